@@ -1,0 +1,29 @@
+# Everything the build needs. tools/bazel installs it on first use.
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - bazel=7.7.1
+  - buildifier=8.5.1
+  - pkg-config=0.29.2
+  # Compiler
+  - clangxx=22.1.0
+  - clang-tools=22.1.0
+  - lld=22.1.0
+  - gxx=14.3.0
+  - sysroot_linux-64=2.28
+  # Engine
+  - libprotobuf=6.33.5
+  - libabseil=20260107.1
+  - libhwy=1.4.0
+  # Files and command line
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - libzip=1.12.1
+  - zlib=1.3.2
+  - cli11=2.7.2
+  - nlohmann_json=3.12.0
+  # Tests
+  - gtest=1.18.0
+  - python=3.13
+  - pip

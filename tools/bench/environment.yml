@@ -1,0 +1,8 @@
+# The benchmark's peers live apart from the toolchain: they are large and few people need them.
+# PyTorch comes from conda-forge because PyPI's build brings gigabytes of CUDA libraries.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - pip
+  - pytorch=2.13=cpu_mkl*

@@ -1,0 +1,1 @@
+# Starlark and scripts that set up the build.

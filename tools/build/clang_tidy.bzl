@@ -1,0 +1,47 @@
+"""clang-tidy as an aspect, so that Bazel caches it file by file: `build --config=tidy //...`."""
+
+def _flags(context):
+    flags = ["-std=c++20", "-DNDEBUG"] + ["-D" + define for define in context.defines.to_list()]
+    for flag, folders in [
+        ("-I", context.includes),
+        ("-iquote", context.quote_includes),
+        ("-isystem", context.system_includes),
+    ]:
+        for folder in folders.to_list():
+            flags += [flag, folder]
+    return flags
+
+def _clang_tidy_impl(target, ctx):
+    if CcInfo not in target:
+        return []
+    context = target[CcInfo].compilation_context
+    stamps = []
+    for source in getattr(ctx.rule.files, "srcs", []):
+        if not source.is_source or source.extension != "cc":
+            continue
+        stamp = ctx.actions.declare_file("%s.%s.tidy" % (target.label.name, source.basename))
+        ctx.actions.run_shell(
+            # The compiler beside clang-tidy tells it where the toolchain's headers are.
+            command = """
+                tidy=$(readlink -f "$1") source=$2 stamp=$3; shift 3
+                prefix=$(dirname "$tidy")/..
+                "$tidy" --quiet --config-file=.clang-tidy "$source" -- "$@" \
+                  -isystem "$prefix/include" --sysroot="$(echo "$prefix"/*-conda-linux-gnu/sysroot)" \
+                  >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }
+            """,
+            arguments = [ctx.file._tool.path, source.path, stamp.path] + _flags(context),
+            inputs = depset([source, ctx.file._tool, ctx.file._config], transitive = [context.headers]),
+            outputs = [stamp],
+            mnemonic = "ClangTidy",
+            progress_message = "clang-tidy " + source.short_path,
+        )
+        stamps.append(stamp)
+    return [OutputGroupInfo(clang_tidy = depset(stamps))]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy_impl,
+    attrs = {
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_tool": attr.label(default = "@stillgraph_tools//:clang-tidy", allow_single_file = True),
+    },
+)

@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Prints the prefix of the environment that FOLDER/environment.yml and FOLDER/requirements.txt
+# describe, installing it first if need be. The prefix is named after the two files' contents,
+# so clones share it and an edit gets a fresh one.
+#
+#   environment.sh FOLDER
+set -euo pipefail
+
+readonly RATTLER=py-rattler==0.30.0
+folder=$1
+here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+cache=${STILLGRAPH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stillgraph}
+key=$(cat "$folder/environment.yml" "$folder/requirements.txt" | sha256sum | cut -c1-16)
+mkdir -p "$cache"
+prefix=$(readlink -f "$cache")/env-$key
+
+install_conda_packages() {
+  local spec=$folder/environment.yml
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --override-channels -c conda-forge -p "$prefix" -f "$spec"
+  elif command -v mamba >/dev/null; then
+    mamba env create --yes --quiet --prefix "$prefix" --file "$spec"
+  elif command -v conda >/dev/null; then
+    conda env create --quiet --prefix "$prefix" --file "$spec"
+  elif python3 -m venv --clear "$prefix.installer"; then
+    "$prefix.installer/bin/pip" install --quiet "$RATTLER"
+    "$prefix.installer/bin/python" "$here/install_with_rattler.py" "$spec" "$prefix"
+    rm -rf "$prefix.installer"
+  else
+    echo "stillgraph: set-up needs micromamba, mamba, conda, or python3 with its venv module"
+    return 1
+  fi
+}
+
+# The marker is written last, so an interrupted install is started afresh.
+if [[ ! -e $prefix/.complete ]]; then
+  (
+    flock 9
+    [[ -e $prefix/.complete ]] && exit
+    echo "stillgraph: installing $folder/environment.yml into $prefix (once; a few GB)"
+    rm -rf "$prefix"
+    install_conda_packages
+    "$prefix/bin/python" -I -m pip install --quiet --root-user-action=ignore \
+      --requirement "$folder/requirements.txt"
+    touch "$prefix/.complete"
+  ) 9>"$prefix.lock" >&2 </dev/null
+fi
+echo "$prefix"
