@@ -1,1 +1,6 @@
 exports_files([".clang-tidy"])
+
+package_group(
+    name = "internal",
+    packages = ["//..."],
+)

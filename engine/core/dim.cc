@@ -1,0 +1,267 @@
+#include "stillgraph/engine/core/dim.h"
+
+#include <algorithm>
+#include <iterator>
+#include <limits>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/dim_algebra.h"
+
+namespace stillgraph {
+namespace internal {
+
+struct DimExpression {
+  std::vector<DimTerm> terms;  // Sorted, each with factors. None if the Dim is invalid.
+  std::string key;
+  int depth = 0;  // Of nested quotients.
+};
+
+namespace {
+
+// Repeated products and quotients double an expression's length. These bounds stop them long
+// before they cost time or stack, and keep a saved Dim within protobuf's limit on nesting.
+constexpr size_t kMaxTerms = 256;
+constexpr size_t kMaxKeyBytes = 1 << 14;
+constexpr int kMaxDepth = 12;
+
+std::optional<int64_t> FloorDivide(int64_t a, int64_t b) {
+  if (b == 0 || (b == -1 && a == std::numeric_limits<int64_t>::min())) return std::nullopt;
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
+bool FactorsBefore(const DimTerm& a, const DimTerm& b) {
+  return std::ranges::lexicographical_compare(a.factors, b.factors, {}, &DimFactor::key,
+                                              &DimFactor::key);
+}
+
+// With the constant as a term that has no factors.
+std::vector<DimTerm> AllTerms(const Dim& dim) {
+  const absl::Span<const DimTerm> symbolic = DimAlgebra::Terms(dim);
+  std::vector<DimTerm> terms(symbolic.begin(), symbolic.end());
+  if (DimAlgebra::Constant(dim) != 0) terms.push_back({DimAlgebra::Constant(dim), {}});
+  return terms;
+}
+
+bool BothValid(const Dim& a, const Dim& b) {
+  return DimAlgebra::IsValid(a) && DimAlgebra::IsValid(b);
+}
+
+// The quotient, if `divisor` divides every term.
+std::optional<Dim> DivideExactly(std::vector<DimTerm> terms, const DimTerm& divisor) {
+  for (DimTerm& term : terms) {
+    const std::optional<int64_t> coefficient = FloorDivide(term.coefficient, divisor.coefficient);
+    if (!coefficient || term.coefficient % divisor.coefficient != 0) return std::nullopt;
+    term.coefficient = *coefficient;
+    for (const DimFactor& factor : divisor.factors) {
+      const auto found = std::ranges::find(term.factors, factor.key, &DimFactor::key);
+      if (found == term.factors.end()) return std::nullopt;
+      term.factors.erase(found);
+    }
+  }
+  return DimAlgebra::FromTerms(std::move(terms));
+}
+
+std::string Parenthesised(const Dim& dim) {
+  return dim.size() || dim.symbol() ? dim.ToString() : absl::StrCat("(", dim, ")");
+}
+
+}  // namespace
+
+absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
+  if (dim.expression_ == nullptr) return {};
+  return dim.expression_->terms;
+}
+
+Dim DimAlgebra::Invalid() {
+  Dim dim;
+  dim.expression_ = std::make_shared<DimExpression>(DimExpression{.key = "invalid"});
+  return dim;
+}
+
+bool DimAlgebra::IsValid(const Dim& dim) { return dim.size() || !Terms(dim).empty(); }
+
+std::string DimAlgebra::Key(const Dim& dim) { return absl::StrCat(dim.constant_, dim.Key()); }
+
+Dim DimAlgebra::FromTerms(std::vector<DimTerm> terms) {
+  std::ranges::sort(terms, FactorsBefore);
+  Dim dim;
+  DimExpression expression;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    DimTerm& term = terms[i];
+    if (i + 1 < terms.size() && !FactorsBefore(term, terms[i + 1])) {
+      int64_t& sum = terms[i + 1].coefficient;
+      if (__builtin_add_overflow(sum, term.coefficient, &sum)) return Invalid();
+    } else if (term.factors.empty()) {
+      dim.constant_ = term.coefficient;
+    } else if (term.coefficient != 0) {
+      absl::StrAppend(&expression.key, "+", term.coefficient);
+      for (const DimFactor& factor : term.factors) {
+        absl::StrAppend(&expression.key, "*", factor.key);
+        for (const Dim* part : {&factor.dividend, &factor.divisor}) {
+          if (part->size()) continue;
+          expression.depth = std::max(expression.depth, part->expression_->depth + 1);
+        }
+      }
+      expression.terms.push_back(std::move(term));
+    }
+  }
+  if (expression.key.size() > kMaxKeyBytes || expression.depth > kMaxDepth) return Invalid();
+  if (!expression.terms.empty()) {
+    dim.expression_ = std::make_shared<DimExpression>(std::move(expression));
+  }
+  return dim;
+}
+
+std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
+  if (!DimAlgebra::IsValid(dim)) return std::nullopt;
+  int64_t sum = DimAlgebra::Constant(dim);
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    int64_t product = term.coefficient;
+    for (const DimFactor& factor : term.factors) {
+      std::optional<int64_t> value;
+      if (factor.is_quotient()) {
+        const std::optional<int64_t> dividend = Evaluate(factor.dividend, bindings);
+        const std::optional<int64_t> divisor = Evaluate(factor.divisor, bindings);
+        if (dividend && divisor) value = FloorDivide(*dividend, *divisor);
+      } else if (const auto found = bindings.find(factor.symbol); found != bindings.end()) {
+        value = found->second;
+      }
+      if (!value || __builtin_mul_overflow(product, *value, &product)) return std::nullopt;
+    }
+    if (__builtin_add_overflow(sum, product, &sum)) return std::nullopt;
+  }
+  return sum;
+}
+
+Dim Substitute(const Dim& dim, const Bindings& bindings) {
+  if (!DimAlgebra::IsValid(dim)) return dim;
+  Dim sum = DimAlgebra::Constant(dim);
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    Dim product = term.coefficient;
+    for (const DimFactor& factor : term.factors) {
+      if (factor.is_quotient()) {
+        product = product *
+                  (Substitute(factor.dividend, bindings) / Substitute(factor.divisor, bindings));
+      } else {
+        const auto found = bindings.find(factor.symbol);
+        product = product * (found == bindings.end() ? Dim(factor.symbol) : Dim(found->second));
+      }
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+std::vector<std::string> SymbolsOf(const Dim& dim) {
+  std::vector<std::string> symbols;
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    for (const DimFactor& factor : term.factors) {
+      if (!factor.is_quotient()) symbols.push_back(factor.symbol);
+      std::ranges::move(SymbolsOf(factor.dividend), std::back_inserter(symbols));
+      std::ranges::move(SymbolsOf(factor.divisor), std::back_inserter(symbols));
+    }
+  }
+  return symbols;
+}
+
+}  // namespace internal
+
+using internal::DimAlgebra;
+using internal::DimFactor;
+using internal::DimTerm;
+
+Dim::Dim(std::string_view symbol)
+    // The length keeps a symbol named "a*b" apart from a product.
+    : Dim(DimAlgebra::FromTerms(
+          {{1, {{.key = absl::StrCat(symbol.size(), ":", symbol), .symbol{symbol}}}}})) {}
+
+std::string_view Dim::Key() const {
+  return expression_ == nullptr ? std::string_view() : expression_->key;
+}
+
+std::optional<std::string_view> Dim::symbol() const {
+  const absl::Span<const DimTerm> terms = DimAlgebra::Terms(*this);
+  if (constant_ != 0 || terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1 || terms[0].factors[0].is_quotient()) {
+    return std::nullopt;
+  }
+  return terms[0].factors[0].symbol;
+}
+
+std::string Dim::ToString() const {
+  if (size()) return absl::StrCat(constant_);
+  if (!DimAlgebra::IsValid(*this)) return "invalid";
+  std::string text;
+  for (const DimTerm& term : internal::AllTerms(*this)) {
+    std::vector<std::string> parts;
+    if (term.coefficient != 1 || term.factors.empty()) {
+      parts.push_back(absl::StrCat(term.coefficient));
+    }
+    for (const DimFactor& factor : term.factors) {
+      parts.push_back(factor.is_quotient()
+                          ? absl::StrCat("(", internal::Parenthesised(factor.dividend), "/",
+                                         internal::Parenthesised(factor.divisor), ")")
+                          : factor.symbol);
+    }
+    if (!text.empty() && term.coefficient > 0) text += "+";
+    text += absl::StrJoin(parts, "*");
+  }
+  return text;
+}
+
+Dim operator+(const Dim& a, const Dim& b) {
+  int64_t sum;
+  if (a.size() && b.size() && !__builtin_add_overflow(a.constant_, b.constant_, &sum)) return sum;
+  if (!internal::BothValid(a, b)) return DimAlgebra::Invalid();
+  std::vector<DimTerm> terms = internal::AllTerms(a);
+  std::ranges::move(internal::AllTerms(b), std::back_inserter(terms));
+  return DimAlgebra::FromTerms(std::move(terms));
+}
+
+Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
+
+Dim operator*(const Dim& a, const Dim& b) {
+  int64_t product;
+  if (a.size() && b.size() && !__builtin_mul_overflow(a.constant_, b.constant_, &product)) {
+    return product;
+  }
+  if (a == 1) return b;
+  if (b == 1) return a;
+  const std::vector<DimTerm> left = internal::AllTerms(a);
+  const std::vector<DimTerm> right = internal::AllTerms(b);
+  if (!internal::BothValid(a, b) || left.size() * right.size() > internal::kMaxTerms) {
+    return DimAlgebra::Invalid();
+  }
+  std::vector<DimTerm> terms;
+  for (const DimTerm& x : left) {
+    for (const DimTerm& y : right) {
+      DimTerm& term = terms.emplace_back();
+      if (__builtin_mul_overflow(x.coefficient, y.coefficient, &term.coefficient)) {
+        return DimAlgebra::Invalid();
+      }
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(term.factors), {},
+                         &DimFactor::key, &DimFactor::key);
+    }
+  }
+  return DimAlgebra::FromTerms(std::move(terms));
+}
+
+Dim operator/(const Dim& a, const Dim& b) {
+  if (!internal::BothValid(a, b) || b == 0) return DimAlgebra::Invalid();
+  if (a.size() && b.size()) {
+    const std::optional<int64_t> quotient = internal::FloorDivide(a.constant_, b.constant_);
+    return quotient ? Dim(*quotient) : DimAlgebra::Invalid();
+  }
+  if (const std::vector<DimTerm> divisor = internal::AllTerms(b); divisor.size() == 1) {
+    if (auto exact = internal::DivideExactly(internal::AllTerms(a), divisor[0])) return *exact;
+  }
+  const std::string key = absl::StrCat("(", DimAlgebra::Key(a), "/", DimAlgebra::Key(b), ")");
+  return DimAlgebra::FromTerms({{1, {{.key = key, .dividend = a, .divisor = b}}}});
+}
+
+bool operator==(const Dim& a, const Dim& b) {
+  return a.constant_ == b.constant_ && (a.expression_ == b.expression_ || a.Key() == b.Key());
+}
+
+}  // namespace stillgraph

@@ -1,0 +1,51 @@
+// The inside of a Dim, for the parts of the engine that evaluate, rewrite or save one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/dim.h"
+
+namespace stillgraph::internal {
+
+// The sizes that symbols have in one run.
+using Bindings = absl::flat_hash_map<std::string, int64_t>;
+
+// A symbol, or a quotient that does not simplify.
+struct DimFactor {
+  std::string key;  // Equal for equal factors; also their order.
+  std::string symbol;
+  Dim dividend, divisor;
+
+  bool is_quotient() const { return divisor != 0; }
+};
+
+struct DimTerm {
+  int64_t coefficient;
+  std::vector<DimFactor> factors;  // Sorted.
+};
+
+struct DimAlgebra {
+  // A Dim is its constant plus the sum of its terms.
+  static int64_t Constant(const Dim& dim) { return dim.constant_; }
+  static absl::Span<const DimTerm> Terms(const Dim& dim);
+  static Dim FromTerms(std::vector<DimTerm> terms);
+  static Dim Invalid();
+  static bool IsValid(const Dim& dim);
+  static std::string Key(const Dim& dim);
+};
+
+// Nothing if a symbol is unbound, or the arithmetic overflows or divides by zero.
+std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings);
+
+// Replaces the symbols that are bound, and keeps the others.
+Dim Substitute(const Dim& dim, const Bindings& bindings);
+
+// May hold repeats.
+std::vector<std::string> SymbolsOf(const Dim& dim);
+
+}  // namespace stillgraph::internal

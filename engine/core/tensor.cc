@@ -1,0 +1,138 @@
+#include "stillgraph/engine/core/tensor.h"
+
+#include <cstring>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/text.h"
+
+namespace stillgraph {
+namespace {
+
+using internal::FormatList;
+using internal::Invalid;
+
+int64_t Product(const Sizes& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
+
+// Whether every offset, and one step beyond, can be computed in bytes.
+bool StridesFit(DType dtype, const Sizes& sizes, const Sizes& strides) {
+  int64_t reach = 0;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    int64_t span;
+    if (__builtin_mul_overflow(strides[axis], std::max<int64_t>(sizes[axis] - 1, 1), &span) ||
+        __builtin_mul_overflow(span, span < 0 ? -ByteSize(dtype) : ByteSize(dtype), &span) ||
+        __builtin_add_overflow(reach, span, &reach)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes) {
+  SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
+  auto memory = internal::Allocate(Product(sizes) * ByteSize(dtype));
+  if (!memory.ok()) {
+    return internal::Within(absl::StrCat(dtype, FormatList(sizes)), memory.status());
+  }
+  void* data = memory->get();
+  return Wrap(dtype, data, sizes, {}, *std::move(memory));
+}
+
+absl::StatusOr<Tensor> Tensor::FromValues(DType dtype, const Sizes& sizes, const void* values,
+                                          size_t count) {
+  SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
+  if (Product(sizes) != count) {
+    return Invalid(dtype, FormatList(sizes), " takes ", internal::Counted(Product(sizes), "value"),
+                   ", not ", count);
+  }
+  SG_ASSIGN_OR_RETURN(const Tensor view, Wrap(dtype, values, sizes));
+  return view.Copy();
+}
+
+absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, void* data, const Sizes& sizes,
+                                    const Sizes& strides, std::shared_ptr<const void> owner) {
+  SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
+  const auto refuse = [&](const auto&... reason) {
+    return Invalid("cannot wrap memory as ", dtype, FormatList(sizes), ": ", reason...);
+  };
+  Tensor tensor;
+  tensor.element_count_ = Product(sizes);
+  // An empty std::vector has no address, but its tensor must not be the null tensor.
+  alignas(8) static std::byte nothing;
+  if (data == nullptr && tensor.element_count_ == 0) data = &nothing;
+  if (data == nullptr) return refuse("the pointer is null");
+  if (reinterpret_cast<uintptr_t>(data) % ByteSize(dtype) != 0) {
+    return refuse("the pointer is not aligned to ", ByteSize(dtype), " bytes");
+  }
+  if (!strides.empty() && strides.size() != sizes.size()) {
+    return refuse("it needs a stride for each axis, not ", FormatList(strides));
+  }
+  if (!strides.empty() && !StridesFit(dtype, sizes, strides)) {
+    return refuse("strides ", FormatList(strides), " reach beyond 64 bits");
+  }
+  tensor.data_ = data;
+  tensor.owner_ = std::move(owner);
+  tensor.dtype_ = dtype;
+  tensor.sizes_ = sizes;
+  tensor.dense_ = strides.empty() || internal::IsDense(sizes, strides);
+  tensor.strides_ = tensor.dense_ ? internal::DenseStrides(sizes) : strides;
+  tensor.writable_ = true;
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, const void* data, const Sizes& sizes,
+                                    const Sizes& strides, std::shared_ptr<const void> owner) {
+  SG_ASSIGN_OR_RETURN(Tensor tensor,
+                      Wrap(dtype, const_cast<void*>(data), sizes, strides, std::move(owner)));
+  tensor.writable_ = false;
+  return tensor;
+}
+
+absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const {
+  if (is_null()) return Invalid("cannot slice the null tensor");
+  if (axis < -rank() || axis >= rank()) return Invalid(type(), " has no axis ", axis);
+  if (axis < 0) axis += rank();
+  const int64_t first = begin < 0 ? begin + sizes_[axis] : begin;
+  const int64_t last = end < 0 ? end + sizes_[axis] : end;
+  if (first < 0 || first > last || last > sizes_[axis]) {
+    return Invalid("cannot take positions ", begin, " to ", end, " of axis ", axis, " of ", type());
+  }
+  Sizes sizes = sizes_;
+  sizes[axis] = last - first;
+  const int64_t offset = Product(sizes) == 0 ? 0 : first * strides_[axis] * ByteSize(dtype_);
+  SG_ASSIGN_OR_RETURN(
+      Tensor view, Wrap(dtype_, static_cast<std::byte*>(data_) + offset, sizes, strides_, owner_));
+  view.writable_ = writable_;
+  return view;
+}
+
+absl::StatusOr<Tensor> Tensor::Copy() const {
+  if (is_null()) return Invalid("cannot copy the null tensor");
+  SG_ASSIGN_OR_RETURN(Tensor copy, Empty(dtype_, sizes_));
+  internal::CopyElements(*this, copy);
+  return copy;
+}
+
+absl::StatusOr<Tensor> Tensor::DenseAs(DType dtype) const {
+  if (is_null()) return Invalid("cannot read the null tensor");
+  if (dtype != dtype_) return Invalid("cannot read ", type(), " as ", dtype);
+  return dense_ ? *this : Copy();
+}
+
+std::string Tensor::ToString() const {
+  constexpr int64_t kMostShown = 1000;
+  if (is_null()) return "null";
+  return absl::StrCat(type(), " ", internal::FormatElements(*this, kMostShown));
+}
+
+}  // namespace stillgraph

@@ -1,0 +1,132 @@
+// An array in memory: what a graph is fed and what it gives back.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/dtype.h"
+#include "stillgraph/engine/core/shape.h"
+
+namespace stillgraph {
+
+namespace internal {
+struct TensorOwner;
+}  // namespace internal
+
+// A handle to memory with a dtype, sizes and strides. Copies and views share the memory; Copy()
+// makes new memory. Memory that a Tensor allocated lives until its last handle goes.
+//
+// Functions that can fail return InvalidArgument, or ResourceExhausted if memory runs out.
+class Tensor {
+ public:
+  // The null tensor. As an output it means "allocate this one for me".
+  Tensor() = default;
+
+  // Rank 1, copied from the list: `Tensor::Of<float>({0.25, 0.5})`. Null if memory runs out.
+  template <class T>
+  static Tensor Of(std::initializer_list<T> values) {
+    return Of<T>({static_cast<int64_t>(values.size())}, values).value_or(Tensor());
+  }
+
+  // Any rank, copied from row-major values: `Tensor::Of<int32_t>({2, 2}, {1, 2, 3, 4})`.
+  template <class T>
+  static absl::StatusOr<Tensor> Of(const Sizes& sizes, absl::Span<const T> values) {
+    return FromValues(DTypeOf<T>(), sizes, values.data(), values.size());
+  }
+
+  // Rank 0. Unlike a Scalar it has a dtype. Null if memory runs out.
+  template <class T>
+  static Tensor OfScalar(T value) {
+    return FromValues(DTypeOf<T>(), {}, &value, 1).value_or(Tensor());
+  }
+
+  // Dense and uninitialised.
+  static absl::StatusOr<Tensor> Empty(DType dtype, const Sizes& sizes);
+
+  // Refers to the caller's memory, with no copy. The memory must outlive the tensor, its views and
+  // any graph that has it as a constant, unless `owner` keeps it alive. A pointer to const gives
+  // a read-only tensor. Strides count elements and may be zero or negative; none means dense.
+  template <class T>
+  static absl::StatusOr<Tensor> Wrap(T* data, const Sizes& sizes, const Sizes& strides = {},
+                                     std::shared_ptr<const void> owner = nullptr) {
+    return Wrap(DTypeOf<T>(), data, sizes, strides, std::move(owner));
+  }
+  static absl::StatusOr<Tensor> Wrap(DType dtype, void* data, const Sizes& sizes,
+                                     const Sizes& strides = {},
+                                     std::shared_ptr<const void> owner = nullptr);
+  static absl::StatusOr<Tensor> Wrap(DType dtype, const void* data, const Sizes& sizes,
+                                     const Sizes& strides = {},
+                                     std::shared_ptr<const void> owner = nullptr);
+
+  bool is_null() const { return data_ == nullptr; }
+  DType dtype() const { return dtype_; }
+  int rank() const { return static_cast<int>(sizes_.size()); }
+  const Sizes& sizes() const { return sizes_; }
+  const Sizes& strides() const { return strides_; }
+  int64_t element_count() const { return element_count_; }
+  TensorType type() const { return {dtype_, Shape(sizes_.begin(), sizes_.end())}; }
+  // Whether the elements lie in row-major order with no gaps.
+  bool is_dense() const { return dense_; }
+  bool is_writable() const { return writable_; }
+
+  // The first element. Null if T is neither void nor the element type, and for mutable_data() also
+  // if the tensor is read-only.
+  template <class T = void>
+  const T* data() const {
+    if constexpr (!std::is_void_v<T>) {
+      if (DTypeOf<T>() != dtype_) return nullptr;
+    }
+    return static_cast<const T*>(data_);
+  }
+  template <class T = void>
+  T* mutable_data() const {
+    return writable_ ? const_cast<T*>(data<T>()) : nullptr;
+  }
+
+  // The elements in row-major order. T must be the element type.
+  template <class T>
+  absl::StatusOr<std::vector<T>> ToVector() const {
+    const absl::StatusOr<Tensor> dense = DenseAs(DTypeOf<T>());
+    if (!dense.ok()) return dense.status();
+    return std::vector<T>(dense->data<T>(), dense->data<T>() + element_count_);
+  }
+
+  // A view of positions [begin, end) of one axis, such as a side of a region of interest.
+  // Negative numbers count from the end.
+  absl::StatusOr<Tensor> Slice(int axis, int64_t begin, int64_t end) const;
+
+  // The same elements in new, dense memory.
+  absl::StatusOr<Tensor> Copy() const;
+
+  // "i32[2,2] [[1, 2], [3, 4]]". Past 1,000 elements it shows only the ends of each axis.
+  std::string ToString() const;
+
+  template <class Sink>
+  friend void AbslStringify(Sink& sink, const Tensor& tensor) {
+    sink.Append(tensor.ToString());
+  }
+
+ private:
+  friend struct internal::TensorOwner;
+  static absl::StatusOr<Tensor> FromValues(DType dtype, const Sizes& sizes, const void* values,
+                                           size_t count);
+  absl::StatusOr<Tensor> DenseAs(DType dtype) const;
+
+  void* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
+  Sizes sizes_;
+  Sizes strides_;
+  int64_t element_count_ = 0;
+  DType dtype_ = DType::kBool;
+  bool dense_ = true;
+  bool writable_ = false;
+};
+
+}  // namespace stillgraph
