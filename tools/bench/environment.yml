@@ -3,6 +3,6 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.13
+  - python=3.12
   - pip
   - pytorch=2.13=cpu_mkl*

@@ -1,5 +1,7 @@
 """clang-tidy as an aspect, so that Bazel caches it file by file: `build --config=tidy //...`."""
 
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 def _flags(context):
     flags = ["-std=c++20", "-DNDEBUG"] + ["-D" + define for define in context.defines.to_list()]
     for flag, folders in [

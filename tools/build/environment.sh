@@ -17,15 +17,15 @@ prefix=$(readlink -f "$cache")/env-$key
 install_conda_packages() {
   local spec=$folder/environment.yml
   if command -v micromamba >/dev/null; then
-    micromamba create --yes --quiet --override-channels -c conda-forge -p "$prefix" -f "$spec"
+    micromamba create --yes --override-channels -c conda-forge -p "$prefix" -f "$spec"
   elif command -v mamba >/dev/null; then
-    mamba env create --yes --quiet --prefix "$prefix" --file "$spec"
+    mamba env create --yes --prefix "$prefix" --file "$spec"
   elif command -v conda >/dev/null; then
-    conda env create --quiet --prefix "$prefix" --file "$spec"
+    conda env create --prefix "$prefix" --file "$spec"
   elif python3 -m venv --clear "$prefix.installer"; then
-    "$prefix.installer/bin/pip" install --quiet "$RATTLER"
-    "$prefix.installer/bin/python" "$here/install_with_rattler.py" "$spec" "$prefix"
-    rm -rf "$prefix.installer"
+    "$prefix.installer/bin/pip" install "$RATTLER" &&
+      "$prefix.installer/bin/python" "$here/install_with_rattler.py" "$spec" "$prefix" &&
+      rm -rf "$prefix.installer"
   else
     echo "stillgraph: set-up needs micromamba, mamba, conda, or python3 with its venv module"
     return 1
@@ -39,7 +39,7 @@ if [[ ! -e $prefix/.complete ]]; then
     [[ -e $prefix/.complete ]] && exit
     echo "stillgraph: installing $folder/environment.yml into $prefix (once; a few GB)"
     rm -rf "$prefix"
-    install_conda_packages
+    install_conda_packages >"$prefix.log" 2>&1 || { tail -n 40 "$prefix.log"; exit 1; }
     "$prefix/bin/python" -I -m pip install --quiet --root-user-action=ignore \
       --requirement "$folder/requirements.txt"
     touch "$prefix/.complete"
