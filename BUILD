@@ -4,3 +4,13 @@ package_group(
     name = "internal",
     packages = ["//..."],
 )
+
+package_group(
+    name = "above_engine",
+    packages = [
+        "//",
+        "//ops/...",
+        "//tests/...",
+        "//tools/...",
+    ],
+)

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 
 namespace stillgraph::internal {
@@ -74,6 +75,34 @@ Sizes IntegersOf(const Tensor& tensor) {
     }
   });
   return values;
+}
+
+bool Fits(const Scalar& scalar, DType dtype) {
+  return VisitDType(dtype, [&]<class To>() {
+    const auto fits = []<class From>(From value) {
+      if constexpr (Float<To>) {
+        return std::isinf(Convert<double>(Convert<To>(value))) == std::isinf(value);
+      } else {
+        // A long double holds every 64-bit integer and every double.
+        return static_cast<long double>(Convert<To>(value)) == static_cast<long double>(value);
+      }
+    };
+    return std::visit(fits, scalar.value());
+  });
+}
+
+absl::StatusOr<Tensor> TensorFrom(absl::FunctionRef<Scalar(int64_t)> number_at, DType dtype,
+                                  const Sizes& sizes) {
+  SG_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Empty(dtype, sizes));
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    const Scalar number = number_at(i);
+    if (!Fits(number, dtype)) return Invalid(number.ToString(), " does not fit ", dtype);
+    VisitDType(dtype, [&]<class T>() {
+      tensor.mutable_data<T>()[i] =
+          std::visit([](auto v) { return Convert<T>(v); }, number.value());
+    });
+  }
+  return tensor;
 }
 
 Tensor TensorFrom(const Scalar& scalar, DType dtype) {

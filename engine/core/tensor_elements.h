@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/scalar.h"
 #include "stillgraph/engine/core/shape_math.h"
@@ -23,6 +24,14 @@ Scalar ScalarAt(const Tensor& tensor, int64_t element);
 
 // The elements of an integer tensor.
 Sizes IntegersOf(const Tensor& tensor);
+
+// Whether `dtype` can hold the number: exactly if it is bool or an integer, and otherwise after
+// rounding, without overflow.
+bool Fits(const Scalar& scalar, DType dtype);
+
+// Dense, from row-major numbers, each of which must fit.
+absl::StatusOr<Tensor> TensorFrom(absl::FunctionRef<Scalar(int64_t)> number_at, DType dtype,
+                                  const Sizes& sizes);
 
 // Rank 0, converted as by a cast.
 Tensor TensorFrom(const Scalar& scalar, DType dtype);

@@ -1,0 +1,189 @@
+#include "stillgraph/engine/graph/assembler.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/lowering.h"
+
+namespace stillgraph::internal {
+namespace {
+
+absl::Status CheckName(std::string_view name) {
+  if (IsValidName(name)) return absl::OkStatus();
+  return Invalid(Quoted(name), " is not a name: one is UTF-8, not empty, and has no control ",
+                 "characters");
+}
+
+absl::Status CheckPlaceholder(const PlaceholderInfo& placeholder) {
+  for (const Dim& dim : placeholder.type.shape) {
+    if (dim.symbol()) {
+      SG_RETURN_IF_ERROR(Within("symbol", CheckName(*dim.symbol())));
+    } else if (!dim.size()) {
+      return Invalid("each size must be a number or a single symbol, not ", dim);
+    } else if (dim == -1) {
+      return Invalid("a size cannot be -1; name an unknown size with a symbol, such as \"rows\"");
+    }
+  }
+  SG_RETURN_IF_ERROR(CheckType(placeholder.type));
+  if (placeholder.default_value.is_null()) return absl::OkStatus();
+  Bindings bindings;
+  return Within("default", MatchType(placeholder.type, placeholder.default_value, bindings));
+}
+
+}  // namespace
+
+absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& bindings) {
+  const auto mismatch = [&](const auto&... reason) {
+    return Invalid("expected ", type, ", got ", tensor.type(), reason...);
+  };
+  if (tensor.dtype() != type.dtype || tensor.rank() != type.shape.size()) return mismatch();
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const int64_t size = tensor.sizes()[axis];
+    if (const std::optional<std::string_view> symbol = type.shape[axis].symbol()) {
+      const int64_t bound = bindings.try_emplace(*symbol, size).first->second;
+      if (bound != size) return mismatch(": ", *symbol, " cannot be both ", bound, " and ", size);
+    } else if (type.shape[axis] != size) {
+      return mismatch();
+    }
+  }
+  return absl::OkStatus();
+}
+
+ValueId Assembler::AddValue(ValueData value) {
+  data_.values.push_back(std::move(value));
+  return static_cast<ValueId>(data_.values.size() - 1);
+}
+
+ValueId Assembler::AddPlaceholder(const PlaceholderInfo& placeholder, std::string_view place) {
+  const int index = static_cast<int>(data_.placeholders.size());
+  // Even a faulty placeholder declares its symbols, or each use of one would be a further error.
+  for (const Dim& dim : placeholder.type.shape) {
+    if (dim.symbol()) data_.symbols.try_emplace(*dim.symbol(), index);
+  }
+  if (const absl::Status status = CheckPlaceholder(placeholder); !status.ok()) {
+    return Fail(place, Within("placeholder " + Quoted(placeholder.name), status));
+  }
+  const PrimitiveId input = Emitter(data_.primitives).Emit({prim::Input{}, placeholder.type}).id;
+  const ValueId value = AddValue({.primitive = input, .placeholder = index});
+  data_.placeholders.push_back(placeholder);
+  data_.placeholder_values.push_back(value);
+  return AddName(placeholder.name, value, place) ? value : kPoisoned;
+}
+
+ValueId Assembler::AddConstant(const absl::StatusOr<Tensor>& value, std::string_view place) {
+  if (!value.ok()) return Fail(place, value.status());
+  if (value->is_null()) return Fail(place, Invalid("a constant cannot be the null tensor"));
+  return AddValue({Emitter(data_.primitives).Constant(*value).id});
+}
+
+ValueId Assembler::AddScalar(const Scalar& value) {
+  return AddValue(
+      {.primitive = Emitter(data_.primitives).Constant(value, value.dtype()).id, .scalar = value});
+}
+
+absl::Status Assembler::CheckSignature(const Node& node) const {
+  const OpDef& op = *node.op;
+  const size_t required = op.inputs.size() - op.optional_inputs;
+  if (node.inputs.size() < required || node.inputs.size() > op.inputs.size()) {
+    return Invalid("takes ", op.optional_inputs > 0 ? absl::StrCat(required, " to ") : "",
+                   Counted(op.inputs.size(), "input"), " (", absl::StrJoin(op.inputs, ", "),
+                   "), not ", node.inputs.size());
+  }
+  for (size_t i = 0; i < required; ++i) {
+    if (node.inputs[i] == kOmitted) return Invalid("input ", op.input(i), " cannot be omitted");
+  }
+  SG_RETURN_IF_ERROR(CheckAttrs(op, node.attrs));
+  for (const std::string& symbol : SymbolsOf(node.attrs)) {
+    if (!data_.symbols.contains(symbol)) {
+      return Invalid("no placeholder has the symbol ", Quoted(symbol));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
+  const size_t first_emitted = data_.primitives.size();
+  Lowering lowering(data_, node);
+  SG_ASSIGN_OR_RETURN(const Outputs outputs, node.op->lower(lowering));
+  // Backwards, so that the message speaks of the result and not of some step towards it.
+  for (size_t id = data_.primitives.size(); id-- > first_emitted;) {
+    SG_RETURN_IF_ERROR(CheckType(data_.primitives[id].type));
+  }
+  std::vector<PrimitiveId> ids(outputs.size());
+  std::ranges::transform(outputs, ids.begin(), &Expr::id);
+  return ids;
+}
+
+std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
+  std::vector<ValueId> outputs(node.op->outputs.size(), kPoisoned);
+  const absl::Status signature = CheckSignature(node);
+  if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
+  const auto lowered = signature.ok() ? Lower(node) : signature;
+  if (!lowered.ok()) {
+    if (!signature.ok()) node.inputs.clear();  // Their types have no bearing on it.
+    errors_.push_back(data_.Blame(node, lowered.status(), name, {}));
+    return outputs;
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] =
+        AddValue({.primitive = (*lowered)[i], .node = static_cast<int>(data_.nodes.size())});
+  }
+  node.outputs = outputs;
+  data_.nodes.push_back(std::move(node));
+  return outputs;
+}
+
+bool Assembler::AddName(std::string_view name, ValueId value, std::string_view place) {
+  if (const absl::Status status = CheckName(name); !status.ok()) {
+    Fail(place, status);
+    return false;
+  }
+  if (value == kPoisoned) return false;
+  const auto [entry, added] = data_.by_name.try_emplace(name, value);
+  if (entry->second != value) {
+    Fail(place, Invalid("the name ", Quoted(name), " is already taken"));
+    return false;
+  }
+  std::string& first_name = data_.values[value].name;
+  if (added) (first_name.empty() ? first_name : data_.aliases.emplace_back()) = name;
+  return true;
+}
+
+void Assembler::AddFetch(std::string_view name) {
+  if (fetched_.emplace(name).second) data_.fetches.emplace_back(name);
+}
+
+ValueId Assembler::Fail(std::string_view place, const absl::Status& error) {
+  errors_.push_back(place.empty() ? error : Within(place, error));
+  return kPoisoned;
+}
+
+absl::Status Assembler::status() const {
+  if (errors_.empty()) return absl::OkStatus();
+  const auto message = [](std::string* out, const absl::Status& error) {
+    absl::StrAppend(out, error.message());
+  };
+  return absl::Status(errors_[0].code(), absl::StrJoin(errors_, "\n", message));
+}
+
+Graph Assembler::Snapshot() const {
+  auto graph = std::make_shared<GraphData>(data_);
+  // Names are made up only now that all of the user's are known, so the two cannot collide.
+  int serial = 0;
+  for (ValueId id = 0; id < graph->values.size(); ++id) {
+    ValueData& value = graph->values[id];
+    while (value.name.empty()) {
+      std::string name = absl::StrCat(
+          value.node < 0 ? "constant" : graph->nodes[value.node].op->name, "_", serial++);
+      if (graph->by_name.try_emplace(name, id).second) value.name = std::move(name);
+    }
+  }
+  return GraphAccess::Make(std::move(graph));
+}
+
+}  // namespace stillgraph::internal

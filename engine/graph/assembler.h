@@ -1,0 +1,51 @@
+// The one validator. The Builder, the file loader and specialisation all make graphs through it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/graph/graph_data.h"
+
+namespace stillgraph::internal {
+
+// A step that fails records its error, prefixed by `place`, and gives kPoisoned. A step that is
+// given kPoisoned passes it on in silence, so one mistake makes one error.
+class Assembler {
+ public:
+  ValueId AddPlaceholder(const PlaceholderInfo& placeholder, std::string_view place);
+  ValueId AddConstant(const absl::StatusOr<Tensor>& value, std::string_view place);
+  ValueId AddScalar(const Scalar& value);
+  // Gives a value for each of the op's outputs. `name` is only for messages.
+  std::vector<ValueId> AddNode(Node node, std::string_view name = "");
+
+  // Returns whether `value` now has that name.
+  bool AddName(std::string_view name, ValueId value, std::string_view place);
+  void AddFetch(std::string_view name);
+
+  ValueId Fail(std::string_view place, const absl::Status& error);
+
+  // Every error so far, one to a line, with the code of the first.
+  absl::Status status() const;
+
+  // A copy of the graph so far, in which every value has a name.
+  Graph Snapshot() const;
+
+  const GraphData& data() const { return data_; }
+
+ private:
+  ValueId AddValue(ValueData value);
+  absl::Status CheckSignature(const Node& node) const;
+  absl::StatusOr<std::vector<PrimitiveId>> Lower(Node& node);
+
+  GraphData data_;
+  absl::flat_hash_set<std::string> fetched_;
+  std::vector<absl::Status> errors_;
+};
+
+// Checks that a tensor can stand for a placeholder, and binds the symbols that are not yet bound.
+absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& bindings);
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,116 @@
+// The part of the Emitter that computes small values while the graph is built. It is what lets
+// shape arithmetic vanish, and lets a Check on constants fail at construction.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/graph/emitter.h"
+#include "stillgraph/engine/graph/evaluate.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// Room for any shape, and a constant bound on what building allocates for one primitive.
+constexpr int64_t kMostFolded = 64;
+
+std::optional<Sizes> StaticSizes(const TensorType& type) {
+  return CheckType(type).ok() ? Evaluate(type.shape, {}) : std::nullopt;
+}
+
+bool IsSmall(const TensorType& type) {
+  return StaticSizes(type) && *ElementCount(type.shape).size() <= kMostFolded;
+}
+
+std::optional<Dim> Arithmetic(MapFn fn, const Dim& x, const Dim& y) {
+  if (fn == MapFn::kAdd) return x + y;
+  if (fn == MapFn::kSubtract) return x - y;
+  if (fn == MapFn::kMultiply) return x * y;
+  // A symbolic divisor may turn out to be 0, which is for the op's Check to report.
+  if (fn == MapFn::kFloorDivide && y.size().value_or(0) > 0) return x / y;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::vector<Dim>> Expr::AsDims() const {
+  if (const auto* symbolic = primitive().As<prim::Symbolic>()) return symbolic->elements;
+  const Tensor& known = primitive().known;
+  if (known.is_null() || !IsInteger(dtype()) || !IsSmall(type())) return std::nullopt;
+  const Sizes numbers = IntegersOf(known);
+  return std::vector<Dim>(numbers.begin(), numbers.end());
+}
+
+Expr Emitter::FromDims(std::vector<Dim> elements, const Shape& shape) {
+  if (const std::optional<Sizes> numbers = Evaluate(elements, {})) {
+    const auto tensor = Tensor::Of<int64_t>(*Evaluate(shape, {}), *numbers);
+    if (tensor.ok()) return Constant(*tensor);
+  }
+  return Append({prim::Symbolic{std::move(elements)}, {DType::kI64, shape}});
+}
+
+Expr Emitter::Emit(Primitive primitive) {
+  if (primitive.As<prim::Input>() || primitive.As<prim::Check>()) {
+    return Append(std::move(primitive));
+  }
+  if (std::optional<Tensor> value = FoldNumbers(primitive)) return Constant(*value);
+  if (auto dims = FoldDims(primitive)) return FromDims(*std::move(dims), primitive.type.shape);
+  return Append(std::move(primitive));
+}
+
+std::optional<Tensor> Emitter::FoldNumbers(const Primitive& primitive) const {
+  std::vector<Tensor> inputs;
+  for (const PrimitiveId input : primitive.inputs) {
+    if (primitives_[input].known.is_null()) return std::nullopt;
+    inputs.push_back(primitives_[input].known);
+  }
+  if (const auto* view = primitive.As<prim::View>()) {
+    // A view allocates nothing, so it may be of any size.
+    if (!StaticSizes(primitive.type) || !Evaluate(view->start, {})) return std::nullopt;
+  } else {
+    const auto small = [](const Tensor& input) { return input.element_count() <= kMostFolded; };
+    if (!IsSmall(primitive.type) || !std::ranges::all_of(inputs, small)) return std::nullopt;
+  }
+  absl::StatusOr<Tensor> value = Evaluate(primitive, inputs, {});
+  return value.ok() ? std::optional(*std::move(value)) : std::nullopt;
+}
+
+std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
+  if (primitive.type.dtype != DType::kI64 || !IsSmall(primitive.type)) return std::nullopt;
+  std::vector<Dim> pool;  // The elements of every input, end to end.
+  std::vector<Tensor> places;
+  for (const PrimitiveId id : primitive.inputs) {
+    const Expr input{this, id};
+    const std::optional<std::vector<Dim>> dims = input.AsDims();
+    if (!dims || input.dtype() != DType::kI64) return std::nullopt;
+    Sizes positions(dims->size());
+    std::iota(positions.begin(), positions.end(), pool.size());
+    const auto tensor = Tensor::Of<int64_t>(*StaticSizes(input.type()), positions);
+    if (!tensor.ok()) return std::nullopt;
+    places.push_back(*tensor);
+    pool.insert(pool.end(), dims->begin(), dims->end());
+  }
+
+  std::vector<Dim> result;
+  if (const auto* map = primitive.As<prim::Map>(); map && places.size() == 2) {
+    for (size_t i = 0, count = pool.size() / 2; i < count; ++i) {
+      const std::optional<Dim> element = Arithmetic(map->fn, pool[i], pool[count + i]);
+      if (!element || !DimAlgebra::IsValid(*element)) return std::nullopt;
+      result.push_back(*element);
+    }
+    return result;
+  }
+  // A primitive that only moves elements is run on their places in the pool.
+  const auto* view = primitive.As<prim::View>();
+  if ((view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
+      primitive.As<prim::Concat>()) {
+    const absl::StatusOr<Tensor> moved = Evaluate(primitive, places, {});
+    if (!moved.ok()) return std::nullopt;
+    for (const int64_t place : IntegersOf(*moved)) result.push_back(pool[place]);
+    return result;
+  }
+  return std::nullopt;
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,76 @@
+#include "stillgraph/engine/graph/graph.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/graph_data.h"
+
+namespace stillgraph {
+
+const std::vector<PlaceholderInfo>& Graph::placeholders() const { return data_->placeholders; }
+
+const std::vector<std::string>& Graph::fetches() const { return data_->fetches; }
+
+absl::StatusOr<TensorType> Graph::TypeOf(std::string_view name) const {
+  SG_ASSIGN_OR_RETURN(const internal::ValueId value, data_->Find(name, "value"));
+  return data_->TypeOf(value);
+}
+
+namespace internal {
+
+bool Guard::Holds(const Bindings& bindings) const {
+  const std::optional<int64_t> a = Evaluate(left, bindings);
+  const std::optional<int64_t> b = Evaluate(right, bindings);
+  return a && b && (relation == kAtMost ? *a <= *b : *a == *b);
+}
+
+absl::StatusOr<ValueId> GraphData::Find(std::string_view name, std::string_view role) const {
+  if (const auto found = by_name.find(name); found != by_name.end()) return found->second;
+  std::vector<std::string_view> known(fetches.begin(), fetches.end());
+  known.insert(known.end(), aliases.begin(), aliases.end());
+  for (const ValueData& value : values) known.push_back(value.name);
+  // Fetches are the likeliest to be meant, so they stay in front.
+  const absl::flat_hash_set<std::string_view> listed(fetches.begin(), fetches.end());
+  const auto repeats =
+      std::remove_if(known.begin() + fetches.size(), known.end(),
+                     [&](std::string_view other) { return listed.contains(other); });
+  known.erase(repeats, known.end());
+  return absl::NotFoundError(
+      absl::StrCat("unknown ", role, " ", Quoted(name), Suggestion(name, known)));
+}
+
+absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
+  if (const auto found = by_name.find(name); found != by_name.end()) {
+    if (values[found->second].placeholder >= 0) return values[found->second].placeholder;
+    return Invalid("cannot feed ", Quoted(name), ": it is not a placeholder");
+  }
+  std::vector<std::string_view> known(placeholders.size());
+  std::ranges::transform(placeholders, known.begin(), &PlaceholderInfo::name);
+  return absl::NotFoundError(absl::StrCat("unknown feed ", Quoted(name), Suggestion(name, known)));
+}
+
+absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
+                              std::string_view node_name, const Bindings& bindings) const {
+  std::string text = absl::StrCat(node.place, ": ", node.op->name, ": ", rule.message());
+  std::string_view separator = text.ends_with("?") ? " " : "; ";
+  for (size_t i = 0; i < std::min(node.inputs.size(), node.op->inputs.size()); ++i) {
+    if (node.inputs[i] < 0) continue;
+    const std::optional<Scalar>& scalar = values[node.inputs[i]].scalar;
+    const TensorType& type = TypeOf(node.inputs[i]);
+    absl::StrAppend(&text, std::exchange(separator, ", "), node.op->input(i), " is ",
+                    scalar ? "the scalar " + scalar->ToString()
+                           : TensorType{type.dtype, Substitute(type.shape, bindings)}.ToString());
+  }
+  if (!node_name.empty()) absl::StrAppend(&text, " (node ", Quoted(node_name), ")");
+  return absl::Status(rule.code(), text);
+}
+
+absl::Status GraphData::Blame(int node, const absl::Status& rule, const Bindings& bindings) const {
+  return Blame(nodes[node], rule, values[nodes[node].outputs[0]].name, bindings);
+}
+
+}  // namespace internal
+}  // namespace stillgraph

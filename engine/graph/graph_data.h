@@ -1,0 +1,86 @@
+// The inside of a Graph: the nodes as they were written, and the primitives that they lowered to.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/graph/op_def.h"
+
+namespace stillgraph::internal {
+
+using ValueId = int32_t;
+inline constexpr ValueId kOmitted = -1;   // An optional input that is not given.
+inline constexpr ValueId kPoisoned = -2;  // What a failed step leaves in place of its result.
+
+// A rule about sizes that could not be proved at construction, and is checked when they are bound.
+struct Guard {
+  enum Relation : uint8_t {
+    kEqual,
+    kAtMost,
+    kBroadcast,  // Equal; but if one side is 1, a graph specialised to that size would do.
+  };
+
+  bool Holds(const Bindings& bindings) const;
+
+  Dim left;
+  Relation relation;
+  Dim right;
+  std::string rule;
+};
+
+// A placeholder, a constant, or an output of a node.
+struct ValueData {
+  PrimitiveId primitive;
+  int placeholder = -1;
+  int node = -1;
+  std::optional<Scalar> scalar;  // If it is an untyped constant.
+  std::string name;              // Its first name.
+};
+
+struct Node {
+  const OpDef* op;
+  std::vector<ValueId> inputs;
+  std::vector<Attr> attrs;
+  std::string place;  // "model.cc:41".
+  std::vector<ValueId> outputs;
+  std::vector<Guard> guards;
+  std::vector<PrimitiveId> checks;
+};
+
+// Every list is in the order of construction, so whatever an entry refers to comes before it.
+struct GraphData {
+  const TensorType& TypeOf(ValueId value) const { return primitives[values[value].primitive].type; }
+
+  // NotFound, with a suggestion, calls the name a `role` such as "fetch".
+  absl::StatusOr<ValueId> Find(std::string_view name, std::string_view role) const;
+  absl::StatusOr<int> FindPlaceholder(std::string_view name) const;
+
+  // The whole message for a broken rule: "place: Op: rule; x is f32[2], y is f32[3]".
+  absl::Status Blame(const Node& node, const absl::Status& rule, std::string_view node_name,
+                     const Bindings& bindings) const;
+  absl::Status Blame(int node, const absl::Status& rule, const Bindings& bindings) const;
+
+  std::vector<PlaceholderInfo> placeholders;
+  std::vector<ValueId> placeholder_values;
+  std::vector<ValueData> values;
+  std::vector<Node> nodes;
+  std::deque<Primitive> primitives;
+  absl::flat_hash_map<std::string, ValueId> by_name;
+  std::vector<std::string> aliases;  // Names that are not their value's first.
+  std::vector<std::string> fetches;
+  absl::flat_hash_map<std::string, int> symbols;  // To the first placeholder that has each.
+};
+
+struct GraphAccess {
+  static Graph Make(std::shared_ptr<const GraphData> data) { return Graph(std::move(data)); }
+  static const std::shared_ptr<const GraphData>& Data(const Graph& graph) { return graph.data_; }
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,219 @@
+// Replays a parsed file through the Assembler, in an order in which inputs come before their uses.
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/assembler.h"
+#include "stillgraph/engine/graph/graph_proto.h"
+#include "stillgraph/engine/graph/proto_parser.h"
+#include "stillgraph/engine/graph/proto_values.h"
+
+namespace stillgraph::internal {
+namespace {
+
+class Reader {
+ public:
+  Reader(const ParsedFile& file, OpRegistry ops) : file_(file), graph_(file.graph()), ops_(ops) {}
+
+  absl::StatusOr<Graph> Read() {
+    for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
+    for (int i = 0; i < graph_.constant_size(); ++i) ReadConstant(i);
+    ListSteps();
+    for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
+    for (int i = 0; i < graph_.fetch_size(); ++i) {
+      const std::string place = file_.PlaceOf(proto::Graph::kFetchFieldNumber, i);
+      if (Resolve(graph_.fetch(i), place, "fetch") >= 0) assembler_.AddFetch(graph_.fetch(i));
+    }
+    SG_RETURN_IF_ERROR(assembler_.status());
+    return assembler_.Snapshot();
+  }
+
+ private:
+  // A node or an alias: something that must wait for its inputs.
+  struct Step {
+    const proto::Node* node;  // Null for an alias.
+    std::vector<std::string_view> inputs, outputs;
+    std::string place;
+    enum { kUnseen, kWaiting, kRead } state = kUnseen;
+    size_t inputs_seen = 0;
+  };
+
+  struct Definition {
+    ValueId value = kPoisoned;
+    int step = -1;
+  };
+
+  // False if the name is already taken.
+  bool Declare(std::string_view name, Definition definition, std::string_view place) {
+    if (name.empty()) return true;  // The Assembler has words for it.
+    if (!definitions_.try_emplace(name, definition).second) {
+      assembler_.Fail(place, Invalid("the name ", Quoted(name), " is already taken"));
+      return false;
+    }
+    names_.push_back(name);
+    return true;
+  }
+
+  void ReadPlaceholder(int index) {
+    const proto::Placeholder& message = graph_.placeholder(index);
+    const std::string place = file_.PlaceOf(proto::Graph::kPlaceholderFieldNumber, index);
+    if (!Declare(message.name(), {}, place)) return;
+    const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message));
+    definitions_[message.name()].value =
+        info.ok() ? assembler_.AddPlaceholder(*info, place) : assembler_.Fail(place, info.status());
+  }
+
+  void ReadConstant(int index) {
+    const proto::Constant& message = graph_.constant(index);
+    const std::string place = file_.PlaceOf(proto::Graph::kConstantFieldNumber, index);
+    if (!Declare(message.name(), {}, place)) return;
+    const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
+    ValueId value;
+    if (message.has_tensor()) {
+      value = assembler_.AddConstant(FromProto(message.tensor()), subject);
+    } else if (!message.has_scalar()) {
+      value = assembler_.Fail(subject, Invalid("needs a tensor or a scalar"));
+    } else {
+      const absl::StatusOr<Scalar> scalar = FromProto(message.scalar());
+      value =
+          scalar.ok() ? assembler_.AddScalar(*scalar) : assembler_.Fail(subject, scalar.status());
+    }
+    assembler_.AddName(message.name(), value, place);
+    definitions_[message.name()].value = value;
+  }
+
+  void ListSteps() {
+    for (int i = 0; i < graph_.node_size(); ++i) {
+      const proto::Node& node = graph_.node(i);
+      steps_.push_back({&node,
+                        {node.input().begin(), node.input().end()},
+                        {node.output().begin(), node.output().end()},
+                        file_.PlaceOf(proto::Graph::kNodeFieldNumber, i)});
+    }
+    for (int i = 0; i < graph_.alias_size(); ++i) {
+      steps_.push_back({nullptr,
+                        {graph_.alias(i).value()},
+                        {graph_.alias(i).name()},
+                        file_.PlaceOf(proto::Graph::kAliasFieldNumber, i)});
+    }
+    for (int step = 0; step < steps_.size(); ++step) {
+      for (std::string_view& name : steps_[step].outputs) {
+        if (!Declare(name, {.step = step}, steps_[step].place)) name = "";
+      }
+    }
+  }
+
+  // Depth first, on a stack of our own: a chain of nodes may be far deeper than the call stack.
+  void ReadWithInputs(int root) {
+    if (steps_[root].state == Step::kRead) return;
+    std::vector<int> path = {root};
+    while (!path.empty()) {
+      Step& step = steps_[path.back()];
+      step.state = Step::kWaiting;
+      if (step.inputs_seen == step.inputs.size()) {
+        step.node ? ReadNode(step) : ReadAlias(step);
+        step.state = Step::kRead;
+        path.pop_back();
+        continue;
+      }
+      const std::string_view name = step.inputs[step.inputs_seen++];
+      const auto input = definitions_.find(name);
+      if (input == definitions_.end() || input->second.step < 0) continue;
+      const int producer = input->second.step;
+      if (steps_[producer].state == Step::kUnseen) path.push_back(producer);
+      if (steps_[producer].state == Step::kWaiting) ReportCycle(path, producer, name);
+    }
+  }
+
+  void ReportCycle(const std::vector<int>& path, int producer, std::string_view name) {
+    constexpr size_t kMostShown = 12;
+    std::vector<std::string> names = {Quoted(name)};
+    for (auto on_path = path.rbegin(); *on_path != producer; ++on_path) {
+      if (names.size() == kMostShown) {
+        names.emplace_back("...");
+        break;
+      }
+      const Step& user = steps_[on_path[1]];
+      names.push_back(Quoted(user.inputs[user.inputs_seen - 1]));
+    }
+    assembler_.Fail(
+        steps_[path.back()].place,
+        Invalid("the graph has a cycle: ", absl::StrJoin(names, " -> "), " -> ", names[0]));
+  }
+
+  ValueId Resolve(std::string_view name, std::string_view place, std::string_view role) {
+    if (const auto found = definitions_.find(name); found != definitions_.end()) {
+      return found->second.value;
+    }
+    // Each suggestion reads every name, so a file full of mistakes gets only so many.
+    const std::string hint = --suggestions_left_ >= 0 ? Suggestion(name, names_) : "";
+    return assembler_.Fail(place, Invalid("unknown ", role, " ", Quoted(name), hint));
+  }
+
+  void Define(std::string_view name, ValueId value, std::string_view place) {
+    if (assembler_.AddName(name, value, place)) definitions_[name].value = value;
+  }
+
+  void ReadAlias(const Step& step) {
+    Define(step.outputs[0], Resolve(step.inputs[0], step.place, "value"), step.place);
+  }
+
+  absl::StatusOr<const OpDef*> FindOp(std::string_view name) const {
+    const auto found = std::ranges::find(ops_, name, &OpDef::name);
+    if (found != ops_.end()) return *found;
+    std::vector<std::string_view> known(ops_.size());
+    std::ranges::transform(ops_, known.begin(), &OpDef::name);
+    return Invalid("unknown op ", Quoted(name), Suggestion(name, known));
+  }
+
+  absl::Status FillNode(const Step& step, Node& node) const {
+    SG_ASSIGN_OR_RETURN(node.op, FindOp(step.node->op()));
+    const auto& outputs = node.op->outputs;
+    if (step.outputs.empty() || step.outputs.size() > outputs.size()) {
+      return Invalid(node.op->name, ": has ", Counted(outputs.size(), "output"), " (",
+                     absl::StrJoin(outputs, ", "), "), but the node names ", step.outputs.size());
+    }
+    for (const proto::Attr& attr : step.node->attr()) {
+      SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
+    }
+    return absl::OkStatus();
+  }
+
+  void ReadNode(const Step& step) {
+    Node node{.place = step.place};
+    for (const std::string_view name : step.inputs) {
+      node.inputs.push_back(name.empty() ? kOmitted : Resolve(name, step.place, "input"));
+    }
+    if (const absl::Status status = FillNode(step, node); !status.ok()) {
+      assembler_.Fail(step.place, status);
+      return;
+    }
+    const std::vector<ValueId> values = assembler_.AddNode(std::move(node), step.outputs[0]);
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], step.place);
+    }
+  }
+
+  const ParsedFile& file_;
+  const proto::Graph& graph_;
+  OpRegistry ops_;
+  Assembler assembler_;
+  std::vector<Step> steps_;
+  absl::flat_hash_map<std::string_view, Definition> definitions_;
+  std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
+  int suggestions_left_ = 20;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops) {
+  ParsedFile file;
+  SG_RETURN_IF_ERROR(file.Parse(bytes, source));
+  return Reader(file, ops).Read();
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,23 @@
+// The small messages of the file format, to and from the engine's types.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/scalar.h"
+#include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/proto/graph.pb.h"
+
+namespace stillgraph::internal {
+
+absl::StatusOr<Tensor> FromProto(const proto::Tensor& message);
+absl::StatusOr<Scalar> FromProto(const proto::Scalar& message);
+absl::StatusOr<Attr> FromProto(const proto::Attr& message);
+absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message);
+
+// With `readable`, a small tensor is written as numbers if they give back the same bits.
+void ToProto(const Tensor& tensor, bool readable, proto::Tensor& message);
+void ToProto(const Scalar& scalar, proto::Scalar& message);
+void ToProto(const Attr& attr, proto::Attr& message);
+void ToProto(const PlaceholderInfo& placeholder, bool readable, proto::Placeholder& message);
+
+}  // namespace stillgraph::internal
