@@ -1,0 +1,8 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+sg_library(
+    name = "reference",
+    srcs = ["reference_backend.cc"],
+    visibility = ["//:above_engine"],
+    deps = ["//engine/runtime"],
+)

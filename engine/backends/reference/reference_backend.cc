@@ -1,0 +1,86 @@
+// Device::Reference(): evaluates one primitive after another, each into a tensor of its own.
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/graph/evaluate.h"
+#include "stillgraph/engine/runtime/backend.h"
+
+namespace stillgraph {
+namespace internal {
+namespace {
+
+class ReferenceInstance : public Instance {
+ public:
+  explicit ReferenceInstance(const Program& program) : program_(program) {}
+
+  absl::Status Bind(const Bindings& bindings, absl::Span<const Tensor* const>) override {
+    bindings_ = bindings;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Fault> Run(absl::Span<const Tensor* const> inputs,
+                            absl::Span<const Tensor> outputs) override {
+    std::vector<Tensor> values(program_.primitives.size());
+    for (size_t i = 0; i < inputs.size(); ++i) values[program_.inputs[i]] = *inputs[i];
+    std::vector<int> uses_left = CountUses();
+    for (PrimitiveId id = 0; id < values.size(); ++id) {
+      const Primitive& primitive = program_.primitives[id];
+      std::vector<Tensor> operands;
+      for (const PrimitiveId input : primitive.inputs) {
+        operands.push_back(values[input]);
+        if (--uses_left[input] == 0) values[input] = {};
+      }
+      if (primitive.As<prim::Check>()) {
+        if (const auto element = FirstTrue(operands[0])) return Fault{id, *element};
+      } else if (!primitive.As<prim::Input>()) {
+        SG_ASSIGN_OR_RETURN(values[id], Evaluate(primitive, operands, bindings_));
+      }
+    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      CopyElements(values[program_.outputs[i]], outputs[i]);
+    return Fault();
+  }
+
+ private:
+  std::vector<int> CountUses() const {
+    std::vector<int> uses(program_.primitives.size());
+    for (const PrimitiveId output : program_.outputs) ++uses[output];
+    for (const Primitive& primitive : program_.primitives) {
+      for (const PrimitiveId input : primitive.inputs) ++uses[input];
+    }
+    return uses;
+  }
+
+  const Program& program_;
+  Bindings bindings_;
+};
+
+class ReferenceModule : public Module {
+ public:
+  explicit ReferenceModule(const Program& program) : program_(program) {}
+
+  std::unique_ptr<Instance> NewInstance() const override {
+    return std::make_unique<ReferenceInstance>(program_);
+  }
+
+ private:
+  const Program& program_;
+};
+
+class ReferenceBackend : public Backend {
+ public:
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program) const override {
+    return std::make_unique<ReferenceModule>(program);
+  }
+};
+
+}  // namespace
+}  // namespace internal
+
+Device Device::Reference() { return Device(std::make_shared<internal::ReferenceBackend>()); }
+
+}  // namespace stillgraph

@@ -1,0 +1,87 @@
+// The fast way to run a graph: compile it once, then run it on positional feeds, into outputs that
+// the caller owns.
+//
+//   absl::StatusOr<Executable> executable = Compile(graph, Device::Cpu());
+//   Context context(*executable);  // One for each thread.
+//   std::vector<Tensor> outputs(executable->fetches().size());
+//   absl::Status status = context.Run({x}, absl::MakeSpan(outputs));
+//
+// Status codes, here and in executor.h:
+//   NotFound           an unknown feed or fetch
+//   InvalidArgument    a missing or mismatched feed or output; sizes or values that an op refuses
+//   ResourceExhausted  no memory
+// After any error the Context is as usable as before.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/graph/graph.h"
+
+namespace stillgraph {
+
+namespace internal {
+struct Compilation;
+class Runner;
+}  // namespace internal
+
+struct CompileOptions {
+  // The placeholders that runs will feed, in order; any other that is needed must have a default.
+  // If absent, all that the fetches need, in the graph's order.
+  std::optional<std::vector<std::string>> feeds;
+  // If empty, the graph's own. Only the nodes that they need are compiled.
+  std::vector<std::string> fetches;
+};
+
+// A graph compiled for one device, and for any sizes of its symbols. It never changes: copies are
+// cheap, and any number of threads may use one.
+class Executable {
+ public:
+  const std::vector<std::string>& feeds() const;
+  const std::vector<std::string>& fetches() const;
+
+  // Declared so that a move copies, and never leaves an empty Executable behind.
+  Executable(const Executable&) = default;
+  Executable& operator=(const Executable&) = default;
+
+ private:
+  friend class Context;
+  friend absl::StatusOr<Executable> Compile(const Graph&, const Device&, const CompileOptions&);
+  explicit Executable(std::shared_ptr<const internal::Compilation> compilation)
+      : compilation_(std::move(compilation)) {}
+
+  std::shared_ptr<const internal::Compilation> compilation_;
+};
+
+absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
+                                   const CompileOptions& options = {});
+
+// The working memory for runs of one Executable, which it keeps alive. One caller at a time.
+class Context {
+ public:
+  explicit Context(const Executable& executable);
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  // Takes a feed for each of feeds(): any view of the right type, or the null tensor for the
+  // default. Takes an output for each of fetches(): the null tensor, which is replaced by a new
+  // one, or dense, writable memory of exactly the right type that overlaps no feed or other output.
+  // After an error the outputs hold unspecified values.
+  //
+  // A run allocates nothing on the CPU if the outputs are given and the feeds have the sizes and
+  // strides that they had in the last run.
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);
+
+ private:
+  std::unique_ptr<internal::Runner> runner_;
+};
+
+}  // namespace stillgraph

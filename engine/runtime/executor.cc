@@ -1,0 +1,124 @@
+#include "stillgraph/engine/runtime/executor.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+#include <utility>
+
+#include "stillgraph/engine/compiler/specialise.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/engine/runtime/compilation.h"
+#include "stillgraph/engine/runtime/runner.h"
+
+namespace stillgraph {
+
+using internal::Compilation;
+using internal::Runner;
+
+class Executor::Cache {
+ public:
+  struct Key {
+    friend bool operator==(const Key&, const Key&) = default;
+
+    std::shared_ptr<const internal::GraphData> graph;
+    std::vector<std::string> feeds;
+    std::vector<std::string> fetches;
+    internal::Bindings specialised;
+  };
+
+  explicit Cache(const Device& device) : device_(device) {}
+
+  // A runner that is the caller's alone until it is given back.
+  absl::StatusOr<std::unique_ptr<Runner>> Borrow(const Key& key) {
+    std::shared_ptr<const Compilation> compilation;
+    if (const std::lock_guard lock(mutex_); Entry* entry = Find(key)) {
+      if (!entry->idle.empty()) {
+        std::unique_ptr<Runner> runner = std::move(entry->idle.back());
+        entry->idle.pop_back();
+        return runner;
+      }
+      compilation = entry->compilation;
+    }
+    if (compilation == nullptr) {
+      // Outside the lock, so that compiling one graph does not hold up runs of others.
+      SG_ASSIGN_OR_RETURN(compilation, CompileFor(key));
+      const std::lock_guard lock(mutex_);
+      if (Find(key) == nullptr) entries_.push_front({key, compilation});
+      if (entries_.size() > kCapacity) entries_.pop_back();
+    }
+    return std::make_unique<Runner>(std::move(compilation));
+  }
+
+  void GiveBack(const Key& key, std::unique_ptr<Runner> runner) {
+    const std::lock_guard lock(mutex_);
+    if (Entry* entry = Find(key)) entry->idle.push_back(std::move(runner));
+  }
+
+ private:
+  static constexpr size_t kCapacity = 64;
+
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Compilation> compilation;
+    std::vector<std::unique_ptr<Runner>> idle;
+  };
+
+  // Also marks the entry as the latest used.
+  Entry* Find(const Key& key) {
+    const auto found = std::ranges::find(entries_, key, &Entry::key);
+    if (found == entries_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return &*found;
+  }
+
+  absl::StatusOr<std::shared_ptr<const Compilation>> CompileFor(const Key& key) const {
+    Graph graph = internal::GraphAccess::Make(key.graph);
+    if (!key.specialised.empty()) {
+      SG_ASSIGN_OR_RETURN(graph, internal::Specialise(graph, key.fetches, key.specialised));
+    }
+    return Compilation::Make(graph, device_, {key.feeds, key.fetches});
+  }
+
+  const Device device_;
+  std::mutex mutex_;
+  std::list<Entry> entries_;
+};
+
+Executor::Executor(const Device& device) : cache_(std::make_unique<Cache>(device)) {}
+
+Executor::~Executor() = default;
+
+absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensors& feeds,
+                                           const std::vector<std::string>& fetches) {
+  Cache::Key key{.graph = internal::GraphAccess::Data(graph),
+                 .fetches = fetches.empty() ? graph.fetches() : fetches};
+  std::vector<Tensor> inputs;
+  for (const auto& [name, tensor] : feeds) {
+    key.feeds.push_back(name);
+    inputs.push_back(tensor);
+  }
+  std::vector<Tensor> outputs(key.fetches.size());
+  // Each further round turns at least one more symbol into a number.
+  while (true) {
+    SG_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, cache_->Borrow(key));
+    const absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs));
+    const internal::Bindings sizes = runner->sizes_to_specialise();
+    cache_->GiveBack(key, std::move(runner));
+    if (status.ok()) break;
+    if (sizes.empty()) return status;
+    key.specialised.insert(sizes.begin(), sizes.end());
+  }
+  NamedTensors fetched;
+  for (size_t i = 0; i < outputs.size(); ++i) fetched.Add(key.fetches[i], std::move(outputs[i]));
+  return fetched;
+}
+
+absl::StatusOr<Tensor> Eval(const Value& value, const Device& device) {
+  SG_ASSIGN_OR_RETURN(const auto found, internal::GraphOf(value));
+  const auto& [graph, name] = found;
+  SG_ASSIGN_OR_RETURN(const NamedTensors fetched, Executor(device).Run(graph, {}, {name}));
+  return fetched[name];
+}
+
+}  // namespace stillgraph

@@ -1,0 +1,44 @@
+// The convenient way to run a graph: feeds to fetches, by name.
+//
+//   Executor executor(Device::Cpu());
+//   absl::StatusOr<NamedTensors> fetched = executor.Run(graph, {{"x", x}}, {"total"});
+//
+// executable.h lists the Status codes, and has the fast path beneath this one.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/engine/graph/builder.h"
+#include "stillgraph/engine/graph/graph.h"
+
+namespace stillgraph {
+
+// Compiles on demand and keeps the 64 compilations that it used last, with their graphs and their
+// working memory. Any number of threads may call it at once.
+class Executor {
+ public:
+  explicit Executor(const Device& device);
+  ~Executor();
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  // Computes any named values, or with no `fetches` the graph's own. Only the nodes that they need
+  // are run, and only the placeholders that those need must be fed. The results are new tensors,
+  // in the order asked for.
+  absl::StatusOr<NamedTensors> Run(const Graph& graph, const NamedTensors& feeds,
+                                   const std::vector<std::string>& fetches = {});
+
+ private:
+  class Cache;
+  std::unique_ptr<Cache> cache_;
+};
+
+// Computes a value that needs no feeds, at once. If it is poisoned, returns its builder's errors.
+absl::StatusOr<Tensor> Eval(const Value& value, const Device& device);
+
+}  // namespace stillgraph
