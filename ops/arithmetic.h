@@ -1,0 +1,37 @@
+// Element-wise arithmetic, on every dtype but bool. Operands broadcast as in NumPy. Two tensors
+// must have the same dtype; a plain number takes the tensor's. Integers wrap.
+#pragma once
+
+#include <optional>
+
+#include "stillgraph/engine/graph/builder.h"
+
+namespace stillgraph {
+
+Value Add(const Operand& x, const Operand& y);
+Value Subtract(const Operand& x, const Operand& y);
+Value Multiply(const Operand& x, const Operand& y);
+Value Abs(const Operand& x);
+
+enum class DivideMode {
+  kTrue,   // Floats keep their dtype. 8- and 16-bit integers give f32, and wider ones f64.
+  kTrunc,  // Keeps the dtype and rounds towards zero.
+  kFloor,  // Keeps the dtype and rounds down.
+};
+
+struct DivideOptions {
+  DivideMode mode = DivideMode::kTrue;
+  // Another float dtype for a true division.
+  std::optional<DType> dtype;
+};
+
+// Always a real division, never a product with the reciprocal. With kTrunc or kFloor, an integer
+// divisor of zero is an error.
+Value Divide(const Operand& x, const Operand& y, const DivideOptions& options = {});
+
+inline Value operator+(const Operand& x, const Operand& y) { return Add(x, y); }
+inline Value operator-(const Operand& x, const Operand& y) { return Subtract(x, y); }
+inline Value operator*(const Operand& x, const Operand& y) { return Multiply(x, y); }
+inline Value operator/(const Operand& x, const Operand& y) { return Divide(x, y); }
+
+}  // namespace stillgraph
