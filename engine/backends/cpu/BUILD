@@ -1,0 +1,43 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+# Each Highway target compiles every kernel once more. We keep AVX2, one AVX-512, NEON and the
+# portable fallback. All have vectors of a fixed length, which the kernels rely on.
+_UNUSED_TARGETS = [
+    "HWY_AVX10_2",
+    "HWY_AVX3_SPR",
+    "HWY_AVX3_ZEN4",
+    "HWY_AVX3_DL",
+    "HWY_SSE4",
+    "HWY_SSSE3",
+    "HWY_SSE2",
+    "HWY_ALL_SVE",
+    "HWY_NEON_BF16",
+    "HWY_NEON_WITHOUT_AES",
+]
+
+sg_library(
+    name = "kernels",
+    srcs = glob(["kernels/*.cc"]),
+    hdrs = glob(["kernels/*.h"]),
+    # Elements are moved as unsigned integers of their width.
+    copts = ["-fno-strict-aliasing"],
+    local_defines = ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS)],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//engine/graph",
+        "@highway//:hwy",
+    ],
+)
+
+sg_library(
+    name = "cpu",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    linkopts = ["-pthread"],
+    visibility = ["//:above_engine"],
+    deps = [
+        ":kernels",
+        "//engine/runtime",
+        "@abseil-cpp//absl/base:no_destructor",
+    ],
+)

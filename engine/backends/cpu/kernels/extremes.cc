@@ -1,0 +1,152 @@
+// Minimum and maximum together, with their positions, in one pass.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/core/element.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/extremes.cc"
+// clang-format off
+#include "hwy/foreach_target.h"  // Must come first.
+#include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace stillgraph::internal::HWY_NAMESPACE {
+namespace {
+
+// Vectors may overlap, which does no harm to an extreme; so a row of at least one has no tail.
+template <Integer T>
+HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const int64_t lanes = hn::Lanes(d);
+  auto low = hn::LoadU(d, row + count - lanes);
+  auto high = low;
+  for (int64_t i = 0; i + lanes < count; i += lanes) {
+    low = hn::Min(low, hn::LoadU(d, row + i));
+    high = hn::Max(high, hn::LoadU(d, row + i));
+  }
+  return {hn::ReduceMin(d, low), hn::ReduceMax(d, high)};
+}
+
+// Three integer operations on the bits give both extremes, with -0 below +0. The signed maximum is
+// the highest float with a clear sign, and the unsigned maximum the lowest with a set one. If all
+// have the same sign, the signed minimum is the one nearest zero. A NaN lies beyond an infinity.
+template <Float T>
+HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
+  const hn::ScalableTag<T> d;
+  const hn::RebindToSigned<decltype(d)> di;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  const int64_t lanes = hn::Lanes(d);
+  auto signed_max = hn::BitCast(di, hn::LoadU(d, row + count - lanes));
+  auto signed_min = signed_max;
+  auto unsigned_max = hn::BitCast(du, signed_max);
+  for (int64_t i = 0; i + lanes < count; i += lanes) {
+    const auto bits = hn::BitCast(di, hn::LoadU(d, row + i));
+    signed_max = hn::Max(signed_max, bits);
+    signed_min = hn::Min(signed_min, bits);
+    unsigned_max = hn::Max(unsigned_max, hn::BitCast(du, bits));
+  }
+  const T highest = std::bit_cast<T>(hn::ReduceMax(di, signed_max));
+  const T lowest = std::bit_cast<T>(hn::ReduceMax(du, unsigned_max));
+  const T nearest_zero = std::bit_cast<T>(hn::ReduceMin(di, signed_min));
+  const T high = std::signbit(highest) ? nearest_zero : highest;
+  const T low = std::signbit(lowest) ? lowest : nearest_zero;
+  return {Smaller(low, high), Larger(low, high)};  // Each is NaN if either is.
+}
+
+// The value is known to be in the row. Any NaN stands for every other.
+template <class T>
+int64_t FindFirst(const T* row, int64_t count, T value) {
+  const hn::ScalableTag<T> d;
+  const int64_t lanes = hn::Lanes(d);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto v = hn::LoadU(d, row + i);
+    if (!hn::AllTrue(d, hn::AndNot(hn::Eq(v, hn::Set(d, value)), hn::Eq(v, v)))) break;
+  }
+  while (row[i] != value && !std::isnan(row[i])) ++i;
+  return i;
+}
+
+template <class T>
+void ExtremesOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t first,
+                       const Accumulators& into) {
+  for (int64_t r = 0; r < rows; ++r) {
+    const T* row = static_cast<const T*>(matrix) + r * columns;
+    T row_low = row[0], row_high = row[0];
+    if (columns >= hn::Lanes(hn::ScalableTag<T>())) {
+      std::tie(row_low, row_high) = ExtremesOf(row, columns);
+    } else {
+      for (int64_t j = 1; j < columns; ++j) {
+        row_low = Smaller(row_low, row[j]);
+        row_high = Larger(row_high, row[j]);
+      }
+    }
+    // Most tiles set no record, and one that does is still in the cache.
+    T& low = static_cast<T*>(into.low)[r];
+    T& high = static_cast<T*>(into.high)[r];
+    if (into.low_at && BeatsMinimum(row_low, low)) {
+      into.low_at[r] = first + FindFirst(row, columns, row_low);
+    }
+    if (into.high_at && BeatsMaximum(row_high, high)) {
+      into.high_at[r] = first + FindFirst(row, columns, row_high);
+    }
+    low = Smaller(low, row_low);
+    high = Larger(high, row_high);
+  }
+}
+
+template <class T>
+void ExtremesOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t first,
+                          const Accumulators& into) {
+  const hn::ScalableTag<T> d;
+  const int64_t lanes = hn::Lanes(d);
+  const Accumulators to = into;
+  auto* const low = static_cast<T*>(to.low);
+  auto* const high = static_cast<T*>(to.high);
+  const bool with_positions = to.low_at || to.high_at;
+  for (int64_t r = 0; r < rows; ++r) {
+    const T* row = static_cast<const T*>(matrix) + r * columns;
+    int64_t j = 0;
+    for (; !with_positions && j + lanes <= columns; j += lanes) {
+      const auto v = hn::LoadU(d, row + j);
+      hn::StoreU(SmallerLanes(hn::LoadU(d, low + j), v), d, low + j);
+      hn::StoreU(LargerLanes(hn::LoadU(d, high + j), v), d, high + j);
+    }
+    for (; j < columns; ++j) {
+      if (to.low_at && BeatsMinimum(row[j], low[j])) to.low_at[j] = first + r;
+      if (to.high_at && BeatsMaximum(row[j], high[j])) to.high_at[j] = first + r;
+      low[j] = Smaller(low[j], row[j]);
+      high[j] = Larger(high[j], row[j]);
+    }
+  }
+}
+
+ReduceKernels Find(DType dtype) {
+  return VisitDType(dtype == DType::kBool ? DType::kU8 : dtype, []<class T>() -> ReduceKernels {
+    if constexpr (Half<T> || std::is_same_v<T, bool>) {
+      return {};
+    } else {
+      // Four vectors apart, a load no longer waits for the store before it.
+      return {ExtremesOfEachRow<T>, ExtremesOfEachColumn<T>, 4 * HWY_MAX_BYTES / sizeof(T)};
+    }
+  });
+}
+
+}  // namespace
+}  // namespace stillgraph::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stillgraph::internal {
+
+HWY_EXPORT(Find);
+
+ReduceKernels FindExtremeKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
+
+}  // namespace stillgraph::internal
+#endif

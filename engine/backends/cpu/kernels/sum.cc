@@ -1,0 +1,118 @@
+// Sums. Narrow integers stay narrow for as long as they cannot overflow; floats add in f64.
+#include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/core/element.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/sum.cc"
+// clang-format off
+#include "hwy/foreach_target.h"  // Must come first.
+#include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace stillgraph::internal::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+using Total = std::conditional_t<Float<T>, double, uint64_t>;
+
+// Twice as wide as T, where there is such a type.
+template <class T>
+using Partial = hwy::MakeWide<std::conditional_t<sizeof(T) == 8, hwy::MakeNarrow<Total<T>>, T>>;
+
+// How many terms a Partial can take.
+template <class T>
+constexpr int64_t kMostTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : INT64_MAX / 64;
+
+// Six vectors keep the adders busy, and a multiple of three suits images.
+constexpr int kBlockVectors = 6;
+
+// Adds `rows` rows of `kVectors` vectors each to as many totals as they have lanes.
+template <int kVectors, class T>
+HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>* totals) {
+  const hn::ScalableTag<Partial<T>> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t row = 0; row < rows;) {
+    hn::Vec<decltype(d)> sums[kVectors];
+    for (auto& sum : sums) sum = hn::Zero(d);
+    for (const int64_t end = row + std::min(rows - row, kMostTerms<T>); row < end; ++row) {
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] = hn::Add(sums[v], LoadWidened(d, column + row * stride + v * kLanes));
+      }
+    }
+    Partial<T> lanes[kVectors * kLanes];
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, lanes + v * kLanes);
+    for (int64_t i = 0; i < kVectors * kLanes; ++i) totals[i] += lanes[i];
+  }
+}
+
+template <class T>
+constexpr int64_t kLanesOf = hn::MaxLanes(hn::ScalableTag<Partial<T>>());
+
+template <class T>
+void SumEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                   const Accumulators& into) {
+  const auto* in = static_cast<const T*>(matrix);
+  auto* totals = static_cast<Total<T>*>(into.low);
+  int64_t j = 0;
+  for (; j + kBlockVectors * kLanesOf<T> <= columns; j += kBlockVectors * kLanesOf<T>) {
+    SumBlock<kBlockVectors>(in + j, rows, columns, totals + j);
+  }
+  for (; j + kLanesOf<T> <= columns; j += kLanesOf<T>)
+    SumBlock<1>(in + j, rows, columns, totals + j);
+  for (; j < columns; ++j) {
+    Total<T> total = totals[j];
+    for (int64_t row = 0; row < rows; ++row) total += in[row * columns + j];
+    totals[j] = total;
+  }
+}
+
+template <class T>
+void SumEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                const Accumulators& into) {
+  constexpr int kVectors = 4;
+  constexpr int64_t kBlock = kVectors * kLanesOf<T>;
+  // A long row is summed as a matrix of blocks. For integers the compiler vectorises the rest.
+  const int64_t blocks = columns >= (Float<T> ? 2 : 8) * kBlock ? columns / kBlock : 0;
+  for (int64_t row = 0; row < rows; ++row) {
+    const T* in = static_cast<const T*>(matrix) + row * columns;
+    Total<T> total = 0;
+    if (blocks > 0) {
+      Total<T> totals[kBlock] = {};
+      SumBlock<kVectors>(in, blocks, kBlock, totals);
+      for (const Total<T> part : totals) total += part;
+    }
+    for (int64_t j = blocks * kBlock; j < columns; ++j) total += in[j];
+    static_cast<Total<T>*>(into.low)[row] += total;
+  }
+}
+
+ReduceKernels Find(DType dtype) {
+  // A bool is a byte, and an i64 wraps as a u64 does.
+  if (dtype == DType::kBool) dtype = DType::kU8;
+  if (dtype == DType::kI64) dtype = DType::kU64;
+  return VisitDType(dtype, []<class T>() -> ReduceKernels {
+    if constexpr (Half<T> || std::is_same_v<T, bool> || std::is_same_v<T, int64_t>) {
+      return {};
+    } else {
+      return {SumEachRow<T>, SumEachColumn<T>, kBlockVectors * kLanesOf<T>};
+    }
+  });
+}
+
+}  // namespace
+}  // namespace stillgraph::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stillgraph::internal {
+
+HWY_EXPORT(Find);
+
+ReduceKernels FindSumKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
+
+}  // namespace stillgraph::internal
+#endif

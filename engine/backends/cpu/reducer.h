@@ -1,0 +1,57 @@
+// The running results of a region's reductions of one register: either its sums, or any of its
+// extremes and their positions, which share one pass.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/backends/cpu/step.h"
+#include "stillgraph/engine/backends/cpu/tiling.h"
+
+namespace stillgraph::internal {
+
+// The accumulators live in a block of state_bytes() that the caller provides.
+class Reducer {
+ public:
+  // One for each register and kind.
+  static std::vector<Reducer> ForRegion(const Region& region);
+
+  // For tiles of at most this size.
+  void Bind(int64_t kept, int64_t reduced, bool ends_reduced);
+
+  int value() const { return value_; }
+  int64_t state_bytes() const { return array_bytes_ * (is_sum_ ? 1 : 4); }
+  // Tiles of a multiple of so many elements are the fastest.
+  int64_t block() const { return kernels_.block; }
+
+  void Reset(std::byte* state) const;
+  void Add(const Tile& tile, const std::byte* elements, std::byte* state) const;
+  // Must follow the last Add.
+  void Settle(int64_t kept, std::byte* state) const;
+  // Takes in a state whose positions come later.
+  void Merge(int64_t kept, std::byte* later, std::byte* state) const;
+  void Write(int64_t first_kept, int64_t kept, std::byte* state, const RunState& run) const;
+
+ private:
+  Reducer(int value, DType dtype, bool is_sum);
+  Accumulators In(std::byte* state) const;
+  void Merge(const Accumulators& from, int64_t first, int64_t count, const Accumulators& to) const;
+
+  int value_;
+  DType dtype_;
+  bool is_sum_;
+  bool wants_low_at_ = false, wants_high_at_ = false;
+  ReduceKernels kernels_;
+  std::vector<Region::Reduction> results_;
+
+  bool ends_reduced_ = false;
+  // Interleaved channels are too few to fill a vector. They then get several accumulators each,
+  // in a row that is a whole number of both pixels and vectors long.
+  bool repeats_ = false;
+  int64_t accumulators_ = 0;
+  int64_t array_bytes_ = 0;
+};
+
+}  // namespace stillgraph::internal

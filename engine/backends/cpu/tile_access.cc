@@ -1,0 +1,66 @@
+#include "stillgraph/engine/backends/cpu/tile_access.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "stillgraph/engine/core/shape_math.h"
+
+namespace stillgraph::internal {
+
+TileAccess::TileAccess(const Access& access)
+    : access_(&access), width_(ByteSize(access.dtype)), kernels_(FindMoveKernels(width_)) {}
+
+void TileAccess::BindStrides(Sizer& size_of) {
+  offset_ = size_of(access_->offset);
+  strides_ = size_of(access_->strides);
+}
+
+void TileAccess::BindTiling(const Tiling& tiling) {
+  split_axis_ = tiling.split_axis();
+  tile_sizes_ = tiling.TileSizes();
+  slot_strides_ = DenseStrides(tile_sizes_);
+  const auto strides = absl::MakeConstSpan(strides_).subspan(split_axis_);
+  dense_ = IsDense(tile_sizes_, strides);
+  uniform_ = true;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    uniform_ &= strides[axis] == 0 || tile_sizes_[axis] == 1;
+  }
+  // A short last axis, such as the channels of a pixel, would spend its time entering the loop.
+  constexpr int64_t kShortestLine = 16;
+  line_axis_ = tile_sizes_.back() >= kShortestLine
+                   ? tile_sizes_.size() - 1
+                   : std::ranges::max_element(tile_sizes_) - tile_sizes_.begin();
+}
+
+void TileAccess::Gather(const Tile& tile, const std::byte* memory, std::byte* slot) const {
+  if (dense_) {
+    std::memcpy(slot, memory, tile.elements * width_);
+  } else {
+    Copy(tile, 0, memory, &strides_[split_axis_], slot, slot_strides_.data());
+  }
+}
+
+void TileAccess::Scatter(const Tile& tile, const std::byte* slot, std::byte* memory) const {
+  if (dense_) {
+    std::memcpy(memory, slot, tile.elements * width_);
+  } else {
+    Copy(tile, 0, slot, slot_strides_.data(), memory, &strides_[split_axis_]);
+  }
+}
+
+void TileAccess::Copy(const Tile& tile, int axis, const std::byte* from,
+                      const int64_t* from_strides, std::byte* to, const int64_t* to_strides) const {
+  const auto size_of = [&](int a) { return a == 0 ? tile.length : tile_sizes_[a]; };
+  if (axis == line_axis_) ++axis;
+  if (axis == tile_sizes_.size()) {
+    kernels_.copy_line(from, from_strides[line_axis_], to, to_strides[line_axis_],
+                       size_of(line_axis_));
+    return;
+  }
+  for (int64_t i = 0; i < size_of(axis); ++i) {
+    Copy(tile, axis + 1, from + i * from_strides[axis] * width_, from_strides,
+         to + i * to_strides[axis] * width_, to_strides);
+  }
+}
+
+}  // namespace stillgraph::internal
