@@ -11,3 +11,58 @@ sg_library(
         "@abseil-cpp//absl/cleanup",
     ],
 )
+
+sg_library(
+    name = "npy",
+    srcs = ["npy.cc"],
+    hdrs = ["npy.h"],
+    deps = [":file"],
+)
+
+sg_library(
+    name = "npz",
+    srcs = ["npz.cc"],
+    hdrs = ["npz.h"],
+    deps = [
+        ":npy",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@libzip",
+    ],
+)
+
+sg_library(
+    name = "png",
+    srcs = ["png.cc"],
+    hdrs = ["png.h"],
+    deps = [
+        ":image_limits",
+        "@libpng",
+    ],
+)
+
+sg_library(
+    name = "jpeg",
+    srcs = ["jpeg.cc"],
+    hdrs = ["jpeg.h"],
+    deps = [
+        ":image_limits",
+        "@libjpeg_turbo//:jpeg",
+    ],
+)
+
+sg_library(
+    name = "tensor_file",
+    srcs = ["tensor_file.cc"],
+    hdrs = ["tensor_file.h"],
+    deps = [
+        ":jpeg",
+        ":npz",
+        ":png",
+    ],
+)
+
+sg_library(
+    name = "image_limits",
+    hdrs = ["image_limits.h"],
+    deps = ["//engine/core"],
+)

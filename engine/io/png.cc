@@ -1,0 +1,89 @@
+#include "stillgraph/engine/io/png.h"
+
+#include <png.h>
+
+#include <csetjmp>
+#include <cstring>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/image_limits.h"
+
+namespace stillgraph::internal {
+namespace {
+
+struct PngReader {
+  explicit PngReader(std::string_view bytes)
+      : rest(bytes),
+        png(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, OnError, OnWarning)),
+        info(png_create_info_struct(png)) {}
+  PngReader(const PngReader&) = delete;
+  ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  // libpng reports an error by a long jump, so `calls` must own nothing.
+  absl::Status Try(absl::FunctionRef<void()> calls) {
+    if (setjmp(png_jmpbuf(png)) != 0) return Invalid("cannot read the PNG: ", error);
+    calls();
+    return absl::OkStatus();
+  }
+
+  static void OnError(png_structp png, png_const_charp message) {
+    static_cast<PngReader*>(png_get_error_ptr(png))->error = message;
+    png_longjmp(png, 1);
+  }
+  // Warnings are about chunks that we do not use.
+  static void OnWarning(png_structp, png_const_charp) {}
+
+  static void Read(png_structp png, png_bytep to, size_t count) {
+    std::string_view& rest = static_cast<PngReader*>(png_get_io_ptr(png))->rest;
+    if (count > rest.size()) png_error(png, "the file is truncated");
+    std::memcpy(to, rest.data(), count);
+    rest.remove_prefix(count);
+  }
+
+  std::string_view rest;
+  std::string error;
+  png_structp png;
+  png_infop info;
+};
+
+}  // namespace
+
+absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
+  PngReader reader(bytes);
+  png_struct* const png = reader.png;
+  png_info* const info = reader.info;
+  if (info == nullptr) return absl::ResourceExhaustedError("cannot start the PNG decoder");
+  int passes = 1;
+  SG_RETURN_IF_ERROR(reader.Try([&] {
+    png_set_read_fn(png, &reader, PngReader::Read);
+    png_read_info(png, info);
+    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
+      png_set_palette_to_rgb(png);
+    } else if (png_get_bit_depth(png, info) < 8) {
+      png_set_expand_gray_1_2_4_to_8(png);
+    }
+    png_set_swap(png);
+    passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+  }));
+
+  Sizes sizes = {png_get_image_height(png, info), png_get_image_width(png, info)};
+  SG_RETURN_IF_ERROR(CheckPixelCount(sizes[0], sizes[1]));
+  if (png_get_channels(png, info) > 1) sizes.push_back(png_get_channels(png, info));
+  const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::kU16 : DType::kU8;
+  SG_ASSIGN_OR_RETURN(Tensor image, Tensor::Empty(dtype, sizes));
+  auto* const pixels = static_cast<png_bytep>(image.mutable_data());
+  SG_RETURN_IF_ERROR(reader.Try([&] {
+    for (int pass = 0; pass < passes; ++pass) {
+      for (int64_t row = 0; row < sizes[0]; ++row) {
+        png_read_row(png, pixels + row * png_get_rowbytes(png, info), nullptr);
+      }
+    }
+    png_read_end(png, nullptr);
+  }));
+  return image;
+}
+
+}  // namespace stillgraph::internal
