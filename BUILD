@@ -1,3 +1,26 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+# The engine, its ops, graph files, and the CPU and reference devices.
+sg_library(
+    name = "stillgraph",
+    hdrs = ["stillgraph.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//engine/backends/cpu",
+        "//engine/backends/reference",
+        "//engine/runtime",
+        "//ops",
+        "//ops:graph_file",
+    ],
+)
+
+# npy, npz, PNG and JPEG. Apart, because it links libzip and the image codecs.
+alias(
+    name = "tensor_file",
+    actual = "//engine/io:tensor_file",
+    visibility = ["//visibility:public"],
+)
+
 exports_files([".clang-tidy"])
 
 package_group(

@@ -1,0 +1,22 @@
+// All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h".
+// docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is for users.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/graph/builder.h"
+#include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/runtime/executable.h"
+#include "stillgraph/engine/runtime/executor.h"
+#include "stillgraph/ops/arithmetic.h"
+#include "stillgraph/ops/cast.h"
+#include "stillgraph/ops/comparison.h"
+#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/image.h"
+#include "stillgraph/ops/reduction.h"
+#include "stillgraph/ops/search.h"
+#include "stillgraph/ops/shape.h"
+#include "stillgraph/ops/sparse.h"
+// IWYU pragma: end_exports

@@ -1,0 +1,28 @@
+// The commands of the `stillgraph` program, after their arguments are parsed.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace stillgraph::cli {
+
+struct Arguments {
+  std::string graph;
+  std::vector<std::string> feeds;       // NAME=FILE or NAME=LITERAL.
+  std::vector<std::string> feed_files;  // npz.
+  bool cast = false;
+  std::vector<std::string> fetches;
+  std::string output;
+  std::string device = "cpu";
+  int threads = 0;
+  bool json = false;
+};
+
+absl::Status Run(const Arguments& arguments, std::ostream& out);
+absl::Status Check(const Arguments& arguments, std::ostream& out);
+absl::Status Show(const Arguments& arguments, std::ostream& out);
+
+}  // namespace stillgraph::cli

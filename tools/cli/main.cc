@@ -1,0 +1,114 @@
+// The `stillgraph` program: its arguments, its help and its exit codes.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <new>
+
+#include "CLI/CLI.hpp"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/exit_code.h"
+
+namespace stillgraph::cli {
+namespace {
+
+constexpr char kExitCodes[] =
+    "Exit codes: 0 success, 2 wrong usage, 3 bad graph or input, 4 device missing.";
+
+constexpr char kRunExamples[] = R"(Examples:
+  stillgraph run model.txtpb -i 'x=[[1,2],[3,4]]' -i limit=0.5
+  stillgraph run model.txtpb -i image=photo.jpg -f sums --json
+  stillgraph run model.binpb --inputs feeds.npz -o results.npz)";
+
+CLI::App* AddCommand(CLI::App& app, const char* name, const char* summary, Arguments& arguments) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->add_option("GRAPH", arguments.graph, "A graph file, text or binary")
+      ->required()
+      ->type_name("");
+  command->add_flag("--json", arguments.json, "Print JSON");
+  return command;
+}
+
+void AddDeviceOption(CLI::App& command, Arguments& arguments) {
+  command.add_option("--device", arguments.device, "cpu (the default) or reference")
+      ->type_name("NAME");
+}
+
+void AddRunOptions(CLI::App& run, Arguments& arguments) {
+  const auto repeatable = [&](const char* flags, std::vector<std::string>& values,
+                              const char* value_name, const char* help) {
+    // Without this, one flag would swallow the words after it, and split "[1,2]" at its commas.
+    run.add_option(flags, values, help)->type_name(value_name)->allow_extra_args(false);
+  };
+  repeatable("-i,--input", arguments.feeds, "NAME=VALUE",
+             "Feed a placeholder a literal, or an npy, PNG or JPEG file");
+  repeatable("--inputs", arguments.feed_files, "FILE", "Feed every array of an npz file, by name");
+  run.add_flag("--cast", arguments.cast,
+               "Convert fed files to their placeholders' dtypes, even with loss");
+  repeatable("-f,--fetch", arguments.fetches, "NAME",
+             "Fetch this value and not the graph's own list");
+  run.add_option("-o,--output", arguments.output,
+                 "Save to .npz, or one fetch to .npy, and print nothing")
+      ->type_name("FILE")
+      ->excludes("--json");
+  AddDeviceOption(run, arguments);
+  run.add_option("--threads", arguments.threads, "The most threads to use; by default, all")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+  run.footer(std::string(kRunExamples) + "\n\n" + kExitCodes);
+}
+
+int Main(int argc, char** argv) {
+  Arguments arguments;
+  CLI::App app("Runs, checks and shows stillgraph's tensor graphs.", "stillgraph");
+  app.footer(kExitCodes)->require_subcommand(1);
+  app.get_formatter()->enable_footer_formatting(false);
+  CLI::App* run =
+      AddCommand(app, "run", "Compute a graph's fetches; print or save them", arguments);
+  CLI::App* check = AddCommand(app, "check", "List every error in a graph", arguments);
+  AddCommand(app, "show", "List a graph's feeds, nodes and fetches, with their types", arguments);
+  AddRunOptions(*run, arguments);
+  AddDeviceOption(*check, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (argc == 1) {
+      std::cerr << app.help();
+    } else if (app.get_subcommands().empty() && argv[1][0] != '-') {
+      std::cerr << "unknown command " << internal::Quoted(argv[1])
+                << internal::Suggestion(argv[1], {"run", "check", "show"}) << '\n';
+    } else if (app.exit(error) == 0) {
+      return kSuccess;
+    }
+    return kWrongUsage;
+  }
+
+  const auto command = run->parsed() ? Run : check->parsed() ? Check : Show;
+  absl::Status status = command(arguments, std::cout);
+  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
+  if (!status.ok()) std::cerr << status.message() << '\n';
+  return ExitCodeOf(status);
+}
+
+}  // namespace
+}  // namespace stillgraph::cli
+
+int main(int argc, char** argv) {
+  // `bazel run` starts us elsewhere, but relative paths are meant from where it was typed.
+  const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY");
+  if (typed_in != nullptr && chdir(typed_in) != 0) {
+    std::cerr << "cannot enter " << typed_in << '\n';
+    return stillgraph::cli::kBadInput;
+  }
+  // Past the limit on file size, a write should fail and be cleaned up like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::ios::sync_with_stdio(false);
+  try {
+    return stillgraph::cli::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "out of memory\n";
+    return stillgraph::cli::kBadInput;
+  }
+}

@@ -1,0 +1,113 @@
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/json.h"
+
+namespace stillgraph::cli {
+namespace {
+
+using internal::GraphData;
+using internal::Node;
+using internal::ValueData;
+using internal::ValueId;
+
+constexpr int64_t kMostShownElements = 16;
+
+bool IsConstant(const ValueData& value) { return value.placeholder < 0 && value.node < 0; }
+
+std::string FormatAttr(const internal::Attr& attr) {
+  const auto format = []<class T>(const T& value) -> std::string {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return internal::FormatElement(value);
+    } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, DType>) {
+      return absl::StrCat(value);
+    } else {
+      return absl::StrCat("[", absl::StrJoin(value, ","), "]");
+    }
+  };
+  return absl::StrCat(attr.name, "=", std::visit(format, attr.value));
+}
+
+std::vector<std::string> InputNames(const GraphData& graph, const Node& node) {
+  std::vector<std::string> names(node.inputs.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (node.inputs[i] != internal::kOmitted) names[i] = graph.values[node.inputs[i]].name;
+  }
+  return names;
+}
+
+std::string Typed(const GraphData& graph, const std::string& name) {
+  return absl::StrCat(name, ": ", graph.TypeOf(graph.by_name.at(name)));
+}
+
+std::string FormatNode(const GraphData& graph, const Node& node) {
+  std::vector<std::string> outputs, arguments = InputNames(graph, node);
+  outputs.reserve(node.outputs.size());
+  for (const ValueId id : node.outputs) outputs.push_back(Typed(graph, graph.values[id].name));
+  for (const internal::Attr& attr : node.attrs) arguments.push_back(FormatAttr(attr));
+  return absl::StrCat(absl::StrJoin(outputs, ", "), " = ", node.op->name, "(",
+                      absl::StrJoin(arguments, ", "), ")");
+}
+
+void ShowText(const GraphData& graph, std::ostream& out) {
+  std::string_view last_heading;
+  const auto line = [&](std::string_view heading, const auto&... pieces) {
+    if (std::exchange(last_heading, heading) != heading) out << heading << '\n';
+    out << absl::StrCat("  ", pieces..., "\n");
+  };
+  const auto elements = [](const Tensor& tensor) {
+    return tensor.is_null() ? "" : " = " + internal::FormatElements(tensor, kMostShownElements);
+  };
+  for (const PlaceholderInfo& feed : graph.placeholders) {
+    line("feeds", Typed(graph, feed.name), elements(feed.default_value));
+  }
+  for (const ValueData& value : graph.values) {
+    if (!IsConstant(value)) continue;
+    line("constants", value.scalar ? value.name : Typed(graph, value.name),
+         elements(graph.primitives[value.primitive].known));
+  }
+  for (const Node& node : graph.nodes) line("nodes", FormatNode(graph, node));
+  for (const std::string& name : graph.aliases) {
+    line("aliases", name, " = ", graph.values[graph.by_name.at(name)].name);
+  }
+  for (const std::string& name : graph.fetches) line("fetches", Typed(graph, name));
+}
+
+Json ShowJson(const GraphData& graph) {
+  const auto typed = [&](const std::string& name) {
+    Json entry = {{"name", name}};
+    entry.update(TypeAsJson(graph.TypeOf(graph.by_name.at(name))));
+    return entry;
+  };
+  Json feeds = Json::array(), constants = feeds, nodes = feeds, fetches = feeds;
+  for (const PlaceholderInfo& feed : graph.placeholders) {
+    feeds.emplace_back(typed(feed.name))["has_default"] = !feed.default_value.is_null();
+  }
+  for (const ValueData& value : graph.values) {
+    if (IsConstant(value)) constants.push_back(typed(value.name));
+  }
+  for (const Node& node : graph.nodes) {
+    Json outputs = Json::array();
+    for (const ValueId id : node.outputs) outputs.push_back(typed(graph.values[id].name));
+    nodes.push_back(
+        {{"op", node.op->name}, {"inputs", InputNames(graph, node)}, {"outputs", outputs}});
+  }
+  for (const std::string& name : graph.fetches) fetches.push_back(typed(name));
+  return {{"feeds", feeds}, {"constants", constants}, {"nodes", nodes}, {"fetches", fetches}};
+}
+
+}  // namespace
+
+absl::Status Show(const Arguments& arguments, std::ostream& out) {
+  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(arguments.graph));
+  const GraphData& data = *internal::GraphAccess::Data(graph);
+  arguments.json ? WriteJson(ShowJson(data), out) : ShowText(data, out);
+  return absl::OkStatus();
+}
+
+}  // namespace stillgraph::cli
