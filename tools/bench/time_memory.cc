@@ -88,38 +88,41 @@ int Main(int argc, char** argv) {
   }
   const int64_t lines_written = (12 * written + read / 2) / read;
   const auto loops = HWY_DYNAMIC_DISPATCH(LoopsWriting)(lines_written);
-  std::vector<std::shared_ptr<std::byte>> buffers;  // The sources, then the target.
-  for (int64_t i = 0; i <= copies; ++i) {
+  // Each copy has a source and a target, so that in a cold run both are cold.
+  std::vector<std::shared_ptr<std::byte>> buffers;
+  for (int64_t i = 0; i < 2 * copies; ++i) {
     buffers.push_back(internal::Allocate(read + (4 << 10)).value_or(nullptr));
     if (buffers.back() == nullptr || loops.empty()) {
       std::cerr << "no memory, or no loop for this ratio of reads to writes\n";
       return 1;
     }
-    std::memset(buffers.back().get(), 1, read);
+    auto* const words = reinterpret_cast<uint64_t*>(buffers.back().get());
+    std::iota(words, words + read / 8, i * read);
   }
-  std::byte* const target = buffers.back().get();
 
   internal::ThreadPool pool(kThreads);
   double best = INFINITY;
   const auto time = [&](int tasks, int64_t total, const auto& move) {
-    best =
-        std::min(best, MedianMilliseconds(seconds / 4, [&](int64_t call) {
-                   pool.Run(tasks, [&](int task, int) {
-                     const int64_t begin = Cut(total, task, tasks);
-                     move(buffers[call % copies].get(), begin, Cut(total, task + 1, tasks) - begin);
-                   });
-                 }));
+    const auto run = [&](int64_t call) {
+      const auto* const pair = &buffers[2 * (call % copies)];
+      pool.Run(tasks, [&](int task, int) {
+        const int64_t begin = Cut(total, task, tasks);
+        move(pair[0].get(), pair[1].get(), begin, Cut(total, task + 1, tasks) - begin);
+      });
+    };
+    best = std::min(best, MedianMilliseconds(seconds / 4, run));
+    if (getenv("V")) std::cerr << MedianMilliseconds(seconds / 4, run) << " ";
   };
   for (const int tasks : {kThreads, 16 * kThreads}) {
     for (const auto loop : loops) {
-      time(tasks, read / (12 * 64), [&](const std::byte* source, int64_t first, int64_t rounds) {
-        loop(reinterpret_cast<const uint64_t*>(source + first * 12 * 64),
-             reinterpret_cast<uint64_t*>(target + first * lines_written * 64), rounds);
+      time(tasks, read / (12 * 64), [&](std::byte* from, std::byte* to, int64_t first, int64_t rounds) {
+        loop(reinterpret_cast<const uint64_t*>(from + first * 12 * 64),
+             reinterpret_cast<uint64_t*>(to + first * lines_written * 64), rounds);
       });
     }
   }
-  time(kThreads, (read + written) / 2, [&](const std::byte* source, int64_t first, int64_t bytes) {
-    std::memcpy(target + first, source + first, bytes);
+  time(kThreads, (read + written) / 2, [](std::byte* from, std::byte* to, int64_t first, int64_t bytes) {
+    std::memcpy(to + first, from + first, bytes);
   });
   std::cout << best << '\n';
   return 0;

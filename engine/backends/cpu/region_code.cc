@@ -19,7 +19,7 @@ bool ChangesNoBits(const Region& region, const Region::Instruction& instruction)
 absl::StatusOr<RegionCode> RegionCode::Compile(const Region& region) {
   const int count = static_cast<int>(region.body.size());
   RegionCode code{&region, std::vector<int>(count)};
-  std::vector<int> last_use(count);
+  std::vector<int> last_use(count), uses(count);
   std::vector<bool> takes_splat(count, true);
   for (int i = 0; i < count; ++i) {
     const Region::Instruction& instruction = region.body[i];
@@ -27,18 +27,24 @@ absl::StatusOr<RegionCode> RegionCode::Compile(const Region& region) {
     if (code.holder[i] != i) continue;
     for (const int operand : instruction.operands) {
       last_use[code.holder[operand]] = i;
+      ++uses[code.holder[operand]];
       if (instruction.operands.size() == 1) takes_splat[code.holder[operand]] = false;
     }
   }
   const auto use_after_body = [&](const auto& sinks) {
     for (const auto& sink : sinks) {
       last_use[code.holder[sink.value]] = count;
+      ++uses[code.holder[sink.value]];
       takes_splat[code.holder[sink.value]] = false;
     }
   };
   use_after_body(region.stores);
   use_after_body(region.reductions);
   use_after_body(region.checks);
+  for (const Region::Store& store : region.stores) {
+    const int value = code.holder[store.value];
+    if (uses[value] == 1 && region.body[value].fn != MapFn::kCast) code.streamable = value;
+  }
 
   std::vector<int> slot_of(count, -1);
   std::vector<int> free_slots[9];  // By width.
@@ -57,7 +63,7 @@ absl::StatusOr<RegionCode> RegionCode::Compile(const Region& region) {
                        static_cast<int>(*instruction.fn), " on ", from));
     }
     const int width = ByteSize(instruction.dtype);
-    code.granule = std::max(code.granule, kMaxVectorBytes / std::max(width, ByteSize(from)));
+    code.granule = std::max(code.granule, kMaxVectorBytes / std::min(width, ByteSize(from)));
     if (free_slots[width].empty()) {
       free_slots[width].push_back(static_cast<int>(code.slot_widths.size()));
       code.slot_widths.push_back(width);

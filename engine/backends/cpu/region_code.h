@@ -32,6 +32,8 @@ struct RegionCode {
   std::vector<Call> calls;
   // The element width of each slot for results. A slot is reused when its value is dead.
   std::vector<int> slot_widths;
+  // A register that nothing but one store reads, and whose kernel can stream it; or -1.
+  int streamable = -1;
   // Kernels have no tails: they take a multiple of so many elements.
   int64_t granule = 1;
 };

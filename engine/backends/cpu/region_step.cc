@@ -17,26 +17,20 @@ constexpr int64_t kMostKeptPerTile = 512;
 // That fixes the order of a float sum.
 constexpr int64_t kReductionUnits = 32;
 constexpr int64_t kLeastTilesPerUnit = 8;
-// An output this large would push much else out of the cache, and fetching its lines only to
-// overwrite them costs as much as writing them.
-constexpr int64_t kLeastStreamedBytes = 8 << 20;
+// A shorter body overlaps with memory by itself, and less data than this is likely in L2.
+constexpr size_t kLeastCallsToPrefetch = 3;
+constexpr int64_t kLeastElementsToPrefetch = 1 << 16;
 
 }  // namespace
 
 RegionStep::RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers)
     : code_(code),
       region_(*code.region),
+      loads_(code),
+      stores_(code, buffers),
       reducers_(Reducer::ForRegion(region_)),
-      slots_(region_.body.size()),
-      masks_(region_.body.size(), ~size_t{0}) {
-  for (const RegionCode::Load& load : code.loads) {
-    loads_.push_back({TileAccess(region_.body[load.value].source)});
-  }
-  for (const Region::Store& store : region_.stores) {
-    stores_.push_back({TileAccess(store.target), code.holder[store.value],
-                       buffers[store.target.buffer].kind == Buffer::kOutput});
-  }
-}
+      slots_(code.slot_widths.size()),
+      masks_(region_.body.size(), ~size_t{0}) {}
 
 template <class Visitor>
 void RegionStep::ForEachReducer(const Visitor& visit) const {
@@ -64,31 +58,30 @@ ScratchBytes RegionStep::Bind(Sizer& size_of) {
 
   absl::InlinedVector<TileAccess*, 16> accesses;
   absl::InlinedVector<Sizes*, 16> strides;
-  for (Load& load : loads_) accesses.push_back(&load.access);
-  for (Store& store : stores_) accesses.push_back(&store.access);
+  for (TileAccess& access : loads_.accesses()) accesses.push_back(&access);
+  for (TileAccess& access : stores_.accesses()) accesses.push_back(&access);
   for (TileAccess* access : accesses) {
     access->BindStrides(size_of);
     strides.push_back(&access->strides());
   }
   MergeAxes(sizes, reduced, strides);
   aliases_feed_ = region_.only_packs && sizes.size() == 1 && strides[0]->front() == 1;
+  prefetches_ = code_.calls.size() >= kLeastCallsToPrefetch && elements_ >= kLeastElementsToPrefetch;
+  bytes_per_element_ = std::max<int64_t>(
+      1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
   tiling_ = Tiling(sizes, reduced, TileLimits());
   for (TileAccess* access : accesses) access->BindTiling(tiling_);
   parts_ = std::max<int64_t>(
       1, std::min(kReductionUnits / tiling_.groups(), tiling_.steps() / kLeastTilesPerUnit));
-  ChooseStores();
   return LayOutScratch();
 }
 
-Tiling::Limits RegionStep::TileLimits() {
-  bytes_per_element_ = std::reduce(code_.slot_widths.begin(), code_.slot_widths.end());
-  for (size_t i = 0; i < loads_.size(); ++i) {
-    TileAccess& access = loads_[i].access;
-    const bool is_scalar = std::ranges::count(access.strides(), 0) == access.strides().size();
-    if (!is_scalar || !code_.loads[i].takes_splat) bytes_per_element_ += access.width();
-  }
-  bytes_per_element_ = std::max<int64_t>(bytes_per_element_, 1);
-  Tiling::Limits limits{.elements = std::max(kTileBytes / bytes_per_element_, kMaxVectorBytes),
+Tiling::Limits RegionStep::TileLimits() const {
+  // A lone sum reads each element once, so its tile need not fit L1, and fewer tiles cost less.
+  const bool lone_sum = region_.body.size() == 1 && region_.stores.empty() &&
+                        reducers_.size() == 1 && region_.reductions[0].fn == ReduceFn::kSum;
+  const int64_t bytes = lone_sum ? 4 * kTileBytes : kTileBytes;
+  Tiling::Limits limits{.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes),
                         .kept = reducers_.empty() ? INT64_MAX : kMostKeptPerTile,
                         .multiple = kMaxVectorBytes};
   if (!reducers_.empty()) limits.multiple = std::lcm(limits.multiple, reducers_[0].block());
@@ -96,50 +89,28 @@ Tiling::Limits RegionStep::TileLimits() {
   return limits;
 }
 
-void RegionStep::ChooseStores() {
-  streams_ = false;
-  for (Store& store : stores_) {
-    const bool dense = store.access.is_dense();
-    store.streams =
-        dense && store.is_output && elements_ * store.access.width() >= kLeastStreamedBytes;
-    store.in_place = dense && !store.streams && region_.body[store.value].fn;
-    streams_ |= store.streams;
-  }
-}
-
 ScratchBytes RegionStep::LayOutScratch() {
   Tile largest;
   tiling_.Locate(0, 0, largest);
-  int64_t end = 0;
-  const auto take = [&](int64_t bytes) {
-    return std::exchange(end, end + RoundUp(bytes, kCacheLine));
-  };
   const int64_t capacity = RoundUp(largest.elements, code_.granule);
-  take(region_.body.size() * sizeof(std::byte*) + loads_.size() * sizeof(Gathered));
-  for (size_t i = 0; i < loads_.size(); ++i) {
-    Load& load = loads_[i];
-    const int value = code_.loads[i].value;
-    load.splats = code_.loads[i].takes_splat && load.access.is_uniform();
-    masks_[value] = load.splats ? 0 : ~size_t{0};
-    slots_[value] = take(load.splats ? kMaxVectorBytes : capacity * load.access.width());
-  }
-  absl::InlinedVector<int64_t, 16> result_slots;
-  for (const int width : code_.slot_widths) result_slots.push_back(take(capacity * width));
-  for (const RegionCode::Call& call : code_.calls) slots_[call.result] = result_slots[call.slot];
+  FrameLayout layout(region_.body.size());
+  loads_.Bind(capacity, layout, absl::MakeSpan(masks_));
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i] = layout.Take(capacity * code_.slot_widths[i]);
+  stores_.Bind(elements_, capacity, layout);
 
   reducer_bytes_ = 0;
   for (Reducer& reducer : reducers_) {
     reducer.Bind(largest.kept, largest.reduced, tiling_.ends_reduced());
     reducer_bytes_ += reducer.state_bytes();
   }
-  reducer_offset_ = take(reducer_bytes_);
-  return {.per_worker = end, .shared = parts_ > 1 ? tiling_.groups() * parts_ * reducer_bytes_ : 0};
+  reducer_offset_ = layout.Take(reducer_bytes_);
+  return {.per_worker = layout.bytes(), .shared = parts_ > 1 ? tiling_.groups() * parts_ * reducer_bytes_ : 0};
 }
 
 void RegionStep::Run(RunState& state) const {
   if (elements_ == 0) return WriteEmptyReductions(state);
   if (aliases_feed_) {
-    state.buffers[stores_[0].access.buffer()] = loads_[0].access.Locate(state, Tile{});
+    state.buffers[stores_.access(0).buffer()] = loads_.access(0).Locate({}, {nullptr, state.buffers});
     return;
   }
   const int64_t units = tiling_.groups() * parts_;
@@ -153,29 +124,25 @@ void RegionStep::Run(RunState& state) const {
 }
 
 void RegionStep::RunUnits(int64_t begin, int64_t end, const RunState& state, int worker) const {
-  std::byte* const base = state.ScratchOf(worker);
-  auto** const registers = reinterpret_cast<std::byte**>(base);
-  const Frame frame{base, registers, reinterpret_cast<Gathered*>(registers + region_.body.size()),
-                    state.faults[worker]};
-  std::fill_n(frame.gathered, loads_.size(), Gathered{});
-
+  const Frame frame{state.ScratchOf(worker), state.buffers};
+  loads_.Begin(frame);
   Tile tile;
   for (int64_t unit = begin; unit < end; ++unit) {
     if (reducers_.empty()) {
       tiling_.Locate(unit, 0, tile);
-      RunTile(tile, state, frame);
+      RunTile(tile, frame, state.faults[worker]);
       continue;
     }
     std::byte* const results =
-        parts_ > 1 ? state.shared_scratch + unit * reducer_bytes_ : base + reducer_offset_;
+        parts_ > 1 ? state.shared_scratch + unit * reducer_bytes_ : frame.At(reducer_offset_);
     ForEachReducer([&](const Reducer& reducer, int64_t at) { reducer.Reset(results + at); });
     int64_t step = Cut(tiling_.steps(), unit % parts_, parts_);
     const int64_t last = Cut(tiling_.steps(), unit % parts_ + 1, parts_);
     do {
       tiling_.Locate(unit / parts_, step, tile);
-      RunTile(tile, state, frame);
+      RunTile(tile, frame, state.faults[worker]);
       ForEachReducer([&](const Reducer& reducer, int64_t at) {
-        reducer.Add(tile, registers[code_.holder[reducer.value()]], results + at);
+        reducer.Add(tile, frame.registers()[code_.holder[reducer.value()]], results + at);
       });
     } while (++step < last);
     ForEachReducer([&](const Reducer& reducer, int64_t at) {
@@ -183,60 +150,34 @@ void RegionStep::RunUnits(int64_t begin, int64_t end, const RunState& state, int
       if (parts_ == 1) reducer.Write(tile.first_kept, tile.kept, results + at, state);
     });
   }
-  if (streams_) FlushStreams();
+  stores_.End();
 }
 
-void RegionStep::RunTile(const Tile& tile, const RunState& state, const Frame& frame) const {
+void RegionStep::RunTile(const Tile& tile, const Frame& frame, Fault& fault) const {
   // Kernels run past the end of a ragged tile, so such a tile goes through the slots.
   const int64_t count = (tile.elements + code_.granule - 1) & -code_.granule;
   const bool whole = count == tile.elements;
-  std::byte** const registers = frame.registers;
-  LoadTile(tile, whole, state, frame);
-
-  for (const RegionCode::Call& call : code_.calls) {
-    registers[call.result] = frame.base + slots_[call.result];
-  }
-  for (const Store& store : stores_) {
-    if (whole && store.in_place) registers[store.value] = store.access.Locate(state, tile);
-  }
-  for (const RegionCode::Call& call : code_.calls) {
+  std::byte** const registers = frame.registers();
+  loads_.Load(tile, whole, frame);
+  for (const RegionCode::Call& call : code_.calls) registers[call.result] = frame.At(slots_[call.slot]);
+  const int streamed = whole ? stores_.Redirect(tile, frame) : -1;
+  for (size_t i = 0; i < code_.calls.size(); ++i) {
+    if (prefetches_) loads_.PrefetchSlice(tile, i, code_.calls.size(), frame);
+    const RegionCode::Call& call = code_.calls[i];
     const auto [a, b, c] = call.operands;
-    call.kernel({{registers[a], registers[b], registers[c]}, {masks_[a], masks_[b], masks_[c]}},
-                registers[call.result], count);
+    call.kernel({.data = {registers[a], registers[b], registers[c]},
+                 .mask = {masks_[a], masks_[b], masks_[c]},
+                 .result = registers[call.result],
+                 .count = static_cast<size_t>(count),
+                 .stream = call.result == streamed});
   }
-
-  for (const Store& store : stores_) {
-    std::byte* const memory = store.access.Locate(state, tile);
-    if (store.streams) {
-      store.access.Stream(tile, registers[store.value], memory);
-    } else if (memory != registers[store.value]) {
-      store.access.Scatter(tile, registers[store.value], memory);
-    }
-  }
+  stores_.Store(tile, frame);
   for (const Region::Check& check : region_.checks) {
     const std::byte* const failed = registers[code_.holder[check.value]];
     if (const void* first = std::memchr(failed, true, tile.elements)) {
       const int64_t element = tile.first_element + (static_cast<const std::byte*>(first) - failed);
-      frame.fault = std::min(frame.fault, Fault{check.id, element});
+      fault = std::min(fault, Fault{check.id, element});
     }
-  }
-}
-
-void RegionStep::LoadTile(const Tile& tile, bool whole, const RunState& state,
-                          const Frame& frame) const {
-  for (size_t i = 0; i < loads_.size(); ++i) {
-    const auto& [access, splats] = loads_[i];
-    const int value = code_.loads[i].value;
-    std::byte* const memory = access.Locate(state, tile);
-    if (whole && access.is_dense() && !splats) {
-      frame.registers[value] = memory;
-      continue;
-    }
-    std::byte* const slot = frame.registers[value] = frame.base + slots_[value];
-    Gathered& gathered = frame.gathered[i];
-    if (gathered.memory == memory && gathered.length >= tile.length) continue;
-    splats ? access.Splat(memory, slot) : access.Gather(tile, memory, slot);
-    gathered = {memory, tile.length};
   }
 }
 

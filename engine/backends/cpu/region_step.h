@@ -8,7 +8,8 @@
 #include "stillgraph/engine/backends/cpu/reducer.h"
 #include "stillgraph/engine/backends/cpu/region_code.h"
 #include "stillgraph/engine/backends/cpu/step.h"
-#include "stillgraph/engine/backends/cpu/tile_access.h"
+#include "stillgraph/engine/backends/cpu/tile_loads.h"
+#include "stillgraph/engine/backends/cpu/tile_stores.h"
 #include "stillgraph/engine/backends/cpu/tiling.h"
 
 namespace stillgraph::internal {
@@ -22,37 +23,11 @@ class RegionStep : public Step {
   void Run(RunState& state) const override;
 
  private:
-  struct Load {
-    TileAccess access;
-    bool splats = false;
-  };
-  struct Store {
-    TileAccess access;
-    int value;
-    bool is_output;
-    bool streams = false;   // Past the caches.
-    bool in_place = false;  // The value's kernel can write straight to memory.
-  };
-  // What a load's slot holds, so that a broadcast operand is not gathered anew for every tile.
-  struct Gathered {
-    const std::byte* memory;
-    int64_t length;
-  };
-  // One worker's scratch.
-  struct Frame {
-    std::byte* base;
-    std::byte** registers;
-    Gathered* gathered;
-    Fault& fault;
-  };
-
-  Tiling::Limits TileLimits();
-  void ChooseStores();
+  Tiling::Limits TileLimits() const;
   ScratchBytes LayOutScratch();
 
   void RunUnits(int64_t begin, int64_t end, const RunState& state, int worker) const;
-  void RunTile(const Tile& tile, const RunState& state, const Frame& frame) const;
-  void LoadTile(const Tile& tile, bool whole, const RunState& state, const Frame& frame) const;
+  void RunTile(const Tile& tile, const Frame& frame, Fault& fault) const;
   void MergeParts(const RunState& state) const;
   void WriteEmptyReductions(const RunState& state) const;
   // Calls `visit(reducer, offset)` with the offset of each one's state in a unit's block.
@@ -61,20 +36,20 @@ class RegionStep : public Step {
 
   const RegionCode& code_;
   const Region& region_;
-  std::vector<Load> loads_;
-  std::vector<Store> stores_;
+  TileLoads loads_;
+  TileStores stores_;
   std::vector<Reducer> reducers_;
 
   int64_t elements_ = 0;
   int64_t kept_ = 0;
   int64_t bytes_per_element_ = 0;
   bool aliases_feed_ = false;
-  bool streams_ = false;
+  bool prefetches_ = false;
   Tiling tiling_;
   // A group's steps are cut into so many parts. A part of a group is a unit of work.
   int64_t parts_ = 1;
-  std::vector<int64_t> slots_;  // The offset in a frame of each register's slot.
-  std::vector<size_t> masks_;   // For each register, as in MapOperands.
+  std::vector<int64_t> slots_;  // The offset in a frame of each of the code's slots.
+  std::vector<size_t> masks_;   // For each register, as in MapCall.
   int64_t reducer_offset_ = 0, reducer_bytes_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "hwy/cache_control.h"
+#include "stillgraph/engine/core/memory.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -52,9 +53,13 @@ void ThreadPool::Run(int tasks, Task task) {
   }
   if (!started_) Start();
   task_ = &task;
-  tasks_ = tasks;
   unfinished_ = tasks;
-  unclaimed_ = tasks;
+  for (int worker = 0; worker < threads_; ++worker) {
+    shares_[worker].unclaimed.store({static_cast<int32_t>(DivideUp(tasks * worker, threads_)),
+                                     static_cast<int32_t>(DivideUp(tasks * (worker + 1), threads_))},
+                                    std::memory_order_release);
+  }
+  ++jobs_started_;
   if (sleepers_ > 0) {
     const std::lock_guard lock(mutex_);
     wake_.notify_all();
@@ -77,8 +82,10 @@ void ThreadPool::Start() {
 }
 
 void ThreadPool::Work(int worker) {
-  const auto called = [&] { return unclaimed_ > 0 || stopping_; };
   while (!stopping_) {
+    const auto called = [this, seen = jobs_started_.load()] {
+      return jobs_started_ != seen || stopping_;
+    };
     RunUnclaimed(worker);
     if (SpinUntil(called)) continue;
     std::unique_lock lock(mutex_);
@@ -89,11 +96,14 @@ void ThreadPool::Work(int worker) {
 }
 
 void ThreadPool::RunUnclaimed(int worker) {
-  for (int left = unclaimed_; left > 0;) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    (*task_)(tasks_ - left, worker);
-    --unfinished_;
-    left = unclaimed_;
+  for (int i = 0; i < threads_; ++i) {
+    std::atomic<Range>& unclaimed = shares_[(worker + i) % threads_].unclaimed;
+    const bool own = i == 0;
+    for (Range range = unclaimed; range.begin < range.end; range = unclaimed) {
+      if (!unclaimed.compare_exchange_weak(range, {range.begin + own, range.end - !own})) continue;
+      (*task_)(own ? range.begin : range.end - 1, worker);
+      --unfinished_;
+    }
   }
 }
 

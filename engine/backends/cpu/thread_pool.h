@@ -1,4 +1,7 @@
 // A fork-join pool in which the caller works too.
+//
+// Each worker starts on its own share of the tasks, so from one call to the next it meets the same
+// data, which may still be in its caches. When that is done it takes from the ends of the others'.
 #pragma once
 
 #include <atomic>
@@ -18,7 +21,7 @@ class ThreadPool {
   using Task = absl::FunctionRef<void(int task, int worker)>;
 
   // Counts the caller. The others are started by the first call that has work for them.
-  explicit ThreadPool(int threads) : threads_(threads) {}
+  explicit ThreadPool(int threads) : threads_(threads), shares_(threads) {}
   ~ThreadPool();
 
   int threads() const { return threads_; }
@@ -30,6 +33,13 @@ class ThreadPool {
   void Run(int tasks, Task task);
 
  private:
+  struct alignas(8) Range {
+    int32_t begin, end;
+  };
+  struct alignas(64) Share {
+    std::atomic<Range> unclaimed = Range{0, 0};
+  };
+
   void Start();
   void Work(int worker);
   void RunUnclaimed(int worker);
@@ -41,8 +51,8 @@ class ThreadPool {
 
   // The job. A worker may read it only after claiming a task, which keeps the job from ending.
   const Task* task_ = nullptr;
-  int tasks_ = 0;
-  alignas(64) std::atomic<int> unclaimed_ = 0;
+  std::vector<Share> shares_;
+  alignas(64) std::atomic<uint64_t> jobs_started_ = 0;
   alignas(64) std::atomic<int> unfinished_ = 0;
 
   std::mutex mutex_;

@@ -63,4 +63,24 @@ void TileAccess::Copy(const Tile& tile, int axis, const std::byte* from,
   }
 }
 
+void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bundles) {
+  absl::InlinedVector<int, 16> columns;
+  for (int i = 0; i < accesses.size(); ++i) {
+    if (accesses[i].pitch() >= 2 && accesses[i].pitch() <= kMaxBundle) columns.push_back(i);
+  }
+  std::ranges::sort(columns, {}, [&](int i) { return std::pair(accesses[i].buffer(), accesses[i].offset()); });
+  bundles.clear();
+  Bundle bundle;
+  for (const int column : columns) {
+    const TileAccess& next = accesses[column];
+    const TileAccess& first = accesses[bundle.empty() ? column : bundle[0]];
+    if (next.buffer() != first.buffer() || next.strides() != first.strides() ||
+        next.offset() != first.offset() + std::ssize(bundle)) {
+      bundle.clear();
+    }
+    bundle.push_back(column);
+    if (bundle.size() == next.pitch()) bundles.push_back(std::exchange(bundle, {}));
+  }
+}
+
 }  // namespace stillgraph::internal

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
+#include "stillgraph/engine/backends/cpu/frame.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/backends/cpu/step.h"
 #include "stillgraph/engine/backends/cpu/tiling.h"
@@ -20,16 +22,21 @@ class TileAccess {
   void BindTiling(const Tiling& tiling);
 
   int buffer() const { return access_->buffer; }
+  int64_t offset() const { return offset_; }
+  const Sizes& strides() const { return strides_; }
+  const MoveKernels& kernels() const { return kernels_; }
   int width() const { return width_; }
   // Whether the elements of a tile lie side by side, and whether they are all the same element.
   bool is_dense() const { return dense_; }
   bool is_uniform() const { return uniform_; }
+  // The distance between its elements if the tile has one axis, and otherwise 0.
+  int64_t pitch() const { return tile_sizes_.size() == 1 ? strides_.back() : 0; }
 
   // The tile's first element.
-  std::byte* Locate(const RunState& state, const Tile& tile) const {
+  std::byte* Locate(const Tile& tile, const Frame& frame) const {
     int64_t offset = offset_;
     for (int axis = 0; axis <= split_axis_; ++axis) offset += tile.start[axis] * strides_[axis];
-    return state.buffers[access_->buffer] + offset * width_;
+    return frame.buffers[access_->buffer] + offset * width_;
   }
 
   // `slot` holds the tile densely; `memory` is what Locate gave.
@@ -38,9 +45,6 @@ class TileAccess {
   // Fills one longest vector with the first element.
   void Splat(const std::byte* memory, std::byte* slot) const {
     kernels_.copy_line(memory, 0, slot, 1, kMaxVectorBytes / width_);
-  }
-  void Stream(const Tile& tile, const std::byte* slot, std::byte* memory) const {
-    kernels_.stream(slot, memory, tile.elements * width_);
   }
 
  private:
@@ -57,5 +61,10 @@ class TileAccess {
   int line_axis_ = 0;  // The axis of the tile that the innermost loop of a copy runs along.
   bool dense_ = false, uniform_ = false;
 };
+
+// Accesses that are all the columns of one narrow matrix, in order. They move in a single pass.
+using Bundle = absl::InlinedVector<int, kMaxBundle>;
+
+void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bundles);
 
 }  // namespace stillgraph::internal

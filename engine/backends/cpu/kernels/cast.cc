@@ -22,53 +22,53 @@ template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
 template <class From, class To>
-void Cast(const MapOperands& operands, void* result, size_t count) {
-  const From* HWY_RESTRICT from = static_cast<const From*>(operands.data[0]);
-  Stored<To>* HWY_RESTRICT to = static_cast<Stored<To>*>(result);
-  for (size_t i = 0; i < count; ++i) to[i] = Convert<To>(from[i]);
+void Cast(const MapCall& call) {
+  const From* HWY_RESTRICT from = static_cast<const From*>(call.data[0]);
+  Stored<To>* HWY_RESTRICT to = static_cast<Stored<To>*>(call.result);
+  for (size_t i = 0, count = call.count; i < count; ++i) to[i] = Convert<To>(from[i]);
 }
 
-void WidenFloat16(const MapOperands& operands, void* result, size_t count) {
-  const auto* from = static_cast<const Float16*>(operands.data[0]);
-  auto* to = static_cast<float*>(result);
+void WidenFloat16(const MapCall& call) {
+  const auto* from = static_cast<const Float16*>(call.data[0]);
+  auto* to = static_cast<float*>(call.result);
 #if HWY_TARGET == HWY_EMU128
-  for (size_t i = 0; i < count; ++i) to[i] = Convert<float>(from[i]);
+  for (size_t i = 0, count = call.count; i < count; ++i) to[i] = Convert<float>(from[i]);
 #else
   const hn::ScalableTag<float> d;
   const hn::Rebind<hwy::float16_t, decltype(d)> d16;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
+  for (size_t i = 0, count = call.count; i < count; i += hn::Lanes(d)) {
     const auto narrow = hn::LoadU(d16, reinterpret_cast<const hwy::float16_t*>(from + i));
     hn::StoreU(hn::PromoteTo(d, narrow), d, to + i);
   }
 #endif
 }
 
-void NarrowToFloat16(const MapOperands& operands, void* result, size_t count) {
+void NarrowToFloat16(const MapCall& call) {
 #if HWY_TARGET == HWY_EMU128
   // Without the instructions, Highway promises nothing about infinities and NaN.
-  Cast<float, Float16>(operands, result, count);
+  Cast<float, Float16>(call);
 #else
   const hn::ScalableTag<float> d;
   const hn::Rebind<hwy::float16_t, decltype(d)> d16;
-  const auto* from = static_cast<const float*>(operands.data[0]);
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    hn::StoreU(hn::DemoteTo(d16, hn::LoadU(d, from + i)), d16,
-               static_cast<hwy::float16_t*>(result) + i);
+  const auto* from = static_cast<const float*>(call.data[0]);
+  auto* to = static_cast<hwy::float16_t*>(call.result);
+  for (size_t i = 0, count = call.count; i < count; i += hn::Lanes(d)) {
+    hn::StoreU(hn::DemoteTo(d16, hn::LoadU(d, from + i)), d16, to + i);
   }
 #endif
 }
 
-void WidenBFloat16(const MapOperands& operands, void* result, size_t count) {
-  const uint16_t* HWY_RESTRICT from = static_cast<const uint16_t*>(operands.data[0]);
-  float* HWY_RESTRICT to = static_cast<float*>(result);
-  for (size_t i = 0; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
+void WidenBFloat16(const MapCall& call) {
+  const uint16_t* HWY_RESTRICT from = static_cast<const uint16_t*>(call.data[0]);
+  float* HWY_RESTRICT to = static_cast<float*>(call.result);
+  for (size_t i = 0, count = call.count; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
 }
 
 // By hand, because the instruction for it flushes subnormals to zero.
-void NarrowToBFloat16(const MapOperands& operands, void* result, size_t count) {
-  const float* HWY_RESTRICT from = static_cast<const float*>(operands.data[0]);
-  uint16_t* HWY_RESTRICT to = static_cast<uint16_t*>(result);
-  for (size_t i = 0; i < count; ++i) {
+void NarrowToBFloat16(const MapCall& call) {
+  const float* HWY_RESTRICT from = static_cast<const float*>(call.data[0]);
+  uint16_t* HWY_RESTRICT to = static_cast<uint16_t*>(call.result);
+  for (size_t i = 0, count = call.count; i < count; ++i) {
     const auto bits = std::bit_cast<uint32_t>(from[i]);
     const uint32_t rounded = bits + 0x7FFF + (bits >> 16 & 1);
     to[i] = (std::isnan(from[i]) ? bits | 0x400000 : rounded) >> 16;

@@ -64,9 +64,10 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
   const hn::ScalableTag<T> d;
   const int64_t lanes = hn::Lanes(d);
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    const auto v = hn::LoadU(d, row + i);
-    if (!hn::AllTrue(d, hn::AndNot(hn::Eq(v, hn::Set(d, value)), hn::Eq(v, v)))) break;
+  const auto at = [&](int64_t j) HWY_ATTR { return hn::Eq(hn::LoadU(d, row + j), hn::Set(d, value)); };
+  for (; !std::isnan(value) && i + 4 * lanes <= count; i += 4 * lanes) {
+    const auto found = hn::Or(hn::Or(at(i), at(i + lanes)), hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)));
+    if (!hn::AllFalse(d, found)) break;
   }
   while (row[i] != value && !std::isnan(row[i])) ++i;
   return i;

@@ -18,15 +18,20 @@ std::vector<int64_t> AvailableTargets();
 
 // ---- Element-wise
 
-struct MapOperands {
+struct MapCall {
   const void* data[3];
   // ANDed with each index. All ones for an array; zero for one vector that stands for all, which
   // only kernels of several operands accept.
   size_t mask[3];
+  void* result;
+  // Kernels have no loop for a tail: so many of the narrower of the result's elements and the last
+  // operand's must fill whole longest vectors.
+  size_t count;
+  // Write the result, which is then aligned, past the caches. Casts do not.
+  bool stream;
 };
 
-// Has no loop for a tail: `count` elements of the widest type must fill whole longest vectors.
-using MapKernel = void (*)(const MapOperands& operands, void* result, size_t count);
+using MapKernel = void (*)(const MapCall& call);
 
 // `dtype` is that of the last operand.
 MapKernel FindMapKernel(MapFn fn, DType dtype);
@@ -34,10 +39,15 @@ MapKernel FindCastKernel(DType from, DType to);
 
 // ---- Moving elements of one width
 
+inline constexpr int kMaxBundle = 4;
+
 struct MoveKernels {
   // Strides count elements.
   void (*copy_line)(const void* from, int64_t from_stride, void* to, int64_t to_stride,
                     int64_t count);
+  // Between a dense matrix of 2 to kMaxBundle columns, and an array for each column.
+  void (*deinterleave)(const void* from, void* const* to, int columns, int64_t rows);
+  void (*interleave)(const void* const* from, void* to, int columns, int64_t rows);
   // Copies bytes past the caches. Other threads may not see them until FlushStreams().
   void (*stream)(const void* from, void* to, int64_t bytes);
 };

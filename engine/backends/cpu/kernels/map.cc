@@ -16,22 +16,62 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-template <class D>
-HWY_INLINE hn::Vec<D> LoadOperand(D d, const MapOperands& in, int operand, size_t i) {
-  return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(in.data[operand]) + (i & in.mask[operand]));
+// The ways to load the vector at an index of an operand.
+template <class T>
+struct AnyOperand {
+  AnyOperand(const MapCall& call, int i) : data(static_cast<const T*>(call.data[i])), mask(call.mask[i]) {}
+  HWY_INLINE auto operator()(size_t i) const { return hn::LoadU(hn::ScalableTag<T>(), data + (i & mask)); }
+  const T* data;
+  size_t mask;
+};
+
+template <class T>
+struct ArrayOperand {
+  ArrayOperand(const MapCall& call, int i) : data(static_cast<const T*>(call.data[i])) {}
+  HWY_INLINE auto operator()(size_t i) const { return hn::LoadU(hn::ScalableTag<T>(), data + i); }
+  const T* data;
+};
+
+template <class T>
+struct SplatOperand {
+  SplatOperand(const MapCall& call, int i) : value(*static_cast<const T*>(call.data[i])) {}
+  HWY_INLINE auto operator()(size_t) const { return hn::Set(hn::ScalableTag<T>(), value); }
+  T value;
+};
+
+// Stores `vector_at(i)` for each vector of the result.
+template <class T, class VectorAt>
+HWY_INLINE void Fill(const MapCall& call, const VectorAt vector_at) {
+  const hn::ScalableTag<T> d;
+  T* const result = static_cast<T*>(call.result);
+  const size_t count = call.count;
+  if (call.stream) {
+    for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::Stream(vector_at(i), d, result + i);
+  } else {
+    for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(vector_at(i), d, result + i);
+  }
 }
 
-template <class D>
-HWY_INLINE void StoreBools(D d, hn::Mask<D> mask, void* result, size_t i) {
-  const hn::RebindToUnsigned<D> du;
-  const hn::Rebind<uint8_t, D> d8;
-  auto* const to = static_cast<uint8_t*>(result) + i;
-  const auto ones = hn::And(hn::BitCast(du, hn::VecFromMask(d, mask)), hn::Set(du, 1));
-  if constexpr (sizeof(hn::TFromD<D>) == 1) {
-    hn::StoreU(ones, d8, to);
+// As many masks over T as make one vector of Lane, each lane 0 or -1.
+template <class Lane, class T, class MaskAt>
+HWY_INLINE auto PackMasks(const MaskAt& mask_at, size_t i) {
+  const hn::ScalableTag<Lane> d;
+  if constexpr (sizeof(Lane) == sizeof(T)) {
+    return hn::BitCast(d, hn::VecFromMask(hn::ScalableTag<T>(), mask_at(i)));
   } else {
-    hn::StoreU(hn::TruncateTo(d8, ones), d8, to);
+    const auto low = PackMasks<hwy::MakeWide<Lane>, T>(mask_at, i);
+    const auto high = PackMasks<hwy::MakeWide<Lane>, T>(mask_at, i + hn::Lanes(d) / 2);
+    if constexpr (sizeof(Lane) == 4) {
+      return hn::ConcatEven(d, hn::BitCast(d, high), hn::BitCast(d, low));
+    } else {
+      return hn::OrderedDemote2To(d, low, high);
+    }
   }
+}
+
+template <class T, class MaskAt>
+HWY_INLINE void FillBools(const MapCall& call, const MaskAt mask_at) {
+  Fill<int8_t>(call, [=](size_t i) HWY_ATTR { return hn::Abs(PackMasks<int8_t, T>(mask_at, i)); });
 }
 
 // A vector, or a mask for a comparison. Functions of one operand ignore `y`.
@@ -57,49 +97,62 @@ HWY_INLINE auto Compute(V x, V y) {
   if constexpr (kFn == kOr) return hn::Or(x, y);
 }
 
+template <MapFn kFn, class T, class X, class Y>
+HWY_INLINE void FillFrom(const MapCall& call, const X x, const Y y) {
+  const auto value_at = [=](size_t i) HWY_ATTR { return Compute<kFn>(x(i), y(i)); };
+  if constexpr (kFn >= MapFn::kEqual && kFn <= MapFn::kLessEqual) {
+    FillBools<T>(call, value_at);
+  } else {
+    Fill<T>(call, value_at);
+  }
+}
+
 template <MapFn kFn, class T>
-void Elementwise(const MapOperands& operands, void* result, size_t count) {
-  constexpr bool kUnary = kFn >= MapFn::kAbs && kFn <= MapFn::kRoundEven;
-  const MapOperands in = operands;  // A local copy, which no store can alias.
-  const hn::ScalableTag<T> d;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto x = LoadOperand(d, in, 0, i);
-    const auto value = Compute<kFn>(x, kUnary ? x : LoadOperand(d, in, 1, i));
-    if constexpr (kFn >= MapFn::kEqual && kFn <= MapFn::kLessEqual) {
-      StoreBools(d, value, result, i);
-    } else {
-      hn::StoreU(value, d, static_cast<T*>(result) + i);
-    }
+void Unary(const MapCall& call) {
+  const ArrayOperand<T> x(call, 0);
+  FillFrom<kFn, T>(call, x, x);
+}
+
+template <MapFn kFn, class T>
+void Binary(const MapCall& call) {
+  using Array = ArrayOperand<T>;
+  using Splat = SplatOperand<T>;
+  // The portable target is built for size.
+  if constexpr (HWY_TARGET == HWY_EMU128) {
+    FillFrom<kFn, T>(call, AnyOperand<T>(call, 0), AnyOperand<T>(call, 1));
+  } else if (call.mask[0] == 0) {
+    FillFrom<kFn, T>(call, Splat(call, 0), AnyOperand<T>(call, 1));
+  } else if (call.mask[1] == 0) {
+    FillFrom<kFn, T>(call, Array(call, 0), Splat(call, 1));
+  } else {
+    FillFrom<kFn, T>(call, Array(call, 0), Array(call, 1));
   }
 }
 
 // On the bits: without its sign, a NaN is above infinity and every finite number is below.
 template <MapFn kFn, class T>
-void Classify(const MapOperands& operands, void* result, size_t count) {
+void Classify(const MapCall& call) {
   using Bits = hwy::SignedFromSize<sizeof(T)>;
-  const hn::ScalableTag<Bits> d;
-  const auto* const bits = static_cast<const Bits*>(operands.data[0]);
-  const auto infinity = hn::Set(d, std::bit_cast<Bits>(Highest<T>()));
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto magnitude = hn::And(hn::LoadU(d, bits + i), hn::Set(d, hwy::LimitsMax<Bits>()));
-    StoreBools(d,
-               kFn == MapFn::kIsNan   ? hn::Gt(magnitude, infinity)
-               : kFn == MapFn::kIsInf ? hn::Eq(magnitude, infinity)
-                                      : hn::Lt(magnitude, infinity),
-               result, i);
-  }
+  const ArrayOperand<Bits> bits(call, 0);
+  const auto infinity = std::bit_cast<Bits>(Highest<T>());
+  FillBools<Bits>(call, [=](size_t i) HWY_ATTR {
+    const hn::ScalableTag<Bits> d;
+    const auto magnitude = hn::And(bits(i), hn::Set(d, hwy::LimitsMax<Bits>()));
+    if constexpr (kFn == MapFn::kIsNan) return hn::Gt(magnitude, hn::Set(d, infinity));
+    if constexpr (kFn == MapFn::kIsInf) return hn::Eq(magnitude, hn::Set(d, infinity));
+    if constexpr (kFn == MapFn::kIsFinite) return hn::Lt(magnitude, hn::Set(d, infinity));
+  });
 }
 
 template <class T>
-void Select(const MapOperands& operands, void* result, size_t count) {
-  const MapOperands in = operands;
-  const hn::ScalableTag<T> d;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto flags = LoadWidened(d, static_cast<const uint8_t*>(in.data[0]) + (i & in.mask[0]));
-    const auto chosen = hn::IfThenElse(hn::Eq(flags, hn::Zero(d)), LoadOperand(d, in, 2, i),
-                                       LoadOperand(d, in, 1, i));
-    hn::StoreU(chosen, d, static_cast<T*>(result) + i);
-  }
+void Select(const MapCall& call) {
+  const AnyOperand<uint8_t> condition(call, 0);
+  const AnyOperand<T> if_true(call, 1), if_false(call, 2);
+  Fill<T>(call, [=](size_t i) HWY_ATTR {
+    const hn::ScalableTag<T> d;
+    const auto flags = LoadWidened(d, condition.data + (i & condition.mask));
+    return hn::IfThenElse(hn::Eq(flags, hn::Zero(d)), if_false(i), if_true(i));
+  });
 }
 
 // Division by an unsigned number that does not change, as a multiplication and two shifts
@@ -135,36 +188,33 @@ struct AnyDivisor {
 };
 
 // Magnitudes are divided as unsigned numbers, so INT_MIN / -1 wraps and nothing traps.
-template <class T, bool kRoundDown, class Divider>
-HWY_INLINE void DivideWith(const MapOperands in, const Divider divide, void* result, size_t count) {
-  const hn::ScalableTag<T> d;
-  const hn::RebindToUnsigned<decltype(d)> du;
-  const auto one = hn::Set(du, 1);
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) {
-    const auto x = LoadOperand(d, in, 0, i);
-    const auto y = LoadOperand(d, in, 1, i);
+template <class T, bool kRoundDown, class Y, class Divider>
+HWY_INLINE void DivideWith(const MapCall& call, const Y y, const Divider divide) {
+  const AnyOperand<T> x(call, 0);
+  Fill<T>(call, [=](size_t i) HWY_ATTR {
+    const hn::ScalableTag<T> d;
+    const hn::RebindToUnsigned<decltype(d)> du;
+    const auto one = hn::Set(du, 1);
     if constexpr (std::is_signed_v<T>) {
-      const auto negative = hn::BitCast(du, hn::BroadcastSignBit(hn::Xor(x, y)));
-      const auto divisor = hn::Max(hn::BitCast(du, hn::Abs(y)), one);
-      auto dividend = hn::BitCast(du, hn::Abs(x));
+      const auto negative = hn::BitCast(du, hn::BroadcastSignBit(hn::Xor(x(i), y(i))));
+      const auto divisor = hn::Max(hn::BitCast(du, hn::Abs(y(i))), one);
+      auto dividend = hn::BitCast(du, hn::Abs(x(i)));
       // To round a negative quotient down is to round its magnitude up.
       if (kRoundDown) dividend = hn::Add(dividend, hn::And(negative, hn::Sub(divisor, one)));
-      const auto quotient = hn::Sub(hn::Xor(divide(dividend, divisor), negative), negative);
-      hn::StoreU(hn::BitCast(d, quotient), d, static_cast<T*>(result) + i);
+      return hn::BitCast(d, hn::Sub(hn::Xor(divide(dividend, divisor), negative), negative));
     } else {
-      hn::StoreU(divide(x, hn::Max(y, one)), d, static_cast<T*>(result) + i);
+      return divide(x(i), hn::Max(y(i), one));
     }
-  }
+  });
 }
 
 template <class T, bool kRoundDown>
-void DivideIntegers(const MapOperands& operands, void* result, size_t count) {
-  if (operands.mask[1] != 0)
-    return DivideWith<T, kRoundDown>(operands, AnyDivisor(), result, count);
+void DivideIntegers(const MapCall& call) {
+  if (call.mask[1] != 0) return DivideWith<T, kRoundDown>(call, ArrayOperand<T>(call, 1), AnyDivisor());
   using U = std::make_unsigned_t<T>;
-  const T y = *static_cast<const T*>(operands.data[1]);
-  const U magnitude = y < 0 ? 0 - static_cast<U>(y) : static_cast<U>(y);
-  DivideWith<T, kRoundDown>(operands, InvariantDivisor(std::max<U>(magnitude, 1)), result, count);
+  const SplatOperand<T> y(call, 1);
+  const U magnitude = y.value < 0 ? 0 - static_cast<U>(y.value) : static_cast<U>(y.value);
+  DivideWith<T, kRoundDown>(call, y, InvariantDivisor(std::max<U>(magnitude, 1)));
 }
 
 template <class T>
@@ -184,29 +234,29 @@ MapKernel KernelFor(MapFn fn) {
     if (fn == kIsFinite) return Classify<kIsFinite, T>;
   }
   if constexpr (std::is_same_v<T, bool>) {
-    if (fn == kAnd) return Elementwise<kAnd, uint8_t>;
-    if (fn == kOr) return Elementwise<kOr, uint8_t>;
+    if (fn == kAnd) return Binary<kAnd, uint8_t>;
+    if (fn == kOr) return Binary<kOr, uint8_t>;
     return KernelFor<uint8_t>(fn);
   } else if constexpr (!Half<T>) {
     // Where the sign does not matter, signed and unsigned integers share a kernel.
     using Signless = typename SameBits<T>::type;
-    if (fn == kAdd) return Elementwise<kAdd, Signless>;
-    if (fn == kSubtract) return Elementwise<kSubtract, Signless>;
-    if (fn == kMultiply) return Elementwise<kMultiply, Signless>;
-    if (fn == kEqual) return Elementwise<kEqual, Signless>;
-    if (fn == kNotEqual) return Elementwise<kNotEqual, Signless>;
-    if (fn == kLess) return Elementwise<kLess, T>;
-    if (fn == kLessEqual) return Elementwise<kLessEqual, T>;
-    if (fn == kMinimum) return Elementwise<kMinimum, T>;
-    if (fn == kMaximum) return Elementwise<kMaximum, T>;
+    if (fn == kAdd) return Binary<kAdd, Signless>;
+    if (fn == kSubtract) return Binary<kSubtract, Signless>;
+    if (fn == kMultiply) return Binary<kMultiply, Signless>;
+    if (fn == kEqual) return Binary<kEqual, Signless>;
+    if (fn == kNotEqual) return Binary<kNotEqual, Signless>;
+    if (fn == kLess) return Binary<kLess, T>;
+    if (fn == kLessEqual) return Binary<kLessEqual, T>;
+    if (fn == kMinimum) return Binary<kMinimum, T>;
+    if (fn == kMaximum) return Binary<kMaximum, T>;
     if constexpr (std::is_signed_v<T>) {
-      if (fn == kAbs) return Elementwise<kAbs, T>;
+      if (fn == kAbs) return Unary<kAbs, T>;
     }
     if constexpr (Float<T>) {
-      if (fn == kDivide) return Elementwise<kDivide, T>;
-      if (fn == kFloor) return Elementwise<kFloor, T>;
-      if (fn == kTruncate) return Elementwise<kTruncate, T>;
-      if (fn == kRoundEven) return Elementwise<kRoundEven, T>;
+      if (fn == kDivide) return Binary<kDivide, T>;
+      if (fn == kFloor) return Unary<kFloor, T>;
+      if (fn == kTruncate) return Unary<kTruncate, T>;
+      if (fn == kRoundEven) return Unary<kRoundEven, T>;
     } else {
       if (fn == kDivide) return DivideIntegers<T, false>;
       if (fn == kFloorDivide) return DivideIntegers<T, std::is_signed_v<T>>;

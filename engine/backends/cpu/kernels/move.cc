@@ -40,6 +40,52 @@ void CopyLine(const void* source, int64_t from_stride, void* target, int64_t to_
   for (int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
 }
 
+template <int kColumns, class T>
+HWY_INLINE void DeinterleaveColumns(const T* from, void* const* columns, int64_t rows) {
+  const hn::ScalableTag<T> d;
+  T* to[kColumns];
+  for (int c = 0; c < kColumns; ++c) to[c] = static_cast<T*>(columns[c]);
+  int64_t row = 0;
+  for (; row + hn::Lanes(d) <= rows; row += hn::Lanes(d)) {
+    hn::Vec<decltype(d)> v[kColumns];
+    if constexpr (kColumns == 2) hn::LoadInterleaved2(d, from + 2 * row, v[0], v[1]);
+    if constexpr (kColumns == 3) hn::LoadInterleaved3(d, from + 3 * row, v[0], v[1], v[2]);
+    if constexpr (kColumns == 4) hn::LoadInterleaved4(d, from + 4 * row, v[0], v[1], v[2], v[3]);
+    for (int c = 0; c < kColumns; ++c) hn::StoreU(v[c], d, to[c] + row);
+  }
+  for (int64_t i = row * kColumns; i < rows * kColumns; ++i) to[i % kColumns][i / kColumns] = from[i];
+}
+
+template <int kColumns, class T>
+HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t rows) {
+  const hn::ScalableTag<T> d;
+  const T* from[kColumns];
+  for (int c = 0; c < kColumns; ++c) from[c] = static_cast<const T*>(columns[c]);
+  int64_t row = 0;
+  for (; row + hn::Lanes(d) <= rows; row += hn::Lanes(d)) {
+    hn::Vec<decltype(d)> v[kColumns];
+    for (int c = 0; c < kColumns; ++c) v[c] = hn::LoadU(d, from[c] + row);
+    if constexpr (kColumns == 2) hn::StoreInterleaved2(v[0], v[1], d, to + 2 * row);
+    if constexpr (kColumns == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, to + 3 * row);
+    if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, to + 4 * row);
+  }
+  for (int64_t i = row * kColumns; i < rows * kColumns; ++i) to[i] = from[i % kColumns][i / kColumns];
+}
+
+template <class T>
+void Deinterleave(const void* from, void* const* to, int columns, int64_t rows) {
+  if (columns == 2) DeinterleaveColumns<2>(static_cast<const T*>(from), to, rows);
+  if (columns == 3) DeinterleaveColumns<3>(static_cast<const T*>(from), to, rows);
+  if (columns == 4) DeinterleaveColumns<4>(static_cast<const T*>(from), to, rows);
+}
+
+template <class T>
+void Interleave(const void* const* from, void* to, int columns, int64_t rows) {
+  if (columns == 2) InterleaveColumns<2>(from, static_cast<T*>(to), rows);
+  if (columns == 3) InterleaveColumns<3>(from, static_cast<T*>(to), rows);
+  if (columns == 4) InterleaveColumns<4>(from, static_cast<T*>(to), rows);
+}
+
 void Stream(const void* source, void* target, int64_t bytes) {
   const hn::ScalableTag<uint8_t> d;
   const auto* from = static_cast<const uint8_t*>(source);
@@ -53,7 +99,7 @@ void Stream(const void* source, void* target, int64_t bytes) {
 }
 
 MoveKernels Find(int width) {
-  return VisitWidth(width, []<class T>() { return MoveKernels{CopyLine<T>, Stream}; });
+  return VisitWidth(width, []<class T>() { return MoveKernels{CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream}; });
 }
 
 }  // namespace

@@ -30,21 +30,39 @@ constexpr int64_t kMostTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : 
 // Six vectors keep the adders busy, and a multiple of three suits images.
 constexpr int kBlockVectors = 6;
 
-// Adds `rows` rows of `kVectors` vectors each to as many totals as they have lanes.
+// Adds `rows` rows of `kVectors` vectors of Partial<T> each to as many totals as they have lanes.
 template <int kVectors, class T>
 HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>* totals) {
   const hn::ScalableTag<Partial<T>> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
+  // Unsigned elements are added in pairs, as they lie in a wide lane, which needs no shuffle.
+  // Less the sum of the upper ones, the sum of the pairs is that of the lower ones.
+  constexpr bool kInPairs = std::is_unsigned_v<T> && sizeof(T) < 8 && kVectors % 2 == 0;
+  constexpr int kBits = 8 * sizeof(T);
   for (int64_t row = 0; row < rows;) {
     hn::Vec<decltype(d)> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
     for (const int64_t end = row + std::min(rows - row, kMostTerms<T>); row < end; ++row) {
-      for (int v = 0; v < kVectors; ++v) {
-        sums[v] = hn::Add(sums[v], LoadWidened(d, column + row * stride + v * kLanes));
+      for (int v = 0; v < kVectors; v += kInPairs ? 2 : 1) {
+        const T* const elements = column + row * stride + v * kLanes;
+        if constexpr (kInPairs) {
+          const auto pairs = hn::BitCast(d, hn::LoadU(hn::ScalableTag<T>(), elements));
+          sums[v] = hn::Add(sums[v], pairs);
+          sums[v + 1] = hn::Add(sums[v + 1], hn::ShiftRight<kBits>(pairs));
+        } else {
+          sums[v] = hn::Add(sums[v], LoadWidened(d, elements));
+        }
       }
     }
     Partial<T> lanes[kVectors * kLanes];
-    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, lanes + v * kLanes);
+    for (int v = 0; v < kVectors; v += kInPairs ? 2 : 1) {
+      if constexpr (kInPairs) {
+        const auto lower = hn::Sub(sums[v], hn::ShiftLeft<kBits>(sums[v + 1]));
+        hn::StoreInterleaved2(lower, sums[v + 1], d, lanes + v * kLanes);
+      } else {
+        hn::StoreU(sums[v], d, lanes + v * kLanes);
+      }
+    }
     for (int64_t i = 0; i < kVectors * kLanes; ++i) totals[i] += lanes[i];
   }
 }

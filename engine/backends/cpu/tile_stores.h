@@ -1,0 +1,46 @@
+// Takes a tile of each of a region's stores from its register to memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "stillgraph/engine/backends/cpu/region_code.h"
+#include "stillgraph/engine/backends/cpu/tile_access.h"
+
+namespace stillgraph::internal {
+
+class TileStores {
+ public:
+  // `buffers` are the plan's.
+  TileStores(const RegionCode& code, absl::Span<const Buffer> buffers);
+
+  absl::Span<TileAccess> accesses() { return absl::MakeSpan(accesses_); }
+  const TileAccess& access(int i) const { return accesses_[i]; }
+  // For a region of `elements` elements, in tiles of at most `capacity`.
+  void Bind(int64_t elements, int64_t capacity, FrameLayout& layout);
+
+  // Before the kernels of a whole tile: points registers at the memory where they are wanted, if
+  // it is dense. Returns the register that its kernel should write past the caches, or -1.
+  int Redirect(const Tile& tile, const Frame& frame) const;
+  void Store(const Tile& tile, const Frame& frame) const;
+  // After a worker's last tile.
+  void End() const;
+
+ private:
+  struct Entry {
+    int value;
+    bool is_output;
+    bool is_computed;
+    bool streams = false;  // Past the caches.
+    bool is_bundled = false;
+  };
+
+  const RegionCode& code_;
+  std::vector<TileAccess> accesses_;
+  std::vector<Entry> entries_;
+  std::vector<Bundle> bundles_;
+  bool streams_ = false;
+  int64_t staging_ = 0;  // The offset in a frame where a bundle is put together to be streamed.
+};
+
+}  // namespace stillgraph::internal
