@@ -111,7 +111,6 @@ int Main(int argc, char** argv) {
       });
     };
     best = std::min(best, MedianMilliseconds(seconds / 4, run));
-    if (getenv("V")) std::cerr << MedianMilliseconds(seconds / 4, run) << " ";
   };
   for (const int tasks : {kThreads, 16 * kThreads}) {
     for (const auto loop : loops) {

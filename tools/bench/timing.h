@@ -26,6 +26,7 @@ inline double MedianMilliseconds(double seconds, absl::FunctionRef<void(int64_t 
         times.emplace_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   std::ranges::sort(times);
+  if (getenv("V")) fprintf(stderr, "[%.3f %.3f %.3f] ", times[0], times[times.size()/10], times[times.size()/2]);
   return times[times.size() / 2];
 }
 

@@ -2,6 +2,7 @@
 // It does not depend on sizes, and all callers share it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -20,9 +21,9 @@ struct RegionCode {
   };
   struct Call {
     MapKernel kernel;
-    int operands[3];  // Registers; the first repeats if there are fewer.
+    std::array<int, 3> operands;  // Registers; the last repeats if there are fewer.
     int result;
-    int slot;
+    int slot = -1;
   };
 
   const Region* region;

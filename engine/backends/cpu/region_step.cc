@@ -17,9 +17,6 @@ constexpr int64_t kMostKeptPerTile = 512;
 // That fixes the order of a float sum.
 constexpr int64_t kReductionUnits = 32;
 constexpr int64_t kLeastTilesPerUnit = 8;
-// A shorter body overlaps with memory by itself, and less data than this is likely in L2.
-constexpr size_t kLeastCallsToPrefetch = 3;
-constexpr int64_t kLeastElementsToPrefetch = 1 << 16;
 
 }  // namespace
 
@@ -66,7 +63,6 @@ ScratchBytes RegionStep::Bind(Sizer& size_of) {
   }
   MergeAxes(sizes, reduced, strides);
   aliases_feed_ = region_.only_packs && sizes.size() == 1 && strides[0]->front() == 1;
-  prefetches_ = code_.calls.size() >= kLeastCallsToPrefetch && elements_ >= kLeastElementsToPrefetch;
   bytes_per_element_ = std::max<int64_t>(
       1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
   tiling_ = Tiling(sizes, reduced, TileLimits());
@@ -94,9 +90,9 @@ ScratchBytes RegionStep::LayOutScratch() {
   tiling_.Locate(0, 0, largest);
   const int64_t capacity = RoundUp(largest.elements, code_.granule);
   FrameLayout layout(region_.body.size());
-  loads_.Bind(capacity, layout, absl::MakeSpan(masks_));
+  loads_.Bind(elements_, capacity, layout, absl::MakeSpan(masks_));
   for (size_t i = 0; i < slots_.size(); ++i) slots_[i] = layout.Take(capacity * code_.slot_widths[i]);
-  stores_.Bind(elements_, capacity, layout);
+  stores_.Bind(elements_);
 
   reducer_bytes_ = 0;
   for (Reducer& reducer : reducers_) {
@@ -161,9 +157,8 @@ void RegionStep::RunTile(const Tile& tile, const Frame& frame, Fault& fault) con
   loads_.Load(tile, whole, frame);
   for (const RegionCode::Call& call : code_.calls) registers[call.result] = frame.At(slots_[call.slot]);
   const int streamed = whole ? stores_.Redirect(tile, frame) : -1;
-  for (size_t i = 0; i < code_.calls.size(); ++i) {
-    if (prefetches_) loads_.PrefetchSlice(tile, i, code_.calls.size(), frame);
-    const RegionCode::Call& call = code_.calls[i];
+  for (const RegionCode::Call& call : code_.calls) {
+    loads_.PrefetchSlice(frame);
     const auto [a, b, c] = call.operands;
     call.kernel({.data = {registers[a], registers[b], registers[c]},
                  .mask = {masks_[a], masks_[b], masks_[c]},

@@ -44,7 +44,6 @@ class RegionStep : public Step {
   int64_t kept_ = 0;
   int64_t bytes_per_element_ = 0;
   bool aliases_feed_ = false;
-  bool prefetches_ = false;
   Tiling tiling_;
   // A group's steps are cut into so many parts. A part of a group is a unit of work.
   int64_t parts_ = 1;

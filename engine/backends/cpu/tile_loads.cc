@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
-#include "hwy/cache_control.h"
-
 namespace stillgraph::internal {
+namespace {
+
+// A shorter body overlaps with memory by itself, and less data than this is likely in L2.
+constexpr size_t kLeastCallsToPrefetch = 3;
+constexpr int64_t kLeastElementsToPrefetch = 1 << 16;
+
+}  // namespace
 
 TileLoads::TileLoads(const RegionCode& code) : code_(code), entries_(code.loads.size()) {
   for (const RegionCode::Load& load : code.loads) {
@@ -22,9 +27,14 @@ int64_t TileLoads::BytesPerElement() const {
   return bytes;
 }
 
-void TileLoads::Bind(int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks) {
+void TileLoads::Bind(int64_t elements, int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks) {
   gathered_ = layout.Take(accesses_.size() * sizeof(Gathered));
   walks_.clear();
+  const auto walk = [&](int load, int64_t columns) {
+    if (code_.calls.size() < kLeastCallsToPrefetch || elements < kLeastElementsToPrefetch) return;
+    const int64_t bytes = capacity * columns * accesses_[load].width();
+    walks_.push_back({load, bytes, DivideUp(bytes, code_.calls.size())});
+  };
   for (int i = 0; i < accesses_.size(); ++i) {
     const TileAccess& access = accesses_[i];
     const auto [value, takes_splat] = code_.loads[i];
@@ -34,13 +44,14 @@ void TileLoads::Bind(int64_t capacity, FrameLayout& layout, absl::Span<size_t> m
     const bool splats = way == Way::kSplat;
     entries_[i] = {value, way, layout.Take(splats ? kMaxVectorBytes : capacity * access.width())};
     masks[value] = splats ? 0 : ~size_t{0};
-    if (way == Way::kInPlace) walks_.push_back({i, access.width()});
+    if (way == Way::kInPlace) walk(i, 1);
   }
   FindBundles(accesses_, bundles_);
   for (const Bundle& bundle : bundles_) {
     for (const int member : bundle) entries_[member].way = Way::kBundled;
-    walks_.push_back({bundle[0], accesses_[bundle[0]].width() * std::ssize(bundle)});
+    walk(bundle[0], bundle.size());
   }
+  cursors_ = layout.Take(walks_.size() * sizeof(uintptr_t));
 }
 
 void TileLoads::Begin(const Frame& frame) const {
@@ -67,19 +78,10 @@ void TileLoads::Load(const Tile& tile, bool whole, const Frame& frame) const {
     const TileAccess& first = accesses_[bundle[0]];
     first.kernels().deinterleave(first.Locate(tile, frame), slots, bundle.size(), tile.elements);
   }
-}
-
-void TileLoads::PrefetchSlice(const Tile& tile, int64_t slice, int64_t slices,
-                              const Frame& frame) const {
-  for (const auto [load, bytes_per_element] : walks_) {
-    const int64_t bytes = tile.elements * bytes_per_element;
-    const int64_t share = bytes / slices;
+  for (size_t i = 0; i < walks_.size(); ++i) {
     // As an integer, since the last tile has no next one.
-    const uintptr_t first =
-        reinterpret_cast<uintptr_t>(accesses_[load].Locate(tile, frame)) + bytes + slice * share;
-    for (uintptr_t at = first; at < first + share; at += kCacheLine) {
-      hwy::Prefetch(reinterpret_cast<const char*>(at));  // NOLINT(performance-no-int-to-ptr)
-    }
+    frame.At<uintptr_t>(cursors_)[i] =
+        reinterpret_cast<uintptr_t>(accesses_[walks_[i].load].Locate(tile, frame)) + walks_[i].tile_bytes;
   }
 }
 

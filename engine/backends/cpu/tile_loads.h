@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/region_code.h"
 #include "stillgraph/engine/backends/cpu/tile_access.h"
 
@@ -18,17 +19,24 @@ class TileLoads {
   const TileAccess& access(int i) const { return accesses_[i]; }
   // Of L1, for each element of a tile. The strides must be bound.
   int64_t BytesPerElement() const;
-  // Gives each load a slot for `capacity` elements, and each register its mask.
-  void Bind(int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks);
+  // For a region of `elements` elements, in tiles of at most `capacity`. Sets the loads' masks.
+  void Bind(int64_t elements, int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks);
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;
   // A whole tile that is dense in memory is used where it lies.
   void Load(const Tile& tile, bool whole, const Frame& frame) const;
 
-  // While a long body works in L1, memory would stand idle. So between its kernels we ask for the
-  // next tile, a slice at a time.
-  void PrefetchSlice(const Tile& tile, int64_t slice, int64_t slices, const Frame& frame) const;
+  // While a long body works in L1, memory would stand idle. So before each of its kernels we ask
+  // for a slice of the next tile.
+  void PrefetchSlice(const Frame& frame) const {
+    for (size_t i = 0; i < walks_.size(); ++i) {
+      uintptr_t& at = frame.At<uintptr_t>(cursors_)[i];
+      for (const uintptr_t end = at + walks_[i].slice_bytes; at < end; at += kCacheLine) {
+        hwy::Prefetch(reinterpret_cast<const char*>(at));  // NOLINT(performance-no-int-to-ptr)
+      }
+    }
+  }
 
  private:
   enum class Way : uint8_t { kInPlace, kSplat, kGather, kBundled };
@@ -44,14 +52,15 @@ class TileLoads {
   };
   struct Walk {
     int load;
-    int64_t bytes_per_element;
+    int64_t tile_bytes, slice_bytes;
   };
 
   const RegionCode& code_;
   std::vector<TileAccess> accesses_;
   std::vector<Entry> entries_;
   std::vector<Bundle> bundles_;
-  std::vector<Walk> walks_;  // The loads that read memory in order, without gaps.
+  std::vector<Walk> walks_;  // The loads to prefetch, which read memory in order, without gaps.
+  int64_t cursors_ = 0;  // The offset in a frame of the next address to prefetch for each.
   int64_t gathered_ = 0;     // The offset in a frame of a Gathered for each load.
 };
 

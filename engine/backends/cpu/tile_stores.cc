@@ -21,7 +21,7 @@ TileStores::TileStores(const RegionCode& code, absl::Span<const Buffer> buffers)
   }
 }
 
-void TileStores::Bind(int64_t elements, int64_t capacity, FrameLayout& layout) {
+void TileStores::Bind(int64_t elements) {
   for (size_t i = 0; i < entries_.size(); ++i) {
     Entry& entry = entries_[i];
     entry.streams = entry.is_output && accesses_[i].is_dense() &&
@@ -29,15 +29,12 @@ void TileStores::Bind(int64_t elements, int64_t capacity, FrameLayout& layout) {
     entry.is_bundled = false;
   }
   FindBundles(accesses_, bundles_);
-  int64_t staged_bytes = 0;
   for (const Bundle& bundle : bundles_) {
     for (const int member : bundle) entries_[member].is_bundled = true;
     const int64_t width = accesses_[bundle[0]].width() * bundle.size();
     Entry& first = entries_[bundle[0]];
     first.streams = first.is_output && elements * width >= kLeastStreamedBytes;
-    if (first.streams) staged_bytes = std::max(staged_bytes, capacity * width);
   }
-  staging_ = layout.Take(staged_bytes);
   streams_ = std::ranges::any_of(entries_, &Entry::streams);
 }
 
@@ -70,12 +67,8 @@ void TileStores::Store(const Tile& tile, const Frame& frame) const {
     const void* values[kMaxBundle];
     for (size_t i = 0; i < bundle.size(); ++i) values[i] = frame.registers()[entries_[bundle[i]].value];
     const TileAccess& first = accesses_[bundle[0]];
-    std::byte* const memory = first.Locate(tile, frame);
-    std::byte* const woven = entries_[bundle[0]].streams ? frame.At(staging_) : memory;
-    first.kernels().interleave(values, woven, bundle.size(), tile.elements);
-    if (woven != memory) {
-      first.kernels().stream(woven, memory, tile.elements * first.width() * bundle.size());
-    }
+    first.kernels().interleave(values, first.Locate(tile, frame), bundle.size(), tile.elements,
+                               entries_[bundle[0]].streams);
   }
 }
 

@@ -16,8 +16,8 @@ class TileStores {
 
   absl::Span<TileAccess> accesses() { return absl::MakeSpan(accesses_); }
   const TileAccess& access(int i) const { return accesses_[i]; }
-  // For a region of `elements` elements, in tiles of at most `capacity`.
-  void Bind(int64_t elements, int64_t capacity, FrameLayout& layout);
+  // For a region of `elements` elements.
+  void Bind(int64_t elements);
 
   // Before the kernels of a whole tile: points registers at the memory where they are wanted, if
   // it is dense. Returns the register that its kernel should write past the caches, or -1.
@@ -40,7 +40,6 @@ class TileStores {
   std::vector<Entry> entries_;
   std::vector<Bundle> bundles_;
   bool streams_ = false;
-  int64_t staging_ = 0;  // The offset in a frame where a bundle is put together to be streamed.
 };
 
 }  // namespace stillgraph::internal

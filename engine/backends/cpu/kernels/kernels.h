@@ -35,6 +35,8 @@ using MapKernel = void (*)(const MapCall& call);
 
 // `dtype` is that of the last operand.
 MapKernel FindMapKernel(MapFn fn, DType dtype);
+// For operands x, y and z: z + x * y, or z - x * y. Floats round after each operation.
+MapKernel FindMultiplyAddKernel(bool subtract, DType dtype);
 MapKernel FindCastKernel(DType from, DType to);
 
 // ---- Moving elements of one width
@@ -45,9 +47,10 @@ struct MoveKernels {
   // Strides count elements.
   void (*copy_line)(const void* from, int64_t from_stride, void* to, int64_t to_stride,
                     int64_t count);
-  // Between a dense matrix of 2 to kMaxBundle columns, and an array for each column.
+  // Between a dense matrix of 2 to kMaxBundle columns, and an array for each column. With `stream`,
+  // the matrix may be written past the caches.
   void (*deinterleave)(const void* from, void* const* to, int columns, int64_t rows);
-  void (*interleave)(const void* const* from, void* to, int columns, int64_t rows);
+  void (*interleave)(const void* const* from, void* to, int columns, int64_t rows, bool stream);
   // Copies bytes past the caches. Other threads may not see them until FlushStreams().
   void (*stream)(const void* from, void* to, int64_t bytes);
 };

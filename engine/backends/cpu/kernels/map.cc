@@ -129,6 +129,19 @@ void Binary(const MapCall& call) {
   }
 }
 
+template <MapFn kFn, class T>
+void MultiplyThen(const MapCall& call) {
+  const auto fill = [&](const auto x, const auto y) HWY_ATTR {
+    const auto product = [=](size_t i) HWY_ATTR { return hn::Mul(x(i), y(i)); };
+    FillFrom<kFn, T>(call, AnyOperand<T>(call, 2), product);
+  };
+  if (HWY_TARGET != HWY_EMU128 && call.mask[0] != 0 && call.mask[1] == 0) {
+    fill(ArrayOperand<T>(call, 0), SplatOperand<T>(call, 1));
+  } else {
+    fill(AnyOperand<T>(call, 0), AnyOperand<T>(call, 1));
+  }
+}
+
 // On the bits: without its sign, a NaN is above infinity and every finite number is below.
 template <MapFn kFn, class T>
 void Classify(const MapCall& call) {
@@ -265,6 +278,16 @@ MapKernel KernelFor(MapFn fn) {
   return nullptr;
 }
 
+MapKernel FindMultiplyAdd(bool subtract, DType dtype) {
+  return VisitDType(dtype, [&]<class T>() -> MapKernel {
+    if constexpr (!Half<T> && !std::is_same_v<T, bool>) {
+      using Signless = typename SameBits<T>::type;
+      return subtract ? MultiplyThen<MapFn::kSubtract, Signless> : MultiplyThen<MapFn::kAdd, Signless>;
+    }
+    return nullptr;
+  });
+}
+
 MapKernel Find(MapFn fn, DType dtype) {
   return VisitDType(dtype, [&]<class T>() { return KernelFor<T>(fn); });
 }
@@ -277,6 +300,11 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(FindMultiplyAdd);
+
+MapKernel FindMultiplyAddKernel(bool subtract, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(FindMultiplyAdd)(subtract, dtype);
+}
 
 MapKernel FindMapKernel(MapFn fn, DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(fn, dtype); }
 

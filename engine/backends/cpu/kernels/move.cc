@@ -57,7 +57,7 @@ HWY_INLINE void DeinterleaveColumns(const T* from, void* const* columns, int64_t
 }
 
 template <int kColumns, class T>
-HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t rows) {
+HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t rows, bool stream) {
   const hn::ScalableTag<T> d;
   const T* from[kColumns];
   for (int c = 0; c < kColumns; ++c) from[c] = static_cast<const T*>(columns[c]);
@@ -65,9 +65,15 @@ HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t row
   for (; row + hn::Lanes(d) <= rows; row += hn::Lanes(d)) {
     hn::Vec<decltype(d)> v[kColumns];
     for (int c = 0; c < kColumns; ++c) v[c] = hn::LoadU(d, from[c] + row);
-    if constexpr (kColumns == 2) hn::StoreInterleaved2(v[0], v[1], d, to + 2 * row);
-    if constexpr (kColumns == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, to + 3 * row);
-    if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, to + 4 * row);
+    // The compiler keeps this array in registers.
+    HWY_ALIGN T woven[kColumns * hn::MaxLanes(d)];
+    if constexpr (kColumns == 2) hn::StoreInterleaved2(v[0], v[1], d, woven);
+    if constexpr (kColumns == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, woven);
+    if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, woven);
+    for (size_t i = 0; i < std::size(woven); i += hn::Lanes(d)) {
+      T* const at = to + kColumns * row + i;
+      stream ? hn::Stream(hn::Load(d, woven + i), d, at) : hn::StoreU(hn::Load(d, woven + i), d, at);
+    }
   }
   for (int64_t i = row * kColumns; i < rows * kColumns; ++i) to[i] = from[i % kColumns][i / kColumns];
 }
@@ -80,10 +86,11 @@ void Deinterleave(const void* from, void* const* to, int columns, int64_t rows) 
 }
 
 template <class T>
-void Interleave(const void* const* from, void* to, int columns, int64_t rows) {
-  if (columns == 2) InterleaveColumns<2>(from, static_cast<T*>(to), rows);
-  if (columns == 3) InterleaveColumns<3>(from, static_cast<T*>(to), rows);
-  if (columns == 4) InterleaveColumns<4>(from, static_cast<T*>(to), rows);
+void Interleave(const void* const* from, void* to, int columns, int64_t rows, bool stream) {
+  stream &= reinterpret_cast<uintptr_t>(to) % kMaxVectorBytes == 0;
+  if (columns == 2) InterleaveColumns<2>(from, static_cast<T*>(to), rows, stream);
+  if (columns == 3) InterleaveColumns<3>(from, static_cast<T*>(to), rows, stream);
+  if (columns == 4) InterleaveColumns<4>(from, static_cast<T*>(to), rows, stream);
 }
 
 void Stream(const void* source, void* target, int64_t bytes) {
