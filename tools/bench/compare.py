@@ -88,8 +88,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", default="", help="only workloads with this in their name")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each contender and round")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=1.0, help="for each contender and round")
     options = parser.parse_args()
     chosen = [workload for workload in WORKLOADS if options.only.lower() in workload.name.lower()]
     if not chosen or options.rounds < 1:

@@ -1,4 +1,4 @@
-// Prints the median milliseconds of a bound run of a graph, and saves its outputs. Successive runs
+// Prints the milliseconds of a bound run of a graph, and saves its outputs. Successive runs
 // go round COPIES copies of the feeds; with enough of them, each run finds its feeds cold.
 //
 //   time_graph GRAPH FEEDS.npz OUTPUTS.npz COPIES SECONDS
@@ -35,7 +35,7 @@ absl::Status Main(int argc, char** argv) {
   Context context(executable);
   std::vector<Tensor> outputs(executable.fetches().size());
   absl::Status status;
-  const double milliseconds = MedianMilliseconds(seconds, [&](int64_t call) {
+  const double milliseconds = BestMedianMilliseconds(seconds, [&](int64_t call) {
     status.Update(context.Run(feeds[call % copies], absl::MakeSpan(outputs)));
   });
   SG_RETURN_IF_ERROR(status);

@@ -110,19 +110,21 @@ int Main(int argc, char** argv) {
         move(pair[0].get(), pair[1].get(), begin, Cut(total, task + 1, tasks) - begin);
       });
     };
-    best = std::min(best, MedianMilliseconds(seconds / 4, run));
+    best = std::min(best, BestMedianMilliseconds(seconds / 4, run));
   };
   for (const int tasks : {kThreads, 16 * kThreads}) {
     for (const auto loop : loops) {
-      time(tasks, read / (12 * 64), [&](std::byte* from, std::byte* to, int64_t first, int64_t rounds) {
-        loop(reinterpret_cast<const uint64_t*>(from + first * 12 * 64),
-             reinterpret_cast<uint64_t*>(to + first * lines_written * 64), rounds);
-      });
+      time(tasks, read / (12 * 64),
+           [&](std::byte* from, std::byte* to, int64_t first, int64_t rounds) {
+             loop(reinterpret_cast<const uint64_t*>(from + first * 12 * 64),
+                  reinterpret_cast<uint64_t*>(to + first * lines_written * 64), rounds);
+           });
     }
   }
-  time(kThreads, (read + written) / 2, [](std::byte* from, std::byte* to, int64_t first, int64_t bytes) {
-    std::memcpy(to + first, from + first, bytes);
-  });
+  time(kThreads, (read + written) / 2,
+       [](std::byte* from, std::byte* to, int64_t first, int64_t bytes) {
+         std::memcpy(to + first, from + first, bytes);
+       });
   std::cout << best << '\n';
   return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -12,22 +13,28 @@ namespace stillgraph::bench {
 
 inline constexpr int kThreads = 2;
 
-// The median time of `run(call)` in milliseconds, over at least `seconds`, after a warm-up.
-inline double MedianMilliseconds(double seconds, absl::FunctionRef<void(int64_t call)> run) {
+// Calls `run(call)` for `seconds`, in windows of at least 3 calls and 25 ms, and returns the lowest
+// median of a window, in milliseconds. On a shared machine, that is the time when it is quietest.
+inline double BestMedianMilliseconds(double seconds, absl::FunctionRef<void(int64_t call)> run) {
   using Clock = std::chrono::steady_clock;
-  constexpr size_t kWarmUpCalls = 2, kLeastCalls = 5;
-  std::vector<double> times;
-  double total = 0;
-  for (size_t call = 0; times.size() < kLeastCalls || total < seconds * 1e3; ++call) {
-    const Clock::time_point start = Clock::now();
-    run(static_cast<int64_t>(call));
-    if (call < kWarmUpCalls) continue;
-    total +=
-        times.emplace_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  constexpr size_t kLeastCalls = 3;
+  constexpr double kWindowMilliseconds = 25;
+  int64_t call = 0;
+  run(call++);
+  double best = INFINITY;
+  for (double total = 0; total < seconds * 1e3;) {
+    std::vector<double> times;
+    for (const double start = total;
+         times.size() < kLeastCalls || total < start + kWindowMilliseconds;) {
+      const Clock::time_point before = Clock::now();
+      run(call++);
+      total += times.emplace_back(
+          std::chrono::duration<double, std::milli>(Clock::now() - before).count());
+    }
+    std::ranges::sort(times);
+    best = std::min(best, times[times.size() / 2]);
   }
-  std::ranges::sort(times);
-  if (getenv("V")) fprintf(stderr, "[%.3f %.3f %.3f] ", times[0], times[times.size()/10], times[times.size()/2]);
-  return times[times.size() / 2];
+  return best;
 }
 
 }  // namespace stillgraph::bench

@@ -40,7 +40,8 @@ class CpuInstance : public Instance {
       if (const auto* search = std::get_if<SearchStep>(&step)) {
         steps_.push_back(std::make_unique<TableSearch>(*search));
       } else {
-        steps_.push_back(std::make_unique<RegionStep>(*code++, plan_.buffers));
+        steps_.push_back(
+            std::make_unique<RegionStep>(*code++, plan_.buffers, module.pool.threads()));
       }
     }
   }

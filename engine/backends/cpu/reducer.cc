@@ -106,7 +106,9 @@ void Reducer::Add(const Tile& tile, const std::byte* elements, std::byte* state)
 void Reducer::Settle(int64_t kept, std::byte* state) const {
   if (!repeats_) return;
   const Accumulators all = In(state);
-  for (int64_t first = kept; first < accumulators_; first += kept) Merge(all, first, kept, all);
+  for (int64_t repeats = accumulators_ / kept; repeats > 1; repeats -= repeats / 2) {
+    Merge(all, (repeats - repeats / 2) * kept, repeats / 2 * kept, all);
+  }
 }
 
 void Reducer::Merge(int64_t kept, std::byte* later, std::byte* state) const {

@@ -23,6 +23,8 @@ class Reducer {
 
   int value() const { return value_; }
   int64_t state_bytes() const { return array_bytes_ * (is_sum_ ? 1 : 4); }
+  // Whether the result depends on the order of the work.
+  bool rounds() const { return is_sum_ && IsFloat(dtype_); }
   // Tiles of a multiple of so many elements are the fastest.
   int64_t block() const { return kernels_.block; }
 

@@ -26,7 +26,8 @@ class RegionCompiler {
         SG_ASSIGN_OR_RETURN(code_.calls.emplace_back(), CallFor(i));
       }
     }
-    std::erase_if(code_.calls, [&](const RegionCode::Call& call) { return absorbed_[call.result]; });
+    std::erase_if(code_.calls,
+                  [&](const RegionCode::Call& call) { return absorbed_[call.result]; });
     for (const Region::Store& store : region_.stores) {
       const int value = code_.holder[store.value];
       if (uses_[value] == 1 && body_[value].fn != MapFn::kCast) code_.streamable = value;
@@ -76,7 +77,8 @@ class RegionCompiler {
     const MapFn fn = *body_[i].fn;
     const DType to = body_[i].dtype;
     const DType from = body_[body_[i].operands.back()].dtype;
-    code_.granule = std::max(code_.granule, kMaxVectorBytes / std::min(ByteSize(to), ByteSize(from)));
+    code_.granule =
+        std::max(code_.granule, kMaxVectorBytes / std::min(ByteSize(to), ByteSize(from)));
     // A product that only a sum or difference reads need not pass through a slot.
     for (const int k : {1, 0}) {
       const int product = Operand(i, k);
@@ -87,10 +89,11 @@ class RegionCompiler {
                               {Operand(product, 0), Operand(product, 1), Operand(i, 1 - k)},
                               i};
     }
-    const MapKernel kernel = fn == MapFn::kCast ? FindCastKernel(from, to) : FindMapKernel(fn, from);
+    const MapKernel kernel =
+        fn == MapFn::kCast ? FindCastKernel(from, to) : FindMapKernel(fn, from);
     if (kernel == nullptr) {
-      return absl::UnimplementedError(absl::StrCat("the CPU has no kernel for element-wise function ",
-                                                   static_cast<int>(fn), " on ", from));
+      return absl::UnimplementedError(absl::StrCat(
+          "the CPU has no kernel for element-wise function ", static_cast<int>(fn), " on ", from));
     }
     return RegionCode::Call{kernel, {Operand(i, 0), Operand(i, 1), Operand(i, 2)}, i};
   }

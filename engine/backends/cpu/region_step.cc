@@ -13,19 +13,23 @@ namespace {
 constexpr int64_t kTileBytes = 24 << 10;
 // Accumulators take up to 32 bytes each, and belong in L1 too.
 constexpr int64_t kMostKeptPerTile = 512;
-// A reduction with few results is cut into about so many units, however many threads there are.
-// That fixes the order of a float sum.
-constexpr int64_t kReductionUnits = 32;
+// A reduction with few results is cut into about so many units. For a float sum the number is
+// fixed, and with it the order of the additions.
+constexpr int64_t kUnitsOfFloatSum = 32;
+constexpr int64_t kUnitsPerThread = 4;
 constexpr int64_t kLeastTilesPerUnit = 8;
 
 }  // namespace
 
-RegionStep::RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers)
+RegionStep::RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers, int threads)
     : code_(code),
       region_(*code.region),
       loads_(code),
       stores_(code, buffers),
       reducers_(Reducer::ForRegion(region_)),
+      reduction_units_(std::ranges::any_of(reducers_, &Reducer::rounds)
+                           ? kUnitsOfFloatSum
+                           : kUnitsPerThread * threads),
       slots_(code.slot_widths.size()),
       masks_(region_.body.size(), ~size_t{0}) {}
 
@@ -68,7 +72,7 @@ ScratchBytes RegionStep::Bind(Sizer& size_of) {
   tiling_ = Tiling(sizes, reduced, TileLimits());
   for (TileAccess* access : accesses) access->BindTiling(tiling_);
   parts_ = std::max<int64_t>(
-      1, std::min(kReductionUnits / tiling_.groups(), tiling_.steps() / kLeastTilesPerUnit));
+      1, std::min(reduction_units_ / tiling_.groups(), tiling_.steps() / kLeastTilesPerUnit));
   return LayOutScratch();
 }
 
@@ -91,7 +95,8 @@ ScratchBytes RegionStep::LayOutScratch() {
   const int64_t capacity = RoundUp(largest.elements, code_.granule);
   FrameLayout layout(region_.body.size());
   loads_.Bind(elements_, capacity, layout, absl::MakeSpan(masks_));
-  for (size_t i = 0; i < slots_.size(); ++i) slots_[i] = layout.Take(capacity * code_.slot_widths[i]);
+  for (size_t i = 0; i < slots_.size(); ++i)
+    slots_[i] = layout.Take(capacity * code_.slot_widths[i]);
   stores_.Bind(elements_);
 
   reducer_bytes_ = 0;
@@ -100,13 +105,15 @@ ScratchBytes RegionStep::LayOutScratch() {
     reducer_bytes_ += reducer.state_bytes();
   }
   reducer_offset_ = layout.Take(reducer_bytes_);
-  return {.per_worker = layout.bytes(), .shared = parts_ > 1 ? tiling_.groups() * parts_ * reducer_bytes_ : 0};
+  return {.per_worker = layout.bytes(),
+          .shared = parts_ > 1 ? tiling_.groups() * parts_ * reducer_bytes_ : 0};
 }
 
 void RegionStep::Run(RunState& state) const {
   if (elements_ == 0) return WriteEmptyReductions(state);
   if (aliases_feed_) {
-    state.buffers[stores_.access(0).buffer()] = loads_.access(0).Locate({}, {nullptr, state.buffers});
+    state.buffers[stores_.access(0).buffer()] =
+        loads_.access(0).Locate({}, {nullptr, state.buffers});
     return;
   }
   const int64_t units = tiling_.groups() * parts_;
@@ -155,7 +162,8 @@ void RegionStep::RunTile(const Tile& tile, const Frame& frame, Fault& fault) con
   const bool whole = count == tile.elements;
   std::byte** const registers = frame.registers();
   loads_.Load(tile, whole, frame);
-  for (const RegionCode::Call& call : code_.calls) registers[call.result] = frame.At(slots_[call.slot]);
+  for (const RegionCode::Call& call : code_.calls)
+    registers[call.result] = frame.At(slots_[call.slot]);
   const int streamed = whole ? stores_.Redirect(tile, frame) : -1;
   for (const RegionCode::Call& call : code_.calls) {
     loads_.PrefetchSlice(frame);

@@ -17,7 +17,7 @@ namespace stillgraph::internal {
 class RegionStep : public Step {
  public:
   // `buffers` are the plan's.
-  RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers);
+  RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers, int threads);
 
   ScratchBytes Bind(Sizer& size_of) override;
   void Run(RunState& state) const override;
@@ -39,6 +39,7 @@ class RegionStep : public Step {
   TileLoads loads_;
   TileStores stores_;
   std::vector<Reducer> reducers_;
+  const int64_t reduction_units_;
 
   int64_t elements_ = 0;
   int64_t kept_ = 0;

@@ -55,9 +55,10 @@ void ThreadPool::Run(int tasks, Task task) {
   task_ = &task;
   unfinished_ = tasks;
   for (int worker = 0; worker < threads_; ++worker) {
-    shares_[worker].unclaimed.store({static_cast<int32_t>(DivideUp(tasks * worker, threads_)),
-                                     static_cast<int32_t>(DivideUp(tasks * (worker + 1), threads_))},
-                                    std::memory_order_release);
+    shares_[worker].unclaimed.store(
+        {static_cast<int32_t>(DivideUp(tasks * worker, threads_)),
+         static_cast<int32_t>(DivideUp(tasks * (worker + 1), threads_))},
+        std::memory_order_release);
   }
   ++jobs_started_;
   if (sleepers_ > 0) {

@@ -68,7 +68,8 @@ void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bun
   for (int i = 0; i < accesses.size(); ++i) {
     if (accesses[i].pitch() >= 2 && accesses[i].pitch() <= kMaxBundle) columns.push_back(i);
   }
-  std::ranges::sort(columns, {}, [&](int i) { return std::pair(accesses[i].buffer(), accesses[i].offset()); });
+  std::ranges::sort(columns, {},
+                    [&](int i) { return std::pair(accesses[i].buffer(), accesses[i].offset()); });
   bundles.clear();
   Bundle bundle;
   for (const int column : columns) {

@@ -27,7 +27,8 @@ int64_t TileLoads::BytesPerElement() const {
   return bytes;
 }
 
-void TileLoads::Bind(int64_t elements, int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks) {
+void TileLoads::Bind(int64_t elements, int64_t capacity, FrameLayout& layout,
+                     absl::Span<size_t> masks) {
   gathered_ = layout.Take(accesses_.size() * sizeof(Gathered));
   walks_.clear();
   const auto walk = [&](int load, int64_t columns) {
@@ -68,7 +69,8 @@ void TileLoads::Load(const Tile& tile, bool whole, const Frame& frame) const {
     if (way == Way::kInPlace && whole) {
       frame.registers()[value] = memory;
     } else if (gathered.memory != memory || gathered.length < tile.length) {
-      way == Way::kSplat ? accesses_[i].Splat(memory, slot) : accesses_[i].Gather(tile, memory, slot);
+      way == Way::kSplat ? accesses_[i].Splat(memory, slot)
+                         : accesses_[i].Gather(tile, memory, slot);
       gathered = {memory, tile.length};
     }
   }
@@ -81,7 +83,8 @@ void TileLoads::Load(const Tile& tile, bool whole, const Frame& frame) const {
   for (size_t i = 0; i < walks_.size(); ++i) {
     // As an integer, since the last tile has no next one.
     frame.At<uintptr_t>(cursors_)[i] =
-        reinterpret_cast<uintptr_t>(accesses_[walks_[i].load].Locate(tile, frame)) + walks_[i].tile_bytes;
+        reinterpret_cast<uintptr_t>(accesses_[walks_[i].load].Locate(tile, frame)) +
+        walks_[i].tile_bytes;
   }
 }
 

@@ -60,7 +60,7 @@ class TileLoads {
   std::vector<Entry> entries_;
   std::vector<Bundle> bundles_;
   std::vector<Walk> walks_;  // The loads to prefetch, which read memory in order, without gaps.
-  int64_t cursors_ = 0;  // The offset in a frame of the next address to prefetch for each.
+  int64_t cursors_ = 0;      // The offset in a frame of the next address to prefetch for each.
   int64_t gathered_ = 0;     // The offset in a frame of a Gathered for each load.
 };
 

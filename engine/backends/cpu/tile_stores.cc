@@ -65,7 +65,8 @@ void TileStores::Store(const Tile& tile, const Frame& frame) const {
   }
   for (const Bundle& bundle : bundles_) {
     const void* values[kMaxBundle];
-    for (size_t i = 0; i < bundle.size(); ++i) values[i] = frame.registers()[entries_[bundle[i]].value];
+    for (size_t i = 0; i < bundle.size(); ++i)
+      values[i] = frame.registers()[entries_[bundle[i]].value];
     const TileAccess& first = accesses_[bundle[0]];
     first.kernels().interleave(values, first.Locate(tile, frame), bundle.size(), tile.elements,
                                entries_[bundle[0]].streams);

@@ -61,7 +61,8 @@ void NarrowToFloat16(const MapCall& call) {
 void WidenBFloat16(const MapCall& call) {
   const uint16_t* HWY_RESTRICT from = static_cast<const uint16_t*>(call.data[0]);
   float* HWY_RESTRICT to = static_cast<float*>(call.result);
-  for (size_t i = 0, count = call.count; i < count; ++i) to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
+  for (size_t i = 0, count = call.count; i < count; ++i)
+    to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
 }
 
 // By hand, because the instruction for it flushes subnormals to zero.

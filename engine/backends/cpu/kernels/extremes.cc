@@ -44,12 +44,18 @@ HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
   auto signed_max = hn::BitCast(di, hn::LoadU(d, row + count - lanes));
   auto signed_min = signed_max;
   auto unsigned_max = hn::BitCast(du, signed_max);
-  for (int64_t i = 0; i + lanes < count; i += lanes) {
+  const auto take = [&](int64_t i) HWY_ATTR {
     const auto bits = hn::BitCast(di, hn::LoadU(d, row + i));
     signed_max = hn::Max(signed_max, bits);
     signed_min = hn::Min(signed_min, bits);
     unsigned_max = hn::Max(unsigned_max, hn::BitCast(du, bits));
+  };
+  int64_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    PrefetchAhead(row + i, 4 * HWY_MAX_BYTES);
+    for (int v = 0; v < 4; ++v) take(i + v * lanes);
   }
+  for (; i + lanes < count; i += lanes) take(i);
   const T highest = std::bit_cast<T>(hn::ReduceMax(di, signed_max));
   const T lowest = std::bit_cast<T>(hn::ReduceMax(du, unsigned_max));
   const T nearest_zero = std::bit_cast<T>(hn::ReduceMin(di, signed_min));
@@ -64,9 +70,11 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
   const hn::ScalableTag<T> d;
   const int64_t lanes = hn::Lanes(d);
   int64_t i = 0;
-  const auto at = [&](int64_t j) HWY_ATTR { return hn::Eq(hn::LoadU(d, row + j), hn::Set(d, value)); };
+  const auto at = [&](int64_t j)
+                      HWY_ATTR { return hn::Eq(hn::LoadU(d, row + j), hn::Set(d, value)); };
   for (; !std::isnan(value) && i + 4 * lanes <= count; i += 4 * lanes) {
-    const auto found = hn::Or(hn::Or(at(i), at(i + lanes)), hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)));
+    const auto found =
+        hn::Or(hn::Or(at(i), at(i + lanes)), hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)));
     if (!hn::AllFalse(d, found)) break;
   }
   while (row[i] != value && !std::isnan(row[i])) ++i;

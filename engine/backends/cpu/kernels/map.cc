@@ -19,8 +19,11 @@ namespace {
 // The ways to load the vector at an index of an operand.
 template <class T>
 struct AnyOperand {
-  AnyOperand(const MapCall& call, int i) : data(static_cast<const T*>(call.data[i])), mask(call.mask[i]) {}
-  HWY_INLINE auto operator()(size_t i) const { return hn::LoadU(hn::ScalableTag<T>(), data + (i & mask)); }
+  AnyOperand(const MapCall& call, int i)
+      : data(static_cast<const T*>(call.data[i])), mask(call.mask[i]) {}
+  HWY_INLINE auto operator()(size_t i) const {
+    return hn::LoadU(hn::ScalableTag<T>(), data + (i & mask));
+  }
   const T* data;
   size_t mask;
 };
@@ -150,6 +153,7 @@ void Classify(const MapCall& call) {
   const auto infinity = std::bit_cast<Bits>(Highest<T>());
   FillBools<Bits>(call, [=](size_t i) HWY_ATTR {
     const hn::ScalableTag<Bits> d;
+    if (i * sizeof(T) % 64 == 0) PrefetchAhead(bits.data + i, 1);
     const auto magnitude = hn::And(bits(i), hn::Set(d, hwy::LimitsMax<Bits>()));
     if constexpr (kFn == MapFn::kIsNan) return hn::Gt(magnitude, hn::Set(d, infinity));
     if constexpr (kFn == MapFn::kIsInf) return hn::Eq(magnitude, hn::Set(d, infinity));
@@ -223,7 +227,8 @@ HWY_INLINE void DivideWith(const MapCall& call, const Y y, const Divider divide)
 
 template <class T, bool kRoundDown>
 void DivideIntegers(const MapCall& call) {
-  if (call.mask[1] != 0) return DivideWith<T, kRoundDown>(call, ArrayOperand<T>(call, 1), AnyDivisor());
+  if (call.mask[1] != 0)
+    return DivideWith<T, kRoundDown>(call, ArrayOperand<T>(call, 1), AnyDivisor());
   using U = std::make_unsigned_t<T>;
   const SplatOperand<T> y(call, 1);
   const U magnitude = y.value < 0 ? 0 - static_cast<U>(y.value) : static_cast<U>(y.value);
@@ -282,7 +287,8 @@ MapKernel FindMultiplyAdd(bool subtract, DType dtype) {
   return VisitDType(dtype, [&]<class T>() -> MapKernel {
     if constexpr (!Half<T> && !std::is_same_v<T, bool>) {
       using Signless = typename SameBits<T>::type;
-      return subtract ? MultiplyThen<MapFn::kSubtract, Signless> : MultiplyThen<MapFn::kAdd, Signless>;
+      return subtract ? MultiplyThen<MapFn::kSubtract, Signless>
+                      : MultiplyThen<MapFn::kAdd, Signless>;
     }
     return nullptr;
   });

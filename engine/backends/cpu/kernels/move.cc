@@ -53,7 +53,8 @@ HWY_INLINE void DeinterleaveColumns(const T* from, void* const* columns, int64_t
     if constexpr (kColumns == 4) hn::LoadInterleaved4(d, from + 4 * row, v[0], v[1], v[2], v[3]);
     for (int c = 0; c < kColumns; ++c) hn::StoreU(v[c], d, to[c] + row);
   }
-  for (int64_t i = row * kColumns; i < rows * kColumns; ++i) to[i % kColumns][i / kColumns] = from[i];
+  for (int64_t i = row * kColumns; i < rows * kColumns; ++i)
+    to[i % kColumns][i / kColumns] = from[i];
 }
 
 template <int kColumns, class T>
@@ -72,10 +73,12 @@ HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t row
     if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, woven);
     for (size_t i = 0; i < std::size(woven); i += hn::Lanes(d)) {
       T* const at = to + kColumns * row + i;
-      stream ? hn::Stream(hn::Load(d, woven + i), d, at) : hn::StoreU(hn::Load(d, woven + i), d, at);
+      stream ? hn::Stream(hn::Load(d, woven + i), d, at)
+             : hn::StoreU(hn::Load(d, woven + i), d, at);
     }
   }
-  for (int64_t i = row * kColumns; i < rows * kColumns; ++i) to[i] = from[i % kColumns][i / kColumns];
+  for (int64_t i = row * kColumns; i < rows * kColumns; ++i)
+    to[i] = from[i % kColumns][i / kColumns];
 }
 
 template <class T>
@@ -106,7 +109,9 @@ void Stream(const void* source, void* target, int64_t bytes) {
 }
 
 MoveKernels Find(int width) {
-  return VisitWidth(width, []<class T>() { return MoveKernels{CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream}; });
+  return VisitWidth(width, []<class T>() {
+    return MoveKernels{CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream};
+  });
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>
     hn::Vec<decltype(d)> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
     for (const int64_t end = row + std::min(rows - row, kMostTerms<T>); row < end; ++row) {
+      PrefetchAhead(column + row * stride, kVectors * kLanes * sizeof(T));
       for (int v = 0; v < kVectors; v += kInPairs ? 2 : 1) {
         const T* const elements = column + row * stride + v * kLanes;
         if constexpr (kInPairs) {

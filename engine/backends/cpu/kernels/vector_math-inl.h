@@ -6,6 +6,9 @@
 #define STILLGRAPH_VECTOR_MATH_INL_H
 #endif
 
+#include <cstdint>
+
+#include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,6 +34,17 @@ HWY_INLINE V LargerLanes(V x, V y) {
     return hn::IfThenElse(hn::Eq(x, y), hn::And(x, y), larger);
   } else {
     return hn::Max(x, y);
+  }
+}
+
+// For a loop that does several operations for each load, and so has few loads in flight: asks for
+// the `bytes` bytes that it will reach soon after `at`. Half or twice this distance does as well.
+HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes) {
+  constexpr uintptr_t kDistance = 1024;
+  for (int64_t i = 0; i < bytes; i += 64) {
+    // As an integer, since the address may lie beyond the array.
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(at) + kDistance + i;
+    hwy::Prefetch(reinterpret_cast<const char*>(ahead));  // NOLINT(performance-no-int-to-ptr)
   }
 }
 
