@@ -77,10 +77,10 @@ ScratchBytes RegionStep::Bind(Sizer& size_of) {
 }
 
 Tiling::Limits RegionStep::TileLimits() const {
-  // A lone sum reads each element once, so its tile need not fit L1, and fewer tiles cost less.
-  const bool lone_sum = region_.body.size() == 1 && region_.stores.empty() &&
-                        reducers_.size() == 1 && region_.reductions[0].fn == ReduceFn::kSum;
-  const int64_t bytes = lone_sum ? 4 * kTileBytes : kTileBytes;
+  // If one kernel is all there is, nothing is read twice, and a large tensor does better in fewer
+  // tiles that need not fit L1.
+  const bool one_pass = code_.calls.size() + reducers_.size() == 1 && elements_ >= (1 << 20);
+  const int64_t bytes = one_pass ? 8 * kTileBytes : kTileBytes;
   Tiling::Limits limits{.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes),
                         .kept = reducers_.empty() ? INT64_MAX : kMostKeptPerTile,
                         .multiple = kMaxVectorBytes};

@@ -44,18 +44,12 @@ HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
   auto signed_max = hn::BitCast(di, hn::LoadU(d, row + count - lanes));
   auto signed_min = signed_max;
   auto unsigned_max = hn::BitCast(du, signed_max);
-  const auto take = [&](int64_t i) HWY_ATTR {
+  for (int64_t i = 0; i + lanes < count; i += lanes) {
     const auto bits = hn::BitCast(di, hn::LoadU(d, row + i));
     signed_max = hn::Max(signed_max, bits);
     signed_min = hn::Min(signed_min, bits);
     unsigned_max = hn::Max(unsigned_max, hn::BitCast(du, bits));
-  };
-  int64_t i = 0;
-  for (; i + 4 * lanes <= count; i += 4 * lanes) {
-    PrefetchAhead(row + i, 4 * HWY_MAX_BYTES);
-    for (int v = 0; v < 4; ++v) take(i + v * lanes);
   }
-  for (; i + lanes < count; i += lanes) take(i);
   const T highest = std::bit_cast<T>(hn::ReduceMax(di, signed_max));
   const T lowest = std::bit_cast<T>(hn::ReduceMax(du, unsigned_max));
   const T nearest_zero = std::bit_cast<T>(hn::ReduceMin(di, signed_min));
@@ -81,31 +75,85 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
   return i;
 }
 
+// Long enough to spread the cost of a test, and short enough that a record is soon found in it.
+constexpr int64_t kChunkBytes = 2048;
+
+// Whether no element of a chunk, as an Upper, is above `upper`; and whether none, as a Bound, is
+// beyond `bound`, which is a floor if the two types are the same and a second ceiling otherwise.
+template <class Upper, class Bound>
+HWY_INLINE bool AllWithin(const void* chunk, Bound bound, Upper upper) {
+  constexpr bool kFloor = std::is_same_v<Upper, Bound>;
+  const hn::ScalableTag<Upper> du;
+  const hn::ScalableTag<Bound> db;
+  auto highest = hn::Set(du, upper);
+  auto farthest = hn::Set(db, bound);
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < kChunkBytes / sizeof(Upper); i += hn::Lanes(du)) {
+    const Upper* const at = static_cast<const Upper*>(chunk) + i;
+    if (i * sizeof(Upper) % 64 == 0) PrefetchAhead(at, 1);
+    const auto v = hn::BitCast(db, hn::LoadU(du, at));
+    highest = hn::Max(highest, hn::BitCast(du, v));
+    farthest = kFloor ? hn::Min(farthest, v) : hn::Max(farthest, v);
+  }
+  return hn::AllTrue(du, hn::Eq(highest, hn::Set(du, upper))) &&
+         hn::AllTrue(db, hn::Eq(farthest, hn::Set(db, bound)));
+}
+
+// Records are rare, so most chunks need only this test: two operations for each vector.
+template <class T>
+HWY_INLINE bool SetsNoRecord(const T* chunk, T low, T high) {
+  if (low > high) return false;  // Nothing has been seen yet.
+  if constexpr (Float<T>) {
+    if (std::isnan(low)) return true;
+    using Signed = hwy::MakeSigned<T>;
+    const auto low_bits = std::bit_cast<Signed>(low), high_bits = std::bit_cast<Signed>(high);
+    if (std::signbit(low) != std::signbit(high)) {
+      return AllWithin<Signed, hwy::MakeUnsigned<T>>(chunk, low_bits, high_bits);
+    }
+    return AllWithin(chunk, std::min(low_bits, high_bits), std::max(low_bits, high_bits));
+  } else {
+    return AllWithin(chunk, low, high);
+  }
+}
+
+// Takes some elements, the first of which has position `first`, into accumulator `r`.
+template <class T>
+HWY_INLINE void Take(const T* elements, int64_t count, int64_t first, const Accumulators& into,
+                     int64_t r) {
+  T own_low = elements[0], own_high = elements[0];
+  if (count >= hn::Lanes(hn::ScalableTag<T>())) {
+    std::tie(own_low, own_high) = ExtremesOf(elements, count);
+  } else {
+    for (int64_t i = 1; i < count; ++i) {
+      own_low = Smaller(own_low, elements[i]);
+      own_high = Larger(own_high, elements[i]);
+    }
+  }
+  T& low = static_cast<T*>(into.low)[r];
+  T& high = static_cast<T*>(into.high)[r];
+  if (into.low_at && BeatsMinimum(own_low, low)) {
+    into.low_at[r] = first + FindFirst(elements, count, own_low);
+  }
+  if (into.high_at && BeatsMaximum(own_high, high)) {
+    into.high_at[r] = first + FindFirst(elements, count, own_high);
+  }
+  low = Smaller(low, own_low);
+  high = Larger(high, own_high);
+}
+
 template <class T>
 void ExtremesOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t first,
                        const Accumulators& into) {
+  constexpr int64_t kChunk = kChunkBytes / sizeof(T);
   for (int64_t r = 0; r < rows; ++r) {
     const T* row = static_cast<const T*>(matrix) + r * columns;
-    T row_low = row[0], row_high = row[0];
-    if (columns >= hn::Lanes(hn::ScalableTag<T>())) {
-      std::tie(row_low, row_high) = ExtremesOf(row, columns);
-    } else {
-      for (int64_t j = 1; j < columns; ++j) {
-        row_low = Smaller(row_low, row[j]);
-        row_high = Larger(row_high, row[j]);
+    for (int64_t j = 0; j < columns; j += kChunk) {
+      if (j + kChunk <= columns &&
+          SetsNoRecord(row + j, static_cast<T*>(into.low)[r], static_cast<T*>(into.high)[r])) {
+        continue;
       }
+      Take(row + j, std::min(kChunk, columns - j), first + j, into, r);
     }
-    // Most tiles set no record, and one that does is still in the cache.
-    T& low = static_cast<T*>(into.low)[r];
-    T& high = static_cast<T*>(into.high)[r];
-    if (into.low_at && BeatsMinimum(row_low, low)) {
-      into.low_at[r] = first + FindFirst(row, columns, row_low);
-    }
-    if (into.high_at && BeatsMaximum(row_high, high)) {
-      into.high_at[r] = first + FindFirst(row, columns, row_high);
-    }
-    low = Smaller(low, row_low);
-    high = Larger(high, row_high);
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "stillgraph/engine/graph/primitive.h"
 
@@ -13,8 +12,8 @@ namespace stillgraph::internal {
 // No target that we build for has longer vectors.
 inline constexpr int64_t kMaxVectorBytes = 64;
 
-// Instruction sets as Highway's target bits, best first: those compiled in that this processor has.
-std::vector<int64_t> AvailableTargets();
+// The instruction set that lookups now choose, as one of Highway's target bits.
+int64_t DispatchedTarget();
 
 // ---- Element-wise
 

@@ -77,6 +77,19 @@ HWY_INLINE void FillBools(const MapCall& call, const MaskAt mask_at) {
   Fill<int8_t>(call, [=](size_t i) HWY_ATTR { return hn::Abs(PackMasks<int8_t, T>(mask_at, i)); });
 }
 
+template <class V>
+HWY_INLINE V DivideFloats(V x, V y) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's portable division gives 0 for a divisor of 0.
+  for (size_t i = 0; i < hn::Lanes(hn::DFromV<V>()); ++i) {
+    x = hn::InsertLane(x, i, hn::ExtractLane(x, i) / hn::ExtractLane(y, i));
+  }
+  return x;
+#else
+  return hn::Div(x, y);
+#endif
+}
+
 // A vector, or a mask for a comparison. Functions of one operand ignore `y`.
 template <MapFn kFn, class V>
 HWY_INLINE auto Compute(V x, V y) {
@@ -84,7 +97,7 @@ HWY_INLINE auto Compute(V x, V y) {
   if constexpr (kFn == kAdd) return hn::Add(x, y);
   if constexpr (kFn == kSubtract) return hn::Sub(x, y);
   if constexpr (kFn == kMultiply) return hn::Mul(x, y);
-  if constexpr (kFn == kDivide) return hn::Div(x, y);
+  if constexpr (kFn == kDivide) return DivideFloats(x, y);
   if constexpr (kFn == kMinimum) return SmallerLanes(x, y);
   if constexpr (kFn == kMaximum) return LargerLanes(x, y);
   if constexpr (kFn == kAbs) return hn::Abs(x);
@@ -313,8 +326,6 @@ MapKernel FindMultiplyAddKernel(bool subtract, DType dtype) {
 }
 
 MapKernel FindMapKernel(MapFn fn, DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(fn, dtype); }
-
-std::vector<int64_t> AvailableTargets() { return hwy::SupportedAndGeneratedTargets(); }
 
 }  // namespace stillgraph::internal
 #endif

@@ -108,6 +108,8 @@ void Stream(const void* source, void* target, int64_t bytes) {
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
 
+int64_t Target() { return HWY_TARGET; }
+
 MoveKernels Find(int width) {
   return VisitWidth(width, []<class T>() {
     return MoveKernels{CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream};
@@ -122,6 +124,9 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(Target);
+
+int64_t DispatchedTarget() { return HWY_DYNAMIC_DISPATCH(Target)(); }
 
 MoveKernels FindMoveKernels(int width) { return HWY_DYNAMIC_DISPATCH(Find)(width); }
 

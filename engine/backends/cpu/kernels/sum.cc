@@ -42,6 +42,7 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>
   for (int64_t row = 0; row < rows;) {
     hn::Vec<decltype(d)> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
+#pragma GCC unroll 2
     for (const int64_t end = row + std::min(rows - row, kMostTerms<T>); row < end; ++row) {
       PrefetchAhead(column + row * stride, kVectors * kLanes * sizeof(T));
       for (int v = 0; v < kVectors; v += kInPairs ? 2 : 1) {
