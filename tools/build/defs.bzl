@@ -20,11 +20,11 @@ def sg_library(name, copts = [], **kwargs):
 def sg_binary(name, **kwargs):
     cc_binary(name = name, copts = _COPTS, **kwargs)
 
-def sg_test(name, deps = [], **kwargs):
-    """A GoogleTest target built from <name>.cc."""
+def sg_test(name, srcs = [], deps = [], **kwargs):
+    """A GoogleTest target built from <name>.cc and `srcs`."""
     cc_test(
         name = name,
-        srcs = [name + ".cc"],
+        srcs = [name + ".cc"] + srcs,
         # Optimising tables of cases takes far longer than running them.
         copts = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
         deps = deps + ["@googletest//:gtest_main"],

@@ -2,13 +2,28 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "cli",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["literal.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["literal.h"],
+    ),
     visibility = ["//tools:__pkg__"],
     deps = [
+        ":literal",
         "//:stillgraph",
         "//:tensor_file",
         "@cli11",
         "@nlohmann_json//:json",
     ],
+)
+
+sg_library(
+    name = "literal",
+    srcs = ["literal.cc"],
+    hdrs = ["literal.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//engine/core"],
 )

@@ -1,0 +1,1 @@
+exports_files(["pytest_main.py"])

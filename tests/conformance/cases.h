@@ -1,0 +1,64 @@
+// The tables of the conformance suite. Expected values come from the written semantics, from
+// arithmetic by hand, or from NumPy; never from stillgraph.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "stillgraph/stillgraph.h"
+
+namespace stillgraph::test {
+
+using In = const std::vector<Value>&;
+
+struct Out : std::vector<Value> {
+  using vector::vector;
+  Out(const Value& only) : vector{only} {}
+  Out(const SparseReshapeResult& r) : vector{r.indices, r.shape} {}
+  Out(const MinMaxResult& r) : vector{r.min, r.max} {}
+  Out(const MinMaxLocResult& r) : vector{r.min, r.max, r.min_loc, r.max_loc} {}
+};
+
+using Op = std::function<Out(In)>;
+
+// The op of a case, as an expression in its inputs x[0], x[1], ...
+#define OP(...) [=](In x) -> Out { return __VA_ARGS__; }
+
+// Tensors are written as for test::T.
+struct Case {
+  Op op;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // The inputs that go row by row with the first output: bit i stands for input i. The case also
+  // runs with those rows repeated to many lengths. By default, all if all have as many rows.
+  int row_inputs = -1;
+  std::source_location where = std::source_location::current();
+};
+
+inline constexpr int kNotByRows = 0;
+
+struct ErrorCase {
+  Op op;
+  std::vector<std::string> inputs;
+  std::string message;  // From the op's name on, or a part of that.
+  std::source_location where = std::source_location::current();
+};
+
+std::vector<Case> ArithmeticCases();
+std::vector<Case> CastCases();
+std::vector<Case> ComparisonCases();
+std::vector<Case> ImageCases();
+std::vector<Case> ReductionCases();
+std::vector<Case> SearchCases();
+std::vector<Case> ShapeCases();
+std::vector<Case> SparseCases();
+
+// Found from types, so at construction unless sizes are symbols.
+std::vector<ErrorCase> TypeErrors();
+// Found from values, so at construction only if the inputs are constants.
+std::vector<ErrorCase> ValueErrors();
+
+}  // namespace stillgraph::test

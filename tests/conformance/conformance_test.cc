@@ -1,0 +1,123 @@
+// Runs every case of the tables on every device, in every way that it can be run.
+#include <algorithm>
+
+#include "stillgraph/tests/conformance/harness.h"
+#include "stillgraph/tests/support/devices.h"
+
+namespace stillgraph::test {
+namespace {
+
+std::vector<Tensor> Parse(const std::vector<std::string>& texts) {
+  std::vector<Tensor> tensors(texts.size());
+  std::ranges::transform(texts, tensors.begin(), T);
+  return tensors;
+}
+
+int RowInputs(const Case& test, const std::vector<Tensor>& inputs, const Tensor& output) {
+  if (output.rank() == 0 || output.sizes()[0] == 0) return kNotByRows;
+  if (test.row_inputs >= 0) return test.row_inputs;
+  const auto matches = [&](const Tensor& input) {
+    return input.rank() > 0 && input.sizes()[0] == output.sizes()[0];
+  };
+  return std::ranges::all_of(inputs, matches) ? (1 << inputs.size()) - 1 : kNotByRows;
+}
+
+class Conformance : public OnDevice {
+ protected:
+  void Expect(const std::vector<Case>& cases) {
+    for (const Case& test : cases) {
+      const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), test.inputs[0]);
+      EXPECT_NO_THROW(Expect(test));
+    }
+  }
+
+  void Expect(const Case& test) {
+    const std::vector<Tensor> inputs = Parse(test.inputs), outputs = Parse(test.outputs);
+    Random random(1);
+    std::vector<Tensor> strided = inputs;
+    for (Tensor& tensor : strided) tensor = Scrambled(tensor, random);
+    for (const Inputs kind : {Inputs::kStatic, Inputs::kSymbolic, Inputs::kConstants}) {
+      SCOPED_TRACE(static_cast<int>(kind));
+      const Graph graph = Must(BuildCase(test.op, strided, kind));
+      EXPECT_TRUE(AllSame(RunCase(graph, inputs, device_), outputs));
+      EXPECT_TRUE(AllSame(RunCase(graph, strided, device_), outputs)) << "strided";
+      for (const GraphFormat format : {GraphFormat::kText, GraphFormat::kBinary}) {
+        const Graph loaded = Must(ParseGraph(Must(SerializeGraph(graph, format))));
+        EXPECT_TRUE(AllSame(RunCase(loaded, inputs, device_), outputs)) << "saved and loaded";
+      }
+    }
+    if (const int rows = RowInputs(test, inputs, outputs[0]); rows != kNotByRows) {
+      // The reference has no boundaries.
+      const auto lengths = is_reference() ? std::vector<int64_t>{1, 129} : BoundaryLengths();
+      EXPECT_TRUE(HoldsAtLengths(test.op, inputs, outputs, rows, lengths, device_));
+    }
+  }
+
+  absl::Status BuildAndRun(const ErrorCase& test, Inputs kind) {
+    const std::vector<Tensor> inputs = Parse(test.inputs);
+    const absl::StatusOr<Graph> graph = BuildCase(test.op, inputs, kind);
+    return graph.ok() ? RunCase(*graph, inputs, device_).status() : graph.status();
+  }
+};
+
+TEST_P(Conformance, Arithmetic) { Expect(ArithmeticCases()); }
+TEST_P(Conformance, Cast) { Expect(CastCases()); }
+TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
+TEST_P(Conformance, Image) { Expect(ImageCases()); }
+TEST_P(Conformance, Reduction) { Expect(ReductionCases()); }
+TEST_P(Conformance, Search) { Expect(SearchCases()); }
+TEST_P(Conformance, Shape) { Expect(ShapeCases()); }
+TEST_P(Conformance, Sparse) { Expect(SparseCases()); }
+
+TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
+  for (const ErrorCase& test : TypeErrors()) {
+    const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
+    EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
+    // An error found before the symbols are bound shows them in the types that end its message.
+    const std::string rule = test.message.substr(0, test.message.rfind("; "));
+    EXPECT_TRUE(Fails(BuildAndRun(test, Inputs::kSymbolic), rule));
+  }
+}
+
+TEST_P(Conformance, ValueErrorsHaveTheSameWordsAtConstructionAndInARun) {
+  for (const ErrorCase& test : ValueErrors()) {
+    const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
+    EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kConstants), test.message));
+    EXPECT_TRUE(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic).ok());
+    for (const Inputs kind : {Inputs::kStatic, Inputs::kSymbolic}) {
+      const absl::Status status = BuildAndRun(test, kind);
+      EXPECT_TRUE(Fails(status, test.message));
+      EXPECT_TRUE(Fails(status, "(node \"y0\")"));
+    }
+  }
+}
+
+TEST_P(Conformance, DividingBytesBy255IsNotMultiplyingByItsReciprocal) {
+  std::vector<uint8_t> bytes(256);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  const std::vector<Tensor> input = {Must(Tensor::Of<uint8_t>({256}, bytes))};
+  const Graph graph = Must(BuildCase(OP(x[0] / 255), input, Inputs::kStatic));
+  const Tensor quotients = Must(RunCase(graph, input, device_))[0];
+  int differing = 0;
+  for (const uint8_t byte : bytes) {
+    EXPECT_EQ(quotients.data<float>()[byte], byte / 255.0F);
+    differing += quotients.data<float>()[byte] != byte * (1 / 255.0F);
+  }
+  EXPECT_EQ(differing, 126);
+}
+
+TEST_P(Conformance, TheLowestFailingElementIsReported) {
+  const Tensor divisors = Repeated(T("i32 [3]"), 300000);
+  for (const int at : {299999, 170001, 170000}) divisors.mutable_data<int32_t>()[at] = 0;
+  const Op op = OP(Divide(7, x[0], {.mode = DivideMode::kFloor}));
+  const std::string words = "integer division by zero at y[170000]";
+  EXPECT_TRUE(
+      Fails(RunCase(Must(BuildCase(op, {divisors}, Inputs::kStatic)), {divisors}, device_), words));
+  EXPECT_TRUE(Fails(BuildCase(op, {divisors}, Inputs::kConstants), words));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, ::testing::ValuesIn(AllDevices()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace stillgraph::test

@@ -1,0 +1,101 @@
+#include "stillgraph/tests/conformance/cases.h"
+
+namespace stillgraph::test {
+
+using enum DType;
+
+// clang-format off
+std::vector<ErrorCase> TypeErrors() {
+  const auto search = OP(SearchSorted(x[0], x[1]));
+  const auto sparse = OP(SparseReshape(x[0], x[1], x[2]));
+  const std::string general = " (for other tensors use Sum, Mean, Min, Max, ArgMin or ArgMax); image is ";
+  return {
+    {OP(x[0] + x[1]), {"f32[2]", "f64[2]"}, "Add: x and y must have the same dtype; convert one with Cast; x is f32["},
+    {OP(x[0] * x[1]), {"f32[2,3]", "f32[2]"},
+     "Multiply: shapes do not broadcast: counted from the last axis, sizes must be equal or 1; x is f32[2,3], y is f32[2]"},
+    {OP(x[0] + 256), {"u8 1"}, "Add: 256 does not fit u8; widen the tensor with Cast; x is u8[], y is the scalar 256"},
+    {OP(-1 - x[0]), {"u64 1"}, "Subtract: -1 does not fit u64"},
+    {OP(x[0] + x[0]), {"bool 1"}, "Add: there is no arithmetic on bool; convert it with Cast"},
+    {OP(x[0] * 0.5), {"bool 1"}, "Multiply: there is no arithmetic on bool"},
+    {OP(Abs(x[0])), {"bool 1"}, "Abs: there is no arithmetic on bool"},
+    {OP(Divide(x[0], 300, {.mode = DivideMode::kFloor})), {"u8 1"}, "Divide: 300 does not fit u8"},
+    {OP(Divide(x[0], 0, {.mode = DivideMode::kTrunc})), {"i32 1"}, "Divide: integer division by zero; x is i32[], y is the scalar 0"},
+    {OP(Divide(x[0], 2, {.dtype = kI32})), {"i32 1"}, "Divide: dtype must be a float, not i32"},
+    {OP(Divide(x[0], 2, {DivideMode::kFloor, kF32})), {"i32 1"}, "Divide: dtype goes only with mode \"true\""},
+    {OP(x[0] < x[1]), {"i32 1", "u32 1"}, "Less: x and y must have the same dtype"},
+    {OP(Where(x[0], 1, 0)), {"u8 1"}, "Where: condition must be bool"},
+    {OP(Where(x[0] > 0, x[0], -1)), {"u8 1"}, "Where: -1 does not fit u8"},
+    {OP(Where(x[0], x[1], x[2])), {"bool[1]", "f32[3]", "f32[4]"}, "Where: shapes do not broadcast"},
+
+    {search, {"i16[2,3]", "i16[2,5]"}, "SearchSorted: i16 is not supported; the dtypes are f16, bf16, f32, f64, i32, i64, u32 and u64"},
+    {search, {"f64[2,2,3]", "f64[2,3,5]"}, "SearchSorted: leading dimensions must match; sorted is f64[2,2,3], values is f64[2,3,5]"},
+    {search, {"f32[1,3]", "f32[2,5]"}, "SearchSorted: leading dimensions must match"},
+    {search, {"f32[2,3]", "f32[5]"}, "SearchSorted: sorted must have rank 1, or else the rank of values and not 0"},
+    {search, {"f32 1", "f32 1"}, "SearchSorted: sorted must have rank 1"},
+    {search, {"i64[3]", "f64[3]"}, "SearchSorted: no dtype holds both i64 and f64 exactly; convert one with Cast"},
+    {search, {"u64[3]", "i32[3]"}, "SearchSorted: no dtype holds both u64 and i32 exactly"},
+    {OP(Bucketize(x[0], x[1])), {"f32[2,5]", "f32[2,3]"}, "Bucketize: edges must have rank 1"},
+
+    {sparse, {"i32[1,2]", "i64[2]", "i64[1]"}, "SparseReshape: the inputs must all be i32 or all be i64; indices is i32["},
+    {sparse, {"u32[1,2]", "u32[2]", "u32[1]"}, "SparseReshape: the inputs must all be i32 or all be i64"},
+    {sparse, {"i64[2]", "i64[2]", "i64[1]"}, "SparseReshape: indices must have rank 2"},
+    {sparse, {"i64[1,2]", "i64[1,2]", "i64[1]"}, "SparseReshape: shape and new_shape must have rank 1"},
+    {sparse, {"i64[4,3]", "i64[2]", "i64[1]"},
+     "SparseReshape: indices must have a column for each size in shape; indices is i64[4,3], shape is i64[2], new_shape is i64[1]"},
+
+    {OP(ChannelSum(x[0])), {"u8[3,8,8]"}, "ChannelSum: an image must be [H,W,C] or [N,H,W,C], with 1 to 4 channels last" + general + "u8[3,8,8]"},
+    {OP(ChannelAbsSum(x[0])), {"u8[8,4]"}, "ChannelAbsSum: an image must be [H,W,C] or [N,H,W,C]"},
+    {OP(ChannelSqrSum(x[0])), {"i32[2,2,3]"}, "ChannelSqrSum: an image must be u8, u16, f16 or f32" + general},
+    {OP(ChannelSum(x[0])), {"f32[2,0,3]"}, "ChannelSum: an image must not be empty" + general + "f32[2,0,3]"},
+    {OP(ChannelSum(x[0])), {"f32[2,2,0]"}, "ChannelSum: an image must not be empty"},
+    {OP(ImageReduce(x[0], {})), {"u8[5]"}, "ImageReduce: an image must be [H,W], [H,W,C] or [N,H,W,C]"},
+    {OP(MinMax(x[0])), {"u8[2,2,3]"}, "MinMax: an image must be [H,W] or [H,W,1]" + general + "u8[2,2,3]"},
+    {OP(MinMaxLoc(x[0])), {"f64[2,2]"}, "MinMaxLoc: an image must be u8, u16, f16 or f32"},
+
+    {OP(Sum(x[0], {.axes = {2}})), {"f32[2,3]"}, "Sum: axis 2 is out of range for rank 2"},
+    {OP(Max(x[0], {.axes = {1, -1}})), {"f32[2,3]"}, "Max: axis 1 is listed twice"},
+    {OP(ArgMin(x[0], {.axis = -3})), {"f32[2,3]"}, "ArgMin: axis -3 is out of range for rank 2"},
+    {OP(ArgMax(x[0], {.axis = 0})), {"f32[0,3]"}, "ArgMax: there is no position among no elements; x is f32[0,3]"},
+
+    {OP(Reshape(x[0], {4, 2})), {"f32[2,3]"}, "Reshape: cannot reshape to [4,2]: the number of elements must stay the same; x is f32[2,3]"},
+    {OP(Reshape(x[0], {4, -1})), {"f32[2,3]"}, "Reshape: cannot reshape to [4,-1]: the number of elements must stay the same"},
+    {OP(Reshape(x[0], {-1, -1})), {"f32[2,3]"}, "Reshape: cannot reshape to [-1,-1]: only one size may be -1"},
+    {OP(Reshape(x[0], {-2, -3})), {"f32[2,3]"}, "Reshape: cannot reshape to [-2,-3]: a size is negative"},
+    {OP(Reshape(x[0], {0, -1})), {"f32[0]"}, "Reshape: cannot reshape to [0,-1]: beside a size of 0, -1 could stand for any size"},
+    {OP(Reshape(x[0], {1LL << 40, 1LL << 40})), {"f32[2]"}, "is too large: its size in bytes overflows 64 bits"},
+    {OP(Reshape(x[0], {"nowhere"})), {"f32[2]"}, "Reshape: no placeholder has the symbol \"nowhere\""},
+  };
+}
+
+std::vector<ErrorCase> ValueErrors() {
+  const auto sparse = OP(SparseReshape(x[0], x[1], x[2]));
+  std::vector<ErrorCase> cases = {
+    {OP(Divide(x[0], x[1], {.mode = DivideMode::kFloor})), {"i8 [[1, 2], [3, 4]]", "i8 [[1, 1], [0, 0]]"},
+     "Divide: integer division by zero at y[1,0]; x is i8[2,2], y is i8[2,2]"},
+    {OP(Divide(x[0], x[1], {.mode = DivideMode::kTrunc})), {"u64 [1]", "u64 0"}, "Divide: integer division by zero;"},
+    {sparse, {"i64[0,2]", "i64 [4294967296, 4294967296]", "i64 [-1]"},
+     "SparseReshape: the dense size of shape [4294967296,4294967296] overflows 64 bits"},
+    {sparse, {"i64[0,1]", "i64 [0]", "i64 [4294967296, 4294967296]"},
+     "SparseReshape: the dense size of new_shape [4294967296,4294967296] overflows 64 bits"},
+    {sparse, {"i32[0,2]", "i32 [100000, 100000]", "i32 [-1]"},
+     "SparseReshape: cannot reshape [100000,100000] to [-1]: the inferred size 10000000000 overflows i32; use i64"},
+  };
+  for (const std::string t : {"i32 ", "i64 "}) {
+    const auto add = [&](const char* indices, const char* shape, const char* new_shape, const std::string& message) {
+      cases.push_back({sparse, {t + indices, t + shape, t + new_shape}, "SparseReshape: " + message});
+    };
+    add("[[0, 0]]", "[2, 3]", "[-1, 1, -1]", "new_shape [-1,1,-1] has -1 at positions 0 and 2, but only one size can be inferred");
+    add("[[0, 0]]", "[2, 3]", "[2, -3]", "new_shape [2,-3] has the negative size -3 at position 1");
+    add("[[0, 0]]", "[2, 3]", "[0, -1]", "new_shape [0,-1] has -1 beside a 0, so the size cannot be inferred");
+    add("[[0, 0]]", "[2, 3]", "[4, -1]", "cannot reshape [2,3] to [4,-1]: the dense size 6 is not a multiple of 4");
+    add("[[0, 0]]", "[2, 3]", "[4, 2]", "cannot reshape [2,3] to [4,2]: the dense sizes 6 and 8 differ");
+    add("[[0, 0]]", "[-2, -3]", "[6]", "shape [-2,-3] has the negative size -2 at position 0");
+    add("[[1, 1], [0, 5], [9, 9]]", "[2, 3]", "[6]", "entry 1, [0,5], is outside shape [2,3]");
+    add("[[-1, 0]]", "[2, 3]", "[3, 2]", "entry 0, [-1,0], is outside shape [2,3]");
+    add("[[0, 0]]", "[0, 3]", "[3, 0]", "entry 0, [0,0], is outside shape [0,3]");
+  }
+  return cases;
+}
+// clang-format on
+
+}  // namespace stillgraph::test

@@ -1,0 +1,77 @@
+#include "stillgraph/tests/conformance/harness.h"
+
+#include "stillgraph/engine/core/status.h"
+
+namespace stillgraph::test {
+
+absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs) {
+  Builder builder;
+  std::vector<Value> values;
+  for (const Tensor& tensor : tensors) {
+    const std::string name = absl::StrCat("x", values.size());
+    Shape shape = tensor.type().shape;
+    // SparseReshape must know the lengths of its two shapes, which follow a matrix of indices.
+    const bool may_be_a_shape = tensors.size() == 3 && !values.empty() &&
+                                IsSigned(tensor.dtype()) && tensors[0].dtype() != DType::kBool;
+    if (inputs == Inputs::kSymbolic && !shape.empty() && !may_be_a_shape)
+      shape[0] = "rows_of_" + name;
+    values.push_back(inputs == Inputs::kConstants
+                         ? builder.Constant(tensor)
+                         : builder.Placeholder(name, tensor.dtype(), shape));
+  }
+  int index = 0;
+  for (const Value& output : op(values)) builder.Fetch(absl::StrCat("y", index++), output);
+  return builder.Build();
+}
+
+absl::StatusOr<std::vector<Tensor>> RunCase(const Graph& graph, const std::vector<Tensor>& tensors,
+                                            const Device& device) {
+  NamedTensors feeds;
+  for (const PlaceholderInfo& placeholder : graph.placeholders()) {
+    feeds.Add(placeholder.name, tensors[feeds.size()]);
+  }
+  SG_ASSIGN_OR_RETURN(const NamedTensors fetched, Executor(device).Run(graph, feeds));
+  std::vector<Tensor> outputs;
+  for (const auto& [name, tensor] : fetched) outputs.push_back(tensor);
+  return outputs;
+}
+
+AssertionResult AllSame(const absl::StatusOr<std::vector<Tensor>>& actual,
+                        const std::vector<Tensor>& expected) {
+  if (!actual.ok()) return ::testing::AssertionFailure() << actual.status();
+  if (actual->size() != expected.size()) return ::testing::AssertionFailure() << "too few or many";
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (AssertionResult same = Same((*actual)[i], expected[i]); !same)
+      return same << ", in output " << i;
+  }
+  return ::testing::AssertionSuccess();
+}
+
+AssertionResult HoldsAtLengths(const Op& op, const std::vector<Tensor>& inputs,
+                               const std::vector<Tensor>& outputs, int row_inputs,
+                               const std::vector<int64_t>& lengths, const Device& device) {
+  const Graph graph = Must(BuildCase(op, inputs, Inputs::kSymbolic));
+  for (const int64_t length : lengths) {
+    std::vector<Tensor> fed = inputs, expected = outputs;
+    for (size_t i = 0; i < fed.size(); ++i) {
+      if ((row_inputs >> i & 1) != 0) fed[i] = Repeated(inputs[i], length);
+    }
+    for (Tensor& output : expected) {
+      if (output.rank() == outputs[0].rank()) output = Repeated(output, length);
+    }
+    if (AssertionResult same = AllSame(RunCase(graph, fed, device), expected); !same) {
+      return same << ", with " << length << " rows";
+    }
+  }
+  return ::testing::AssertionSuccess();
+}
+
+std::vector<int64_t> BoundaryLengths() {
+  std::vector<int64_t> lengths = {1, 2, 3, 70001};
+  for (const int64_t boundary : {4, 8, 16, 32, 64, 128, 1024, 1536, 3072, 6144, 12288}) {
+    lengths.insert(lengths.end(), {boundary - 1, boundary, boundary + 1});
+  }
+  return lengths;
+}
+
+}  // namespace stillgraph::test

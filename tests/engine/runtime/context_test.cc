@@ -1,0 +1,92 @@
+#include "stillgraph/tests/support/testing.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+
+Graph SumAndProduct() {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"});
+  b.Placeholder("unused", kF32, {});
+  const Value y = b.Placeholder("y", kF32, {}, T("f32 10"));
+  b.Fetch("sum", x + y);
+  b.Fetch("product", x * y);
+  return Must(b.Build());
+}
+
+TEST(Context, WritesIntoTheCallersMemoryAndAllocatesTheRest) {
+  const Executable executable = Must(Compile(SumAndProduct(), Device::Cpu()));
+  EXPECT_EQ(executable.feeds(), (std::vector<std::string>{"x", "y"}));
+  float memory[] = {-1, 0, 0, -1};
+  Tensor outputs[] = {Must(Tensor::Wrap(memory + 1, {2})), Tensor()};
+  ASSERT_EQ(Context(executable).Run({T("f32 [1, 2]"), Tensor()}, outputs), absl::OkStatus());
+  EXPECT_TRUE(Same(Must(Tensor::Wrap(memory, {4})), T("f32 [-1, 11, 12, -1]")));
+  EXPECT_TRUE(Same(outputs[1], T("f32 [10, 20]")));
+}
+
+TEST(Context, TakesFeedsAndFetchesInTheOrderChosen) {
+  Context context(Must(Compile(SumAndProduct(), Device::Cpu(),
+                               {.feeds = {{"y", "x"}}, .fetches = {"product", "product"}})));
+  Tensor outputs[2];
+  ASSERT_EQ(context.Run({T("f32 3"), T("f32 [2]")}, outputs), absl::OkStatus());
+  EXPECT_TRUE(Same(outputs[0], T("f32 [6]")));
+  EXPECT_TRUE(Same(outputs[1], T("f32 [6]")));
+}
+
+TEST(Context, RebindsWhenSizesOrStridesChange) {
+  Builder b;
+  b.Fetch("y", Reshape(b.Placeholder("x", kI32, {"h", "w"}), {-1}) + 1);
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu())));
+  const int32_t memory[] = {0, 1, 2, 3, 4, 5};
+  const std::vector<std::tuple<Sizes, Sizes, std::string>> runs = {
+      {{2, 3}, {3, 1}, "i32 [1, 2, 3, 4, 5, 6]"}, {{2, 3}, {1, 2}, "i32 [1, 3, 5, 2, 4, 6]"},
+      {{2, 2}, {3, 1}, "i32 [1, 2, 4, 5]"},       {{0, 2}, {}, "i32[0]"},
+      {{3, 2}, {2, 1}, "i32 [1, 2, 3, 4, 5, 6]"},
+  };
+  for (const auto& [sizes, strides, expected] : runs) {
+    Tensor output;
+    ASSERT_EQ(context.Run({Must(Tensor::Wrap(memory, sizes, strides))}, {&output, 1}),
+              absl::OkStatus());
+    EXPECT_TRUE(Same(output, T(expected)));
+  }
+}
+
+TEST(Context, RefusesOutputsThatWillNotDo) {
+  Context context(Must(Compile(SumAndProduct(), Device::Cpu(), {.feeds = {{"x"}}})));
+  float memory[8] = {};
+  const auto at = [&](int first, const Sizes& strides = {}) {
+    return Must(Tensor::Wrap(memory + first, {2}, strides));
+  };
+  const Tensor reversed_feed = at(1, {-1});
+  const std::vector<std::pair<std::vector<Tensor>, std::string>> cases = {
+      {{at(2)}, "expected 2 outputs (sum, product), got 1"},
+      {{T("f32[3]"), at(2)}, "output \"sum\": expected f32[2], got f32[3]"},
+      {{at(2), T("f64[2]")}, "output \"product\": expected f32[2], got f64[2]"},
+      {{at(2, {2}), at(6)}, "output \"sum\": expected dense memory, got strides [2]"},
+      {{Must(Tensor::Wrap(static_cast<const float*>(memory + 2), {2})), at(6)},
+       "got a read-only tensor"},
+      {{at(0), at(6)}, R"(output "sum": overlaps feed "x")"},
+      {{at(2), at(3)}, R"(output "product": overlaps output "sum")"},
+  };
+  for (auto [outputs, words] : cases) {
+    EXPECT_TRUE(Fails(context.Run({reversed_feed}, absl::MakeSpan(outputs)), words));
+    Tensor good[] = {at(2), at(4)};
+    EXPECT_EQ(context.Run({reversed_feed}, good), absl::OkStatus());
+  }
+  EXPECT_TRUE(Fails(context.Run({}, {}), "expected 1 feed (x), got 0"));
+}
+
+TEST(Context, StreamsIntoAnOutputThatIsNotAligned) {
+  constexpr int64_t kCount = 3 << 20;
+  Context context(Must(Compile(SumAndProduct(), Device::Cpu(), {{{"x"}}, {"sum"}})));
+  const Tensor memory = Repeated(T("f32 [-1]"), kCount + 2);
+  Tensor output = Must(memory.Slice(0, 1, -1));
+  ASSERT_EQ(context.Run({Repeated(T("f32 [1, 2, 3]"), kCount)}, {&output, 1}), absl::OkStatus());
+  EXPECT_TRUE(Same(output, Repeated(T("f32 [11, 12, 13]"), kCount)));
+  EXPECT_EQ(memory.data<float>()[0], -1);
+  EXPECT_EQ(memory.data<float>()[kCount + 1], -1);
+}
+
+}  // namespace
+}  // namespace stillgraph::test

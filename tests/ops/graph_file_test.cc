@@ -1,0 +1,194 @@
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "stillgraph/engine/core/element.h"
+#include "stillgraph/tests/support/testing.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+
+constexpr std::string_view kX = "placeholder { name: 'x' dtype: F32 dim { size: 2 } }\n";
+
+Tensor Fetch(const Graph& graph, const std::string& name, const NamedTensors& feeds = {}) {
+  return Must(Executor(Device::Reference()).Run(graph, feeds, {name}))[name];
+}
+
+TEST(GraphFile, ReadsTextAsPeopleWriteIt) {
+  const Graph graph = Must(ParseGraph(
+      "\xEF\xBB\xBF# No version, and the nodes backwards.\r\n"
+      "alias { name: 'größe' value: 'y' }\r\n"
+      "node { op: 'Sum' input: 'half' output: 'y' attr { name: 'axes' } }\r\n"
+      "node { op: 'Reshape' input: ['scaled', ''] output: 'half' attr { name: 'shape' ints: [2, "
+      "-1] } }\r\n"
+      "node { op: 'Divide' input: ['c', 'two'] output: 'scaled' }\r\n"
+      "constant { name: 'two' scalar { u: 2 } }\r\n"
+      "constant { name: 'c' tensor { dtype: F16 shape: 4 floats: [-0, inf, nan, 3] } }\r\n"));
+  EXPECT_TRUE(Same(Fetch(graph, "größe"), T("f16 [[0, inf], [nan, 1.5]]")));
+  EXPECT_TRUE(Same(Fetch(graph, "half"), T("f16 [[-0.0, inf], [nan, 1.5]]")));
+}
+
+TEST(GraphFile, SavingKeepsEveryBitAndIsStable) {
+  Builder b;
+  Random random(5);
+  NamedTensors constants;
+  for (const DType dtype : internal::kAllDTypes) {
+    for (const int64_t count : {0, 1, 2, 3, 5, 300, 5000}) {
+      const std::string name = absl::StrCat(dtype, " \"é\\ ", count);
+      constants.Add(name, RandomTensor(dtype, {count}, random));
+      b.Fetch(name, b.Constant(constants[name]));
+    }
+  }
+  const Value x = b.Placeholder("x", kF32, {"n", 4}, T("f32 [[1, 2, 3, 4]]"));
+  b.Fetch("again", b.Fetch("y", Reshape(x * -0.0, {(Dim("n") * 4 + 1) / 2 - 1, -1})));
+  const Graph graph = Must(b.Build());
+
+  for (const GraphFormat format : {GraphFormat::kText, GraphFormat::kBinary}) {
+    const std::string bytes = Must(SerializeGraph(graph, format));
+    const Graph loaded = Must(ParseGraph(bytes));
+    EXPECT_EQ(Must(SerializeGraph(loaded, format)), bytes);
+    EXPECT_EQ(loaded.fetches(), graph.fetches());
+    EXPECT_EQ(Must(loaded.TypeOf("y")), Must(graph.TypeOf("y")));
+    EXPECT_TRUE(Same(Fetch(loaded, "again"), T("f32 [[-0.0, -0.0, -0.0, -0.0]]")));
+    for (const auto& [name, tensor] : constants) {
+      const size_t size = tensor.element_count() * ByteSize(tensor.dtype());
+      EXPECT_EQ(std::memcmp(Fetch(loaded, name).data(), tensor.data(), size), 0) << name;
+    }
+  }
+}
+
+TEST(GraphFile, SavesByExtensionAndLoadsByContent) {
+  const std::string folder = ::testing::TempDir();
+  const Graph graph = Must(ParseGraph(kX));
+  ASSERT_EQ(SaveGraph(graph, folder + "/g.BINPB"), absl::OkStatus());
+  std::filesystem::rename(folder + "/g.BINPB", folder + "/misnamed.txtpb");
+  EXPECT_EQ(Must(LoadGraph(folder + "/misnamed.txtpb")).placeholders()[0].name, "x");
+  EXPECT_TRUE(Fails(SaveGraph(graph, folder + "/g.json"), "name a graph file .txtpb for text"));
+  EXPECT_TRUE(
+      Fails(SaveGraph(graph, folder + "/nowhere/g.pb"), "g.pb: cannot write: No such file"));
+  EXPECT_EQ(LoadGraph(folder + "/absent.pb").status().code(), absl::StatusCode::kNotFound);
+  EXPECT_TRUE(Fails(LoadGraph(folder), "Is a directory"));
+}
+
+TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"node { op: 'Abs' inputs: 'x' }",
+       "g:2:24: Message type \"stillgraph.proto.Node\" has no field named \"inputs\""},
+      {"node { op: 'Abs'", "g:2:17: Expected"},
+      {"  node { op: 'Ads' input: 'x' output: 'y' }",
+       R"(g:2:3: unknown op "Ads"; did you mean "Add"?)"},
+      {"node { op: 'Abs' input: 'X' output: 'y' }",
+       R"(g:2:1: unknown input "X"; did you mean "x"?)"},
+      {"node { op: 'Add' input: 'x' output: 'y' }",
+       "g:2:1: Add: takes 2 inputs (x, y), not 1 (node \"y\")"},
+      {"node { op: 'Add' input: ['x', ''] output: 'y' }", "Add: input y cannot be omitted"},
+      {"node { op: 'Abs' input: 'x' }", "Abs: has 1 output (magnitude), but the node names 0"},
+      {"node { op: 'Abs' input: 'x' output: 'x' }", "g:2:1: the name \"x\" is already taken"},
+      {"node { op: 'Cast' input: 'x' output: 'y' }", "Cast: attribute \"dtype\" is required"},
+      {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axis' i: 0 } }",
+       R"(Sum: unknown attribute "axis"; did you mean "axes"?)"},
+      {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axes' } attr { name: 'axes' } }",
+       "attribute \"axes\" is given twice"},
+      {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axes' i: 0 } }",
+       "attribute \"axes\" must be a list of integers (ints), not an integer (i)"},
+      {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axes' i: 0 b: true } }",
+       "more than one kind of value"},
+      {"node { op: 'Divide' input: ['x', 'x'] output: 'y' attr { name: 'mode' s: 'up' } }",
+       R"(attribute "mode" must be one of "true", "trunc", "floor", not "up")"},
+      {"node { op: 'Reshape' input: 'x' output: 'y' }",
+       "either as the attribute \"shape\" or as a second input"},
+      {"node { op: 'Abs' input: 'y' output: 'y' }", R"(the graph has a cycle: "y" -> "y")"},
+      {"node { op: 'Abs' input: 'c' output: 'a' } node { op: 'Abs' input: 'a' output: 'b' } alias "
+       "{ name: 'c' value: 'b' }",
+       R"(the graph has a cycle: "a" -> "b" -> "c" -> "a")"},
+      {"fetch: 'z'", "g:2:1: unknown fetch \"z\""},
+      {"placeholder { name: 'p' }", "g:2:1: placeholder \"p\": dtype is missing"},
+      {"placeholder { name: 'p' dtype: F32 dim {} }", "a dim needs a size or a symbol"},
+      {"constant { name: 'c' }", "g:2:1: constant \"c\": needs a tensor or a scalar"},
+      {"constant { name: 'c' scalar {} }", "a scalar needs one of b, i, u and f"},
+      {"constant { name: 'c' tensor { dtype: F32 shape: 4000000000000 floats: 1 } }",
+       "takes 4000000000000 values, not 1"},
+      {"constant { name: 'c' tensor { dtype: U8 ints: 256 } }", "256 does not fit u8"},
+      {"constant { name: 'c' tensor { dtype: I32 floats: 1.5 } }", "1.5 does not fit i32"},
+      {"constant { name: 'c' tensor { dtype: F16 floats: 1e5 } }", "100000.0 does not fit f16"},
+      {"constant { name: 'c' tensor { dtype: I8 ints: 1 raw: 'a' } }",
+       "just one of floats, ints, uints and raw"},
+      {"constant { name: 'c' tensor { dtype: I16 raw: 'a' } }", "i16[] takes 2 raw bytes, not 1"},
+      {"constant { name: 'c' tensor { dtype: BOOL raw: 'a' } }", "must be 0 or 1"},
+      {"format_version: 0", "format_version must be at least 1"},
+  };
+  for (const auto& [text, words] : cases) {
+    const absl::Status status = ParseGraph(absl::StrCat(kX, text), "g").status();
+    EXPECT_TRUE(Fails(status, words));
+    EXPECT_EQ(std::ranges::count(status.message(), '\n'), 0) << status;
+  }
+}
+
+TEST(GraphFile, ListsIndependentErrorsAtOnceButNotTheirConsequences) {
+  const absl::Status status = ParseGraph(absl::StrCat(kX, R"(node { op: "Nope" output: "a" }
+node { op: "Abs" input: "a" output: "b" }
+node { op: "Max" input: "x" output: "c" attr { name: "axes" ints: 1 } }
+fetch: ["b", "c"])"),
+                                         "g")
+                                  .status();
+  EXPECT_TRUE(Fails(status, "g:2:1: unknown op"));
+  EXPECT_TRUE(
+      Fails(status, "\ng:4:1: Max: axis 1 is out of range for rank 1; x is f32[2] (node \"c\")"));
+  EXPECT_EQ(std::ranges::count(status.message(), '\n'), 1);
+}
+
+TEST(GraphFile, ANewerVersionIsRefusedBeforeItsUnknownFields) {
+  for (const char* bytes :
+       {"format_version: 2 novel: 1", "novel { a: 1 } format_version: 2", "\x78\x01\x08\x02"}) {
+    EXPECT_EQ(ParseGraph(bytes, "g").status(),
+              absl::UnimplementedError("g: format_version 2 is newer than this stillgraph, which "
+                                       "reads up to version 1"));
+  }
+}
+
+TEST(GraphFile, RefusesWhatIsNoGraph) {
+  const std::string binary = Must(SerializeGraph(Must(ParseGraph(kX)), GraphFormat::kBinary));
+  EXPECT_TRUE(Fails(ParseGraph(binary.substr(0, binary.size() - 1)), "truncated"));
+  EXPECT_TRUE(
+      Fails(ParseGraph(binary + "\x78\x01"), "field 15 of stillgraph.proto.Graph is unknown"));
+  EXPECT_TRUE(Fails(ParseGraph(""), "the file is empty"));
+  EXPECT_TRUE(Fails(ParseGraph("\xFF\xFE#"), "UTF-16"));
+  std::string nested = "placeholder { dim {";
+  for (int i = 0; i < 100000; ++i) nested += " sum { dim {";
+  EXPECT_TRUE(Fails(ParseGraph(nested), "too deep"));
+}
+
+TEST(GraphFile, ReadsALongChainWrittenBackwards) {
+  std::string text = "placeholder { name: 'v0' dtype: U8 }";
+  for (int i = 50000; i > 0; --i)
+    absl::StrAppend(&text, "node { op: 'Abs' input: 'v", i - 1, "' output: 'v", i, "' }");
+  EXPECT_TRUE(Same(Fetch(Must(ParseGraph(text)), "v50000", {{"v0", T("u8 7")}}), T("u8 7")));
+}
+
+TEST(GraphFile, SeededDamageGivesAGraphThatRunsOrAnErrorThatNamesTheFile) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI64, {"n", 2}, T("i64 [[1, 2], [0, 1]]"));
+  const Value flat = SparseReshape(x, T("i64 [2, 3]"), T("i64 [-1]")).indices;
+  b.Fetch("y",
+          MinMaxLoc(Cast(Bucketize(Reshape(flat, {1, "n"}), T("i32 [1, 4]")), kU8) / 3).max_loc);
+  b.Fetch("z", Sum(Divide(x, 2, {.mode = DivideMode::kFloor}), {.axes = {0}}));
+  Random random(9);
+  for (const GraphFormat format : {GraphFormat::kText, GraphFormat::kBinary}) {
+    const std::string sound = Must(SerializeGraph(Must(b.Build()), format));
+    for (int round = 0; round < 3000; ++round) {
+      std::string bytes = sound;
+      bytes[random() % bytes.size()] ^= 1 << random() % 4;
+      const absl::StatusOr<Graph> graph = ParseGraph(bytes, "damaged");
+      if (!graph.ok()) {
+        ASSERT_TRUE(graph.status().message().starts_with("damaged:")) << graph.status();
+        continue;
+      }
+      ASSERT_EQ(Executor(Device::Cpu()).Run(*graph, {}).status(),
+                Executor(Device::Reference()).Run(*graph, {}).status());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace stillgraph::test

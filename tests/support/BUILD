@@ -1,0 +1,26 @@
+load("@rules_python//python:defs.bzl", "py_library")
+load("//tools/build:defs.bzl", "sg_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+sg_library(
+    name = "support",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//:stillgraph",
+        "//engine/backends/cpu:kernels",
+        "//tools/cli:literal",
+        "@googletest//:gtest",
+    ],
+)
+
+py_library(
+    name = "cli",
+    srcs = ["cli.py"],
+    data = ["//tools:stillgraph"],
+    imports = ["."],
+)

@@ -1,0 +1,42 @@
+"""Drives the stillgraph program from tests."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+# Bazel starts a test at the root of its files.
+ROOT = Path.cwd()
+PROGRAM = ROOT / "tools/stillgraph"
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "BUILD_WORKING_DIRECTORY"}
+
+
+def stillgraph(*arguments, code=0, **options):
+    """Returns standard output if `code` is 0, and otherwise standard error."""
+    options = {"stdout": subprocess.PIPE, "env": ENVIRONMENT, **options}
+    command = [PROGRAM, *map(str, arguments)]
+    done = subprocess.run(command, stderr=subprocess.PIPE, timeout=60, check=False, **options)
+    assert done.returncode == code, done.stderr.decode()
+    assert (done.stderr == b"") == (code == 0)
+    return (done.stderr if code else done.stdout).decode()
+
+
+def dtype_name(dtype):
+    dtype = np.dtype(dtype)
+    return "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+
+
+def placeholder(name, dtype, rank):
+    """With a symbol of its own for every size."""
+    dims = " ".join(f"dim {{ symbol: '{name}{axis}' }}" for axis in range(rank))
+    return f"placeholder {{ name: '{name}' dtype: {dtype} {dims} }}\n"
+
+
+def assert_same(actual, expected):
+    """The same dtype, shape and bits, but that any NaN equals any other."""
+    expected = np.asarray(expected)
+    np.testing.assert_array_equal(actual, expected, strict=True)
+    if expected.dtype.kind == "f":
+        numbers = ~np.isnan(expected)
+        np.testing.assert_array_equal(np.signbit(actual)[numbers], np.signbit(expected)[numbers])
