@@ -37,3 +37,9 @@ package_group(
         "//tools/...",
     ],
 )
+
+filegroup(
+    name = "manual",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
+    visibility = ["//tests/docs:__pkg__"],
+)

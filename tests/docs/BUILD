@@ -1,0 +1,41 @@
+load("@rules_python//python:defs.bzl", "py_binary")
+load("//tools/build:defs.bzl", "sg_binary", "sg_pytest")
+
+py_binary(
+    name = "extract_cpp",
+    srcs = ["extract_cpp.py"],
+)
+
+genrule(
+    name = "cpp_examples_source",
+    srcs = ["//:manual"],
+    outs = ["cpp_examples.cc"],
+    cmd = "$(location :extract_cpp) $(SRCS) >$@",
+    tools = [":extract_cpp"],
+)
+
+sg_binary(
+    name = "cpp_examples",
+    srcs = ["cpp_examples.cc"],
+    deps = [
+        "//:stillgraph",
+        "//:tensor_file",
+    ],
+)
+
+sg_binary(
+    name = "list_ops",
+    srcs = ["list_ops.cc"],
+    deps = ["//ops"],
+)
+
+sg_pytest(
+    name = "docs_test",
+    data = [
+        ":cpp_examples",
+        ":list_ops",
+        "//:manual",
+        "//examples:graphs",
+    ],
+    deps = ["//tests/support:cli"],
+)
