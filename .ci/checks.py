@@ -1,0 +1,114 @@
+"""Runs every check and ends with `N passed, N failed`.
+
+Each test case counts once for each build that it runs in, and each linter counts once. A skipped
+case, such as one for an instruction set that the processor lacks, counts as neither.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from xml.etree import ElementTree
+
+TOOLS = Path(sys.executable).parent
+BAZEL = "tools/bazel"
+
+Tally = Counter[str]
+
+
+def succeeds(*command: str | Path) -> bool:
+    return subprocess.run(command, stderr=subprocess.STDOUT, check=False).returncode == 0
+
+
+def check(*command: str | Path) -> Tally:
+    return Counter(["passed" if succeeds(*command) else "failed"])
+
+
+def cases_in(report: Path) -> Tally:
+    def outcome(case: ElementTree.Element) -> str:
+        if case.find("failure") is not None or case.find("error") is not None:
+            return "failed"
+        skipped = case.find("skipped") is not None or case.get("status") == "notrun"
+        return "skipped" if skipped else "passed"
+
+    return Counter(outcome(case) for case in ElementTree.parse(report).iter("testcase"))
+
+
+def tests(*flags: str) -> Tally:
+    """Counts the cases in the reports that this very invocation names."""
+    tally: Tally = Counter()
+    with tempfile.NamedTemporaryFile() as events:
+        options = ["--keep_going", "--noshow_progress", f"--build_event_json_file={events.name}"]
+        passed = succeeds(BAZEL, "test", *options, *flags, "//...")
+        for line in Path(events.name).read_text().splitlines():
+            for output in json.loads(line).get("testResult", {}).get("testActionOutput", []):
+                if output["name"] == "test.xml":
+                    tally += cases_in(Path(unquote(urlparse(output["uri"]).path)))
+    # A build error, or a leak found after the last case, is in no report.
+    if not tally["failed"] and not (passed and tally["passed"]):
+        tally["failed"] = 1
+    return tally
+
+
+def files(*patterns: str) -> list[str]:
+    """Skips the links that Bazel makes, which are not walked, and hidden caches."""
+    found: list[str] = []
+    for folder, folders, names in os.walk("."):
+        folders[:] = [name for name in folders if name == ".ci" or not name.startswith(".")]
+        paths = (Path(folder, name) for name in names)
+        found += (str(path) for path in paths if any(path.match(p) for p in patterns))
+    return sorted(found)
+
+
+def mypy() -> Tally:
+    # Each folder of scripts imports its own modules by their bare names.
+    sources = [path for path in files("*.py") if not path.startswith("tests/")]
+    folders = os.pathsep.join(sorted({str(Path(path).parent) for path in sources}))
+    return check("env", f"MYPYPATH={folders}", TOOLS / "mypy", *sources)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog=".ci/run", description=__doc__)
+    parser.add_argument("--full", action="store_true", help="also test set-up from an empty cache")
+    full = parser.parse_args().full
+
+    starlark = files("BUILD", "WORKSPACE", "*.bzl")
+    steps = {
+        "tests": tests,
+        "tests under ASan and UBSan": lambda: tests("--config=asan"),
+        "tests under TSan": lambda: tests("--config=tsan"),
+        "clang-format": lambda: check(
+            TOOLS / "clang-format", "--dry-run", "--Werror", *files("*.cc", "*.h")
+        ),
+        "buildifier": lambda: check(TOOLS / "buildifier", "-mode=check", "-lint=warn", *starlark),
+        "clang-tidy": lambda: check(
+            BAZEL, "build", "--config=tidy", "--keep_going", "--noshow_progress", "//..."
+        ),
+        "ruff check": lambda: check(TOOLS / "ruff", "check", *files("*.py")),
+        "ruff format": lambda: check(TOOLS / "ruff", "format", "--check", *files("*.py")),
+        "mypy": mypy,
+    }
+    if full:
+        steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
+
+    total: Tally = Counter()
+    summary = []
+    for name, step in steps.items():
+        print(f"\n== {name}", flush=True)
+        start = time.monotonic()
+        tally = step()
+        total += tally
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(tally.items()))
+        summary.append(f"{name}: {counts} ({time.monotonic() - start:.0f} s)")
+    print("", *summary, f"{total['passed']} passed, {total['failed']} failed", sep="\n")
+    sys.exit(1 if total["failed"] else 0)
+
+
+if __name__ == "__main__":
+    main()
