@@ -4,9 +4,14 @@
 #include <limits>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/text_format.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_proto.h"
 
 namespace stillgraph::internal {
@@ -24,9 +29,24 @@ struct FirstError : pb::io::ErrorCollector {
   std::string text;
 };
 
-// Every list in a binary graph begins with a control character, and text has none.
-bool IsText(std::string_view bytes) {
-  return std::ranges::none_of(bytes, [](uint8_t c) { return c < '\t' || (c > '\r' && c < ' '); });
+// Every binary graph has such a character among its first tags and lengths, and text has none.
+bool IsControl(uint8_t c) { return c < '\t' || (c > '\r' && c < ' '); }
+
+// Protobuf would let a comment run on past a line that ends in a lone CR.
+std::string WithLineFeeds(std::string_view text) {
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+// For a file that is neither: text with a stray character, or damaged binary.
+absl::Status ExplainUnreadable(std::string_view bytes, std::string_view source) {
+  if (!absl::StrContains(bytes, "name:")) {
+    return Invalid(source, ": not a readable graph: the file is binary, and is truncated, ",
+                   "damaged or of another kind");
+  }
+  const std::string_view before(bytes.begin(), std::ranges::find_if(bytes, IsControl));
+  return Invalid(source, ":", std::ranges::count(before, '\n') + 1, ":",
+                 before.size() - before.rfind('\n'), ": the text has the control character ",
+                 Quoted(bytes.substr(before.size(), 1)));
 }
 
 absl::Status CheckVersion(const proto::VersionProbe& probe, std::string_view source) {
@@ -73,8 +93,9 @@ absl::Status ParsedFile::Parse(std::string_view bytes, std::string_view source) 
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     return Invalid(source, ": the text is UTF-16; save it as UTF-8");
   }
-  SG_RETURN_IF_ERROR(IsText(bytes) ? ParseText(absl::StripPrefix(bytes, "\xEF\xBB\xBF"))
-                                   : ParseBinary(bytes));
+  SG_RETURN_IF_ERROR(std::ranges::any_of(bytes, IsControl)
+                         ? ParseBinary(bytes)
+                         : ParseText(WithLineFeeds(absl::StripPrefix(bytes, "\xEF\xBB\xBF"))));
   if (graph_.ByteSizeLong() == 0) return Invalid(source, ": the file is empty");
   return absl::OkStatus();
 }
@@ -84,7 +105,6 @@ absl::Status ParsedFile::ParseText(std::string_view text) {
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
-  parser.WriteLocationsTo(&locations_);
   const bool parsed = parser.ParseFromString(text, &graph_);
   const std::string complaint = error.text;
 
@@ -94,12 +114,40 @@ absl::Status ParsedFile::ParseText(std::string_view text) {
   } else if (!parsed) {
     // The version may stand after a field that is new in it. What this finds before it fails, if
     // it does, is all that we want.
-    parser.WriteLocationsTo(nullptr);
     parser.AllowUnknownField(true);
     static_cast<void>(parser.ParseFromString(text, &probe));
   }
   SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
-  return parsed ? absl::OkStatus() : Invalid(source_, ":", complaint);
+  if (!parsed) return Invalid(source_, ":", complaint);
+  FindPlaces(text);
+  return absl::OkStatus();
+}
+
+// Protobuf's own record has one place for a whole list such as `fetch: ["a", "b"]`.
+void ParsedFile::FindPlaces(std::string_view text) {
+  using Tokenizer = pb::io::Tokenizer;
+  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
+  FirstError ignored;
+  Tokenizer tokens(&stream, &ignored);
+  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
+  Tokenizer::Token field{};
+  bool in_list = false, awaits_entry = false;
+  for (int depth = 0; tokens.Next();) {
+    const Tokenizer::Token& token = tokens.current();
+    const bool opens = token.text == "{" || token.text == "<";
+    if (depth == 0 && token.type == Tokenizer::TYPE_IDENTIFIER) {
+      field = token;
+      awaits_entry = true;
+    } else if (depth == 0 && (token.text == "[" || token.text == "]" || token.text == ",")) {
+      if (token.text != ",") in_list = token.text == "[";
+      awaits_entry = in_list;
+    } else if (awaits_entry && (opens || token.type == Tokenizer::TYPE_STRING)) {
+      const Tokenizer::Token& start = in_list ? token : field;
+      places_[field.text].emplace_back(start.line + 1, start.column + 1);
+      awaits_entry = false;
+    }
+    depth += opens - (token.text == "}" || token.text == ">");
+  }
 }
 
 absl::Status ParsedFile::ParseBinary(std::string_view bytes) {
@@ -107,17 +155,15 @@ absl::Status ParsedFile::ParseBinary(std::string_view bytes) {
   proto::VersionProbe probe;
   if (graph_.has_format_version()) probe.set_format_version(graph_.format_version());
   if (parsed || probe.ParseFromString(bytes)) SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
-  if (!parsed) {
-    return Invalid(source_, ": not a readable graph: the file is binary, and is truncated, ",
-                   "damaged or of another kind");
-  }
+  if (!parsed) return ExplainUnreadable(bytes, source_);
   return Within(source_, RefuseUnknownFields(graph_));
 }
 
-std::string ParsedFile::PlaceOf(int field_number, int index) const {
-  const pb::TextFormat::ParseLocation at =
-      locations_.GetLocation(proto::Graph::descriptor()->FindFieldByNumber(field_number), index);
-  return at.line < 0 ? source_ : absl::StrCat(source_, ":", at.line + 1, ":", at.column + 1);
+std::string ParsedFile::PlaceOf(std::string_view field, int index) const {
+  const auto found = places_.find(field);
+  if (found == places_.end() || index >= found->second.size()) return source_;
+  const auto [line, column] = found->second[index];
+  return absl::StrCat(source_, ":", line, ":", column);
 }
 
 }  // namespace stillgraph::internal

@@ -3,9 +3,11 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "google/protobuf/text_format.h"
 #include "stillgraph/proto/graph.pb.h"
 
 namespace stillgraph::internal {
@@ -17,15 +19,17 @@ class ParsedFile {
   const proto::Graph& graph() const { return graph_; }
 
   // Where an entry of one of the graph's repeated fields stands: "model.txtpb:4:1".
-  std::string PlaceOf(int field_number, int index) const;
+  std::string PlaceOf(std::string_view field, int index) const;
 
  private:
   absl::Status ParseText(std::string_view text);
+  void FindPlaces(std::string_view text);
   absl::Status ParseBinary(std::string_view bytes);
 
   std::string source_;
   proto::Graph graph_;
-  google::protobuf::TextFormat::ParseInfoTree locations_;
+  // For each field of a text graph, the line and column of each entry.
+  absl::flat_hash_map<std::string, std::vector<std::pair<int, int>>> places_;
 };
 
 }  // namespace stillgraph::internal

@@ -25,7 +25,7 @@ class Reader {
     ListSteps();
     for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
     for (int i = 0; i < graph_.fetch_size(); ++i) {
-      const std::string place = file_.PlaceOf(proto::Graph::kFetchFieldNumber, i);
+      const std::string place = file_.PlaceOf("fetch", i);
       if (Resolve(graph_.fetch(i), place, "fetch") >= 0) assembler_.AddFetch(graph_.fetch(i));
     }
     SG_RETURN_IF_ERROR(assembler_.status());
@@ -60,7 +60,7 @@ class Reader {
 
   void ReadPlaceholder(int index) {
     const proto::Placeholder& message = graph_.placeholder(index);
-    const std::string place = file_.PlaceOf(proto::Graph::kPlaceholderFieldNumber, index);
+    const std::string place = file_.PlaceOf("placeholder", index);
     if (!Declare(message.name(), {}, place)) return;
     const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message));
     definitions_[message.name()].value =
@@ -69,7 +69,7 @@ class Reader {
 
   void ReadConstant(int index) {
     const proto::Constant& message = graph_.constant(index);
-    const std::string place = file_.PlaceOf(proto::Graph::kConstantFieldNumber, index);
+    const std::string place = file_.PlaceOf("constant", index);
     if (!Declare(message.name(), {}, place)) return;
     const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
     ValueId value;
@@ -92,13 +92,13 @@ class Reader {
       steps_.push_back({&node,
                         {node.input().begin(), node.input().end()},
                         {node.output().begin(), node.output().end()},
-                        file_.PlaceOf(proto::Graph::kNodeFieldNumber, i)});
+                        file_.PlaceOf("node", i)});
     }
     for (int i = 0; i < graph_.alias_size(); ++i) {
       steps_.push_back({nullptr,
                         {graph_.alias(i).value()},
                         {graph_.alias(i).name()},
-                        file_.PlaceOf(proto::Graph::kAliasFieldNumber, i)});
+                        file_.PlaceOf("alias", i)});
     }
     for (int step = 0; step < steps_.size(); ++step) {
       for (std::string_view& name : steps_[step].outputs) {

@@ -17,7 +17,7 @@ Tensor Fetch(const Graph& graph, const std::string& name, const NamedTensors& fe
 
 TEST(GraphFile, ReadsTextAsPeopleWriteIt) {
   const Graph graph = Must(ParseGraph(
-      "\xEF\xBB\xBF# No version, and the nodes backwards.\r\n"
+      "\xEF\xBB\xBF# No version, and the nodes backwards.\r"
       "alias { name: 'größe' value: 'y' }\r\n"
       "node { op: 'Sum' input: 'half' output: 'y' attr { name: 'axes' } }\r\n"
       "node { op: 'Reshape' input: ['scaled', ''] output: 'half' attr { name: 'shape' ints: [2, "
@@ -103,6 +103,9 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
        "{ name: 'c' value: 'b' }",
        R"(the graph has a cycle: "a" -> "b" -> "c" -> "a")"},
       {"fetch: 'z'", "g:2:1: unknown fetch \"z\""},
+      {"fetch: [] fetch: ['x', 'x'], fetch: ['x',\n 'z']", "g:3:2: unknown fetch \"z\""},
+      {"alias: [{ name: 'a' value: 'x' },\n< name: 'b' value: 'z' >]",
+       "g:3:1: unknown value \"z\""},
       {"placeholder { name: 'p' }", "g:2:1: placeholder \"p\": dtype is missing"},
       {"placeholder { name: 'p' dtype: F32 dim {} }", "a dim needs a size or a symbol"},
       {"constant { name: 'c' }", "g:2:1: constant \"c\": needs a tensor or a scalar"},
@@ -116,6 +119,7 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
        "just one of floats, ints, uints and raw"},
       {"constant { name: 'c' tensor { dtype: I16 raw: 'a' } }", "i16[] takes 2 raw bytes, not 1"},
       {"constant { name: 'c' tensor { dtype: BOOL raw: 'a' } }", "must be 0 or 1"},
+      {"fetch: \x1b[1m'x'", R"(g:2:8: the text has the control character "\033")"},
       {"format_version: 0", "format_version must be at least 1"},
   };
   for (const auto& [text, words] : cases) {
