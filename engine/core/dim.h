@@ -24,7 +24,9 @@ struct DimExpression;
 class Dim {
  public:
   Dim() = default;
+  // Not from a char, which would make a size of 'n'.
   template <std::integral Int>
+    requires(!std::same_as<Int, char> && !std::same_as<Int, bool>)
   Dim(Int size) : constant_(static_cast<int64_t>(size)) {}
   Dim(std::string_view symbol);
   Dim(const std::string& symbol) : Dim(std::string_view(symbol)) {}

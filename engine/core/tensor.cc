@@ -38,6 +38,18 @@ bool StridesFit(DType dtype, const Sizes& sizes, const Sizes& strides) {
 
 }  // namespace
 
+Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  data_ = std::exchange(other.data_, nullptr);
+  owner_ = std::exchange(other.owner_, nullptr);
+  sizes_ = std::exchange(other.sizes_, {});
+  strides_ = std::exchange(other.strides_, {});
+  element_count_ = std::exchange(other.element_count_, 0);
+  dtype_ = std::exchange(other.dtype_, DType::kBool);
+  dense_ = std::exchange(other.dense_, true);
+  writable_ = std::exchange(other.writable_, false);
+  return *this;
+}
+
 absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes) {
   SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
   auto memory = internal::Allocate(Product(sizes) * ByteSize(dtype));

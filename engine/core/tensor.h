@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -28,6 +29,12 @@ class Tensor {
  public:
   // The null tensor. As an output it means "allocate this one for me".
   Tensor() = default;
+
+  // A move leaves the null tensor behind.
+  Tensor(Tensor&& other) noexcept { *this = std::move(other); }
+  Tensor& operator=(Tensor&& other) noexcept;
+  Tensor(const Tensor&) = default;
+  Tensor& operator=(const Tensor&) = default;
 
   // Rank 1, copied from the list: `Tensor::Of<float>({0.25, 0.5})`. Null if memory runs out.
   template <class T>

@@ -29,7 +29,8 @@ void NeedSymbols(const GraphData& graph, const std::vector<bool>& fed, Needed& n
 absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compilation& result) {
   const GraphData& graph = *result.graph;
   std::vector<bool> fed(graph.placeholders.size());
-  if (options.feeds) result.feeds = *options.feeds;
+  const auto& listed = options.feeds.list();
+  if (listed) result.feeds = *listed;
   for (const std::string& name : result.feeds) {
     SG_ASSIGN_OR_RETURN(const int index, graph.FindPlaceholder(name));
     if (fed[index]) return Invalid("feed ", Quoted(name), " is given twice");
@@ -40,8 +41,8 @@ absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compila
   for (int index = 0; index < fed.size(); ++index) {
     if (fed[index] || !needed.placeholders[index]) continue;
     const PlaceholderInfo& placeholder = graph.placeholders[index];
-    if (options.feeds && placeholder.default_value.is_null()) return MissingFeed(placeholder);
-    if (!options.feeds) result.feeds.push_back(placeholder.name);
+    if (listed && placeholder.default_value.is_null()) return MissingFeed(placeholder);
+    if (!listed) result.feeds.push_back(placeholder.name);
     result.placeholders.push_back(index);
   }
   return absl::OkStatus();
@@ -64,7 +65,21 @@ std::vector<PrimitiveId> SizedPrimitives(const Program& program) {
   return sized;
 }
 
+ExtentSet ConstantMemory(const GraphData& graph) {
+  std::vector<Extent> extents;
+  extents.reserve(graph.placeholders.size() + graph.values.size());
+  for (const PlaceholderInfo& placeholder : graph.placeholders)
+    extents.emplace_back(placeholder.default_value);
+  for (const ValueData& value : graph.values)
+    extents.emplace_back(graph.primitives[value.primitive].known);
+  return ExtentSet(std::move(extents));
+}
+
 }  // namespace
+
+const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked) {
+  return asked.list() && !asked.list()->empty() ? *asked.list() : graph.fetches();
+}
 
 absl::Status MissingFeed(const PlaceholderInfo& placeholder) {
   return Invalid("missing feed ", Quoted(placeholder.name), ": expected ", placeholder.type);
@@ -74,7 +89,7 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
     const Graph& graph, const Device& device, const CompileOptions& options) {
   auto result = std::make_shared<Compilation>(Compilation{GraphAccess::Data(graph), device});
   const GraphData& data = *result->graph;
-  result->fetches = options.fetches.empty() ? data.fetches : options.fetches;
+  result->fetches = FetchesOf(graph, options.fetches);
   if (result->fetches.empty()) {
     return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
   }
@@ -95,6 +110,7 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
     checks.insert(checks.end(), node.checks.begin(), node.checks.end());
     if (!node.guards.empty()) result->guarded_nodes.push_back(index);
   }
+  result->constants = ConstantMemory(data);
   result->program = ExtractProgram(data, inputs, outputs, checks);
   result->sized_primitives = SizedPrimitives(result->program);
   SG_ASSIGN_OR_RETURN(result->module, device.backend().Compile(result->program));

@@ -9,6 +9,7 @@
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/runtime/backend.h"
 #include "stillgraph/engine/runtime/executable.h"
+#include "stillgraph/engine/runtime/extents.h"
 
 namespace stillgraph::internal {
 
@@ -26,9 +27,12 @@ struct Compilation {
   std::vector<int> guarded_nodes;
   // Primitives with sizes to validate when binding; one for each distinct type.
   std::vector<PrimitiveId> sized_primitives;
+  ExtentSet constants;  // And defaults.
   Program program;
   std::unique_ptr<Module> module;
 };
+
+const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked);
 
 absl::Status MissingFeed(const PlaceholderInfo& placeholder);
 

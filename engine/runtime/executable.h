@@ -14,7 +14,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,6 +23,7 @@
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/runtime/names.h"
 
 namespace stillgraph {
 
@@ -34,10 +34,10 @@ class Runner;
 
 struct CompileOptions {
   // The placeholders that runs will feed, in order; any other that is needed must have a default.
-  // If absent, all that the fetches need, in the graph's order.
-  std::optional<std::vector<std::string>> feeds;
-  // If empty, the graph's own. Only the nodes that they need are compiled.
-  std::vector<std::string> fetches;
+  // By default, all that the fetches need, in the graph's order.
+  Names feeds = Names::Default();
+  // Only the nodes that these need are compiled. By default, or if empty, the graph's own.
+  Names fetches = Names::Default();
 };
 
 // A graph compiled for one device, and for any sizes of its symbols. It never changes: copies are
@@ -73,8 +73,10 @@ class Context {
 
   // Takes a feed for each of feeds(): any view of the right type, or the null tensor for the
   // default. Takes an output for each of fetches(): the null tensor, which is replaced by a new
-  // one, or dense, writable memory of exactly the right type that overlaps no feed or other output.
-  // After an error the outputs hold unspecified values.
+  // one, or dense, writable memory of exactly the right type that overlaps no feed, constant or
+  // other output. A run writes over outputs left from the last one, so move out any that are to be
+  // kept, or whose size will change. After an error, null outputs are still null and the others
+  // hold unspecified values.
   //
   // A run allocates nothing on the CPU if the outputs are given and the feeds have the sizes and
   // strides that they had in the last run.

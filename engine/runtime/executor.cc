@@ -7,6 +7,7 @@
 
 #include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/engine/runtime/compilation.h"
 #include "stillgraph/engine/runtime/runner.h"
@@ -90,11 +91,14 @@ Executor::Executor(const Device& device) : cache_(std::make_unique<Cache>(device
 Executor::~Executor() = default;
 
 absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensors& feeds,
-                                           const std::vector<std::string>& fetches) {
+                                           const Names& fetches) {
   Cache::Key key{.graph = internal::GraphAccess::Data(graph),
-                 .fetches = fetches.empty() ? graph.fetches() : fetches};
+                 .fetches = internal::FetchesOf(graph, fetches)};
   std::vector<Tensor> inputs;
   for (const auto& [name, tensor] : feeds) {
+    // It may come from a misspelt name, and must not quietly select a default.
+    if (tensor.is_null())
+      return internal::Invalid("feed ", internal::Quoted(name), " is the null tensor");
     key.feeds.push_back(name);
     inputs.push_back(tensor);
   }

@@ -7,14 +7,13 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/graph/builder.h"
 #include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/runtime/names.h"
 
 namespace stillgraph {
 
@@ -31,7 +30,7 @@ class Executor {
   // are run, and only the placeholders that those need must be fed. The results are new tensors,
   // in the order asked for.
   absl::StatusOr<NamedTensors> Run(const Graph& graph, const NamedTensors& feeds,
-                                   const std::vector<std::string>& fetches = {});
+                                   const Names& fetches = Names::Default());
 
  private:
   class Cache;

@@ -13,25 +13,6 @@
 namespace stillgraph::internal {
 namespace {
 
-// The addresses from a tensor's lowest byte to just past its highest.
-std::pair<uintptr_t, uintptr_t> Extent(const Tensor& tensor) {
-  const auto first = reinterpret_cast<uintptr_t>(tensor.data());
-  const int64_t width = ByteSize(tensor.dtype());
-  if (tensor.is_dense()) return {first, first + tensor.element_count() * width};
-  std::pair<uintptr_t, uintptr_t> extent(first, first + width);
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const int64_t reach = (tensor.sizes()[axis] - 1) * tensor.strides()[axis] * width;
-    (reach < 0 ? extent.first : extent.second) += reach;
-  }
-  return extent;
-}
-
-bool Overlap(const Tensor& a, const Tensor& b) {
-  const auto [a_begin, a_end] = Extent(a);
-  const auto [b_begin, b_end] = Extent(b);
-  return std::max(a_begin, b_begin) < std::min(a_end, b_end);
-}
-
 absl::Status WrongCount(absl::Span<const std::string> names, std::string_view noun, size_t given) {
   return Invalid("expected ", Counted(names.size(), noun), " (", absl::StrJoin(names, ", "),
                  "), got ", given);
@@ -44,7 +25,8 @@ Runner::Runner(std::shared_ptr<const Compilation> compilation)
       instance_(compilation_->module->NewInstance()),
       inputs_(compilation_->placeholders.size()),
       input_layouts_(inputs_.size()),
-      output_layouts_(compilation_->fetches.size()) {}
+      output_layouts_(compilation_->fetches.size()),
+      allocates_(output_layouts_.size()) {}
 
 const PlaceholderInfo& Runner::placeholder(size_t input) const {
   return compilation_->graph->placeholders[compilation_->placeholders[input]];
@@ -69,9 +51,20 @@ absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outp
              input.strides() == layout.strides;
   }
   if (!bound_) SG_RETURN_IF_ERROR(Bind());
+
+  // A tensor left over from a failed run would be taken for the caller's own in the next.
+  for (size_t i = 0; i < outputs.size(); ++i) allocates_[i] = outputs[i].is_null();
+  absl::Status status = RunBound(outputs);
+  for (size_t i = 0; !status.ok() && i < outputs.size(); ++i) {
+    if (allocates_[i]) outputs[i] = {};
+  }
+  return status;
+}
+
+absl::Status Runner::RunBound(absl::Span<Tensor> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (const absl::Status status = PrepareOutput(i, outputs); !status.ok()) {
-      return Within("output " + Quoted(compilation.fetches[i]), status);
+      return Within("output " + Quoted(compilation_->fetches[i]), status);
     }
   }
   SG_ASSIGN_OR_RETURN(const Fault fault, instance_->Run(inputs_, outputs));
@@ -161,11 +154,15 @@ absl::Status Runner::PrepareOutput(size_t index, absl::Span<Tensor> outputs) con
   if (!output.is_dense()) {
     return Invalid("expected dense memory, got strides ", FormatList(output.strides()));
   }
+  const Extent extent(output);
+  if (compilation_->constants.Overlaps(extent))
+    return Invalid("overlaps a constant or default of the graph");
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (Overlap(output, *inputs_[i])) return Invalid("overlaps feed ", Quoted(placeholder(i).name));
+    if (extent.Overlaps(Extent(*inputs_[i])))
+      return Invalid("overlaps feed ", Quoted(placeholder(i).name));
   }
   for (size_t i = 0; i < index; ++i) {
-    if (Overlap(output, outputs[i])) {
+    if (extent.Overlaps(Extent(outputs[i]))) {
       return Invalid("overlaps output ", Quoted(compilation_->fetches[i]));
     }
   }

@@ -27,6 +27,7 @@ class Runner {
   };
 
   const PlaceholderInfo& placeholder(size_t input) const;
+  absl::Status RunBound(absl::Span<Tensor> outputs);
   absl::Status Bind();
   absl::Status BindSymbols();
   absl::Status Explain(const Guard& guard);
@@ -40,6 +41,7 @@ class Runner {
   bool bound_ = false;
   std::vector<Layout> input_layouts_;
   std::vector<Layout> output_layouts_;
+  std::vector<bool> allocates_;  // For each output of the current run.
   Bindings bindings_;
   Bindings sizes_to_specialise_;
 };

@@ -14,11 +14,11 @@ namespace {
 absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const Device& device) {
   SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(path));
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
-  CompileOptions options;
+  std::vector<std::string> outputs;
   for (const internal::ValueData& value : data.values) {
-    if (value.node >= 0) options.fetches.push_back(value.name);
+    if (value.node >= 0) outputs.push_back(value.name);
   }
-  if (!options.fetches.empty()) SG_RETURN_IF_ERROR(Compile(graph, device, options).status());
+  if (!outputs.empty()) SG_RETURN_IF_ERROR(Compile(graph, device, {.fetches = outputs}).status());
   return data.nodes.size();
 }
 

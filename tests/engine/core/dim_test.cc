@@ -22,6 +22,8 @@ TEST(Dim, EqualExpressionsHaveOneForm) {
   EXPECT_EQ((n * 2).symbol(), std::nullopt);
 }
 
+static_assert(!std::is_convertible_v<char, Dim>);
+
 TEST(Dim, Prints) {
   EXPECT_EQ((Dim("rows") * 3 - 1).ToString(), "3*rows-1");
   EXPECT_EQ(((Dim("n") + 1) / 2).ToString(), "((n+1)/2)");

@@ -27,7 +27,7 @@ TEST(Context, WritesIntoTheCallersMemoryAndAllocatesTheRest) {
 
 TEST(Context, TakesFeedsAndFetchesInTheOrderChosen) {
   Context context(Must(Compile(SumAndProduct(), Device::Cpu(),
-                               {.feeds = {{"y", "x"}}, .fetches = {"product", "product"}})));
+                               {.feeds = {"y", "x"}, .fetches = {"product", "product"}})));
   Tensor outputs[2];
   ASSERT_EQ(context.Run({T("f32 3"), T("f32 [2]")}, outputs), absl::OkStatus());
   EXPECT_TRUE(Same(outputs[0], T("f32 [6]")));
@@ -53,7 +53,7 @@ TEST(Context, RebindsWhenSizesOrStridesChange) {
 }
 
 TEST(Context, RefusesOutputsThatWillNotDo) {
-  Context context(Must(Compile(SumAndProduct(), Device::Cpu(), {.feeds = {{"x"}}})));
+  Context context(Must(Compile(SumAndProduct(), Device::Cpu(), {.feeds = {"x"}})));
   float memory[8] = {};
   const auto at = [&](int first, const Sizes& strides = {}) {
     return Must(Tensor::Wrap(memory + first, {2}, strides));
@@ -77,9 +77,51 @@ TEST(Context, RefusesOutputsThatWillNotDo) {
   EXPECT_TRUE(Fails(context.Run({}, {}), "expected 1 feed (x), got 0"));
 }
 
+TEST(Context, AnOutputThatIsMovedOutIsKept) {
+  Builder b;
+  b.Fetch("total", Sum(b.Placeholder("x", kI64, {"n"})));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu())));
+  std::vector<Tensor> outputs(1), kept;
+  for (const char* x : {"i64 [1, 1]", "i64 [2, 2]"}) {
+    ASSERT_EQ(context.Run({T(x)}, absl::MakeSpan(outputs)), absl::OkStatus());
+    kept.push_back(std::move(outputs[0]));
+  }
+  EXPECT_TRUE(Same(kept[0], T("i64 2")));
+  EXPECT_TRUE(Same(kept[1], T("i64 4")));
+}
+
+TEST(Context, AFailedRunLeavesNullOutputsNull) {
+  Builder b;
+  b.Fetch("q", Divide(6, b.Placeholder("y", kI32, {"n"}), {.mode = DivideMode::kFloor}));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu())));
+  Tensor output;
+  EXPECT_TRUE(Fails(context.Run({T("i32 [1, 0]")}, {&output, 1}), "division by zero"));
+  ASSERT_EQ(context.Run({T("i32 [1, 2, 3]")}, {&output, 1}), absl::OkStatus());
+  EXPECT_TRUE(Same(output, T("i32 [6, 3, 2]")));
+}
+
+TEST(Context, RefusesAnOutputOverAConstant) {
+  const Tensor memory = T("f32 [1, 2, 3, 4, 5, 6]");
+  Builder b;
+  b.Fetch("y", b.Placeholder("x", kF32, {}) + memory.Slice(0, 2, 4));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu())));
+  for (int first = 0; first <= 4; ++first) {
+    Tensor output = Must(memory.Slice(0, first, first + 2));
+    const absl::Status status = context.Run({T("f32 1")}, {&output, 1});
+    EXPECT_TRUE(first % 4 == 0 ? status.ok() : Fails(status, "overlaps a constant")) << first;
+  }
+}
+
+TEST(Names, TakeAnExtraPairOfBraces) {
+  const CompileOptions options{.feeds = {}, .fetches = {{"a", "b"}}};
+  EXPECT_EQ(options.feeds.list(), std::vector<std::string>());
+  EXPECT_EQ(options.fetches.list(), (std::vector<std::string>{"a", "b"}));
+}
+
 TEST(Context, StreamsIntoAnOutputThatIsNotAligned) {
   constexpr int64_t kCount = 3 << 20;
-  Context context(Must(Compile(SumAndProduct(), Device::Cpu(), {{{"x"}}, {"sum"}})));
+  Context context(
+      Must(Compile(SumAndProduct(), Device::Cpu(), {.feeds = {"x"}, .fetches = {"sum"}})));
   const Tensor memory = Repeated(T("f32 [-1]"), kCount + 2);
   Tensor output = Must(memory.Slice(0, 1, -1));
   ASSERT_EQ(context.Run({Repeated(T("f32 [1, 2, 3]"), kCount)}, {&output, 1}), absl::OkStatus());

@@ -51,7 +51,7 @@ TEST_F(Running, AFetchedFeedOrDefaultIsACopy) {
 TEST_F(Running, EachWrongFeedIsNamedAndTheExecutorCarriesOn) {
   const std::vector<std::pair<NamedTensors, std::string>> cases = {
       {{{"pixels", pixels_}}, "missing feed \"divisors\": expected i32[rows,1]"},
-      {{{"pixels", pixels_}, {"divisors", Tensor()}}, "missing feed \"divisors\""},
+      {{{"pixels", pixels_}, {"divisors", Tensor()}}, "feed \"divisors\" is the null tensor"},
       {{{"pixel", pixels_}}, R"(unknown feed "pixel"; did you mean "pixels"?)"},
       {{{"q", pixels_}}, R"(unknown feed "q"; there are "pixels", "divisors", "offset")"},
       {{{"shifted", pixels_}}, "cannot feed \"shifted\": it is not a placeholder"},
