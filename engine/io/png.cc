@@ -55,10 +55,16 @@ absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
   png_struct* const png = reader.png;
   png_info* const info = reader.info;
   if (info == nullptr) return absl::ResourceExhaustedError("cannot start the PNG decoder");
-  int passes = 1;
   SG_RETURN_IF_ERROR(reader.Try([&] {
     png_set_read_fn(png, &reader, PngReader::Read);
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // We limit the area instead.
     png_read_info(png, info);
+  }));
+  Sizes sizes = {png_get_image_height(png, info), png_get_image_width(png, info)};
+  SG_RETURN_IF_ERROR(CheckPixelCount(sizes[0], sizes[1]));
+
+  int passes = 1;
+  SG_RETURN_IF_ERROR(reader.Try([&] {
     if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
       png_set_palette_to_rgb(png);
     } else if (png_get_bit_depth(png, info) < 8) {
@@ -68,9 +74,6 @@ absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
     passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   }));
-
-  Sizes sizes = {png_get_image_height(png, info), png_get_image_width(png, info)};
-  SG_RETURN_IF_ERROR(CheckPixelCount(sizes[0], sizes[1]));
   if (png_get_channels(png, info) > 1) sizes.push_back(png_get_channels(png, info));
   const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::kU16 : DType::kU8;
   SG_ASSIGN_OR_RETURN(Tensor image, Tensor::Empty(dtype, sizes));

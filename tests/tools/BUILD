@@ -2,6 +2,7 @@ load("//tools/build:defs.bzl", "sg_pytest")
 
 sg_pytest(
     name = "cli_test",
+    data = ["//examples:graphs"],
     deps = ["//tests/support:cli"],
 )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli import ENVIRONMENT, assert_same, placeholder, stillgraph
+from cli import ENVIRONMENT, ROOT, assert_same, placeholder, stillgraph
 
 GRAPH = """
 placeholder { name: "x" dtype: F32 dim { symbol: "rows" } dim { size: 2 } }
@@ -164,6 +164,9 @@ def test_show():
     shown = json.loads(stillgraph("show", "g.txtpb", "--json"))
     assert [feed["has_default"] for feed in shown["feeds"]] == [False, True]
     assert shown["fetches"][0] == {"name": "scaled", "dtype": "f32", "shape": ["rows", 2]}
+    shown = json.loads(stillgraph("show", ROOT / "examples/buckets.txtpb", "--json"))
+    assert shown["constants"][1] == {"name": "full", "scalar": "255"}
+    assert [node["attrs"] for node in shown["nodes"]] == [{}, {"right": True}, {"axes": [0, 1]}]
 
 
 @pytest.mark.parametrize("output", ["y.npy", "y.npz"])
@@ -195,5 +198,7 @@ def test_a_full_standard_output_is_an_error():
 
 def test_paths_are_relative_to_where_bazel_run_was_typed(tmp_path):
     environment = {**ENVIRONMENT, "BUILD_WORKING_DIRECTORY": str(tmp_path)}
-    stillgraph("run", "g.txtpb", "-i", "x=[]", "-o", "y.npz", cwd="/", env=environment)
+    stillgraph("run", "g.txtpb", "-i", "x=[]", "-o", "y.npz", cwd=ROOT, env=environment)
     assert (tmp_path / "y.npz").exists()
+    # A script that was started so, and has gone elsewhere, means paths from there.
+    stillgraph("check", "g.txtpb", env={**ENVIRONMENT, "BUILD_WORKING_DIRECTORY": "/"})

@@ -146,6 +146,10 @@ def test_png_as_pillow_converts_it(feed, data, mode):
     feed(data, np.asarray(Image.open(io.BytesIO(data)).convert(mode)))
 
 
+def test_a_very_wide_png(feed):
+    feed(png(1000001, 1, 8, 0, [bytes(1000001)]), np.zeros((1, 1000001), "u1"))
+
+
 def test_16_bit_colour_png_keeps_its_bits(feed):
     pixels = np.array([[[1, 258, 65535]]], "u2")
     feed(png(1, 1, 16, 2, [pixels.astype(">u2").tobytes()]), pixels)

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <new>
 
@@ -60,6 +61,18 @@ void AddRunOptions(CLI::App& run, Arguments& arguments) {
   run.footer(std::string(kRunExamples) + "\n\n" + kExitCodes);
 }
 
+// `bazel run` starts us among the runfiles, but relative paths are meant from where it was typed.
+// The variable alone does not tell: a script that inherited it may have gone elsewhere since.
+bool EnterWorkingDirectory() {
+  const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY");
+  std::error_code ignored;
+  const bool in_runfiles =
+      std::filesystem::current_path(ignored).parent_path().extension() == ".runfiles";
+  if (typed_in == nullptr || !in_runfiles || chdir(typed_in) == 0) return true;
+  std::cerr << "cannot enter " << typed_in << '\n';
+  return false;
+}
+
 int Main(int argc, char** argv) {
   Arguments arguments;
   CLI::App app("Runs, checks and shows stillgraph's tensor graphs.", "stillgraph");
@@ -96,12 +109,7 @@ int Main(int argc, char** argv) {
 }  // namespace stillgraph::cli
 
 int main(int argc, char** argv) {
-  // `bazel run` starts us elsewhere, but relative paths are meant from where it was typed.
-  const char* typed_in = std::getenv("BUILD_WORKING_DIRECTORY");
-  if (typed_in != nullptr && chdir(typed_in) != 0) {
-    std::cerr << "cannot enter " << typed_in << '\n';
-    return stillgraph::cli::kBadInput;
-  }
+  if (!stillgraph::cli::EnterWorkingDirectory()) return stillgraph::cli::kBadInput;
   // Past the limit on file size, a write should fail and be cleaned up like any other.
   std::signal(SIGXFSZ, SIG_IGN);
   std::ios::sync_with_stdio(false);

@@ -78,6 +78,21 @@ void ShowText(const GraphData& graph, std::ostream& out) {
   for (const std::string& name : graph.fetches) line("fetches", Typed(graph, name));
 }
 
+Json AttrsAsJson(const Node& node) {
+  const auto convert = []<class T>(const T& value) -> Json {
+    if constexpr (std::is_same_v<T, DType>) {
+      return DTypeName(value);
+    } else if constexpr (std::is_same_v<T, std::vector<Dim>>) {
+      return TypeAsJson({.shape{value.begin(), value.end()}})["shape"];
+    } else {
+      return value;
+    }
+  };
+  Json attrs = Json::object();
+  for (const internal::Attr& attr : node.attrs) attrs[attr.name] = std::visit(convert, attr.value);
+  return attrs;
+}
+
 Json ShowJson(const GraphData& graph) {
   const auto typed = [&](const std::string& name) {
     Json entry = {{"name", name}};
@@ -89,13 +104,18 @@ Json ShowJson(const GraphData& graph) {
     feeds.emplace_back(typed(feed.name))["has_default"] = !feed.default_value.is_null();
   }
   for (const ValueData& value : graph.values) {
-    if (IsConstant(value)) constants.push_back(typed(value.name));
+    if (!IsConstant(value)) continue;
+    constants.push_back(value.scalar
+                            ? Json{{"name", value.name}, {"scalar", value.scalar->ToString()}}
+                            : typed(value.name));
   }
   for (const Node& node : graph.nodes) {
     Json outputs = Json::array();
     for (const ValueId id : node.outputs) outputs.push_back(typed(graph.values[id].name));
-    nodes.push_back(
-        {{"op", node.op->name}, {"inputs", InputNames(graph, node)}, {"outputs", outputs}});
+    nodes.push_back({{"op", node.op->name},
+                     {"inputs", InputNames(graph, node)},
+                     {"attrs", AttrsAsJson(node)},
+                     {"outputs", outputs}});
   }
   for (const std::string& name : graph.fetches) fetches.push_back(typed(name));
   return {{"feeds", feeds}, {"constants", constants}, {"nodes", nodes}, {"fetches", fetches}};
