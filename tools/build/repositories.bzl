@@ -89,6 +89,9 @@ def stillgraph_repositories():
     # Bazel's built-in packages load these three, and would download them.
     _written_repository(name = "rules_cc", files = {
         "cc/BUILD": "",
+        "cc/common/BUILD": "",
+        "cc/common/cc_info.bzl": 'load(":native.bzl", "NativeCcInfo")\nCcInfo = NativeCcInfo\n',
+        "cc/common/native.bzl": "NativeCcInfo = CcInfo\n",
         "cc/defs.bzl": _forward_to_native(
             ["cc_binary", "cc_library", "cc_test", "cc_toolchain", "cc_toolchain_suite"],
         ),
