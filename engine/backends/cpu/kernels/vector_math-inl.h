@@ -38,9 +38,9 @@ HWY_INLINE V LargerLanes(V x, V y) {
 }
 
 // For a loop that does several operations for each load, and so has few loads in flight: asks for
-// the `bytes` bytes that it will reach soon after `at`. Half or twice this distance does as well.
+// the `bytes` bytes that it will reach soon after `at`.
 HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes) {
-  constexpr uintptr_t kDistance = 1024;
+  constexpr uintptr_t kDistance = 1536;
   for (int64_t i = 0; i < bytes; i += 64) {
     // As an integer, since the address may lie beyond the array.
     const uintptr_t ahead = reinterpret_cast<uintptr_t>(at) + kDistance + i;
