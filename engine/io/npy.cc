@@ -29,7 +29,7 @@ class HeaderParser {
   explicit HeaderParser(std::string_view text) : rest_(text) {}
 
   absl::StatusOr<Header> Parse() {
-    const absl::Status malformed = Invalid("the npy header is malformed");
+    absl::Status malformed = Invalid("the npy header is malformed");
     Header header;
     if (!Take("{")) return malformed;
     while (!Take("}")) {
@@ -108,7 +108,7 @@ absl::StatusOr<DType> DTypeFor(std::string_view descr) {
 
 // Splits off the header's text, and leaves the data in `bytes`.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
-  const absl::Status truncated = Invalid("the file is truncated within its npy header");
+  absl::Status truncated = Invalid("the file is truncated within its npy header");
   if (!absl::ConsumePrefix(&bytes, kNpyMagic)) return Invalid("not an npy file");
   if (bytes.size() < 6) return truncated;
   const int version = static_cast<uint8_t>(bytes[0]);

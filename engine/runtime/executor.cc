@@ -106,7 +106,7 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
   // Each further round turns at least one more symbol into a number.
   while (true) {
     SG_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, cache_->Borrow(key));
-    const absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs));
+    absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs));
     const internal::Bindings sizes = runner->sizes_to_specialise();
     cache_->GiveBack(key, std::move(runner));
     if (status.ok()) break;

@@ -27,8 +27,8 @@ bool IsNumber(std::string_view text) {
   if (AsBool(text)) return true;
   if (!text.starts_with("+-")) absl::ConsumePrefix(&text, "+");
   double ignored;
-  const char* const end = text.data() + text.size();
-  return !text.empty() && std::from_chars(text.data(), end, ignored).ptr == end;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), ignored);
+  return !text.empty() && read.ptr == text.data() + text.size();
 }
 
 class Parser {
@@ -53,7 +53,7 @@ class Parser {
   }
 
   absl::Status ParseItem(size_t depth) {
-    const absl::Status ragged = Invalid("the lists are not all of one length and depth");
+    absl::Status ragged = Invalid("the lists are not all of one length and depth");
     Sizes& sizes = literal_.sizes;
     if (!Take("[")) {
       const std::string_view number = rest_.substr(0, rest_.find_first_of(",[] \t\r\n"));
