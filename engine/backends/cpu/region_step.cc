@@ -16,8 +16,8 @@ constexpr int64_t kMostKeptPerTile = 512;
 // A reduction with few results is cut into about so many units. For a float sum the number is
 // fixed, and with it the order of the additions.
 constexpr int64_t kUnitsOfFloatSum = 32;
-constexpr int64_t kUnitsPerThread = 4;
-constexpr int64_t kLeastTilesPerUnit = 8;
+constexpr int64_t kUnitsPerThread = 12;
+constexpr int64_t kLeastTilesPerUnit = 3;
 
 }  // namespace
 

@@ -76,7 +76,7 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
 }
 
 // Long enough to spread the cost of a test, and short enough that a record is soon found in it.
-constexpr int64_t kChunkBytes = 4096;
+constexpr int64_t kChunkBytes = 1024;
 
 // Whether no element of a chunk, as an Upper, is above `upper`; and whether none, as a Bound, is
 // beyond `bound`, which is a floor if the two types are the same and a second ceiling otherwise.
