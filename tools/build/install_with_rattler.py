@@ -6,6 +6,7 @@ Usage: install_with_rattler.py ENVIRONMENT_YML PREFIX
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -37,3 +38,5 @@ async def install(spec: Path, prefix: Path) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(Path(sys.argv[1]), Path(sys.argv[2])))
+    # Rattler's threads may still call into Python while it shuts down, which aborts it.
+    os._exit(0)
