@@ -21,7 +21,10 @@ alias(
     visibility = ["//visibility:public"],
 )
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "docs/numerics.md",
+])
 
 package_group(
     name = "internal",

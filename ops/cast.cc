@@ -19,11 +19,10 @@ absl::StatusOr<Outputs> LowerCast(Lowering& op) {
 }
 
 constexpr AttrDef kRounding{"rounding", AttrKind::kString, false, {"trunc", "nearest_even"}};
-constexpr OpDef kCast{"Cast",
-                      {"x"},
-                      {"result"},
-                      {{"dtype", AttrKind::kDType, true}, kRounding, {"saturate", AttrKind::kBool}},
-                      LowerCast};
+constexpr OpDef kCast{
+    "Cast",     {"x"},
+    {"result"}, {{"dtype", AttrKind::kDType, true}, kRounding, {"saturate", AttrKind::kBool}},
+    LowerCast,  "x [as another dtype](op-rules.md#cast)"};
 
 constexpr const OpDef* kOps[] = {&kCast};
 

@@ -53,22 +53,73 @@ absl::StatusOr<Outputs> LowerWhere(Lowering& op) {
   return Select(op.input(0), x, y);
 }
 
-using enum MapFn;
-constexpr OpDef kEqualOp{"Equal", {"x", "y"}, {"result"}, {}, LowerComparison<kEqual>};
-constexpr OpDef kNotEqualOp{"NotEqual", {"x", "y"}, {"result"}, {}, LowerComparison<kNotEqual>};
-constexpr OpDef kLessOp{"Less", {"x", "y"}, {"result"}, {}, LowerComparison<kLess>};
-constexpr OpDef kLessEqualOp{"LessEqual", {"x", "y"}, {"result"}, {}, LowerComparison<kLessEqual>};
-constexpr OpDef kGreaterOp{"Greater", {"x", "y"}, {"result"}, {}, LowerComparison<kLess, 1>};
-constexpr OpDef kGreaterEqualOp{
-    "GreaterEqual", {"x", "y"}, {"result"}, {}, LowerComparison<kLessEqual, 1>};
-constexpr OpDef kIsNanOp{"IsNan", {"x"}, {"result"}, {}, LowerClassification<kIsNan>};
-constexpr OpDef kIsInfOp{"IsInf", {"x"}, {"result"}, {}, LowerClassification<kIsInf>};
-constexpr OpDef kIsFiniteOp{"IsFinite", {"x"}, {"result"}, {}, LowerClassification<kIsFinite>};
-constexpr OpDef kWhereOp{"Where", {"condition", "x", "y"}, {"result"}, {}, LowerWhere};
+absl::StatusOr<Outputs> LowerSignBit(Lowering& op) {
+  const Expr x = ForCompute(op.input(0));
+  return (IsFloat(x.dtype()) ? Map(MapFn::kCopySign, {x.Like(1), x}) : x) < x.Like(0);
+}
 
-constexpr const OpDef* kOps[] = {&kEqualOp,    &kNotEqualOp,     &kLessOp,  &kLessEqualOp,
-                                 &kGreaterOp,  &kGreaterEqualOp, &kIsNanOp, &kIsInfOp,
-                                 &kIsFiniteOp, &kWhereOp};
+template <MapFn kFn>
+absl::StatusOr<Outputs> LowerExtreme(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const DType dtype, CommonDType(op, 0, 1));
+  SG_RETURN_IF_ERROR(op.RequireBroadcast());
+  return MapInputs(op, kFn, dtype);
+}
+
+absl::StatusOr<Outputs> LowerClip(Lowering& op) {
+  SG_RETURN_IF_ERROR(op.RequireBroadcast());
+  DType dtype = op.input(0).dtype();
+  for (const int bound : {1, 2}) {
+    if (!op.has_input(bound)) continue;
+    SG_ASSIGN_OR_RETURN(const DType common, CommonDType(op, 0, bound));
+    if (common != op.input(0).dtype()) dtype = common;
+  }
+  SG_ASSIGN_OR_RETURN(Expr x, InputAs(op, 0, ComputeDType(dtype)));
+  for (const auto& [bound, fn] : {std::pair(1, MapFn::kMaximum), {2, MapFn::kMinimum}}) {
+    if (!op.has_input(bound)) continue;
+    if (const std::optional<Scalar>& scalar = op.scalar(bound); IsOutOfRange(scalar, x.dtype())) {
+      // A floor below every value of the dtype holds already, as does a ceiling above them.
+      const auto* as_signed = std::get_if<int64_t>(&scalar->value());
+      if ((as_signed && *as_signed < 0) == (fn == MapFn::kMaximum)) continue;
+    }
+    SG_ASSIGN_OR_RETURN(const Expr limit, InputAs(op, bound, x.dtype()));
+    x = Map(fn, {x, limit});
+  }
+  return x.Cast(dtype);
+}
+
+constexpr OpDef kEqual = BinaryOp("Equal", LowerComparison<MapFn::kEqual>, "`x == y`");
+constexpr OpDef kNotEqual = BinaryOp("NotEqual", LowerComparison<MapFn::kNotEqual>, "`x != y`");
+constexpr OpDef kLess = BinaryOp("Less", LowerComparison<MapFn::kLess>, "`x < y`");
+constexpr OpDef kLessEqual = BinaryOp("LessEqual", LowerComparison<MapFn::kLessEqual>, "`x <= y`");
+constexpr OpDef kGreater = BinaryOp("Greater", LowerComparison<MapFn::kLess, 1>, "`x > y`");
+constexpr OpDef kGreaterEqual =
+    BinaryOp("GreaterEqual", LowerComparison<MapFn::kLessEqual, 1>, "`x >= y`");
+constexpr OpDef kIsNan = UnaryOp("IsNan", LowerClassification<MapFn::kIsNan>, "For any dtype");
+constexpr OpDef kIsInf = UnaryOp("IsInf", LowerClassification<MapFn::kIsInf>, "For any dtype");
+constexpr OpDef kIsFinite =
+    UnaryOp("IsFinite", LowerClassification<MapFn::kIsFinite>, "Integers and bools always are");
+constexpr OpDef kSignBit =
+    UnaryOp("SignBit", LowerSignBit, "Whether the sign is set, as it is in -0.0");
+constexpr OpDef kMinimum =
+    BinaryOp("Minimum", LowerExtreme<MapFn::kMinimum>, "The smaller; NaN if either is");
+constexpr OpDef kMaximum =
+    BinaryOp("Maximum", LowerExtreme<MapFn::kMaximum>, "The larger; NaN if either is");
+
+constexpr OpDef kWhere{"Where",    {"condition", "x", "y"},
+                       {"result"}, {},
+                       LowerWhere, "x where the bool condition holds, and y elsewhere"};
+constexpr OpDef kClip{"Clip",
+                      {"x", "min", "max"},
+                      {"result"},
+                      {},
+                      LowerClip,
+                      "`Minimum(Maximum(x, min), max)`. An integer bound that no value of the "
+                      "dtype can pass is ignored",
+                      2};
+
+constexpr const OpDef* kOps[] = {&kEqual,        &kNotEqual, &kLess,  &kLessEqual, &kGreater,
+                                 &kGreaterEqual, &kIsNan,    &kIsInf, &kIsFinite,  &kSignBit,
+                                 &kMinimum,      &kMaximum,  &kClip,  &kWhere};
 
 }  // namespace
 
@@ -78,32 +129,31 @@ OpRegistry ComparisonOps() { return kOps; }
 
 using internal::Apply;
 
-Value Equal(const Operand& x, const Operand& y) { return Apply(internal::kEqualOp, {&x, &y})[0]; }
-
+Value Equal(const Operand& x, const Operand& y) { return Apply(internal::kEqual, {&x, &y})[0]; }
 Value NotEqual(const Operand& x, const Operand& y) {
-  return Apply(internal::kNotEqualOp, {&x, &y})[0];
+  return Apply(internal::kNotEqual, {&x, &y})[0];
 }
-
-Value Less(const Operand& x, const Operand& y) { return Apply(internal::kLessOp, {&x, &y})[0]; }
-
+Value Less(const Operand& x, const Operand& y) { return Apply(internal::kLess, {&x, &y})[0]; }
 Value LessEqual(const Operand& x, const Operand& y) {
-  return Apply(internal::kLessEqualOp, {&x, &y})[0];
+  return Apply(internal::kLessEqual, {&x, &y})[0];
 }
-
-Value Greater(const Operand& x, const Operand& y) {
-  return Apply(internal::kGreaterOp, {&x, &y})[0];
-}
-
+Value Greater(const Operand& x, const Operand& y) { return Apply(internal::kGreater, {&x, &y})[0]; }
 Value GreaterEqual(const Operand& x, const Operand& y) {
-  return Apply(internal::kGreaterEqualOp, {&x, &y})[0];
+  return Apply(internal::kGreaterEqual, {&x, &y})[0];
 }
+Value IsNan(const Operand& x) { return Apply(internal::kIsNan, {&x})[0]; }
+Value IsInf(const Operand& x) { return Apply(internal::kIsInf, {&x})[0]; }
+Value IsFinite(const Operand& x) { return Apply(internal::kIsFinite, {&x})[0]; }
+Value SignBit(const Operand& x) { return Apply(internal::kSignBit, {&x})[0]; }
+Value Minimum(const Operand& x, const Operand& y) { return Apply(internal::kMinimum, {&x, &y})[0]; }
+Value Maximum(const Operand& x, const Operand& y) { return Apply(internal::kMaximum, {&x, &y})[0]; }
 
-Value IsNan(const Operand& x) { return Apply(internal::kIsNanOp, {&x})[0]; }
-Value IsInf(const Operand& x) { return Apply(internal::kIsInfOp, {&x})[0]; }
-Value IsFinite(const Operand& x) { return Apply(internal::kIsFiniteOp, {&x})[0]; }
+Value Clip(const Operand& x, const Operand& min, const Operand& max) {
+  return Apply(internal::kClip, {&x, &min, &max})[0];
+}
 
 Value Where(const Operand& condition, const Operand& x, const Operand& y) {
-  return Apply(internal::kWhereOp, {&condition, &x, &y})[0];
+  return Apply(internal::kWhere, {&condition, &x, &y})[0];
 }
 
 }  // namespace stillgraph

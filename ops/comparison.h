@@ -1,4 +1,4 @@
-// Element-wise questions, whose answers are bool, and the choice that they drive. Operands
+// Element-wise questions, whose answers are bool, and the choices that they drive. Operands
 // broadcast as in NumPy. Two tensors must have the same dtype; a plain number takes the tensor's.
 #pragma once
 
@@ -18,6 +18,14 @@ Value GreaterEqual(const Operand& x, const Operand& y);
 Value IsNan(const Operand& x);
 Value IsInf(const Operand& x);
 Value IsFinite(const Operand& x);
+// True for -0.0 too.
+Value SignBit(const Operand& x);
+
+// NaN propagates, and -0 is below +0.
+Value Minimum(const Operand& x, const Operand& y);
+Value Maximum(const Operand& x, const Operand& y);
+// Minimum(Maximum(x, min), max). Either bound may be std::nullopt.
+Value Clip(const Operand& x, const Operand& min, const Operand& max);
 
 // `x` where the bool `condition` is true, and `y` elsewhere.
 Value Where(const Operand& condition, const Operand& x, const Operand& y);

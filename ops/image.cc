@@ -128,16 +128,35 @@ constexpr AttrDef kDType{"dtype", AttrKind::kDType};
 constexpr AttrDef kDim{"dim", AttrKind::kString, true, {"height", "width"}};
 constexpr AttrDef kKind{"kind", AttrKind::kString, true, {"sum", "mean", "max", "min"}};
 
-constexpr OpDef kChannelSum{"ChannelSum", {"image"}, {"sums"}, {kDType}, LowerChannelSum<Itself>};
-constexpr OpDef kChannelAbsSum{
-    "ChannelAbsSum", {"image"}, {"sums"}, {kDType}, LowerChannelSum<Magnitude>};
+constexpr OpDef kChannelSum{"ChannelSum",
+                            {"image"},
+                            {"sums"},
+                            {kDType},
+                            LowerChannelSum<Itself>,
+                            "For [H,W,C] or [N,H,W,C], the sum of each channel: exact u64 for "
+                            "integers, and f32 for floats"};
+constexpr OpDef kChannelAbsSum{"ChannelAbsSum",
+                               {"image"},
+                               {"sums"},
+                               {kDType},
+                               LowerChannelSum<Magnitude>,
+                               "The same, of the magnitudes"};
 constexpr OpDef kChannelSqrSum{
-    "ChannelSqrSum", {"image"}, {"sums"}, {kDType}, LowerChannelSum<Square>};
+    "ChannelSqrSum",           {"image"}, {"sums"}, {kDType}, LowerChannelSum<Square>,
+    "The same, of the squares"};
 constexpr OpDef kImageReduce{
-    "ImageReduce", {"image"}, {"result"}, {kDim, kKind, kDType}, LowerImageReduce};
-constexpr OpDef kMinMax{"MinMax", {"image"}, {"min", "max"}, {}, LowerMinMax<false>};
+    "ImageReduce",
+    {"image"},
+    {"result"},
+    {kDim, kKind, kDType},
+    LowerImageReduce,
+    "[H,W], [H,W,C] or [N,H,W,C] without the axis `dim`. Sums are as above, and means f32"};
+constexpr OpDef kMinMax{"MinMax",           {"image"},
+                        {"min", "max"},     {},
+                        LowerMinMax<false>, "For [H,W] or [H,W,1], its extremes, each [1]"};
 constexpr OpDef kMinMaxLoc{
-    "MinMaxLoc", {"image"}, {"min", "max", "min_loc", "max_loc"}, {}, LowerMinMax<true>};
+    "MinMaxLoc", {"image"},         {"min", "max", "min_loc", "max_loc"},
+    {},          LowerMinMax<true>, "The same, then their places, each u32 [2] as row and column"};
 
 constexpr const OpDef* kOps[] = {&kChannelSum,  &kChannelAbsSum, &kChannelSqrSum,
                                  &kImageReduce, &kMinMax,        &kMinMaxLoc};

@@ -22,6 +22,38 @@ absl::StatusOr<DType> CommonDType(Lowering& op, int first, int second);
 // An input as `dtype`. An integer scalar must fit.
 absl::StatusOr<Expr> InputAs(Lowering& op, int index, DType dtype);
 
+// An input that goes into a tensor of `dtype` as it is: a tensor of that dtype, or a scalar that
+// fits.
+absl::StatusOr<Expr> InputInto(Lowering& op, int index, DType dtype);
+
+absl::Status RequireNumeric(DType dtype);
+
+// The dtype of arithmetic on two inputs, which must broadcast.
+absl::StatusOr<DType> ArithmeticDType(Lowering& op);
+
+// `fn` of all the inputs, computed and rounded for a result of `dtype`.
+absl::StatusOr<Expr> MapInputs(Lowering& op, MapFn fn, DType dtype);
+
+// Fails the run, or the construction, where `failed` is true. A constant of any size is judged at
+// once, by `fails`. The message is `problem`, followed by the element's position in input `name`.
+// Both must be literals.
+absl::Status CheckEach(Lowering& op, Expr x, std::string_view name, Expr failed,
+                       bool (*fails)(double), std::string_view problem);
+
+// " at y[2,0]", or nothing for rank 0.
+std::string PlaceIn(std::string_view name, const Tensor& tensor, int64_t element);
+
+inline constexpr std::initializer_list<std::string_view> kOneInput = {"x"}, kTwoInputs = {"x", "y"},
+                                                         kOneResult = {"result"};
+
+constexpr OpDef UnaryOp(std::string_view name, decltype(OpDef::lower) lower, std::string_view doc) {
+  return {name, kOneInput, kOneResult, {}, lower, doc};
+}
+constexpr OpDef BinaryOp(std::string_view name, decltype(OpDef::lower) lower,
+                         std::string_view doc) {
+  return {name, kTwoInputs, kOneResult, {}, lower, doc};
+}
+
 // A cast after which an integer that is out of range becomes the nearest one in range.
 Expr CastClampingIntegers(Expr x, DType to);
 

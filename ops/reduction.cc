@@ -1,7 +1,9 @@
 #include "stillgraph/ops/reduction.h"
 
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/ops/axis_rules.h"
 #include "stillgraph/ops/operands.h"
 #include "stillgraph/ops/registry.h"
 
@@ -10,55 +12,55 @@ namespace internal {
 namespace {
 
 absl::StatusOr<AxisSet> ReducedAxes(Lowering& op) {
-  const int rank = op.input(0).rank();
   auto listed = op.attr<std::vector<int64_t>>("axes");
   if (const auto only = op.attr<int64_t>("axis")) listed = {*only};
-  if (!listed) return AllAxes(rank);
-  AxisSet axes = 0;
-  for (const int64_t given : *listed) {
-    if (given < -rank || given >= rank) {
-      return Invalid("axis ", given, " is out of range for rank ", rank);
-    }
-    const int axis = static_cast<int>(given < 0 ? given + rank : given);
-    if (Contains(axes, axis)) return Invalid("axis ", axis, " is listed twice");
-    axes |= AxisSet{1} << axis;
-  }
-  return axes;
+  return listed ? AxesOf(*listed, op.input(0).rank()) : AllAxes(op.input(0).rank());
 }
 
-Dim ReducedCount(Expr x, AxisSet axes) {
-  Dim count = 1;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (Contains(axes, axis)) count = count * x.shape()[axis];
-  }
-  return count;
-}
-
+// A float result of a float input takes that input's dtype.
 Expr Finish(Lowering& op, Expr reduced, AxisSet axes) {
-  if (!op.flag("keepdims")) return reduced;
-  Shape shape = op.input(0).shape();
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (Contains(axes, axis)) shape[axis] = 1;
-  }
-  return reduced.Reshape(shape);
+  const Expr x = op.input(0);
+  if (IsFloat(x.dtype()) && IsFloat(reduced.dtype())) reduced = reduced.Cast(x.dtype());
+  return op.flag("keepdims") ? KeepDims(reduced, x, axes) : reduced;
 }
 
 template <ReduceFn kFn>
 absl::StatusOr<Outputs> LowerReduce(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const AxisSet axes, ReducedAxes(op));
+  return Finish(op, ForCompute(op.input(0)).Reduce(kFn, axes), axes);
+}
+
+absl::StatusOr<Outputs> LowerProd(Lowering& op) {
   const Expr x = op.input(0);
   SG_ASSIGN_OR_RETURN(const AxisSet axes, ReducedAxes(op));
-  const Expr reduced = ForCompute(x).Reduce(kFn, axes);
-  return Finish(op, IsFloat(x.dtype()) ? reduced.Cast(x.dtype()) : reduced, axes);
+  return Finish(op, x.Cast(TotalDType(x.dtype())).Reduce(ReduceFn::kProduct, axes), axes);
+}
+
+template <ReduceFn kFn>
+absl::StatusOr<Outputs> LowerTruth(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const AxisSet axes, ReducedAxes(op));
+  return Finish(op, op.input(0).Cast(DType::kBool).Reduce(kFn, axes), axes);
 }
 
 absl::StatusOr<Outputs> LowerMean(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const AxisSet axes, ReducedAxes(op));
+  return Finish(op, MeanOf(op.input(0), axes), axes);
+}
+
+template <bool kTakesRoot>
+absl::StatusOr<Outputs> LowerVariance(Lowering& op) {
   const Expr x = op.input(0);
   SG_ASSIGN_OR_RETURN(const AxisSet axes, ReducedAxes(op));
-  // A sum of 64-bit integers could wrap.
-  const Expr terms = ByteSize(x.dtype()) == 8 ? x.Cast(DType::kF64) : ForCompute(x);
-  const Expr mean = terms.Reduce(ReduceFn::kSum, axes).Cast(DType::kF64) /
-                    op.FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
-  return Finish(op, IsFloat(x.dtype()) ? mean.Cast(x.dtype()) : mean, axes);
+  const double correction = op.number("correction").value_or(0);
+  if (!(correction >= 0)) return Invalid("correction cannot be negative or NaN");
+  if (IsInteger(x.dtype()) && ByteSize(x.dtype()) == 2) {
+    SG_RETURN_IF_ERROR(op.Require(ReducedCount(x, axes), Guard::kAtMost, int64_t{1} << 34,
+                                  "over 2^34 16-bit integers could overflow; Cast them to f32"));
+  }
+  const Expr count = op.FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
+  const Expr freedom = Map(MapFn::kMaximum, {count - count.Like(correction), count.Like(0)});
+  const Expr variance = SpreadOf(x, axes) / freedom;
+  return Finish(op, kTakesRoot ? Map(MapFn::kSqrt, {variance}) : variance, axes);
 }
 
 template <ReduceFn kFn>
@@ -70,34 +72,128 @@ absl::StatusOr<Outputs> LowerArgReduce(Lowering& op) {
   return Finish(op, ForCompute(x).Reduce(kFn, axes), axes);
 }
 
-constexpr AttrDef kAxes{"axes", AttrKind::kInts};
-constexpr AttrDef kAxis{"axis", AttrKind::kInt};
+template <bool kMultiplies>
+absl::StatusOr<Outputs> LowerCumulative(Lowering& op) {
+  Expr x = op.input(0);
+  if (!op.attr<int64_t>("axis")) x = x.Reshape({ElementCount(x.shape())});
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
+  const DType dtype = IsFloat(x.dtype()) ? x.dtype() : TotalDType(x.dtype());
+  const Expr terms = x.Cast(ComputeDType(dtype)).Around(axis);
+  const Expr totals =
+      terms.Emit(prim::Scan{kMultiplies}, terms.type()).Reshape(x.shape()).Cast(dtype);
+  if (!op.flag("include_initial")) return totals;
+  Shape first = x.shape();
+  first[axis] = 1;
+  return Concat({totals.Like(kMultiplies).BroadcastTo(first), totals}, axis);
+}
+
 constexpr AttrDef kKeepdims{"keepdims", AttrKind::kBool};
+constexpr AttrDef kCorrection{"correction", AttrKind::kFloat};
+constexpr AttrDef kInitial{"include_initial", AttrKind::kBool};
 
-constexpr OpDef kSum{"Sum", {"x"}, {"sum"}, {kAxes, kKeepdims}, LowerReduce<ReduceFn::kSum>};
-constexpr OpDef kMean{"Mean", {"x"}, {"mean"}, {kAxes, kKeepdims}, LowerMean};
-constexpr OpDef kMin{"Min", {"x"}, {"min"}, {kAxes, kKeepdims}, LowerReduce<ReduceFn::kMin>};
-constexpr OpDef kMax{"Max", {"x"}, {"max"}, {kAxes, kKeepdims}, LowerReduce<ReduceFn::kMax>};
+constexpr OpDef kSum{
+    "Sum",
+    {"x"},
+    {"sum"},
+    {kAxesAttr, kKeepdims},
+    LowerReduce<ReduceFn::kSum>,
+    "Floats keep their dtype; unsigned gives u64; signed and bool give i64. Of none, 0"};
+constexpr OpDef kProd{"Prod",      {"x"},
+                      {"product"}, {kAxesAttr, kKeepdims},
+                      LowerProd,   "With the dtypes of `Sum`. Of none, 1"};
+constexpr OpDef kMean{"Mean",    {"x"},
+                      {"mean"},  {kAxesAttr, kKeepdims},
+                      LowerMean, "Floats keep their dtype; all else gives f64. Of none, NaN"};
+constexpr OpDef kMin{"Min",
+                     {"x"},
+                     {"min"},
+                     {kAxesAttr, kKeepdims},
+                     LowerReduce<ReduceFn::kMin>,
+                     "Of none, the highest value of the dtype"};
+constexpr OpDef kMax{"Max",
+                     {"x"},
+                     {"max"},
+                     {kAxesAttr, kKeepdims},
+                     LowerReduce<ReduceFn::kMax>,
+                     "Of none, the lowest value of the dtype"};
+constexpr OpDef kAny{"Any",
+                     {"x"},
+                     {"any"},
+                     {kAxesAttr, kKeepdims},
+                     LowerTruth<ReduceFn::kMax>,
+                     "Whether any element is not zero"};
+constexpr OpDef kAll{"All",
+                     {"x"},
+                     {"all"},
+                     {kAxesAttr, kKeepdims},
+                     LowerTruth<ReduceFn::kMin>,
+                     "Whether no element is zero"};
+constexpr OpDef kVar{"Var",
+                     {"x"},
+                     {"variance"},
+                     {kAxesAttr, kKeepdims, kCorrection},
+                     LowerVariance<false>,
+                     "The squared distances from the mean, over their number less `correction` "
+                     "(0). With the dtypes of `Mean`"};
+constexpr OpDef kStd{"Std",
+                     {"x"},
+                     {"deviation"},
+                     {kAxesAttr, kKeepdims, kCorrection},
+                     LowerVariance<true>,
+                     "The square root of `Var`"};
 constexpr OpDef kArgMin{
-    "ArgMin", {"x"}, {"position"}, {kAxis, kKeepdims}, LowerArgReduce<ReduceFn::kArgMin>};
-constexpr OpDef kArgMax{
-    "ArgMax", {"x"}, {"position"}, {kAxis, kKeepdims}, LowerArgReduce<ReduceFn::kArgMax>};
+    "ArgMin",
+    {"x"},
+    {"position"},
+    {kAxisAttr, kKeepdims},
+    LowerArgReduce<ReduceFn::kArgMin>,
+    "The i64 position of the first minimum; without `axis`, in row-major order. Of none, an error"};
+constexpr OpDef kArgMax{"ArgMax",
+                        {"x"},
+                        {"position"},
+                        {kAxisAttr, kKeepdims},
+                        LowerArgReduce<ReduceFn::kArgMax>,
+                        "The same for the maximum"};
+constexpr OpDef kCumulativeSum{"CumulativeSum",
+                               {"x"},
+                               {"sums"},
+                               {kAxisAttr, kInitial},
+                               LowerCumulative<false>,
+                               "Running sums, with the dtypes of `Sum`; without `axis`, of x "
+                               "flattened. `include_initial` puts a 0 first"};
+constexpr OpDef kCumulativeProd{"CumulativeProd",      {"x"},
+                                {"products"},          {kAxisAttr, kInitial},
+                                LowerCumulative<true>, "The same for products, which start from 1"};
 
-constexpr const OpDef* kOps[] = {&kSum, &kMean, &kMin, &kMax, &kArgMin, &kArgMax};
-
-Value Reduce(const OpDef& op, const Operand& x, const ReduceOptions& options) {
-  std::vector<Attr> attrs;
+Value Reduce(const OpDef& op, const Operand& x, const ReduceOptions& options,
+             std::vector<Attr> attrs = {}) {
   if (options.axes.list()) attrs.push_back({"axes", *options.axes.list()});
-  if (options.keepdims) attrs.push_back({"keepdims", true});
+  return Apply(op, {&x}, Flags({{"keepdims", options.keepdims}}, std::move(attrs)))[0];
+}
+
+Value Reduce(const OpDef& op, const Operand& x, const VarianceOptions& options) {
+  std::vector<Attr> attrs;
+  if (options.correction != 0) attrs.push_back({"correction", options.correction});
+  return Reduce(op, x, ReduceOptions{options.axes, options.keepdims}, std::move(attrs));
+}
+
+Value Along(const OpDef& op, const Operand& x, std::optional<int64_t> axis,
+            std::vector<Attr> attrs) {
+  if (axis) attrs.insert(attrs.begin(), {"axis", *axis});
   return Apply(op, {&x}, std::move(attrs))[0];
 }
 
 Value Reduce(const OpDef& op, const Operand& x, const ArgReduceOptions& options) {
-  std::vector<Attr> attrs;
-  if (options.axis) attrs.push_back({"axis", *options.axis});
-  if (options.keepdims) attrs.push_back({"keepdims", true});
-  return Apply(op, {&x}, std::move(attrs))[0];
+  return Along(op, x, options.axis, Flags({{"keepdims", options.keepdims}}));
 }
+
+Value Reduce(const OpDef& op, const Operand& x, const CumulativeOptions& options) {
+  return Along(op, x, options.axis, Flags({{"include_initial", options.include_initial}}));
+}
+
+constexpr const OpDef* kOps[] = {&kSum,    &kProd,          &kMean,          &kMin, &kMax,
+                                 &kAny,    &kAll,           &kVar,           &kStd, &kArgMin,
+                                 &kArgMax, &kCumulativeSum, &kCumulativeProd};
 
 }  // namespace
 
@@ -109,6 +205,10 @@ using internal::Reduce;
 
 Value Sum(const Operand& x, const ReduceOptions& options) {
   return Reduce(internal::kSum, x, options);
+}
+
+Value Prod(const Operand& x, const ReduceOptions& options) {
+  return Reduce(internal::kProd, x, options);
 }
 
 Value Mean(const Operand& x, const ReduceOptions& options) {
@@ -123,12 +223,36 @@ Value Max(const Operand& x, const ReduceOptions& options) {
   return Reduce(internal::kMax, x, options);
 }
 
+Value Any(const Operand& x, const ReduceOptions& options) {
+  return Reduce(internal::kAny, x, options);
+}
+
+Value All(const Operand& x, const ReduceOptions& options) {
+  return Reduce(internal::kAll, x, options);
+}
+
+Value Var(const Operand& x, const VarianceOptions& options) {
+  return Reduce(internal::kVar, x, options);
+}
+
+Value Std(const Operand& x, const VarianceOptions& options) {
+  return Reduce(internal::kStd, x, options);
+}
+
 Value ArgMin(const Operand& x, const ArgReduceOptions& options) {
   return Reduce(internal::kArgMin, x, options);
 }
 
 Value ArgMax(const Operand& x, const ArgReduceOptions& options) {
   return Reduce(internal::kArgMax, x, options);
+}
+
+Value CumulativeSum(const Operand& x, const CumulativeOptions& options) {
+  return Reduce(internal::kCumulativeSum, x, options);
+}
+
+Value CumulativeProd(const Operand& x, const CumulativeOptions& options) {
+  return Reduce(internal::kCumulativeProd, x, options);
 }
 
 }  // namespace stillgraph

@@ -35,12 +35,28 @@ struct ReduceOptions {
 
 // Floats keep their dtype. Unsigned integers give u64; signed ones and bools give i64.
 Value Sum(const Operand& x, const ReduceOptions& options = {});
+Value Prod(const Operand& x, const ReduceOptions& options = {});
 // Floats keep their dtype, and all else gives f64. The mean of no elements is NaN.
 Value Mean(const Operand& x, const ReduceOptions& options = {});
 
 // NaN propagates, and -0 is below +0. Over no elements they give the far end of the dtype's range.
 Value Min(const Operand& x, const ReduceOptions& options = {});
 Value Max(const Operand& x, const ReduceOptions& options = {});
+
+// Whether any element, or every one, is not zero.
+Value Any(const Operand& x, const ReduceOptions& options = {});
+Value All(const Operand& x, const ReduceOptions& options = {});
+
+struct VarianceOptions {
+  Axes axes = Axes::All();
+  bool keepdims = false;
+  // Taken from the number of elements: 0 for a population, 1 for a sample.
+  double correction = 0;
+};
+
+// With the dtypes of Mean. A mean that is far from zero costs no accuracy.
+Value Var(const Operand& x, const VarianceOptions& options = {});
+Value Std(const Operand& x, const VarianceOptions& options = {});
 
 struct ArgReduceOptions {
   // If absent, the position is among all elements, in row-major order.
@@ -51,5 +67,16 @@ struct ArgReduceOptions {
 // The i64 position of the first extreme, or of the first NaN. No elements is an error.
 Value ArgMin(const Operand& x, const ArgReduceOptions& options = {});
 Value ArgMax(const Operand& x, const ArgReduceOptions& options = {});
+
+struct CumulativeOptions {
+  // If absent, `x` is flattened first.
+  std::optional<int64_t> axis;
+  // Begins with the total of no elements, which makes the axis one longer.
+  bool include_initial = false;
+};
+
+// Running totals, with the dtypes of Sum.
+Value CumulativeSum(const Operand& x, const CumulativeOptions& options = {});
+Value CumulativeProd(const Operand& x, const CumulativeOptions& options = {});
 
 }  // namespace stillgraph

@@ -10,12 +10,28 @@ OpRegistry ArithmeticOps();
 OpRegistry CastOps();
 OpRegistry ComparisonOps();
 OpRegistry ImageOps();
+OpRegistry IndexingOps();
+OpRegistry LayerOps();
+OpRegistry LogicOps();
+OpRegistry MathOps();
+OpRegistry PieceOps();
 OpRegistry ReductionOps();
 OpRegistry SearchOps();
 OpRegistry ShapeOps();
+OpRegistry SortingOps();
 OpRegistry SparseOps();
 
-// All of the above.
+// A section of the op reference.
+struct OpFamily {
+  std::string_view title;
+  std::string_view header;
+  OpRegistry (*ops)();
+  std::string_view doc;
+};
+
+absl::Span<const OpFamily> OpFamilies();
+
+// The ops of all the families.
 OpRegistry StandardOps();
 
 }  // namespace stillgraph::internal

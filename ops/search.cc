@@ -58,9 +58,11 @@ absl::StatusOr<Outputs> LowerSearch(Lowering& op, int table_index, int values_in
   const absl::Span<const Dim> shape = values.shape();
   const Dim rows = ElementCount(shape.first(table.rank() - 1));
   const Dim per_row = ElementCount(shape.subspan(table.rank() - 1));
-  const Expr indices = Search(table.Cast(key).Reshape({rows, table.shape().back()}),
-                              values.Cast(key).Reshape({rows, per_row}), op.flag("right"),
-                              op.flag("out_int32") ? DType::kI32 : DType::kI64);
+  const DType index_dtype = op.flag("out_int32") ? DType::kI32 : DType::kI64;
+  const Expr indices = table.Cast(key)
+                           .Reshape({rows, table.shape().back()})
+                           .Emit(prim::Search{op.flag("right")}, {index_dtype, {rows, per_row}},
+                                 {values.Cast(key).Reshape({rows, per_row})});
   return indices.Reshape(values.shape());
 }
 
@@ -75,17 +77,20 @@ constexpr AttrDef kRight{"right", AttrKind::kBool};
 constexpr AttrDef kOutInt32{"out_int32", AttrKind::kBool};
 
 constexpr OpDef kSearchSorted{
-    "SearchSorted", {"sorted", "values"}, {"indices"}, {kRight, kOutInt32}, LowerSearchSorted};
-constexpr OpDef kBucketize{
-    "Bucketize", {"values", "edges"}, {"indices"}, {kRight, kOutInt32}, LowerBucketize};
+    "SearchSorted",
+    {"sorted", "values"},
+    {"indices"},
+    {kRight, kOutInt32},
+    LowerSearchSorted,
+    "For each value, [how many elements of the table are below it](op-rules.md#search)"};
+constexpr OpDef kBucketize{"Bucketize",    {"values", "edges"},
+                           {"indices"},    {kRight, kOutInt32},
+                           LowerBucketize, "The same, for a table of rank 1"};
 
 constexpr const OpDef* kOps[] = {&kSearchSorted, &kBucketize};
 
 std::vector<Attr> AttrsOf(const SearchOptions& options) {
-  std::vector<Attr> attrs;
-  if (options.right) attrs.push_back({"right", true});
-  if (options.out_int32) attrs.push_back({"out_int32", true});
-  return attrs;
+  return Flags({{"right", options.right}, {"out_int32", options.out_int32}});
 }
 
 }  // namespace

@@ -3,34 +3,17 @@
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/engine/graph/lowering.h"
+#include "stillgraph/ops/axis_rules.h"
 #include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/shape_input.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
-absl::StatusOr<Shape> RequestedShape(Lowering& op) {
-  const auto ints = op.attr<std::vector<int64_t>>("shape");
-  auto dims = op.attr<std::vector<Dim>>("shape");
-  if (op.has_input(1) == (ints || dims)) {
-    return Invalid("takes the new shape either as the attribute \"shape\" or as a second input");
-  }
-  if (ints) return Shape(ints->begin(), ints->end());
-  if (op.has_input(1)) {
-    const Expr sizes = op.input(1);
-    if (sizes.rank() != 1 || !IsSigned(sizes.dtype())) {
-      return Invalid("shape must be a rank-1 tensor of signed integers");
-    }
-    dims = sizes.AsDims();
-    if (!dims) return Invalid("shape must come from constants and Shape, not from a feed's values");
-  }
-  return Shape(dims->begin(), dims->end());
-}
-
 absl::StatusOr<Outputs> LowerReshape(Lowering& op) {
   const Expr x = op.input(0);
-  SG_ASSIGN_OR_RETURN(Shape shape, RequestedShape(op));
+  SG_ASSIGN_OR_RETURN(Shape shape, RequestedShape(op, 1));
   const std::string subject = "cannot reshape to " + FormatShape(shape) + ": ";
   Dim* inferred = nullptr;
   for (Dim& dim : shape) {
@@ -57,15 +40,97 @@ absl::StatusOr<Outputs> LowerShape(Lowering& op) {
   return op.FromDims({shape.begin(), shape.end()}, {shape.size()});
 }
 
-constexpr OpDef kReshape{.name = "Reshape",
-                         .inputs = {"x", "shape"},
-                         .outputs = {"result"},
-                         .attrs = {{"shape", AttrKind::kDims}},
-                         .lower = LowerReshape,
-                         .optional_inputs = 1};
-constexpr OpDef kShape{"Shape", {"x"}, {"sizes"}, {}, LowerShape};
+absl::StatusOr<Outputs> LowerBroadcastTo(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const Shape shape, RequestedShape(op, 1));
+  SG_RETURN_IF_ERROR(CheckType({op.input(0).dtype(), shape}));
+  return op.Broadcast(op.input(0), shape, "x");
+}
 
-constexpr const OpDef* kOps[] = {&kReshape, &kShape};
+absl::StatusOr<Outputs> LowerTranspose(Lowering& op) {
+  const Expr x = op.input(0);
+  const auto order = op.attr<std::vector<int64_t>>("axes");
+  if (order) {
+    SG_RETURN_IF_ERROR(AxesOf(*order, x.rank()).status());
+    if (order->size() != x.rank()) return Invalid("axes must list every axis once");
+  }
+  prim::SourceAxes source;
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    source.push_back(FromStart(order ? (*order)[axis] : -1 - axis, x.rank()));
+    shape.push_back(x.shape()[source.back()]);
+  }
+  return x.View(source, shape);
+}
+
+absl::StatusOr<Outputs> LowerExpandDims(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank() + 1, 0));
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + axis, 1);
+  return x.Reshape(shape);
+}
+
+absl::StatusOr<Outputs> LowerSqueeze(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
+  SG_RETURN_IF_ERROR(op.Require(x.shape()[axis], Guard::kEqual, 1,
+                                absl::StrCat("axis ", axis, " must have size 1")));
+  return x.At(axis, 0);
+}
+
+absl::StatusOr<Outputs> LowerArange(Lowering& op) {
+  const Dim start = op.size("start").value_or(0), stop = *op.size("stop");
+  const int64_t step = op.attr<int64_t>("step").value_or(1);
+  if (step == 0) return Invalid("step cannot be 0");
+  Dim count = 0 - (start - stop) / step;
+  // A symbol is never negative.
+  if (!count.symbol()) count = count - MinOf(count, 0);
+  SG_RETURN_IF_ERROR(CheckType({DType::kI64, {count}}));
+  Expr values = op.Iota(count);
+  if (step != 1) values = values * values.Like(step);
+  if (start != 0) values = values + op.FromDims({start}, {});
+  return values.Cast(op.attr<DType>("dtype").value_or(DType::kI64));
+}
+
+constexpr AttrDef kRequiredAxis{"axis", AttrKind::kInt, true};
+
+constexpr OpDef kShape{"Shape", {"x"},      {"sizes"},
+                       {},      LowerShape, "The sizes of x, as i64. In C++, `ShapeOf`"};
+constexpr OpDef kReshape{"Reshape",
+                         {"x", "shape"},
+                         {"result"},
+                         {kShapeAttr},
+                         LowerReshape,
+                         "The same elements in [another shape](op-rules.md#shapes). One size may "
+                         "be -1; 0 is a size. In C++, `ReshapeTo` takes the input",
+                         1};
+constexpr OpDef kBroadcastTo{"BroadcastTo",
+                             {"x", "shape"},
+                             {"result"},
+                             {kShapeAttr},
+                             LowerBroadcastTo,
+                             "x repeated along new leading axes and those of size 1",
+                             1};
+constexpr OpDef kTranspose{"Transpose",    {"x"},
+                           {"result"},     {kAxesAttr},
+                           LowerTranspose, "The axes in the order of `axes`, or else reversed"};
+constexpr OpDef kExpandDims{"ExpandDims",    {"x"},           {"result"},
+                            {kRequiredAxis}, LowerExpandDims, "With a new axis of size 1"};
+constexpr OpDef kSqueeze{"Squeeze",       {"x"},        {"result"},
+                         {kRequiredAxis}, LowerSqueeze, "Without an axis, which must have size 1"};
+constexpr OpDef kArange{
+    "Arange",
+    {},
+    {"result"},
+    {{"start", AttrKind::kSize},
+     {"stop", AttrKind::kSize, true},
+     {"step", AttrKind::kInt},
+     {"dtype", AttrKind::kDType}},
+    LowerArange,
+    "The integers from `start` (0) up to `stop`, `step` (1) apart, cast to `dtype` (i64)"};
+
+constexpr const OpDef* kOps[] = {&kShape,      &kReshape, &kBroadcastTo, &kTranspose,
+                                 &kExpandDims, &kSqueeze, &kArange};
 
 }  // namespace
 
@@ -76,11 +141,7 @@ OpRegistry ShapeOps() { return kOps; }
 using internal::Apply;
 
 Value Reshape(const Operand& x, const Shape& shape) {
-  internal::Attr attr{"shape", std::vector<Dim>(shape.begin(), shape.end())};
-  if (const std::optional<Sizes> sizes = internal::Evaluate(shape, {})) {
-    attr.value = std::vector<int64_t>(sizes->begin(), sizes->end());
-  }
-  return Apply(internal::kReshape, {&x}, {attr})[0];
+  return Apply(internal::kReshape, {&x}, {internal::SizesAttr("shape", shape)})[0];
 }
 
 Value ReshapeTo(const Operand& x, const Operand& sizes) {
@@ -88,5 +149,31 @@ Value ReshapeTo(const Operand& x, const Operand& sizes) {
 }
 
 Value ShapeOf(const Operand& x) { return Apply(internal::kShape, {&x})[0]; }
+
+Value BroadcastTo(const Operand& x, const Shape& shape) {
+  return Apply(internal::kBroadcastTo, {&x}, {internal::SizesAttr("shape", shape)})[0];
+}
+
+Value Transpose(const Operand& x) { return Apply(internal::kTranspose, {&x})[0]; }
+
+Value Transpose(const Operand& x, const std::vector<int64_t>& axes) {
+  return Apply(internal::kTranspose, {&x}, {{"axes", axes}})[0];
+}
+
+Value ExpandDims(const Operand& x, int64_t axis) {
+  return Apply(internal::kExpandDims, {&x}, {{"axis", axis}})[0];
+}
+
+Value Squeeze(const Operand& x, int64_t axis) {
+  return Apply(internal::kSqueeze, {&x}, {{"axis", axis}})[0];
+}
+
+Value Arange(Builder& builder, const ArangeOptions& options, std::source_location where) {
+  return ApplyIn(builder, where, internal::kArange,
+                 {internal::SizeAttr("start", options.start),
+                  internal::SizeAttr("stop", options.stop),
+                  {"step", options.step},
+                  {"dtype", options.dtype}});
+}
 
 }  // namespace stillgraph

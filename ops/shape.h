@@ -1,5 +1,9 @@
-// Ops on the shapes of tensors.
+// Ops on the shapes of tensors. A negative axis counts from the end.
 #pragma once
+
+#include <cstdint>
+#include <source_location>
+#include <vector>
 
 #include "stillgraph/engine/graph/builder.h"
 
@@ -14,5 +18,27 @@ Value ReshapeTo(const Operand& x, const Operand& sizes);
 
 // The sizes of `x`, as i64[rank]. In a graph file the op is "Shape".
 Value ShapeOf(const Operand& x);
+
+// Repeats `x` along new leading axes, and along those of size 1.
+Value BroadcastTo(const Operand& x, const Shape& shape);
+
+// The result's axis i is `axes[i]`. Without them, the axes are reversed.
+Value Transpose(const Operand& x);
+Value Transpose(const Operand& x, const std::vector<int64_t>& axes);
+
+// Adds and removes an axis of size 1.
+Value ExpandDims(const Operand& x, int64_t axis);
+Value Squeeze(const Operand& x, int64_t axis);
+
+struct ArangeOptions {
+  Dim start = 0;
+  Dim stop = 0;  // Not included.
+  int64_t step = 1;
+  DType dtype = DType::kI64;  // The integers are cast to it.
+};
+
+// Evenly spaced integers: `Arange(b, {.stop = "rows"})`.
+Value Arange(Builder& builder, const ArangeOptions& options,
+             std::source_location where = std::source_location::current());
 
 }  // namespace stillgraph

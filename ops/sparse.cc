@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/engine/graph/lowering.h"
+#include "stillgraph/ops/index_rules.h"
+#include "stillgraph/ops/operands.h"
 #include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/shape_input.h"
 
 namespace stillgraph {
 namespace internal {
@@ -64,9 +69,11 @@ std::string DescribeMismatch(int64_t, Details details) {
 }
 
 std::string DescribeOutside(int64_t entry, Details details) {
-  return absl::StrCat("entry ", entry, ", ",
-                      FormatList(IntegersOf(*details[0].Slice(0, entry, entry + 1))),
-                      ", is outside shape ", FormatList(IntegersOf(details[1])));
+  const int64_t rank = details[0].sizes()[1];
+  std::vector<std::string> index(rank);
+  for (int64_t i = 0; i < rank; ++i) index[i] = ScalarAt(details[0], entry * rank + i).ToString();
+  return absl::StrCat("entry ", entry, ", [", absl::StrJoin(index, ","), "], is outside shape ",
+                      FormatList(IntegersOf(details[1])));
 }
 
 absl::Status CheckTypes(Lowering& op, Expr indices, Expr shape, Expr new_shape) {
@@ -143,7 +150,7 @@ absl::StatusOr<Expr> InferSize(Lowering& op, absl::Span<const Expr> sizes,
 }
 
 // Each entry's row-major position, as u64[nnz, 1].
-absl::StatusOr<Expr> Flatten(Lowering& op, Expr indices, absl::Span<const Expr> sizes) {
+absl::StatusOr<Expr> Flatten(Lowering& op, Expr indices, Expr shape, absl::Span<const Expr> sizes) {
   const Shape column_shape = {indices.shape()[0], 1};
   if (sizes.empty()) return op.Constant(0, DType::kU64).BroadcastTo(column_shape);
   Expr flat, outside;
@@ -154,7 +161,7 @@ absl::StatusOr<Expr> Flatten(Lowering& op, Expr indices, absl::Span<const Expr> 
     outside = axis == 0 ? size <= index : outside | (size <= index);
     flat = axis == 0 ? index : flat * size + index;
   }
-  SG_RETURN_IF_ERROR(op.Check(outside, {indices, op.input(1)}, DescribeOutside));
+  SG_RETURN_IF_ERROR(op.Check(outside, {indices, shape}, DescribeOutside));
   return flat;
 }
 
@@ -182,17 +189,52 @@ absl::StatusOr<Outputs> LowerSparseReshape(Lowering& op) {
     return Select(size == size.Like(-1), inferred.Cast(size.dtype()), size);
   };
   std::ranges::transform(new_sizes, new_sizes.begin(), resolve);
-  SG_ASSIGN_OR_RETURN(const Expr flat, Flatten(op, indices, sizes));
+  SG_ASSIGN_OR_RETURN(const Expr flat, Flatten(op, indices, shape, sizes));
   return Outputs{Split(flat, new_sizes, indices.dtype()), resolve(new_shape)};
 }
 
-constexpr OpDef kSparseReshape{"SparseReshape",
-                               {"indices", "shape", "new_shape"},
-                               {"new_indices", "resolved_shape"},
-                               {},
-                               LowerSparseReshape};
+absl::StatusOr<Outputs> LowerSparseToDense(Lowering& op) {
+  const Expr indices = op.input(0);
+  if (!IsInteger(indices.dtype()) || indices.rank() != 2) {
+    return Invalid("indices must be integers of rank 2");
+  }
+  SG_ASSIGN_OR_RETURN(const Shape shape, RequestedShape(op, 3));
+  SG_ASSIGN_OR_RETURN(const DType dtype, !op.scalar(1) || !op.has_input(2) ? op.input(1).dtype()
+                                         : op.scalar(2)                    ? CommonDType(op, 1, 2)
+                                                                           : op.input(2).dtype());
+  SG_RETURN_IF_ERROR(CheckType({dtype, shape}));
+  SG_RETURN_IF_ERROR(op.Require(indices.shape()[1], Guard::kEqual, shape.size(),
+                                "indices must have a column for each size in shape"));
+  SG_ASSIGN_OR_RETURN(Expr values, InputInto(op, 1, dtype));
+  SG_ASSIGN_OR_RETURN(const Expr fill, op.has_input(2) ? InputInto(op, 2, dtype) : values.Like(0));
+  if (fill.rank() != 0) return Invalid("fill must have rank 0");
+  SG_ASSIGN_OR_RETURN(values, op.Broadcast(ForCompute(values), {indices.shape()[0]}, "values"));
 
-constexpr const OpDef* kOps[] = {&kSparseReshape};
+  const Expr all_sizes = op.FromDims({shape.begin(), shape.end()}, {shape.size()});
+  SG_ASSIGN_OR_RETURN(const std::vector<Expr> sizes, Unpack(all_sizes, shape.size()));
+  SG_ASSIGN_OR_RETURN(const Expr flat, Flatten(op, indices, all_sizes, sizes));
+  const Expr base = ForCompute(fill).BroadcastTo({ElementCount(shape)});
+  return ScatterInto(base, 0, flat, values, ScatterFn::kReplace).Reshape(shape).Cast(dtype);
+}
+
+constexpr OpDef kSparseToDense{
+    "SparseToDense",
+    {"indices", "values", "fill", "shape"},
+    {"dense"},
+    {kShapeAttr},
+    LowerSparseToDense,
+    "A tensor of fill (0), with values [nnz] or one value at indices [nnz,R]. Of repeats the last "
+    "wins; an index outside the shape is an error",
+    2};
+constexpr OpDef kSparseReshape{
+    "SparseReshape",
+    {"indices", "shape", "new_shape"},
+    {"new_indices", "resolved_shape"},
+    {},
+    LowerSparseReshape,
+    "Each entry's indices [after a dense reshape](op-rules.md#sparsereshape)"};
+
+constexpr const OpDef* kOps[] = {&kSparseReshape, &kSparseToDense};
 
 }  // namespace
 
@@ -205,6 +247,12 @@ SparseReshapeResult SparseReshape(const Operand& indices, const Operand& shape,
   const std::vector<Value> outputs =
       Apply(internal::kSparseReshape, {&indices, &shape, &new_shape});
   return {outputs[0], outputs[1]};
+}
+
+Value SparseToDense(const Operand& indices, const Operand& values, const Shape& shape,
+                    const Operand& fill) {
+  return Apply(internal::kSparseToDense, {&indices, &values, &fill},
+               {internal::SizesAttr("shape", shape)})[0];
 }
 
 }  // namespace stillgraph

@@ -16,4 +16,9 @@ struct SparseReshapeResult {
 SparseReshapeResult SparseReshape(const Operand& indices, const Operand& shape,
                                   const Operand& new_shape);
 
+// A tensor of `fill`, or of zeros, with `values` at `indices` [nnz, R]. The values are [nnz], or
+// one for all. Of repeated indices the last wins.
+Value SparseToDense(const Operand& indices, const Operand& values, const Shape& shape,
+                    const Operand& fill = std::nullopt);
+
 }  // namespace stillgraph

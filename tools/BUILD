@@ -5,3 +5,10 @@ sg_binary(
     visibility = ["//visibility:public"],
     deps = ["//tools/cli"],
 )
+
+sg_binary(
+    name = "op_reference",
+    srcs = ["op_reference.cc"],
+    visibility = ["//tests/docs:__pkg__"],
+    deps = ["//ops"],
+)

@@ -15,12 +15,14 @@ struct Buffer {
   enum Kind : uint8_t {
     kInput,     // `index` counts Program::inputs.
     kOutput,    // It counts Program::outputs.
-    kConstant,  // It is the id of a prim::Constant.
-    kSymbolic,  // It is the id of a prim::Symbolic, to be written out when sizes are bound.
-    kArena,     // It counts Plan::slots.
+    kConstant,  // The value is a prim::Constant.
+    kSymbolic,  // It is a prim::Symbolic or Iota, to be written out when sizes are bound.
+    kArena,     // `index` counts Plan::slots.
+    kLocal,     // It exists only a block of rows at a time, and `index` counts RowLoop::slots.
   };
   Kind kind;
   int index;
+  PrimitiveId value;
 };
 
 // Where a tensor's elements lie. The offset and strides count elements.
@@ -38,10 +40,24 @@ std::string StrideSymbol(int input, int axis);
 // A register is the index of the instruction that sets it.
 struct Region {
   struct Instruction {
+    enum Kind : uint8_t { kLoad, kGather, kMap };
+
+    Kind kind;
     DType dtype;
-    std::optional<MapFn> fn;  // None for a load.
+    MapFn fn = MapFn::kCast;
+    int entry = -1;  // In `loads` or `gathers`.
     absl::InlinedVector<int, 3> operands;
-    Access source;  // Of a load.
+  };
+  struct Load {
+    Access source;
+    // The element, if all are the same and known.
+    const void* literal = nullptr;
+  };
+  // As prim::Gather. The indices are in memory, or else they are the instruction's operand.
+  struct Gather {
+    Access table;  // At index 0.
+    Dim size, stride;
+    std::optional<Access> indices;
   };
   struct Store {
     int value;
@@ -50,7 +66,8 @@ struct Region {
   struct Reduction {
     int value;
     ReduceFn fn;
-    int buffer;  // Written densely.
+    AxisSet axes;   // `reduced_axes`, or all.
+    Access target;  // Dense.
   };
   struct Check {
     int value;
@@ -60,6 +77,8 @@ struct Region {
   Shape shape;
   AxisSet reduced_axes = 0;
   std::vector<Instruction> body;
+  std::vector<Load> loads;
+  std::vector<Gather> gathers;
   std::vector<Store> stores;
   std::vector<Reduction> reductions;
   std::vector<Check> checks;
@@ -68,19 +87,63 @@ struct Region {
   bool only_packs = false;
 };
 
-// A prim::Search, on dense tensors.
-struct SearchStep {
-  bool right;
-  Dim rows, table_length, values_per_row;
-  Access table, values, result;
+// A primitive that runs by itself, on dense operands but for these:
+// - A Scatter works in place, so its base is already in the result. Its updates may be strided.
+// - A MatMul's first operand is dense on its last axis only. Its second may have any strides, and
+//   is broadcast to [batch..., m, k, n], so that all three begin with the same axes.
+struct Call {
+  struct Operand {
+    Shape shape;
+    Access access;
+  };
+
+  PrimitiveId id;
+  std::vector<Operand> inputs;
+  Operand result;
+};
+
+using Pass = std::variant<Region, Call>;
+
+// Passes that begin with the same axes, and in which no row depends on another. They can all run on
+// one block of rows before the next, so that what they hand each other stays in the cache.
+struct RowLoop {
+  // A buffer as a block sees it. In the loop's passes, Access::buffer counts these.
+  struct Window {
+    int buffer;
+    int width;      // Of an element.
+    Shape strides;  // Along `rows`.
+  };
+
+  Shape rows;
+  std::vector<Pass> passes;
+  std::vector<Window> windows;
+  std::vector<Dim> slots;  // In bytes for each row.
 };
 
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Dim> slots;  // In bytes. Buffers whose lives do not overlap share a slot.
-  std::vector<std::variant<Region, SearchStep>> steps;
+  std::vector<std::variant<Pass, RowLoop>> steps;
 };
 
 Plan MakePlan(const Program& program);
+
+// Calls `visit(access, writes)` for each access of a Pass, const or not.
+template <class AnyPass, class Visitor>
+void ForEachAccess(AnyPass& pass, const Visitor& visit) {
+  if (auto* call = std::get_if<Call>(&pass)) {
+    for (auto& input : call->inputs) visit(input.access, false);
+    visit(call->result.access, true);
+    return;
+  }
+  auto& region = std::get<Region>(pass);
+  for (auto& load : region.loads) visit(load.source, false);
+  for (auto& gather : region.gathers) {
+    visit(gather.table, false);
+    if (gather.indices) visit(*gather.indices, false);
+  }
+  for (auto& store : region.stores) visit(store.target, true);
+  for (auto& reduction : region.reductions) visit(reduction.target, true);
+}
 
 }  // namespace stillgraph::internal

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/graph/primitive.h"
@@ -11,10 +12,12 @@ namespace stillgraph::internal {
 
 // Primitives in an order in which inputs come first. A Check has only its condition here.
 struct Program {
+  const Primitive& operator[](PrimitiveId id) const { return primitives[id]; }
+  PrimitiveId size() const { return static_cast<PrimitiveId>(primitives.size()); }
+
   std::vector<Primitive> primitives;
   std::vector<PrimitiveId> inputs;   // A prim::Input for each feed, used or not.
   std::vector<PrimitiveId> outputs;  // May repeat, and may be inputs or constants.
-  std::vector<PrimitiveId> origins;  // The id that each primitive has in the graph.
 };
 
 // Which nodes and placeholders some values depend on, by index.
@@ -25,8 +28,31 @@ struct Needed {
 
 Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values);
 
+// Keeps what the outputs and effects need, and of primitives that compute the same, the first.
 // The ids are the graph's.
 Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inputs,
-                       absl::Span<const PrimitiveId> outputs, absl::Span<const PrimitiveId> checks);
+                       absl::Span<const PrimitiveId> outputs,
+                       absl::Span<const PrimitiveId> effects);
+
+// Drops what no output, Check or Measure needs.
+void Prune(Program& program);
+
+// Copies parts of one program into others.
+class ProgramCutter {
+ public:
+  explicit ProgramCutter(const Program& whole) : whole_(whole), copies_(whole.size(), -1) {}
+
+  // All that `roots` need, back to the values that `is_given` picks. Those become the part's
+  // inputs, and are listed in `given`. The part has no outputs yet.
+  Program Cut(absl::Span<const PrimitiveId> roots, absl::FunctionRef<bool(PrimitiveId)> is_given,
+              std::vector<PrimitiveId>& given);
+  // Where a primitive is in the last part.
+  PrimitiveId CopyOf(PrimitiveId id) const { return copies_[id]; }
+
+ private:
+  const Program& whole_;
+  std::vector<PrimitiveId> copies_;
+  std::vector<PrimitiveId> members_;
+};
 
 }  // namespace stillgraph::internal

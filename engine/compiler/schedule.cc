@@ -5,27 +5,39 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/core/shape_math.h"
 
 namespace stillgraph::internal {
 namespace {
 
-bool PassesInRegister(const Primitive& value, const Primitive& user) {
-  return value.As<prim::Map>() && !IsAlias(user) && !user.As<prim::Search>();
+bool PassesInRegister(const Program& program, const Primitive& user, size_t input) {
+  return GivesRegister(program[user.inputs[input]]) && TakesRegister(user, input);
 }
 
-std::vector<int> EarliestStages(const std::vector<Primitive>& primitives) {
-  std::vector<int> stage(primitives.size());
+// How many stages `user` must come after one of its inputs.
+int Delay(const Program& program, const Primitive& user, size_t input) {
+  const Primitive& value = program[user.inputs[input]];
+  return value.inputs.empty() || value.is_alias() || PassesInRegister(program, user, input) ? 0 : 1;
+}
+
+bool IsSmall(const TensorType& type) {
+  return ElementCount(type.shape).size().value_or(INT64_MAX) <= kMaxRank;
+}
+
+std::vector<int> EarliestStages(const Program& program) {
+  std::vector<int> stage(program.size());
   absl::flat_hash_map<std::pair<int, Shape>, AxisSet> reduced_axes;
-  for (size_t id = 0; id < primitives.size(); ++id) {
-    const Primitive& user = primitives[id];
-    for (const PrimitiveId input : user.inputs) {
-      const Primitive& value = primitives[input];
-      const bool at_hand = value.inputs.empty() || IsAlias(value) || PassesInRegister(value, user);
-      stage[id] = std::max(stage[id], stage[input] + (at_hand ? 0 : 1));
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    const Primitive& user = program[id];
+    // Large feeds wait for all that can be done without them, such as arithmetic on sizes. Or a
+    // user of its results would come a stage after the other users, and make a pass of its own.
+    if (user.As<prim::Input>() && !IsSmall(user.type)) stage[id] = program.size();
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      stage[id] = std::max(stage[id], stage[user.inputs[i]] + Delay(program, user, i));
     }
-    // A region reduces over one set of axes; a reduction over others waits for the next.
-    if (const auto* reduce = user.As<prim::Reduce>()) {
-      const Shape& shape = primitives[user.inputs[0]].type.shape;
+    // A region reduces over all axes and over one other set; a third waits for the next stage.
+    if (const auto* reduce = user.As<prim::Reduce>(); reduce && !user.type.shape.empty()) {
+      const Shape& shape = program[user.inputs[0]].type.shape;
       while (reduced_axes.try_emplace({stage[id], shape}, reduce->axes).first->second !=
              reduce->axes) {
         ++stage[id];
@@ -35,33 +47,41 @@ std::vector<int> EarliestStages(const std::vector<Primitive>& primitives) {
   return stage;
 }
 
-// Moves each Map as late as its users allow, which as a rule is into their region.
-void DelayMaps(const Program& program, std::vector<int>& stage) {
+// Moves each Map and Gather as late as its users allow, which as a rule is into their region.
+void DelayRegisters(const Program& program, std::vector<int>& stage) {
   std::vector<int> deadline(stage.size(), std::numeric_limits<int>::max());
   for (const PrimitiveId output : program.outputs) deadline[output] = stage[output];
-  for (size_t id = stage.size(); id-- > 0;) {
-    const Primitive& user = program.primitives[id];
-    if (user.As<prim::Map>() || IsAlias(user)) stage[id] = deadline[id];
-    for (const PrimitiveId input : user.inputs) {
-      const Primitive& value = program.primitives[input];
-      const bool at_hand = IsAlias(value) || PassesInRegister(value, user);
-      deadline[input] = std::min(deadline[input], stage[id] - (at_hand ? 0 : 1));
+  for (PrimitiveId id = program.size() - 1; id >= 0; --id) {
+    const Primitive& user = program[id];
+    if (GivesRegister(user) || user.is_alias()) stage[id] = deadline[id];
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      int& latest = deadline[user.inputs[i]];
+      latest = std::min(latest, stage[id] - Delay(program, user, i));
     }
   }
 }
 
 }  // namespace
 
+bool TakesRegister(const Primitive& user, size_t input) {
+  // Indices for whole rows stay in memory, where their strides show that they repeat.
+  if (const auto* gather = user.As<prim::Gather>()) {
+    return input == 1 && std::ranges::count(gather->source, prim::kNoAxis) == gather->source.size();
+  }
+  if (user.As<prim::Scatter>()) return input == 0;
+  return user.As<prim::Map>() || user.As<prim::Reduce>() || user.As<prim::Concat>() ||
+         user.As<prim::Check>();
+}
+
 Schedule MakeSchedule(const Program& program) {
-  Schedule schedule{EarliestStages(program.primitives),
-                    std::vector<bool>(program.primitives.size())};
-  DelayMaps(program, schedule.stage);
-  for (size_t id = 0; id < program.primitives.size(); ++id) {
-    const Primitive& user = program.primitives[id];
-    for (const PrimitiveId input : user.inputs) {
-      if (!PassesInRegister(program.primitives[input], user) ||
-          schedule.stage[input] != schedule.stage[id]) {
-        schedule.loaded[input] = true;
+  Schedule schedule{EarliestStages(program), std::vector<bool>(program.size())};
+  DelayRegisters(program, schedule.stage);
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    const Primitive& user = program[id];
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      if (!PassesInRegister(program, user, i) ||
+          schedule.stage[user.inputs[i]] != schedule.stage[id]) {
+        schedule.loaded[user.inputs[i]] = true;
       }
     }
   }

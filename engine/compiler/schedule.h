@@ -1,7 +1,7 @@
 // Decides what is fused with what, by giving each primitive a stage.
 //
-// Primitives of one stage and one shape make one region. Within a stage a Map's value passes in a
-// register; any other value passes through memory, and so only to a later stage.
+// Primitives of one stage and one shape make one region. Within a stage, the value of a Map or a
+// Gather passes in a register; any other passes through memory, and so only to a later stage.
 #pragma once
 
 #include <vector>
@@ -20,9 +20,11 @@ struct Schedule {
 
 Schedule MakeSchedule(const Program& program);
 
-// A View or a Reshape: another way to address its input's memory.
-inline bool IsAlias(const Primitive& primitive) {
-  return primitive.As<prim::View>() || primitive.As<prim::Reshape>();
+inline bool GivesRegister(const Primitive& primitive) {
+  return primitive.As<prim::Map>() || primitive.As<prim::Gather>();
 }
+
+// Whether `user` can take that one of its inputs from a register.
+bool TakesRegister(const Primitive& user, size_t input);
 
 }  // namespace stillgraph::internal

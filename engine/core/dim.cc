@@ -14,7 +14,7 @@ namespace internal {
 struct DimExpression {
   std::vector<DimTerm> terms;  // Sorted, each with factors. None if the Dim is invalid.
   std::string key;
-  int depth = 0;  // Of nested quotients.
+  int depth = 0;  // Of nested quotients and minima.
 };
 
 namespace {
@@ -66,6 +66,20 @@ std::string Parenthesised(const Dim& dim) {
   return dim.size() || dim.symbol() ? dim.ToString() : absl::StrCat("(", dim, ")");
 }
 
+std::string Format(const DimFactor& factor) {
+  if (factor.kind == DimFactor::kSymbol) return factor.symbol;
+  if (factor.kind == DimFactor::kMinimum) {
+    return absl::StrCat("min(", factor.left, ",", factor.right, ")");
+  }
+  return absl::StrCat("(", Parenthesised(factor.left), "/", Parenthesised(factor.right), ")");
+}
+
+Dim Compound(DimFactor::Kind kind, const Dim& a, const Dim& b) {
+  const std::string key = absl::StrCat(
+      "(", DimAlgebra::Key(a), kind == DimFactor::kQuotient ? "/" : ",", DimAlgebra::Key(b), ")");
+  return DimAlgebra::FromTerms({{1, {{.kind = kind, .key = key, .left = a, .right = b}}}});
+}
+
 }  // namespace
 
 absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
@@ -98,7 +112,7 @@ Dim DimAlgebra::FromTerms(std::vector<DimTerm> terms) {
       absl::StrAppend(&expression.key, "+", term.coefficient);
       for (const DimFactor& factor : term.factors) {
         absl::StrAppend(&expression.key, "*", factor.key);
-        for (const Dim* part : {&factor.dividend, &factor.divisor}) {
+        for (const Dim* part : {&factor.left, &factor.right}) {
           if (part->size()) continue;
           expression.depth = std::max(expression.depth, part->expression_->depth + 1);
         }
@@ -113,6 +127,14 @@ Dim DimAlgebra::FromTerms(std::vector<DimTerm> terms) {
   return dim;
 }
 
+Dim MinOf(const Dim& a, const Dim& b) {
+  if (!BothValid(a, b)) return DimAlgebra::Invalid();
+  if (a.size() && b.size()) return std::min(*a.size(), *b.size());
+  if (const std::optional<int64_t> excess = (a - b).size()) return *excess < 0 ? a : b;
+  const bool in_order = DimAlgebra::Key(a) < DimAlgebra::Key(b);
+  return Compound(DimFactor::kMinimum, in_order ? a : b, in_order ? b : a);
+}
+
 std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
   if (!DimAlgebra::IsValid(dim)) return std::nullopt;
   int64_t sum = DimAlgebra::Constant(dim);
@@ -120,10 +142,11 @@ std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
     int64_t product = term.coefficient;
     for (const DimFactor& factor : term.factors) {
       std::optional<int64_t> value;
-      if (factor.is_quotient()) {
-        const std::optional<int64_t> dividend = Evaluate(factor.dividend, bindings);
-        const std::optional<int64_t> divisor = Evaluate(factor.divisor, bindings);
-        if (dividend && divisor) value = FloorDivide(*dividend, *divisor);
+      if (factor.kind != DimFactor::kSymbol) {
+        const std::optional<int64_t> a = Evaluate(factor.left, bindings);
+        const std::optional<int64_t> b = Evaluate(factor.right, bindings);
+        if (!a || !b) return std::nullopt;
+        value = factor.kind == DimFactor::kQuotient ? FloorDivide(*a, *b) : std::min(*a, *b);
       } else if (const auto found = bindings.find(factor.symbol); found != bindings.end()) {
         value = found->second;
       }
@@ -140,9 +163,9 @@ Dim Substitute(const Dim& dim, const Bindings& bindings) {
   for (const DimTerm& term : DimAlgebra::Terms(dim)) {
     Dim product = term.coefficient;
     for (const DimFactor& factor : term.factors) {
-      if (factor.is_quotient()) {
-        product = product *
-                  (Substitute(factor.dividend, bindings) / Substitute(factor.divisor, bindings));
+      if (factor.kind != DimFactor::kSymbol) {
+        const Dim a = Substitute(factor.left, bindings), b = Substitute(factor.right, bindings);
+        product = product * (factor.kind == DimFactor::kQuotient ? a / b : MinOf(a, b));
       } else {
         const auto found = bindings.find(factor.symbol);
         product = product * (found == bindings.end() ? Dim(factor.symbol) : Dim(found->second));
@@ -157,9 +180,9 @@ std::vector<std::string> SymbolsOf(const Dim& dim) {
   std::vector<std::string> symbols;
   for (const DimTerm& term : DimAlgebra::Terms(dim)) {
     for (const DimFactor& factor : term.factors) {
-      if (!factor.is_quotient()) symbols.push_back(factor.symbol);
-      std::ranges::move(SymbolsOf(factor.dividend), std::back_inserter(symbols));
-      std::ranges::move(SymbolsOf(factor.divisor), std::back_inserter(symbols));
+      if (factor.kind == DimFactor::kSymbol) symbols.push_back(factor.symbol);
+      std::ranges::move(SymbolsOf(factor.left), std::back_inserter(symbols));
+      std::ranges::move(SymbolsOf(factor.right), std::back_inserter(symbols));
     }
   }
   return symbols;
@@ -183,7 +206,7 @@ std::string_view Dim::Key() const {
 std::optional<std::string_view> Dim::symbol() const {
   const absl::Span<const DimTerm> terms = DimAlgebra::Terms(*this);
   if (constant_ != 0 || terms.size() != 1 || terms[0].coefficient != 1 ||
-      terms[0].factors.size() != 1 || terms[0].factors[0].is_quotient()) {
+      terms[0].factors.size() != 1 || terms[0].factors[0].kind != DimFactor::kSymbol) {
     return std::nullopt;
   }
   return terms[0].factors[0].symbol;
@@ -193,17 +216,17 @@ std::string Dim::ToString() const {
   if (size()) return absl::StrCat(constant_);
   if (!DimAlgebra::IsValid(*this)) return "invalid";
   std::string text;
-  for (const DimTerm& term : internal::AllTerms(*this)) {
+  std::vector<DimTerm> terms = internal::AllTerms(*this);
+  std::ranges::stable_partition(terms, [](const DimTerm& term) { return term.coefficient > 0; });
+  for (const DimTerm& term : terms) {
     std::vector<std::string> parts;
-    if (term.coefficient != 1 || term.factors.empty()) {
+    const bool negated = term.coefficient == -1 && !term.factors.empty();
+    if (negated) {
+      text += "-";
+    } else if (term.coefficient != 1 || term.factors.empty()) {
       parts.push_back(absl::StrCat(term.coefficient));
     }
-    for (const DimFactor& factor : term.factors) {
-      parts.push_back(factor.is_quotient()
-                          ? absl::StrCat("(", internal::Parenthesised(factor.dividend), "/",
-                                         internal::Parenthesised(factor.divisor), ")")
-                          : factor.symbol);
-    }
+    for (const DimFactor& factor : term.factors) parts.push_back(internal::Format(factor));
     if (!text.empty() && term.coefficient > 0) text += "+";
     text += absl::StrJoin(parts, "*");
   }
@@ -256,8 +279,7 @@ Dim operator/(const Dim& a, const Dim& b) {
   if (const std::vector<DimTerm> divisor = internal::AllTerms(b); divisor.size() == 1) {
     if (auto exact = internal::DivideExactly(internal::AllTerms(a), divisor[0])) return *exact;
   }
-  const std::string key = absl::StrCat("(", DimAlgebra::Key(a), "/", DimAlgebra::Key(b), ")");
-  return DimAlgebra::FromTerms({{1, {{.key = key, .dividend = a, .divisor = b}}}});
+  return internal::Compound(DimFactor::kQuotient, a, b);
 }
 
 bool operator==(const Dim& a, const Dim& b) {

@@ -15,13 +15,14 @@ namespace stillgraph::internal {
 // The sizes that symbols have in one run.
 using Bindings = absl::flat_hash_map<std::string, int64_t>;
 
-// A symbol, or a quotient that does not simplify.
+// A symbol, or a quotient or minimum that does not simplify.
 struct DimFactor {
+  enum Kind : uint8_t { kSymbol, kQuotient, kMinimum };
+
+  Kind kind = kSymbol;
   std::string key;  // Equal for equal factors; also their order.
   std::string symbol;
-  Dim dividend, divisor;
-
-  bool is_quotient() const { return divisor != 0; }
+  Dim left, right;
 };
 
 struct DimTerm {
@@ -38,6 +39,8 @@ struct DimAlgebra {
   static bool IsValid(const Dim& dim);
   static std::string Key(const Dim& dim);
 };
+
+Dim MinOf(const Dim& a, const Dim& b);
 
 // Nothing if a symbol is unbound, or the arithmetic overflows or divides by zero.
 std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings);

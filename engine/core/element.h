@@ -19,6 +19,11 @@ inline constexpr DType kAllDTypes[] = {
 constexpr bool IsValid(DType dtype) { return dtype <= DType::kF64; }
 constexpr bool IsHalf(DType dtype) { return dtype == DType::kF16 || dtype == DType::kBF16; }
 
+// What sums and products are kept in.
+constexpr DType TotalDType(DType dtype) {
+  return IsFloat(dtype) ? DType::kF64 : IsUnsigned(dtype) ? DType::kU64 : DType::kI64;
+}
+
 template <class T>
 concept Half = IsHalf(DTypeOf<T>());
 template <class T>
@@ -115,6 +120,12 @@ T Larger(T x, T y) {
     if (std::isnan(x) || (x == y && !std::signbit(x))) return x;
   }
   return x > y ? x : y;
+}
+
+// The order of sorting and searching: NaN is largest, and the zeros tie.
+template <class T>
+bool SortsBefore(T x, T y) {
+  return x < y || (std::isnan(y) && !std::isnan(x));
 }
 
 // Whether `x` takes the place of the extreme so far: the first tie or the first NaN keeps it.

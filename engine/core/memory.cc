@@ -9,26 +9,40 @@
 
 namespace stillgraph::internal {
 
-absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) {
+namespace {
+
+std::shared_ptr<std::byte> FromSystem(int64_t bytes) {
   // Huge pages spare a large tensor most of its page faults and TLB misses.
   constexpr int64_t kHugePage = 2 << 20;
   const bool huge = bytes >= 2 * kHugePage;
   void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, std::max<int64_t>(bytes, 1)) != 0) {
-    return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
-  }
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
   return std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), std::free);
 }
 
-absl::Status Arena::Reserve(int64_t bytes) {
-  if (bytes <= capacity_) return absl::OkStatus();
-  *this = {};
-  SG_ASSIGN_OR_RETURN(memory_, Allocate(bytes));
-  capacity_ = bytes;
-  return absl::OkStatus();
+std::shared_ptr<std::byte> FromResource(
+    int64_t bytes, const std::shared_ptr<std::pmr::memory_resource>& resource) {
+  const auto give_back = [=](std::byte* memory) {
+    resource->deallocate(memory, bytes, kCacheLine);
+  };
+  try {
+    return {static_cast<std::byte*>(resource->allocate(bytes, kCacheLine)), give_back};
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<std::byte>> Allocate(
+    int64_t bytes, const std::shared_ptr<std::pmr::memory_resource>& resource) {
+  const int64_t asked = std::max<int64_t>(bytes, 1);
+  std::shared_ptr<std::byte> memory = resource ? FromResource(asked, resource) : FromSystem(asked);
+  if (memory != nullptr) return memory;
+  return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
 }
 
 }  // namespace stillgraph::internal

@@ -1,9 +1,12 @@
 // Host memory for tensors and arenas.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
+#include <utility>
 
 #include "absl/status/statusor.h"
 
@@ -14,19 +17,30 @@ inline constexpr int64_t kCacheLine = 64;
 constexpr int64_t DivideUp(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 constexpr int64_t RoundUp(int64_t a, int64_t multiple) { return DivideUp(a, multiple) * multiple; }
 
-// Uninitialised, aligned to a cache line, and never null. Fails with ResourceExhausted.
-absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes);
+// Sums of sizes stop here, far beyond any memory and far from overflow.
+inline constexpr int64_t kMostBytes = int64_t{1} << 60;
 
-// Memory that grows to the largest size asked of it.
-class Arena {
+constexpr int64_t CappedProduct(int64_t a, int64_t b) {
+  int64_t product;
+  return __builtin_mul_overflow(a, b, &product) ? kMostBytes : std::min(product, kMostBytes);
+}
+
+// Uninitialised, aligned to a cache line, and never null. It comes from `resource` if there is one,
+// and keeps that alive. Fails with ResourceExhausted.
+absl::StatusOr<std::shared_ptr<std::byte>> Allocate(
+    int64_t bytes, const std::shared_ptr<std::pmr::memory_resource>& resource = nullptr);
+
+// Hands out the offsets of the parts of a block of memory, each on a cache line of its own.
+class Offsets {
  public:
-  // Growing loses the contents.
-  absl::Status Reserve(int64_t bytes);
-  std::byte* data() const { return memory_.get(); }
+  int64_t Take(int64_t bytes) {
+    const int64_t end = bytes_ + RoundUp(std::min(bytes, kMostBytes), kCacheLine);
+    return std::exchange(bytes_, std::min(end, kMostBytes));
+  }
+  int64_t bytes() const { return bytes_; }
 
  private:
-  std::shared_ptr<std::byte> memory_;
-  int64_t capacity_ = -1;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace stillgraph::internal

@@ -16,6 +16,13 @@ std::string FormatShape(absl::Span<const Dim> shape);
 
 Dim ElementCount(absl::Span<const Dim> shape);
 
+// The sizes must be those of a tensor that can exist.
+inline int64_t CountOf(absl::Span<const int64_t> sizes) {
+  int64_t count = 1;
+  for (const int64_t size : sizes) count *= size;
+  return count;
+}
+
 // Whether a tensor of this type can exist. Its bytes must stay below 2^63 even without its empty
 // axes, so that no stride overflows.
 absl::Status CheckSizes(DType dtype, absl::Span<const int64_t> sizes);

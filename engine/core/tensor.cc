@@ -1,8 +1,6 @@
 #include "stillgraph/engine/core/tensor.h"
 
 #include <cstring>
-#include <functional>
-#include <numeric>
 #include <utility>
 
 #include "stillgraph/engine/core/element.h"
@@ -15,12 +13,9 @@
 namespace stillgraph {
 namespace {
 
+using internal::CountOf;
 using internal::FormatList;
 using internal::Invalid;
-
-int64_t Product(const Sizes& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
 
 // Whether every offset, and one step beyond, can be computed in bytes.
 bool StridesFit(DType dtype, const Sizes& sizes, const Sizes& strides) {
@@ -44,6 +39,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   sizes_ = std::exchange(other.sizes_, {});
   strides_ = std::exchange(other.strides_, {});
   element_count_ = std::exchange(other.element_count_, 0);
+  room_ = std::exchange(other.room_, 0);
   dtype_ = std::exchange(other.dtype_, DType::kBool);
   dense_ = std::exchange(other.dense_, true);
   writable_ = std::exchange(other.writable_, false);
@@ -52,7 +48,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
 
 absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes) {
   SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
-  auto memory = internal::Allocate(Product(sizes) * ByteSize(dtype));
+  auto memory = internal::Allocate(CountOf(sizes) * ByteSize(dtype));
   if (!memory.ok()) {
     return internal::Within(absl::StrCat(dtype, FormatList(sizes)), memory.status());
   }
@@ -63,8 +59,8 @@ absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes) {
 absl::StatusOr<Tensor> Tensor::FromValues(DType dtype, const Sizes& sizes, const void* values,
                                           size_t count) {
   SG_RETURN_IF_ERROR(internal::CheckSizes(dtype, sizes));
-  if (Product(sizes) != count) {
-    return Invalid(dtype, FormatList(sizes), " takes ", internal::Counted(Product(sizes), "value"),
+  if (CountOf(sizes) != count) {
+    return Invalid(dtype, FormatList(sizes), " takes ", internal::Counted(CountOf(sizes), "value"),
                    ", not ", count);
   }
   SG_ASSIGN_OR_RETURN(const Tensor view, Wrap(dtype, values, sizes));
@@ -78,7 +74,7 @@ absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, void* data, const Sizes& sizes,
     return Invalid("cannot wrap memory as ", dtype, FormatList(sizes), ": ", reason...);
   };
   Tensor tensor;
-  tensor.element_count_ = Product(sizes);
+  tensor.room_ = tensor.element_count_ = CountOf(sizes);
   // An empty std::vector has no address, but its tensor must not be the null tensor.
   alignas(8) static std::byte nothing;
   if (data == nullptr && tensor.element_count_ == 0) data = &nothing;
@@ -121,7 +117,7 @@ absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const
   }
   Sizes sizes = sizes_;
   sizes[axis] = last - first;
-  const int64_t offset = Product(sizes) == 0 ? 0 : first * strides_[axis] * ByteSize(dtype_);
+  const int64_t offset = CountOf(sizes) == 0 ? 0 : first * strides_[axis] * ByteSize(dtype_);
   SG_ASSIGN_OR_RETURN(
       Tensor view, Wrap(dtype_, static_cast<std::byte*>(data_) + offset, sizes, strides_, owner_));
   view.writable_ = writable_;

@@ -18,7 +18,7 @@
 namespace stillgraph {
 
 namespace internal {
-struct TensorOwner;
+struct TensorAccess;
 }  // namespace internal
 
 // A handle to memory with a dtype, sizes and strides. Copies and views share the memory; Copy()
@@ -121,7 +121,7 @@ class Tensor {
   }
 
  private:
-  friend struct internal::TensorOwner;
+  friend struct internal::TensorAccess;
   static absl::StatusOr<Tensor> FromValues(DType dtype, const Sizes& sizes, const void* values,
                                            size_t count);
   absl::StatusOr<Tensor> DenseAs(DType dtype) const;
@@ -131,6 +131,7 @@ class Tensor {
   Sizes sizes_;
   Sizes strides_;
   int64_t element_count_ = 0;
+  int64_t room_ = 0;  // The element count before a run gave it a size that depends on values.
   DType dtype_ = DType::kBool;
   bool dense_ = true;
   bool writable_ = false;

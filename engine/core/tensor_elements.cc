@@ -4,13 +4,10 @@
 
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_access.h"
 #include "stillgraph/engine/core/text.h"
 
 namespace stillgraph::internal {
-
-struct TensorOwner {
-  static const std::shared_ptr<const void>& Of(const Tensor& tensor) { return tensor.owner_; }
-};
 
 namespace {
 
@@ -116,7 +113,7 @@ absl::StatusOr<Tensor> ViewOf(const Tensor& source, int64_t offset, const Sizes&
   if (source.element_count() == 0) offset = 0;
   const void* first =
       static_cast<const std::byte*>(source.data()) + offset * ByteSize(source.dtype());
-  return Tensor::Wrap(source.dtype(), first, sizes, strides, TensorOwner::Of(source));
+  return Tensor::Wrap(source.dtype(), first, sizes, strides, TensorAccess::Owner(source));
 }
 
 void CopyElements(const Tensor& from, const Tensor& to) {

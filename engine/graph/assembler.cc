@@ -63,7 +63,12 @@ ValueId Assembler::AddPlaceholder(const PlaceholderInfo& placeholder, std::strin
   const int index = static_cast<int>(data_.placeholders.size());
   // Even a faulty placeholder declares its symbols, or each use of one would be a further error.
   for (const Dim& dim : placeholder.type.shape) {
-    if (dim.symbol()) data_.symbols.try_emplace(*dim.symbol(), index);
+    if (!dim.symbol()) continue;
+    if (data_.symbols.try_emplace(*dim.symbol(), SymbolSource{index}).first->second.node >= 0) {
+      return Fail(place,
+                  Invalid("placeholder ", Quoted(placeholder.name), ": the symbol ",
+                          Quoted(*dim.symbol()), " depends on values, so no feed can have it"));
+    }
   }
   if (const absl::Status status = CheckPlaceholder(placeholder); !status.ok()) {
     return Fail(place, Within("placeholder " + Quoted(placeholder.name), status));
@@ -86,19 +91,31 @@ ValueId Assembler::AddScalar(const Scalar& value) {
       {.primitive = Emitter(data_.primitives).Constant(value, value.dtype()).id, .scalar = value});
 }
 
+ValueId Assembler::Import(const GraphData& graph, ValueId id) {
+  const ValueData& value = graph.values[id];
+  Primitive copy = graph.primitives[value.primitive];
+  // What is known of it stays known, so that it folds here as it would there.
+  if (!copy.inputs.empty()) copy = {prim::Input{}, copy.type};
+  data_.primitives.push_back(std::move(copy));
+  return AddValue(
+      {.primitive = static_cast<PrimitiveId>(data_.primitives.size() - 1), .scalar = value.scalar});
+}
+
 absl::Status Assembler::CheckSignature(const Node& node) const {
   const OpDef& op = *node.op;
-  const size_t required = op.inputs.size() - op.optional_inputs;
-  if (node.inputs.size() < required || node.inputs.size() > op.inputs.size()) {
+  const OpDef::NameList names = op.input_names();
+  const size_t required = op.variadic ? node.inputs.size() : names.size() - op.optional_inputs;
+  if (op.variadic && node.inputs.empty()) return Invalid("takes at least one input");
+  if (!op.variadic && (node.inputs.size() < required || node.inputs.size() > names.size())) {
     return Invalid("takes ", op.optional_inputs > 0 ? absl::StrCat(required, " to ") : "",
-                   Counted(op.inputs.size(), "input"), " (", absl::StrJoin(op.inputs, ", "),
-                   "), not ", node.inputs.size());
+                   Counted(names.size(), "input"), " (", absl::StrJoin(names, ", "), "), not ",
+                   node.inputs.size());
   }
   for (size_t i = 0; i < required; ++i) {
-    if (node.inputs[i] == kOmitted) return Invalid("input ", op.input(i), " cannot be omitted");
+    if (node.inputs[i] == kOmitted) return Invalid("input ", op.InputName(i), " cannot be omitted");
   }
   SG_RETURN_IF_ERROR(CheckAttrs(op, node.attrs));
-  for (const std::string& symbol : SymbolsOf(node.attrs)) {
+  for (const std::string& symbol : node.symbols) {
     if (!data_.symbols.contains(symbol)) {
       return Invalid("no placeholder has the symbol ", Quoted(symbol));
     }
@@ -120,7 +137,8 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
 }
 
 std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
-  std::vector<ValueId> outputs(node.op->outputs.size(), kPoisoned);
+  std::vector<ValueId> outputs(node.op->OutputCount(node.attrs), kPoisoned);
+  node.symbols = SymbolsOf(node.attrs);
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
   const auto lowered = signature.ok() ? Lower(node) : signature;
@@ -133,6 +151,12 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
     outputs[i] =
         AddValue({.primitive = (*lowered)[i], .node = static_cast<int>(data_.nodes.size())});
   }
+  for (const PrimitiveId effect : node.effects) {
+    if (const auto* measure = data_.primitives[effect].As<prim::Measure>()) {
+      data_.symbols[measure->symbol].node = static_cast<int>(data_.nodes.size());
+    }
+  }
+  if (node.op->custom) node.keeps_op_alive = node.op->custom->shared_from_this();
   node.outputs = outputs;
   data_.nodes.push_back(std::move(node));
   return outputs;

@@ -18,6 +18,9 @@ class Assembler {
   ValueId AddPlaceholder(const PlaceholderInfo& placeholder, std::string_view place);
   ValueId AddConstant(const absl::StatusOr<Tensor>& value, std::string_view place);
   ValueId AddScalar(const Scalar& value);
+  // For the body of a custom op: a value of the graph that the op is in, and that graph's symbols.
+  ValueId Import(const GraphData& graph, ValueId id);
+  void ImportSymbols(const GraphData& graph) { data_.symbols = graph.symbols; }
   // Gives a value for each of the op's outputs. `name` is only for messages.
   std::vector<ValueId> AddNode(Node node, std::string_view name = "");
 

@@ -11,12 +11,15 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
+#include <optional>
 #include <source_location>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/scalar.h"
@@ -65,11 +68,30 @@ class Operand {
   template <class Number>
     requires std::is_arithmetic_v<Number>
   Operand(Number number, Where where = Where::current()) : held_(Scalar(number)), where_(where) {}
+  // For an optional input that is left out.
+  Operand(std::nullopt_t none, Where where = Where::current()) : held_(none), where_(where) {}
 
  private:
   friend struct internal::ValueAccess;
 
-  std::variant<Value, absl::StatusOr<Tensor>, Scalar> held_;
+  std::variant<Value, absl::StatusOr<Tensor>, Scalar, std::nullopt_t> held_;
+  Where where_;
+};
+
+// Any number of arguments: `{x, y}`, or a vector of Values.
+class Operands {
+ public:
+  using Where = std::source_location;
+
+  Operands(std::initializer_list<Operand> list, Where where = Where::current())
+      : list_(list), where_(where) {}
+  Operands(const std::vector<Value>& list, Where where = Where::current())
+      : list_(list.begin(), list.end()), where_(where) {}
+
+ private:
+  friend struct internal::ValueAccess;
+
+  std::vector<Operand> list_;
   Where where_;
 };
 
@@ -106,6 +128,8 @@ class Builder {
   absl::StatusOr<Graph> Build() const;
 
  private:
+  friend struct internal::ValueAccess;
+
   std::shared_ptr<internal::Assembler> assembler_;
 };
 

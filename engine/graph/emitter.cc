@@ -1,19 +1,28 @@
 #include "stillgraph/engine/graph/emitter.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 
 namespace stillgraph::internal {
 namespace {
 
-constexpr int kBroadcast = prim::View::kBroadcast;
+using prim::kNoAxis;
 
 Expr EmitView(Expr input, prim::View view, const Shape& shape) {
   view.start.resize(input.rank());
-  return input.emitter->Emit({std::move(view), {input.dtype(), shape}, {input.id}});
+  view.steps.resize(shape.size(), 1);
+  return input.Emit(std::move(view), {input.dtype(), shape});
+}
+
+prim::SourceAxes AxesInOrder(int rank) {
+  prim::SourceAxes axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 // Prefers a number to a symbol that a guard holds equal to it.
@@ -31,7 +40,7 @@ std::optional<prim::View> AsView(const Shape& from, const Shape& to) {
   for (const Dim& dim : to) {
     skip_ones();
     if (dim != 1 && (next == from.end() || *next != dim)) return std::nullopt;
-    view.source.push_back(dim == 1 ? kBroadcast : next++ - from.begin());
+    view.source.push_back(dim == 1 ? kNoAxis : next++ - from.begin());
   }
   skip_ones();
   return next == from.end() ? std::optional(view) : std::nullopt;
@@ -53,6 +62,15 @@ Expr Expr::Cast(DType to) const {
 Expr Expr::Reshape(const Shape& to) const {
   if (to == shape()) return *this;
   if (std::optional<prim::View> view = AsView(shape(), to)) return EmitView(*this, *view, to);
+  // One element that fills a shape fills any other.
+  if (const Tensor& known = primitive().known;
+      known.element_count() > 1 && std::ranges::count(known.strides(), 0) == known.rank()) {
+    return emitter->Constant(*ViewOf(known, 0, {}, {})).BroadcastTo(to);
+  }
+  if (primitive().As<prim::View>()) {
+    const Expr source{emitter, primitive().inputs[0]};
+    if (source.rank() == 0) return source.BroadcastTo(to);
+  }
   return emitter->Emit({prim::Reshape{}, {dtype(), to}, {id}});
 }
 
@@ -60,7 +78,7 @@ Expr Expr::BroadcastTo(const Shape& to) const {
   if (to == shape()) return *this;
   prim::View view;
   for (int axis = rank() - static_cast<int>(to.size()); axis < rank(); ++axis) {
-    view.source.push_back(axis < 0 || shape()[axis] == 1 ? kBroadcast : axis);
+    view.source.push_back(axis < 0 || shape()[axis] == 1 ? kNoAxis : axis);
   }
   return EmitView(*this, std::move(view), to);
 }
@@ -77,27 +95,67 @@ Expr Expr::At(int axis, const Dim& position) const {
   return EmitView(*this, std::move(view), rest);
 }
 
+Expr Expr::Slice(int axis, const Dim& start, const Dim& count, const Dim& step) const {
+  if (start == 0 && count == shape()[axis] && step == 1) return *this;
+  prim::View view{Shape(rank()), AxesInOrder(rank()), Shape(rank(), 1)};
+  view.start[axis] = start;
+  view.steps[axis] = step;
+  Shape part = shape();
+  part[axis] = count;
+  return EmitView(*this, std::move(view), part);
+}
+
+Expr Expr::View(const prim::SourceAxes& source, const Shape& to) const {
+  if (source == AxesInOrder(rank()) && to == shape()) return *this;
+  return EmitView(*this, {.source = source}, to);
+}
+
+Expr Expr::MoveAxis(int from, int to) const {
+  prim::SourceAxes source = AxesInOrder(rank());
+  source.erase(source.begin() + from);
+  source.insert(source.begin() + to, from);
+  Shape moved;
+  for (const int axis : source) moved.push_back(shape()[axis]);
+  return View(source, moved);
+}
+
+Expr Expr::Around(int axis) const {
+  const absl::Span<const Dim> dims = shape();
+  return Reshape(
+      {ElementCount(dims.first(axis)), dims[axis], ElementCount(dims.subspan(axis + 1))});
+}
+
+Expr Expr::Emit(Primitive::Kind kind, TensorType type, absl::Span<const Expr> other_inputs) const {
+  Primitive primitive{std::move(kind), std::move(type), {id}};
+  for (const Expr& input : other_inputs) primitive.inputs.push_back(input.id);
+  return emitter->Emit(std::move(primitive));
+}
+
 Expr Expr::Reduce(ReduceFn fn, AxisSet axes) const {
-  TensorType result{DType::kI64};
-  if (fn == ReduceFn::kMin || fn == ReduceFn::kMax) result.dtype = dtype();
-  if (fn == ReduceFn::kSum && IsUnsigned(dtype())) result.dtype = DType::kU64;
-  if (fn == ReduceFn::kSum && IsFloat(dtype())) result.dtype = DType::kF64;
+  TensorType result{dtype()};
+  if (fn == ReduceFn::kArgMin || fn == ReduceFn::kArgMax) result.dtype = DType::kI64;
+  if (fn == ReduceFn::kSum || fn == ReduceFn::kSpread) result.dtype = TotalDType(dtype());
   for (int axis = 0; axis < rank(); ++axis) {
     if (!Contains(axes, axis)) result.shape.push_back(shape()[axis]);
   }
   return emitter->Emit({prim::Reduce{fn, axes}, std::move(result), {id}});
 }
 
-Expr Map(MapFn fn, absl::Span<const Expr> operands) {
-  const bool predicate = fn >= MapFn::kIsNan && fn <= MapFn::kOr;
-  Primitive map{prim::Map{fn}, {predicate ? DType::kBool : operands.back().dtype()}};
-  Shape& shape = map.type.shape;
-  shape.resize(std::ranges::max(operands, {}, &Expr::rank).rank(), 1);
-  for (const Expr& operand : operands) {
-    for (int axis = 0; axis < operand.rank(); ++axis) {
-      Widen(shape[shape.size() - operand.rank() + axis], operand.shape()[axis]);
+Shape CommonShape(absl::Span<const Shape> shapes) {
+  Shape common(std::ranges::max(shapes, {}, &Shape::size).size(), 1);
+  for (const Shape& shape : shapes) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      Widen(common[common.size() - shape.size() + axis], shape[axis]);
     }
   }
+  return common;
+}
+
+Expr Map(MapFn fn, absl::Span<const Expr> operands) {
+  absl::InlinedVector<Shape, 3> shapes;
+  for (const Expr& operand : operands) shapes.push_back(operand.shape());
+  const Shape shape = CommonShape(shapes);
+  Primitive map{prim::Map{fn}, {IsPredicate(fn) ? DType::kBool : operands.back().dtype(), shape}};
   for (const Expr& operand : operands) map.inputs.push_back(operand.BroadcastTo(shape).id);
   return operands[0].emitter->Emit(std::move(map));
 }
@@ -113,10 +171,7 @@ Expr Concat(absl::Span<const Expr> pieces, int axis) {
   return pieces[0].emitter->Emit(std::move(concat));
 }
 
-Expr Search(Expr table, Expr values, bool right, DType index_dtype) {
-  return table.emitter->Emit(
-      {prim::Search{right}, {index_dtype, values.shape()}, {table.id, values.id}});
-}
+Expr Emitter::Iota(const Dim& count) { return Emit({prim::Iota{}, {DType::kI64, {count}}}); }
 
 Expr Emitter::Constant(const Tensor& value) {
   return Append({.kind = prim::Constant{}, .type = value.type(), .known = value});

@@ -34,16 +34,28 @@ struct Expr {
   Expr BroadcastTo(const Shape& to) const;
   // One position of an axis, which goes away.
   Expr At(int axis, const Dim& position) const;
+  // `count` positions of an axis, `step` apart.
+  Expr Slice(int axis, const Dim& start, const Dim& count, const Dim& step = 1) const;
+  Expr Flip(int axis) const { return Slice(axis, shape()[axis] - 1, shape()[axis], -1); }
+  // The result's axis i is this one's `source[i]`, or a broadcast for kNoAxis.
+  Expr View(const prim::SourceAxes& source, const Shape& to) const;
+  Expr MoveAxis(int from, int to) const;
+  // As [outer, n, inner], where n is the size of `axis`.
+  Expr Around(int axis) const;
   Expr Reduce(ReduceFn fn, AxisSet axes) const;
+  // Emits a primitive with this as its first input.
+  Expr Emit(Primitive::Kind kind, TensorType type, absl::Span<const Expr> other_inputs = {}) const;
 
   Emitter* emitter = nullptr;
   PrimitiveId id = -1;
 };
 
+// The shape that `shapes` broadcast to.
+Shape CommonShape(absl::Span<const Shape> shapes);
+
 // Operands are broadcast.
 Expr Map(MapFn fn, absl::Span<const Expr> operands);
 Expr Concat(absl::Span<const Expr> pieces, int axis);
-Expr Search(Expr table, Expr values, bool right, DType index_dtype);
 
 inline Expr operator+(Expr x, Expr y) { return Map(MapFn::kAdd, {x, y}); }
 inline Expr operator-(Expr x, Expr y) { return Map(MapFn::kSubtract, {x, y}); }
@@ -55,6 +67,7 @@ inline Expr operator<(Expr x, Expr y) { return Map(MapFn::kLess, {x, y}); }
 inline Expr operator<=(Expr x, Expr y) { return Map(MapFn::kLessEqual, {x, y}); }
 inline Expr operator&(Expr x, Expr y) { return Map(MapFn::kAnd, {x, y}); }
 inline Expr operator|(Expr x, Expr y) { return Map(MapFn::kOr, {x, y}); }
+inline Expr operator^(Expr x, Expr y) { return Map(MapFn::kXor, {x, y}); }
 inline Expr Select(Expr condition, Expr x, Expr y) {
   return Map(MapFn::kSelect, {condition, x, y});
 }
@@ -69,13 +82,15 @@ class Emitter {
   // An i64 tensor of a static shape.
   Expr FromDims(std::vector<Dim> elements, const Shape& shape);
 
+  Expr Iota(const Dim& count);
+
   // Appends the primitive, or its value if it is small and its inputs are known.
   Expr Emit(Primitive primitive);
+  Expr Append(Primitive primitive);
 
   const Primitive& operator[](PrimitiveId id) const { return primitives_[id]; }
 
  private:
-  Expr Append(Primitive primitive);
   std::optional<Tensor> FoldNumbers(const Primitive& primitive) const;
   std::optional<std::vector<Dim>> FoldDims(const Primitive& primitive);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/shape_math.h"
@@ -11,20 +12,34 @@
 namespace stillgraph::internal {
 namespace {
 
+using Inputs = absl::Span<const Tensor>;
+
+// Integers are totalled as u64, in which wrapping is defined.
+template <class T>
+using Total = std::conditional_t<Float<T>, double, uint64_t>;
+
+Sizes StridesAlong(const Tensor& tensor, const prim::SourceAxes& source) {
+  Sizes strides;
+  for (const int axis : source)
+    strides.push_back(axis == prim::kNoAxis ? 0 : tensor.strides()[axis]);
+  return strides;
+}
+
 absl::StatusOr<Tensor> EvaluateView(const prim::View& view, const Tensor& input, const Sizes& sizes,
                                     const Bindings& bindings) {
+  if (CountOf(sizes) == 0) return ViewOf(input, 0, sizes, {});
   int64_t offset = 0;
   for (int axis = 0; axis < input.rank(); ++axis) {
     offset += *Evaluate(view.start[axis], bindings) * input.strides()[axis];
   }
-  Sizes strides;
-  for (const int source : view.source) {
-    strides.push_back(source == prim::View::kBroadcast ? 0 : input.strides()[source]);
+  Sizes strides = StridesAlong(input, view.source);
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    strides[axis] *= sizes[axis] > 1 ? *Evaluate(view.steps[axis], bindings) : 0;
   }
   return ViewOf(input, offset, sizes, strides);
 }
 
-absl::Status EvaluateConcat(int axis, absl::Span<const Tensor> pieces, const Tensor& result) {
+absl::Status EvaluateConcat(int axis, Inputs pieces, const Tensor& result) {
   int64_t begin = 0;
   for (const Tensor& piece : pieces) {
     const int64_t end = begin + piece.sizes()[axis];
@@ -35,42 +50,121 @@ absl::Status EvaluateConcat(int axis, absl::Span<const Tensor> pieces, const Ten
   return absl::OkStatus();
 }
 
+// Each Fill writes a dense `result`. T is the element type of the first input.
+
 template <class T>
-void EvaluateReduce(const prim::Reduce& reduce, const Tensor& input, const Tensor& result) {
+void Fill(const prim::Gather& gather, Inputs inputs, const Tensor& result) {
+  const Tensor& table = inputs[0];
+  const int64_t size = table.sizes()[gather.axis];
+  const Sizes strides = StridesAlong(table, gather.source);
+  for (int64_t i = 0; i < result.element_count(); ++i) {
+    const int64_t index = std::get<int64_t>(ScalarAt(inputs[1], i).value());
+    const int64_t position = std::max<int64_t>(0, std::min(FromStart(index, size), size - 1));
+    const int64_t offset =
+        OffsetOf(i, result.sizes(), strides) + position * table.strides()[gather.axis];
+    result.mutable_data<T>()[i] = size == 0 ? Convert<T>(0) : table.data<T>()[offset];
+  }
+}
+
+template <class T>
+  requires(!Half<T>)
+void Fill(const prim::Scatter& scatter, Inputs inputs, const Tensor& result) {
+  CopyElements(inputs[0], result);
+  const Tensor& updates = inputs[2];
+  const int64_t size = result.sizes()[1];
+  for (int64_t i = 0; i < updates.element_count(); ++i) {
+    const Sizes at = Unravel(i, updates.sizes());
+    const int64_t position = FromStart(ElementAt<int64_t>(inputs[1], at[1]), size);
+    if (position < 0 || position >= size) continue;
+    T& target = result.mutable_data<T>()[(at[0] * size + position) * result.sizes()[2] + at[2]];
+    const T update = updates.dtype() == result.dtype() ? ElementAt<T>(updates, i)
+                                                       : Convert<T>(ElementAt<float>(updates, i));
+    using Sum = std::conditional_t<Float<T>, T, uint64_t>;
+    if (scatter.fn == ScatterFn::kReplace) target = update;
+    if (scatter.fn == ScatterFn::kAdd) target = static_cast<Sum>(target) + static_cast<Sum>(update);
+    if (scatter.fn == ScatterFn::kMin) target = Smaller(target, update);
+    if (scatter.fn == ScatterFn::kMax) target = Larger(target, update);
+  }
+}
+
+// Reduces the elements at(0) to at(count - 1) into element `out` of `result`.
+template <class T>
+void ReduceOne(ReduceFn fn, const auto& at, int64_t count, const Tensor& result, int64_t out) {
+  if (fn == ReduceFn::kMin || fn == ReduceFn::kMax) {
+    const bool min = fn == ReduceFn::kMin;
+    T best = min ? Highest<T>() : Lowest<T>();
+    for (int64_t i = 0; i < count; ++i) best = min ? Smaller(best, at(i)) : Larger(best, at(i));
+    result.mutable_data<T>()[out] = best;
+  } else if (fn == ReduceFn::kArgMin || fn == ReduceFn::kArgMax) {
+    const auto beats = fn == ReduceFn::kArgMin ? BeatsMinimum<T> : BeatsMaximum<T>;
+    int64_t best = 0;
+    for (int64_t i = 1; i < count; ++i) best = beats(at(i), at(best)) ? i : best;
+    result.mutable_data<int64_t>()[out] = best;
+  } else {
+    const bool multiplies = fn == ReduceFn::kProduct;
+    Total<T> total = multiplies;
+    for (int64_t i = 0; i < count; ++i) total = multiplies ? total * at(i) : total + at(i);
+    if (fn == ReduceFn::kSpread) {
+      const double mean = static_cast<double>(std::exchange(total, 0)) / count;
+      for (int64_t i = 0; i < count; ++i) total += (at(i) - mean) * (at(i) - mean);
+    }
+    static_cast<Total<T>*>(result.mutable_data())[out] = total;
+  }
+}
+
+template <class T>
+  requires(!Half<T>)
+void Fill(const prim::Reduce& reduce, Inputs inputs, const Tensor& result) {
+  const Tensor& input = inputs[0];
   Sizes sizes[2], strides[2];  // Of the kept axes, then of the reduced ones.
-  int64_t count = 1;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    const bool reduced = Contains(reduce.axes, axis);
-    sizes[reduced].push_back(input.sizes()[axis]);
-    strides[reduced].push_back(input.strides()[axis]);
-    if (reduced) count *= input.sizes()[axis];
+    sizes[Contains(reduce.axes, axis)].push_back(input.sizes()[axis]);
+    strides[Contains(reduce.axes, axis)].push_back(input.strides()[axis]);
   }
   for (int64_t out = 0; out < result.element_count(); ++out) {
     const int64_t first = OffsetOf(out, sizes[0], strides[0]);
     const auto at = [&](int64_t i) {
       return input.data<T>()[first + OffsetOf(i, sizes[1], strides[1])];
     };
-    if (reduce.fn == ReduceFn::kSum) {
-      std::conditional_t<Float<T>, double, uint64_t> sum = 0;
-      for (int64_t i = 0; i < count; ++i) sum += at(i);
-      static_cast<decltype(sum)*>(result.mutable_data())[out] = sum;
-    } else if (reduce.fn == ReduceFn::kMin || reduce.fn == ReduceFn::kMax) {
-      const bool min = reduce.fn == ReduceFn::kMin;
-      T best = min ? Highest<T>() : Lowest<T>();
-      for (int64_t i = 0; i < count; ++i) best = min ? Smaller(best, at(i)) : Larger(best, at(i));
-      result.mutable_data<T>()[out] = best;
-    } else {
-      const auto beats = reduce.fn == ReduceFn::kArgMin ? BeatsMinimum<T> : BeatsMaximum<T>;
-      int64_t best = 0;
-      for (int64_t i = 1; i < count; ++i) best = beats(at(i), at(best)) ? i : best;
-      result.mutable_data<int64_t>()[out] = best;
+    ReduceOne<T>(reduce.fn, at, CountOf(sizes[1]), result, out);
+  }
+}
+
+template <class T>
+  requires(sizeof(T) >= 4)
+void Fill(const prim::Scan& scan, Inputs inputs, const Tensor& result) {
+  const int64_t length = result.sizes()[1], inner = result.sizes()[2];
+  for (int64_t line = 0; line < result.element_count() / length; ++line) {
+    Total<T> total = 0;
+    for (int64_t step = 0; step < length; ++step) {
+      const int64_t i = (line / inner * length + step) * inner + line % inner;
+      const Total<T> term = ElementAt<T>(inputs[0], i);
+      total = step == 0 ? term : scan.multiplies ? total * term : total + term;
+      result.mutable_data<T>()[i] = static_cast<T>(total);
     }
   }
 }
 
 template <class T>
-void EvaluateSearch(bool right, const Tensor& table, const Tensor& values, const Tensor& result) {
-  const auto below = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+  requires(!Half<T>)
+void Fill(const prim::Sort& sort, Inputs inputs, const Tensor& result) {
+  const int64_t length = inputs[0].sizes()[1], kept = result.sizes()[1];
+  std::vector<int64_t> order(length);
+  for (int64_t row = 0; row < result.sizes()[0]; ++row) {
+    const auto at = [&](int64_t i) { return ElementAt<T>(inputs[0], row * length + i); };
+    const auto before = [&](int64_t i, int64_t j) {
+      return sort.descending ? SortsBefore(at(j), at(i)) : SortsBefore(at(i), at(j));
+    };
+    std::iota(order.begin(), order.end(), 0);
+    std::stable_sort(order.begin(), order.end(), absl::FunctionRef<bool(int64_t, int64_t)>(before));
+    std::copy_n(order.begin(), kept, result.mutable_data<int64_t>() + row * kept);
+  }
+}
+
+template <class T>
+  requires(sizeof(T) >= 4)
+void Fill(const prim::Search& search, Inputs inputs, const Tensor& result) {
+  const Tensor &table = inputs[0], &values = inputs[1];
   const int64_t length = table.sizes()[1];
   for (int64_t i = 0; i < values.element_count(); ++i) {
     const T value = ElementAt<T>(values, i);
@@ -79,7 +173,7 @@ void EvaluateSearch(bool right, const Tensor& table, const Tensor& values, const
     for (int64_t high = length; low < high;) {
       const int64_t middle = low + (high - low) / 2;
       const T entry = ElementAt<T>(table, row * length + middle);
-      if (right ? !below(value, entry) : below(entry, value)) {
+      if (search.right ? !SortsBefore(value, entry) : SortsBefore(entry, value)) {
         low = middle + 1;
       } else {
         high = middle;
@@ -93,9 +187,34 @@ void EvaluateSearch(bool right, const Tensor& table, const Tensor& values, const
   }
 }
 
+template <std::same_as<bool> T>
+void Fill(const prim::Positions&, Inputs inputs, const Tensor& result) {
+  for (int64_t i = 0, found = 0; i < inputs[0].element_count() && found < result.element_count();
+       ++i) {
+    if (ElementAt<bool>(inputs[0], i)) result.mutable_data<int64_t>()[found++] = i;
+  }
+}
+
+template <class T>
+  requires(sizeof(T) >= 4)
+void Fill(const prim::MatMul&, Inputs inputs, const Tensor& result) {
+  const Tensor &a = inputs[0], &b = inputs[1];
+  const int64_t depth = a.sizes().back(), columns = b.sizes().back();
+  const int64_t rows = a.sizes()[a.rank() - 2];
+  for (int64_t i = 0; i < result.element_count(); ++i) {
+    const int64_t row = i / columns, batch = row / rows;
+    Total<T> total = 0;
+    for (int64_t k = 0; k < depth; ++k) {
+      total += static_cast<Total<T>>(ElementAt<T>(a, row * depth + k)) *
+               static_cast<Total<T>>(ElementAt<T>(b, (batch * depth + k) * columns + i % columns));
+    }
+    result.mutable_data<T>()[i] = static_cast<T>(total);
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, absl::Span<const Tensor> inputs,
+absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, Inputs inputs,
                                 const Bindings& bindings) {
   if (!primitive.known.is_null()) return primitive.known;
   const Sizes sizes = *Evaluate(primitive.type.shape, bindings);
@@ -108,22 +227,27 @@ absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, absl::Span<const Ten
   }
 
   SG_ASSIGN_OR_RETURN(Tensor result, Tensor::Empty(primitive.type.dtype, sizes));
+  if (result.element_count() == 0) return result;
   if (const auto* symbolic = primitive.As<prim::Symbolic>()) {
     std::ranges::copy(*Evaluate(symbolic->elements, bindings), result.mutable_data<int64_t>());
+  } else if (primitive.As<prim::Iota>()) {
+    std::iota(result.mutable_data<int64_t>(), result.mutable_data<int64_t>() + sizes[0],
+              int64_t{0});
   } else if (const auto* map = primitive.As<prim::Map>()) {
     EvaluateMap(map->fn, inputs, result);
   } else if (const auto* concat = primitive.As<prim::Concat>()) {
     SG_RETURN_IF_ERROR(EvaluateConcat(concat->axis, inputs, result));
   } else {
-    VisitDType(inputs[0].dtype(), [&]<class T>() {
-      if constexpr (!Half<T>) {
-        if (const auto* reduce = primitive.As<prim::Reduce>()) {
-          EvaluateReduce<T>(*reduce, inputs[0], result);
-        } else {
-          EvaluateSearch<T>(primitive.As<prim::Search>()->right, inputs[0], inputs[1], result);
-        }
-      }
-    });
+    const auto fill = [&](const auto& kind) {
+      return VisitDType(inputs[0].dtype(), [&]<class T>() {
+        constexpr bool kDefined = requires { Fill<T>(kind, inputs, result); };
+        if constexpr (kDefined) Fill<T>(kind, inputs, result);
+        return kDefined;
+      });
+    };
+    if (!std::visit(fill, primitive.kind)) {
+      return absl::InternalError(absl::StrCat("no ", primitive.name(), " of ", inputs[0].dtype()));
+    }
   }
   return result;
 }

@@ -12,7 +12,8 @@
 
 namespace stillgraph::internal {
 
-// The value of any primitive but an Input or a Check. Every size must be bound and valid.
+// The value of any primitive but an Input, a Check or a Measure. Every size must be bound and
+// valid.
 absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, absl::Span<const Tensor> inputs,
                                 const Bindings& bindings);
 
@@ -21,5 +22,9 @@ std::optional<int64_t> FirstTrue(const Tensor& condition);
 
 // Fills a dense `result`.
 void EvaluateMap(MapFn fn, absl::Span<const Tensor> operands, const Tensor& result);
+
+// Pow, Remainder or a bounded function. For f32, round the result. Those of one operand ignore `y`.
+double MathFunction(MapFn fn, double x, double y);
+uint64_t WrappingPower(uint64_t base, uint64_t exponent);
 
 }  // namespace stillgraph::internal

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/tensor_elements.h"
@@ -7,102 +8,154 @@
 namespace stillgraph::internal {
 namespace {
 
+using enum MapFn;
+
 // In 64 unsigned bits nothing is undefined, and the low bits are those of wrapped arithmetic.
-template <Integer T>
+template <std::integral T>
 T Arithmetic(MapFn fn, T x, T y) {
+  constexpr uint64_t kBits = 8 * sizeof(T);
   const auto a = static_cast<uint64_t>(x);
   const auto b = static_cast<uint64_t>(y);
+  // clang-format off
   switch (fn) {
-    case MapFn::kAdd:
-      return a + b;
-    case MapFn::kSubtract:
-      return a - b;
-    case MapFn::kMultiply:
-      return a * b;
-    case MapFn::kAbs:
-      return x < 0 ? 0 - a : a;
-    case MapFn::kMinimum:
-      return Smaller(x, y);
-    case MapFn::kMaximum:
-      return Larger(x, y);
-    default:
-      if (y == 0) return x;
-      if (std::is_signed_v<T> && y == static_cast<T>(-1)) return 0 - a;
-      return x / y - (fn == MapFn::kFloorDivide && x % y != 0 && (x < 0) != (y < 0));
+    case kAdd:        return a + b;
+    case kSubtract:   return a - b;
+    case kMultiply:   return a * b;
+    case kMinimum:    return Smaller(x, y);
+    case kMaximum:    return Larger(x, y);
+    case kAbs:        return x < 0 ? 0 - a : a;
+    case kPow:        return WrappingPower(a, b << (64 - kBits) >> (64 - kBits));
+    case kShiftLeft:  return b < kBits ? a << b : 0;
+    case kShiftRight: return b < kBits ? x >> b : x < 0 ? -1 : 0;
+    case kAnd:        return a & b;
+    case kOr:         return a | b;
+    case kXor:        return a ^ b;
+    default:          break;
   }
+  // clang-format on
+  if (y == 0) return x;
+  if (std::is_signed_v<T> && y == static_cast<T>(-1)) return 0 - a;
+  return x / y - (fn == kFloorDivide && x % y != 0 && (x < 0) != (y < 0));
 }
 
 template <std::floating_point T>
 T Arithmetic(MapFn fn, T x, T y) {
+  // clang-format off
   switch (fn) {
-    case MapFn::kAdd:
-      return x + y;
-    case MapFn::kSubtract:
-      return x - y;
-    case MapFn::kMultiply:
-      return x * y;
-    case MapFn::kAbs:
-      return std::abs(x);
-    case MapFn::kMinimum:
-      return Smaller(x, y);
-    case MapFn::kMaximum:
-      return Larger(x, y);
-    case MapFn::kFloor:
-      return std::floor(x);
-    case MapFn::kTruncate:
-      return std::trunc(x);
-    case MapFn::kRoundEven:
-      return std::nearbyint(x);
-    default:
-      return x / y;
+    case kAdd:       return x + y;
+    case kSubtract:  return x - y;
+    case kMultiply:  return x * y;
+    case kDivide:    return x / y;
+    case kMinimum:   return Smaller(x, y);
+    case kMaximum:   return Larger(x, y);
+    case kAbs:       return std::abs(x);
+    case kNegate:    return -x;
+    case kFloor:     return std::floor(x);
+    case kCeil:      return std::ceil(x);
+    case kTruncate:  return std::trunc(x);
+    case kRoundEven: return std::nearbyint(x);
+    case kSqrt:      return std::sqrt(x);
+    case kCopySign:  return std::copysign(x, y);
+    default:         return static_cast<T>(MathFunction(fn, x, y));
   }
+  // clang-format on
 }
 
 template <class T>
 bool Predicate(MapFn fn, T x, T y) {
+  // clang-format off
   switch (fn) {
-    case MapFn::kIsNan:
-      return std::isnan(x);
-    case MapFn::kIsInf:
-      return std::isinf(x);
-    case MapFn::kIsFinite:
-      return std::isfinite(x);
-    case MapFn::kEqual:
-      return x == y;
-    case MapFn::kNotEqual:
-      return x != y;
-    case MapFn::kLess:
-      return x < y;
-    case MapFn::kLessEqual:
-      return x <= y;
-    case MapFn::kAnd:
-      return x != 0 && y != 0;
-    default:
-      return x != 0 || y != 0;
+    case kIsNan:    return std::isnan(x);
+    case kIsInf:    return std::isinf(x);
+    case kIsFinite: return std::isfinite(x);
+    case kEqual:    return x == y;
+    case kNotEqual: return x != y;
+    case kLess:     return x < y;
+    default:        return x <= y;
   }
+  // clang-format on
 }
 
 template <class T>
 void MapElement(MapFn fn, absl::Span<const Tensor> operands, const Tensor& result, int64_t i) {
-  if (fn == MapFn::kSelect) {
+  if (fn == kSelect) {
     const bool condition = ElementAt<bool>(operands[0], i);
     result.mutable_data<T>()[i] = ElementAt<T>(operands[condition ? 1 : 2], i);
     return;
   }
   const T x = ElementAt<T>(operands.front(), i);
   const T y = ElementAt<T>(operands.back(), i);
-  if (fn == MapFn::kCast) {
+  if (fn == kCast) {
     VisitDType(result.dtype(), [&]<class To>() { result.mutable_data<To>()[i] = Convert<To>(x); });
   } else if constexpr (Half<T>) {
     result.mutable_data<bool>()[i] = Predicate(fn, Convert<float>(x), Convert<float>(y));
-  } else if (result.dtype() == DType::kBool) {
+  } else if (IsPredicate(fn)) {
     result.mutable_data<bool>()[i] = Predicate(fn, x, y);
-  } else if constexpr (!std::is_same_v<T, bool>) {
-    result.mutable_data<T>()[i] = Arithmetic(fn, x, y);
+  } else {
+    using Number = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+    result.mutable_data<T>()[i] = Arithmetic<Number>(fn, x, y);
   }
 }
 
+double FlooredRemainder(double x, double y) {
+  const double rest = std::fmod(x, y);
+  if (rest == 0) return std::copysign(0.0, y);
+  return (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+template <class T>
+T Logistic(T x) {
+  const T small = std::exp(-std::abs(x));
+  return (x < 0 ? small : 1) / (1 + small);
+}
+
+// Far below zero these magnify the rounding of their argument many times, hence the long doubles.
+double Gelu(long double x, bool by_tanh) {
+  using Long = long double;
+  if (std::isinf(x)) return x > 0 ? x : -0.0;
+  if (!by_tanh) return x * std::erfc(-x / std::numbers::sqrt2_v<Long>) / 2;
+  return x * Logistic(std::sqrt(8 / std::numbers::pi_v<Long>) * (x + 0.044715L * x * x * x));
+}
+
 }  // namespace
+
+uint64_t WrappingPower(uint64_t base, uint64_t exponent) {
+  uint64_t power = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) power *= (exponent & 1) != 0 ? base : 1;
+  return power;
+}
+
+double MathFunction(MapFn fn, double x, double y) {
+  // clang-format off
+  switch (fn) {
+    case kPow:       return std::pow(x, y);
+    case kRemainder: return FlooredRemainder(x, y);
+    case kExp:       return std::exp(x);
+    case kExpm1:     return std::expm1(x);
+    case kLog:       return std::log(x);
+    case kLog1p:     return std::log1p(x);
+    case kLog2:      return std::log2(x);
+    case kLog10:     return std::log10(x);
+    case kSin:       return std::sin(x);
+    case kCos:       return std::cos(x);
+    case kTan:       return std::tan(x);
+    case kAsin:      return std::asin(x);
+    case kAcos:      return std::acos(x);
+    case kAtan:      return std::atan(x);
+    case kAtan2:     return std::atan2(x, y);
+    case kSinh:      return std::sinh(x);
+    case kCosh:      return std::cosh(x);
+    case kTanh:      return std::tanh(x);
+    case kAsinh:     return std::asinh(x);
+    case kAcosh:     return std::acosh(x);
+    case kAtanh:     return std::atanh(x);
+    case kHypot:     return std::hypot(x, y);
+    case kErf:       return std::erf(x);
+    case kSigmoid:   return Logistic(x);
+    default:         return Gelu(x, fn == kGeluTanh);
+  }
+  // clang-format on
+}
 
 void EvaluateMap(MapFn fn, absl::Span<const Tensor> operands, const Tensor& result) {
   VisitDType(operands.back().dtype(), [&]<class T>() {

@@ -27,6 +27,8 @@ std::optional<Dim> Arithmetic(MapFn fn, const Dim& x, const Dim& y) {
   if (fn == MapFn::kAdd) return x + y;
   if (fn == MapFn::kSubtract) return x - y;
   if (fn == MapFn::kMultiply) return x * y;
+  if (fn == MapFn::kMinimum) return MinOf(x, y);
+  if (fn == MapFn::kMaximum) return x + y - MinOf(x, y);
   // A symbolic divisor may turn out to be 0, which is for the op's Check to report.
   if (fn == MapFn::kFloorDivide && y.size().value_or(0) > 0) return x / y;
   return std::nullopt;
@@ -51,7 +53,7 @@ Expr Emitter::FromDims(std::vector<Dim> elements, const Shape& shape) {
 }
 
 Expr Emitter::Emit(Primitive primitive) {
-  if (primitive.As<prim::Input>() || primitive.As<prim::Check>()) {
+  if (primitive.As<prim::Input>() || primitive.is_effect()) {
     return Append(std::move(primitive));
   }
   if (std::optional<Tensor> value = FoldNumbers(primitive)) return Constant(*value);
@@ -103,7 +105,11 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
   }
   // A primitive that only moves elements is run on their places in the pool.
   const auto* view = primitive.As<prim::View>();
-  if ((view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
+  // From an empty table a Gather gives zeros, which are not places.
+  const bool gathers = primitive.As<prim::Gather>() && places[0].element_count() > 0 &&
+                       !primitives_[primitive.inputs[1]].known.is_null();
+  if (gathers) places[1] = primitives_[primitive.inputs[1]].known;
+  if (gathers || (view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
       primitive.As<prim::Concat>()) {
     const absl::StatusOr<Tensor> moved = Evaluate(primitive, places, {});
     if (!moved.ok()) return std::nullopt;

@@ -56,11 +56,15 @@ absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                               std::string_view node_name, const Bindings& bindings) const {
   std::string text = absl::StrCat(node.place, ": ", node.op->name, ": ", rule.message());
   std::string_view separator = text.ends_with("?") ? " " : "; ";
-  for (size_t i = 0; i < std::min(node.inputs.size(), node.op->inputs.size()); ++i) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] < 0) continue;
+    if (constexpr size_t kMostShown = 12; i == kMostShown) {
+      text += ", ...";
+      break;
+    }
     const std::optional<Scalar>& scalar = values[node.inputs[i]].scalar;
     const TensorType& type = TypeOf(node.inputs[i]);
-    absl::StrAppend(&text, std::exchange(separator, ", "), node.op->input(i), " is ",
+    absl::StrAppend(&text, std::exchange(separator, ", "), node.op->InputName(i), " is ",
                     scalar ? "the scalar " + scalar->ToString()
                            : TensorType{type.dtype, Substitute(type.shape, bindings)}.ToString());
   }
@@ -69,6 +73,7 @@ absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
 }
 
 absl::Status GraphData::Blame(int node, const absl::Status& rule, const Bindings& bindings) const {
+  if (node < 0) return rule;
   return Blame(nodes[node], rule, values[nodes[node].outputs[0]].name, bindings);
 }
 

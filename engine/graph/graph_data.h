@@ -51,7 +51,15 @@ struct Node {
   std::string place;  // "model.cc:41".
   std::vector<ValueId> outputs;
   std::vector<Guard> guards;
-  std::vector<PrimitiveId> checks;
+  std::vector<PrimitiveId> effects;  // Its Checks and Measures.
+  std::vector<std::string> symbols;  // That it uses, though no input may have them.
+  std::shared_ptr<const void> keeps_op_alive;
+};
+
+// What binds a symbol: the first placeholder that has it, or else the node that measures it.
+struct SymbolSource {
+  int placeholder = -1;
+  int node = -1;
 };
 
 // Every list is in the order of construction, so whatever an entry refers to comes before it.
@@ -75,7 +83,7 @@ struct GraphData {
   absl::flat_hash_map<std::string, ValueId> by_name;
   std::vector<std::string> aliases;  // Names that are not their value's first.
   std::vector<std::string> fetches;
-  absl::flat_hash_map<std::string, int> symbols;  // To the first placeholder that has each.
+  absl::flat_hash_map<std::string, SymbolSource> symbols;
 };
 
 struct GraphAccess {

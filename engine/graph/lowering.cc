@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/evaluate.h"
 
 namespace stillgraph::internal {
@@ -11,6 +13,22 @@ int Lowering::ChoiceIndex(std::string_view name) const {
   const auto& choices = std::ranges::find(node_.op->attrs, name, &AttrDef::name)->choices;
   const std::optional<std::string> chosen = attr<std::string>(name);
   return chosen ? static_cast<int>(std::ranges::find(choices, *chosen) - choices.begin()) : 0;
+}
+
+std::optional<double> Lowering::number(std::string_view name) const {
+  if (const auto integer = attr<int64_t>(name)) return static_cast<double>(*integer);
+  return attr<double>(name);
+}
+
+std::optional<Dim> Lowering::size(std::string_view name) const {
+  if (const auto dims = attr<std::vector<Dim>>(name)) return dims->front();
+  return attr<int64_t>(name);
+}
+
+std::optional<Shape> Lowering::sizes(std::string_view name) const {
+  if (const auto ints = attr<std::vector<int64_t>>(name)) return Shape(ints->begin(), ints->end());
+  if (const auto dims = attr<std::vector<Dim>>(name)) return Shape(dims->begin(), dims->end());
+  return std::nullopt;
 }
 
 absl::Status Lowering::Require(const Dim& left, Guard::Relation relation, const Dim& right,
@@ -25,19 +43,51 @@ absl::Status Lowering::Require(const Dim& left, Guard::Relation relation, const 
 }
 
 absl::Status Lowering::RequireBroadcast() {
-  for (int second = 1; second < node_.inputs.size(); ++second) {
+  for (int second = 1; second < input_count(); ++second) {
     for (int first = 0; first < second; ++first) {
-      const Shape& a = input(first).shape();
-      const Shape& b = input(second).shape();
-      for (auto x = a.rbegin(), y = b.rbegin(); x != a.rend() && y != b.rend(); ++x, ++y) {
-        if (*x == 1 || *y == 1 || *x == *y) continue;
-        SG_RETURN_IF_ERROR(Require(*x, Guard::kBroadcast, *y,
-                                   "shapes do not broadcast: counted from the last axis, sizes "
-                                   "must be equal or 1"));
-      }
+      if (!has_input(first) || !has_input(second)) continue;
+      SG_RETURN_IF_ERROR(RequireBroadcast(input(first).shape(), input(second).shape()));
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status Lowering::RequireBroadcast(absl::Span<const Dim> a, absl::Span<const Dim> b) {
+  for (auto x = a.rbegin(), y = b.rbegin(); x != a.rend() && y != b.rend(); ++x, ++y) {
+    if (*x == 1 || *y == 1 || *x == *y) continue;
+    SG_RETURN_IF_ERROR(
+        Require(*x, Guard::kBroadcast, *y,
+                "shapes do not broadcast: counted from the last axis, sizes must be equal or 1"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Expr> Lowering::Broadcast(Expr x, const Shape& to, std::string_view name) {
+  const std::string rule = absl::StrCat(name, " must broadcast to ", FormatShape(to));
+  if (x.rank() > to.size()) return Invalid(rule);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim& size = x.shape()[axis];
+    if (size == 1) continue;
+    SG_RETURN_IF_ERROR(Require(size, size.size() ? Guard::kEqual : Guard::kBroadcast,
+                               to[to.size() - x.rank() + axis], rule));
+  }
+  return x.BroadcastTo(to);
+}
+
+absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most) {
+  const auto taken = [&](std::string_view name) { return graph_.symbols.contains(name); };
+  std::string symbol = attr<std::string>("symbol").value_or("");
+  if (attr<std::string>("symbol")) {
+    if (!IsValidName(symbol)) return Invalid(Quoted(symbol), " is not a name for a symbol");
+    if (taken(symbol)) return Invalid("the symbol ", Quoted(symbol), " is already taken");
+  } else {
+    for (size_t serial = graph_.symbols.size(); symbol.empty() || taken(symbol); ++serial) {
+      symbol = absl::StrCat("count#", serial);
+    }
+    node_.attrs.push_back({"symbol", symbol});
+  }
+  node_.effects.push_back(count.Emit(prim::Measure{symbol, most}, count.type()).id);
+  return Dim(symbol);
 }
 
 absl::Status Lowering::Check(Expr failed, absl::Span<const Expr> details, Describe describe) {
@@ -50,7 +100,7 @@ absl::Status Lowering::Check(Expr failed, absl::Span<const Expr> details, Descri
   }
   Primitive check{prim::Check{std::move(describe)}, failed.type(), {failed.id}};
   for (const Expr& detail : details) check.inputs.push_back(detail.id);
-  node_.checks.push_back(Emit(std::move(check)).id);
+  node_.effects.push_back(Emit(std::move(check)).id);
   return absl::OkStatus();
 }
 

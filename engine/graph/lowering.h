@@ -21,18 +21,22 @@ class Lowering : public Emitter {
         node_(node) {}
 
   bool has_input(int i) const { return i < node_.inputs.size() && node_.inputs[i] != kOmitted; }
-  std::string_view input_name(int i) const { return node_.op->input(i); }
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
+  std::string input_name(int i) const { return node_.op->InputName(i); }
   // An untyped scalar appears here as a rank-0 tensor of Scalar::dtype().
   Expr input(int i) { return {this, graph_.values[node_.inputs[i]].primitive}; }
   const std::optional<Scalar>& scalar(int i) const { return graph_.values[node_.inputs[i]].scalar; }
 
   template <class T>
   std::optional<T> attr(std::string_view name) const {
-    const auto found = std::ranges::find(node_.attrs, name, &Attr::name);
-    const T* value = found == node_.attrs.end() ? nullptr : std::get_if<T>(&found->value);
+    const T* value = FindAttr<T>(node_.attrs, name);
     return value ? std::optional(*value) : std::nullopt;
   }
   bool flag(std::string_view name) const { return attr<bool>(name).value_or(false); }
+  // Of the kinds kFloat, kSize and kDims, in whichever form they were given.
+  std::optional<double> number(std::string_view name) const;
+  std::optional<Dim> size(std::string_view name) const;
+  std::optional<Shape> sizes(std::string_view name) const;
   template <class Enum>
   Enum choice(std::string_view name) const {
     return static_cast<Enum>(ChoiceIndex(name));
@@ -42,12 +46,23 @@ class Lowering : public Emitter {
   absl::Status Require(const Dim& left, Guard::Relation relation, const Dim& right,
                        std::string rule);
 
-  // Requires that all the inputs broadcast against each other.
+  // Requires that all the inputs, or two shapes, broadcast against each other.
   absl::Status RequireBroadcast();
+  absl::Status RequireBroadcast(absl::Span<const Dim> a, absl::Span<const Dim> b);
+  // The same in one direction.
+  absl::StatusOr<Expr> Broadcast(Expr x, const Shape& to, std::string_view name);
 
   // A rule about values, broken where `failed` is true. It is judged now if the condition and the
   // details are known, and otherwise in each run. The words are the same either way.
   absl::Status Check(Expr failed, absl::Span<const Expr> details, Describe describe);
+
+  // A size that depends on values: a new symbol, which a run binds to `count`. The attribute
+  // "symbol" names it, and is filled in if absent, so that a saved graph keeps the name.
+  absl::StatusOr<Dim> Measure(Expr count, const Dim& most);
+
+  // For an op that is made of other ops.
+  GraphData& graph() { return graph_; }
+  Node& node() { return node_; }
 
  private:
   int ChoiceIndex(std::string_view name) const;

@@ -1,8 +1,10 @@
 // What defines an op: its inputs, outputs and attributes, and its lowering to primitives.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,8 +19,21 @@ namespace stillgraph::internal {
 
 class Lowering;
 
-// In the order of AttrValue's alternatives.
-enum class AttrKind : uint8_t { kBool, kInt, kFloat, kString, kDType, kInts, kFloats, kDims };
+// All but the last are in the order of AttrValue's alternatives.
+enum class AttrKind : uint8_t {
+  kBool,
+  kInt,
+  kFloat,  // Takes an int as well.
+  kString,
+  kDType,
+  kInts,
+  kFloats,
+  kDims,  // Takes ints as well.
+  kSize,  // An int, or a list of one Dim.
+};
+
+// "a bool (b)".
+std::string_view NameOf(AttrKind kind);
 
 using AttrValue = std::variant<bool, int64_t, double, std::string, DType, std::vector<int64_t>,
                                std::vector<double>, std::vector<Dim>>;
@@ -30,9 +45,9 @@ struct Attr {
 
 struct AttrDef {
   std::string_view name;
-  AttrKind kind;  // kDims takes ints as well.
+  AttrKind kind;
   bool required = false;
-  // What a string may be. The first is the default, and the order is that of the op's enum.
+  // What a string may be, if not any. The first is the default; the order is that of the op's enum.
   std::initializer_list<std::string_view> choices;
 };
 
@@ -42,9 +57,26 @@ struct Outputs : absl::InlinedVector<Expr, 4> {
   Outputs(Expr only) : InlinedVector{only} {}
 };
 
-// Each is a constexpr variable, so ops need no initialisation at start-up.
+// What a CustomOp has in place of the lists of an OpDef, which cannot be made at run time.
+struct CustomSignature : std::enable_shared_from_this<CustomSignature> {
+  std::vector<std::string_view> inputs, outputs;
+  std::vector<AttrDef> attrs;
+};
+
+// Each standard one is a constexpr variable, so ops need no initialisation at start-up.
 struct OpDef {
-  std::string_view input(size_t i) const { return inputs.begin()[i]; }
+  using NameList = absl::Span<const std::string_view>;
+
+  NameList input_names() const { return custom ? NameList(custom->inputs) : NameList(inputs); }
+  NameList output_names() const { return custom ? NameList(custom->outputs) : NameList(outputs); }
+  absl::Span<const AttrDef> attr_defs() const {
+    return custom ? absl::MakeConstSpan(custom->attrs) : absl::Span<const AttrDef>(attrs);
+  }
+  // "x", or for one of many "pieces[2]".
+  std::string InputName(size_t i) const;
+  size_t OutputCount(absl::Span<const Attr> attrs) const {
+    return count_outputs ? count_outputs(attrs) : output_names().size();
+  }
 
   std::string_view name;
   std::initializer_list<std::string_view> inputs;
@@ -53,7 +85,13 @@ struct OpDef {
   // Checks the op's rule and emits its primitives, whose types are those of the outputs. An error
   // states just the rule; the place, the op and the types of the inputs are added to it.
   absl::StatusOr<Outputs> (*lower)(Lowering&);
+  std::string_view doc;     // Its entry in the op reference, in Markdown.
   int optional_inputs = 0;  // So many of the last inputs may be omitted.
+  bool variadic = false;    // The one input stands for one or more.
+  // If the one output stands for several. The attributes are not yet checked; the answer is never
+  // 0.
+  size_t (*count_outputs)(absl::Span<const Attr>) = nullptr;
+  const CustomSignature* custom = nullptr;
 };
 
 // The ops that a graph file may name.
@@ -65,6 +103,21 @@ Attr ChoiceAttr(const AttrDef& def, Enum choice) {
   const auto index = static_cast<size_t>(choice);
   return {std::string(def.name),
           std::string(index < def.choices.size() ? def.choices.begin()[index] : "invalid")};
+}
+
+// Bool attributes, of which only the true ones need be written.
+std::vector<Attr> Flags(std::initializer_list<std::pair<std::string_view, bool>> flags,
+                        std::vector<Attr> others = {});
+
+// The attributes that hold one size, and a list of them.
+Attr SizeAttr(std::string name, const Dim& size);
+Attr SizesAttr(std::string name, absl::Span<const Dim> sizes);
+
+// Null if it is absent or of another type.
+template <class T>
+const T* FindAttr(absl::Span<const Attr> attrs, std::string_view name) {
+  const auto found = std::ranges::find(attrs, name, &Attr::name);
+  return found == attrs.end() ? nullptr : std::get_if<T>(&found->value);
 }
 
 std::vector<std::string> SymbolsOf(absl::Span<const Attr> attrs);

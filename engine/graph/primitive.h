@@ -23,14 +23,57 @@ enum class MapFn : uint8_t {
   kAdd,  // Integer arithmetic wraps.
   kSubtract,
   kMultiply,
-  kDivide,       // Integers truncate, and take a divisor of 0 for 1.
-  kFloorDivide,  // Integers only.
-  kMinimum,      // As Smaller and Larger in element.h.
+  kDivide,   // Integers truncate, and take a divisor of 0 for 1.
+  kMinimum,  // As Smaller and Larger in element.h.
   kMaximum,
   kAbs,
-  kFloor,  // Floats only, as are the next five.
+  kPow,  // An integer exponent is read as unsigned. On floats it is bounded, not exact.
+
+  // Integers only; the last three take bools too.
+  kFloorDivide,
+  kShiftLeft,  // The count is read as unsigned. The width or more gives 0, or the sign.
+  kShiftRight,
+  kAnd,
+  kOr,
+  kXor,
+
+  // Floats only.
+  kNegate,
+  kFloor,
+  kCeil,
   kTruncate,
   kRoundEven,
+  kSqrt,
+  kCopySign,
+  kRemainder,  // With the sign of the divisor.
+
+  // Floats only, and bounded: a back end may differ from evaluate_map.cc by a few ULP.
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kLog2,
+  kLog10,
+  kSin,
+  kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kAtan2,
+  kSinh,
+  kCosh,
+  kTanh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
+  kHypot,
+  kErf,
+  kSigmoid,
+  kGelu,
+  kGeluTanh,
+
+  // These give bools. The three classifications are for floats only.
   kIsNan,
   kIsInf,
   kIsFinite,
@@ -38,11 +81,12 @@ enum class MapFn : uint8_t {
   kNotEqual,
   kLess,
   kLessEqual,
-  kAnd,  // Bools only.
-  kOr,
+
   kSelect,  // condition, if true, if false.
   kCast,    // As Convert in element.h.
 };
+
+constexpr bool IsPredicate(MapFn fn) { return fn >= MapFn::kIsNan && fn <= MapFn::kLessEqual; }
 
 // None takes 16-bit floats.
 enum class ReduceFn : uint8_t {
@@ -51,7 +95,15 @@ enum class ReduceFn : uint8_t {
   kMax,
   kArgMin,  // Gives the row-major position among the reduced axes, as i64.
   kArgMax,
+  kProduct,  // Takes and gives i64, u64 or f64.
+  kSpread,   // The sum of squared distances from the mean. Takes f32 and gives f64.
 };
+
+enum class ScatterFn : uint8_t { kReplace, kAdd, kMin, kMax };
+
+// "add", "arg_min".
+std::string_view NameOf(MapFn fn);
+std::string_view NameOf(ReduceFn fn);
 
 // Bit i stands for axis i.
 using AxisSet = uint64_t;
@@ -61,72 +113,158 @@ constexpr AxisSet AllAxes(int rank) { return (AxisSet{1} << rank) - 1; }
 // Words for a failed Check, given the first failing element and the values of its details.
 using Describe = std::function<std::string(int64_t element, absl::Span<const Tensor> details)>;
 
+// A position on an axis, where a negative index counts from the end. It may be out of range.
+constexpr int64_t FromStart(int64_t index, int64_t size) {
+  return index < 0 ? index + size : index;
+}
+
 namespace prim {
 
+// For each axis of a result, the axis of an input that it runs along.
+using SourceAxes = absl::InlinedVector<int, 6>;
+inline constexpr int kNoAxis = -1;
+
 // A placeholder's value.
-struct Input {};
+struct Input {
+  bool operator==(const Input&) const = default;
+};
 
 // The tensor in Primitive::known.
-struct Constant {};
+struct Constant {
+  bool operator==(const Constant&) const = default;
+};
 
 // A small i64 tensor whose elements are known as soon as sizes are bound.
 struct Symbolic {
+  bool operator==(const Symbolic&) const = default;
   std::vector<Dim> elements;
+};
+
+// 0, 1, 2 and so on, as i64 of rank 1.
+struct Iota {
+  bool operator==(const Iota&) const = default;
 };
 
 // Element by element, on operands that all have the result's shape.
 struct Map {
+  bool operator==(const Map&) const = default;
   MapFn fn;
 };
 
 // Slices, transposes and broadcasts. The result's origin is the input's position `start`, and a
-// step along the result's axis i is a step along the input's axis `source[i]`.
+// step along the result's axis i is `steps[i]` steps along the input's axis `source[i]`.
 struct View {
-  static constexpr int kBroadcast = -1;  // As a source: the step leads nowhere.
+  bool operator==(const View&) const = default;
   Shape start;
-  absl::InlinedVector<int, 6> source;
+  SourceAxes source;
+  Shape steps;
 };
 
 // The same elements in row-major order.
-struct Reshape {};
+struct Reshape {
+  bool operator==(const Reshape&) const = default;
+};
 
 struct Concat {
+  bool operator==(const Concat&) const = default;
   int axis;
+};
+
+// From a table, and i32 or i64 indices in the result's shape. An element's index gives its position
+// on the table's `axis`, and `source` leads to the rest. An index out of range is clamped, and an
+// empty axis gives zeros.
+struct Gather {
+  bool operator==(const Gather&) const = default;
+  int axis;
+  SourceAxes source;
+};
+
+// A base [outer, n, inner], into which updates [outer, m, inner] go at i64 indices [m], in order.
+// An index out of range is skipped. No 16-bit floats; f32 updates may be added to an f64 base.
+struct Scatter {
+  bool operator==(const Scatter&) const = default;
+  ScatterFn fn;
 };
 
 // The result lacks the reduced axes.
 struct Reduce {
+  bool operator==(const Reduce&) const = default;
   ReduceFn fn;
   AxisSet axes;
+};
+
+// Running sums or products along the middle axis of [outer, n, inner], in order. Takes and gives
+// i64, u64, f32 or f64; floats run in f64.
+struct Scan {
+  bool operator==(const Scan&) const = default;
+  bool multiplies;
+};
+
+// For [rows, n], the i64 positions [rows, k] of the first k elements of each row in sorted order.
+// Stable; NaN is largest, and the zeros tie. No 16-bit floats.
+struct Sort {
+  bool operator==(const Sort&) const = default;
+  bool descending;
 };
 
 // For a table [rows, n] and values [rows, m], counts the elements of its row that are below each
 // value, or with `right` not above it. NaN is largest. Gives i32 or i64.
 struct Search {
+  bool operator==(const Search&) const = default;
   bool right;
+};
+
+// The i64 positions at which a rank-1 bool tensor is true. The result has room for just those.
+struct Positions {
+  bool operator==(const Positions&) const = default;
+};
+
+// [batch..., m, k] by [batch..., k, n], in f32, f64, or 32- or 64-bit integers, which wrap.
+struct MatMul {
+  bool operator==(const MatMul&) const = default;
 };
 
 // Fails the run if its first input is true anywhere. It has no value. The other inputs are the
 // details for the message, and are computed only after a failure.
 struct Check {
+  // Of two on one condition, only the first can be reported.
+  bool operator==(const Check&) const { return true; }
   Describe describe;
+};
+
+// Binds a symbol to its input, an i64 of rank 0. The runtime does this between programs, so no back
+// end sees one.
+struct Measure {
+  bool operator==(const Measure&) const = default;
+  std::string symbol;
+  Dim most;
 };
 
 }  // namespace prim
 
 struct Primitive {
-  template <class Kind>
-  const Kind* As() const {
-    return std::get_if<Kind>(&kind);
-  }
+  using Kind = std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map,
+                            prim::View, prim::Reshape, prim::Concat, prim::Gather, prim::Scatter,
+                            prim::Reduce, prim::Scan, prim::Sort, prim::Search, prim::Positions,
+                            prim::MatMul, prim::Check, prim::Measure>;
 
-  std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Map, prim::View, prim::Reshape,
-               prim::Concat, prim::Reduce, prim::Search, prim::Check>
-      kind;
+  template <class Alternative>
+  const Alternative* As() const {
+    return std::get_if<Alternative>(&kind);
+  }
+  // "matmul".
+  std::string_view name() const;
+  // A View or a Reshape: another way to address its input's memory.
+  bool is_alias() const { return As<prim::View>() || As<prim::Reshape>(); }
+  // It runs though nothing reads it.
+  bool is_effect() const { return As<prim::Check>() || As<prim::Measure>(); }
+
+  Kind kind;
   TensorType type;
   absl::InlinedVector<PrimitiveId, 3> inputs;  // Each is earlier than this primitive.
   Tensor known;                                // The value of a Constant.
   int node = -1;                               // The node that lowered to it.
+  PrimitiveId origin = -1;                     // In a Program, its id in the graph.
 };
 
 }  // namespace stillgraph::internal

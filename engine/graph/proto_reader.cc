@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -165,6 +166,10 @@ class Reader {
   absl::StatusOr<const OpDef*> FindOp(std::string_view name) const {
     const auto found = std::ranges::find(ops_, name, &OpDef::name);
     if (found != ops_.end()) return *found;
+    if (absl::StrContains(name, '.')) {
+      return Invalid("unknown op ", Quoted(name),
+                     "; a program must hand its custom ops to LoadGraph");
+    }
     std::vector<std::string_view> known(ops_.size());
     std::ranges::transform(ops_, known.begin(), &OpDef::name);
     return Invalid("unknown op ", Quoted(name), Suggestion(name, known));
@@ -172,13 +177,14 @@ class Reader {
 
   absl::Status FillNode(const Step& step, Node& node) const {
     SG_ASSIGN_OR_RETURN(node.op, FindOp(step.node->op()));
-    const auto& outputs = node.op->outputs;
-    if (step.outputs.empty() || step.outputs.size() > outputs.size()) {
-      return Invalid(node.op->name, ": has ", Counted(outputs.size(), "output"), " (",
-                     absl::StrJoin(outputs, ", "), "), but the node names ", step.outputs.size());
-    }
     for (const proto::Attr& attr : step.node->attr()) {
       SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
+    }
+    if (const size_t count = node.op->OutputCount(node.attrs);
+        step.outputs.empty() || step.outputs.size() > count) {
+      return Invalid(node.op->name, ": has ", Counted(count, "output"), " (",
+                     absl::StrJoin(node.op->output_names(), ", "), "), but the node names ",
+                     step.outputs.size());
     }
     return absl::OkStatus();
   }

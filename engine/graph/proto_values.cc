@@ -32,11 +32,14 @@ absl::StatusOr<Dim> FromProto(const proto::Dim& message) {
   if (message.kind_case() == proto::Dim::KIND_NOT_SET) {
     return Invalid("a dim needs a size or a symbol");
   }
-  if (message.has_quotient()) {
-    if (message.quotient().dim_size() != 2) return Invalid("a quotient takes two dims");
-    SG_ASSIGN_OR_RETURN(const Dim dividend, FromProto(message.quotient().dim(0)));
-    SG_ASSIGN_OR_RETURN(const Dim divisor, FromProto(message.quotient().dim(1)));
-    return dividend / divisor;
+  if (message.has_quotient() || message.has_minimum()) {
+    const proto::Dims& pair = message.has_quotient() ? message.quotient() : message.minimum();
+    if (pair.dim_size() != 2) {
+      return Invalid("a ", message.has_quotient() ? "quotient" : "minimum", " takes two dims");
+    }
+    SG_ASSIGN_OR_RETURN(const Dim left, FromProto(pair.dim(0)));
+    SG_ASSIGN_OR_RETURN(const Dim right, FromProto(pair.dim(1)));
+    return message.has_quotient() ? left / right : MinOf(left, right);
   }
   Dim result = message.has_sum() ? 0 : 1;
   for (const proto::Dim& part : (message.has_sum() ? message.sum() : message.product()).dim()) {
@@ -58,12 +61,14 @@ void ToProto(const Dim& dim, proto::Dim& message) {
     if (term.coefficient != 1) addend.mutable_product()->add_dim()->set_size(term.coefficient);
     for (const DimFactor& factor : term.factors) {
       proto::Dim& part = is_product ? *addend.mutable_product()->add_dim() : addend;
-      if (factor.is_quotient()) {
-        ToProto(factor.dividend, *part.mutable_quotient()->add_dim());
-        ToProto(factor.divisor, *part.mutable_quotient()->add_dim());
-      } else {
+      if (factor.kind == DimFactor::kSymbol) {
         part.set_symbol(factor.symbol);
+        continue;
       }
+      proto::Dims& pair =
+          factor.kind == DimFactor::kQuotient ? *part.mutable_quotient() : *part.mutable_minimum();
+      ToProto(factor.left, *pair.add_dim());
+      ToProto(factor.right, *pair.add_dim());
     }
   }
   if (constant != 0) message.mutable_sum()->add_dim()->set_size(constant);

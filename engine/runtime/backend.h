@@ -2,15 +2,18 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/compiler/program.h"
 #include "stillgraph/engine/core/dim_algebra.h"
 #include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/runtime/interruption.h"
 
 namespace stillgraph::internal {
 
@@ -24,18 +27,42 @@ struct Fault {
   int64_t element = 0;
 };
 
-// The memory and state of one caller. The runtime has validated all that it passes in.
+// The working memory that a program needs. Larger sizes never need less.
+struct Footprint {
+  int64_t bytes = 0;
+  // The largest part, and the node to name if there is no room for it.
+  int64_t largest_bytes = 0;
+  int largest_node = -1;
+
+  void NotePart(int64_t part_bytes, int node) {
+    if (part_bytes <= largest_bytes || node < 0) return;
+    largest_bytes = part_bytes;
+    largest_node = node;
+  }
+};
+
+using TensorList = absl::Span<const Tensor* const>;
+
+// The state of one caller. The runtime has validated all that it passes in. After the first Bind,
+// no call should allocate.
 class Instance {
  public:
   virtual ~Instance() = default;
 
   // Called before the first run, and whenever the sizes or strides of the inputs have changed.
-  // Every size in the program is valid under `bindings`.
-  virtual absl::Status Bind(const Bindings& bindings, absl::Span<const Tensor* const> inputs) = 0;
+  // Every size in the program is valid under `bindings`, which last until the next Bind, and to
+  // which it may add symbols of its own. It must not read the inputs' elements.
+  virtual absl::StatusOr<Footprint> Bind(Bindings& bindings, TensorList inputs) = 0;
 
-  // Outputs are dense, and overlap nothing.
-  virtual absl::StatusOr<Fault> Run(absl::Span<const Tensor* const> inputs,
-                                    absl::Span<const Tensor> outputs) = 0;
+  // Between a Bind and a Run: hands over the memory that was asked for.
+  virtual void Place(std::byte* arena) = 0;
+
+  // Does now whatever else a later run might first have to do, such as starting threads.
+  virtual void Warm() {}
+
+  // Outputs are dense, and overlap nothing. Once interrupted, it may leave the rest undone.
+  virtual absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs,
+                                    Interruption& interruption) = 0;
 };
 
 // A compiled program. It never changes, is shared between threads, and outlives its instances.
@@ -45,13 +72,19 @@ class Module {
   virtual std::unique_ptr<Instance> NewInstance() const = 0;
 };
 
+using Blame = absl::FunctionRef<absl::Status(int node, const absl::Status& error)>;
+
 class Backend {
  public:
   virtual ~Backend() = default;
 
   // The back end and the program outlive the module. A back end that cannot run some primitive
-  // says which and why, with Unimplemented.
-  virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program) const = 0;
+  // says which and why, with Unimplemented. `blame` puts an error in the words of a node.
+  virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+                                                          Blame blame) const = 0;
+
+  // For arenas and outputs. Aligned to a cache line; fails with ResourceExhausted.
+  virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;
 };
 
 }  // namespace stillgraph::internal

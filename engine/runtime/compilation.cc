@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/compiler/constant_folding.h"
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 
@@ -20,8 +22,9 @@ void NeedSymbols(const GraphData& graph, const std::vector<bool>& fed, Needed& n
   }
   for (size_t node = 0; node < graph.nodes.size(); ++node) {
     if (!needed.nodes[node]) continue;
-    for (const std::string& symbol : SymbolsOf(graph.nodes[node].attrs)) {
-      if (!bound.contains(symbol)) needed.placeholders[graph.symbols.at(symbol)] = true;
+    for (const std::string& symbol : graph.nodes[node].symbols) {
+      const int source = graph.symbols.at(symbol).placeholder;
+      if (source >= 0 && !bound.contains(symbol)) needed.placeholders[source] = true;
     }
   }
 }
@@ -75,6 +78,13 @@ ExtentSet ConstantMemory(const GraphData& graph) {
   return ExtentSet(std::move(extents));
 }
 
+absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation,
+                                                  const Program& program) {
+  return compilation.device.backend().Compile(program, [&](int node, const absl::Status& error) {
+    return compilation.graph->Blame(node, error, {});
+  });
+}
+
 }  // namespace
 
 const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked) {
@@ -94,27 +104,69 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
     return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
   }
   std::vector<ValueId> fetched;
-  std::vector<PrimitiveId> inputs, outputs, checks;
+  std::vector<PrimitiveId> outputs, effects;
   for (const std::string& name : result->fetches) {
     SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
     outputs.push_back(data.values[fetched.back()].primitive);
   }
   Needed needed = FindNeeded(data, fetched);
   SG_RETURN_IF_ERROR(ChooseInputs(options, needed, *result));
-  for (const int index : result->placeholders) {
-    inputs.push_back(data.values[data.placeholder_values[index]].primitive);
-  }
   for (int index = 0; index < data.nodes.size(); ++index) {
     if (!needed.nodes[index]) continue;
-    const Node& node = data.nodes[index];
-    checks.insert(checks.end(), node.checks.begin(), node.checks.end());
-    if (!node.guards.empty()) result->guarded_nodes.push_back(index);
+    effects.insert(effects.end(), data.nodes[index].effects.begin(),
+                   data.nodes[index].effects.end());
   }
+  result->memory_limit = options.memory_limit;
   result->constants = ConstantMemory(data);
-  result->program = ExtractProgram(data, inputs, outputs, checks);
-  result->sized_primitives = SizedPrimitives(result->program);
-  SG_ASSIGN_OR_RETURN(result->module, device.backend().Compile(result->program));
+
+  Program program = ExtractProgram(data, result->InputPrimitives(), outputs, effects);
+  SG_RETURN_IF_ERROR(
+      FoldConstants(program, [&](const Program& part) { return result->RunOnce(part, {}, {}); }));
+  for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
+    result->phases.push_back({std::move(phase)});
+  }
+  for (CompiledPhase& phase : result->phases) {
+    phase.sized_primitives = SizedPrimitives(phase.program);
+    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program));
+  }
   return result;
+}
+
+absl::StatusOr<std::vector<Tensor>> Compilation::RunOnce(const Program& program, Bindings bindings,
+                                                         TensorList inputs) const {
+  SG_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, CompileOn(*this, program));
+  const std::unique_ptr<Instance> instance = module->NewInstance();
+  SG_ASSIGN_OR_RETURN(const Footprint footprint, instance->Bind(bindings, inputs));
+  const auto arena = device.backend().Allocate(footprint.bytes);
+  if (!arena.ok()) return graph->Blame(footprint.largest_node, arena.status(), bindings);
+  instance->Place(arena->get());
+
+  std::vector<Tensor> outputs(program.outputs.size());
+  std::vector<const Tensor*> pointers(outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Primitive& value = program[program.outputs[i]];
+    const auto output = NewTensor(value.type.dtype, *Evaluate(value.type.shape, bindings));
+    if (!output.ok()) return graph->Blame(value.node, output.status(), bindings);
+    pointers[i] = &(outputs[i] = *output);
+  }
+  Interruption never;
+  SG_RETURN_IF_ERROR(instance->Run(inputs, pointers, never).status());
+  return outputs;
+}
+
+absl::StatusOr<Tensor> Compilation::NewTensor(DType dtype, const Sizes& sizes) const {
+  auto memory = device.backend().Allocate(CountOf(sizes) * ByteSize(dtype));
+  if (!memory.ok()) return Within(absl::StrCat(dtype, FormatList(sizes)), memory.status());
+  void* const data = memory->get();
+  return Tensor::Wrap(dtype, data, sizes, {}, *std::move(memory));
+}
+
+std::vector<PrimitiveId> Compilation::InputPrimitives() const {
+  std::vector<PrimitiveId> ids(placeholders.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    ids[i] = graph->values[graph->placeholder_values[placeholders[i]]].primitive;
+  }
+  return ids;
 }
 
 }  // namespace stillgraph::internal

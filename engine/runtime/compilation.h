@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/compiler/phases.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/runtime/backend.h"
 #include "stillgraph/engine/runtime/executable.h"
@@ -13,10 +14,27 @@
 
 namespace stillgraph::internal {
 
+struct CompiledPhase : Phase {
+  // Primitives with sizes to validate when binding; one for each distinct type.
+  std::vector<PrimitiveId> sized_primitives;
+  std::unique_ptr<Module> module;
+};
+
 struct Compilation {
   static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& graph,
                                                                  const Device& device,
                                                                  const CompileOptions& options);
+
+  // Compiles and runs a program that no run needs again.
+  absl::StatusOr<std::vector<Tensor>> RunOnce(const Program& program, Bindings bindings,
+                                              TensorList inputs) const;
+  // On the device. Its sizes must be valid.
+  absl::StatusOr<Tensor> NewTensor(DType dtype, const Sizes& sizes) const;
+  const PlaceholderInfo& placeholder(size_t input) const {
+    return graph->placeholders[placeholders[input]];
+  }
+  // The ids in the graph of the program's inputs.
+  std::vector<PrimitiveId> InputPrimitives() const;
 
   std::shared_ptr<const GraphData> graph;
   Device device;
@@ -24,12 +42,9 @@ struct Compilation {
   std::vector<std::string> fetches;
   // Behind each input of the program: those of `feeds`, then those that take their defaults.
   std::vector<int> placeholders;
-  std::vector<int> guarded_nodes;
-  // Primitives with sizes to validate when binding; one for each distinct type.
-  std::vector<PrimitiveId> sized_primitives;
+  std::optional<int64_t> memory_limit;
   ExtentSet constants;  // And defaults.
-  Program program;
-  std::unique_ptr<Module> module;
+  std::vector<CompiledPhase> phases;
 };
 
 const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked);

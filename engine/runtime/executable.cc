@@ -5,6 +5,13 @@
 #include "stillgraph/engine/runtime/runner.h"
 
 namespace stillgraph {
+namespace {
+
+absl::Status MovedFrom() {
+  return absl::FailedPreconditionError("the Context has been moved from");
+}
+
+}  // namespace
 
 const std::vector<std::string>& Executable::feeds() const { return compilation_->feeds; }
 
@@ -23,9 +30,19 @@ Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
 Context::~Context() = default;
 
+absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                          const RunOptions& options) {
+  internal::Interruption interruption(options);
+  return runner_ ? runner_->Run(feeds, outputs, interruption) : MovedFrom();
+}
+
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
-  if (runner_ == nullptr) return absl::FailedPreconditionError("the Context has been moved from");
-  return runner_->Run(feeds, outputs);
+  internal::Interruption never;
+  return runner_ ? runner_->Run(feeds, outputs, never) : MovedFrom();
+}
+
+absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {
+  return runner_ ? runner_->Reserve(sizes) : MovedFrom();
 }
 
 }  // namespace stillgraph

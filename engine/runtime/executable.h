@@ -9,12 +9,16 @@
 // Status codes, here and in executor.h:
 //   NotFound           an unknown feed or fetch
 //   InvalidArgument    a missing or mismatched feed or output; sizes or values that an op refuses
-//   ResourceExhausted  no memory
+//   ResourceExhausted  no memory, or more than the limit is needed
+//   Cancelled, DeadlineExceeded  as RunOptions asked
 // After any error the Context is as usable as before.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -24,6 +28,7 @@
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/engine/runtime/names.h"
+#include "stillgraph/engine/runtime/run_options.h"
 
 namespace stillgraph {
 
@@ -38,6 +43,9 @@ struct CompileOptions {
   Names feeds = Names::Default();
   // Only the nodes that these need are compiled. By default, or if empty, the graph's own.
   Names fetches = Names::Default();
+  // In bytes, for each Context: its working memory and the outputs that one run allocates. Sizes
+  // that need more are refused before anything is allocated.
+  std::optional<int64_t> memory_limit;
 };
 
 // A graph compiled for one device, and for any sizes of its symbols. It never changes: copies are
@@ -78,9 +86,19 @@ class Context {
   // kept, or whose size will change. After an error, null outputs are still null and the others
   // hold unspecified values.
   //
-  // A run allocates nothing on the CPU if the outputs are given and the feeds have the sizes and
-  // strides that they had in the last run.
+  // An output whose size depends on values, as after NonZero, may be any dense tensor of its dtype
+  // with room for the result. The run gives it the result's sizes, and it keeps its room. A null
+  // one gets room for the largest possible result.
+  //
+  // With its outputs given, a run on the CPU allocates nothing if no size is above that of an
+  // earlier run or Reserve, and no rank above 6.
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                   const RunOptions& options);
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);
+
+  // Gets the memory and threads for runs in which each symbol of the feeds is at most as given:
+  // `context.Reserve({{"rows", 1000}})`.
+  absl::Status Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes);
 
  private:
   std::unique_ptr<internal::Runner> runner_;

@@ -28,7 +28,8 @@ class Executor::Cache {
     internal::Bindings specialised;
   };
 
-  explicit Cache(const Device& device) : device_(device) {}
+  Cache(const Device& device, const ExecutorOptions& options)
+      : device_(device), options_(options) {}
 
   // A runner that is the caller's alone until it is given back.
   absl::StatusOr<std::unique_ptr<Runner>> Borrow(const Key& key) {
@@ -78,20 +79,22 @@ class Executor::Cache {
     if (!key.specialised.empty()) {
       SG_ASSIGN_OR_RETURN(graph, internal::Specialise(graph, key.fetches, key.specialised));
     }
-    return Compilation::Make(graph, device_, {key.feeds, key.fetches});
+    return Compilation::Make(graph, device_, {key.feeds, key.fetches, options_.memory_limit});
   }
 
   const Device device_;
+  const ExecutorOptions options_;
   std::mutex mutex_;
   std::list<Entry> entries_;
 };
 
-Executor::Executor(const Device& device) : cache_(std::make_unique<Cache>(device)) {}
+Executor::Executor(const Device& device, const ExecutorOptions& options)
+    : cache_(std::make_unique<Cache>(device, options)) {}
 
 Executor::~Executor() = default;
 
 absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensors& feeds,
-                                           const Names& fetches) {
+                                           const Names& fetches, const RunOptions& options) {
   Cache::Key key{.graph = internal::GraphAccess::Data(graph),
                  .fetches = internal::FetchesOf(graph, fetches)};
   std::vector<Tensor> inputs;
@@ -103,10 +106,11 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
     inputs.push_back(tensor);
   }
   std::vector<Tensor> outputs(key.fetches.size());
+  internal::Interruption interruption(options);
   // Each further round turns at least one more symbol into a number.
   while (true) {
     SG_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, cache_->Borrow(key));
-    absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs));
+    absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs), interruption);
     const internal::Bindings sizes = runner->sizes_to_specialise();
     cache_->GiveBack(key, std::move(runner));
     if (status.ok()) break;

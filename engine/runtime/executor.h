@@ -6,7 +6,9 @@
 // executable.h lists the Status codes, and has the fast path beneath this one.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/device.h"
@@ -14,14 +16,21 @@
 #include "stillgraph/engine/graph/builder.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/engine/runtime/names.h"
+#include "stillgraph/engine/runtime/run_options.h"
 
 namespace stillgraph {
+
+struct ExecutorOptions {
+  // In bytes, for each run: its working memory and its results. A run that needs more is refused
+  // before anything is allocated.
+  std::optional<int64_t> memory_limit;
+};
 
 // Compiles on demand and keeps the 64 compilations that it used last, with their graphs and their
 // working memory. Any number of threads may call it at once.
 class Executor {
  public:
-  explicit Executor(const Device& device);
+  explicit Executor(const Device& device, const ExecutorOptions& options = {});
   ~Executor();
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
@@ -30,7 +39,8 @@ class Executor {
   // are run, and only the placeholders that those need must be fed. The results are new tensors,
   // in the order asked for.
   absl::StatusOr<NamedTensors> Run(const Graph& graph, const NamedTensors& feeds,
-                                   const Names& fetches = Names::Default());
+                                   const Names& fetches = Names::Default(),
+                                   const RunOptions& options = {});
 
  private:
   class Cache;

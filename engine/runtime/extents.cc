@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/core/tensor_access.h"
+
 namespace stillgraph::internal {
 
 Extent::Extent(const Tensor& tensor) : begin(reinterpret_cast<uintptr_t>(tensor.data())) {
   const int64_t width = ByteSize(tensor.dtype());
-  end = begin + (tensor.is_dense() ? tensor.element_count() : 1) * width;
+  end = begin + (tensor.is_dense() ? TensorAccess::Room(tensor) : 1) * width;
   for (int axis = 0; !tensor.is_dense() && axis < tensor.rank(); ++axis) {
     const int64_t reach = (tensor.sizes()[axis] - 1) * tensor.strides()[axis] * width;
     (reach < 0 ? begin : end) += reach;

@@ -2,119 +2,143 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 
-#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/assembler.h"
 
 namespace stillgraph::internal {
 namespace {
 
-absl::Status WrongCount(absl::Span<const std::string> names, std::string_view noun, size_t given) {
-  return Invalid("expected ", Counted(names.size(), noun), " (", absl::StrJoin(names, ", "),
-                 "), got ", given);
+bool DependsOnValues(const GraphData& graph, const Dim& dim) {
+  return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
+    return graph.symbols.at(symbol).node >= 0;
+  });
 }
 
 }  // namespace
 
 Runner::Runner(std::shared_ptr<const Compilation> compilation)
     : compilation_(std::move(compilation)),
-      instance_(compilation_->module->NewInstance()),
-      inputs_(compilation_->placeholders.size()),
-      input_layouts_(inputs_.size()),
-      output_layouts_(compilation_->fetches.size()),
-      allocates_(output_layouts_.size()) {}
-
-const PlaceholderInfo& Runner::placeholder(size_t input) const {
-  return compilation_->graph->placeholders[compilation_->placeholders[input]];
+      feeds_(*compilation_),
+      overlaps_(*compilation_),
+      most_bytes_(compilation_->phases.size()),
+      fetches_(compilation_->fetches.size()) {
+  phases_.reserve(compilation_->phases.size());
+  for (const CompiledPhase& phase : compilation_->phases) {
+    for (int output = 0; output < phase.fetches.size(); ++output) {
+      if (phase.fetches[output] == Phase::kNotFetched) continue;
+      Fetch& fetch = fetches_[phase.fetches[output]] = {static_cast<int>(phases_.size()), output};
+      for (const Dim& dim : ValueOf(fetch).type.shape) {
+        fetch.depends_on_values |= fetch.phase > 0 && DependsOnValues(*compilation_->graph, dim);
+      }
+    }
+    phases_.emplace_back(*compilation_, phase);
+  }
 }
 
-absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
+const Primitive& Runner::ValueOf(const Fetch& fetch) const {
+  const Program& program = compilation_->phases[fetch.phase].program;
+  return program[program.outputs[fetch.output]];
+}
+
+int64_t Runner::MostBytes(const Fetch& fetch) const {
+  return std::min(fetch.most_elements * ByteSize(ValueOf(fetch).type.dtype), kMostBytes);
+}
+
+absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                         Interruption& interruption) {
   const Compilation& compilation = *compilation_;
   if (!sizes_to_specialise_.empty()) sizes_to_specialise_.clear();
-  if (feeds.size() != compilation.feeds.size()) {
+  if (feeds.size() != compilation.feeds.size())
     return WrongCount(compilation.feeds, "feed", feeds.size());
-  }
-  if (outputs.size() != compilation.fetches.size()) {
+  if (outputs.size() != fetches_.size())
     return WrongCount(compilation.fetches, "output", outputs.size());
+  if (interruption.Poll()) return interruption.status();
+  if (!feeds_.Take(feeds) || !bound_) {
+    SG_RETURN_IF_ERROR(Bind());
+    SG_RETURN_IF_ERROR(ProvideMemory(outputs));
   }
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const bool fed = i < feeds.size() && !feeds[i].is_null();
-    const Tensor& input = fed ? feeds[i] : placeholder(i).default_value;
-    if (input.is_null()) return MissingFeed(placeholder(i));
-    inputs_[i] = &input;
-    const Layout& layout = input_layouts_[i];
-    bound_ = bound_ && input.dtype() == layout.dtype && input.sizes() == layout.sizes &&
-             input.strides() == layout.strides;
-  }
-  if (!bound_) SG_RETURN_IF_ERROR(Bind());
 
+  bool allocates = false;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    allocates |= fetches_[i].allocated = outputs[i].is_null();
+    if (!fetches_[i].allocated) SG_RETURN_IF_ERROR(CheckOutput(i, outputs[i]));
+  }
+  if (allocates) SG_RETURN_IF_ERROR(CheckLimit(outputs));
+  SG_RETURN_IF_ERROR(overlaps_.Check(feeds_.tensors(), outputs));
+
+  absl::Status status = RunPhases(outputs, interruption);
   // A tensor left over from a failed run would be taken for the caller's own in the next.
-  for (size_t i = 0; i < outputs.size(); ++i) allocates_[i] = outputs[i].is_null();
-  absl::Status status = RunBound(outputs);
   for (size_t i = 0; !status.ok() && i < outputs.size(); ++i) {
-    if (allocates_[i]) outputs[i] = {};
+    if (fetches_[i].allocated) outputs[i] = {};
   }
   return status;
 }
 
-absl::Status Runner::RunBound(absl::Span<Tensor> outputs) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const absl::Status status = PrepareOutput(i, outputs); !status.ok()) {
-      return Within("output " + Quoted(compilation_->fetches[i]), status);
-    }
-  }
-  SG_ASSIGN_OR_RETURN(const Fault fault, instance_->Run(inputs_, outputs));
-  return fault ? Describe(fault) : absl::OkStatus();
-}
-
-absl::Status Runner::Bind() {
-  const GraphData& graph = *compilation_->graph;
-  const Program& program = compilation_->program;
-  SG_RETURN_IF_ERROR(BindSymbols());
-  for (const int node : compilation_->guarded_nodes) {
-    for (const Guard& guard : graph.nodes[node].guards) {
-      if (!guard.Holds(bindings_)) return graph.Blame(node, Explain(guard), bindings_);
-    }
-  }
-  for (const PrimitiveId id : compilation_->sized_primitives) {
-    if (const absl::Status status = CheckSizes(program.primitives[id]); !status.ok()) {
-      return graph.Blame(program.primitives[id].node, status, bindings_);
-    }
-  }
-  SG_RETURN_IF_ERROR(instance_->Bind(bindings_, inputs_));
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    input_layouts_[i] = {inputs_[i]->dtype(), inputs_[i]->sizes(), inputs_[i]->strides()};
-  }
-  for (size_t i = 0; i < output_layouts_.size(); ++i) {
-    const TensorType& type = program.primitives[program.outputs[i]].type;
-    output_layouts_[i] = {type.dtype, *Evaluate(type.shape, bindings_)};
-  }
-  bound_ = true;
+absl::Status Runner::Reserve(SymbolSizes sizes) {
+  SG_RETURN_IF_ERROR(NeedsAt(sizes).status());
+  SG_RETURN_IF_ERROR(ProvideMemory({}));
+  for (PhaseRunner& phase : phases_) phase.instance().Warm();
   return absl::OkStatus();
 }
 
-absl::Status Runner::BindSymbols() {
-  bindings_.clear();
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    const TensorType& type = placeholder(i).type;
-    const absl::Status status = MatchType(type, *inputs_[i], bindings_);
-    if (status.ok()) continue;
-    const auto subject = [&](size_t input) {
-      const bool fed = inputs_[input] != &placeholder(input).default_value;
-      return (fed ? "feed " : "the default of ") + Quoted(placeholder(input).name);
-    };
-    // If the tensor would do on its own, name the earlier one that it disagrees with.
-    Bindings alone;
-    for (size_t other = 0; other < i && MatchType(type, *inputs_[i], alone).ok(); ++other) {
-      if (MatchType(placeholder(other).type, *inputs_[other], alone).ok()) continue;
-      return Invalid(subject(i), ": ", status.message(), "; ", subject(other), " is ",
-                     inputs_[other]->type());
+absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
+  SG_ASSIGN_OR_RETURN(const std::vector<Tensor> stand_ins, feeds_.StandIns(sizes));
+  feeds_.Take(stand_ins);
+  SG_RETURN_IF_ERROR(Bind());
+  Needs needs{footprint_.bytes, 0};
+  for (const Fetch& fetch : fetches_)
+    needs.outputs = std::min(needs.outputs + MostBytes(fetch), kMostBytes);
+  return needs;
+}
+
+absl::Status Runner::Bind() {
+  bound_ = false;
+  bound_phases_ = 0;
+  overlaps_.Forget();
+  SG_RETURN_IF_ERROR(feeds_.Bind(bindings_));
+  SG_RETURN_IF_ERROR(CheckGuards(phases_[0].phase()));
+  footprint_ = {};
+  // Sizes that are valid in a run may not be at their most. Then memory is left to the run.
+  bool valid = true;
+  for (size_t i = 0; i < phases_.size(); ++i) {
+    PhaseRunner& runner = phases_[i];
+    if (valid) {
+      absl::Status status = BindPhase(runner);
+      if (i == 0 && !status.ok()) return status;
+      valid = status.ok();
     }
-    return Within(subject(i), status);
+    most_bytes_[i] = valid ? runner.footprint().bytes : 0;
+    footprint_.bytes = std::min(footprint_.bytes + most_bytes_[i], kMostBytes);
+    if (i == 0) footprint_.largest_node = runner.footprint().largest_node;
+    if (valid)
+      footprint_.NotePart(runner.footprint().largest_bytes, runner.footprint().largest_node);
+    for (int output = 0; const int fetch : runner.phase().fetches) {
+      const Layout& layout = runner.layout(output++);
+      if (fetch != Phase::kNotFetched)
+        fetches_[fetch].most_elements = valid ? CountOf(layout.sizes) : 0;
+    }
+    for (const auto& [measure, output] : runner.phase().measured) {
+      bindings_[measure.symbol] = Evaluate(measure.most, bindings_).value_or(0);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Runner::BindPhase(PhaseRunner& runner) {
+  for (size_t i = 0; const auto [phase, index] : runner.phase().sources) {
+    runner.inputs[i++] =
+        phase == Phase::kFeed ? feeds_.tensors()[index] : &phases_[phase].handed_on(index);
+  }
+  return runner.Bind(bindings_);
+}
+
+absl::Status Runner::CheckGuards(const Phase& phase) {
+  for (const auto& [node, guard] : phase.guards) {
+    if (!guard->Holds(bindings_))
+      return compilation_->graph->Blame(node, Explain(*guard), bindings_);
   }
   return absl::OkStatus();
 }
@@ -122,74 +146,140 @@ absl::Status Runner::BindSymbols() {
 absl::Status Runner::Explain(const Guard& guard) {
   for (const Dim* side : {&guard.left, &guard.right}) {
     if (guard.relation != Guard::kBroadcast || Evaluate(*side, bindings_) != 1) continue;
+    if (DependsOnValues(*compilation_->graph, *side)) {
+      return Invalid(*side, " is 1, but a size that depends on values does not broadcast");
+    }
     for (const std::string& symbol : SymbolsOf(*side)) {
       sizes_to_specialise_[symbol] = bindings_.at(symbol);
     }
+    if (sizes_to_specialise_.empty()) continue;
     return Invalid(*side, " is 1, but an Executable broadcasts only sizes that are declared as 1; ",
                    "declare it so, or run the graph with an Executor");
   }
   return Invalid(guard.rule);
 }
 
-absl::Status Runner::CheckSizes(const Primitive& primitive) const {
-  const auto* symbolic = primitive.As<prim::Symbolic>();
-  const std::optional<Sizes> sizes = Evaluate(primitive.type.shape, bindings_);
-  if (!sizes || (symbolic && !Evaluate(symbolic->elements, bindings_))) {
-    return Invalid("arithmetic on sizes overflows 64 bits or divides by zero");
+absl::Status Runner::CheckLimit(absl::Span<const Tensor> outputs) const {
+  if (!compilation_->memory_limit) return absl::OkStatus();
+  Footprint all = footprint_;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i].is_null()) continue;
+    all.bytes = std::min(all.bytes + MostBytes(fetches_[i]), kMostBytes);
+    all.NotePart(MostBytes(fetches_[i]), ValueOf(fetches_[i]).node);
   }
-  return internal::CheckSizes(primitive.type.dtype, *sizes);
+  if (all.bytes <= *compilation_->memory_limit) return absl::OkStatus();
+  std::string words = absl::StrCat("the run needs ", all.bytes, " bytes, but the memory limit is ",
+                                   *compilation_->memory_limit);
+  if (all.largest_bytes > all.bytes / 10)
+    absl::StrAppend(&words, "; this op needs the most, ", all.largest_bytes);
+  return compilation_->graph->Blame(all.largest_node, absl::ResourceExhaustedError(words),
+                                    bindings_);
 }
 
-absl::Status Runner::PrepareOutput(size_t index, absl::Span<Tensor> outputs) const {
-  const Layout& layout = output_layouts_[index];
-  Tensor& output = outputs[index];
-  if (output.is_null()) {
-    SG_ASSIGN_OR_RETURN(output, Tensor::Empty(layout.dtype, layout.sizes));
-    return absl::OkStatus();
-  }
-  if (output.dtype() != layout.dtype || output.sizes() != layout.sizes) {
-    return Invalid("expected ", layout.dtype, FormatList(layout.sizes), ", got ", output.type());
-  }
-  if (!output.is_writable()) return Invalid("expected writable memory, got a read-only tensor");
-  if (!output.is_dense()) {
-    return Invalid("expected dense memory, got strides ", FormatList(output.strides()));
-  }
-  const Extent extent(output);
-  if (compilation_->constants.Overlaps(extent))
-    return Invalid("overlaps a constant or default of the graph");
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (extent.Overlaps(Extent(*inputs_[i])))
-      return Invalid("overlaps feed ", Quoted(placeholder(i).name));
-  }
-  for (size_t i = 0; i < index; ++i) {
-    if (extent.Overlaps(Extent(outputs[i]))) {
-      return Invalid("overlaps output ", Quoted(compilation_->fetches[i]));
+absl::Status Runner::ProvideMemory(absl::Span<const Tensor> outputs) {
+  SG_RETURN_IF_ERROR(CheckLimit(outputs));
+  absl::Status status;
+  for (size_t i = 0; i < phases_.size() && status.ok(); ++i)
+    status = phases_[i].Reserve(most_bytes_[i]);
+  if (status.ok()) status = phases_[0].Place();
+  if (!status.ok()) return compilation_->graph->Blame(footprint_.largest_node, status, bindings_);
+  bound_ = true;
+  bound_phases_ = 1;
+  return status;
+}
+
+absl::Status Runner::RunPhases(absl::Span<Tensor> outputs, Interruption& interruption) {
+  for (size_t at = 0; at < phases_.size(); ++at) {
+    PhaseRunner& runner = phases_[at];
+    const Phase& phase = runner.phase();
+    if (at >= bound_phases_) {
+      SG_RETURN_IF_ERROR(CheckGuards(phase));
+      SG_RETURN_IF_ERROR(BindPhase(runner));
+      if (const int64_t more = runner.footprint().bytes - most_bytes_[at]; more > 0) {
+        most_bytes_[at] += more;
+        footprint_.bytes = std::min(footprint_.bytes + more, kMostBytes);
+        bound_ = false;  // So that the next run starts from what it needs itself.
+        SG_RETURN_IF_ERROR(CheckLimit(outputs));
+      }
+      if (const absl::Status status = runner.Place(); !status.ok()) {
+        return compilation_->graph->Blame(runner.footprint().largest_node, status, bindings_);
+      }
+      bound_phases_ = at + 1;
+    }
+    for (size_t i = 0; const auto [source, index] : phase.sources) {
+      runner.inputs[i++] =
+          source == Phase::kFeed ? feeds_.tensors()[index] : phases_[source].outputs[index];
+    }
+    for (size_t i = 0; i < phase.fetches.size(); ++i) {
+      const int fetch = phase.fetches[i];
+      if (fetch == Phase::kNotFetched) continue;
+      if (at > 0 || fetches_[fetch].allocated) SG_RETURN_IF_ERROR(FitOutput(fetch, outputs[fetch]));
+      runner.outputs[i] = &outputs[fetch];
+    }
+
+    const absl::StatusOr<Fault> fault =
+        runner.instance().Run(runner.inputs, runner.outputs, interruption);
+    if (!fault.ok()) return fault.status();
+    if (interruption.happened()) return interruption.status();
+    if (*fault) return Describe(phase.program, *fault);
+    for (const auto& [measure, output] : phase.measured) {
+      const int64_t size = *runner.outputs[output]->data<int64_t>();
+      if (std::exchange(bindings_[measure.symbol], size) != size) bound_phases_ = at + 1;
     }
   }
   return absl::OkStatus();
 }
 
+// The sizes of a later phase's output are checked when that phase is bound.
+absl::Status Runner::CheckOutput(size_t index, const Tensor& output) const {
+  const Fetch& fetch = fetches_[index];
+  const Layout& layout = phases_[fetch.phase].layout(fetch.output);
+  const bool has_type =
+      fetch.phase == 0 ? layout.HasTypeOf(output) : output.dtype() == ValueOf(fetch).type.dtype;
+  if (has_type && output.is_writable() && output.is_dense()) [[likely]]
+    return absl::OkStatus();
+
+  const std::string subject = "output " + Quoted(compilation_->fetches[index]) + ": expected ";
+  if (!has_type && fetch.phase > 0)
+    return Invalid(subject, ValueOf(fetch).type, ", got ", output.type());
+  if (!has_type)
+    return Invalid(subject, layout.dtype, FormatList(layout.sizes), ", got ", output.type());
+  if (!output.is_writable()) return Invalid(subject, "writable memory, got a read-only tensor");
+  return Invalid(subject, "dense memory, got strides ", FormatList(output.strides()));
+}
+
+absl::Status Runner::FitOutput(size_t index, Tensor& output) {
+  const Fetch& fetch = fetches_[index];
+  const Layout& layout = phases_[fetch.phase].layout(fetch.output);
+  const auto subject = [&] { return "output " + Quoted(compilation_->fetches[index]); };
+  const int64_t count = CountOf(layout.sizes);
+  if (fetch.allocated) {
+    auto tensor = compilation_->NewTensor(
+        layout.dtype, count < fetch.most_elements ? Sizes{fetch.most_elements} : layout.sizes);
+    if (!tensor.ok())
+      return compilation_->graph->Blame(ValueOf(fetch).node, Within(subject(), tensor.status()),
+                                        bindings_);
+    output = *std::move(tensor);
+  } else if (!fetch.depends_on_values && !layout.HasTypeOf(output)) {
+    return Invalid(subject(), ": expected ", layout.dtype, FormatList(layout.sizes), ", got ",
+                   output.type());
+  } else if (TensorAccess::Room(output) < count) {
+    return Invalid(subject(), ": the result is ", layout.dtype, FormatList(layout.sizes),
+                   ", but there is room for only ", Counted(TensorAccess::Room(output), "element"));
+  }
+  TensorAccess::Resize(output, layout.sizes);
+  return absl::OkStatus();
+}
+
 // A run keeps nothing for the sake of a message. The values that the message quotes are computed
 // now, by a program of their own.
-absl::Status Runner::Describe(const Fault& fault) const {
+absl::Status Runner::Describe(const Program& program, const Fault& fault) const {
   const GraphData& graph = *compilation_->graph;
-  const Program& failed = compilation_->program;
-  const Primitive& check = graph.primitives[failed.origins[fault.check]];
-  std::vector<PrimitiveId> inputs(failed.inputs.size());
-  std::ranges::transform(failed.inputs, inputs.begin(),
-                         [&](auto id) { return failed.origins[id]; });
-  const auto wanted = absl::MakeConstSpan(check.inputs).subspan(1);
-  std::vector<Tensor> details;
-  for (const PrimitiveId id : wanted) {
-    const TensorType& type = graph.primitives[id].type;
-    SG_ASSIGN_OR_RETURN(details.emplace_back(),
-                        Tensor::Empty(type.dtype, *Evaluate(type.shape, bindings_)));
-  }
-  const Program program = ExtractProgram(graph, inputs, wanted, {});
-  SG_ASSIGN_OR_RETURN(const auto module, compilation_->device.backend().Compile(program));
-  const std::unique_ptr<Instance> instance = module->NewInstance();
-  SG_RETURN_IF_ERROR(instance->Bind(bindings_, inputs_));
-  SG_RETURN_IF_ERROR(instance->Run(inputs_, details).status());
+  const Primitive& check = graph.primitives[program[fault.check].origin];
+  const Program quoted = ExtractProgram(graph, compilation_->InputPrimitives(),
+                                        absl::MakeConstSpan(check.inputs).subspan(1), {});
+  SG_ASSIGN_OR_RETURN(const std::vector<Tensor> details,
+                      compilation_->RunOnce(quoted, bindings_, feeds_.tensors()));
   const std::string words = check.As<prim::Check>()->describe(fault.element, details);
   return graph.Blame(check.node, Invalid(words), bindings_);
 }

@@ -12,6 +12,18 @@ sg_library(
     deps = ["//tests/support"],
 )
 
+sg_library(
+    name = "random_graphs",
+    srcs = ["random_graphs.cc"],
+    hdrs = ["random_graphs.h"],
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = ["//tests/support"],
+)
+
 sg_test(
     name = "conformance_test",
     srcs = glob(["*_cases.cc"]),
@@ -26,5 +38,15 @@ sg_test(
 
 sg_test(
     name = "random_graph_test",
+    timeout = "long",
+    deps = [
+        ":harness",
+        ":random_graphs",
+    ],
+)
+
+sg_test(
+    name = "ulp_test",
+    data = ["//:docs/numerics.md"],
     deps = [":harness"],
 )

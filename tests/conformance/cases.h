@@ -2,10 +2,12 @@
 // arithmetic by hand, or from NumPy; never from stillgraph.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <source_location>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stillgraph/stillgraph.h"
@@ -17,6 +19,8 @@ using In = const std::vector<Value>&;
 struct Out : std::vector<Value> {
   using vector::vector;
   Out(const Value& only) : vector{only} {}
+  Out(std::vector<Value> all) : vector(std::move(all)) {}
+  Out(const TopKResult& r) : vector{r.values, r.indices} {}
   Out(const SparseReshapeResult& r) : vector{r.indices, r.shape} {}
   Out(const MinMaxResult& r) : vector{r.min, r.max} {}
   Out(const MinMaxLocResult& r) : vector{r.min, r.max, r.min_loc, r.max_loc} {}
@@ -35,30 +39,54 @@ struct Case {
   // The inputs that go row by row with the first output: bit i stands for input i. The case also
   // runs with those rows repeated to many lengths. By default, all if all have as many rows.
   int row_inputs = -1;
+  // The inputs whose sizes the op must know, and which therefore never get a symbol.
+  int fixed_inputs = 0;
   std::source_location where = std::source_location::current();
 };
 
 inline constexpr int kNotByRows = 0;
 
+// For a table in which rows seldom stand alone: only the cases that name their row inputs have any.
+inline std::vector<Case> ByRowsOnlyIfMarked(std::vector<Case> cases) {
+  for (Case& test : cases) test.row_inputs = std::max(test.row_inputs, kNotByRows);
+  return cases;
+}
+
 struct ErrorCase {
   Op op;
   std::vector<std::string> inputs;
   std::string message;  // From the op's name on, or a part of that.
+  int fixed_inputs = 0;
   std::source_location where = std::source_location::current();
 };
 
 std::vector<Case> ArithmeticCases();
 std::vector<Case> CastCases();
 std::vector<Case> ComparisonCases();
+std::vector<Case> CumulativeCases();
+std::vector<Case> ExtremeCases();
+std::vector<Case> GatherCases();
 std::vector<Case> ImageCases();
+std::vector<Case> LayerCases();
+std::vector<Case> LogicCases();
+std::vector<Case> MathCases();
+std::vector<Case> PieceCases();
+std::vector<Case> PowerAndRemainderCases();
 std::vector<Case> ReductionCases();
+std::vector<Case> ScatterCases();
 std::vector<Case> SearchCases();
 std::vector<Case> ShapeCases();
+std::vector<Case> SignAndRoundingCases();
+std::vector<Case> SortingCases();
 std::vector<Case> SparseCases();
+std::vector<Case> StatisticsCases();
+std::vector<Case> ViewCases();
 
 // Found from types, so at construction unless sizes are symbols.
 std::vector<ErrorCase> TypeErrors();
+std::vector<ErrorCase> AxisErrors();
 // Found from values, so at construction only if the inputs are constants.
 std::vector<ErrorCase> ValueErrors();
+std::vector<ErrorCase> IndexErrors();
 
 }  // namespace stillgraph::test

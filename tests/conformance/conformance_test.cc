@@ -1,6 +1,7 @@
 // Runs every case of the tables on every device, in every way that it can be run.
 #include <algorithm>
 
+#include "stillgraph/engine/core/status.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 
@@ -11,6 +12,11 @@ std::vector<Tensor> Parse(const std::vector<std::string>& texts) {
   std::vector<Tensor> tensors(texts.size());
   std::ranges::transform(texts, tensors.begin(), T);
   return tensors;
+}
+
+std::vector<ErrorCase> Joined(std::vector<ErrorCase> first, const std::vector<ErrorCase>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 int RowInputs(const Case& test, const std::vector<Tensor>& inputs, const Tensor& output) {
@@ -38,7 +44,7 @@ class Conformance : public OnDevice {
     for (Tensor& tensor : strided) tensor = Scrambled(tensor, random);
     for (const Inputs kind : {Inputs::kStatic, Inputs::kSymbolic, Inputs::kConstants}) {
       SCOPED_TRACE(static_cast<int>(kind));
-      const Graph graph = Must(BuildCase(test.op, strided, kind));
+      const Graph graph = Must(BuildCase(test.op, strided, kind, test.fixed_inputs));
       EXPECT_TRUE(AllSame(RunCase(graph, inputs, device_), outputs));
       EXPECT_TRUE(AllSame(RunCase(graph, strided, device_), outputs)) << "strided";
       for (const GraphFormat format : {GraphFormat::kText, GraphFormat::kBinary}) {
@@ -55,7 +61,7 @@ class Conformance : public OnDevice {
 
   absl::Status BuildAndRun(const ErrorCase& test, Inputs kind) {
     const std::vector<Tensor> inputs = Parse(test.inputs);
-    const absl::StatusOr<Graph> graph = BuildCase(test.op, inputs, kind);
+    const absl::StatusOr<Graph> graph = BuildCase(test.op, inputs, kind, test.fixed_inputs);
     return graph.ok() ? RunCase(*graph, inputs, device_).status() : graph.status();
   }
 };
@@ -63,14 +69,61 @@ class Conformance : public OnDevice {
 TEST_P(Conformance, Arithmetic) { Expect(ArithmeticCases()); }
 TEST_P(Conformance, Cast) { Expect(CastCases()); }
 TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
+TEST_P(Conformance, Cumulative) { Expect(CumulativeCases()); }
+TEST_P(Conformance, Extreme) { Expect(ExtremeCases()); }
+TEST_P(Conformance, Gather) { Expect(GatherCases()); }
 TEST_P(Conformance, Image) { Expect(ImageCases()); }
+TEST_P(Conformance, Layer) { Expect(LayerCases()); }
+TEST_P(Conformance, Logic) { Expect(LogicCases()); }
+TEST_P(Conformance, Math) { Expect(MathCases()); }
+TEST_P(Conformance, Piece) { Expect(PieceCases()); }
+TEST_P(Conformance, PowerAndRemainder) { Expect(PowerAndRemainderCases()); }
 TEST_P(Conformance, Reduction) { Expect(ReductionCases()); }
+TEST_P(Conformance, Scatter) { Expect(ScatterCases()); }
 TEST_P(Conformance, Search) { Expect(SearchCases()); }
 TEST_P(Conformance, Shape) { Expect(ShapeCases()); }
+TEST_P(Conformance, SignAndRounding) { Expect(SignAndRoundingCases()); }
+TEST_P(Conformance, Sorting) { Expect(SortingCases()); }
 TEST_P(Conformance, Sparse) { Expect(SparseCases()); }
+TEST_P(Conformance, Statistics) { Expect(StatisticsCases()); }
+TEST_P(Conformance, View) { Expect(ViewCases()); }
+
+// Arange has no operand from which a case could reach the builder.
+TEST_P(Conformance, Arange) {
+  const std::vector<Tensor> five = {T("u8 [0, 0, 0, 0, 0]")};
+  const auto arange = [&](const ArangeOptions& options) -> absl::StatusOr<std::vector<Tensor>> {
+    Builder builder;
+    builder.Placeholder("x", DType::kU8, {"n"});
+    builder.Fetch("y", Arange(builder, options));
+    SG_ASSIGN_OR_RETURN(const Graph graph, builder.Build());
+    SG_ASSIGN_OR_RETURN(const Graph loaded,
+                        ParseGraph(Must(SerializeGraph(graph, GraphFormat::kText))));
+    return RunCase(loaded, five, device_);
+  };
+  const std::pair<ArangeOptions, const char*> cases[] = {
+      {{.stop = 3}, "i64 [0, 1, 2]"},
+      {{.stop = -3}, "i64[0]"},
+      {{-2, 5, 3}, "i64 [-2, 1, 4]"},
+      {{5, -1, -3}, "i64 [5, 2]"},
+      {{1, 5, -1}, "i64[0]"},
+      {{.stop = "n"}, "i64 [0, 1, 2, 3, 4]"},
+      {{Dim("n") - 1, -1, -2}, "i64 [4, 2, 0]"},
+      {{"n", 3}, "i64[0]"},
+      {{254, 258, 1, DType::kU8}, "u8 [254, 255, 0, 1]"},
+      {{2047, 2051, 1, DType::kF16}, "f16 [2047, 2048, 2048, 2050]"},
+      {{INT64_MAX - 2, INT64_MAX}, "i64 [9223372036854775805, 9223372036854775806]"},
+  };
+  for (const auto& [options, expected] : cases) {
+    EXPECT_TRUE(AllSame(arange(options), {T(expected)})) << expected;
+  }
+  EXPECT_TRUE(Fails(arange({0, 3, 0}), "Arange: step cannot be 0"));
+  EXPECT_TRUE(Fails(arange({.stop = "m"}), "Arange: no placeholder has the symbol \"m\""));
+  EXPECT_TRUE(Fails(arange({.stop = INT64_MAX}), "overflows 64 bits"));
+  EXPECT_TRUE(Fails(arange({INT64_MIN, INT64_MAX}), "overflow"));
+}
 
 TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
-  for (const ErrorCase& test : TypeErrors()) {
+  for (const ErrorCase& test : Joined(TypeErrors(), AxisErrors())) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
     // An error found before the symbols are bound shows them in the types that end its message.
@@ -80,7 +133,7 @@ TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
 }
 
 TEST_P(Conformance, ValueErrorsHaveTheSameWordsAtConstructionAndInARun) {
-  for (const ErrorCase& test : ValueErrors()) {
+  for (const ErrorCase& test : Joined(ValueErrors(), IndexErrors())) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kConstants), test.message));
     EXPECT_TRUE(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic).ok());

@@ -4,17 +4,15 @@
 
 namespace stillgraph::test {
 
-absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs) {
+absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs,
+                                int fixed_inputs) {
   Builder builder;
   std::vector<Value> values;
   for (const Tensor& tensor : tensors) {
     const std::string name = absl::StrCat("x", values.size());
     Shape shape = tensor.type().shape;
-    // SparseReshape must know the lengths of its two shapes, which follow a matrix of indices.
-    const bool may_be_a_shape = tensors.size() == 3 && !values.empty() &&
-                                IsSigned(tensor.dtype()) && tensors[0].dtype() != DType::kBool;
-    if (inputs == Inputs::kSymbolic && !shape.empty() && !may_be_a_shape)
-      shape[0] = "rows_of_" + name;
+    const bool fixed = shape.empty() || (fixed_inputs >> values.size() & 1) != 0;
+    if (inputs == Inputs::kSymbolic && !fixed) shape[0] = "rows_of_" + name;
     values.push_back(inputs == Inputs::kConstants
                          ? builder.Constant(tensor)
                          : builder.Placeholder(name, tensor.dtype(), shape));
@@ -50,7 +48,7 @@ AssertionResult AllSame(const absl::StatusOr<std::vector<Tensor>>& actual,
 AssertionResult HoldsAtLengths(const Op& op, const std::vector<Tensor>& inputs,
                                const std::vector<Tensor>& outputs, int row_inputs,
                                const std::vector<int64_t>& lengths, const Device& device) {
-  const Graph graph = Must(BuildCase(op, inputs, Inputs::kSymbolic));
+  const Graph graph = Must(BuildCase(op, inputs, Inputs::kSymbolic, ~row_inputs));
   for (const int64_t length : lengths) {
     std::vector<Tensor> fed = inputs, expected = outputs;
     for (size_t i = 0; i < fed.size(); ++i) {

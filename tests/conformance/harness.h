@@ -15,7 +15,9 @@ enum class Inputs {
   kConstants,  // Small ones fold.
 };
 
-absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs);
+// An input whose bit is set in `fixed_inputs` gets no symbol.
+absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs,
+                                int fixed_inputs = 0);
 
 absl::StatusOr<std::vector<Tensor>> RunCase(const Graph& graph, const std::vector<Tensor>& tensors,
                                             const Device& device);

@@ -32,16 +32,27 @@ std::vector<Case> SearchCases() {
 }
 
 std::vector<Case> SparseCases() {
+  constexpr int kShapes = 0b110;
   const auto reshape = OP(SparseReshape(x[0], x[1], x[2]));
   std::vector<Case> cases = {
     {reshape, {"i64 [[3037000498, 3037000498]]", "i64 [3037000499, 3037000499]", "i64 [-1]"},
-     {"i64 [[9223372030926249000]]", "i64 [9223372030926249001]"}, 0b001},
+     {"i64 [[9223372030926249000]]", "i64 [9223372030926249001]"}, 0b001, kShapes},
     // Empty, though the other sizes would overflow.
-    {reshape, {"i64[0,3]", "i64 [4611686018427387904, 4, 0]", "i64 [0, 5]"}, {"i64[0,2]", "i64 [0, 5]"}},
+    {reshape, {"i64[0,3]", "i64 [4611686018427387904, 4, 0]", "i64 [0, 5]"}, {"i64[0,2]", "i64 [0, 5]"}, kNotByRows, kShapes},
+
+    {OP(SparseToDense(x[0], x[1], {2, 3})), {"i32 [[1, 2], [0, 0], [1, 2]]", "f16 [5, -0.0, 7]"}, {"f16 [[-0.0, 0, 0], [0, 0, 7]]"}},
+    {OP(SparseToDense(x[0], x[1], {3}, -1)), {"u8 [[2], [0]]", "i8 9"}, {"i8 [9, -1, 9]"}},
+    {OP(SparseToDense(x[0], 1, {3}, x[1])), {"u64 [[1]]", "bf16 nan"}, {"bf16 [nan, 1, nan]"}},
+    {OP(SparseToDense(x[0], true, {2})), {"i64 [[1]]"}, {"bool [0, 1]"}},
+    {OP(SparseToDense(x[0], 1, {2}, 0.5)), {"i64 [[1]]"}, {"f64 [0.5, 1]"}},
+    {OP(SparseToDense(x[0], x[1], x[2].shape())), {"i16 [[1]]", "f32 [4]", "u8 [0, 0, 0]"}, {"f32 [0, 4, 0]"}},
+    {OP(SparseToDense(x[0], x[1], {1, 2})), {"i64[0,2]", "f64[0]"}, {"f64 [[0, 0]]"}},
+    {OP(SparseToDense(x[0], x[1], {0, 2})), {"i64[0,2]", "f64[0]"}, {"f64[0,2]"}},
+    {OP(SparseToDense(x[0], x[1], {})), {"i64[2,0]", "u8 [3, 4]"}, {"u8 4"}},
   };
   for (const std::string t : {"i32", "i64"}) {
     const auto add = [&](const char* indices, const char* shape, const char* new_shape, const char* result, const char* resolved) {
-      cases.push_back({reshape, {t + indices, t + shape, t + new_shape}, {t + result, t + resolved}, 0b001});
+      cases.push_back({reshape, {t + indices, t + shape, t + new_shape}, {t + result, t + resolved}, 0b001, kShapes});
     };
     add(" [[0,0,0], [0,0,1], [0,1,0], [1,0,0], [1,2,3]]", " [2, 3, 6]", " [9, -1]", " [[0,0], [0,1], [1,2], [4,2], [8,1]]", " [9, 4]");
     add(" [[23], [5], [5]]", " [24]", " [2, 3, 1, 4]", " [[1,2,0,3], [0,1,0,1], [0,1,0,1]]", " [2, 3, 1, 4]");
@@ -52,7 +63,7 @@ std::vector<Case> SparseCases() {
     add("[1,0]", "[0]", " [1, -1]", " [[0, 0]]", " [1, 1]");
     add(" [[0, 0]]", " [1, 1]", "[0]", "[1,0]", "[0]");
   }
-  return cases;
+  return ByRowsOnlyIfMarked(cases);
 }
 
 std::vector<Case> ShapeCases() {

@@ -23,19 +23,13 @@ sg_binary(
     ],
 )
 
-sg_binary(
-    name = "list_ops",
-    srcs = ["list_ops.cc"],
-    deps = ["//ops"],
-)
-
 sg_pytest(
     name = "docs_test",
     data = [
         ":cpp_examples",
-        ":list_ops",
         "//:manual",
         "//examples:graphs",
+        "//tools:op_reference",
     ],
     deps = ["//tests/support:cli"],
 )

@@ -50,8 +50,18 @@ def test_the_readmes_first_command():
     assert stillgraph(*shlex.split(arguments)) == blocks(PAGES[0], "text")[0]
 
 
-def test_every_op_is_in_the_reference_and_counted():
-    ops = subprocess.check_output([ROOT / "tests/docs/list_ops"], text=True).split()
-    reference = (ROOT / "docs/ops.md").read_text()
-    assert [op for op in ops if f"`{op}`" not in reference] == []
-    assert f"There are {len(ops)} ops" in PAGES[0].read_text()
+def test_the_op_reference_is_current_and_its_ops_are_counted():
+    generated = subprocess.check_output([ROOT / "tools/op_reference"], text=True)
+    hint = "run tools/bazel run //tools:op_reference > docs/ops.md"
+    assert (ROOT / "docs/ops.md").read_text() == generated, hint
+    rows = re.findall(r"^\| `.*", generated, re.M)
+    assert [row for row in rows if row.endswith("|  |")] == []
+    assert f"There are {len(rows)} ops" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_to_headings(page):
+    for target, anchor in re.findall(r"\]\(([\w/.-]*)#([\w-]+)\)", page.read_text()):
+        text = (page.parent / target if target else page).read_text()
+        headings = re.findall(r"^#+ (.*)", text, re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 PREAMBLE = """#include <iostream>
+#include <thread>
 
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"

@@ -8,3 +8,16 @@ sg_pytest(
     ],
     deps = ["//tests/support:cli"],
 )
+
+sg_pytest(
+    name = "pipelines_test",
+    data = [
+        "//examples:custom_op",
+        "//examples:fit_ranking",
+        "//examples:graphs",
+        "//examples:inspection",
+        "//examples:ranking",
+        "//examples:sparse_pooling",
+    ],
+    deps = ["//tests/support:cli"],
+)

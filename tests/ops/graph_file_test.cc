@@ -83,7 +83,7 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
       {"node { op: 'Add' input: 'x' output: 'y' }",
        "g:2:1: Add: takes 2 inputs (x, y), not 1 (node \"y\")"},
       {"node { op: 'Add' input: ['x', ''] output: 'y' }", "Add: input y cannot be omitted"},
-      {"node { op: 'Abs' input: 'x' }", "Abs: has 1 output (magnitude), but the node names 0"},
+      {"node { op: 'Abs' input: 'x' }", "Abs: has 1 output (result), but the node names 0"},
       {"node { op: 'Abs' input: 'x' output: 'x' }", "g:2:1: the name \"x\" is already taken"},
       {"node { op: 'Cast' input: 'x' output: 'y' }", "Cast: attribute \"dtype\" is required"},
       {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axis' i: 0 } }",
@@ -97,7 +97,7 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
       {"node { op: 'Divide' input: ['x', 'x'] output: 'y' attr { name: 'mode' s: 'up' } }",
        R"(attribute "mode" must be one of "true", "trunc", "floor", not "up")"},
       {"node { op: 'Reshape' input: 'x' output: 'y' }",
-       "either as the attribute \"shape\" or as a second input"},
+       "either as the attribute \"shape\" or as an input"},
       {"node { op: 'Abs' input: 'y' output: 'y' }", R"(the graph has a cycle: "y" -> "y")"},
       {"node { op: 'Abs' input: 'c' output: 'a' } node { op: 'Abs' input: 'a' output: 'b' } alias "
        "{ name: 'c' value: 'b' }",

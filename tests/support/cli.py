@@ -35,7 +35,11 @@ def placeholder(name, dtype, rank):
 
 def assert_same(actual, expected):
     """The same dtype, shape and bits, but that any NaN equals any other."""
-    expected = np.asarray(expected)
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    # A short cut, since NumPy's assertions are slow to start.
+    same_type = (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if same_type and actual.tobytes() == expected.tobytes():
+        return
     np.testing.assert_array_equal(actual, expected, strict=True)
     if expected.dtype.kind == "f":
         numbers = ~np.isnan(expected)

@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_library")
 load("//tools/build:defs.bzl", "sg_pytest")
 
 sg_pytest(
@@ -6,11 +7,21 @@ sg_pytest(
     deps = ["//tests/support:cli"],
 )
 
-sg_pytest(
-    name = "numpy_test",
-    timeout = "long",
+py_library(
+    name = "numpy_judge",
+    testonly = True,
+    srcs = ["numpy_judge.py"],
+    imports = ["."],
     deps = ["//tests/support:cli"],
 )
+
+[
+    sg_pytest(
+        name = file.removesuffix(".py"),
+        deps = [":numpy_judge"],
+    )
+    for file in glob(["numpy*_test.py"])
+]
 
 sg_pytest(
     name = "tensor_files_test",

@@ -149,14 +149,26 @@ def test_help(command):
 def test_check_lists_every_error():
     assert stillgraph("check", "g.txtpb") == "g.txtpb: ok, 2 nodes\n"
     assert json.loads(stillgraph("check", "g.txtpb", "--json")) == {"ok": True, "errors": []}
-    Path("bad.txtpb").write_text(GRAPH.replace("Sum", "Sun").replace("F32 floats", "I8 ints"))
+    Path("bad.txtpb").write_text(GRAPH.replace("Sum", "Summ").replace("F32 floats", "I8 ints"))
     with open("report.json", "w") as report:
         errors = stillgraph("check", "bad.txtpb", "--json", code=3, stdout=report).splitlines()
     assert errors == [
         'bad.txtpb:3:1: placeholder "scale": default: expected f32[], got i8[]',
-        'bad.txtpb:5:1: unknown op "Sun"; did you mean "Sum"?',
+        'bad.txtpb:5:1: unknown op "Summ"; did you mean "Sum"?',
     ]
     assert json.loads(Path("report.json").read_text()) == {"ok": False, "errors": errors}
+
+
+def test_show_plan():
+    plan = json.loads(stillgraph("show", "g.txtpb", "--plan", "--json", "-f", "scaled"))
+    step = {"kind": "pass", "shape": "[rows,2]", "work": ["multiply"]}
+    assert plan["steps"] == [{**step, "reads": ["x", "scale"], "writes": ["scaled"]}]
+    assert plan["bytes"] == {"between_steps": "0", "fetches": "8*rows", "peak": None}
+    sized = stillgraph("show", "g.txtpb", "--plan", "-f", "scaled", "--size", "rows=100000000")
+    assert 8e8 < int(sized.split()[-1]) < 8.5e8
+    assert "SYMBOL=NUMBER" in stillgraph("show", "g.txtpb", "--plan", "--size", "rows", code=2)
+    assert '"rows"?' in stillgraph("show", "g.txtpb", "--plan", "--size", "row=1", code=3)
+    assert "--plan" in stillgraph("show", "g.txtpb", "--size", "rows=1", code=2)
 
 
 def test_show():

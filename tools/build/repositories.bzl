@@ -57,6 +57,7 @@ _ABSEIL_TARGETS = [
     "container:flat_hash_map",
     "container:flat_hash_set",
     "container:inlined_vector",
+    "functional:any_invocable",
     "functional:function_ref",
     "numeric:int128",
     "status:status",

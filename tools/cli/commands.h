@@ -19,10 +19,13 @@ struct Arguments {
   std::string device = "cpu";
   int threads = 0;
   bool json = false;
+  bool plan = false;
+  std::vector<std::string> sizes;  // SYMBOL=NUMBER.
 };
 
 absl::Status Run(const Arguments& arguments, std::ostream& out);
 absl::Status Check(const Arguments& arguments, std::ostream& out);
 absl::Status Show(const Arguments& arguments, std::ostream& out);
+absl::Status ShowPlan(const Arguments& arguments, std::ostream& out);
 
 }  // namespace stillgraph::cli

@@ -37,28 +37,48 @@ void AddDeviceOption(CLI::App& command, Arguments& arguments) {
       ->type_name("NAME");
 }
 
+CLI::Option* AddRepeatable(CLI::App& command, const char* flags, std::vector<std::string>& values,
+                           const char* value_name, const char* help) {
+  // Without this, one flag would swallow the words after it, and split "[1,2]" at its commas.
+  return command.add_option(flags, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+CLI::Option* AddFetchOption(CLI::App& command, Arguments& arguments) {
+  return AddRepeatable(command, "-f,--fetch", arguments.fetches, "NAME",
+                       "Fetch this value and not the graph's own list");
+}
+
+CLI::Option* AddThreadsOption(CLI::App& command, Arguments& arguments) {
+  return command
+      .add_option("--threads", arguments.threads, "The most threads to use; by default, all")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+}
+
 void AddRunOptions(CLI::App& run, Arguments& arguments) {
-  const auto repeatable = [&](const char* flags, std::vector<std::string>& values,
-                              const char* value_name, const char* help) {
-    // Without this, one flag would swallow the words after it, and split "[1,2]" at its commas.
-    run.add_option(flags, values, help)->type_name(value_name)->allow_extra_args(false);
-  };
-  repeatable("-i,--input", arguments.feeds, "NAME=VALUE",
-             "Feed a placeholder a literal, or an npy, PNG or JPEG file");
-  repeatable("--inputs", arguments.feed_files, "FILE", "Feed every array of an npz file, by name");
+  AddRepeatable(run, "-i,--input", arguments.feeds, "NAME=VALUE",
+                "Feed a placeholder a literal, or an npy, PNG or JPEG file");
+  AddRepeatable(run, "--inputs", arguments.feed_files, "FILE",
+                "Feed every array of an npz file, by name");
   run.add_flag("--cast", arguments.cast,
                "Convert fed files to their placeholders' dtypes, even with loss");
-  repeatable("-f,--fetch", arguments.fetches, "NAME",
-             "Fetch this value and not the graph's own list");
+  AddFetchOption(run, arguments);
   run.add_option("-o,--output", arguments.output,
                  "Save to .npz, or one fetch to .npy, and print nothing")
       ->type_name("FILE")
       ->excludes("--json");
   AddDeviceOption(run, arguments);
-  run.add_option("--threads", arguments.threads, "The most threads to use; by default, all")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->type_name("N");
+  AddThreadsOption(run, arguments);
   run.footer(std::string(kRunExamples) + "\n\n" + kExitCodes);
+}
+
+void AddShowOptions(CLI::App& show, Arguments& arguments) {
+  CLI::Option* plan = show.add_flag("--plan", arguments.plan,
+                                    "List the fused steps and the peak memory on the CPU");
+  AddRepeatable(show, "--size", arguments.sizes, "SYMBOL=N", "The size of a symbol, for the peak")
+      ->needs(plan);
+  AddFetchOption(show, arguments)->needs(plan);
+  AddThreadsOption(show, arguments)->needs(plan);
 }
 
 // `bazel run` starts us among the runfiles, but relative paths are meant from where it was typed.
@@ -81,9 +101,11 @@ int Main(int argc, char** argv) {
   CLI::App* run =
       AddCommand(app, "run", "Compute a graph's fetches; print or save them", arguments);
   CLI::App* check = AddCommand(app, "check", "List every error in a graph", arguments);
-  AddCommand(app, "show", "List a graph's feeds, nodes and fetches, with their types", arguments);
+  CLI::App* show = AddCommand(
+      app, "show", "List a graph's feeds, nodes and fetches, with their types", arguments);
   AddRunOptions(*run, arguments);
   AddDeviceOption(*check, arguments);
+  AddShowOptions(*show, arguments);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -98,7 +120,10 @@ int Main(int argc, char** argv) {
     return kWrongUsage;
   }
 
-  const auto command = run->parsed() ? Run : check->parsed() ? Check : Show;
+  const auto command = run->parsed()     ? Run
+                       : check->parsed() ? Check
+                       : arguments.plan  ? ShowPlan
+                                         : Show;
   absl::Status status = command(arguments, std::cout);
   if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
   if (!status.ok()) std::cerr << status.message() << '\n';

@@ -33,6 +33,7 @@ sg_library(
     name = "cpu",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    copts = ["-fno-strict-aliasing"],
     linkopts = ["-pthread"],
     visibility = ["//:above_engine"],
     deps = [

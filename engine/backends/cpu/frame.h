@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "absl/types/span.h"
 #include "stillgraph/engine/core/memory.h"
@@ -20,18 +19,6 @@ struct Frame {
 
   std::byte* base;
   absl::Span<std::byte* const> buffers;
-};
-
-// Hands out the offsets of a frame's parts, each on a cache line of its own.
-class FrameLayout {
- public:
-  explicit FrameLayout(size_t registers) { Take(registers * sizeof(std::byte*)); }
-
-  int64_t Take(int64_t bytes) { return std::exchange(bytes_, bytes_ + RoundUp(bytes, kCacheLine)); }
-  int64_t bytes() const { return bytes_; }
-
- private:
-  int64_t bytes_ = 0;
 };
 
 }  // namespace stillgraph::internal

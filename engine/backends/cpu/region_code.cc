@@ -1,47 +1,53 @@
 #include "stillgraph/engine/backends/cpu/region_code.h"
 
 #include <algorithm>
+#include <cstring>
 
+#include "stillgraph/engine/backends/cpu/chains.h"
 #include "stillgraph/engine/core/status.h"
 
 namespace stillgraph::internal {
 namespace {
+
+using Instruction = Region::Instruction;
+using Code = RegionCode;
+
+bool IsMath(MapFn fn) {
+  return fn == MapFn::kPow || (fn >= MapFn::kRemainder && fn <= MapFn::kGeluTanh);
+}
 
 class RegionCompiler {
  public:
   explicit RegionCompiler(const Region& region)
       : region_(region),
         body_(region.body),
-        code_{&region},
+        code_{.region = &region, .chain = FindChainKernel()},
         uses_(body_.size()),
-        takes_splat_(body_.size(), true),
-        absorbed_(body_.size()) {}
+        absorbed_(body_.size()),
+        chained_(body_.size()) {}
 
   absl::StatusOr<RegionCode> Compile() && {
     CountUses();
-    for (int i = 0; i < body_.size(); ++i) {
-      if (!body_[i].fn) {
-        code_.loads.push_back({i, takes_splat_[i]});
-      } else if (code_.holder[i] == i) {
-        SG_ASSIGN_OR_RETURN(code_.calls.emplace_back(), CallFor(i));
-      }
-    }
-    std::erase_if(code_.calls,
-                  [&](const RegionCode::Call& call) { return absorbed_[call.result]; });
+    SG_RETURN_IF_ERROR(ChooseKernels());
+    ChooseLoads();
     for (const Region::Store& store : region_.stores) {
       const int value = code_.holder[store.value];
-      if (uses_[value] == 1 && body_[value].fn != MapFn::kCast) code_.streamable = value;
+      if (uses_[value] == 1 && body_[value].kind == Instruction::kMap &&
+          body_[value].fn != MapFn::kCast) {
+        code_.streamable = value;
+      }
     }
     AssignSlots();
     return std::move(code_);
   }
 
  private:
-  bool ChangesNoBits(const Region::Instruction& instruction) const {
-    if (instruction.fn != MapFn::kCast) return false;
-    const DType from = body_[instruction.operands[0]].dtype;
-    return !IsFloat(from) && IsInteger(instruction.dtype) &&
-           ByteSize(from) == ByteSize(instruction.dtype);
+  bool Is(int i, MapFn fn) const { return body_[i].kind == Instruction::kMap && body_[i].fn == fn; }
+
+  bool ChangesNoBits(int i) const {
+    if (!Is(i, MapFn::kCast)) return false;
+    const DType from = body_[body_[i].operands[0]].dtype, to = body_[i].dtype;
+    return !IsFloat(from) && IsInteger(to) && ByteSize(from) == ByteSize(to);
   }
 
   // Of the values that are wanted after the body.
@@ -52,88 +58,193 @@ class RegionCompiler {
     for (const auto& check : region_.checks) visit(code_.holder[check.value]);
   }
 
-  void CountUses() {
-    for (int i = 0; i < body_.size(); ++i) {
-      const auto& operands = body_[i].operands;
-      code_.holder.push_back(ChangesNoBits(body_[i]) ? code_.holder[operands[0]] : i);
-      if (code_.holder[i] != i) continue;
-      for (const int operand : operands) {
-        ++uses_[code_.holder[operand]];
-        if (operands.size() == 1) takes_splat_[code_.holder[operand]] = false;
+  // Calls `read(register, takes_splat)` and `write(register)` in the order of the work.
+  template <class Read, class Write>
+  void ForEachEvent(const Read& read, const Write& write) const {
+    for (const Code::Call& call : code_.calls) {
+      if (call.kind == Code::Call::kChain) {
+        for (const Link& link :
+             absl::MakeConstSpan(code_.links).subspan(call.first, call.last - call.first)) {
+          if (link.code == Link::kKeep) {
+            write(link.x.value);
+            continue;
+          }
+          for (const int value : {link.x.value, link.y.value}) {
+            if (value >= 0) read(value, true);
+          }
+        }
+        continue;
       }
+      // A result may overwrite an operand of its own width, since each vector is read before it is
+      // written. But casts and gathers promise the compiler that they never do.
+      const Instruction& instruction = body_[call.result];
+      const bool apart = call.kind == Code::Call::kGather || instruction.fn == MapFn::kCast;
+      if (apart) write(call.result);
+      for (size_t k = 0; k < call.operands.size() && !instruction.operands.empty(); ++k) {
+        read(call.operands[k], instruction.operands.size() > 1);
+      }
+      if (!apart) write(call.result);
     }
-    ForEachResult([&](int value) {
-      ++uses_[value];
-      takes_splat_[value] = false;
-    });
+    ForEachResult([&](int value) { read(value, false); });
+  }
+
+  void CountUses() {
+    code_.holder.reserve(body_.size());
+    for (int i = 0; i < body_.size(); ++i) {
+      code_.holder.push_back(ChangesNoBits(i) ? code_.holder[body_[i].operands[0]] : i);
+      if (code_.holder[i] != i) continue;
+      for (const int operand : body_[i].operands) ++uses_[code_.holder[operand]];
+    }
+    ForEachResult([&](int value) { ++uses_[value]; });
   }
 
   int Operand(int instruction, size_t k) const {
     const auto& operands = body_[instruction].operands;
-    return code_.holder[operands[std::min(k, operands.size() - 1)]];
+    return operands.empty() ? instruction
+                            : code_.holder[operands[std::min(k, operands.size() - 1)]];
   }
 
-  absl::StatusOr<RegionCode::Call> CallFor(int i) {
-    const MapFn fn = *body_[i].fn;
-    const DType to = body_[i].dtype;
-    const DType from = body_[body_[i].operands.back()].dtype;
-    code_.granule =
-        std::max(code_.granule, kMaxVectorBytes / std::min(ByteSize(to), ByteSize(from)));
-    // A product that only a sum or difference reads need not pass through a slot.
-    for (const int k : {1, 0}) {
-      const int product = Operand(i, k);
-      const bool pairs = fn == MapFn::kAdd || (fn == MapFn::kSubtract && k == 1);
-      if (!pairs || body_[product].fn != MapFn::kMultiply || uses_[product] != 1) continue;
+  absl::Status ChooseKernels() {
+    const ChainWriter chains(region_, uses_);
+    const auto can_link = [&](int i) { return code_.chain != nullptr && chains.CanLink(i); };
+    std::vector<int> computed;
+    for (int i = 0; i < body_.size(); ++i) {
+      if (body_[i].kind == Instruction::kLoad || code_.holder[i] != i) continue;
+      computed.push_back(i);
+      code_.work += body_[i].kind == Instruction::kGather ? 8 : IsMath(body_[i].fn) ? 16 : 1;
+      if (can_link(i) && Is(i, MapFn::kSelect)) absorbed_[Operand(i, 0)] = true;
+    }
+    std::erase_if(computed, [&](int i) { return absorbed_[i]; });
+
+    for (auto next = computed.begin(); next != computed.end();) {
+      const auto end = std::find_if_not(next, computed.end(), can_link);
+      // One function alone does better in its own kernel.
+      if (end - next < 2 && !(can_link(*next) && Is(*next, MapFn::kSelect))) {
+        SG_ASSIGN_OR_RETURN(code_.calls.emplace_back(), CallFor(*next++));
+        continue;
+      }
+      const int first = static_cast<int>(code_.links.size());
+      chains.Write(absl::MakeConstSpan(&*next, end - next), code_.links);
+      code_.calls.push_back({.kind = Code::Call::kChain,
+                             .first = first,
+                             .last = static_cast<int>(code_.links.size())});
+      NeedVectorsOf(DType::kF32);
+      while (next != end) chained_[*next++] = true;
+    }
+    std::erase_if(code_.calls, [&](const Code::Call& call) {
+      return call.result >= 0 && absorbed_[call.result];
+    });
+    return absl::OkStatus();
+  }
+
+  void NeedVectorsOf(DType dtype) {
+    code_.granule = std::max(code_.granule, kMaxVectorBytes / ByteSize(dtype));
+  }
+
+  // Whether instruction `i` is `fn`, has one reader, and can become part of that reader's kernel.
+  bool Absorbable(int i, MapFn fn) const { return Is(i, fn) && uses_[i] == 1 && !chained_[i]; }
+
+  // Common pairs of instructions have one kernel, which saves a pass through a slot.
+  std::optional<Code::Call> PairedCall(int i) {
+    const bool subtracts = Is(i, MapFn::kSubtract);
+    const int x = Operand(i, 0), y = Operand(i, 1);
+    if (subtracts && IsInteger(body_[i].dtype) && Absorbable(x, MapFn::kMaximum) &&
+        Absorbable(y, MapFn::kMinimum) && body_[x].dtype == body_[y].dtype &&
+        std::ranges::is_permutation(body_[x].operands, body_[y].operands)) {
+      absorbed_[x] = absorbed_[y] = true;
+      return Code::Call{Code::Call::kKernel,
+                        FindDistanceKernel(body_[x].dtype),
+                        {Operand(x, 0), Operand(x, 1), Operand(x, 1)},
+                        i};
+    }
+    for (const auto& [product, other] : {std::pair(y, x), {x, y}}) {
+      if (!(Is(i, MapFn::kAdd) || (subtracts && product == y)) ||
+          !Absorbable(product, MapFn::kMultiply))
+        continue;
       absorbed_[product] = true;
-      return RegionCode::Call{FindMultiplyAddKernel(fn == MapFn::kSubtract, to),
-                              {Operand(product, 0), Operand(product, 1), Operand(i, 1 - k)},
-                              i};
+      return Code::Call{Code::Call::kKernel,
+                        FindMultiplyAddKernel(subtracts, body_[i].dtype),
+                        {Operand(product, 0), Operand(product, 1), other},
+                        i};
     }
-    const MapKernel kernel =
-        fn == MapFn::kCast ? FindCastKernel(from, to) : FindMapKernel(fn, from);
-    if (kernel == nullptr) {
-      return absl::UnimplementedError(absl::StrCat(
-          "the CPU has no kernel for element-wise function ", static_cast<int>(fn), " on ", from));
+    return std::nullopt;
+  }
+
+  absl::StatusOr<Code::Call> CallFor(int i) {
+    Code::Call call{.kind = Code::Call::kKernel,
+                    .operands = {Operand(i, 0), Operand(i, 1), Operand(i, 2)},
+                    .result = i};
+    if (body_[i].kind == Instruction::kGather) {
+      call.kind = Code::Call::kGather;
+      call.first = body_[i].entry;
+      return call;
     }
-    return RegionCode::Call{kernel, {Operand(i, 0), Operand(i, 1), Operand(i, 2)}, i};
+    const MapFn fn = body_[i].fn;
+    const DType to = body_[i].dtype, from = body_[body_[i].operands.back()].dtype;
+    NeedVectorsOf(to);
+    NeedVectorsOf(from);
+    if (const std::optional<Code::Call> paired = PairedCall(i)) return *paired;
+    call.kernel = fn == MapFn::kCast ? FindCastKernel(from, to)
+                  : IsMath(fn)       ? FindMathKernel(fn, from)
+                                     : FindMapKernel(fn, from);
+    if (call.kernel != nullptr) return call;
+    return absl::UnimplementedError(
+        absl::StrCat("the CPU has no kernel for ", NameOf(fn), " on ", from));
+  }
+
+  void ChooseLoads() {
+    std::vector<bool> read(body_.size()), takes_splat(body_.size(), true);
+    const auto note = [&](int value, bool splat_will_do) {
+      read[value] = true;
+      if (!splat_will_do) takes_splat[value] = false;
+    };
+    ForEachEvent(note, [](int) {});
+    for (int i = 0; i < body_.size(); ++i) {
+      if (body_[i].kind != Instruction::kLoad || !read[i]) continue;
+      const void* const literal = region_.loads[body_[i].entry].literal;
+      if (literal == nullptr || !takes_splat[i]) {
+        code_.loads.push_back({i, takes_splat[i]});
+        continue;
+      }
+      const int width = ByteSize(body_[i].dtype);
+      Code::Literal& entry = code_.literals.emplace_back(Code::Literal{.value = i});
+      for (int at = 0; at < kMaxVectorBytes; at += width)
+        std::memcpy(&entry.splat[at], literal, width);
+    }
   }
 
   void AssignSlots() {
-    std::vector<int> last_reader(body_.size()), slot_of(body_.size(), -1);
-    for (const RegionCode::Call& call : code_.calls) {
-      for (const int operand : call.operands) last_reader[operand] = call.result;
-    }
-    ForEachResult([&](int value) { last_reader[value] = -1; });
-
+    std::vector<int> reads_left(body_.size()), slot_of(body_.size(), -1);
+    ForEachEvent([&](int value, bool) { ++reads_left[value]; }, [](int) {});
     std::vector<int> free_slots[9];  // By width.
-    for (RegionCode::Call& call : code_.calls) {
-      // A result may overwrite an operand of its own width: each vector is read before it is
-      // written. Casts promise the compiler that they never do, so they take their slot first.
-      const auto take = [&] {
-        const int width = ByteSize(body_[call.result].dtype);
-        if (free_slots[width].empty()) {
-          free_slots[width].push_back(static_cast<int>(code_.slot_widths.size()));
-          code_.slot_widths.push_back(width);
-        }
-        call.slot = slot_of[call.result] = free_slots[width].back();
-        free_slots[width].pop_back();
-      };
-      if (body_[call.result].fn == MapFn::kCast) take();
-      for (const int operand : call.operands) {
-        if (last_reader[operand] != call.result || slot_of[operand] < 0) continue;
-        const int slot = std::exchange(slot_of[operand], -1);
-        free_slots[code_.slot_widths[slot]].push_back(slot);
+    const auto read = [&](int value, bool) {
+      if (--reads_left[value] > 0 || slot_of[value] < 0) return;
+      free_slots[code_.slot_widths[slot_of[value]]].push_back(slot_of[value]);
+    };
+    const auto write = [&](int value) {
+      const int width = ByteSize(body_[value].dtype);
+      if (free_slots[width].empty()) {
+        free_slots[width].push_back(static_cast<int>(code_.slot_widths.size()));
+        code_.slot_widths.push_back(width);
       }
-      if (call.slot < 0) take();
-    }
+      code_.homes.push_back({value, slot_of[value] = free_slots[width].back()});
+      free_slots[width].pop_back();
+    };
+    ForEachEvent(read, write);
+
+    std::vector<bool> stored(body_.size());
+    for (const Region::Store& store : region_.stores) stored[code_.holder[store.value]] = true;
+    const auto others = std::ranges::partition(
+        code_.homes, [&](const Code::Home& home) { return stored[home.value]; });
+    code_.stored_homes = code_.homes.size() - others.size();
   }
 
   const Region& region_;
-  const std::vector<Region::Instruction>& body_;
+  const std::vector<Instruction>& body_;
   RegionCode code_;
   std::vector<int> uses_;
-  std::vector<bool> takes_splat_;
   std::vector<bool> absorbed_;  // Into the kernel of its one user.
+  std::vector<bool> chained_;
 };
 
 }  // namespace

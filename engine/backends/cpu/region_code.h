@@ -1,4 +1,4 @@
-// A region's body, ready to interpret: a kernel for each instruction and a slot for each value.
+// A region's body, ready to interpret: kernels for its instructions and a slot for each value.
 // It does not depend on sizes, and all callers share it.
 #pragma once
 
@@ -19,24 +19,46 @@ struct RegionCode {
     int value;
     bool takes_splat;  // All its users can make do with one vector that stands for the tile.
   };
+  // A known number that needs no load.
+  struct Literal {
+    alignas(kMaxVectorBytes) std::array<std::byte, kMaxVectorBytes> splat;
+    int value;
+  };
   struct Call {
-    MapKernel kernel;
-    std::array<int, 3> operands;  // Registers; the last repeats if there are fewer.
-    int result;
-    int slot = -1;
+    enum Kind : uint8_t { kKernel, kChain, kGather };
+
+    Kind kind;
+    MapKernel kernel = nullptr;
+    // Registers; the last repeats if there are fewer.
+    std::array<int, 3> operands = {};
+    int result = -1;
+    // A chain's links. For a gather, `first` counts the region's.
+    int first = 0, last = 0;
+  };
+  struct Home {
+    int value;
+    int slot;
   };
 
   const Region* region;
   // The register that holds each one's value: itself, unless it is a cast that changes no bits.
   std::vector<int> holder;
   std::vector<Load> loads;
+  std::vector<Literal> literals;
   std::vector<Call> calls;
-  // The element width of each slot for results. A slot is reused when its value is dead.
+  std::vector<Link> links;
+  ChainKernel chain = nullptr;
+  // Of the results that go to memory, those that are stored first. A slot is reused when its value
+  // is dead.
+  std::vector<Home> homes;
+  size_t stored_homes = 0;
   std::vector<int> slot_widths;
   // A register that nothing but one store reads, and whose kernel can stream it; or -1.
   int streamable = -1;
   // Kernels have no tails: they take a multiple of so many elements.
   int64_t granule = 1;
+  // An element takes about as long to compute as so many bytes do to move.
+  int64_t work = 0;
 };
 
 }  // namespace stillgraph::internal

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/shape_math.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -12,174 +13,278 @@ namespace {
 // For all the live values of a tile together. The smallest L1 that we expect has 32 KiB.
 constexpr int64_t kTileBytes = 24 << 10;
 // Accumulators take up to 32 bytes each, and belong in L1 too.
-constexpr int64_t kMostKeptPerTile = 512;
+constexpr int64_t kMostKeptPerTile = Reducer::kMostAccumulators / 2;
 // A reduction with few results is cut into about so many units. For a float sum the number is
 // fixed, and with it the order of the additions.
 constexpr int64_t kUnitsOfFloatSum = 32;
 constexpr int64_t kUnitsPerThread = 12;
-constexpr int64_t kLeastTilesPerUnit = 3;
+constexpr int64_t kLeastElementsPerUnit = 1 << 14;
 
 }  // namespace
 
-RegionStep::RegionStep(const RegionCode& code, absl::Span<const Buffer> buffers, int threads)
+template <class Visitor>
+void RegionStep::Reducers::ForEach(std::byte* block, const Visitor& visit) const {
+  for (const Reducer& reducer : list) {
+    visit(reducer, block);
+    block += reducer.state_bytes();
+  }
+}
+
+void RegionStep::Reducers::Bind(int64_t kept, int64_t reduced, bool ends_reduced) {
+  bytes = 0;
+  for (Reducer& reducer : list) {
+    reducer.Bind(kept, reduced, ends_reduced);
+    bytes += reducer.state_bytes();
+  }
+}
+
+int64_t RegionStep::Reducers::MostBytes(int64_t kept) const {
+  int64_t most = 0;
+  for (const Reducer& reducer : list) most += reducer.MostStateBytes(kept);
+  return most;
+}
+
+RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_output, int threads)
     : code_(code),
       region_(*code.region),
       loads_(code),
-      stores_(code, buffers),
-      reducers_(Reducer::ForRegion(region_)),
-      reduction_units_(std::ranges::any_of(reducers_, &Reducer::rounds)
-                           ? kUnitsOfFloatSum
-                           : kUnitsPerThread * threads),
+      stores_(code, is_output),
+      reducers_{Reducer::ForRegion(region_, region_.reduced_axes)},
       slots_(code.slot_widths.size()),
-      masks_(region_.body.size(), ~size_t{0}) {}
-
-template <class Visitor>
-void RegionStep::ForEachReducer(const Visitor& visit) const {
-  int64_t offset = 0;
-  for (const Reducer& reducer : reducers_) {
-    visit(reducer, offset);
-    offset += reducer.state_bytes();
+      masks_(region_.body.size(), ~size_t{0}) {
+  if (const AxisSet all = AllAxes(region_.shape.size()); all != region_.reduced_axes) {
+    totals_.list = Reducer::ForRegion(region_, all);
   }
+  const bool rounds = std::ranges::any_of(reducers_.list, &Reducer::rounds) ||
+                      std::ranges::any_of(totals_.list, &Reducer::rounds);
+  most_units_ = rounds ? kUnitsOfFloatSum : kUnitsPerThread * threads;
+  for (const RegionCode::Literal& literal : code.literals) masks_[literal.value] = 0;
+
+  gathers_.reserve(region_.gathers.size());
+  for (const Region::Instruction& instruction : region_.body) {
+    if (instruction.kind != Region::Instruction::kGather) continue;
+    const Region::Gather& source = region_.gathers[instruction.entry];
+    TileGather& gather =
+        gathers_.emplace_back(source, source.indices ? source.indices->dtype
+                                                     : region_.body[instruction.operands[0]].dtype);
+    accesses_.push_back(&gather.table());
+    if (gather.indices()) accesses_.push_back(&*gather.indices());
+  }
+  for (TileAccess& access : loads_.accesses()) accesses_.push_back(&access);
+  for (TileAccess& access : stores_.accesses()) accesses_.push_back(&access);
+  for (TileAccess* access : accesses_) strides_.push_back(&access->strides());
 }
 
-ScratchBytes RegionStep::Bind(Sizer& size_of) {
-  Sizes sizes = size_of(region_.shape);
+Demands RegionStep::Bind(Sizer& size_of) {
+  Sizes sizes = size_of.Block(region_.shape);
   AxisSet reduced = region_.reduced_axes;
-  elements_ = kept_ = 1;
-  for (int axis = 0; axis < sizes.size(); ++axis) {
-    elements_ *= sizes[axis];
-    if (!Contains(reduced, axis)) kept_ *= sizes[axis];
-  }
+  elements_ = CountOf(sizes);
+  row_elements_ = CountOf(absl::MakeConstSpan(sizes).subspan(size_of.block.size()));
+  kept_ = 1;
+  for (int axis = 0; axis < sizes.size(); ++axis)
+    kept_ *= Contains(reduced, axis) ? 1 : sizes[axis];
+  totals_.Bind(1, 0, true);
   if (elements_ == 0) {
-    for (Reducer& reducer : reducers_) reducer.Bind(kMostKeptPerTile, 0, true);
-    int64_t bytes = 0;
-    ForEachReducer([&](const Reducer& reducer, int64_t) { bytes += reducer.state_bytes(); });
-    return {.shared = bytes};
+    reducers_.Bind(1, 0, true);
+    return {};
   }
 
-  absl::InlinedVector<TileAccess*, 16> accesses;
-  absl::InlinedVector<Sizes*, 16> strides;
-  for (TileAccess& access : loads_.accesses()) accesses.push_back(&access);
-  for (TileAccess& access : stores_.accesses()) accesses.push_back(&access);
-  for (TileAccess* access : accesses) {
-    access->BindStrides(size_of);
-    strides.push_back(&access->strides());
-  }
-  MergeAxes(sizes, reduced, strides);
-  aliases_feed_ = region_.only_packs && sizes.size() == 1 && strides[0]->front() == 1;
+  for (TileGather& gather : gathers_) gather.Bind(size_of);
+  for (TileAccess* access : accesses_) access->BindStrides(size_of);
+  MergeAxes(sizes, reduced, strides_);
+  aliases_feed_ = region_.only_packs && sizes.size() == 1 && strides_[0]->front() == 1;
   bytes_per_element_ = std::max<int64_t>(
       1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
+  work_ = CappedProduct(elements_, bytes_per_element_ + code_.work);
   tiling_ = Tiling(sizes, reduced, TileLimits());
-  for (TileAccess* access : accesses) access->BindTiling(tiling_);
-  parts_ = std::max<int64_t>(
-      1, std::min(reduction_units_ / tiling_.groups(), tiling_.steps() / kLeastTilesPerUnit));
-  return LayOutScratch();
+  tiling_.Locate(0, 0, first_tile_);
+  for (TileAccess* access : accesses_) access->BindTiling(tiling_);
+  return LayOutScratch(CountOf(size_of(region_.shape)), size_of.alone);
+}
+
+int64_t RegionStep::TileBytes() const {
+  // If one kernel is all there is, nothing is read twice, and a large tensor does better in fewer
+  // tiles that need not fit L1.
+  const size_t kernels = code_.calls.size() + reducers_.list.size() + totals_.list.size();
+  return kernels == 1 && code_.homes.size() <= 1 && elements_ >= (1 << 20) ? 8 * kTileBytes
+                                                                           : kTileBytes;
 }
 
 Tiling::Limits RegionStep::TileLimits() const {
-  // If one kernel is all there is, nothing is read twice, and a large tensor does better in fewer
-  // tiles that need not fit L1.
-  const bool one_pass = code_.calls.size() + reducers_.size() == 1 && elements_ >= (1 << 20);
-  const int64_t bytes = one_pass ? 8 * kTileBytes : kTileBytes;
-  Tiling::Limits limits{.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes),
-                        .kept = reducers_.empty() ? INT64_MAX : kMostKeptPerTile,
+  Tiling::Limits limits{.elements = std::max(TileBytes() / bytes_per_element_, kMaxVectorBytes),
+                        .kept = reducers_.list.empty() ? INT64_MAX : kMostKeptPerTile,
                         .multiple = kMaxVectorBytes};
-  if (!reducers_.empty()) limits.multiple = std::lcm(limits.multiple, reducers_[0].block());
+  for (const Reducer& reducer : reducers_.list)
+    limits.multiple = std::lcm(limits.multiple, reducer.block());
   if (limits.multiple > limits.elements) limits.multiple = kMaxVectorBytes;
   return limits;
 }
 
-ScratchBytes RegionStep::LayOutScratch() {
-  Tile largest;
-  tiling_.Locate(0, 0, largest);
-  const int64_t capacity = RoundUp(largest.elements, code_.granule);
-  FrameLayout layout(region_.body.size());
-  loads_.Bind(elements_, capacity, layout, absl::MakeSpan(masks_));
-  for (size_t i = 0; i < slots_.size(); ++i)
-    slots_[i] = layout.Take(capacity * code_.slot_widths[i]);
-  stores_.Bind(elements_);
+Demands RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
+  const int64_t units =
+      alone ? 1 : std::clamp<int64_t>(elements_ / kLeastElementsPerUnit, 1, most_units_);
+  parts_ = std::clamp<int64_t>(units / tiling_.groups(), 1, tiling_.steps());
+  chunks_ = std::min(units, tiling_.groups() * parts_);
 
-  reducer_bytes_ = 0;
-  for (Reducer& reducer : reducers_) {
-    reducer.Bind(largest.kept, largest.reduced, tiling_.ends_reduced());
-    reducer_bytes_ += reducer.state_bytes();
-  }
-  reducer_offset_ = layout.Take(reducer_bytes_);
-  return {.per_worker = layout.bytes(),
-          .shared = parts_ > 1 ? tiling_.groups() * parts_ * reducer_bytes_ : 0};
+  const int64_t capacity = RoundUp(first_tile_.elements, code_.granule);
+  Offsets frame;
+  frame.Take(region_.body.size() * sizeof(std::byte*));
+  loads_.Bind(elements_, capacity, frame, absl::MakeSpan(masks_));
+  for (size_t i = 0; i < slots_.size(); ++i)
+    slots_[i] = frame.Take(capacity * code_.slot_widths[i]);
+  stores_.Bind(all_elements);
+  reducers_.Bind(first_tile_.kept, first_tile_.reduced, tiling_.ends_reduced());
+  reducers_.offset = frame.Take(reducers_.bytes);
+  totals_.offset = frame.Take(totals_.bytes);
+
+  // The frame of a smaller region may be larger than this one, but not than the following.
+  int64_t widths = std::reduce(code_.slot_widths.begin(), code_.slot_widths.end());
+  for (const TileAccess& load : loads_.accesses()) widths += load.width();
+  const int64_t tiles =
+      std::min(CappedProduct(elements_, widths), TileBytes()) + kMaxVectorBytes * widths;
+  const int64_t tables = region_.body.size() * sizeof(std::byte*) +
+                         (2 * code_.loads.size() + slots_.size() + 3) * kCacheLine;
+  const int64_t states = reducers_.MostBytes(kept_) + totals_.bytes;
+  return {.per_worker = std::max(frame.bytes(), tables + tiles + states),
+          .shared = (units > 1 ? units * states : totals_.bytes),
+          .work = work_};
 }
 
-void RegionStep::Run(RunState& state) const {
-  if (elements_ == 0) return WriteEmptyReductions(state);
-  if (aliases_feed_) {
-    state.buffers[stores_.access(0).buffer()] =
-        loads_.access(0).Locate({}, {nullptr, state.buffers});
+void RegionStep::Run(const RunState& state) const {
+  if (elements_ == 0) {
+    for (const Reducer& reducer : reducers_.list) reducer.WriteEmpty(kept_, state);
+    for (const Reducer& reducer : totals_.list) reducer.WriteEmpty(1, state);
     return;
   }
-  const int64_t units = tiling_.groups() * parts_;
-  const int64_t work = std::min(elements_, int64_t{1} << 32) *
-                       (bytes_per_element_ + static_cast<int64_t>(code_.calls.size()));
-  const int tasks = state.pool.TasksFor(work, units);
-  state.pool.Run(tasks, [&](int task, int worker) {
-    RunUnits(Cut(units, task, tasks), Cut(units, task + 1, tasks), state, worker);
-  });
-  if (parts_ > 1) MergeParts(state);
-}
-
-void RegionStep::RunUnits(int64_t begin, int64_t end, const RunState& state, int worker) const {
-  const Frame frame{state.ScratchOf(worker), state.buffers};
-  loads_.Begin(frame);
-  Tile tile;
-  for (int64_t unit = begin; unit < end; ++unit) {
-    if (reducers_.empty()) {
-      tiling_.Locate(unit, 0, tile);
-      RunTile(tile, frame, state.faults[worker]);
-      continue;
-    }
-    std::byte* const results =
-        parts_ > 1 ? state.shared_scratch + unit * reducer_bytes_ : frame.At(reducer_offset_);
-    ForEachReducer([&](const Reducer& reducer, int64_t at) { reducer.Reset(results + at); });
-    int64_t step = Cut(tiling_.steps(), unit % parts_, parts_);
-    const int64_t last = Cut(tiling_.steps(), unit % parts_ + 1, parts_);
-    do {
-      tiling_.Locate(unit / parts_, step, tile);
-      RunTile(tile, frame, state.faults[worker]);
-      ForEachReducer([&](const Reducer& reducer, int64_t at) {
-        reducer.Add(tile, frame.registers()[code_.holder[reducer.value()]], results + at);
-      });
-    } while (++step < last);
-    ForEachReducer([&](const Reducer& reducer, int64_t at) {
-      reducer.Settle(tile.kept, results + at);
-      if (parts_ == 1) reducer.Write(tile.first_kept, tile.kept, results + at, state);
+  if (aliases_feed_) {
+    state.buffers[stores_.access(0).buffer()] =
+        loads_.access(0).Locate(first_tile_, {nullptr, state.buffers});
+    return;
+  }
+  if (first_tile_.elements == elements_ && reducers_.list.empty()) {
+    RunTile(first_tile_, BeginFrame(state, 0), state, 0);
+    return stores_.End();
+  }
+  if (!totals_.list.empty()) {
+    RunWithTotals(state);
+  } else {
+    state.Share(work_, tiling_.groups() * parts_, [&](int64_t begin, int64_t end, int worker) {
+      const Frame frame = BeginFrame(state, worker);
+      for (int64_t unit = begin; unit < end; ++unit) RunUnit(unit, frame, state, worker);
+      stores_.End();
     });
   }
-  stores_.End();
+  if (parts_ > 1 && !state.interruption.happened()) MergeParts(state);
 }
 
-void RegionStep::RunTile(const Tile& tile, const Frame& frame, Fault& fault) const {
+Frame RegionStep::BeginFrame(const RunState& state, int worker) const {
+  const Frame frame{state.ScratchOf(worker), state.buffers};
+  for (const RegionCode::Literal& literal : code_.literals) {
+    frame.registers()[literal.value] = const_cast<std::byte*>(literal.splat.data());
+  }
+  for (const auto [value, slot] : absl::MakeConstSpan(code_.homes).subspan(code_.stored_homes)) {
+    frame.registers()[value] = frame.At(slots_[slot]);
+  }
+  loads_.Begin(frame);
+  return frame;
+}
+
+void RegionStep::RunWithTotals(const RunState& state) const {
+  const int64_t units = tiling_.groups() * parts_;
+  std::byte* const blocks = state.shared_scratch + (parts_ > 1 ? units * reducers_.bytes : 0);
+  const auto merge = [&](std::byte* from, std::byte* to) {
+    totals_.ForEach(to, [&](const Reducer& reducer, std::byte* own) {
+      reducer.Merge(1, from + (own - to), own);
+    });
+  };
+  const auto reset = [](const Reducer& reducer, std::byte* own) { reducer.Reset(own); };
+  state.Share(work_, chunks_, [&](int64_t begin, int64_t end, int worker) {
+    const Frame frame = BeginFrame(state, worker);
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      totals_.ForEach(blocks + chunk * totals_.bytes, reset);
+      // Only within a unit do positions come in order, as the kernels need them to.
+      for (int64_t unit = Cut(units, chunk, chunks_); unit < Cut(units, chunk + 1, chunks_);
+           ++unit) {
+        if (unit % 64 == 63 && state.interruption.Poll()) break;
+        totals_.ForEach(frame.At(totals_.offset), reset);
+        RunUnit(unit, frame, state, worker);
+        merge(frame.At(totals_.offset), blocks + chunk * totals_.bytes);
+      }
+    }
+    stores_.End();
+  });
+  if (state.interruption.happened()) return;
+  for (int64_t chunk = 1; chunk < chunks_; ++chunk) merge(blocks + chunk * totals_.bytes, blocks);
+  totals_.ForEach(blocks,
+                  [&](const Reducer& reducer, std::byte* own) { reducer.Write(0, 1, own, state); });
+}
+
+void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state,
+                         int worker) const {
+  Tile tile;
+  if (reducers_.list.empty()) {
+    tiling_.Locate(unit, 0, tile);
+    return RunTile(tile, frame, state, worker);
+  }
+  const auto elements_of = [&](const Reducer& reducer) {
+    return frame.registers()[code_.holder[reducer.value()]];
+  };
+  std::byte* const results =
+      parts_ > 1 ? state.shared_scratch + unit * reducers_.bytes : frame.At(reducers_.offset);
+  reducers_.ForEach(results, [](const Reducer& reducer, std::byte* own) { reducer.Reset(own); });
+  int64_t step = Cut(tiling_.steps(), unit % parts_, parts_);
+  const int64_t last = Cut(tiling_.steps(), unit % parts_ + 1, parts_);
+  do {
+    tiling_.Locate(unit / parts_, step, tile);
+    RunTile(tile, frame, state, worker);
+    reducers_.ForEach(results, [&](const Reducer& reducer, std::byte* own) {
+      reducer.Add(elements_of(reducer), tile.kept, tile.reduced, tile.first_reduced, own);
+    });
+    totals_.ForEach(frame.At(totals_.offset), [&](const Reducer& reducer, std::byte* own) {
+      reducer.Add(elements_of(reducer), 1, tile.elements, tile.first_element, own);
+    });
+  } while (++step < last && !(step % 64 == 0 && state.interruption.Poll()));
+  reducers_.ForEach(results, [&](const Reducer& reducer, std::byte* own) {
+    reducer.Settle(tile.kept, own);
+    if (parts_ == 1) reducer.Write(tile.first_kept, tile.kept, own, state);
+  });
+}
+
+void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,
+                         int worker) const {
   // Kernels run past the end of a ragged tile, so such a tile goes through the slots.
-  const int64_t count = (tile.elements + code_.granule - 1) & -code_.granule;
+  const size_t count = (tile.elements + code_.granule - 1) & -code_.granule;
   const bool whole = count == tile.elements;
   std::byte** const registers = frame.registers();
   loads_.Load(tile, whole, frame);
-  for (const RegionCode::Call& call : code_.calls)
-    registers[call.result] = frame.At(slots_[call.slot]);
+  for (const auto [value, slot] : absl::MakeConstSpan(code_.homes.data(), code_.stored_homes)) {
+    registers[value] = frame.At(slots_[slot]);
+  }
   const int streamed = whole ? stores_.Redirect(tile, frame) : -1;
   for (const RegionCode::Call& call : code_.calls) {
     loads_.PrefetchSlice(frame);
     const auto [a, b, c] = call.operands;
-    call.kernel({.data = {registers[a], registers[b], registers[c]},
-                 .mask = {masks_[a], masks_[b], masks_[c]},
-                 .result = registers[call.result],
-                 .count = static_cast<size_t>(count),
-                 .stream = call.result == streamed});
+    if (call.kind == RegionCode::Call::kKernel) {
+      call.kernel({.data = {registers[a], registers[b], registers[c]},
+                   .mask = {masks_[a], masks_[b], masks_[c]},
+                   .result = registers[call.result],
+                   .count = count,
+                   .stream = call.result == streamed});
+    } else if (call.kind == RegionCode::Call::kChain) {
+      const Link* const links = code_.links.data();
+      code_.chain(
+          {links + call.first, links + call.last, registers, masks_.data(), count, streamed});
+    } else {
+      gathers_[call.first].Fill(tile, frame, registers[a], registers[call.result]);
+    }
   }
   stores_.Store(tile, frame);
   for (const Region::Check& check : region_.checks) {
     const std::byte* const failed = registers[code_.holder[check.value]];
     if (const void* first = std::memchr(failed, true, tile.elements)) {
-      const int64_t element = tile.first_element + (static_cast<const std::byte*>(first) - failed);
-      fault = std::min(fault, Fault{check.id, element});
+      const int64_t element = state.first_row * row_elements_ + tile.first_element +
+                              (static_cast<const std::byte*>(first) - failed);
+      state.faults[worker] = std::min(state.faults[worker], Fault{check.id, element});
     }
   }
 }
@@ -188,24 +293,13 @@ void RegionStep::MergeParts(const RunState& state) const {
   Tile tile;
   for (int64_t group = 0; group < tiling_.groups(); ++group) {
     tiling_.Locate(group, 0, tile);
-    ForEachReducer([&](const Reducer& reducer, int64_t at) {
-      std::byte* const first = state.shared_scratch + group * parts_ * reducer_bytes_ + at;
-      for (int64_t part = 1; part < parts_; ++part) {
-        reducer.Merge(tile.kept, first + part * reducer_bytes_, first);
-      }
-      reducer.Write(tile.first_kept, tile.kept, first, state);
-    });
+    reducers_.ForEach(state.shared_scratch + group * parts_ * reducers_.bytes,
+                      [&](const Reducer& reducer, std::byte* first) {
+                        for (int64_t part = 1; part < parts_; ++part)
+                          reducer.Merge(tile.kept, first + part * reducers_.bytes, first);
+                        reducer.Write(tile.first_kept, tile.kept, first, state);
+                      });
   }
-}
-
-void RegionStep::WriteEmptyReductions(const RunState& state) const {
-  ForEachReducer([&](const Reducer& reducer, int64_t at) {
-    reducer.Reset(state.shared_scratch + at);
-    for (int64_t first = 0; first < kept_; first += kMostKeptPerTile) {
-      reducer.Write(first, std::min(kMostKeptPerTile, kept_ - first), state.shared_scratch + at,
-                    state);
-    }
-  });
 }
 
 }  // namespace stillgraph::internal

@@ -11,76 +11,84 @@ namespace {
 constexpr int64_t kTableBytesPerValue = 256;
 // Rows with fewer values are handed to threads whole.
 constexpr int64_t kLeastSharedValues = 1 << 14;
+// And those with fewer than this are searched many at a time.
+constexpr int64_t kLeastValuesAlone = 16;
 // For sizing tasks: a lookup takes about as long as moving so many bytes.
 constexpr int64_t kLookupBytes = 64;
 
 }  // namespace
 
-TableSearch::TableSearch(const SearchStep& step)
-    : step_(step),
-      width_(ByteSize(step.table.dtype)),
-      kernel_(FindSearchKernel(step.table.dtype, step.right)),
+TableSearch::TableSearch(const Call& call, const prim::Search& search)
+    : table_(call.inputs[0]),
+      values_(call.inputs[1]),
+      result_(call.result),
+      width_(table_.width),
+      kernels_(FindSearchKernels(table_.dtype, search.right)),
       move_(FindMoveKernels(width_)) {}
 
-ScratchBytes TableSearch::Bind(Sizer& size_of) {
-  rows_ = size_of(step_.rows);
-  values_per_row_ = size_of(step_.values_per_row);
-  table_offset_ = size_of(step_.table.offset);
-  values_offset_ = size_of(step_.values.offset);
-  result_offset_ = size_of(step_.result.offset);
+Demands TableSearch::Bind(Sizer& size_of) {
+  for (BoundOperand* operand : {&table_, &values_, &result_}) operand->Bind(size_of);
+  rows_ = values_.sizes[0];
+  values_per_row_ = values_.sizes[1];
   shares_rows_ = rows_ > 1 && values_per_row_ < kLeastSharedValues;
 
-  int64_t size = size_of(step_.table_length);
+  int64_t size = table_.sizes[1];
   layout_ = {.levels = 1, .sizes = {size}};
-  int64_t bytes = 0;
-  if (size * width_ / kTableBytesPerValue <= values_per_row_) {
-    for (const int64_t node_keys = SearchTree::kNodeBytes / width_; size > node_keys;) {
-      size = layout_.sizes[layout_.levels++] = (size - 1) / node_keys;
-      bytes += RoundUp(size * width_, kCacheLine);
-    }
+  const int64_t node_keys = SearchTree::kNodeBytes / width_;
+  const auto most_sampled = [&](int64_t values) {
+    return std::min(table_.sizes[1] * width_, CappedProduct(values, kTableBytesPerValue));
+  };
+  while (most_sampled(values_per_row_) == table_.sizes[1] * width_ && size > node_keys) {
+    size = layout_.sizes[layout_.levels++] = (size - 1) / node_keys;
   }
-  return shares_rows_ ? ScratchBytes{.per_worker = bytes} : ScratchBytes{.shared = bytes};
+  const auto tree_bytes = [&](int64_t values) {
+    return most_sampled(values) / (node_keys - 1) + SearchTree::kMaxLevels * kCacheLine;
+  };
+  return {.per_worker = rows_ > 1 ? tree_bytes(std::min(values_per_row_, kLeastSharedValues)) : 0,
+          .shared = tree_bytes(values_per_row_)};
 }
 
-void TableSearch::Run(RunState& state) const {
+void TableSearch::Run(const RunState& state) const {
   if (values_per_row_ == 0) return;
   shares_rows_ ? RunSharingRows(state) : RunSharingValues(state);
 }
 
-void TableSearch::RunSharingRows(RunState& state) const {
-  const int64_t lookups = std::min(rows_ * values_per_row_, int64_t{1} << 32);
-  const int tasks = state.pool.TasksFor(lookups * kLookupBytes, rows_);
-  state.pool.Run(tasks, [&](int task, int worker) {
-    for (int64_t row = Cut(rows_, task, tasks), end = Cut(rows_, task + 1, tasks); row < end;
-         ++row) {
-      const SearchTree tree = TreeOf(state, row, state.ScratchOf(worker));
-      for (int level = 1; level < tree.levels; ++level) Sample(tree, level, 0, tree.sizes[level]);
-      Search(state, tree, row * values_per_row_, (row + 1) * values_per_row_);
-    }
-  });
+void TableSearch::RunSharingRows(const RunState& state) const {
+  const int64_t length = layout_.sizes[0];
+  state.Share(CappedProduct(rows_ * values_per_row_, kLookupBytes), rows_,
+              [&](int64_t begin, int64_t end, int worker) {
+                if (values_per_row_ < kLeastValuesAlone && length > 0) {
+                  const int64_t first = begin * values_per_row_;
+                  return kernels_.many_tables(table_.At(state, begin * length), length, end - begin,
+                                              values_.At(state, first), values_per_row_,
+                                              result_.At(state, first), result_.dtype);
+                }
+                for (int64_t row = begin; row < end; ++row) {
+                  const SearchTree tree = TreeOf(state, row, state.ScratchOf(worker));
+                  for (int level = 1; level < tree.levels; ++level)
+                    Sample(tree, level, 0, tree.sizes[level]);
+                  Search(state, tree, row * values_per_row_, (row + 1) * values_per_row_);
+                }
+              });
 }
 
-void TableSearch::RunSharingValues(RunState& state) const {
-  const auto share = [&](int64_t count, const auto& work) {
-    const int tasks = state.pool.TasksFor(std::min(count, int64_t{1} << 32) * kLookupBytes, count);
-    state.pool.Run(
-        tasks, [&](int task, int) { work(Cut(count, task, tasks), Cut(count, task + 1, tasks)); });
-  };
-  for (int64_t row = 0; row < rows_; ++row) {
+void TableSearch::RunSharingValues(const RunState& state) const {
+  for (int64_t row = 0; row < rows_ && !state.interruption.Poll(); ++row) {
     const SearchTree tree = TreeOf(state, row, state.shared_scratch);
     for (int level = 1; level < tree.levels; ++level) {
-      share(tree.sizes[level],
-            [&](int64_t begin, int64_t end) { Sample(tree, level, begin, end); });
+      state.Share(tree.sizes[level] * kLookupBytes, tree.sizes[level],
+                  [&](int64_t begin, int64_t end, int) { Sample(tree, level, begin, end); });
     }
     const int64_t first = row * values_per_row_;
-    share(values_per_row_,
-          [&](int64_t begin, int64_t end) { Search(state, tree, first + begin, first + end); });
+    state.Share(
+        CappedProduct(values_per_row_, kLookupBytes), values_per_row_,
+        [&](int64_t begin, int64_t end, int) { Search(state, tree, first + begin, first + end); });
   }
 }
 
 SearchTree TableSearch::TreeOf(const RunState& state, int64_t row, const std::byte* samples) const {
   SearchTree tree = layout_;
-  tree.keys[0] = state.buffers[step_.table.buffer] + (table_offset_ + row * tree.sizes[0]) * width_;
+  tree.keys[0] = table_.At(state, row * tree.sizes[0]);
   for (int level = 1; level < tree.levels; ++level) {
     tree.keys[level] = samples;
     samples += RoundUp(tree.sizes[level] * width_, kCacheLine);
@@ -97,10 +105,8 @@ void TableSearch::Sample(const SearchTree& tree, int level, int64_t begin, int64
 
 void TableSearch::Search(const RunState& state, const SearchTree& tree, int64_t begin,
                          int64_t end) const {
-  const DType index_dtype = step_.result.dtype;
-  kernel_(tree, state.buffers[step_.values.buffer] + (values_offset_ + begin) * width_, end - begin,
-          state.buffers[step_.result.buffer] + (result_offset_ + begin) * ByteSize(index_dtype),
-          index_dtype);
+  kernels_.one_table(tree, values_.At(state, begin), end - begin, result_.At(state, begin),
+                     result_.dtype);
 }
 
 }  // namespace stillgraph::internal

@@ -1,4 +1,4 @@
-// Runs a SearchStep. Where there are enough values to repay it, a table first gets a tree of
+// Runs a Search. Where there are enough values to repay it, a table first gets a tree of
 // samples, in which a lookup costs one cache line for each level.
 #pragma once
 
@@ -12,26 +12,25 @@ namespace stillgraph::internal {
 
 class TableSearch : public Step {
  public:
-  explicit TableSearch(const SearchStep& step);
+  TableSearch(const Call& call, const prim::Search& search);
 
-  ScratchBytes Bind(Sizer& size_of) override;
-  void Run(RunState& state) const override;
+  Demands Bind(Sizer& size_of) override;
+  void Run(const RunState& state) const override;
 
  private:
   // The tree of one row, with its upper levels in `samples` and not yet filled.
   SearchTree TreeOf(const RunState& state, int64_t row, const std::byte* samples) const;
   void Sample(const SearchTree& tree, int level, int64_t begin, int64_t end) const;
   void Search(const RunState& state, const SearchTree& tree, int64_t begin, int64_t end) const;
-  void RunSharingRows(RunState& state) const;
-  void RunSharingValues(RunState& state) const;
+  void RunSharingRows(const RunState& state) const;
+  void RunSharingValues(const RunState& state) const;
 
-  const SearchStep& step_;
+  BoundOperand table_, values_, result_;
   const int64_t width_;
-  const SearchKernel kernel_;
+  const SearchKernels kernels_;
   const MoveKernels move_;
 
   int64_t rows_ = 0, values_per_row_ = 0;
-  int64_t table_offset_ = 0, values_offset_ = 0, result_offset_ = 0;
   SearchTree layout_;  // Its keys are not set.
   bool shares_rows_ = false;
 };

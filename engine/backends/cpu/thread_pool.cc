@@ -28,6 +28,31 @@ bool SpinUntil(const Condition& done) {
 
 }  // namespace
 
+// A job for a service's pool. It is small enough that scheduling it allocates nothing, and it keeps
+// our pool alive, since it may begin long after the run that it was meant for.
+class ThreadPool::Helper {
+ public:
+  explicit Helper(std::shared_ptr<ThreadPool> pool) : pool_(std::move(pool)) { ++pool_->helpers_; }
+  Helper(Helper&&) noexcept = default;
+  ~Helper() {
+    if (pool_ != nullptr) --pool_->helpers_;
+  }
+
+  void operator()() && {
+    for (int worker = 1; worker < pool_->threads_; ++worker) {
+      std::atomic<bool>& lent = pool_->shares_[worker].lent;
+      if (lent.exchange(true, std::memory_order_acquire)) continue;
+      pool_->RunUnclaimed(worker);
+      lent.store(false, std::memory_order_release);
+      break;
+    }
+    const Helper done = std::move(*this);
+  }
+
+ private:
+  std::shared_ptr<ThreadPool> pool_;
+};
+
 ThreadPool::~ThreadPool() {
   {
     const std::lock_guard lock(mutex_);
@@ -38,12 +63,11 @@ ThreadPool::~ThreadPool() {
 }
 
 int ThreadPool::TasksFor(int64_t bytes, int64_t pieces) const {
-  // Some microseconds of work, against a fraction of one for handing it over.
-  constexpr int64_t kLeastBytes = 128 << 10;
   // Enough that a thread which starts late or runs slowly holds up little.
   constexpr int64_t kTasksPerThread = 16;
   if (threads_ == 1) return 1;
-  return std::max<int64_t>(1, std::min({bytes / kLeastBytes, pieces, threads_ * kTasksPerThread}));
+  return std::max<int64_t>(1,
+                           std::min({bytes / kLeastTaskBytes, pieces, threads_ * kTasksPerThread}));
 }
 
 void ThreadPool::Run(int tasks, Task task) {
@@ -65,14 +89,32 @@ void ThreadPool::Run(int tasks, Task task) {
     const std::lock_guard lock(mutex_);
     wake_.notify_all();
   }
+  if (schedule_) Borrow(tasks);
   RunUnclaimed(0);
   // We wait for tasks that were claimed, never for a worker that is still waking.
   while (!SpinUntil([&] { return unfinished_ == 0; })) std::this_thread::yield();
   busy_.store(false, std::memory_order_release);
 }
 
+void ThreadPool::Warm() {
+  if (busy_.exchange(true, std::memory_order_acquire)) return;
+  if (!started_) Start();
+  busy_.store(false, std::memory_order_release);
+}
+
+void ThreadPool::Borrow(int tasks) {
+  try {
+    for (int wanted = std::min(threads_, tasks) - 1 - helpers_; wanted > 0; --wanted) {
+      schedule_(Helper(shared_from_this()));
+    }
+  } catch (const std::exception&) {
+    return;  // The service has no thread to spare, so the caller does the work.
+  }
+}
+
 void ThreadPool::Start() {
   started_ = true;
+  if (schedule_) return;
   try {
     for (int worker = 1; worker < threads_; ++worker) {
       workers_.emplace_back(&ThreadPool::Work, this, worker);

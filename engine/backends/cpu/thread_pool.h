@@ -7,27 +7,40 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "stillgraph/engine/core/device.h"
 
 namespace stillgraph::internal {
 
-class ThreadPool {
+class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
  public:
   // `worker` is below threads(), and no two tasks of one call run as the same worker at once.
   using Task = absl::FunctionRef<void(int task, int worker)>;
 
-  // Counts the caller. The others are started by the first call that has work for them.
-  explicit ThreadPool(int threads) : threads_(threads), shares_(threads) {}
+  // Some microseconds of work, against a fraction of one for handing it over.
+  static constexpr int64_t kLeastTaskBytes = 128 << 10;
+
+  using Schedule = decltype(CpuOptions::schedule);
+
+  // Counts the caller. The others are started by the first call that has work for them; or with
+  // `schedule` they are borrowed, and a shared_ptr must then own the pool.
+  explicit ThreadPool(int threads, Schedule schedule = nullptr)
+      : threads_(threads), schedule_(std::move(schedule)), shares_(threads) {}
   ~ThreadPool();
 
   int threads() const { return threads_; }
 
   // How many tasks to make of work that touches `bytes` bytes and has `pieces` indivisible pieces.
   int TasksFor(int64_t bytes, int64_t pieces) const;
+
+  // Starts the threads now.
+  void Warm();
 
   // Returns when all tasks are done. A caller that finds the pool busy does them all itself.
   void Run(int tasks, Task task);
@@ -38,13 +51,18 @@ class ThreadPool {
   };
   struct alignas(64) Share {
     std::atomic<Range> unclaimed = Range{0, 0};
+    std::atomic<bool> lent = false;  // A borrowed thread is acting as this worker.
   };
+  class Helper;
 
   void Start();
+  void Borrow(int tasks);
   void Work(int worker);
   void RunUnclaimed(int worker);
 
   const int threads_;
+  const Schedule schedule_;
+  std::atomic<int> helpers_ = 0;  // Scheduled, and not yet done or dropped.
   std::atomic<bool> busy_ = false;
   std::vector<std::thread> workers_;
   bool started_ = false;

@@ -12,7 +12,8 @@ TileAccess::TileAccess(const Access& access)
 
 void TileAccess::BindStrides(Sizer& size_of) {
   offset_ = size_of(access_->offset);
-  strides_ = size_of(access_->strides);
+  strides_.clear();
+  for (const Dim& stride : access_->strides) strides_.push_back(size_of(stride));
 }
 
 void TileAccess::BindTiling(const Tiling& tiling) {
@@ -63,16 +64,21 @@ void TileAccess::Copy(const Tile& tile, int axis, const std::byte* from,
   }
 }
 
-void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bundles) {
-  absl::InlinedVector<int, 16> columns;
+Bundles::Bundles(size_t accesses) {
+  columns_.reserve(accesses);
+  bundles_.reserve(accesses / 2);
+}
+
+void Bundles::Find(absl::Span<const TileAccess> accesses) {
+  columns_.clear();
   for (int i = 0; i < accesses.size(); ++i) {
-    if (accesses[i].pitch() >= 2 && accesses[i].pitch() <= kMaxBundle) columns.push_back(i);
+    if (accesses[i].pitch() >= 2 && accesses[i].pitch() <= kMaxBundle) columns_.push_back(i);
   }
-  std::ranges::sort(columns, {},
+  std::ranges::sort(columns_, {},
                     [&](int i) { return std::pair(accesses[i].buffer(), accesses[i].offset()); });
-  bundles.clear();
+  bundles_.clear();
   Bundle bundle;
-  for (const int column : columns) {
+  for (const int column : columns_) {
     const TileAccess& next = accesses[column];
     const TileAccess& first = accesses[bundle.empty() ? column : bundle[0]];
     if (next.buffer() != first.buffer() || next.strides() != first.strides() ||
@@ -80,7 +86,7 @@ void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bun
       bundle.clear();
     }
     bundle.push_back(column);
-    if (bundle.size() == next.pitch()) bundles.push_back(std::exchange(bundle, {}));
+    if (bundle.size() == next.pitch()) bundles_.push_back(std::exchange(bundle, {}));
   }
 }
 

@@ -32,6 +32,10 @@ class TileAccess {
   // The distance between its elements if the tile has one axis, and otherwise 0.
   int64_t pitch() const { return tile_sizes_.size() == 1 ? strides_.back() : 0; }
 
+  // Of a full tile, and the strides along its axes.
+  const Sizes& tile_sizes() const { return tile_sizes_; }
+  const int64_t* tile_strides() const { return &strides_[split_axis_]; }
+
   // The tile's first element.
   std::byte* Locate(const Tile& tile, const Frame& frame) const {
     int64_t offset = offset_;
@@ -65,6 +69,18 @@ class TileAccess {
 // Accesses that are all the columns of one narrow matrix, in order. They move in a single pass.
 using Bundle = absl::InlinedVector<int, kMaxBundle>;
 
-void FindBundles(absl::Span<const TileAccess> accesses, std::vector<Bundle>& bundles);
+class Bundles {
+ public:
+  // Takes now all the memory that so many accesses could need.
+  explicit Bundles(size_t accesses);
+  void Find(absl::Span<const TileAccess> accesses);
+
+  auto begin() const { return bundles_.begin(); }
+  auto end() const { return bundles_.end(); }
+
+ private:
+  std::vector<int> columns_;
+  std::vector<Bundle> bundles_;
+};
 
 }  // namespace stillgraph::internal

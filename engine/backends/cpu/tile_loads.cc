@@ -11,9 +11,12 @@ constexpr int64_t kLeastElementsToPrefetch = 1 << 16;
 
 }  // namespace
 
-TileLoads::TileLoads(const RegionCode& code) : code_(code), entries_(code.loads.size()) {
+TileLoads::TileLoads(const RegionCode& code)
+    : code_(code), entries_(code.loads.size()), bundles_(code.loads.size()) {
+  accesses_.reserve(entries_.size());
+  walks_.reserve(entries_.size());
   for (const RegionCode::Load& load : code.loads) {
-    accesses_.emplace_back(code.region->body[load.value].source);
+    accesses_.emplace_back(code.region->loads[code.region->body[load.value].entry].source);
   }
 }
 
@@ -27,7 +30,7 @@ int64_t TileLoads::BytesPerElement() const {
   return bytes;
 }
 
-void TileLoads::Bind(int64_t elements, int64_t capacity, FrameLayout& layout,
+void TileLoads::Bind(int64_t elements, int64_t capacity, Offsets& layout,
                      absl::Span<size_t> masks) {
   gathered_ = layout.Take(accesses_.size() * sizeof(Gathered));
   walks_.clear();
@@ -47,12 +50,12 @@ void TileLoads::Bind(int64_t elements, int64_t capacity, FrameLayout& layout,
     masks[value] = splats ? 0 : ~size_t{0};
     if (way == Way::kInPlace) walk(i, 1);
   }
-  FindBundles(accesses_, bundles_);
+  bundles_.Find(accesses_);
   for (const Bundle& bundle : bundles_) {
     for (const int member : bundle) entries_[member].way = Way::kBundled;
     walk(bundle[0], bundle.size());
   }
-  cursors_ = layout.Take(walks_.size() * sizeof(uintptr_t));
+  cursors_ = layout.Take(entries_.size() * sizeof(uintptr_t));
 }
 
 void TileLoads::Begin(const Frame& frame) const {

@@ -20,7 +20,7 @@ class TileLoads {
   // Of L1, for each element of a tile. The strides must be bound.
   int64_t BytesPerElement() const;
   // For a region of `elements` elements, in tiles of at most `capacity`. Sets the loads' masks.
-  void Bind(int64_t elements, int64_t capacity, FrameLayout& layout, absl::Span<size_t> masks);
+  void Bind(int64_t elements, int64_t capacity, Offsets& layout, absl::Span<size_t> masks);
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;
@@ -58,7 +58,7 @@ class TileLoads {
   const RegionCode& code_;
   std::vector<TileAccess> accesses_;
   std::vector<Entry> entries_;
-  std::vector<Bundle> bundles_;
+  Bundles bundles_;
   std::vector<Walk> walks_;  // The loads to prefetch, which read memory in order, without gaps.
   int64_t cursors_ = 0;      // The offset in a frame of the next address to prefetch for each.
   int64_t gathered_ = 0;     // The offset in a frame of a Gathered for each load.

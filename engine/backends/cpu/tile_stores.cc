@@ -11,13 +11,15 @@ constexpr int64_t kLeastStreamedBytes = 8 << 20;
 
 }  // namespace
 
-TileStores::TileStores(const RegionCode& code, absl::Span<const Buffer> buffers) : code_(code) {
+TileStores::TileStores(const RegionCode& code, const std::vector<bool>& is_output)
+    : code_(code), bundles_(code.region->stores.size()) {
   for (const Region::Store& store : code.region->stores) {
     const int value = code.holder[store.value];
     accesses_.emplace_back(store.target);
-    entries_.push_back({.value = value,
-                        .is_output = buffers[store.target.buffer].kind == Buffer::kOutput,
-                        .is_computed = code.region->body[value].fn.has_value()});
+    entries_.push_back(
+        {.value = value,
+         .is_output = is_output[store.target.buffer],
+         .is_computed = code.region->body[value].kind != Region::Instruction::kLoad});
   }
 }
 
@@ -28,7 +30,7 @@ void TileStores::Bind(int64_t elements) {
                     elements * accesses_[i].width() >= kLeastStreamedBytes;
     entry.is_bundled = false;
   }
-  FindBundles(accesses_, bundles_);
+  bundles_.Find(accesses_);
   for (const Bundle& bundle : bundles_) {
     for (const int member : bundle) entries_[member].is_bundled = true;
     const int64_t width = accesses_[bundle[0]].width() * bundle.size();

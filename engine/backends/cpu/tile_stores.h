@@ -11,8 +11,8 @@ namespace stillgraph::internal {
 
 class TileStores {
  public:
-  // `buffers` are the plan's.
-  TileStores(const RegionCode& code, absl::Span<const Buffer> buffers);
+  // `is_output` has an entry for each buffer.
+  TileStores(const RegionCode& code, const std::vector<bool>& is_output);
 
   absl::Span<TileAccess> accesses() { return absl::MakeSpan(accesses_); }
   const TileAccess& access(int i) const { return accesses_[i]; }
@@ -38,7 +38,7 @@ class TileStores {
   const RegionCode& code_;
   std::vector<TileAccess> accesses_;
   std::vector<Entry> entries_;
-  std::vector<Bundle> bundles_;
+  Bundles bundles_;
   bool streams_ = false;
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/evaluate.h"
@@ -17,18 +18,21 @@ class ReferenceInstance : public Instance {
  public:
   explicit ReferenceInstance(const Program& program) : program_(program) {}
 
-  absl::Status Bind(const Bindings& bindings, absl::Span<const Tensor* const>) override {
-    bindings_ = bindings;
-    return absl::OkStatus();
+  absl::StatusOr<Footprint> Bind(Bindings& bindings, TensorList) override {
+    bindings_ = &bindings;
+    return Footprint();
   }
 
-  absl::StatusOr<Fault> Run(absl::Span<const Tensor* const> inputs,
-                            absl::Span<const Tensor> outputs) override {
+  void Place(std::byte*) override {}
+
+  absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs,
+                            Interruption& interruption) override {
     std::vector<Tensor> values(program_.primitives.size());
     for (size_t i = 0; i < inputs.size(); ++i) values[program_.inputs[i]] = *inputs[i];
     std::vector<int> uses_left = CountUses();
     for (PrimitiveId id = 0; id < values.size(); ++id) {
-      const Primitive& primitive = program_.primitives[id];
+      if (interruption.Poll()) return Fault();
+      const Primitive& primitive = program_[id];
       std::vector<Tensor> operands;
       for (const PrimitiveId input : primitive.inputs) {
         operands.push_back(values[input]);
@@ -37,11 +41,11 @@ class ReferenceInstance : public Instance {
       if (primitive.As<prim::Check>()) {
         if (const auto element = FirstTrue(operands[0])) return Fault{id, *element};
       } else if (!primitive.As<prim::Input>()) {
-        SG_ASSIGN_OR_RETURN(values[id], Evaluate(primitive, operands, bindings_));
+        SG_ASSIGN_OR_RETURN(values[id], Evaluate(primitive, operands, *bindings_));
       }
     }
     for (size_t i = 0; i < outputs.size(); ++i)
-      CopyElements(values[program_.outputs[i]], outputs[i]);
+      CopyElements(values[program_.outputs[i]], *outputs[i]);
     return Fault();
   }
 
@@ -56,7 +60,7 @@ class ReferenceInstance : public Instance {
   }
 
   const Program& program_;
-  Bindings bindings_;
+  const Bindings* bindings_ = nullptr;
 };
 
 class ReferenceModule : public Module {
@@ -73,8 +77,12 @@ class ReferenceModule : public Module {
 
 class ReferenceBackend : public Backend {
  public:
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program) const override {
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Blame) const override {
     return std::make_unique<ReferenceModule>(program);
+  }
+
+  absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
+    return internal::Allocate(bytes);
   }
 };
 

@@ -4,3 +4,8 @@ sg_test(
     name = "plan_test",
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "depth_test",
+    deps = ["//tests/support"],
+)

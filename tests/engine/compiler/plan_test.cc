@@ -8,9 +8,21 @@ namespace {
 
 using enum DType;
 
-internal::Plan PlanOf(const Builder& builder) {
-  return MakePlan(
-      Must(internal::Compilation::Make(Must(builder.Build()), Device::Reference(), {}))->program);
+using internal::Plan;
+using internal::Region;
+using internal::RowLoop;
+
+Plan PlanOf(const Builder& builder) {
+  const auto compilation =
+      Must(internal::Compilation::Make(Must(builder.Build()), Device::Cpu(), {}));
+  return MakePlan(compilation->phases[0].program);
+}
+
+// How many instructions other than loads the plan's only step has.
+int64_t Computed(const Plan& plan) {
+  EXPECT_EQ(plan.steps.size(), 1);
+  const Region& region = std::get<Region>(std::get<internal::Pass>(plan.steps[0]));
+  return region.body.size() - region.loads.size();
 }
 
 TEST(Plan, AChainAndItsReductionsAreOnePassWithNoArena) {
@@ -20,7 +32,7 @@ TEST(Plan, AChainAndItsReductionsAreOnePassWithNoArena) {
   b.Fetch("y", y);
   b.Fetch("sum", Sum(y, {.axes = {0}, .keepdims = true}));
   b.Fetch("max", Max(Where(y > 5, y, 0), {.axes = {0}}));
-  const internal::Plan plan = PlanOf(b);
+  const Plan plan = PlanOf(b);
   EXPECT_EQ(plan.steps.size(), 1);
   EXPECT_TRUE(plan.slots.empty());
 }
@@ -39,6 +51,95 @@ TEST(Plan, NodesThatNoFetchNeedsAreLeftOut) {
   b.Name("unused", Bucketize(x, T("f32 [1]")));
   b.Fetch("y", x + 1);
   EXPECT_EQ(PlanOf(b).steps.size(), 1);
+}
+
+TEST(Plan, EqualExpressionsAreComputedOnce) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"});
+  b.Fetch("y", Exp(x * 2) + Exp(x * 2) + Exp(x * 3));
+  EXPECT_EQ(Computed(PlanOf(b)), 6);
+}
+
+TEST(Plan, ConstantsOfAnySizeAreFoldedUnlessTheyGrow) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {100000, 2});
+  const Value constant = b.Constant(Repeated(T("f32 [[1, 2]]"), 100000));
+  b.Fetch("y", x * (Sqrt(constant) - Mean(constant)));
+  EXPECT_EQ(Computed(PlanOf(b)), 1);
+  b.Fetch("z", x + BroadcastTo(T("f32 [1, 2]") * b.Constant(1), {100000, 2}) * 3);
+  EXPECT_EQ(Computed(PlanOf(b)), 3);
+}
+
+TEST(Plan, ViewsAreNotCopied) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n", 6});
+  const std::vector<Value> halves = Split(Flip(Transpose(x)), 2);
+  b.Fetch("y", halves[0] + BroadcastTo(Slice(halves[1], {.begin = 1, .step = 2}), {3, "n"}));
+  const Plan plan = PlanOf(b);
+  EXPECT_EQ(Computed(plan), 1);
+  EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, ALookUpFusesWithItsIndicesAndItsUsers) {
+  Builder b;
+  const Value ids = b.Placeholder("ids", kI32, {"n", 3});
+  b.Fetch("y", Sum(Gather(b.Placeholder("table", kI64, {"size"}), ids + 1) * 2));
+  const Plan plan = PlanOf(b);
+  // Beside it there is only the arithmetic on the table's size.
+  EXPECT_EQ(plan.steps.size(), 2);
+  EXPECT_TRUE(std::ranges::all_of(plan.slots, [](const Dim& bytes) { return bytes.size() <= 8; }));
+}
+
+TEST(Plan, ReductionsOverSomeAxesAndOverAllShareAPass) {
+  Builder b;
+  const Value x = b.Placeholder("x", kU8, {"h", "w", 3});
+  const Value difference = Maximum(x, 9) - Minimum(x, 9);
+  b.Fetch("sums", Sum(difference, {.axes = {0, 1}}));
+  b.Fetch("worst", ArgMax(difference));
+  b.Fetch("count", Sum(Cast(difference > 40, kU8)));
+  const Plan plan = PlanOf(b);
+  EXPECT_EQ(plan.steps.size(), 1);
+  EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, RowsGoThroughSoftmaxAndASmallNetworkWithoutTheArena) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"batch", "tokens", 3});
+  const Value hidden = Relu(MatMul(LayerNorm(x), T("f32 [[1, 2], [3, 4], [5, 6]]")) + 1);
+  b.Fetch("y", Softmax(hidden));
+  const Plan plan = PlanOf(b);
+  ASSERT_EQ(plan.steps.size(), 1);
+  EXPECT_EQ(std::get<RowLoop>(plan.steps[0]).rows, Shape({"batch", "tokens"}));
+  EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, RowsThatReadOtherRowsAreNoLoop) {
+  Builder b;
+  const Value y = b.Placeholder("x", kF32, {"n", "n"}) * 2;
+  b.Fetch("y", y + Transpose(y) + Flip(y, {0}));
+  for (const auto& step : PlanOf(b).steps) EXPECT_FALSE(std::holds_alternative<RowLoop>(step));
+}
+
+TEST(Plan, BuffersOfDifferentSizesShareASlot) {
+  Builder b;
+  Value x = b.Placeholder("x", kI32, {"n", 1});
+  for (int i = 0; i < 20; ++i) x = Concat({x - Max(x), x}, {.axis = 1});
+  b.Fetch("y", Max(x));
+  EXPECT_LE(PlanOf(b).slots.size(), 4);
+}
+
+TEST(RowLoop, AFailingElementIsCountedFromTheFirstRow) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI32, {"n", 2});
+  b.Fetch("y", Gather(T("f32 [1, 2, 3]"), x - Min(x, {.axes = {1}, .keepdims = true})));
+  ASSERT_TRUE(std::holds_alternative<RowLoop>(PlanOf(b).steps.back()));
+  const Tensor feed = Repeated(T("i32 [[5, 6]]"), 100000);
+  for (const int row : {99999, 70001}) feed.mutable_data<int32_t>()[2 * row + 1] = 9;
+  Executor executor(Device::Cpu({.threads = 3}));
+  const Graph graph = Must(b.Build());
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", feed}}),
+                    "index 4 at indices[70001,1] is out of range for size 3"));
+  EXPECT_TRUE(Same(Must(executor.Run(graph, {{"x", T("i32 [[5, 7]]")}}))["y"], T("f32 [[1, 3]]")));
 }
 
 }  // namespace

@@ -4,3 +4,8 @@ sg_test(
     name = "builder_test",
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "custom_op_test",
+    deps = ["//tests/support"],
+)

@@ -13,11 +13,30 @@ sg_test(
 sg_test(
     name = "allocation_test",
     tags = ["no_sanitizer"],
-    deps = ["//tests/support"],
+    deps = [
+        "//tests/conformance:random_graphs",
+        "//tests/support",
+    ],
 )
 
 sg_test(
     name = "concurrency_test",
+    tags = ["threads"],
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "memory_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "measured_size_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "threads_test",
     tags = ["threads"],
     deps = ["//tests/support"],
 )

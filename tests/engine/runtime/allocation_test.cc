@@ -3,43 +3,105 @@
 #include <cstdlib>
 #include <new>
 
+#include "stillgraph/tests/conformance/random_graphs.h"
 #include "stillgraph/tests/support/testing.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;
+
+void* Counted(void* memory) {
+  ++allocations;
+  return memory ? memory : throw std::bad_alloc();
+}
 }  // namespace
 
 // The engine's own buffers come with a shared_ptr, so they are counted here too.
-void* operator new(size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes)) return memory;
-  throw std::bad_alloc();
+void* operator new(size_t bytes) { return Counted(std::malloc(bytes)); }
+void* operator new(size_t bytes, std::align_val_t alignment) {
+  return Counted(std::aligned_alloc(static_cast<size_t>(alignment), bytes));
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
 
 namespace stillgraph::test {
 namespace {
 
-TEST(Context, ABoundRunAllocatesNothing) {
-  Builder b;
-  const Value image = b.Placeholder("image", DType::kU8, {"h", "w", 3});
-  const Value grey = Cast(Mean(image, {.axes = {2}}), DType::kF32);
-  b.Fetch("sums", ChannelSqrSum(image));
-  b.Fetch("place", MinMaxLoc(grey).max_loc);
-  b.Fetch("bins", Bucketize(grey, Repeated(T("f32 [1]"), 100)));
-  b.Fetch("checked", Divide(200, image + 1, {.mode = DivideMode::kFloor}));
-  Context context(Must(Compile(Must(b.Build()), Device::Cpu({.threads = 2}))));
-  Random random(1);
-  const Tensor feeds[] = {Scrambled(SmallNumbers(DType::kU8, {300, 400, 3}, random), random)};
-  Tensor outputs[4];
+using enum DType;
 
-  const int64_t at_start = allocations;
-  ASSERT_TRUE(context.Run(feeds, outputs).ok());
-  const int64_t when_bound = allocations;
-  ASSERT_TRUE(context.Run(feeds, outputs).ok());
-  EXPECT_EQ(allocations, when_bound);
-  EXPECT_GT(when_bound, at_start);
+// Of a run into outputs that another Context has made.
+int64_t AllocationsOfRun(Context& context, const Executable& executable,
+                         const std::vector<Tensor>& feeds, const RunOptions& options = {}) {
+  std::vector<Tensor> outputs(executable.fetches().size());
+  EXPECT_EQ(Context(executable).Run(feeds, absl::MakeSpan(outputs)), absl::OkStatus());
+  const int64_t before = allocations;
+  const absl::Status status = context.Run(feeds, absl::MakeSpan(outputs), options);
+  const int64_t count = allocations - before;
+  EXPECT_EQ(status, absl::OkStatus());
+  return count;
+}
+
+Graph Pipeline() {
+  Builder b;
+  Random random(1);
+  const Value x = b.Placeholder("x", kF32, {"the number of rows in one batch", 8});
+  const Value bins = Transpose(SearchSorted(Repeated(T("f32 [[10, 30, 60]]"), 8), Transpose(x)));
+  const Value embedded = Reshape(Gather(SmallNumbers(kF32, {4, 5}, random), bins), {-1, 40});
+  const Value scores = Softmax(MatMul(embedded, SmallNumbers(kF32, {40, 7}, random)));
+  b.Fetch("best", TopK(scores, 3).indices);
+  b.Fetch("gram", MatMul(Transpose(x), x));
+  b.Fetch("spread", Std(x, {.axes = {0}}) + Max(x));
+  b.Fetch("large", Gather(x, Gather(NonZero(x > 90), 0)));
+  return Must(b.Build());
+}
+
+TEST(Allocation, NoneAfterReserveEvenInTheFirstRun) {
+  const Executable executable = Must(Compile(Pipeline(), Device::Cpu({.threads = 3})));
+  Context context(executable);
+  ASSERT_EQ(context.Reserve({{"the number of rows in one batch", 20000}}), absl::OkStatus());
+  Random random(2);
+  const RunOptions with_deadline{.deadline =
+                                     std::chrono::steady_clock::now() + std::chrono::hours(1)};
+  for (const int64_t rows : {1, 0, 20000, 7, 19999, 500, 500, 64, 3000}) {
+    const Tensor x = SmallNumbers(kF32, {rows, 8}, random);
+    EXPECT_EQ(AllocationsOfRun(context, executable, {x}), 0) << rows;
+    EXPECT_EQ(AllocationsOfRun(context, executable, {Scrambled(x, random)}, with_deadline), 0)
+        << rows;
+  }
+  EXPECT_GT(AllocationsOfRun(context, executable, {SmallNumbers(kF32, {30000, 8}, random)}), 0);
+}
+
+TEST(Allocation, NoneWithAServicesPool) {
+  const Device device = Device::Cpu({.threads = 4, .schedule = [](auto job) { std::move(job)(); }});
+  const Executable executable = Must(Compile(Pipeline(), device));
+  Context context(executable);
+  Random random(2);
+  const Tensor x = SmallNumbers(kF32, {20000, 8}, random);
+  EXPECT_GT(AllocationsOfRun(context, executable, {x}), 0);
+  EXPECT_EQ(AllocationsOfRun(context, executable, {x}), 0);
+}
+
+TEST(Allocation, NoneInRandomGraphsAtSizesBelowThoseOfAnEarlierRun) {
+  const Device device = Device::Cpu({.threads = 2});
+  // Starts the threads, which a smaller run might be the first to need.
+  ASSERT_TRUE(Context(Must(Compile(Pipeline(), device)))
+                  .Reserve({{"the number of rows in one batch", 1}})
+                  .ok());
+  for (int seed = 0; seed < 300; ++seed) {
+    RandomGraph graph(seed, {.inexact = true, .always_symbolic = true, .most_elements = 200000});
+    const Executable executable =
+        Must(Compile(graph.graph(), device, {.feeds = {"x0", "x1", "x2", "x3"}}));
+    Context context(executable);
+    AllocationsOfRun(context, executable, graph.Feeds(graph.sizes()));
+    Random random(seed);
+    for (int round = 0; round < 6; ++round) {
+      Sizes sizes = graph.sizes();
+      for (int64_t& size : sizes) size = random() % 2 == 0 ? size : random() % (size + 1);
+      ASSERT_EQ(AllocationsOfRun(context, executable, graph.Feeds(sizes)), 0)
+          << "seed " << seed << ", round " << round;
+    }
+  }
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ Graph Statistics() {
   b.Fetch("total", Sum(x));
   b.Fetch("columns", Sum(x * x, {.axes = {0}}));
   b.Fetch("bins", Sum(Bucketize(x, T("f64 [1.5]"))));
+  const Value weights = Softmax(MatMul(x, T("f64 [[1, 0], [0, 1], [1, 1]]")));
+  b.Fetch("picked", Sum(Gather(weights, Gather(NonZero(x > 2.5), 0))));
   return Must(b.Build());
 }
 
@@ -30,7 +32,7 @@ TEST(Concurrency, ThreadsShareAnExecutorAndAnExecutable) {
     for (int round = 0; round < 10; ++round) {
       const int64_t rows = 20000 + 100 * thread + round;
       const Tensor x = Repeated(T("f64 [[1, 2, 3]]"), rows);
-      Tensor outputs[3];
+      Tensor outputs[4];
       ASSERT_EQ(context.Run({x}, outputs), absl::OkStatus());
       EXPECT_EQ(*outputs[0].data<double>(), 6 * rows);
       EXPECT_EQ(*Must(executor.Run(graph, {{"x", x}}))["bins"].data<int64_t>(), 2 * rows);

@@ -34,9 +34,73 @@ using MapKernel = void (*)(const MapCall& call);
 
 // `dtype` is that of the last operand.
 MapKernel FindMapKernel(MapFn fn, DType dtype);
+// The same for Pow, Remainder and the bounded functions.
+MapKernel FindMathKernel(MapFn fn, DType dtype);
 // For operands x, y and z: z + x * y, or z - x * y. Floats round after each operation.
 MapKernel FindMultiplyAddKernel(bool subtract, DType dtype);
+// For integers: the larger of x and y less the smaller.
+MapKernel FindDistanceKernel(DType dtype);
 MapKernel FindCastKernel(DType from, DType to);
+
+// ---- Chains of element-wise f32 functions
+
+// One instruction of a machine whose one value, a few vectors long, stays in processor registers.
+struct Link {
+  // In the comments, v is that value and x the operand.
+  enum Code : uint8_t {
+    kLoad,  // v = x
+    kKeep,  // x = v
+    kAdd,
+    kSubtract,
+    kSubtractFrom,  // v = x - v
+    kMultiply,
+    kDivide,
+    kDivideInto,  // v = x / v
+    kMinimum,
+    kMaximum,
+    kAtMost,  // The same two, for a literal that is not NaN and needs no care about zeros.
+    kAtLeast,
+    kSquare,
+    kNegate,
+    kAbs,
+    kSqrt,
+    kExp,
+    kSigmoid,
+    kTanh,
+    // These leave a mask in v, for the kSelect that follows.
+    kIsNan,
+    kIsInf,
+    kIsFinite,
+    kEqual,
+    kNotEqual,
+    kLess,
+    kLessEqual,
+    kGreater,
+    kGreaterEqual,
+    kSelect,  // v = v ? x : y
+  };
+  struct Operand {
+    int32_t value = -1;  // A register; or none, for the literal.
+    float literal = 0;
+  };
+
+  Code code;
+  Operand x, y;
+};
+
+struct ChainCall {
+  const Link* begin;
+  const Link* end;
+  std::byte* const* registers;
+  const size_t* masks;  // For each register, as in MapCall.
+  size_t count;         // As in MapCall.
+  int streamed;         // The register to write past the caches, or -1.
+};
+
+using ChainKernel = void (*)(const ChainCall& call);
+
+// Null where chains would gain nothing.
+ChainKernel FindChainKernel();
 
 // ---- Moving elements of one width
 
@@ -59,13 +123,26 @@ void FlushStreams();
 
 // ---- Reductions
 
-// Arrays of running results. A sum has only `low`, as u64 or f64. Extremes have `low` and `high` in
-// the input's dtype, and their positions if those are wanted.
+// Arrays of running results. A sum or product has only `low`, as u64 or f64. Extremes have `low`
+// and `high` in the input's dtype, and their positions if those are wanted.
 struct Accumulators {
   void* low = nullptr;
   void* high = nullptr;
   int64_t* low_at = nullptr;
   int64_t* high_at = nullptr;
+};
+
+// The same arrays as a spread uses them. Distances are from the first element seen, and so are of
+// the size of the spread, however far from zero the elements are.
+struct Moments {
+  explicit Moments(const Accumulators& arrays)
+      : squares(static_cast<double*>(arrays.low)),
+        sums(static_cast<double*>(arrays.high)),
+        origins(reinterpret_cast<double*>(arrays.low_at)),
+        counts(arrays.high_at) {}
+
+  double *squares, *sums, *origins;
+  int64_t* counts;
 };
 
 // Both take a dense matrix, whose reduced axis begins at position `first`.
@@ -78,6 +155,8 @@ struct ReduceKernels {
 };
 
 ReduceKernels FindSumKernels(DType dtype);
+ReduceKernels FindProductKernels(DType dtype);
+ReduceKernels FindSpreadKernels();
 ReduceKernels FindExtremeKernels(DType dtype);
 
 // ---- Searching
@@ -93,10 +172,43 @@ struct SearchTree {
   int64_t sizes[kMaxLevels];
 };
 
-// Descends the tree if its top level is a single node, and otherwise bisects the table.
-using SearchKernel = void (*)(const SearchTree& tree, const void* values, int64_t count,
-                              void* indices, DType index_dtype);
+struct SearchKernels {
+  // Descends the tree if its top level is a single node, and otherwise bisects the table.
+  void (*one_table)(const SearchTree& tree, const void* values, int64_t count, void* indices,
+                    DType index_dtype);
+  // For tables that are not empty, each with only a few values: bisects many of them in step.
+  void (*many_tables)(const void* tables, int64_t length, int64_t rows, const void* values,
+                      int64_t values_per_row, void* indices, DType index_dtype);
+};
 
-SearchKernel FindSearchKernel(DType dtype, bool right);
+SearchKernels FindSearchKernels(DType dtype, bool right);
+
+// ---- Matrix products
+
+// The right operand is packed: cut into panels of a few columns, each a dense matrix padded with
+// zeros. Strides count elements. Every result is one chain of multiply-adds in the order of k, so
+// no way of cutting up the work changes its bits.
+struct MatMulBlock {
+  const void* left;
+  int64_t left_stride;
+  const void* panels;
+  int64_t panel_stride;
+  void* result;
+  int64_t result_stride;
+  int64_t rows, depth, columns;
+  bool continues;  // The result holds the sums over an earlier part of the depth.
+};
+
+struct MatMulKernels {
+  int64_t panel_columns;
+  void (*pack)(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
+               int64_t columns, void* panels);
+  void (*multiply)(const MatMulBlock& block);
+};
+
+// `multiply` is fastest on a multiple of so many rows.
+inline constexpr int64_t kMatMulRows = 6;
+
+MatMulKernels FindMatMulKernels(DType dtype);
 
 }  // namespace stillgraph::internal

@@ -1,4 +1,4 @@
-// Element-wise kernels, casts aside.
+// The exact element-wise kernels, casts aside.
 #include <bit>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
@@ -9,51 +9,12 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
-#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+#include "stillgraph/engine/backends/cpu/kernels/operands-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
-
-// The ways to load the vector at an index of an operand.
-template <class T>
-struct AnyOperand {
-  AnyOperand(const MapCall& call, int i)
-      : data(static_cast<const T*>(call.data[i])), mask(call.mask[i]) {}
-  HWY_INLINE auto operator()(size_t i) const {
-    return hn::LoadU(hn::ScalableTag<T>(), data + (i & mask));
-  }
-  const T* data;
-  size_t mask;
-};
-
-template <class T>
-struct ArrayOperand {
-  ArrayOperand(const MapCall& call, int i) : data(static_cast<const T*>(call.data[i])) {}
-  HWY_INLINE auto operator()(size_t i) const { return hn::LoadU(hn::ScalableTag<T>(), data + i); }
-  const T* data;
-};
-
-template <class T>
-struct SplatOperand {
-  SplatOperand(const MapCall& call, int i) : value(*static_cast<const T*>(call.data[i])) {}
-  HWY_INLINE auto operator()(size_t) const { return hn::Set(hn::ScalableTag<T>(), value); }
-  T value;
-};
-
-// Stores `vector_at(i)` for each vector of the result.
-template <class T, class VectorAt>
-HWY_INLINE void Fill(const MapCall& call, const VectorAt vector_at) {
-  const hn::ScalableTag<T> d;
-  T* const result = static_cast<T*>(call.result);
-  const size_t count = call.count;
-  if (call.stream) {
-    for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::Stream(vector_at(i), d, result + i);
-  } else {
-    for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(vector_at(i), d, result + i);
-  }
-}
 
 // As many masks over T as make one vector of Lane, each lane 0 or -1.
 template <class Lane, class T, class MaskAt>
@@ -90,6 +51,29 @@ HWY_INLINE V DivideFloats(V x, V y) {
 #endif
 }
 
+template <class V>
+HWY_INLINE V SquareRoot(V x) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's portable one may be an approximation.
+  for (size_t i = 0; i < hn::Lanes(hn::DFromV<V>()); ++i) {
+    x = hn::InsertLane(x, i, std::sqrt(hn::ExtractLane(x, i)));
+  }
+  return x;
+#else
+  return hn::Sqrt(x);
+#endif
+}
+
+template <bool kLeft, class V>
+HWY_INLINE V Shift(V x, V y) {
+  const hn::DFromV<V> d;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  const auto most = hn::Set(du, 8 * sizeof(hn::TFromV<V>) - 1);
+  const V count = hn::BitCast(d, hn::Min(hn::BitCast(du, y), most));
+  const V shifted = kLeft ? hn::Shl(x, count) : hn::Shr(x, count);
+  return hwy::IsSigned<hn::TFromV<V>>() ? shifted : hn::IfThenElseZero(hn::Eq(count, y), shifted);
+}
+
 // A vector, or a mask for a comparison. Functions of one operand ignore `y`.
 template <MapFn kFn, class V>
 HWY_INLINE auto Compute(V x, V y) {
@@ -101,8 +85,10 @@ HWY_INLINE auto Compute(V x, V y) {
   if constexpr (kFn == kMinimum) return SmallerLanes(x, y);
   if constexpr (kFn == kMaximum) return LargerLanes(x, y);
   if constexpr (kFn == kAbs) return hn::Abs(x);
+  if constexpr (kFn == kNegate) return hn::Neg(x);
   // Not every target keeps the sign of a result of zero.
   if constexpr (kFn == kFloor) return hn::CopySign(hn::Floor(x), x);
+  if constexpr (kFn == kCeil) return hn::CopySign(hn::Ceil(x), x);
   if constexpr (kFn == kTruncate) return hn::CopySign(hn::Trunc(x), x);
   if constexpr (kFn == kRoundEven) return hn::CopySign(hn::Round(x), x);
   if constexpr (kFn == kEqual) return hn::Eq(x, y);
@@ -111,12 +97,16 @@ HWY_INLINE auto Compute(V x, V y) {
   if constexpr (kFn == kLessEqual) return hn::Le(x, y);
   if constexpr (kFn == kAnd) return hn::And(x, y);
   if constexpr (kFn == kOr) return hn::Or(x, y);
+  if constexpr (kFn == kXor) return hn::Xor(x, y);
+  if constexpr (kFn == kShiftLeft || kFn == kShiftRight) return Shift<kFn == kShiftLeft>(x, y);
+  if constexpr (kFn == kSqrt) return SquareRoot(x);
+  if constexpr (kFn == kCopySign) return hn::CopySign(x, y);
 }
 
 template <MapFn kFn, class T, class X, class Y>
 HWY_INLINE void FillFrom(const MapCall& call, const X x, const Y y) {
   const auto value_at = [=](size_t i) HWY_ATTR { return Compute<kFn>(x(i), y(i)); };
-  if constexpr (kFn >= MapFn::kEqual && kFn <= MapFn::kLessEqual) {
+  if constexpr (IsPredicate(kFn)) {
     FillBools<T>(call, value_at);
   } else {
     Fill<T>(call, value_at);
@@ -143,6 +133,19 @@ void Binary(const MapCall& call) {
   } else {
     FillFrom<kFn, T>(call, Array(call, 0), Array(call, 1));
   }
+}
+
+// For functions too rare to repay a loop for each kind of operand.
+template <MapFn kFn, class T>
+void RareBinary(const MapCall& call) {
+  FillFrom<kFn, T>(call, AnyOperand<T>(call, 0), AnyOperand<T>(call, 1));
+}
+
+template <class T>
+void Distance(const MapCall& call) {
+  const AnyOperand<T> x(call, 0), y(call, 1);
+  Fill<T>(call,
+          [=](size_t i) HWY_ATTR { return hn::Sub(hn::Max(x(i), y(i)), hn::Min(x(i), y(i))); });
 }
 
 template <MapFn kFn, class T>
@@ -265,8 +268,6 @@ MapKernel KernelFor(MapFn fn) {
     if (fn == kIsFinite) return Classify<kIsFinite, T>;
   }
   if constexpr (std::is_same_v<T, bool>) {
-    if (fn == kAnd) return Binary<kAnd, uint8_t>;
-    if (fn == kOr) return Binary<kOr, uint8_t>;
     return KernelFor<uint8_t>(fn);
   } else if constexpr (!Half<T>) {
     // Where the sign does not matter, signed and unsigned integers share a kernel.
@@ -286,9 +287,18 @@ MapKernel KernelFor(MapFn fn) {
     if constexpr (Float<T>) {
       if (fn == kDivide) return Binary<kDivide, T>;
       if (fn == kFloor) return Unary<kFloor, T>;
+      if (fn == kNegate) return Unary<kNegate, T>;
+      if (fn == kCeil) return Unary<kCeil, T>;
+      if (fn == kSqrt) return Unary<kSqrt, T>;
+      if (fn == kCopySign) return RareBinary<kCopySign, T>;
       if (fn == kTruncate) return Unary<kTruncate, T>;
       if (fn == kRoundEven) return Unary<kRoundEven, T>;
     } else {
+      if (fn == kAnd) return Binary<kAnd, Signless>;
+      if (fn == kOr) return Binary<kOr, Signless>;
+      if (fn == kXor) return RareBinary<kXor, Signless>;
+      if (fn == kShiftLeft) return RareBinary<kShiftLeft, Signless>;
+      if (fn == kShiftRight) return RareBinary<kShiftRight, T>;
       if (fn == kDivide) return DivideIntegers<T, false>;
       if (fn == kFloorDivide) return DivideIntegers<T, std::is_signed_v<T>>;
     }
@@ -307,6 +317,13 @@ MapKernel FindMultiplyAdd(bool subtract, DType dtype) {
   });
 }
 
+MapKernel FindDistance(DType dtype) {
+  return VisitDType(dtype, []<class T>() -> MapKernel {
+    if constexpr (Integer<T>) return Distance<T>;
+    return nullptr;
+  });
+}
+
 MapKernel Find(MapFn fn, DType dtype) {
   return VisitDType(dtype, [&]<class T>() { return KernelFor<T>(fn); });
 }
@@ -319,7 +336,10 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(FindDistance);
 HWY_EXPORT(FindMultiplyAdd);
+
+MapKernel FindDistanceKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindDistance)(dtype); }
 
 MapKernel FindMultiplyAddKernel(bool subtract, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindMultiplyAdd)(subtract, dtype);

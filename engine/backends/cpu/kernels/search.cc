@@ -64,10 +64,10 @@ HWY_INLINE void Descend(const SearchTree& tree, const T* top, const T* values, i
   }
 }
 
+// Each of `found` begins as the start of its value's table.
 template <bool kRight, class T>
 HWY_INLINE void Bisect(const T* table, int64_t size, const T* values, int64_t count,
                        int64_t* HWY_RESTRICT found) {
-  std::fill_n(found, count, 0);
   for (int64_t left = size; left > 1; left -= left / 2) {
     const int64_t half = left / 2;
     for (int64_t i = 0; i < count; ++i) {
@@ -86,6 +86,15 @@ int64_t CountNumbers(const T* table, int64_t size) {
     std::isnan(table[middle]) ? high = middle : low = middle + 1;
   }
   return low;
+}
+
+HWY_INLINE void StoreIndices(const int64_t* found, int64_t count, void* indices, int64_t first,
+                             DType dtype) {
+  if (dtype == DType::kI32) {
+    std::copy_n(found, count, static_cast<int32_t*>(indices) + first);
+  } else {
+    std::copy_n(found, count, static_cast<int64_t*>(indices) + first);
+  }
 }
 
 template <bool kRight, class T>
@@ -109,6 +118,7 @@ void Search(const SearchTree& tree, const void* all_values, int64_t total, void*
     if (descend) {
       Descend<kRight>(tree, top, values, count, found);
     } else {
+      std::fill_n(found, count, 0);
       Bisect<kRight>(table, tree.sizes[0], values, count, found);
     }
     int nans = 0;
@@ -118,18 +128,42 @@ void Search(const SearchTree& tree, const void* all_values, int64_t total, void*
       for (int64_t i = 0; i < count; ++i)
         found[i] = std::isnan(values[i]) ? place_of_nan : found[i];
     }
-    if (index_dtype == DType::kI32) {
-      std::copy_n(found, count, static_cast<int32_t*>(indices) + begin);
-    } else {
-      std::copy_n(found, count, static_cast<int64_t*>(indices) + begin);
-    }
+    StoreIndices(found, count, indices, begin, index_dtype);
   }
 }
 
-SearchKernel Find(DType dtype, bool right) {
-  return VisitDType(dtype, [&]<class T>() -> SearchKernel {
-    if constexpr (sizeof(T) >= 4) return right ? Search<true, T> : Search<false, T>;
-    return nullptr;
+template <bool kRight, class T>
+void SearchMany(const void* all_tables, int64_t length, int64_t rows, const void* all_values,
+                int64_t values_per_row, void* indices, DType index_dtype) {
+  const T* tables = static_cast<const T*>(all_tables);
+  int64_t start = 0, column = 0;
+  for (int64_t begin = 0, total = rows * values_per_row; begin < total; begin += kBatch) {
+    const int64_t count = std::min(kBatch, total - begin);
+    const T* values = static_cast<const T*>(all_values) + begin;
+    int64_t starts[kBatch], found[kBatch];
+    for (int64_t i = 0; i < count; ++i) {
+      found[i] = starts[i] = start;
+      if (++column < values_per_row) continue;
+      column = 0;
+      start += length;
+    }
+    Bisect<kRight>(tables, length, values, count, found);
+    for (int64_t i = 0; i < count; ++i) {
+      found[i] -= starts[i];
+      if (std::isnan(values[i]))
+        found[i] = kRight ? length : CountNumbers(tables + starts[i], length);
+    }
+    StoreIndices(found, count, indices, begin, index_dtype);
+  }
+}
+
+template <bool kRight, class T>
+constexpr SearchKernels kKernels = {Search<kRight, T>, SearchMany<kRight, T>};
+
+SearchKernels Find(DType dtype, bool right) {
+  return VisitDType(dtype, [&]<class T>() -> SearchKernels {
+    if constexpr (sizeof(T) >= 4) return right ? kKernels<true, T> : kKernels<false, T>;
+    return {};
   });
 }
 
@@ -142,7 +176,7 @@ namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
 
-SearchKernel FindSearchKernel(DType dtype, bool right) {
+SearchKernels FindSearchKernels(DType dtype, bool right) {
   return HWY_DYNAMIC_DISPATCH(Find)(dtype, right);
 }
 

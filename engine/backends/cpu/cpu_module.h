@@ -1,0 +1,28 @@
+// A program compiled for the CPU: its plan, and for each step what all callers share.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/backends/cpu/step.h"
+
+namespace stillgraph::internal {
+
+struct CpuModule : Module {
+  static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+                                                         const Backend& backend, ThreadPool& pool,
+                                                         Blame blame);
+
+  CpuModule(const Program& program, ThreadPool& pool)
+      : program(program), plan(MakePlan(program)), pool(pool) {}
+  std::unique_ptr<Instance> NewInstance() const override;
+
+  const Program& program;
+  const Plan plan;
+  ThreadPool& pool;
+  std::vector<bool> is_output;  // For each of the plan's buffers.
+  std::vector<StepMaker> steps;
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,172 @@
+// Runs a chain of f32 functions on a few vectors at a time, which never leave the processor's
+// registers. A link costs a jump, where a kernel of its own would cost a store and a load for every
+// vector; and the loads from memory spread out over all of the chain's work.
+#include <cstddef>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/chain.cc"
+// clang-format off
+#include "hwy/foreach_target.h"  // Must come first.
+#include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/activations-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace stillgraph::internal::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_EMU128
+
+using D = hn::ScalableTag<float>;
+using V = hn::Vec<D>;
+constexpr size_t kLanes = hn::MaxLanes(D());
+
+template <int kVectors>
+class Machine {
+ public:
+  HWY_INLINE Machine(const ChainCall& call, size_t first) : call_(call), first_(first) {
+    Each([](V, int) HWY_ATTR { return hn::Zero(D()); });
+  }
+
+  HWY_INLINE void Run(const Link& link) {
+    const D d;
+    const auto mask = [](auto lanes) HWY_ATTR { return hn::VecFromMask(D(), lanes); };
+    // clang-format off
+    switch (link.code) {
+      case Link::kLoad:         return Load(link.x);
+      case Link::kKeep:         return Keep(link.x.value);
+      case Link::kAdd:          return With(link.x, [](V v, V x) HWY_ATTR { return hn::Add(v, x); });
+      case Link::kSubtract:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(v, x); });
+      case Link::kSubtractFrom: return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(x, v); });
+      case Link::kMultiply:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Mul(v, x); });
+      case Link::kDivide:       return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(v, x); });
+      case Link::kDivideInto:   return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(x, v); });
+      case Link::kMinimum:      return With(link.x, SmallerLanes<V>);
+      case Link::kMaximum:      return With(link.x, LargerLanes<V>);
+      case Link::kAtMost:       return Bound(link.x.literal, [](V v, V x) HWY_ATTR { return hn::Ge(v, x); });
+      case Link::kAtLeast:      return Bound(link.x.literal, [](V v, V x) HWY_ATTR { return hn::Le(v, x); });
+      case Link::kSquare:       return Each([](V v, int) HWY_ATTR { return hn::Mul(v, v); });
+      case Link::kNegate:       return Each([](V v, int) HWY_ATTR { return hn::Neg(v); });
+      case Link::kAbs:          return Each([](V v, int) HWY_ATTR { return hn::Abs(v); });
+      case Link::kSqrt:         return Each([](V v, int) HWY_ATTR { return hn::Sqrt(v); });
+      case Link::kExp:          return Each([](V v, int) HWY_ATTR { return ExpLanes(v); });
+      case Link::kSigmoid:      return Each([](V v, int) HWY_ATTR { return SigmoidLanes(v); });
+      case Link::kTanh:         return Each([](V v, int) HWY_ATTR { return TanhLanes(v); });
+      case Link::kIsNan:        return Each([&](V v, int) HWY_ATTR { return mask(hn::IsNaN(v)); });
+      case Link::kIsInf:        return Each([&](V v, int) HWY_ATTR { return mask(hn::Eq(hn::Abs(v), hn::Inf(d))); });
+      case Link::kIsFinite:     return Each([&](V v, int) HWY_ATTR { return mask(hn::Lt(hn::Abs(v), hn::Inf(d))); });
+      case Link::kEqual:        return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Eq(v, x)); });
+      case Link::kNotEqual:     return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Not(hn::Eq(v, x))); });
+      case Link::kLess:         return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Lt(v, x)); });
+      case Link::kLessEqual:    return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Le(v, x)); });
+      case Link::kGreater:      return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Gt(v, x)); });
+      case Link::kGreaterEqual: return With(link.x, [&](V v, V x) HWY_ATTR { return mask(hn::Ge(v, x)); });
+      case Link::kSelect:       return Select(link.x, link.y);
+    }
+    // clang-format on
+    __builtin_unreachable();
+  }
+
+ private:
+  template <class Fn>
+  HWY_INLINE void Each(const Fn& fn) {
+#pragma GCC unroll 16
+    for (int k = 0; k < kVectors; ++k) {
+      [[clang::always_inline]] value_[k] = fn(value_[k], k);
+    }
+  }
+
+  // Calls `use` with a function that gives the operand's kth vector.
+  template <class Use>
+  HWY_INLINE void Read(const Link::Operand& operand, const Use& use) {
+    const float* data = &operand.literal;
+    if (operand.value >= 0) {
+      data = reinterpret_cast<const float*>(call_.registers[operand.value]);
+      if (call_.masks[operand.value] != 0) {
+        data += first_;
+        [[clang::always_inline]] use([data](int k)
+                                         HWY_ATTR { return hn::LoadU(D(), data + k * kLanes); });
+        return;
+      }
+    }
+    [[clang::always_inline]] use([x = hn::Set(D(), *data)](int) HWY_ATTR { return x; });
+  }
+
+  template <class Fn>
+  HWY_INLINE void With(const Link::Operand& operand, const Fn& fn) {
+    Read(operand,
+         [&](const auto& x) HWY_ATTR { Each([&](V v, int k) HWY_ATTR { return fn(v, x(k)); }); });
+  }
+
+  HWY_INLINE void Load(const Link::Operand& operand) {
+    With(operand, [](V, V x) HWY_ATTR { return x; });
+  }
+
+  template <class Passes>
+  HWY_INLINE void Bound(float literal, const Passes& passes) {
+    const V bound = hn::Set(D(), literal);
+    Each([&](V v, int) HWY_ATTR { return hn::IfThenElse(passes(v, bound), bound, v); });
+  }
+
+  HWY_INLINE void Select(const Link::Operand& if_true, const Link::Operand& if_false) {
+    Read(if_true, [&](const auto& x) HWY_ATTR {
+      Read(if_false, [&](const auto& y) HWY_ATTR {
+        Each([&](V v, int k) HWY_ATTR { return hn::IfNegativeThenElse(v, x(k), y(k)); });
+      });
+    });
+  }
+
+  HWY_INLINE void Keep(int value) {
+    float* const to = reinterpret_cast<float*>(call_.registers[value]) + first_;
+    if (value == call_.streamed) {
+      Each([&](V v, int k) HWY_ATTR { return hn::Stream(v, D(), to + k * kLanes), v; });
+    } else {
+      Each([&](V v, int k) HWY_ATTR { return hn::StoreU(v, D(), to + k * kLanes), v; });
+    }
+  }
+
+  const ChainCall& call_;
+  const size_t first_;
+  V value_[kVectors];
+};
+
+template <int kVectors>
+HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
+  for (; first + kVectors * kLanes <= call.count; first += kVectors * kLanes) {
+    Machine<kVectors> machine(call, first);
+    for (const Link* link = call.begin; link != call.end; ++link) machine.Run(*link);
+  }
+  return first;
+}
+
+// Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in.
+HWY_NOINLINE size_t RunLongBlocks(const ChainCall call) { return RunBlocks<8>(call, 0); }
+
+void Chain(const ChainCall& shared) {
+  const ChainCall call = shared;  // A copy, which no store to a tile can change.
+  RunBlocks<kMaxVectorBytes / sizeof(V)>(call, call.count >= 8 * kLanes ? RunLongBlocks(call) : 0);
+}
+
+ChainKernel Find() { return Chain; }
+
+#else
+
+ChainKernel Find() { return nullptr; }
+
+#endif
+
+}  // namespace
+}  // namespace stillgraph::internal::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stillgraph::internal {
+
+HWY_EXPORT(Find);
+
+ChainKernel FindChainKernel() { return HWY_DYNAMIC_DISPATCH(Find)(); }
+
+}  // namespace stillgraph::internal
+#endif

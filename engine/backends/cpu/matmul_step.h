@@ -1,0 +1,48 @@
+// Runs a MatMul, in blocks whose operands stay in L2.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/backends/cpu/step.h"
+
+namespace stillgraph::internal {
+
+// A constant right operand, packed once for all callers.
+struct PackedWeights {
+  // Nothing if the operand's place in `constant` depends on symbols.
+  static absl::StatusOr<std::shared_ptr<const PackedWeights>> Make(const Call::Operand& right,
+                                                                   const Tensor& constant,
+                                                                   const Backend& backend);
+
+  std::shared_ptr<std::byte> panels;
+  Sizes strides;  // From one matrix to the next, along the leading axes, in elements.
+};
+
+class MatMulStep : public Step {
+ public:
+  // Without `weights`, each run packs the blocks that it needs.
+  MatMulStep(const Call& call, const PackedWeights* weights);
+
+  Demands Bind(Sizer& size_of) override;
+  void Run(const RunState& state) const override;
+
+ private:
+  void RunBlock(int64_t block, const RunState& state, int worker) const;
+
+  BoundOperand left_, right_, result_;
+  const PackedWeights* weights_;
+  const MatMulKernels kernels_;
+
+  // The leading axes, merged. The last is that of the rows which share a right operand.
+  Sizes batches_, left_strides_, right_strides_;
+  int64_t rows_ = 0, depth_ = 0, columns_ = 0, left_stride_ = 0;
+  int64_t block_rows_ = 0, block_depth_ = 0, block_columns_ = 0;
+  int64_t row_blocks_ = 0, column_blocks_ = 0, blocks_ = 0;
+  int64_t work_ = 0;
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,139 @@
+#include "stillgraph/engine/backends/cpu/row_loop_step.h"
+
+#include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/core/shape_math.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// Well within L2, and long enough that entering each pass costs little.
+constexpr int64_t kBlockBytes = 64 << 10;
+constexpr int64_t kLongRowBytes = 256 << 10;
+
+const Shape& SpaceOf(const Pass& pass) {
+  const auto* call = std::get_if<Call>(&pass);
+  return call ? call->inputs[0].shape : std::get<Region>(pass).shape;
+}
+
+}  // namespace
+
+RowLoopStep::RowLoopStep(const RowLoop& loop, absl::Span<const Buffer> buffers,
+                         absl::Span<const StepMaker> passes)
+    : loop_(loop), slots_(loop.slots.size()) {
+  for (const StepMaker& make : passes) {
+    whole_.push_back(make());
+    last_.push_back(make());
+  }
+  for (const RowLoop::Window& window : loop.windows) {
+    const Buffer& buffer = buffers[window.buffer];
+    windows_.push_back({window.buffer, buffer.kind == Buffer::kLocal ? buffer.index : -1});
+  }
+}
+
+// The slots, and a guess at what comes from outside.
+int64_t RowLoopStep::BytesOfOneRow(Sizer& size_of) const {
+  int64_t bytes = 1;
+  for (const Pass& pass : loop_.passes) {
+    const Sizes sizes = size_of(SpaceOf(pass));
+    bytes = std::max(bytes,
+                     CappedProduct(CountOf(absl::MakeConstSpan(sizes).subspan(loop_.rows.size())),
+                                   sizeof(float)));
+  }
+  for (const Dim& slot : loop_.slots)
+    bytes = std::min(bytes + std::min(size_of(slot), kMostBytes), kMostBytes);
+  return bytes;
+}
+
+Demands RowLoopStep::BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block, bool alone) {
+  size_of.block = block;
+  size_of.alone = alone;
+  Demands demands;
+  for (const std::unique_ptr<Step>& step : steps) demands.Add(step->Bind(size_of));
+  size_of.block = {};
+  size_of.alone = false;
+  return demands;
+}
+
+Demands RowLoopStep::Bind(Sizer& size_of) {
+  const Sizes rows = size_of(loop_.rows);
+  rows_ = CountOf(rows);
+  if (rows_ == 0) return {};
+  const int64_t row_bytes = BytesOfOneRow(size_of);
+  long_rows_ = row_bytes > kLongRowBytes;
+  const int64_t most_rows = std::max<int64_t>(kBlockBytes / row_bytes, 1);
+  // Whole strips for a matrix product, and where there are enough, whole vectors for one value a
+  // row.
+  const int64_t multiple = most_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
+  blocks_ = Tiling(rows, 0, {.elements = most_rows, .kept = INT64_MAX, .multiple = multiple});
+  const int split = blocks_.split_axis();
+  Sizes block = rows;
+  std::fill_n(block.begin(), split, 1);
+  block[split] = block_length_ = blocks_.TileSizes()[0];
+
+  Offsets own;
+  const int64_t table_bytes = windows_.size() * sizeof(std::byte*);
+  own.Take(table_bytes);
+  for (size_t i = 0; i < slots_.size(); ++i)
+    slots_[i] = own.Take(size_of(loop_.slots[i]) * CountOf(block));
+  own_bytes_ = own.bytes();
+  for (size_t i = 0; i < windows_.size(); ++i) {
+    windows_[i].strides = size_of(loop_.windows[i].strides);
+    for (int64_t& stride : windows_[i].strides) stride *= loop_.windows[i].width;
+  }
+
+  // With shorter rows a block has more of them, but no block needs more scratch than all the rows.
+  Demands demands = BindBlock(whole_, size_of, rows, /*alone=*/true);
+  work_ = demands.work;
+  const int64_t padding = table_bytes + (slots_.size() + 1) * kCacheLine;
+  const int64_t most_own = std::min(CappedProduct(row_bytes, rows_),
+                                    std::max(kBlockBytes, std::min(row_bytes, kLongRowBytes)));
+  demands.per_worker += RoundUp(most_own + padding, kCacheLine);
+  const Demands of_block = BindBlock(whole_, size_of, block, !long_rows_);
+  demands.shared = long_rows_ ? row_bytes + padding + of_block.shared : 0;
+  block[split] = rows[split] % block_length_;
+  if (block[split] > 0) BindBlock(last_, size_of, block, /*alone=*/true);
+  return demands;
+}
+
+void RowLoopStep::Run(const RunState& state) const {
+  if (rows_ == 0) return;
+  if (long_rows_) {
+    RunState inner = state;
+    inner.shared_scratch += own_bytes_;
+    return RunBlocks(0, rows_, state, inner, state.shared_scratch);
+  }
+  state.Share(work_, blocks_.groups(), [&](int64_t begin, int64_t end, int worker) {
+    std::byte* const memory = state.ScratchOf(worker);
+    RunBlocks(begin, end, state,
+              {.pool = nullptr,
+               .interruption = state.interruption,
+               .worker_scratch = memory + own_bytes_,
+               .faults = state.faults + worker},
+              memory);
+  });
+}
+
+void RowLoopStep::RunBlocks(int64_t begin, int64_t end, const RunState& outer, RunState inner,
+                            std::byte* memory) const {
+  inner.buffers = {reinterpret_cast<std::byte**>(memory), windows_.size()};
+  Tile block;
+  for (int64_t index = begin; index < end; ++index) {
+    blocks_.Locate(index, 0, block);
+    for (size_t i = 0; i < windows_.size(); ++i) {
+      const auto& [buffer, slot, strides] = windows_[i];
+      int64_t offset = 0;
+      for (int axis = 0; axis <= blocks_.split_axis(); ++axis)
+        offset += block.start[axis] * strides[axis];
+      inner.buffers[i] = slot >= 0 ? memory + slots_[slot] : outer.buffers[buffer] + offset;
+    }
+    inner.first_row = block.first_element;
+    for (const std::unique_ptr<Step>& step : block.length == block_length_ ? whole_ : last_) {
+      if (outer.interruption.happened()) return;
+      step->Run(inner);
+    }
+  }
+}
+
+}  // namespace stillgraph::internal

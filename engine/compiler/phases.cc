@@ -1,0 +1,133 @@
+#include "stillgraph/engine/compiler/phases.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// The first phase in which things can be known.
+class Timeline {
+ public:
+  Timeline(const Program& program, const GraphData& graph) : graph_(graph), of_(program.size()) {
+    for (PrimitiveId id = 0; id < program.size(); ++id) {
+      const Primitive& primitive = program[id];
+      if (!of_symbol_.empty()) of_[id] = Earliest(primitive);
+      if (const auto* measure = primitive.As<prim::Measure>()) {
+        of_symbol_[measure->symbol] = of_[id] + 1;
+        last_ = std::max(last_, of_[id] + 1);
+      }
+    }
+  }
+
+  int last() const { return last_; }
+  int Of(PrimitiveId id) const { return of_[id]; }
+  int OfGuard(const Guard& guard) const { return OfDims({guard.left, guard.right}); }
+
+ private:
+  int OfDims(absl::Span<const Dim> dims) const {
+    int phase = 0;
+    for (const Dim& dim : dims) {
+      for (const std::string& symbol : SymbolsOf(dim)) {
+        const auto found = of_symbol_.find(symbol);
+        if (found != of_symbol_.end()) phase = std::max(phase, found->second);
+      }
+    }
+    return phase;
+  }
+
+  int Earliest(const Primitive& primitive) {
+    int phase = OfDims(primitive.type.shape);
+    for (const PrimitiveId input : primitive.inputs) phase = std::max(phase, of_[input]);
+    if (const auto* view = primitive.As<prim::View>()) phase = std::max(phase, OfDims(view->start));
+    if (const auto* symbolic = primitive.As<prim::Symbolic>()) {
+      phase = std::max(phase, OfDims(symbolic->elements));
+    }
+    // Whatever reads memory may rely on the guards of its node.
+    if (primitive.node < 0 || primitive.inputs.empty()) return phase;
+    if (std::exchange(guarded_node_, primitive.node) != primitive.node) {
+      guards_phase_ = 0;
+      for (const Guard& guard : graph_.nodes[primitive.node].guards) {
+        guards_phase_ = std::max(guards_phase_, OfGuard(guard));
+      }
+    }
+    return std::max(phase, guards_phase_);
+  }
+
+  const GraphData& graph_;
+  std::vector<int> of_;
+  absl::flat_hash_map<std::string, int> of_symbol_;
+  int last_ = 0;
+  int guarded_node_ = -1, guards_phase_ = 0;  // A node's primitives are together.
+};
+
+void CutPhases(const Program& whole, const Timeline& timeline, std::vector<Phase>& phases) {
+  std::vector<std::vector<PrimitiveId>> outputs(phases.size()), checks(phases.size());
+  const auto add_output = [&](int phase, PrimitiveId id, int fetch) {
+    outputs[phase].push_back(id);
+    phases[phase].fetches.push_back(fetch);
+    return Phase::Source{phase, static_cast<int>(outputs[phase].size() - 1)};
+  };
+  absl::flat_hash_map<PrimitiveId, Phase::Source> sources;
+  for (int i = 0; i < whole.inputs.size(); ++i) sources[whole.inputs[i]] = {Phase::kFeed, i};
+  for (int i = 0; i < whole.outputs.size(); ++i) {
+    sources.emplace(whole.outputs[i],
+                    add_output(timeline.Of(whole.outputs[i]), whole.outputs[i], i));
+  }
+  for (PrimitiveId id = 0; id < whole.size(); ++id) {
+    const int phase = timeline.Of(id);
+    if (whole[id].As<prim::Check>()) checks[phase].push_back(id);
+    if (const auto* measure = whole[id].As<prim::Measure>()) {
+      phases[phase].measured.push_back(
+          {*measure, add_output(phase, whole[id].inputs[0], Phase::kNotFetched).index});
+    }
+  }
+
+  // From the last, since each phase asks outputs of the earlier ones.
+  ProgramCutter cutter(whole);
+  for (int phase = timeline.last(); phase >= 0; --phase) {
+    // A view or a constant costs less to repeat than to hand on.
+    const auto is_given = [&](PrimitiveId id) {
+      return whole[id].As<prim::Input>() ||
+             (timeline.Of(id) < phase && !whole[id].inputs.empty() && !whole[id].As<prim::View>());
+    };
+    std::vector<PrimitiveId> given, roots = checks[phase];
+    roots.insert(roots.end(), outputs[phase].begin(), outputs[phase].end());
+    Program& program = phases[phase].program = cutter.Cut(roots, is_given, given);
+    for (const PrimitiveId id : outputs[phase]) program.outputs.push_back(cutter.CopyOf(id));
+    for (const PrimitiveId id : given) {
+      const auto [source, added] = sources.try_emplace(id);
+      if (added) source->second = add_output(timeline.Of(id), id, Phase::kNotFetched);
+      phases[phase].sources.push_back(source->second);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Phase> SplitIntoPhases(Program program, const GraphData& graph,
+                                   const std::vector<bool>& needed_nodes) {
+  const Timeline timeline(program, graph);
+  std::vector<Phase> phases(timeline.last() + 1);
+  for (int node = 0; node < graph.nodes.size(); ++node) {
+    if (!needed_nodes[node]) continue;
+    for (const Guard& guard : graph.nodes[node].guards) {
+      phases[timeline.OfGuard(guard)].guards.push_back({node, &guard});
+    }
+  }
+  if (phases.size() > 1) {
+    CutPhases(program, timeline, phases);
+    return phases;
+  }
+  Phase& only = phases[0];
+  for (int i = 0; i < program.inputs.size(); ++i) only.sources.push_back({Phase::kFeed, i});
+  only.fetches.resize(program.outputs.size());
+  std::iota(only.fetches.begin(), only.fetches.end(), 0);
+  only.program = std::move(program);
+  return phases;
+}
+
+}  // namespace stillgraph::internal

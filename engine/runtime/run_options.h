@@ -1,0 +1,18 @@
+// Ways to end a run early.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <stop_token>
+
+namespace stillgraph {
+
+// A run looks at these between pieces of its work, which on the CPU take about a millisecond. It
+// then returns Cancelled or DeadlineExceeded, with no thread left working. Compiling is not cut
+// short.
+struct RunOptions {
+  std::stop_token stop;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+};
+
+}  // namespace stillgraph

@@ -1,0 +1,31 @@
+// How ops name axes, and the reductions over them that several families share.
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/graph/lowering.h"
+
+namespace stillgraph::internal {
+
+inline constexpr AttrDef kAxisAttr{"axis", AttrKind::kInt};
+inline constexpr AttrDef kAxesAttr{"axes", AttrKind::kInts};
+
+// A negative axis counts from the end.
+absl::StatusOr<int> AxisOf(int64_t given, int rank);
+absl::StatusOr<AxisSet> AxesOf(absl::Span<const int64_t> given, int rank);
+
+// The attribute "axis", or else `usual`.
+absl::StatusOr<int> AxisAttr(const Lowering& op, int rank, int64_t usual);
+
+// How many elements go into each result of a reduction.
+Dim ReducedCount(Expr x, AxisSet axes);
+
+// A result of reducing `x`, with the reduced axes back in place as size 1.
+Expr KeepDims(Expr reduced, Expr x, AxisSet axes);
+
+// As f64, without the reduced axes: the mean, and the sum of squared distances from it.
+Expr MeanOf(Expr x, AxisSet axes);
+Expr SpreadOf(Expr x, AxisSet axes);
+
+}  // namespace stillgraph::internal

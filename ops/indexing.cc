@@ -1,0 +1,216 @@
+#include "stillgraph/ops/indexing.h"
+
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/ops/axis_rules.h"
+#include "stillgraph/ops/index_rules.h"
+#include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/shape_input.h"
+
+namespace stillgraph {
+namespace internal {
+namespace {
+
+absl::StatusOr<Outputs> LowerGather(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
+  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), GatheredShape(x, axis, indices)}));
+  return Take(x, indices, axis);
+}
+
+absl::StatusOr<Outputs> LowerTakeAlongAxis(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
+  if (op.input(1).rank() != x.rank()) return Invalid("indices must have the rank of x");
+  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
+  Shape others = x.shape();
+  others[axis] = 1;
+  SG_RETURN_IF_ERROR(op.RequireBroadcast(others, indices.shape()));
+  return TakeAlong(x, indices.BroadcastTo(CommonShape({indices.shape(), others})), axis);
+}
+
+absl::StatusOr<Outputs> LowerScatter(Lowering& op) {
+  const Expr x = op.input(0);
+  const auto fn = op.choice<ScatterFn>("mode");
+  if (fn == ScatterFn::kAdd) SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
+  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
+  const Shape shape = GatheredShape(x, axis, indices);
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
+  SG_ASSIGN_OR_RETURN(Expr updates, InputInto(op, 2, x.dtype()));
+  SG_ASSIGN_OR_RETURN(updates, op.Broadcast(ForCompute(updates), shape, "updates"));
+  return ScatterInto(ForCompute(x), axis, indices, updates, fn).Cast(x.dtype());
+}
+
+// Totals of the leading axes of `data`, which are those of `ids`, in the dtype of a total.
+absl::StatusOr<Expr> SumById(Lowering& op, Expr data, Expr ids, const Dim& count,
+                             std::string_view name) {
+  const std::string rule = absl::StrCat("the shape of ", name, " must begin with that of ids");
+  if (data.rank() < ids.rank()) return Invalid(rule);
+  for (int axis = 0; axis < ids.rank(); ++axis) {
+    SG_RETURN_IF_ERROR(op.Require(data.shape()[axis], Guard::kEqual, ids.shape()[axis], rule));
+  }
+  Shape shape = {count};
+  shape.insert(shape.end(), data.shape().begin() + ids.rank(), data.shape().end());
+  const DType total = TotalDType(data.dtype());
+  SG_RETURN_IF_ERROR(CheckType({total, shape}));
+  return ScatterInto(op.Constant(0, total).BroadcastTo(shape), 0, ids,
+                     IsFloat(total) ? ForCompute(data) : data.Cast(total), ScatterFn::kAdd);
+}
+
+absl::StatusOr<Outputs> LowerSegmentSum(Lowering& op) {
+  const Expr data = op.input(0);
+  SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
+  SG_ASSIGN_OR_RETURN(const Expr ids, CheckedIndices(op, 1, count));
+  SG_ASSIGN_OR_RETURN(const Expr sums, SumById(op, data, ids, count, "data"));
+  return IsFloat(data.dtype()) ? sums.Cast(data.dtype()) : sums;
+}
+
+absl::StatusOr<Outputs> LowerBincount(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
+  SG_ASSIGN_OR_RETURN(const Expr ids, CheckedIndices(op, 0, count, /*from_end=*/false));
+  if (!op.has_input(1)) {
+    return SumById(op, op.Constant(1, DType::kI64).BroadcastTo(ids.shape()), ids, count, "");
+  }
+  const Expr weights = op.input(1);
+  if (weights.rank() != ids.rank()) return Invalid("weights must have the shape of ids");
+  return SumById(op, IsFloat(weights.dtype()) ? weights : weights.Cast(DType::kF64), ids, count,
+                 "weights");
+}
+
+absl::StatusOr<Outputs> LowerOneHot(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
+  SG_ASSIGN_OR_RETURN(Expr indices, CheckedIndices(op, 0, count));
+  const int rank = indices.rank();
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, rank + 1, -1));
+  const Expr size = op.FromDims({count}, {}).Cast(indices.dtype());
+  indices = Select(indices < size.Like(0), indices + size, indices);
+  Shape shape = indices.shape(), along(rank + 1 - axis, 1);
+  shape.insert(shape.begin() + axis, 1);
+  along[0] = count;
+  const Expr hot = indices.Reshape(shape) == op.Iota(count).Cast(indices.dtype()).Reshape(along);
+  return hot.Cast(op.attr<DType>("dtype").value_or(OneHotOptions().dtype));
+}
+
+absl::StatusOr<Outputs> LowerNonZero(Lowering& op) {
+  const Expr x = op.input(0);
+  if (x.rank() == 0) return Invalid("x cannot have rank 0");
+  const Expr mask = x.Cast(DType::kBool);
+  const Dim size = ElementCount(x.shape());
+  SG_ASSIGN_OR_RETURN(const Dim count,
+                      op.Measure(mask.Reduce(ReduceFn::kSum, AllAxes(x.rank())), size));
+  Expr rest =
+      mask.Reshape({size}).Emit(prim::Positions{}, {DType::kI64, {count}}).Reshape({1, count});
+  std::vector<Expr> rows(x.rank());
+  for (int axis = x.rank() - 1; axis > 0; --axis) {
+    const Expr length = op.FromDims({x.shape()[axis]}, {});
+    const Expr outer = rest / length;
+    rows[axis] = rest - outer * length;
+    rest = outer;
+  }
+  rows[0] = rest;
+  return Concat(rows, 0);
+}
+
+constexpr AttrDef kCount{"count", AttrKind::kSize, true};
+constexpr AttrDef kMode{"mode", AttrKind::kString, false, {"replace", "add", "min", "max"}};
+
+constexpr OpDef kGather{
+    "Gather",
+    {"x", "indices"},
+    {"result"},
+    {kAxisAttr},
+    LowerGather,
+    "The slices of x at indices on `axis` (0), whose axes take its place: NumPy's `take`"};
+constexpr OpDef kTakeAlongAxis{"TakeAlongAxis",
+                               {"x", "indices"},
+                               {"result"},
+                               {kAxisAttr},
+                               LowerTakeAlongAxis,
+                               "An element of x for each index, which gives its position on `axis` "
+                               "(-1). The other axes broadcast"};
+constexpr OpDef kScatter{"Scatter",
+                         {"x", "indices", "updates"},
+                         {"result"},
+                         {kAxisAttr, kMode},
+                         LowerScatter,
+                         "x, with updates put where `Gather` would read, in order. They broadcast "
+                         "to the shape that it would give"};
+constexpr OpDef kSegmentSum{
+    "SegmentSum",
+    {"data", "ids"},
+    {"sums"},
+    {kCount},
+    LowerSegmentSum,
+    "`count` sums of the slices of data that share an id, with the dtypes of `Sum`. The shape of "
+    "data begins with that of ids, which may be in any order"};
+constexpr OpDef kBincount{"Bincount",
+                          {"ids", "weights"},
+                          {"counts"},
+                          {kCount},
+                          LowerBincount,
+                          "How often each id below `count` occurs, as i64; or the sums of their "
+                          "weights, as f64. A negative id is an error",
+                          1};
+constexpr OpDef kOneHot{
+    "OneHot",    {"indices"},
+    {"result"},  {kCount, kAxisAttr, {"dtype", AttrKind::kDType}},
+    LowerOneHot, "A new `axis` (-1) of `count` zeros, with a one at each index, as `dtype` (f32)"};
+constexpr OpDef kNonZero{
+    "NonZero",
+    {"x"},
+    {"positions"},
+    {{"symbol", AttrKind::kString}},
+    LowerNonZero,
+    "The positions of the elements that are not zero, in row-major order, as i64 [rank, count]. "
+    "The count is [a new symbol](op-rules.md#sizes-that-depend-on-values)"};
+
+constexpr const OpDef* kOps[] = {&kGather,   &kTakeAlongAxis, &kScatter, &kSegmentSum,
+                                 &kBincount, &kOneHot,        &kNonZero};
+
+}  // namespace
+
+OpRegistry IndexingOps() { return kOps; }
+
+}  // namespace internal
+
+using internal::Apply;
+using internal::SizeAttr;
+
+Value Gather(const Operand& x, const Operand& indices, const GatherOptions& options) {
+  return Apply(internal::kGather, {&x, &indices}, {{"axis", options.axis}})[0];
+}
+
+Value TakeAlongAxis(const Operand& x, const Operand& indices, const TakeAlongAxisOptions& options) {
+  return Apply(internal::kTakeAlongAxis, {&x, &indices}, {{"axis", options.axis}})[0];
+}
+
+Value Scatter(const Operand& x, const Operand& indices, const Operand& updates,
+              const ScatterOptions& options) {
+  return Apply(internal::kScatter, {&x, &indices, &updates},
+               {{"axis", options.axis}, ChoiceAttr(internal::kMode, options.mode)})[0];
+}
+
+Value SegmentSum(const Operand& data, const Operand& ids, const Dim& count) {
+  return Apply(internal::kSegmentSum, {&data, &ids}, {SizeAttr("count", count)})[0];
+}
+
+Value Bincount(const Operand& ids, const Dim& count, const Operand& weights) {
+  return Apply(internal::kBincount, {&ids, &weights}, {SizeAttr("count", count)})[0];
+}
+
+Value OneHot(const Operand& indices, const Dim& count, const OneHotOptions& options) {
+  return Apply(internal::kOneHot, {&indices},
+               {SizeAttr("count", count), {"axis", options.axis}, {"dtype", options.dtype}})[0];
+}
+
+Value NonZero(const Operand& x, const NonZeroOptions& options) {
+  std::vector<internal::Attr> attrs;
+  if (options.symbol) attrs.push_back({"symbol", *options.symbol});
+  return Apply(internal::kNonZero, {&x}, std::move(attrs))[0];
+}
+
+}  // namespace stillgraph

@@ -1,0 +1,117 @@
+#include "stillgraph/tests/support/testing.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+using Call = CustomOp::Call;
+
+CustomOp Unary(std::string name, std::function<CustomOp::Result(const Call&)> body) {
+  return CustomOp(
+      {.name = std::move(name), .inputs = {"x"}, .outputs = {"y"}, .body = std::move(body)});
+}
+
+CustomOp Lookup() {
+  return CustomOp({.name = "test.Lookup",
+                   .inputs = {"table", "ids", "bias"},
+                   .outputs = {"found", "large"},
+                   .attributes = {{"scale", 1.0}},
+                   .body = [](const Call& call) {
+                     const double scale = std::get<double>(call.attributes.at("scale"));
+                     const Value found =
+                         Gather(call.inputs[0], call.inputs[1]) * scale + call.inputs[2];
+                     return std::vector{found, NonZero(found > 10)};
+                   }});
+}
+
+Graph UsingLookup() {
+  Builder b;
+  const std::vector<Value> outputs = Lookup()(
+      {T("f32 [1, 2, 3]"), b.Placeholder("ids", kI32, {"n"}), b.Placeholder("bias", kF32, {"m"})},
+      {{"scale", 5}});
+  b.Fetch("found", outputs[0]);
+  b.Fetch("large", outputs[1]);
+  return Must(b.Build());
+}
+
+TEST(CustomOp, IsOneNodeInAFileAndRunsLikeItsParts) {
+  const std::string text = Must(SerializeGraph(UsingLookup(), GraphFormat::kText));
+  EXPECT_EQ(text.find("Gather"), std::string::npos);
+  EXPECT_TRUE(Fails(ParseGraph(text),
+                    "unknown op \"test.Lookup\"; a program must hand its custom ops to LoadGraph"));
+  EXPECT_TRUE(
+      Fails(ParseGraph(text, "g", {{Lookup(), Lookup()}}), "two ops are named \"test.Lookup\""));
+  const Graph loaded = Must(ParseGraph(text, "g", {.custom_ops = {Lookup()}}));
+  // A bias of one element has the Executor run the body anew.
+  for (const char* bias : {"f32 [0.5, 0.5]", "f32 [0.5]"}) {
+    const NamedTensors fetched =
+        Must(Executor(Device::Cpu()).Run(loaded, {{"ids", T("i32 [0, 2]")}, {"bias", T(bias)}}));
+    EXPECT_TRUE(Same(fetched["found"], T("f32 [5.5, 15.5]")));
+    EXPECT_TRUE(Same(fetched["large"], T("i64 [[1]]")));
+  }
+}
+
+TEST(CustomOp, ErrorsOfItsPartsNameIt) {
+  Executor executor(Device::Cpu());
+  EXPECT_TRUE(
+      Fails(executor.Run(UsingLookup(), {{"ids", T("i32 [0, 3]")}, {"bias", T("f32 [0, 0]")}}),
+            "test.Lookup: index 3 at indices[1] is out of range for size 3; table is f32[3], ids "
+            "is i32[2]"));
+  EXPECT_TRUE(
+      Fails(executor.Run(UsingLookup(), {{"ids", T("i32 [0, 1]")}, {"bias", T("f32 [0, 0, 0]")}}),
+            "test.Lookup: Add: shapes do not broadcast"));
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {2});
+  Lookup()({x, x, 0});
+  Lookup()({x});
+  Lookup()({x, 0, 0}, {{"scales", 2.0}});
+  Lookup()({x, 0, 0}, {{"scale", true}});
+  for (const char* words :
+       {"Gather: indices must be integers", "test.Lookup: takes 3 inputs (table, ids, bias), not 1",
+        "did you mean \"scale\"?", "must be a float (f), not a bool (b)"}) {
+    EXPECT_TRUE(Fails(b.status(), words));
+  }
+}
+
+TEST(CustomOp, MayUseOthersAndTheGraphsSymbols) {
+  const CustomOp ramp = Unary("test.Ramp", [](const Call& call) {
+    return std::vector{call.inputs[0] + Arange(call.builder, {.stop = call.inputs[0].shape()[0]})};
+  });
+  const CustomOp twice =
+      Unary("test.Twice", [&](const Call& call) { return ramp(ramp(call.inputs)); });
+  Builder b;
+  b.Fetch("y", twice({b.Placeholder("x", kI64, {"n"})})[0]);
+  EXPECT_TRUE(
+      Same(Must(Executor(Device::Cpu()).Run(Must(b.Build()), {{"x", T("i64 [5, 5, 5]")}}))["y"],
+           T("i64 [5, 7, 9]")));
+}
+
+TEST(CustomOp, AFaultyDefinitionIsAnError) {
+  const auto status_of = [](const CustomOp& op) {
+    Builder b;
+    EXPECT_FALSE(op({b.Placeholder("x", kF32, {2})})[0].ok());
+    return b.status();
+  };
+  const auto same = [](const Call& call) { return call.inputs; };
+  Builder other;
+  EXPECT_TRUE(Fails(status_of(Unary("Same", same)), "must have a dot in it"));
+  EXPECT_TRUE(Fails(status_of(Unary("a.b", nullptr)), "needs a body"));
+  EXPECT_TRUE(Fails(status_of(CustomOp({.name = "a.b", .inputs = {"x"}, .body = same})),
+                    "at least one output"));
+  EXPECT_TRUE(Fails(status_of(Unary("a.b", [](const Call&) { return std::vector<Value>(); })),
+                    "gave 0 outputs, not 1"));
+  EXPECT_TRUE(Fails(
+      status_of(Unary("a.b", [](const Call&) { return absl::InvalidArgumentError("too short"); })),
+      "a.b: too short; x is f32[2]"));
+  EXPECT_TRUE(
+      Fails(status_of(Unary("a.b", [&](const Call&) { return std::vector{other.Constant(1)}; })),
+            "belongs to another Builder"));
+  EXPECT_TRUE(Fails(status_of(Unary("a.b",
+                                    [](const Call& call) {
+                                      return std::vector{call.builder.Placeholder("z", kF32, {})};
+                                    })),
+                    "cannot add a placeholder"));
+}
+
+}  // namespace
+}  // namespace stillgraph::test
