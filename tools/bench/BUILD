@@ -2,8 +2,11 @@ load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 
 sg_library(
     name = "timing",
-    hdrs = ["timing.h"],
-    deps = ["@abseil-cpp//absl/functional:function_ref"],
+    hdrs = [
+        "footprint.h",
+        "timing.h",
+    ],
+    linkopts = ["-pthread"],
 )
 
 sg_binary(
@@ -24,4 +27,30 @@ sg_binary(
         "//engine/backends/cpu",
         "@highway//:hwy",
     ],
+)
+
+sg_binary(
+    name = "time_fma",
+    srcs = ["time_fma.cc"],
+    deps = [
+        ":timing",
+        "//engine/backends/cpu",
+        "@highway//:hwy",
+    ],
+)
+
+sg_binary(
+    name = "time_scaling",
+    srcs = ["time_scaling.cc"],
+    deps = [
+        ":timing",
+        "//:stillgraph",
+        "@abseil-cpp//absl/functional:function_ref",
+    ],
+)
+
+sg_binary(
+    name = "smallest_program",
+    srcs = ["smallest_program.cc"],
+    deps = ["//:stillgraph"],
 )

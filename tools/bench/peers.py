@@ -1,18 +1,18 @@
 """Each workload as other libraries do it, by the fastest way that we know in each.
 
-A peer takes the feeds and returns the call to time, which gives the outputs in stillgraph's order.
-Conversions and output buffers are prepared outside that call wherever the library allows.
+A peer takes the feeds and any constants, and returns the call to time, which gives the outputs in
+stillgraph's order. Conversions and output buffers are prepared outside that call wherever the
+library allows. The workloads of one op are here, and the others in graph_peers.py.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from workloads import Arrays
+from graph_peers import GRAPH_PEERS, Call
+from graph_text import Arrays
 
 THREADS = 2
-
-Call = Callable[[], Sequence[Any]]
 
 
 def numpy(kind: str, feeds: Arrays) -> Call:
@@ -58,7 +58,6 @@ class Columns:
 def pytorch(kind: str, feeds: Arrays) -> Call:
     import torch
 
-    torch.set_num_threads(THREADS)
     x, *rest = (torch.from_numpy(array) for array in feeds.values())
     if kind == "search":
         indices = torch.from_numpy(np.empty(rest[0].shape, np.int64))
@@ -72,7 +71,6 @@ def pytorch(kind: str, feeds: Arrays) -> Call:
 def opencv(kind: str, feeds: Arrays) -> Call:
     import cv2
 
-    cv2.setNumThreads(THREADS)
     image = feeds["image"]
     if kind == "channel_sum":
         return lambda: [cv2.sumElems(image)[:3]]
@@ -140,3 +138,23 @@ PEERS_BY_KIND = {
     "divide": ["NumPy", "PyTorch", "ONNX Runtime"],
     "sparse_reshape": ["NumPy", "TensorFlow"],
 }
+
+
+def peers_of(kind: str) -> list[str]:
+    return [*PEERS_BY_KIND.get(kind, []), *GRAPH_PEERS.get(kind, {})]
+
+
+def library_of(peer: str) -> str:
+    return peer.partition(" (")[0]
+
+
+def prepare(peer: str, kind: str, arrays: Arrays) -> Call:
+    if library_of(peer) == "PyTorch":
+        import torch
+
+        torch.set_num_threads(THREADS)
+    if library_of(peer) == "OpenCV":
+        import cv2
+
+        cv2.setNumThreads(THREADS)
+    return GRAPH_PEERS[kind][peer](arrays) if kind in GRAPH_PEERS else PEERS[peer](kind, arrays)

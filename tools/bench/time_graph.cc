@@ -1,50 +1,87 @@
-// Prints the milliseconds of a bound run of a graph, and saves its outputs. Successive runs
-// go round COPIES copies of the feeds; with enough of them, each run finds its feeds cold.
+// Measures bound runs of a graph, and saves its outputs. Successive runs go round COPIES copies of
+// the feeds; with enough of them, each run finds its feeds cold.
 //
-//   time_graph GRAPH FEEDS.npz OUTPUTS.npz COPIES SECONDS
+//   time_graph GRAPH FEEDS.npz OUTPUTS.npz MODE COPIES SECONDS
+//
+// MODE says what is printed:
+//   median     the milliseconds of a run
+//   p99        the same at the 99th percentile, under two concurrent callers
+//   footprint  the milliseconds from the file to the first answer, and the growth of peak memory
 #include <iostream>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/stillgraph.h"
+#include "stillgraph/tools/bench/footprint.h"
 #include "stillgraph/tools/bench/timing.h"
 
 namespace stillgraph::bench {
 namespace {
 
-absl::Status Main(int argc, char** argv) {
-  int copies;
-  double seconds;
-  if (argc != 6 || !absl::SimpleAtoi(argv[4], &copies) || copies < 1 ||
-      !absl::SimpleAtod(argv[5], &seconds)) {
-    return internal::Invalid("usage: time_graph GRAPH FEEDS.npz OUTPUTS.npz COPIES SECONDS");
+// What one thread needs to run the graph. Two share no cache line.
+struct alignas(128) Caller {
+  Caller(const Executable& executable, const std::vector<NamedTensors>& copies)
+      : context(executable), outputs(executable.fetches().size()) {
+    for (const NamedTensors& copy : copies) {
+      feeds.emplace_back();
+      for (const std::string& name : executable.feeds()) feeds.back().push_back(copy[name]);
+    }
+    next = feeds.begin();
   }
-  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(argv[1]));
-  SG_ASSIGN_OR_RETURN(const NamedTensors named_feeds, LoadTensors(argv[2]));
-  SG_ASSIGN_OR_RETURN(const Executable executable,
-                      Compile(graph, Device::Cpu({.threads = kThreads})));
-  std::vector<std::vector<Tensor>> feeds(copies);
-  for (std::vector<Tensor>& copy : feeds) {
-    for (const std::string& name : executable.feeds()) {
-      SG_ASSIGN_OR_RETURN(copy.emplace_back(), named_feeds[name].Copy());
+
+  void operator()() {
+    status.Update(context.Run(*next, absl::MakeSpan(outputs)));
+    if (++next == feeds.end()) next = feeds.begin();
+  }
+
+  Context context;
+  std::vector<Tensor> outputs;
+  std::vector<std::vector<Tensor>> feeds;
+  std::vector<std::vector<Tensor>>::iterator next;
+  absl::Status status;
+};
+
+absl::Status Main(int argc, char** argv) {
+  int count;
+  double seconds;
+  if (argc != 7 || !absl::SimpleAtoi(argv[5], &count) || count < 1 ||
+      !absl::SimpleAtod(argv[6], &seconds)) {
+    return internal::Invalid("usage: time_graph GRAPH FEEDS.npz OUTPUTS.npz MODE COPIES SECONDS");
+  }
+  SG_ASSIGN_OR_RETURN(const NamedTensors feeds, LoadTensors(argv[2]));
+  std::vector<NamedTensors> copies(count);
+  for (NamedTensors& copy : copies) {
+    for (const auto& [name, feed] : feeds) {
+      SG_ASSIGN_OR_RETURN(Tensor copied, feed.Copy());
+      copy.Add(name, std::move(copied));
     }
   }
 
-  Context context(executable);
-  std::vector<Tensor> outputs(executable.fetches().size());
-  absl::Status status;
-  const double milliseconds = BestMedianMilliseconds(seconds, [&](int64_t call) {
-    status.Update(context.Run(feeds[call % copies], absl::MakeSpan(outputs)));
-  });
-  SG_RETURN_IF_ERROR(status);
-  std::cout << milliseconds << '\n';
+  const Footprint footprint;
+  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(argv[1]));
+  SG_ASSIGN_OR_RETURN(const Executable executable,
+                      Compile(graph, Device::Cpu({.threads = kThreads})));
+  Caller caller(executable, copies);
+  if (const std::string_view mode = argv[4]; mode == "median") {
+    std::cout << BestMedianMilliseconds(seconds, caller) << '\n';
+  } else if (mode == "p99") {
+    Caller other(executable, copies);
+    std::cout << ConcurrentP99Milliseconds(seconds, caller, other) << '\n';
+    SG_RETURN_IF_ERROR(other.status);
+  } else if (mode == "footprint") {
+    footprint.Print(caller);
+  } else {
+    return internal::Invalid("MODE is median, p99 or footprint");
+  }
+  SG_RETURN_IF_ERROR(caller.status);
 
-  NamedTensors named_outputs;
-  for (size_t i = 0; i < outputs.size(); ++i)
-    named_outputs.Add(executable.fetches()[i], outputs[i]);
-  return SaveTensors(named_outputs, argv[3]);
+  NamedTensors outputs;
+  for (size_t i = 0; i < caller.outputs.size(); ++i)
+    outputs.Add(executable.fetches()[i], caller.outputs[i]);
+  return SaveTensors(outputs, argv[3]);
 }
 
 }  // namespace

@@ -103,8 +103,9 @@ int Main(int argc, char** argv) {
   internal::ThreadPool pool(kThreads);
   double best = INFINITY;
   const auto time = [&](int tasks, int64_t total, const auto& move) {
-    const auto run = [&](int64_t call) {
-      const auto* const pair = &buffers[2 * (call % copies)];
+    int64_t call = 0;
+    const auto run = [&] {
+      const auto* const pair = &buffers[2 * (call++ % copies)];
       pool.Run(tasks, [&](int task, int) {
         const int64_t begin = Cut(total, task, tasks);
         move(pair[0].get(), pair[1].get(), begin, Cut(total, task + 1, tasks) - begin);

@@ -1,16 +1,18 @@
-"""Prints the milliseconds of one peer on one workload, and saves its outputs.
+"""For each line of input, prints the milliseconds of a peer on a workload and saves its outputs.
 
-Usage: time_peer.py PEER KIND FEEDS.npz OUTPUTS.npz COPIES SECONDS
+A line is a JSON list: PEER, KIND, ARRAYS.npz, OUTPUTS.npz, COPIES, SECONDS.
 """
 
 import itertools
+import json
 import statistics
 import sys
 import time
 from collections.abc import Iterator
 
 import numpy as np
-from peers import PEERS, Call
+from graph_peers import Call
+from peers import prepare
 
 LEAST_CALLS = 3
 WINDOW_SECONDS = 0.025
@@ -22,24 +24,29 @@ def best_median_seconds(calls: Iterator[Call], seconds: float) -> float:
     medians = []
     while seconds > 0:
         times: list[float] = []
-        while len(times) < LEAST_CALLS or sum(times) < WINDOW_SECONDS:
+        window = 0.0
+        while len(times) < LEAST_CALLS or window < WINDOW_SECONDS:
             call = next(calls)
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
+            window += times[-1]
         medians.append(statistics.median_high(times))
-        seconds -= sum(times)
+        seconds -= window
     return min(medians)
 
 
-def main() -> None:
-    peer, kind, feeds_path, outputs_path, copies, seconds = sys.argv[1:]
-    feeds = dict(np.load(feeds_path))
-    copied = [{name: array.copy() for name, array in feeds.items()} for _ in range(int(copies))]
-    calls = itertools.cycle([PEERS[peer](kind, copy) for copy in copied])
-    print(1e3 * best_median_seconds(calls, float(seconds)))
+def milliseconds(
+    peer: str, kind: str, arrays_path: str, outputs_path: str, copies: int, seconds: float
+) -> float:
+    arrays = dict(np.load(arrays_path))
+    copied = [{name: array.copy() for name, array in arrays.items()} for _ in range(copies)]
+    calls = itertools.cycle([prepare(peer, kind, copy) for copy in copied])
+    best = best_median_seconds(calls, seconds)
     np.savez(outputs_path, *(np.asarray(output) for output in next(calls)()))
+    return 1e3 * best
 
 
 if __name__ == "__main__":
-    main()
+    for line in sys.stdin:
+        print(milliseconds(*json.loads(line)), flush=True)

@@ -1,70 +1,53 @@
-"""What is timed: each workload's graph, its seeded feeds, and what it must reach."""
+"""What is timed: each workload's graph, its seeded feeds and constants, and what it must reach."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
+import graphs
 import numpy as np
-from numpy.typing import NDArray
+from graph_text import Array, Arrays
+from graphs import Graph, one_op
 
-Arrays = dict[str, NDArray[Any]]
+MakeArrays = Callable[[np.random.Generator], Arrays]
 
 # Of 15 to 20 MB each: more than any last-level cache that we know holds.
 COLD_COPIES = 32
+IMAGE = (2048, 2448, 3)
 
 
 @dataclass(frozen=True)
 class Workload:
+    row: int
     name: str
     kind: str  # Which of the peers' functions does the same job.
-    node: str  # In the graph format, without its inputs, which are the feeds in order.
-    outputs: tuple[str, ...]
-    make_feeds: Callable[[np.random.Generator], Arrays]
-    required_speedup: float | None  # None if only memory speed counts.
-    streams_memory: bool = True
+    graph: Graph
+    make_feeds: MakeArrays
+    required: float | None  # A speed-up, or None if only memory speed counts.
+    goal: float | str  # A speed-up, or words.
+    make_constants: MakeArrays = lambda rng: {}
+    batched: bool = False  # Whether the graph leaves the first size of its feeds open.
+    tolerance: float = 0  # For a float result, as a share of its largest magnitude.
+    streams_memory: bool = False
+    flops: int = 0
     copies: int = 1
-
-    def graph(self, feeds: Arrays) -> str:
-        lines = []
-        for name, array in feeds.items():
-            dtype = f"{array.dtype.kind.upper()}{8 * array.itemsize}"
-            dims = " ".join(f"dim {{ size: {size} }}" for size in array.shape)
-            lines.append(f'placeholder {{ name: "{name}" dtype: {dtype} {dims} }}')
-        outputs = list(self.outputs)
-        lines.append(f"node {{ {self.node} input: {list(feeds)} output: {outputs} }}")
-        return "\n".join([*lines, f"fetch: {outputs}", ""])
+    footprint: bool = False  # Whether to measure peak memory and the time to a first answer.
+    concurrent: bool = False  # Whether to measure p99 under two callers.
 
 
-def search(label: str, edges: int, required: float) -> Workload:
+def normal(rng: np.random.Generator, *shape: int) -> Array:
+    return rng.standard_normal(shape, np.float32)
+
+
+def search(row: int, label: str, edges: int, required: float, goal: float) -> Workload:
     def feeds(rng: np.random.Generator) -> Arrays:
-        table = np.sort(rng.standard_normal(edges, np.float32))
-        return {"table": table, "values": rng.standard_normal(2**20, np.float32)}
+        return {"table": np.sort(normal(rng, edges)), "values": normal(rng, 2**20)}
 
     name = f"SearchSorted, 2^20 f32 in {label} edges"
-    return Workload(name, "search", 'op: "SearchSorted"', ("indices",), feeds, required, False)
+    return Workload(row, name, "search", one_op("SearchSorted", "indices"), feeds, required, goal)
 
 
-def image_workloads(suffix: str, copies: int) -> list[Workload]:
-    return [
-        Workload(
-            f"ChannelSum, u8[2048,2448,3]{suffix}",
-            "channel_sum",
-            'op: "ChannelSum"',
-            ("sums",),
-            lambda rng: {"image": rng.integers(0, 256, (2048, 2448, 3), np.uint8)},
-            1.2,
-            copies=copies,
-        ),
-        Workload(
-            f"MinMaxLoc, f32[2048,2448]{suffix}",
-            "min_max_loc",
-            'op: "MinMaxLoc"',
-            ("min", "max", "min_loc", "max_loc"),
-            lambda rng: {"image": rng.standard_normal((2048, 2448), np.float32)},
-            1.2,
-            copies=copies,
-        ),
-    ]
+def warm_and_cold(workload: Workload) -> list[Workload]:
+    return [workload, replace(workload, name=f"{workload.name}, cold", copies=COLD_COPIES)]
 
 
 def some_infinite(rng: np.random.Generator) -> Arrays:
@@ -83,21 +66,169 @@ def sparse_entries(rng: np.random.Generator) -> Arrays:
     return {"indices": indices, "shape": shape, "new_shape": np.array([-1, 70000])}
 
 
+def dirty(rng: np.random.Generator, *shape: int) -> Array:
+    """Every hundredth value is not finite, and some are large enough to be clipped."""
+    x = 3 * normal(rng, *shape)
+    places = rng.integers(0, x.size, x.size // 100 + 1)
+    x.flat[places] = rng.choice([np.nan, np.inf, -np.inf], places.size)
+    return x
+
+
+def image_and_noisy_copy(rng: np.random.Generator) -> Arrays:
+    a = rng.integers(0, 256, IMAGE, np.uint8)
+    return {"a": a, "b": np.clip(a + 15 * normal(rng, *IMAGE), 0, 255).astype(np.uint8)}
+
+
+def ranking_constants(rng: np.random.Generator) -> Arrays:
+    constants = {
+        "edges": np.sort(3 * normal(rng, 64, 255)),
+        "offsets": 256 * np.arange(64),
+        "table": normal(rng, 64 * 256, 8),
+    }
+    for i, (inputs, outputs) in enumerate([(512, 64), (64, 32), (32, 1)]):
+        # Scaled so that the Sigmoid does not saturate, which would hide a wrong answer.
+        constants[f"weights{i}"] = normal(rng, inputs, outputs) / inputs**0.5
+        constants[f"bias{i}"] = normal(rng, outputs) / 10
+    return constants
+
+
+def ranking(batch: int, required: float, goal: float) -> Workload:
+    return Workload(
+        11,
+        f"Ranking features and MLP, batch {batch:,}",
+        "ranking",
+        graphs.ranking,
+        lambda rng: {"x": dirty(rng, batch, 64)},
+        required,
+        goal,
+        ranking_constants,
+        batched=True,
+        tolerance=1e-5,
+        footprint=True,
+        concurrent=True,
+    )
+
+
+def matmul(m: int, k: int, n: int) -> Workload:
+    return Workload(
+        12,
+        f"MatMul by constant weights, {m}x{k}x{n}",
+        "matmul",
+        graphs.matmul,
+        lambda rng: {"x": normal(rng, m, k)},
+        1,
+        "95% of peak",
+        lambda rng: {"weights": normal(rng, k, n)},
+        tolerance=1e-5,
+        flops=2 * m * k * n,
+    )
+
+
 WORKLOADS = [
-    search("255", 255, 8),
-    search("4,096", 4096, 8),
-    search("2^20", 2**20, 4),
-    search("2^24", 2**24, 4),
-    *image_workloads("", 1),
-    *image_workloads(", cold", COLD_COPIES),
-    Workload("IsInf, 2^24 f32", "is_inf", 'op: "IsInf"', ("result",), some_infinite, None),
-    Workload("x / 13, 2^24 f32", "divide", 'op: "Divide"', ("result",), dividend_and_13, None),
+    search(1, "255", 255, 8, 20),
+    search(1, "4,096", 4096, 8, 20),
+    search(2, "2^20", 2**20, 4, 12),
+    search(2, "2^24", 2**24, 4, 12),
+    *warm_and_cold(
+        Workload(
+            3,
+            "ChannelSum, u8[2048,2448,3]",
+            "channel_sum",
+            one_op("ChannelSum", "sums"),
+            lambda rng: {"image": rng.integers(0, 256, IMAGE, np.uint8)},
+            1.2,
+            2,
+            streams_memory=True,
+        )
+    ),
+    *warm_and_cold(
+        Workload(
+            4,
+            "MinMaxLoc, f32[2048,2448]",
+            "min_max_loc",
+            one_op("MinMaxLoc", "min", "max", "min_loc", "max_loc"),
+            lambda rng: {"image": normal(rng, 2048, 2448)},
+            1.2,
+            2,
+            streams_memory=True,
+        )
+    ),
     Workload(
+        5,
+        "IsInf, 2^24 f32",
+        "is_inf",
+        one_op("IsInf", "result"),
+        some_infinite,
+        None,
+        "memory speed",
+        streams_memory=True,
+    ),
+    Workload(
+        5,
+        "x / 13, 2^24 f32",
+        "divide",
+        one_op("Divide", "result"),
+        dividend_and_13,
+        None,
+        "memory speed",
+        streams_memory=True,
+    ),
+    Workload(
+        6,
         "SparseReshape, 2^20 i64 entries, rank 3 to 2",
         "sparse_reshape",
-        'op: "SparseReshape"',
-        ("new_indices", "resolved_shape"),
+        one_op("SparseReshape", "new_indices", "resolved_shape"),
         sparse_entries,
         4,
+        "memory speed",
+        streams_memory=True,
     ),
+    Workload(
+        7,
+        "Clean-and-scale chain, 2^24 f32",
+        "clean_and_scale",
+        graphs.clean_and_scale,
+        lambda rng: {"x": dirty(rng, 2**24)},
+        4,
+        9,
+        tolerance=1e-6,
+        streams_memory=True,
+        footprint=True,
+    ),
+    Workload(
+        8,
+        "Inspection of two u8[2048,2448,3]",
+        "inspection",
+        graphs.inspection,
+        image_and_noisy_copy,
+        6,
+        20,
+        tolerance=1e-9,
+        streams_memory=True,
+    ),
+    Workload(
+        9,
+        "One Add, f32[16]",
+        "add",
+        one_op("Add", "sum"),
+        lambda rng: {"x": normal(rng, 16), "y": normal(rng, 16)},
+        10,
+        30,
+    ),
+    Workload(
+        10,
+        "100 dependent element-wise ops, f32[16]",
+        "chain",
+        graphs.chain,
+        lambda rng: {"x": normal(rng, 16)},
+        25,
+        100,
+    ),
+    ranking(1, 3, 10),
+    ranking(100, 2, 5),
+    ranking(1000, 1.5, 3),
+    matmul(1024, 1024, 1024),
+    matmul(128, 384, 1536),
+    matmul(16, 384, 1536),
+    matmul(1, 768, 3072),
 ]

@@ -1,0 +1,88 @@
+"""Takes every contender's figures for one workload, and holds the peers to stillgraph's answers."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from graph_text import Array, GraphText
+from onnx_models import models
+from peers import peers_of
+from programs import Programs, numbers_from
+from workloads import Workload
+
+OURS = "stillgraph"
+# The bare loops that say how fast a workload could be.
+MEMORY, PEAK = "memory speed", "peak"
+
+TIME = "Time"
+P99 = "p99 under two callers"
+FIRST_ANSWER = "File to first answer"
+PEAK_MEMORY = "Peak memory"
+# What time_graph and time_onnx print in each mode.
+PRINTED = {"median": [TIME], "p99": [P99], "footprint": [FIRST_ANSWER, PEAK_MEMORY]}
+
+# Milliseconds or bytes, by quantity and contender.
+Figures = dict[str, dict[str, float]]
+
+
+def agree(expected: Array, actual: Array, tolerance: float) -> bool:
+    if expected.size != actual.size:
+        return False
+    if expected.dtype.kind != "f" or not tolerance:
+        return np.array_equal(expected.ravel(), actual.ravel())
+    errors = np.abs(expected.ravel() - actual.ravel())
+    return bool(errors.max() <= tolerance * np.abs(actual).max())
+
+
+def measure(workload: Workload, programs: Programs, rounds: int, seconds: float) -> Figures:
+    """The best of each contender's rounds. Rounds alternate, so that all meet the same noise."""
+    rng = np.random.default_rng(0)
+    feeds, constants = workload.make_feeds(rng), workload.make_constants(rng)
+    folder, built = programs.scratch, programs.built
+    graph, inputs, arrays = folder / "graph.binpb", folder / "feeds.npz", folder / "arrays.npz"
+    ours, theirs = folder / "ours.npz", folder / "theirs.npz"
+    raw_inputs, raw_outputs = folder / "feeds.f32", folder / "theirs.f32"
+
+    text = GraphText(feeds, constants, workload.batched)
+    graph.write_bytes(programs.binary_graph(text.text(workload.graph(text))))
+    np.savez(inputs, allow_pickle=False, **feeds)
+    np.savez(arrays, allow_pickle=False, **feeds, **constants)
+    onnx_models = models(workload.kind, feeds, constants)
+    for peer, model in onnx_models.items():
+        (folder / f"{peer}.onnx").write_bytes(model)
+    if onnx_models:
+        raw_inputs.write_bytes(b"".join(feed.tobytes() for feed in feeds.values()))
+
+    figures: Figures = defaultdict(dict)
+
+    def record(contender: str, numbers: list[float], mode: str = "median") -> None:
+        for quantity, number in zip(PRINTED[mode], numbers, strict=True):
+            figures[quantity][contender] = min(number, figures[quantity].get(contender, number))
+
+    def check(peer: str, outputs: Iterable[Array]) -> None:
+        for (name, expected), actual in zip(np.load(ours).items(), outputs, strict=True):
+            if not agree(expected, actual, workload.tolerance):
+                sys.exit(f"{workload.name}: {peer} and stillgraph disagree about {name}")
+
+    timing = workload.copies, seconds
+    modes = ["median", *["p99"] * workload.concurrent, *["footprint"] * workload.footprint]
+    for _ in range(rounds):
+        for mode in modes:
+            record(
+                OURS, numbers_from(built / "time_graph", graph, inputs, ours, mode, *timing), mode
+            )
+            for peer in onnx_models:
+                files = folder / f"{peer}.onnx", raw_inputs, raw_outputs
+                record(peer, numbers_from(programs.time_onnx, *files, mode, seconds), mode)
+                check(peer, [np.fromfile(raw_outputs, np.float32)])
+        if workload.streams_memory:
+            read = sum(array.nbytes for array in feeds.values())
+            written = sum(array.nbytes for array in np.load(ours).values())
+            record(MEMORY, numbers_from(built / "time_memory", read, written, *timing))
+        if workload.flops:
+            record(PEAK, numbers_from(built / "time_fma", workload.flops, seconds))
+        for peer in peers_of(workload.kind):
+            record(peer, [programs.time_peer(peer, workload.kind, arrays, theirs, *timing)])
+            check(peer, np.load(theirs).values())
+    return figures

@@ -1,0 +1,89 @@
+"""Puts figures into the rows of Markdown tables."""
+
+from collections.abc import Callable
+
+from measure import MEMORY, OURS, PEAK, PEAK_MEMORY, TIME, Figures
+from peers import library_of
+from workloads import Workload
+
+# Reaching this share of memory speed meets any requirement.
+ENOUGH_OF_MEMORY_SPEED = 0.9
+
+SPEED_HEAD = """\
+| Row | Workload | stillgraph | Peers | Speed-up | Of the limit | Required | Goal | Met |
+|--:|---|--:|---|--:|--:|--:|--:|---|"""
+COSTS_HEAD = """
+| Row | Workload | Measure | stillgraph | Peer | Peer over stillgraph |
+|--:|---|---|--:|---|--:|"""
+LIMITS_HEAD = """
+| Measure | stillgraph | At most | Met |
+|---|---|--:|---|"""
+
+
+def line(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def verdict(met: bool) -> str:
+    return "yes" if met else "NO"
+
+
+def duration(milliseconds: float) -> str:
+    number = float(f"{milliseconds * 1e6:.3g}")
+    for unit in ("ns", "us", "ms"):
+        if number < 1000:
+            return f"{number:.3g} {unit}"
+        number /= 1000
+    return f"{number:.3g} s"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.1f} MB"
+
+
+def best_peers(figures: dict[str, float]) -> list[str]:
+    """The best variant of each library, best first."""
+    best: dict[str, str] = {}
+    for peer in sorted(figures.keys() - {OURS, MEMORY, PEAK}, key=figures.__getitem__):
+        best.setdefault(library_of(peer), peer)
+    return list(best.values())
+
+
+def comparison(figures: dict[str, float], show: Callable[[float], str]) -> list[str]:
+    peers = best_peers(figures)
+    theirs = ", ".join(f"{peer} {show(figures[peer])}" for peer in peers)
+    return [show(figures[OURS]), theirs, f"{figures[peers[0]] / figures[OURS]:.2f}x"]
+
+
+def speed_line(workload: Workload, times: dict[str, float]) -> tuple[str, bool]:
+    """The workload's line, and whether it meets its requirement."""
+
+    def rate(milliseconds: float) -> str:
+        return f"{workload.flops / milliseconds / 1e6:.0f} GFLOP/s"
+
+    def show(milliseconds: float) -> str:
+        return duration(milliseconds) + (f" ({rate(milliseconds)})" if workload.flops else "")
+
+    required, goal = workload.required, workload.goal
+    met = required is not None and times[best_peers(times)[0]] / times[OURS] >= required
+    limit = ""
+    if MEMORY in times:
+        met |= times[MEMORY] / times[OURS] >= ENOUGH_OF_MEMORY_SPEED
+        limit = f"{times[MEMORY] / times[OURS]:.0%} of {MEMORY}"
+    if PEAK in times:
+        limit = f"{times[PEAK] / times[OURS]:.0%} of {rate(times[PEAK])}"
+    targets = [
+        f"{required:g}x" if required else f"{ENOUGH_OF_MEMORY_SPEED:.0%} of {MEMORY}",
+        goal if isinstance(goal, str) else f"{goal:g}x",
+    ]
+    cells = [*comparison(times, show), limit, *targets, verdict(met)]
+    return line(workload.row, workload.name, *cells), met
+
+
+def cost_lines(workload: Workload, figures: Figures) -> list[str]:
+    lines = []
+    for quantity, values in figures.items():
+        if quantity != TIME:
+            show = megabytes if quantity == PEAK_MEMORY else duration
+            lines.append(line(workload.row, workload.name, quantity, *comparison(values, show)))
+    return lines
