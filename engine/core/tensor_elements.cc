@@ -104,7 +104,11 @@ absl::StatusOr<Tensor> TensorFrom(absl::FunctionRef<Scalar(int64_t)> number_at, 
 
 Tensor TensorFrom(const Scalar& scalar, DType dtype) {
   return VisitDType(dtype, [&]<class T>() {
-    return Tensor::OfScalar(std::visit([](auto v) { return Convert<T>(v); }, scalar.value()));
+    // A graph has very many of these, and aligned memory would cost each far more.
+    auto value =
+        std::make_shared<T>(std::visit([](auto v) { return Convert<T>(v); }, scalar.value()));
+    T* const data = value.get();
+    return *Tensor::Wrap(data, {}, {}, std::move(value));
   });
 }
 

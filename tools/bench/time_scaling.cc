@@ -1,7 +1,12 @@
 // For each form of graph, prints the milliseconds to build, compile and run it once with 10,000
-// nodes and with 100,000, their ratio, and the form. Each time is the best of ROUNDS.
+// nodes and with 100,000, their ratio, and the form. Each time is the best of ROUNDS, and is taken
+// in a process of its own: in a shared one, only the small graph would find its memory ready
+// mapped.
 //
 //   time_scaling ROUNDS
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <iostream>
 #include <string>
@@ -71,6 +76,24 @@ absl::StatusOr<double> Milliseconds(const Form& form, int nodes) {
   return Milliseconds([&] { return ParseGraph(text); });
 }
 
+absl::StatusOr<double> InNewProcess(const Form& form, int nodes) {
+  int ends[2];
+  if (pipe(ends) != 0) return absl::ErrnoToStatus(errno, "pipe");
+  const pid_t child = fork();
+  if (child == 0) {
+    const absl::StatusOr<double> time = Milliseconds(form, nodes);
+    if (!time.ok()) std::cerr << time.status().message() << '\n';
+    _exit(time.ok() && write(ends[1], &*time, sizeof(double)) == sizeof(double) ? 0 : 1);
+  }
+  close(ends[1]);
+  double time;
+  const bool answered = read(ends[0], &time, sizeof(time)) == sizeof(time);
+  close(ends[0]);
+  if (child > 0) waitpid(child, nullptr, 0);
+  if (!answered) return absl::InternalError(absl::StrCat("no time for ", form.name));
+  return time;
+}
+
 absl::Status Main(int argc, char** argv) {
   int rounds;
   if (argc != 2 || !absl::SimpleAtoi(argv[1], &rounds) || rounds < 1)
@@ -81,8 +104,8 @@ absl::Status Main(int argc, char** argv) {
                            Form{"an element-wise chain, from text", Chain, true}}) {
     double few = INFINITY, many = INFINITY;
     for (int round = 0; round < rounds; ++round) {
-      SG_ASSIGN_OR_RETURN(const double few_now, Milliseconds(form, kFew));
-      SG_ASSIGN_OR_RETURN(const double many_now, Milliseconds(form, kMany));
+      SG_ASSIGN_OR_RETURN(const double few_now, InNewProcess(form, kFew));
+      SG_ASSIGN_OR_RETURN(const double many_now, InNewProcess(form, kMany));
       few = std::min(few, few_now);
       many = std::min(many, many_now);
     }

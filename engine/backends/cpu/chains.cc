@@ -28,6 +28,7 @@ constexpr Translation kTranslations[] = {
     {MapFn::kExp, Link::kExp},
     {MapFn::kSigmoid, Link::kSigmoid},
     {MapFn::kTanh, Link::kTanh},
+    {MapFn::kErf, Link::kErf},
     {MapFn::kIsNan, Link::kIsNan},
     {MapFn::kIsInf, Link::kIsInf},
     {MapFn::kIsFinite, Link::kIsFinite},
@@ -40,6 +41,10 @@ constexpr Translation kTranslations[] = {
 const Translation* TranslationOf(MapFn fn) {
   const auto* found = std::ranges::find(kTranslations, fn, &Translation::fn);
   return found == std::end(kTranslations) ? nullptr : found;
+}
+
+bool IsZero(const Link::Operand& x) {
+  return x.value < 0 && x.literal == 0 && !std::signbit(x.literal);
 }
 
 }  // namespace
@@ -70,12 +75,10 @@ Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
   if (link.code == Link::kMultiply && instruction.operands[0] == instruction.operands[1])
     return {Link::kSquare};
   link.x = OperandFor(instruction.operands[1 - in_hand]);
-  // A bound wins a tie, which is right unless it is the zero that should lose.
-  const float bound = link.x.literal;
-  if (link.x.value >= 0 || std::isnan(bound)) return link;
-  if (link.code == Link::kMinimum && (bound != 0 || std::signbit(bound))) link.code = Link::kAtMost;
-  if (link.code == Link::kMaximum && (bound != 0 || !std::signbit(bound)))
-    link.code = Link::kAtLeast;
+  if (link.x.value >= 0 || std::isnan(link.x.literal)) return link;
+  if (link.code == Link::kMinimum && link.x.literal != 0) link.code = Link::kAtMost;
+  if (link.code == Link::kMaximum && link.x.literal != 0) link.code = Link::kAtLeast;
+  if (link.code == Link::kMaximum && IsZero(link.x)) link.code = Link::kRelu;
   return link;
 }
 
@@ -91,12 +94,15 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
     const int wanted = continues                           ? held
                        : OperandFor(operands[0]).value < 0 ? operands.back()
                                                            : operands[0];
-    const Link link = LinkFor(first, wanted == operands[0] ? 0 : 1);
-    const int uses_in_hand = !continues ? 0 : link.code == Link::kSquare ? 2 : 1;
+    Link link = LinkFor(first, wanted == operands[0] ? 0 : 1);
+    const bool cleans = link.code == Link::kIsFinite && instruction.operands[1] == wanted &&
+                        IsZero(OperandFor(instruction.operands[2]));
+    if (cleans) link.code = Link::kFiniteOrZero;
+    const int uses_in_hand = !continues ? 0 : cleans || link.code == Link::kSquare ? 2 : 1;
     if (held >= 0 && uses_[held] > uses_in_hand) links.push_back({Link::kKeep, {held}});
     if (!continues) links.push_back({Link::kLoad, OperandFor(wanted)});
     links.push_back(link);
-    if (selects) {
+    if (selects && !cleans) {
       links.push_back({Link::kSelect, OperandFor(instruction.operands[1]),
                        OperandFor(instruction.operands[2])});
     }

@@ -11,9 +11,10 @@ namespace stillgraph::internal {
 namespace {
 
 // A block of the left operand meets one panel after another, and stays in L2 meanwhile.
-constexpr int64_t kMostBlockDepth = 512;
-constexpr int64_t kMostBlockRows = 16 * kMatMulRows;
-constexpr int64_t kBlockColumns = 128;
+// Weights that are packed in the run must fit there too, and more rows repay that work better.
+constexpr int64_t kMostBlockDepth = 384;
+constexpr int64_t kMostBlockRows = 8 * kMatMulRows, kMostRowsIfPacking = 32 * kMatMulRows;
+constexpr int64_t kBlockColumns = 256, kColumnsIfPacking = 128;
 // In the time that it takes to move a byte.
 constexpr int64_t kMultiplyAddsPerByte = 2;
 
@@ -93,12 +94,17 @@ Demands MatMulStep::Bind(Sizer& size_of) {
   left_stride_ = left_strides_.back();
   rows_ = right_strides_.back() == 0 ? std::exchange(batches_.back(), 1) : 1;
 
-  block_rows_ = EvenBlock(rows_, weights_ ? kMostBlockRows : 2 * kMostBlockRows, kMatMulRows);
+  block_rows_ = EvenBlock(rows_, weights_ ? kMostBlockRows : kMostRowsIfPacking, kMatMulRows);
   block_depth_ = weights_ && rows_ <= kMatMulRows
                      ? depth_
                      : EvenBlock(std::max<int64_t>(depth_, 1), kMostBlockDepth, 1);
-  block_columns_ = RoundUp(kBlockColumns, kernels_.panel_columns);
+  block_columns_ = weights_ ? kBlockColumns : kColumnsIfPacking;
   row_blocks_ = DivideUp(rows_, block_rows_);
+  // Threads finish together only if there are enough blocks to share.
+  constexpr int64_t kLeastBlocks = 24, kNarrowest = 64;
+  while (weights_ && block_columns_ > kNarrowest &&
+         row_blocks_ * DivideUp(columns_, block_columns_) < kLeastBlocks)
+    block_columns_ /= 2;
   column_blocks_ = DivideUp(columns_, block_columns_);
   blocks_ = CountOf(batches_) * row_blocks_ * column_blocks_;
   // With few rows, reading the right operand takes longer than multiplying by it.

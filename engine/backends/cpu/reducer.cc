@@ -63,17 +63,22 @@ ReduceKernels KernelsFor(ReduceFn kind, DType dtype) {
 
 }  // namespace
 
-Reducer::Reducer(int value, DType dtype, ReduceFn kind)
-    : value_(value), dtype_(dtype), kind_(kind), kernels_(KernelsFor(kind, dtype)) {}
+Reducer::Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind)
+    : value_(terms.value),
+      dtype_(terms.squares_bytes ? DType::kU8 : dtype),
+      kind_(kind),
+      kernels_(terms.squares_bytes ? FindByteSquareSumKernels() : KernelsFor(kind, dtype)) {}
 
-std::vector<Reducer> Reducer::ForRegion(const Region& region, AxisSet axes) {
+std::vector<Reducer> Reducer::ForRegion(const RegionCode& code, AxisSet axes) {
+  const Region& region = *code.region;
   std::vector<Reducer> reducers;
   absl::flat_hash_map<std::pair<int, ReduceFn>, size_t> index_of;
-  for (const Region::Reduction& reduction : region.reductions) {
+  for (size_t i = 0; i < region.reductions.size(); ++i) {
+    const Region::Reduction& reduction = region.reductions[i];
     if (reduction.axes != axes) continue;
     const ReduceFn kind = reduction.fn >= kMin && reduction.fn <= kArgMax ? kMin : reduction.fn;
     const auto [entry, added] = index_of.try_emplace({reduction.value, kind}, reducers.size());
-    if (added) reducers.push_back({reduction.value, region.body[reduction.value].dtype, kind});
+    if (added) reducers.push_back({code.terms[i], region.body[reduction.value].dtype, kind});
     Reducer& reducer = reducers[entry->second];
     reducer.results_.push_back(&reduction);
     reducer.wants_low_at_ |= reduction.fn == kArgMin;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/backends/cpu/region_code.h"
 #include "stillgraph/engine/backends/cpu/step.h"
-#include "stillgraph/engine/backends/cpu/tiling.h"
 
 namespace stillgraph::internal {
 
@@ -19,7 +19,7 @@ class Reducer {
   static constexpr int64_t kMostAccumulators = 1024;
 
   // For those of a region's reductions that are over `axes`: one for each register and kind.
-  static std::vector<Reducer> ForRegion(const Region& region, AxisSet axes);
+  static std::vector<Reducer> ForRegion(const RegionCode& code, AxisSet axes);
 
   // For tiles of at most this size.
   void Bind(int64_t kept, int64_t reduced, bool ends_reduced);
@@ -45,7 +45,7 @@ class Reducer {
   void WriteEmpty(int64_t kept, const RunState& run) const;
 
  private:
-  Reducer(int value, DType dtype, ReduceFn kind);
+  Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind);
   int arrays() const { return kind_ == ReduceFn::kSum || kind_ == ReduceFn::kProduct ? 1 : 4; }
   Accumulators In(std::byte* state) const;
   void Merge(const Accumulators& from, int64_t first, int64_t count, const Accumulators& to) const;

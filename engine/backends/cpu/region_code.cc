@@ -54,7 +54,7 @@ class RegionCompiler {
   template <class Visitor>
   void ForEachResult(const Visitor& visit) const {
     for (const auto& store : region_.stores) visit(code_.holder[store.value]);
-    for (const auto& reduction : region_.reductions) visit(code_.holder[reduction.value]);
+    for (const Code::Terms& terms : code_.terms) visit(terms.value);
     for (const auto& check : region_.checks) visit(code_.holder[check.value]);
   }
 
@@ -88,14 +88,31 @@ class RegionCompiler {
     ForEachResult([&](int value) { read(value, false); });
   }
 
+  Code::Terms TermsOf(const Region::Reduction& reduction) const {
+    const int value = reduction.value;
+    if (reduction.fn == ReduceFn::kSum && Is(value, MapFn::kMultiply) &&
+        body_[value].dtype == DType::kU16) {
+      const int factor = body_[value].operands[0];
+      if (factor == body_[value].operands[1] && Is(factor, MapFn::kCast) &&
+          body_[body_[factor].operands[0]].dtype == DType::kU8) {
+        return {Operand(factor, 0), true};
+      }
+    }
+    return {code_.holder[value], false};
+  }
+
   void CountUses() {
     code_.holder.reserve(body_.size());
     for (int i = 0; i < body_.size(); ++i) {
       code_.holder.push_back(ChangesNoBits(i) ? code_.holder[body_[i].operands[0]] : i);
-      if (code_.holder[i] != i) continue;
+    }
+    for (const Region::Reduction& reduction : region_.reductions)
+      code_.terms.push_back(TermsOf(reduction));
+    ForEachResult([&](int value) { ++uses_[value]; });
+    for (size_t i = body_.size(); i-- > 0;) {
+      if (uses_[i] == 0) continue;
       for (const int operand : body_[i].operands) ++uses_[code_.holder[operand]];
     }
-    ForEachResult([&](int value) { ++uses_[value]; });
   }
 
   int Operand(int instruction, size_t k) const {
@@ -109,7 +126,7 @@ class RegionCompiler {
     const auto can_link = [&](int i) { return code_.chain != nullptr && chains.CanLink(i); };
     std::vector<int> computed;
     for (int i = 0; i < body_.size(); ++i) {
-      if (body_[i].kind == Instruction::kLoad || code_.holder[i] != i) continue;
+      if (body_[i].kind == Instruction::kLoad || uses_[i] == 0) continue;
       computed.push_back(i);
       code_.work += body_[i].kind == Instruction::kGather ? 8 : IsMath(body_[i].fn) ? 16 : 1;
       if (can_link(i) && Is(i, MapFn::kSelect)) absorbed_[Operand(i, 0)] = true;
@@ -118,8 +135,9 @@ class RegionCompiler {
 
     for (auto next = computed.begin(); next != computed.end();) {
       const auto end = std::find_if_not(next, computed.end(), can_link);
-      // One function alone does better in its own kernel.
-      if (end - next < 2 && !(can_link(*next) && Is(*next, MapFn::kSelect))) {
+      // One simple function alone does better in its own kernel.
+      if (end == next ||
+          (end == next + 1 && !Is(*next, MapFn::kSelect) && !IsMath(body_[*next].fn))) {
         SG_ASSIGN_OR_RETURN(code_.calls.emplace_back(), CallFor(*next++));
         continue;
       }

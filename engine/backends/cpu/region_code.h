@@ -35,6 +35,11 @@ struct RegionCode {
     // A chain's links. For a gather, `first` counts the region's.
     int first = 0, last = 0;
   };
+  // What one of the region's reductions reads.
+  struct Terms {
+    int value;
+    bool squares_bytes;  // The terms are the squares of that register's u8 elements.
+  };
   struct Home {
     int value;
     int slot;
@@ -47,6 +52,7 @@ struct RegionCode {
   std::vector<Literal> literals;
   std::vector<Call> calls;
   std::vector<Link> links;
+  std::vector<Terms> terms;
   ChainKernel chain = nullptr;
   // Of the results that go to memory, those that are stored first. A slot is reused when its value
   // is dead.

@@ -49,11 +49,11 @@ RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_outpu
       region_(*code.region),
       loads_(code),
       stores_(code, is_output),
-      reducers_{Reducer::ForRegion(region_, region_.reduced_axes)},
+      reducers_{Reducer::ForRegion(code, region_.reduced_axes)},
       slots_(code.slot_widths.size()),
       masks_(region_.body.size(), ~size_t{0}) {
   if (const AxisSet all = AllAxes(region_.shape.size()); all != region_.reduced_axes) {
-    totals_.list = Reducer::ForRegion(region_, all);
+    totals_.list = Reducer::ForRegion(code, all);
   }
   const bool rounds = std::ranges::any_of(reducers_.list, &Reducer::rounds) ||
                       std::ranges::any_of(totals_.list, &Reducer::rounds);
@@ -105,9 +105,8 @@ Demands RegionStep::Bind(Sizer& size_of) {
 int64_t RegionStep::TileBytes() const {
   // If one kernel is all there is, nothing is read twice, and a large tensor does better in fewer
   // tiles that need not fit L1.
-  const size_t kernels = code_.calls.size() + reducers_.list.size() + totals_.list.size();
-  return kernels == 1 && code_.homes.size() <= 1 && elements_ >= (1 << 20) ? 8 * kTileBytes
-                                                                           : kTileBytes;
+  return Kernels() == 1 && code_.homes.size() <= 1 && elements_ >= (1 << 20) ? 8 * kTileBytes
+                                                                             : kTileBytes;
 }
 
 Tiling::Limits RegionStep::TileLimits() const {
@@ -129,7 +128,7 @@ Demands RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   const int64_t capacity = RoundUp(first_tile_.elements, code_.granule);
   Offsets frame;
   frame.Take(region_.body.size() * sizeof(std::byte*));
-  loads_.Bind(elements_, capacity, frame, absl::MakeSpan(masks_));
+  loads_.Bind(elements_, Kernels(), capacity, frame, absl::MakeSpan(masks_));
   for (size_t i = 0; i < slots_.size(); ++i)
     slots_[i] = frame.Take(capacity * code_.slot_widths[i]);
   stores_.Bind(all_elements);
@@ -227,7 +226,8 @@ void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state
     return RunTile(tile, frame, state, worker);
   }
   const auto elements_of = [&](const Reducer& reducer) {
-    return frame.registers()[code_.holder[reducer.value()]];
+    loads_.PrefetchSlice(frame);
+    return frame.registers()[reducer.value()];
   };
   std::byte* const results =
       parts_ > 1 ? state.shared_scratch + unit * reducers_.bytes : frame.At(reducers_.offset);

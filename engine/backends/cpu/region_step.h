@@ -37,6 +37,10 @@ class RegionStep : public Step {
     int64_t offset = 0;  // Of a block in the frame.
   };
 
+  // How many go over each tile.
+  size_t Kernels() const {
+    return code_.calls.size() + reducers_.list.size() + totals_.list.size();
+  }
   int64_t TileBytes() const;
   Tiling::Limits TileLimits() const;
   Demands LayOutScratch(int64_t all_elements, bool alone);

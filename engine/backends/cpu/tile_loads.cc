@@ -6,7 +6,7 @@ namespace stillgraph::internal {
 namespace {
 
 // A shorter body overlaps with memory by itself, and less data than this is likely in L2.
-constexpr size_t kLeastCallsToPrefetch = 3;
+constexpr size_t kLeastKernelsToPrefetch = 3;
 constexpr int64_t kLeastElementsToPrefetch = 1 << 16;
 
 }  // namespace
@@ -30,14 +30,14 @@ int64_t TileLoads::BytesPerElement() const {
   return bytes;
 }
 
-void TileLoads::Bind(int64_t elements, int64_t capacity, Offsets& layout,
+void TileLoads::Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets& layout,
                      absl::Span<size_t> masks) {
   gathered_ = layout.Take(accesses_.size() * sizeof(Gathered));
   walks_.clear();
   const auto walk = [&](int load, int64_t columns) {
-    if (code_.calls.size() < kLeastCallsToPrefetch || elements < kLeastElementsToPrefetch) return;
+    if (kernels < kLeastKernelsToPrefetch || elements < kLeastElementsToPrefetch) return;
     const int64_t bytes = capacity * columns * accesses_[load].width();
-    walks_.push_back({load, bytes, DivideUp(bytes, code_.calls.size())});
+    walks_.push_back({load, bytes, DivideUp(bytes, kernels)});
   };
   for (int i = 0; i < accesses_.size(); ++i) {
     const TileAccess& access = accesses_[i];

@@ -19,8 +19,10 @@ class TileLoads {
   const TileAccess& access(int i) const { return accesses_[i]; }
   // Of L1, for each element of a tile. The strides must be bound.
   int64_t BytesPerElement() const;
-  // For a region of `elements` elements, in tiles of at most `capacity`. Sets the loads' masks.
-  void Bind(int64_t elements, int64_t capacity, Offsets& layout, absl::Span<size_t> masks);
+  // For a region of `elements` elements, in tiles of at most `capacity`, each of which goes through
+  // so many kernels. Sets the loads' masks.
+  void Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets& layout,
+            absl::Span<size_t> masks);
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;

@@ -9,19 +9,46 @@
 #define STILLGRAPH_ACTIVATIONS_INL_H
 #endif
 
+#include <array>
+#include <cstddef>
+
 #include "hwy/highway.h"
 #include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 
+// Each function is one long chain of dependent operations, and a processor looks only so far ahead.
+// So they take several vectors, and do each step for all of them before the next.
+template <class V, size_t kCount>
+using Vectors = std::array<V, kCount>;
+
+template <class Fn, class V, size_t kCount, class... Others>
+HWY_INLINE Vectors<V, kCount> Zip(const Fn& fn, const Vectors<V, kCount>& first,
+                                  const Others&... others) {
+  Vectors<V, kCount> result;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i) {
+    [[clang::always_inline]] result[i] = fn(first[i], others[i]...);
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
+    // Left to itself, the compiler sorts the steps back by vector, to save registers.
+    asm volatile("" : "+v"(result[i].raw));
+#endif
+  }
+  return result;
+}
+
 // Highest power first.
-template <class V, class... Coefficients>
-HWY_INLINE V Polynomial(V x, hn::TFromV<V> highest, Coefficients... rest) {
+template <class V, size_t kCount, class... Coefficients>
+HWY_INLINE Vectors<V, kCount> Polynomial(const Vectors<V, kCount>& xs, hn::TFromV<V> highest,
+                                         Coefficients... rest) {
   const hn::DFromV<V> d;
-  V sum = hn::Set(d, highest);
-  ((sum = hn::MulAdd(sum, x, hn::Set(d, rest))), ...);
-  return sum;
+  Vectors<V, kCount> sums;
+  sums.fill(hn::Set(d, highest));
+  ((sums =
+        Zip([&](V sum, V x) HWY_ATTR { return hn::MulAdd(sum, x, hn::Set(d, rest)); }, sums, xs)),
+   ...);
+  return sums;
 }
 
 // NaN stays NaN.
@@ -35,85 +62,126 @@ HWY_INLINE V AtLeast(V x, hn::TFromV<V> floor) {
 #endif
 }
 
-// e^x is `fraction` times 2^n. The low bits of `biased` hold n + kBias.
-template <int kBias, class V>
-HWY_INLINE V ReducedExp(V x, V& biased) {
+template <class V>
+HWY_INLINE V AtMost(V x, hn::TFromV<V> ceiling) {
+  const V bound = hn::Set(hn::DFromV<V>(), ceiling);
+#if HWY_ARCH_X86
+  return hn::Min(bound, x);
+#else
+  return hn::IfThenElse(hn::Gt(x, bound), bound, x);
+#endif
+}
+
+// e^x is 1 more than the result, times 2^n. The low bits of `biased` hold n + kBias.
+template <int kBias, class V, size_t kCount>
+HWY_INLINE auto ReducedExp(const Vectors<V, kCount>& xs, Vectors<V, kCount>& biased) {
   const hn::DFromV<V> d;
   const V rounder = hn::Set(d, 0x1.8p23F + kBias);
-  biased = hn::MulAdd(x, hn::Set(d, 1.44269504F), rounder);
-  const V n = hn::Sub(biased, rounder);
+  biased = Zip([&](V x) HWY_ATTR { return hn::MulAdd(x, hn::Set(d, 1.44269504F), rounder); }, xs);
+  const auto ns = Zip([&](V sum) HWY_ATTR { return hn::Sub(sum, rounder); }, biased);
   // ln 2 in two parts, the first so short that its product is exact.
-  const V r =
-      hn::MulAdd(n, hn::Set(d, 2.12194440e-4F), hn::MulAdd(n, hn::Set(d, -0.693359375F), x));
-  // |r| < 0.347
-  return Polynomial(r, 0.00138145592F, 0.0083687352F, 0.041668389F, 0.166665211F, 0.49999994F, 1.0F,
-                    1.0F);
+  auto rs = xs;
+  for (const float part : {-0.693359375F, 2.12194440e-4F}) {
+    rs = Zip([&](V r, V n) HWY_ATTR { return hn::MulAdd(n, hn::Set(d, part), r); }, rs, ns);
+  }
+  // |r| < 0.347. In powers of its square, which makes the chain shorter.
+  const auto series = [&](V r) HWY_ATTR {
+    const V square = hn::Mul(r, r);
+    const V low = hn::MulAdd(r, hn::Set(d, 0.166665211F), hn::Set(d, 0.49999994F));
+    const V middle = hn::MulAdd(r, hn::Set(d, 0.0083687352F), hn::Set(d, 0.041668389F));
+    const V high = hn::MulAdd(square, hn::Set(d, 0.00138145592F), middle);
+    return hn::MulAdd(hn::MulAdd(high, square, low), square, r);
+  };
+  return Zip(series, rs);
+}
+
+// The number whose exponent field is the low bits of `bits`.
+template <class Bits>
+HWY_INLINE auto PowerOfTwo(Bits bits) {
+  using Lane = hwy::MakeFloat<hn::TFromV<Bits>>;
+  const hn::DFromV<Bits> d;
+  return hn::BitCast(hn::Rebind<Lane, decltype(d)>(),
+                     hn::ShiftLeft<hwy::MantissaBits<Lane>()>(
+                         hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), bits)));
 }
 
 inline constexpr float kExpIsZero = -104, kExpIsInfinite = 89;
 
-// For x of at most 0. The power of two is in two factors, so that a subnormal result rounds once.
-template <class V>
-HWY_INLINE V SmallExp(V x) {
-  const hn::DFromV<V> d;
-  const hn::RebindToUnsigned<decltype(d)> du;
-  V biased;
-  const V fraction = ReducedExp<127 + 64>(AtLeast(x, kExpIsZero), biased);
-  const V power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(du, biased)));
-  return hn::Mul(hn::Mul(fraction, power), hn::Set(d, 0x1p-64F));
+// e^x times 2^kScale, for an x at which that is a normal number.
+template <int kScale = 0, class V, size_t kCount>
+HWY_INLINE auto NormalExp(const Vectors<V, kCount>& xs) {
+  Vectors<V, kCount> biased;
+  const auto fractions = ReducedExp<127 + kScale>(xs, biased);
+  return Zip([](V fraction, V n)
+                 HWY_ATTR { return hn::MulAdd(fraction, PowerOfTwo(n), PowerOfTwo(n)); },
+             fractions, biased);
 }
 
-template <class V>
-HWY_INLINE V ExpLanes(V x) {
+template <class V, size_t kCount>
+HWY_INLINE auto ExpLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
-  const hn::RebindToUnsigned<decltype(d)> du;
-  const V most = hn::Set(d, kExpIsInfinite);
-  V biased;
-  const V fraction =
-      ReducedExp<2 * 127>(AtLeast(hn::IfThenElse(hn::Gt(x, most), most, x), kExpIsZero), biased);
-  const auto both = hn::BitCast(du, biased), half = hn::ShiftRight<1>(both);
-  return hn::Mul(hn::Mul(fraction, hn::BitCast(d, hn::ShiftLeft<23>(half))),
-                 hn::BitCast(d, hn::ShiftLeft<23>(hn::Sub(both, half))));
+  const auto clamp = [&](V x) HWY_ATTR { return AtLeast(AtMost(x, kExpIsInfinite), kExpIsZero); };
+  Vectors<V, kCount> biased;
+  const auto fractions = ReducedExp<2 * 127>(Zip(clamp, xs), biased);
+  const auto scale = [&](V fraction, V n) HWY_ATTR {
+    const auto both = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), n),
+               half = hn::ShiftRight<1>(both);
+    return hn::Mul(hn::MulAdd(fraction, PowerOfTwo(half), PowerOfTwo(half)),
+                   PowerOfTwo(hn::Sub(both, half)));
+  };
+  return Zip(scale, fractions, biased);
 }
 
-template <class V>
-HWY_INLINE V SigmoidLanes(V x) {
+template <class V, size_t kCount>
+HWY_INLINE auto SigmoidLanes(const Vectors<V, kCount>& xs) {
+  const hn::DFromV<V> d;
+  // Both sides of the quotient are scaled, so that a subnormal result rounds only once.
+  const V one = hn::Set(d, 0x1p64F);
+  const auto below_zero = [&](V x)
+                              HWY_ATTR { return AtLeast(hn::Or(x, hn::SignBit(d)), kExpIsZero); };
+  const auto finish = [&](V small, V x) HWY_ATTR {
+    return hn::Div(hn::IfNegativeThenElse(x, small, one), hn::Add(one, small));
+  };
+  return Zip(finish, NormalExp<64>(Zip(below_zero, xs)), xs);
+}
+
+template <class V, size_t kCount>
+HWY_INLINE auto TanhLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
   const V one = hn::Set(d, 1);
-  const V small = SmallExp(hn::Or(x, hn::SignBit(d)));
-  return hn::Div(hn::IfNegativeThenElse(x, small, one), hn::Add(one, small));
+  // Beyond 10 the answer is 1.
+  const auto exponent = [&](V x)
+                            HWY_ATTR { return AtLeast(hn::Mul(hn::Abs(x), hn::Set(d, -2)), -20); };
+  const auto far =
+      Zip([&](V small) HWY_ATTR { return hn::Div(hn::Sub(one, small), hn::Add(one, small)); },
+          NormalExp(Zip(exponent, xs)));
+  // |x| < 0.625
+  const auto near = Polynomial(Zip([](V x) HWY_ATTR { return hn::Mul(x, x); }, xs), -0.00570498733F,
+                               0.020639088F, -0.0537397154F, 0.133314416F, -0.333332807F);
+  const auto choose = [&](V x, V series, V ratio) HWY_ATTR {
+    const V a = hn::Abs(x), small = hn::MulAdd(hn::Mul(a, hn::Mul(x, x)), series, a);
+    return hn::CopySign(hn::IfThenElse(hn::Lt(a, hn::Set(d, 0.625F)), small, ratio), x);
+  };
+  return Zip(choose, xs, near, far);
 }
 
-template <class V>
-HWY_INLINE V TanhLanes(V x) {
-  const hn::DFromV<V> d;
-  const V one = hn::Set(d, 1), a = hn::Abs(x), square = hn::Mul(a, a);
-  // a < 0.625
-  const V near = hn::MulAdd(hn::Mul(a, square),
-                            Polynomial(square, -0.00570498733F, 0.020639088F, -0.0537397154F,
-                                       0.133314416F, -0.333332807F),
-                            a);
-  // Beyond 10 the answer is 1, and subnormals on the way would be slow.
-  const V small = SmallExp(AtLeast(hn::Mul(a, hn::Set(d, -2)), -20));
-  const V far = hn::Div(hn::Sub(one, small), hn::Add(one, small));
-  return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(a, hn::Set(d, 0.625F)), near, far), x);
-}
-
-template <class V>
-HWY_INLINE V ErfLanes(V x) {
-  const hn::DFromV<V> d;
-  const V one = hn::Set(d, 1), a = hn::Abs(x);
-  // a < 1
-  const V near =
-      hn::MulAdd(a,
-                 Polynomial(hn::Mul(a, a), 7.85389129e-05F, -0.00080102036F, 0.00518832915F,
-                            -0.0268538129F, 0.112835854F, -0.37612626F, 0.128379166F),
-                 a);
-  // log(erfc(a)), for a from 1 to 4; beyond that the answer is 1.
-  const V log_rest =
-      Polynomial(AtLeast(hn::Sub(one, a), -3), 0.000155137372F, 0.00171857863F, 0.00975812227F,
-                 0.0414309464F, -0.84313345F, 2.63896585F, -1.84960556F);
-  return hn::CopySign(hn::IfThenElse(hn::Lt(a, one), near, hn::Sub(one, SmallExp(log_rest))), x);
+template <class V, size_t kCount>
+HWY_INLINE auto ErfLanes(const Vectors<V, kCount>& xs) {
+  const V one = hn::Set(hn::DFromV<V>(), 1);
+  // log(erfc(|x|)), from 1 to 4; beyond that the answer is 1.
+  const auto rests = NormalExp(Polynomial(
+      Zip([&](V x) HWY_ATTR { return AtLeast(hn::Sub(one, hn::Abs(x)), -3); }, xs), 0.000155137372F,
+      0.00171857863F, 0.00975812227F, 0.0414309464F, -0.84313345F, 2.63896585F, -1.84960556F));
+  // |x| < 1
+  const auto near = Polynomial(Zip([](V x) HWY_ATTR { return hn::Mul(x, x); }, xs), 7.85389129e-05F,
+                               -0.00080102036F, 0.00518832915F, -0.0268538129F, 0.112835854F,
+                               -0.37612626F, 0.128379166F);
+  const auto choose = [&](V x, V series, V rest) HWY_ATTR {
+    const V a = hn::Abs(x);
+    return hn::CopySign(
+        hn::IfThenElse(hn::Lt(a, one), hn::MulAdd(a, series, a), hn::Sub(one, rest)), x);
+  };
+  return Zip(choose, xs, near, rests);
 }
 
 }  // namespace stillgraph::internal::HWY_NAMESPACE

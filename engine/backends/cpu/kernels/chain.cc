@@ -1,6 +1,7 @@
 // Runs a chain of f32 functions on a few vectors at a time, which never leave the processor's
 // registers. A link costs a jump, where a kernel of its own would cost a store and a load for every
 // vector; and the loads from memory spread out over all of the chain's work.
+#include <algorithm>
 #include <cstddef>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
@@ -45,15 +46,18 @@ class Machine {
       case Link::kDivideInto:   return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(x, v); });
       case Link::kMinimum:      return With(link.x, SmallerLanes<V>);
       case Link::kMaximum:      return With(link.x, LargerLanes<V>);
-      case Link::kAtMost:       return Bound(link.x.literal, [](V v, V x) HWY_ATTR { return hn::Ge(v, x); });
-      case Link::kAtLeast:      return Bound(link.x.literal, [](V v, V x) HWY_ATTR { return hn::Le(v, x); });
+      case Link::kAtMost:       return Each([&](V v, int) HWY_ATTR { return AtMost(v, link.x.literal); });
+      case Link::kAtLeast:      return Each([&](V v, int) HWY_ATTR { return AtLeast(v, link.x.literal); });
+      case Link::kRelu:         return Each([&](V v, int) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(v, hn::Zero(d)), v); });
+      case Link::kFiniteOrZero: return Each([&](V v, int) HWY_ATTR { return hn::IfThenElseZero(hn::IsFinite(v), v); });
       case Link::kSquare:       return Each([](V v, int) HWY_ATTR { return hn::Mul(v, v); });
       case Link::kNegate:       return Each([](V v, int) HWY_ATTR { return hn::Neg(v); });
       case Link::kAbs:          return Each([](V v, int) HWY_ATTR { return hn::Abs(v); });
       case Link::kSqrt:         return Each([](V v, int) HWY_ATTR { return hn::Sqrt(v); });
-      case Link::kExp:          return Each([](V v, int) HWY_ATTR { return ExpLanes(v); });
-      case Link::kSigmoid:      return Each([](V v, int) HWY_ATTR { return SigmoidLanes(v); });
-      case Link::kTanh:         return Each([](V v, int) HWY_ATTR { return TanhLanes(v); });
+      case Link::kExp:          return InGroups(ExpLanes<V, kGroup>);
+      case Link::kSigmoid:      return InGroups(SigmoidLanes<V, kGroup>);
+      case Link::kTanh:         return InGroups(TanhLanes<V, kGroup>);
+      case Link::kErf:          return InGroups(ErfLanes<V, kGroup>);
       case Link::kIsNan:        return Each([&](V v, int) HWY_ATTR { return mask(hn::IsNaN(v)); });
       case Link::kIsInf:        return Each([&](V v, int) HWY_ATTR { return mask(hn::Eq(hn::Abs(v), hn::Inf(d))); });
       case Link::kIsFinite:     return Each([&](V v, int) HWY_ATTR { return mask(hn::Lt(hn::Abs(v), hn::Inf(d))); });
@@ -70,6 +74,19 @@ class Machine {
   }
 
  private:
+  // More would not leave the functions the registers that they need.
+  static constexpr int kGroup = std::min(kVectors, 4);
+
+  HWY_INLINE void InGroups(Vectors<V, kGroup> (*fn)(const Vectors<V, kGroup>&)) {
+#pragma GCC unroll 2
+    for (int first = 0; first < kVectors; first += kGroup) {
+      Vectors<V, kGroup> group;
+      for (int k = 0; k < kGroup; ++k) group[k] = value_[first + k];
+      [[clang::always_inline]] group = fn(group);
+      for (int k = 0; k < kGroup; ++k) value_[first + k] = group[k];
+    }
+  }
+
   template <class Fn>
   HWY_INLINE void Each(const Fn& fn) {
 #pragma GCC unroll 16
@@ -101,13 +118,10 @@ class Machine {
   }
 
   HWY_INLINE void Load(const Link::Operand& operand) {
+    if (kVectors * sizeof(V) > kMaxVectorBytes && operand.value >= 0) {
+      PrefetchAhead(call_.registers[operand.value] + first_ * sizeof(float), kVectors * sizeof(V));
+    }
     With(operand, [](V, V x) HWY_ATTR { return x; });
-  }
-
-  template <class Passes>
-  HWY_INLINE void Bound(float literal, const Passes& passes) {
-    const V bound = hn::Set(D(), literal);
-    Each([&](V v, int) HWY_ATTR { return hn::IfThenElse(passes(v, bound), bound, v); });
   }
 
   HWY_INLINE void Select(const Link::Operand& if_true, const Link::Operand& if_false) {
@@ -129,7 +143,7 @@ class Machine {
 
   const ChainCall& call_;
   const size_t first_;
-  V value_[kVectors];
+  Vectors<V, kVectors> value_;
 };
 
 template <int kVectors>

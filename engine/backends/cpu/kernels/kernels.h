@@ -58,8 +58,10 @@ struct Link {
     kDivideInto,  // v = x / v
     kMinimum,
     kMaximum,
-    kAtMost,  // The same two, for a literal that is not NaN and needs no care about zeros.
+    kAtMost,  // The same two, for a literal that is neither NaN nor a zero.
     kAtLeast,
+    kRelu,
+    kFiniteOrZero,
     kSquare,
     kNegate,
     kAbs,
@@ -67,6 +69,7 @@ struct Link {
     kExp,
     kSigmoid,
     kTanh,
+    kErf,
     // These leave a mask in v, for the kSelect that follows.
     kIsNan,
     kIsInf,
@@ -155,6 +158,8 @@ struct ReduceKernels {
 };
 
 ReduceKernels FindSumKernels(DType dtype);
+// Sums of the squares of u8 elements.
+ReduceKernels FindByteSquareSumKernels();
 ReduceKernels FindProductKernels(DType dtype);
 ReduceKernels FindSpreadKernels();
 ReduceKernels FindExtremeKernels(DType dtype);

@@ -143,9 +143,13 @@ void RareBinary(const MapCall& call) {
 
 template <class T>
 void Distance(const MapCall& call) {
-  const AnyOperand<T> x(call, 0), y(call, 1);
-  Fill<T>(call,
-          [=](size_t i) HWY_ATTR { return hn::Sub(hn::Max(x(i), y(i)), hn::Min(x(i), y(i))); });
+  const auto fill = [&](const auto x, const auto y) HWY_ATTR {
+    Fill<T>(call,
+            [=](size_t i) HWY_ATTR { return hn::Sub(hn::Max(x(i), y(i)), hn::Min(x(i), y(i))); });
+  };
+  if (call.mask[0] != 0 && call.mask[1] != 0)
+    return fill(ArrayOperand<T>(call, 0), ArrayOperand<T>(call, 1));
+  fill(AnyOperand<T>(call, 0), AnyOperand<T>(call, 1));
 }
 
 template <MapFn kFn, class T>

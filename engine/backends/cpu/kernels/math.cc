@@ -1,4 +1,4 @@
-// Pow, Remainder and the bounded functions. On f32 the common ones are our own, and the rest are
+// Pow, Remainder and the bounded functions, but for those that chain.cc has. On f32 most are
 // Highway's wherever it is accurate. The C library does the other lanes, and f64.
 #include <bit>
 #include <numbers>
@@ -39,50 +39,82 @@ void EachElement(const MapCall& call) {
 #if HWY_TARGET != HWY_EMU128
 
 // For x from -700 to 700, to 2e-9.
-template <class V>
-HWY_INLINE V RoughExp(V x) {
+template <class V, size_t kCount>
+HWY_INLINE auto RoughExp(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
   const V rounder = hn::Set(d, 0x1.8p52 + 1023);
-  const V biased = hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder);
-  const V r = hn::NegMulAdd(hn::Sub(biased, rounder), hn::Set(d, std::numbers::ln2), x);
-  const V power =
-      hn::BitCast(d, hn::ShiftLeft<52>(hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), biased)));
-  return hn::Mul(
-      power, Polynomial(r, 0.001383680788692, 0.008374845906167, 0.04166822784385, 0.1666641981294,
-                        0.499999920625, 1.000000036402, 1.000000000556));
+  const auto biased = Zip(
+      [&](V x) HWY_ATTR { return hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder); }, xs);
+  const auto reduce = [&](V x, V n) HWY_ATTR {
+    return hn::NegMulAdd(hn::Sub(n, rounder), hn::Set(d, std::numbers::ln2), x);
+  };
+  const auto fractions =
+      Polynomial(Zip(reduce, xs, biased), 0.001383680788692, 0.008374845906167, 0.04166822784385,
+                 0.1666641981294, 0.499999920625, 1.000000036402, 1.000000000556);
+  return Zip([](V fraction, V n) HWY_ATTR { return hn::Mul(fraction, PowerOfTwo(n)); }, fractions,
+             biased);
 }
 
 // Beyond this, Gelu in f32 is 0 or x.
 constexpr double kGeluReach = 15;
 
-template <class V>
-HWY_INLINE V GeluLanes(V x) {
+template <class V, size_t kCount>
+HWY_INLINE auto GeluLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
-  const V a = hn::Min(hn::Abs(x), hn::Set(d, kGeluReach));
-  const V t = hn::Div(hn::Set(d, 4), hn::Add(a, hn::Set(d, 4)));
+  const auto as =
+      Zip([&](V x) HWY_ATTR { return hn::Min(hn::Abs(x), hn::Set(d, kGeluReach)); }, xs);
+  const auto ts =
+      Zip([&](V a) HWY_ATTR { return hn::Div(hn::Set(d, 4), hn::Add(a, hn::Set(d, 4))); }, as);
+  const auto bells =
+      RoughExp(Zip([&](V a) HWY_ATTR { return hn::Mul(hn::Mul(a, a), hn::Set(d, -0.5)); }, as));
   // The normal distribution's tail beyond a, over e^(-a^2/2), to 1e-8.
-  const V ratio = Polynomial(t, 0.01717714723947, -0.06611898518966, 0.05969255077896,
-                             0.01738555049315, 0.02221235310928, 0.08136789390101, 0.0739025293373,
-                             0.09508963360115, 0.09954634106925, 0.09974499019849);
-  const V tail = hn::Mul(hn::Mul(t, ratio), RoughExp(hn::Mul(hn::Mul(a, a), hn::Set(d, -0.5))));
-  return hn::Mul(AtLeast(x, -kGeluReach),
-                 hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
+  const auto ratios = Polynomial(
+      ts, 0.01717714723947, -0.06611898518966, 0.05969255077896, 0.01738555049315, 0.02221235310928,
+      0.08136789390101, 0.0739025293373, 0.09508963360115, 0.09954634106925, 0.09974499019849, 0.0);
+  const auto finish = [&](V x, V ratio, V bell) HWY_ATTR {
+    const V tail = hn::Mul(ratio, bell);
+    return hn::Mul(AtLeast(x, -kGeluReach),
+                   hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
+  };
+  return Zip(finish, xs, ratios, bells);
 }
 
-template <class V>
-HWY_INLINE V GeluTanhLanes(V x) {
+template <class V, size_t kCount>
+HWY_INLINE auto GeluTanhLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
-  constexpr double kScale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const V floored = AtLeast(x, -kGeluReach), near = hn::Min(floored, hn::Set(d, kGeluReach));
-  const V exponent = hn::Mul(near, Polynomial(hn::Mul(near, near), 0.044715 * kScale, kScale));
-  return hn::Div(floored, hn::Add(hn::Set(d, 1), RoughExp(exponent)));
+  const auto exponent = [&](V x) HWY_ATTR {
+    constexpr double kScale = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+    const V near = hn::Min(AtLeast(x, -kGeluReach), hn::Set(d, kGeluReach));
+    return hn::Mul(
+        near, hn::MulAdd(hn::Mul(near, near), hn::Set(d, 0.044715 * kScale), hn::Set(d, kScale)));
+  };
+  const auto finish = [&](V x, V odds) HWY_ATTR {
+    return hn::Div(AtLeast(x, -kGeluReach), hn::Add(hn::Set(d, 1), odds));
+  };
+  return Zip(finish, xs, RoughExp(Zip(exponent, xs)));
+}
+
+// In doubles, since far below zero Gelu magnifies the rounding of any step a hundred times.
+template <bool kByTanh>
+void Gelu(const MapCall& call) {
+  const hn::ScalableTag<double> d;
+  const hn::Rebind<float, decltype(d)> df;
+  constexpr size_t kLanes = hn::MaxLanes(d), kCount = kMaxVectorBytes / sizeof(float) / kLanes;
+  const auto* const from = static_cast<const float*>(call.data[0]);
+  auto* const to = static_cast<float*>(call.result);
+  for (size_t i = 0, count = call.count; i < count; i += kCount * kLanes) {
+    Vectors<hn::Vec<decltype(d)>, kCount> xs;
+    for (size_t k = 0; k < kCount; ++k) xs[k] = LoadWidened(d, from + i + k * kLanes);
+    xs = kByTanh ? GeluTanhLanes(xs) : GeluLanes(xs);
+    for (size_t k = 0; k < kCount; ++k)
+      hn::StoreU(hn::DemoteTo(df, xs[k]), df, to + i + k * kLanes);
+  }
 }
 
 // Those whose argument or steps need more bits than an f32 has.
 constexpr bool InDoubles(MapFn fn) {
   return fn == kExpm1 || fn == kAsinh || fn == kAcosh || fn == kAtanh || fn == kPow || fn == kSin ||
-         fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot ||
-         fn == kGelu || fn == kGeluTanh;
+         fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
 }
 
 constexpr bool KeepsZero(MapFn fn) {
@@ -90,7 +122,7 @@ constexpr bool KeepsZero(MapFn fn) {
          fn == kSinh || fn == kAsinh || fn == kAtanh;
 }
 
-// The lanes that Compute gets right. NaN never is one, unless all are.
+// The lanes that Compute gets right. NaN never is one.
 template <MapFn kFn, class V>
 HWY_INLINE auto Ordinary(V x, V y) {
   const hn::DFromV<V> d;
@@ -116,20 +148,12 @@ HWY_INLINE auto Ordinary(V x, V y) {
     return hn::And(between(x, 0, kHuge), between(y, -kHuge, kHuge));
   else if constexpr (kFn == kHypot)
     return hn::And(hn::IsFinite(x), hn::IsFinite(y));
-  else if constexpr (kFn == kAtan2)
-    return hn::And(between(hn::Abs(x), 0, kHuge), between(hn::Abs(y), 0, kHuge));
   else
-    return hn::Eq(hn::Zero(d), hn::Zero(d));
+    return hn::And(between(hn::Abs(x), 0, kHuge), between(hn::Abs(y), 0, kHuge));
 }
 
 template <MapFn kFn, class D, class V>
 HWY_INLINE V Compute(D d, V x, V y) {
-  if constexpr (kFn == kExp) return ExpLanes(x);
-  if constexpr (kFn == kSigmoid) return SigmoidLanes(x);
-  if constexpr (kFn == kTanh) return TanhLanes(x);
-  if constexpr (kFn == kErf) return ErfLanes(x);
-  if constexpr (kFn == kGelu) return GeluLanes(x);
-  if constexpr (kFn == kGeluTanh) return GeluTanhLanes(x);
   if constexpr (kFn == kExpm1) return hn::Expm1(d, x);
   if constexpr (kFn == kLog) return hn::Log(d, x);
   if constexpr (kFn == kLog1p) return hn::Log1p(d, x);
@@ -148,12 +172,13 @@ HWY_INLINE V Compute(D d, V x, V y) {
   if constexpr (kFn == kAtanh) return hn::Atanh(d, x);
   if constexpr (kFn == kHypot) return hn::Sqrt(hn::MulAdd(x, x, hn::Mul(y, y)));
   if constexpr (kFn == kCosh) {
-    const V half = hn::Mul(RoughExp(x), hn::Set(d, 0.5));
+    const V half = hn::Mul(RoughExp(Vectors<V, 1>{x})[0], hn::Set(d, 0.5));
     return hn::Add(half, hn::Div(hn::Set(d, 0.25), half));
   }
   if constexpr (kFn == kPow) {
     // Close enough that a power which an f32 can hold comes out exactly.
-    return RoughExp(hn::Clamp(hn::Mul(y, hn::Log(d, x)), hn::Set(d, -200), hn::Set(d, 200)));
+    const V exponent = hn::Clamp(hn::Mul(y, hn::Log(d, x)), hn::Set(d, -200), hn::Set(d, 200));
+    return RoughExp(Vectors<V, 1>{exponent})[0];
   }
 }
 
@@ -204,7 +229,12 @@ MapKernel KernelFor(DType dtype) {
   if (dtype == DType::kF64) return EachElement<kFn, double>;
   if (dtype != DType::kF32) return nullptr;
 #if HWY_TARGET != HWY_EMU128
-  if constexpr (kFn != kRemainder) return EachVector<kFn>;
+  constexpr bool kInChains = kFn == kExp || kFn == kSigmoid || kFn == kTanh || kFn == kErf;
+  if constexpr (kFn == kGelu || kFn == kGeluTanh) {
+    return Gelu<kFn == kGeluTanh>;
+  } else if constexpr (kFn != kRemainder && !kInChains) {
+    return EachVector<kFn>;
+  }
 #endif
   return EachElement<kFn, float>;
 }

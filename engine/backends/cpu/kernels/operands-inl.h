@@ -50,6 +50,7 @@ HWY_INLINE void Fill(const MapCall& call, const VectorAt vector_at) {
   if (call.stream) {
     for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::Stream(vector_at(i), d, result + i);
   } else {
+#pragma GCC unroll 2
     for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(vector_at(i), d, result + i);
   }
 }

@@ -110,6 +110,101 @@ void SumEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
   }
 }
 
+// Bytes, and so bools, have an instruction that adds eight of them.
+void SumEachRowOfBytes(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                       const Accumulators& into) {
+  const hn::ScalableTag<uint8_t> d;
+  const hn::ScalableTag<uint64_t> wide;
+  const int64_t lanes = hn::Lanes(d);
+  for (int64_t row = 0; row < rows; ++row) {
+    const uint8_t* in = static_cast<const uint8_t*>(matrix) + row * columns;
+    auto sums = hn::Zero(wide);
+    int64_t j = 0;
+#pragma GCC unroll 4
+    for (; j + lanes <= columns; j += lanes)
+      sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(d, in + j)));
+    uint64_t total = j > 0 ? hn::ReduceSum(wide, sums) : 0;
+#pragma clang loop vectorize(disable)
+    for (; j < columns; ++j) total += in[j];
+    static_cast<uint64_t*>(into.low)[row] += total;
+  }
+}
+
+// So many squares of bytes fit 31 bits.
+constexpr int64_t kMostSquares = 1 << 15;
+
+// The squares of an even number of rows of three vectors. Two rows are woven together, so that one
+// multiply-add of pairs takes both of a column's.
+HWY_INLINE void SumSquaresOfBlock(const uint8_t* column, int64_t rows, int64_t stride,
+                                  uint64_t* totals) {
+  const hn::ScalableTag<uint8_t> bytes;
+  const hn::ScalableTag<uint16_t> pairs;
+  const hn::ScalableTag<int16_t> shorts;
+  const hn::ScalableTag<int32_t> d;
+  constexpr int64_t kLanes = hn::MaxLanes(bytes);
+  hn::Vec<decltype(d)> sums[3][2][2];  // By vector, half of each 16 bytes, and even or odd column.
+  for (int i = 0; i < 12; ++i) sums[i / 4][i / 2 % 2][i % 2] = hn::Zero(d);
+  for (int64_t row = 0; row < rows; row += 2) {
+#pragma GCC unroll 6
+    for (int i = 0; i < 6; ++i) {
+      const uint8_t* const at = column + row * stride + i / 2 * kLanes;
+      const auto upper = hn::BitCast(pairs, hn::LoadU(bytes, at)),
+                 lower = hn::BitCast(pairs, hn::LoadU(bytes, at + stride));
+      const auto woven = i % 2 == 0 ? hn::InterleaveLower(pairs, upper, lower)
+                                    : hn::InterleaveUpper(pairs, upper, lower);
+      for (int odd = 0; odd < 2; ++odd) {
+        const auto x = hn::BitCast(
+            shorts, odd == 1 ? hn::ShiftRight<8>(woven) : hn::And(woven, hn::Set(pairs, 0xFF)));
+        sums[i / 2][i % 2][odd] =
+            hn::Add(sums[i / 2][i % 2][odd], hn::WidenMulPairwiseAdd(d, x, x));
+      }
+    }
+  }
+#pragma GCC unroll 6
+  for (int i = 0; i < 6; ++i) {
+    int32_t lanes[kLanes / 2];
+    hn::StoreInterleaved2(sums[i / 2][i % 2][0], sums[i / 2][i % 2][1], d, lanes);
+    for (int64_t j = 0; j < kLanes / 2; j += 8) {
+      for (int k = 0; k < 8; ++k)
+        totals[i / 2 * kLanes + 2 * j + i % 2 * 8 + k] += static_cast<uint32_t>(lanes[j + k]);
+    }
+  }
+}
+
+constexpr int64_t kSquaresBlock = kBlockVectors * kLanesOf<uint8_t>;
+
+void SumSquaresOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                            const Accumulators& into) {
+  const auto* HWY_RESTRICT in = static_cast<const uint8_t*>(matrix);
+  auto* HWY_RESTRICT totals = static_cast<uint64_t*>(into.low);
+  const int64_t even_rows = rows / 2 * 2, in_blocks = columns / kSquaresBlock * kSquaresBlock;
+  for (int64_t j = 0; j < in_blocks; j += kSquaresBlock) {
+    for (int64_t row = 0; row < even_rows; row += kMostSquares) {
+      SumSquaresOfBlock(in + row * columns + j, std::min(kMostSquares, even_rows - row), columns,
+                        totals + j);
+    }
+  }
+  for (int64_t row = in_blocks < columns ? 0 : even_rows; row < rows; ++row) {
+    for (int64_t j = row < even_rows ? in_blocks : 0; j < columns; ++j)
+      totals[j] += in[row * columns + j] * in[row * columns + j];
+  }
+}
+
+void SumSquaresOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                         const Accumulators& into) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const uint8_t* in = static_cast<const uint8_t*>(matrix) + row * columns;
+    for (int64_t begin = 0; begin < columns; begin += kMostSquares) {
+      int32_t sum = 0;
+      for (int64_t j = begin, end = std::min(columns, begin + kMostSquares); j < end; ++j)
+        sum += in[j] * in[j];
+      static_cast<uint64_t*>(into.low)[row] += sum;
+    }
+  }
+}
+
+ReduceKernels FindSquares() { return {SumSquaresOfEachRow, SumSquaresOfEachColumn, kSquaresBlock}; }
+
 ReduceKernels Find(DType dtype) {
   // A bool is a byte, and an i64 wraps as a u64 does.
   if (dtype == DType::kBool) dtype = DType::kU8;
@@ -117,6 +212,8 @@ ReduceKernels Find(DType dtype) {
   return VisitDType(dtype, []<class T>() -> ReduceKernels {
     if constexpr (Half<T> || std::is_same_v<T, bool> || std::is_same_v<T, int64_t>) {
       return {};
+    } else if constexpr (std::is_same_v<T, uint8_t>) {
+      return {SumEachRowOfBytes, SumEachColumn<T>, kBlockVectors * kLanesOf<T>};
     } else {
       return {SumEachRow<T>, SumEachColumn<T>, kBlockVectors * kLanesOf<T>};
     }
@@ -131,6 +228,9 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(FindSquares);
+
+ReduceKernels FindByteSquareSumKernels() { return HWY_DYNAMIC_DISPATCH(FindSquares)(); }
 
 ReduceKernels FindSumKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
 
