@@ -34,7 +34,19 @@ absl::StatusOr<Expr> SliceForwards(Lowering& op, Expr x, int axis, const std::op
   const Dim size = x.shape()[axis];
   SG_ASSIGN_OR_RETURN(const Dim first, Clamped(op, begin.value_or(0), size));
   SG_ASSIGN_OR_RETURN(const Dim last, end ? Clamped(op, *end, size) : size);
-  const Dim length = last - (first == 0 || last == size ? first : MinOf(first, last));
+  // Where the bounds are numbers, the length is written so that slices of slices simplify.
+  const std::optional<int64_t> from = begin.value_or(0).size(),
+                               to = end ? end->size() : std::nullopt;
+  Dim length;
+  if (first == 0 || last == size) {
+    length = last - first;
+  } else if (from && to && (*from < 0) == (*to < 0)) {
+    length = *from < *to ? last - first : 0;
+  } else if (from >= 0 && to && *to < 0) {
+    length = size - MinOf(*from - std::max(*to, *from - kLargest), size);
+  } else {
+    length = last - MinOf(first, last);
+  }
   const Dim count = (length - 1) / step + 1;
   // A step beyond the axis is never taken, and its product with a stride might overflow.
   return x.Slice(axis, first, count, step > kLongStep ? MinOf(step, size) : step);

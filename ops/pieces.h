@@ -30,6 +30,9 @@ struct PieceOptions {
 
 // `count` equal parts.
 std::vector<Value> Split(const Operand& x, int64_t count, const PieceOptions& options = {});
+// To cut at positions, use SplitAt.
+std::vector<Value> Split(const Operand&, std::initializer_list<int64_t>,
+                         const PieceOptions& = {}) = delete;
 // The slices before, between and after `positions`.
 std::vector<Value> SplitAt(const Operand& x, const Shape& positions,
                            const PieceOptions& options = {});

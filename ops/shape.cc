@@ -169,11 +169,10 @@ Value Squeeze(const Operand& x, int64_t axis) {
 }
 
 Value Arange(Builder& builder, const ArangeOptions& options, std::source_location where) {
-  return ApplyIn(builder, where, internal::kArange,
-                 {internal::SizeAttr("start", options.start),
-                  internal::SizeAttr("stop", options.stop),
-                  {"step", options.step},
-                  {"dtype", options.dtype}});
+  std::vector<internal::Attr> attrs = {
+      internal::SizeAttr("start", options.start), {"step", options.step}, {"dtype", options.dtype}};
+  if (options.stop) attrs.insert(attrs.begin() + 1, internal::SizeAttr("stop", *options.stop));
+  return ApplyIn(builder, where, internal::kArange, std::move(attrs));
 }
 
 }  // namespace stillgraph

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <source_location>
 #include <vector>
 
@@ -32,7 +33,7 @@ Value Squeeze(const Operand& x, int64_t axis);
 
 struct ArangeOptions {
   Dim start = 0;
-  Dim stop = 0;  // Not included.
+  std::optional<Dim> stop;  // Required, and not itself included.
   int64_t step = 1;
   DType dtype = DType::kI64;  // The integers are cast to it.
 };

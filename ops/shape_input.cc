@@ -20,7 +20,7 @@ absl::StatusOr<Shape> RequestedShape(Lowering& op, int input) {
 }
 
 absl::StatusOr<Dim> RequestedSize(Lowering& op, std::string_view name) {
-  const Dim size = *op.size(name);
+  Dim size = *op.size(name);
   SG_RETURN_IF_ERROR(
       op.Require(0, Guard::kAtMost, size, absl::StrCat(name, " cannot be negative")));
   return size;

@@ -86,13 +86,20 @@ void CutPhases(const Program& whole, const Timeline& timeline, std::vector<Phase
     }
   }
 
+  // A view or a constant costs less to repeat in a later phase than to hand on, unless it is the
+  // end of a long chain of views.
+  constexpr int kMostViews = 8;
+  std::vector<int> views(whole.size());
+  for (PrimitiveId id = 0; id < whole.size(); ++id) {
+    if (whole[id].As<prim::View>()) views[id] = (views[whole[id].inputs[0]] + 1) % kMostViews;
+  }
+
   // From the last, since each phase asks outputs of the earlier ones.
   ProgramCutter cutter(whole);
   for (int phase = timeline.last(); phase >= 0; --phase) {
-    // A view or a constant costs less to repeat than to hand on.
     const auto is_given = [&](PrimitiveId id) {
       return whole[id].As<prim::Input>() ||
-             (timeline.Of(id) < phase && !whole[id].inputs.empty() && !whole[id].As<prim::View>());
+             (timeline.Of(id) < phase && !whole[id].inputs.empty() && views[id] == 0);
     };
     std::vector<PrimitiveId> given, roots = checks[phase];
     roots.insert(roots.end(), outputs[phase].begin(), outputs[phase].end());

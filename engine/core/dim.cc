@@ -80,6 +80,42 @@ Dim Compound(DimFactor::Kind kind, const Dim& a, const Dim& b) {
   return DimAlgebra::FromTerms({{1, {{.kind = kind, .key = key, .left = a, .right = b}}}});
 }
 
+// The minimum of something and a number.
+struct Capped {
+  Dim base;
+  int64_t cap;
+};
+
+std::optional<Capped> AsCapped(const DimTerm& term) {
+  if (term.factors.size() != 1 || term.factors[0].kind != DimFactor::kMinimum) return std::nullopt;
+  const DimFactor& minimum = term.factors[0];
+  if (minimum.left.size()) return Capped{minimum.right, *minimum.left.size()};
+  if (minimum.right.size()) return Capped{minimum.left, *minimum.right.size()};
+  return std::nullopt;
+}
+
+// Keeps the size of a slice of a slice as short as that of one.
+std::optional<Dim> MergedMinimum(const Dim& dim, int64_t cap) {
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    const std::optional<Capped> inner = AsCapped(term);
+    if (!inner) continue;
+    const Dim minimum = MinOf(inner->base, inner->cap);
+    if (dim == minimum) return MinOf(inner->base, std::min(inner->cap, cap));
+    // If `dim` is how far the base, or the base with a higher cap, lies above the inner cap.
+    int64_t sum;
+    if (term.coefficient != -1 || cap < 0 || __builtin_add_overflow(inner->cap, cap, &sum))
+      continue;
+    const Dim rest = dim + minimum;
+    const auto outer =
+        DimAlgebra::Terms(rest).empty() ? std::nullopt : AsCapped(DimAlgebra::Terms(rest)[0]);
+    if (rest == inner->base ||
+        (outer && outer->cap >= inner->cap && rest == MinOf(inner->base, outer->cap))) {
+      return MinOf(rest, sum) - minimum;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
@@ -131,6 +167,10 @@ Dim MinOf(const Dim& a, const Dim& b) {
   if (!BothValid(a, b)) return DimAlgebra::Invalid();
   if (a.size() && b.size()) return std::min(*a.size(), *b.size());
   if (const std::optional<int64_t> excess = (a - b).size()) return *excess < 0 ? a : b;
+  if (a.size() || b.size()) {
+    if (auto merged = a.size() ? MergedMinimum(b, *a.size()) : MergedMinimum(a, *b.size()))
+      return *merged;
+  }
   const bool in_order = DimAlgebra::Key(a) < DimAlgebra::Key(b);
   return Compound(DimFactor::kMinimum, in_order ? a : b, in_order ? b : a);
 }

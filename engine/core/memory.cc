@@ -30,7 +30,7 @@ std::shared_ptr<std::byte> FromResource(
   };
   try {
     return {static_cast<std::byte*>(resource->allocate(bytes, kCacheLine)), give_back};
-  } catch (const std::exception&) {
+  } catch (...) {
     return nullptr;
   }
 }

@@ -26,7 +26,9 @@ ValueId ValueAccess::IdIn(Assembler& assembler, const Value& value, std::string_
 using internal::PlaceOf;
 using internal::ValueAccess;
 
-TensorType Value::type() const { return ok() ? assembler_->data().TypeOf(id_) : TensorType(); }
+TensorType Value::type() const {
+  return ok() ? assembler_->data().TypeOf(id_) : TensorType{DType::kBool, Shape(kMaxRank, 1)};
+}
 
 Builder::Builder() : assembler_(std::make_shared<internal::Assembler>()) {}
 

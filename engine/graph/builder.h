@@ -40,7 +40,7 @@ class Value {
   // Belongs to no builder; an error if used.
   Value() = default;
 
-  // False if poisoned. The type of such a value means nothing.
+  // False if poisoned. The type of such a value means nothing, but any axis of it may be read.
   bool ok() const { return assembler_ != nullptr && id_ >= 0; }
   TensorType type() const;
   DType dtype() const { return type().dtype; }
@@ -68,6 +68,10 @@ class Operand {
   template <class Number>
     requires std::is_arithmetic_v<Number>
   Operand(Number number, Where where = Where::current()) : held_(Scalar(number)), where_(where) {}
+  // A list is a Tensor::Of. Without this, `{1}` would pass for the number 1.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Operand(std::initializer_list<Number>) = delete;
   // For an optional input that is left out.
   Operand(std::nullopt_t none, Where where = Where::current()) : held_(none), where_(where) {}
 

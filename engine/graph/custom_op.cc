@@ -50,6 +50,14 @@ CustomOp::Attributes AttributesOf(const Lowering& op, CustomOp::Attributes defau
   return defaults;
 }
 
+CustomOp::Result RunBody(const CustomOp::Definition& definition, const CustomOp::Call& call) {
+  try {
+    return definition.body(call);
+  } catch (const std::exception& error) {
+    return Invalid("the body threw ", Quoted(error.what()));
+  }
+}
+
 // The first primitives of `body` stand for the op's inputs. Returns where each one now is.
 std::vector<PrimitiveId> Splice(const GraphData& body, Lowering& op) {
   std::vector<PrimitiveId> moved(body.primitives.size());
@@ -82,7 +90,7 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
     call.inputs.push_back(ValueAccess::Make(body, body->Import(op.graph(), input)));
   }
 
-  SG_ASSIGN_OR_RETURN(const std::vector<Value> results, definition.body(call));
+  SG_ASSIGN_OR_RETURN(const std::vector<Value> results, RunBody(definition, call));
   std::vector<ValueId> ids(results.size());
   for (size_t i = 0; i < ids.size(); ++i)
     ids[i] = ValueAccess::IdIn(*body, results[i], "", "an output");

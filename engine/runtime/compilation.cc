@@ -120,8 +120,10 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
   result->constants = ConstantMemory(data);
 
   Program program = ExtractProgram(data, result->InputPrimitives(), outputs, effects);
-  SG_RETURN_IF_ERROR(
-      FoldConstants(program, [&](const Program& part) { return result->RunOnce(part, {}, {}); }));
+  SG_RETURN_IF_ERROR(FoldConstants(program, [&](const Program& part) {
+    Interruption never;
+    return result->RunOnce(part, {}, {}, INT64_MAX, never);
+  }));
   for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
     result->phases.push_back({std::move(phase)});
   }
@@ -133,10 +135,17 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
 }
 
 absl::StatusOr<std::vector<Tensor>> Compilation::RunOnce(const Program& program, Bindings bindings,
-                                                         TensorList inputs) const {
+                                                         TensorList inputs, int64_t most_bytes,
+                                                         Interruption& interruption) const {
   SG_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, CompileOn(*this, program));
   const std::unique_ptr<Instance> instance = module->NewInstance();
   SG_ASSIGN_OR_RETURN(const Footprint footprint, instance->Bind(bindings, inputs));
+  int64_t room = most_bytes - footprint.bytes;
+  for (size_t i = 0; i < program.outputs.size() && room >= 0; ++i) {
+    const TensorType& type = program[program.outputs[i]].type;
+    room -= CountOf(*Evaluate(type.shape, bindings)) * ByteSize(type.dtype);
+  }
+  if (room < 0) return absl::ResourceExhaustedError("that would pass the memory limit");
   const auto arena = device.backend().Allocate(footprint.bytes);
   if (!arena.ok()) return graph->Blame(footprint.largest_node, arena.status(), bindings);
   instance->Place(arena->get());
@@ -149,8 +158,8 @@ absl::StatusOr<std::vector<Tensor>> Compilation::RunOnce(const Program& program,
     if (!output.ok()) return graph->Blame(value.node, output.status(), bindings);
     pointers[i] = &(outputs[i] = *output);
   }
-  Interruption never;
-  SG_RETURN_IF_ERROR(instance->Run(inputs, pointers, never).status());
+  SG_RETURN_IF_ERROR(instance->Run(inputs, pointers, interruption).status());
+  if (interruption.happened()) return interruption.status();
   return outputs;
 }
 

@@ -25,9 +25,11 @@ struct Compilation {
                                                                  const Device& device,
                                                                  const CompileOptions& options);
 
-  // Compiles and runs a program that no run needs again.
+  // Compiles and runs a program that no run needs again. Its arena and outputs must fit
+  // `most_bytes`.
   absl::StatusOr<std::vector<Tensor>> RunOnce(const Program& program, Bindings bindings,
-                                              TensorList inputs) const;
+                                              TensorList inputs, int64_t most_bytes,
+                                              Interruption& interruption) const;
   // On the device. Its sizes must be valid.
   absl::StatusOr<Tensor> NewTensor(DType dtype, const Sizes& sizes) const;
   const PlaceholderInfo& placeholder(size_t input) const {

@@ -11,6 +11,8 @@
 namespace stillgraph::internal {
 namespace {
 
+constexpr char kAtTheMost[] = ", with each size that depends on values at its most";
+
 bool DependsOnValues(const GraphData& graph, const Dim& dim) {
   return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
     return graph.symbols.at(symbol).node >= 0;
@@ -56,17 +58,17 @@ absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outp
   if (outputs.size() != fetches_.size())
     return WrongCount(compilation.fetches, "output", outputs.size());
   if (interruption.Poll()) return interruption.status();
+  bool allocates = false;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    allocates |= fetches_[i].allocated = outputs[i].is_null();
   if (!feeds_.Take(feeds) || !bound_) {
     SG_RETURN_IF_ERROR(Bind());
-    SG_RETURN_IF_ERROR(ProvideMemory(outputs));
+    SG_RETURN_IF_ERROR(ProvideMemory());
   }
-
-  bool allocates = false;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    allocates |= fetches_[i].allocated = outputs[i].is_null();
     if (!fetches_[i].allocated) SG_RETURN_IF_ERROR(CheckOutput(i, outputs[i]));
   }
-  if (allocates) SG_RETURN_IF_ERROR(CheckLimit(outputs));
+  if (allocates) SG_RETURN_IF_ERROR(CheckLimit());
   SG_RETURN_IF_ERROR(overlaps_.Check(feeds_.tensors(), outputs));
 
   absl::Status status = RunPhases(outputs, interruption);
@@ -79,7 +81,8 @@ absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outp
 
 absl::Status Runner::Reserve(SymbolSizes sizes) {
   SG_RETURN_IF_ERROR(NeedsAt(sizes).status());
-  SG_RETURN_IF_ERROR(ProvideMemory({}));
+  for (Fetch& fetch : fetches_) fetch.allocated = false;
+  SG_RETURN_IF_ERROR(ProvideMemory());
   for (PhaseRunner& phase : phases_) phase.instance().Warm();
   return absl::OkStatus();
 }
@@ -143,29 +146,42 @@ absl::Status Runner::CheckGuards(const Phase& phase) {
   return absl::OkStatus();
 }
 
+void Runner::NoteSizesOfOne(const Guard& guard) {
+  for (const Dim* side : {&guard.left, &guard.right}) {
+    if (guard.relation != Guard::kBroadcast || DependsOnValues(*compilation_->graph, *side) ||
+        Evaluate(*side, bindings_) != 1)
+      continue;
+    for (const std::string& symbol : SymbolsOf(*side))
+      sizes_to_specialise_[symbol] = bindings_.at(symbol);
+  }
+}
+
 absl::Status Runner::Explain(const Guard& guard) {
+  NoteSizesOfOne(guard);
+  const bool specialising_helps = !sizes_to_specialise_.empty();
+  // The sizes of this guard may come of a broadcast whose own guard has to wait for a later phase.
+  for (size_t i = 1; i < phases_.size() && !specialising_helps; ++i) {
+    for (const auto& [node, later] : phases_[i].phase().guards) NoteSizesOfOne(*later);
+  }
   for (const Dim* side : {&guard.left, &guard.right}) {
     if (guard.relation != Guard::kBroadcast || Evaluate(*side, bindings_) != 1) continue;
     if (DependsOnValues(*compilation_->graph, *side)) {
       return Invalid(*side, " is 1, but a size that depends on values does not broadcast");
     }
-    for (const std::string& symbol : SymbolsOf(*side)) {
-      sizes_to_specialise_[symbol] = bindings_.at(symbol);
-    }
-    if (sizes_to_specialise_.empty()) continue;
+    if (!specialising_helps) continue;
     return Invalid(*side, " is 1, but an Executable broadcasts only sizes that are declared as 1; ",
                    "declare it so, or run the graph with an Executor");
   }
   return Invalid(guard.rule);
 }
 
-absl::Status Runner::CheckLimit(absl::Span<const Tensor> outputs) const {
+absl::Status Runner::CheckLimit() const {
   if (!compilation_->memory_limit) return absl::OkStatus();
   Footprint all = footprint_;
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].is_null()) continue;
-    all.bytes = std::min(all.bytes + MostBytes(fetches_[i]), kMostBytes);
-    all.NotePart(MostBytes(fetches_[i]), ValueOf(fetches_[i]).node);
+  for (const Fetch& fetch : fetches_) {
+    if (!fetch.allocated) continue;
+    all.bytes = std::min(all.bytes + MostBytes(fetch), kMostBytes);
+    all.NotePart(MostBytes(fetch), ValueOf(fetch).node);
   }
   if (all.bytes <= *compilation_->memory_limit) return absl::OkStatus();
   std::string words = absl::StrCat("the run needs ", all.bytes, " bytes, but the memory limit is ",
@@ -176,12 +192,14 @@ absl::Status Runner::CheckLimit(absl::Span<const Tensor> outputs) const {
                                     bindings_);
 }
 
-absl::Status Runner::ProvideMemory(absl::Span<const Tensor> outputs) {
-  SG_RETURN_IF_ERROR(CheckLimit(outputs));
+absl::Status Runner::ProvideMemory() {
+  SG_RETURN_IF_ERROR(CheckLimit());
   absl::Status status;
   for (size_t i = 0; i < phases_.size() && status.ok(); ++i)
     status = phases_[i].Reserve(most_bytes_[i]);
   if (status.ok()) status = phases_[0].Place();
+  if (!status.ok() && phases_.size() > 1)
+    status = absl::Status(status.code(), absl::StrCat(status.message(), kAtTheMost));
   if (!status.ok()) return compilation_->graph->Blame(footprint_.largest_node, status, bindings_);
   bound_ = true;
   bound_phases_ = 1;
@@ -195,12 +213,15 @@ absl::Status Runner::RunPhases(absl::Span<Tensor> outputs, Interruption& interru
     if (at >= bound_phases_) {
       SG_RETURN_IF_ERROR(CheckGuards(phase));
       SG_RETURN_IF_ERROR(BindPhase(runner));
-      if (const int64_t more = runner.footprint().bytes - most_bytes_[at]; more > 0) {
-        most_bytes_[at] += more;
-        footprint_.bytes = std::min(footprint_.bytes + more, kMostBytes);
-        bound_ = false;  // So that the next run starts from what it needs itself.
-        SG_RETURN_IF_ERROR(CheckLimit(outputs));
+      // The most that a size can be need not give the most memory, as in `100 - count`.
+      const int64_t bytes = std::max(most_bytes_[at], runner.footprint().bytes);
+      const int64_t total = std::min(footprint_.bytes + bytes - most_bytes_[at], kMostBytes);
+      const int64_t before = std::exchange(footprint_.bytes, total);
+      if (absl::Status status = CheckLimit(); !status.ok()) {
+        footprint_.bytes = before;
+        return status;
       }
+      most_bytes_[at] = bytes;
       if (const absl::Status status = runner.Place(); !status.ok()) {
         return compilation_->graph->Blame(runner.footprint().largest_node, status, bindings_);
       }
@@ -221,7 +242,7 @@ absl::Status Runner::RunPhases(absl::Span<Tensor> outputs, Interruption& interru
         runner.instance().Run(runner.inputs, runner.outputs, interruption);
     if (!fault.ok()) return fault.status();
     if (interruption.happened()) return interruption.status();
-    if (*fault) return Describe(phase.program, *fault);
+    if (*fault) return Describe(phase.program, *fault, interruption);
     for (const auto& [measure, output] : phase.measured) {
       const int64_t size = *runner.outputs[output]->data<int64_t>();
       if (std::exchange(bindings_[measure.symbol], size) != size) bound_phases_ = at + 1;
@@ -249,16 +270,24 @@ absl::Status Runner::CheckOutput(size_t index, const Tensor& output) const {
 }
 
 absl::Status Runner::FitOutput(size_t index, Tensor& output) {
-  const Fetch& fetch = fetches_[index];
+  Fetch& fetch = fetches_[index];
   const Layout& layout = phases_[fetch.phase].layout(fetch.output);
   const auto subject = [&] { return "output " + Quoted(compilation_->fetches[index]); };
   const int64_t count = CountOf(layout.sizes);
+  if (fetch.allocated && count > fetch.most_elements) {
+    const int64_t before = std::exchange(fetch.most_elements, count);
+    absl::Status status = CheckLimit();
+    fetch.most_elements = status.ok() ? count : before;
+    SG_RETURN_IF_ERROR(status);
+  }
   if (fetch.allocated) {
+    const bool has_spare_room = count < fetch.most_elements;
     auto tensor = compilation_->NewTensor(
-        layout.dtype, count < fetch.most_elements ? Sizes{fetch.most_elements} : layout.sizes);
+        layout.dtype, has_spare_room ? Sizes{fetch.most_elements} : layout.sizes);
     if (!tensor.ok())
-      return compilation_->graph->Blame(ValueOf(fetch).node, Within(subject(), tensor.status()),
-                                        bindings_);
+      return compilation_->graph->Blame(
+          ValueOf(fetch).node,
+          Within(has_spare_room ? subject() + kAtTheMost : subject(), tensor.status()), bindings_);
     output = *std::move(tensor);
   } else if (!fetch.depends_on_values && !layout.HasTypeOf(output)) {
     return Invalid(subject(), ": expected ", layout.dtype, FormatList(layout.sizes), ", got ",
@@ -273,14 +302,21 @@ absl::Status Runner::FitOutput(size_t index, Tensor& output) {
 
 // A run keeps nothing for the sake of a message. The values that the message quotes are computed
 // now, by a program of their own.
-absl::Status Runner::Describe(const Program& program, const Fault& fault) const {
+absl::Status Runner::Describe(const Program& program, const Fault& fault,
+                              Interruption& interruption) const {
   const GraphData& graph = *compilation_->graph;
   const Primitive& check = graph.primitives[program[fault.check].origin];
   const Program quoted = ExtractProgram(graph, compilation_->InputPrimitives(),
                                         absl::MakeConstSpan(check.inputs).subspan(1), {});
-  SG_ASSIGN_OR_RETURN(const std::vector<Tensor> details,
-                      compilation_->RunOnce(quoted, bindings_, feeds_.tensors()));
-  const std::string words = check.As<prim::Check>()->describe(fault.element, details);
+  int64_t room = compilation_->memory_limit.value_or(INT64_MAX) - footprint_.bytes;
+  for (const Fetch& fetch : fetches_) room -= fetch.allocated ? MostBytes(fetch) : 0;
+  const auto details =
+      compilation_->RunOnce(quoted, bindings_, feeds_.tensors(), room, interruption);
+  if (!details.ok() && !absl::IsResourceExhausted(details.status())) return details.status();
+  const std::string words =
+      details.ok() ? check.As<prim::Check>()->describe(fault.element, *details)
+                   : absl::StrCat("a value is out of range at element ", fault.element,
+                                  ", in row-major order; there is too little memory to quote it");
   return graph.Blame(check.node, Invalid(words), bindings_);
 }
 

@@ -51,13 +51,15 @@ class Runner {
   absl::Status BindPhase(PhaseRunner& runner);
   absl::Status CheckGuards(const Phase& phase);
   absl::Status Explain(const Guard& guard);
-  absl::Status CheckLimit(absl::Span<const Tensor> outputs) const;
-  absl::Status ProvideMemory(absl::Span<const Tensor> outputs);
+  void NoteSizesOfOne(const Guard& guard);
+  absl::Status CheckLimit() const;
+  absl::Status ProvideMemory();
 
   absl::Status RunPhases(absl::Span<Tensor> outputs, Interruption& interruption);
   absl::Status CheckOutput(size_t index, const Tensor& output) const;
   absl::Status FitOutput(size_t index, Tensor& output);
-  absl::Status Describe(const Program& program, const Fault& fault) const;
+  absl::Status Describe(const Program& program, const Fault& fault,
+                        Interruption& interruption) const;
 
   std::shared_ptr<const Compilation> compilation_;
   Feeds feeds_;

@@ -31,11 +31,12 @@ auto KeyOf(T value) {
 template <class Item>
 constexpr int kPositionBits = 4 * sizeof(Item);
 
+// Of the elements of a row from `begin` to `end`.
 template <class T, class Item>
-void MakeItems(const void* row, int64_t count, bool descending, Item* items) {
+void MakeItems(const void* row, int64_t begin, int64_t end, bool descending, Item* items) {
   const Item flip = descending ? ~Item{0} << kPositionBits<Item> : 0;
-  for (int64_t i = 0; i < count; ++i) {
-    items[i] =
+  for (int64_t i = begin; i < end; ++i) {
+    *items++ =
         (static_cast<Item>(KeyOf(static_cast<const T*>(row)[i])) << kPositionBits<Item> | i) ^ flip;
   }
 }
@@ -77,8 +78,12 @@ class SortStep : public Step {
     kept_ = result_.sizes[1];
     wide_ = values_.width == 8 || length_ > UINT32_MAX;
     work_ = CappedProduct(values_.sizes[0] * length_, FewAreKept() ? 16 : 128);
-    return {.per_worker = CappedProduct(length_, wide_ ? 2 * sizeof(Wide) : 2 * sizeof(uint64_t)),
-            .work = work_};
+    const int64_t sorted = kept_ > kMostFew ? length_ : std::min(length_, kFewRatio * kMostFew);
+    const int64_t bytes = CappedProduct(sorted, wide_ ? 2 * sizeof(Wide) : 2 * sizeof(uint64_t));
+    // One row is one thread's, and need not have scratch in all of them.
+    in_shared_ = values_.sizes[0] <= 1 && !size_of.alone;
+    return {
+        .per_worker = in_shared_ ? 0 : bytes, .shared = size_of.alone ? 0 : bytes, .work = work_};
   }
 
   void Run(const RunState& state) const override {
@@ -91,24 +96,39 @@ class SortStep : public Step {
   }
 
  private:
-  // Most elements then need only one comparison, with the worst so far.
-  bool FewAreKept() const { return kept_ <= std::min<int64_t>(length_ / 16, 1024); }
+  static constexpr int64_t kMostFew = 1024, kFewRatio = 16;
+  static constexpr int64_t kChunk = 4096;
+
+  // Most elements then need only one comparison, with the worst of those kept so far.
+  bool FewAreKept() const { return kept_ <= std::min(length_ / kFewRatio, kMostFew); }
 
   template <class Item>
   void SortRow(int64_t row, const RunState& state, int worker) const {
     constexpr int64_t kLeastForRadix = 128;
-    Item* items = reinterpret_cast<Item*>(state.ScratchOf(worker));
-    VisitDType(values_.dtype, [&]<class T>() {
-      if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(Item)) {
-        MakeItems<T>(values_.At(state, row * length_), length_, descending_, items);
-      }
-    });
-    if (FewAreKept()) {
-      std::partial_sort(items, items + kept_, items + length_);
-    } else if (length_ < kLeastForRadix) {
-      std::sort(items, items + length_);
+    Item* items =
+        reinterpret_cast<Item*>(in_shared_ ? state.shared_scratch : state.ScratchOf(worker));
+    int64_t count = 0;
+    for (int64_t begin = 0; begin < length_; begin += kChunk) {
+      if (begin > 0 && state.interruption.Poll()) return;
+      const int64_t size = std::min(kChunk, length_ - begin);
+      Item* const fresh = items + count;
+      VisitDType(values_.dtype, [&]<class T>() {
+        if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(Item)) {
+          MakeItems<T>(values_.At(state, row * length_), begin, begin + size, descending_, fresh);
+        }
+      });
+      count += size;
+      if (!FewAreKept()) continue;
+      Item* end = fresh + size;
+      if (begin > 0)
+        end = std::remove_if(fresh, end, [worst = fresh[-1]](Item item) { return item > worst; });
+      if (end != fresh) std::partial_sort(items, items + kept_, end);
+      count = kept_;
+    }
+    if (count < kLeastForRadix || FewAreKept()) {
+      std::sort(items, items + count);
     } else {
-      items = RadixSort(items, items + length_, length_, values_.width, state.interruption);
+      items = RadixSort(items, items + count, count, values_.width, state.interruption);
     }
     std::transform(items, items + kept_, result_.At<int64_t>(state, row * kept_), [](Item item) {
       return static_cast<int64_t>(item << kPositionBits<Item> >> kPositionBits<Item>);
@@ -118,7 +138,7 @@ class SortStep : public Step {
   BoundOperand values_, result_;
   const bool descending_;
   int64_t length_ = 0, kept_ = 0, work_ = 0;
-  bool wide_ = false;
+  bool wide_ = false, in_shared_ = false;
 };
 
 }  // namespace

@@ -107,7 +107,7 @@ void ThreadPool::Borrow(int tasks) {
     for (int wanted = std::min(threads_, tasks) - 1 - helpers_; wanted > 0; --wanted) {
       schedule_(Helper(shared_from_this()));
     }
-  } catch (const std::exception&) {
+  } catch (...) {
     return;  // The service has no thread to spare, so the caller does the work.
   }
 }

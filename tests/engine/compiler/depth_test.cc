@@ -48,5 +48,24 @@ TEST(Width, OfPiecesAndFetches) {
   EXPECT_TRUE(Same(fetched["total"], T("i64 200010000")));
 }
 
+TEST(Depth, OfSlicesOfASymbolicAxis) {
+  Builder b;
+  Value cropped = b.Placeholder("x", kI64, {"n"}), window = cropped,
+        differences = cropped * cropped;
+  for (int i = 0; i < 40; ++i) {
+    cropped = Slice(cropped, {.begin = 1, .end = -1}) + 1;
+    window = Slice(window, {.begin = 1, .end = 200 - 2 * i});
+    differences = Slice(differences, {.begin = 1}) - Slice(differences, {.end = -1});
+    if (i == 2) b.Fetch("window", Slice(window, {.end = 2}));
+  }
+  EXPECT_EQ(b.Fetch("cropped", cropped).type().ToString(), "i64[n-min(n,80)]");
+  b.Fetch("differences", Sum(Abs(differences)));
+  const Tensor x = Must(Eval(Arange(b, {.stop = 82}), Device::Reference()));
+  const NamedTensors fetched = Must(Executor(Device::Cpu()).Run(Must(b.Build()), {{"x", x}}));
+  EXPECT_TRUE(Same(fetched["cropped"], T("i64 [80, 81]")));
+  EXPECT_TRUE(Same(fetched["window"], T("i64 [3, 4]")));
+  EXPECT_TRUE(Same(fetched["differences"], T("i64 0")));
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -126,5 +126,19 @@ TEST(Builder, AGraphIsASnapshotAndValuesOutliveTheBuilder) {
   EXPECT_TRUE(Same(Must(Eval(two + 1, Device::Cpu())), T("f32 3")));
 }
 
+TEST(Builder, AnyAxisOfAPoisonedValueMayBeRead) {
+  Builder b;
+  const Value poisoned = NonZero(b.Placeholder("x", DType::kF32, {}));
+  const absl::Status first = b.status();
+  Arange(b, {.stop = poisoned.shape()[7]});
+  EXPECT_EQ(b.status(), first);
+}
+
+TEST(Builder, ARangeNeedsItsStop) {
+  Builder b;
+  Arange(b, {5});
+  EXPECT_TRUE(Fails(b.status(), "attribute \"stop\" is required"));
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -93,6 +93,8 @@ TEST(CustomOp, AFaultyDefinitionIsAnError) {
     return b.status();
   };
   const auto same = [](const Call& call) { return call.inputs; };
+  const auto throws = [](const Call& call) { return std::vector{call.inputs.at(1)}; };
+  EXPECT_TRUE(Fails(status_of(Unary("a.b", throws)), "a.b: the body threw"));
   Builder other;
   EXPECT_TRUE(Fails(status_of(Unary("Same", same)), "must have a dot in it"));
   EXPECT_TRUE(Fails(status_of(Unary("a.b", nullptr)), "needs a body"));

@@ -90,5 +90,14 @@ TEST(MeasuredSize, ItsSymbolIsItsOwn) {
   EXPECT_TRUE(Fails(b.status(), "the symbol \"k\" depends on values, so no feed can have it"));
 }
 
+TEST(MeasuredSize, AFeedOfSizeOneBroadcastsAgainstItInEitherOrder) {
+  Builder b;
+  const Value kept = Positive(b.Placeholder("x", kI32, {"n"})), y = b.Placeholder("y", kI32, {"m"});
+  b.Fetch("product", MatMul(y * kept, T("i32 [1, 1, 1]")));
+  const NamedTensors feeds = {{"x", T("i32 [1, 0, 2, 3]")}, {"y", T("i32 [10]")}};
+  EXPECT_TRUE(
+      Same(Must(Executor(Device::Cpu()).Run(Must(b.Build()), feeds))["product"], T("i32 60")));
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -123,5 +123,35 @@ TEST_F(Memory, ReserveNeedsAValidSizeForEachSymbol) {
   EXPECT_TRUE(Fails(context.Reserve({{"n", int64_t{1} << 40}}), "overflows 64 bits"));
 }
 
+TEST_F(Memory, TheLimitHoldsForAnOutputThatIsLargestWhenACountIsSmallest) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"});
+  b.Fetch("y", BroadcastTo(x, {Dim("n") - NonZero(x).shape()[1], "n"}));
+  Context context(Must(Compile(Must(b.Build()), device_, {.memory_limit = 1'000'000})));
+  Tensor outputs[1];
+  EXPECT_TRUE(Fails(context.Run({Repeated(T("f32 [0]"), 1000)}, outputs), "memory limit"));
+  EXPECT_EQ(context.Run({Ones(1000)}, outputs), absl::OkStatus());
+}
+
+TEST_F(Memory, TheLimitHoldsWhileAnErrorIsWorded) {
+  Builder b;
+  b.Fetch("y", Sum(Gather(Ones(3), Cast(b.Placeholder("x", kF32, {"n"}), kI64) + 2)));
+  const Graph graph = Must(b.Build());
+  Executor executor(device_, {.memory_limit = 1'000'000});
+  budget_->most = 1'000'000;
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", Ones(1000000)}}),
+                    "Gather: a value is out of range at element 0"));
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", Ones(10)}}), "Gather: index 3 at indices[0]"));
+}
+
+TEST_F(Memory, AFewOfALongRowNeedLittleOnAnyNumberOfThreads) {
+  Builder b;
+  b.Fetch("y",
+          TopK(Cast(Arange(b, {.stop = 20000}), kF32) + b.Placeholder("x", kF32, {}), 2).indices);
+  Executor executor(Device::Cpu({.threads = 64}), {.memory_limit = 4'000'000});
+  EXPECT_TRUE(
+      Same(Must(executor.Run(Must(b.Build()), {{"x", T("f32 1")}}))["y"], T("i64 [19999, 19998]")));
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -116,13 +116,14 @@ TEST(Deadline, EndsAMatMulOrASortOnAnExecutor) {
   const Value x = b.Placeholder("x", kF32, {"n", "n"});
   b.Name("product", MatMul(x, x));
   b.Name("sorted", ArgSort(Reshape(x, {-1})));
+  b.Name("best", TopK(Reshape(x, {-1}), 1000).indices);
   const Graph graph = Must(b.Build());
   Random random(1);
   const Tensor feed = Repeated(RandomTensor(kF32, {1, 2500}, random), 2500);
   Executor executor(Device::Cpu({.threads = 1}));
-  for (const char* fetch : {"product", "sorted"}) {
+  for (const char* fetch : {"product", "sorted", "best"}) {
     EXPECT_TRUE(absl::IsDeadlineExceeded(
-        executor.Run(graph, {{"x", feed}}, {fetch}, {.deadline = Clock::now() + 10ms}).status()));
+        executor.Run(graph, {{"x", feed}}, {fetch}, {.deadline = Clock::now() + 1ms}).status()));
   }
 }
 
