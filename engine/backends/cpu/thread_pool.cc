@@ -14,6 +14,13 @@ namespace {
 // costs about as much.
 constexpr auto kSpinTime = std::chrono::microseconds(100);
 
+// A few of the scheduler's time slices.
+constexpr auto kCrowdedTime = std::chrono::milliseconds(20);
+
+void RunAlone(int tasks, ThreadPool::Task task) {
+  for (int i = 0; i < tasks; ++i) task(i, 0);
+}
+
 template <class Condition>
 bool SpinUntil(const Condition& done) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
@@ -71,10 +78,21 @@ int ThreadPool::TasksFor(int64_t bytes, int64_t pieces) const {
 }
 
 void ThreadPool::Run(int tasks, Task task) {
-  if (tasks <= 1 || threads_ == 1 || busy_.exchange(true, std::memory_order_acquire)) {
-    for (int i = 0; i < tasks; ++i) task(i, 0);
-    return;
+  if (tasks <= 1 || threads_ == 1) return RunAlone(tasks, task);
+  // With a caller on every processor, a worker only takes turns with one of them, and whoever waits
+  // for its task loses a whole time slice.
+  const Clock::time_point now = Clock::now();
+  if (++callers_ >= threads_) crowded_until_ = now + kCrowdedTime;
+  if (now < crowded_until_.load() || busy_.exchange(true, std::memory_order_acquire)) {
+    RunAlone(tasks, task);
+  } else {
+    RunTogether(tasks, task);
+    busy_.store(false, std::memory_order_release);
   }
+  --callers_;
+}
+
+void ThreadPool::RunTogether(int tasks, Task task) {
   if (!started_) Start();
   task_ = &task;
   unfinished_ = tasks;
@@ -93,7 +111,6 @@ void ThreadPool::Run(int tasks, Task task) {
   RunUnclaimed(0);
   // We wait for tasks that were claimed, never for a worker that is still waking.
   while (!SpinUntil([&] { return unfinished_ == 0; })) std::this_thread::yield();
-  busy_.store(false, std::memory_order_release);
 }
 
 void ThreadPool::Warm() {

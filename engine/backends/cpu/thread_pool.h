@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
@@ -42,7 +43,8 @@ class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
   // Starts the threads now.
   void Warm();
 
-  // Returns when all tasks are done. A caller that finds the pool busy does them all itself.
+  // Returns when all tasks are done. A caller does them all itself if the pool is busy, or if there
+  // have lately been as many callers at once as there are threads.
   void Run(int tasks, Task task);
 
  private:
@@ -55,6 +57,9 @@ class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
   };
   class Helper;
 
+  using Clock = std::chrono::steady_clock;
+
+  void RunTogether(int tasks, Task task);
   void Start();
   void Borrow(int tasks);
   void Work(int worker);
@@ -63,6 +68,8 @@ class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
   const int threads_;
   const Schedule schedule_;
   std::atomic<int> helpers_ = 0;  // Scheduled, and not yet done or dropped.
+  std::atomic<int> callers_ = 0;
+  std::atomic<Clock::time_point> crowded_until_;
   std::atomic<bool> busy_ = false;
   std::vector<std::thread> workers_;
   bool started_ = false;
