@@ -243,7 +243,8 @@ void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state
     totals_.ForEach(frame.At(totals_.offset), [&](const Reducer& reducer, std::byte* own) {
       reducer.Add(elements_of(reducer), 1, tile.elements, tile.first_element, own);
     });
-  } while (++step < last && !(step % 64 == 0 && state.interruption.Poll()));
+    ++step;
+  } while (step < last && !(step % 64 == 0 && state.interruption.Poll()));
   reducers_.ForEach(results, [&](const Reducer& reducer, std::byte* own) {
     reducer.Settle(tile.kept, own);
     if (parts_ == 1) reducer.Write(tile.first_kept, tile.kept, own, state);
