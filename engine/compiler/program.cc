@@ -113,6 +113,14 @@ Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inp
   return program;
 }
 
+std::vector<PrimitiveId> ChecksOf(const Program& program) {
+  std::vector<PrimitiveId> checks;
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    if (program[id].As<prim::Check>()) checks.push_back(id);
+  }
+  return checks;
+}
+
 void Prune(Program& program) {
   std::vector<bool> live(program.size());
   for (PrimitiveId id = 0; id < program.size(); ++id) {

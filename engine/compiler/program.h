@@ -37,6 +37,9 @@ Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inp
 // Drops what no output, Check or Measure needs.
 void Prune(Program& program);
 
+// In order.
+std::vector<PrimitiveId> ChecksOf(const Program& program);
+
 // Copies parts of one program into others.
 class ProgramCutter {
  public:

@@ -55,7 +55,8 @@ class Accelerator {
   // "cuda:0". Two of one name share their memory and queues.
   const std::string& name() const { return name_; }
 
-  // Aligned to 256 bytes, and never null. Neither kind may be let go while work is queued on it.
+  // Aligned as the device's kernels need, and never null. Neither kind may be let go while work is
+  // queued on it.
   virtual Memory Allocate(int64_t bytes) = 0;
   virtual Memory AllocatePinned(int64_t bytes) = 0;
   // Whether the device can read what the user says is its memory. InvalidArgument has a predicate:

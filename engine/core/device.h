@@ -50,6 +50,14 @@ struct CudaOptions {
   std::optional<std::string> kernel_cache;
 };
 
+struct AscendOptions {
+  // Lets a chip that has no true f32 MatMul, the 310P, compute one in f16. Without this it refuses.
+  bool f32_matmul_in_f16 = false;
+
+  // Freed memory is kept for the next tensor of about its size, up to so many bytes in all.
+  int64_t pool_bytes = int64_t{1} << 30;
+};
+
 // A handle to a back end. Copies share it, and whatever was compiled for it keeps it alive.
 // Each factory is defined by its back end's library, so a program links only those that it names.
 class Device {
@@ -65,7 +73,12 @@ class Device {
   static absl::StatusOr<Device> Cuda(int number, const CudaOptions& options = {});
   static absl::StatusOr<int> CudaCount();
 
-  // "cpu", "reference" or "cuda:0".
+  // A Huawei NPU, through its default context; otherwise as Cuda. It cannot run every op in every
+  // dtype, and compiling then fails with Unimplemented.
+  static absl::StatusOr<Device> Ascend(int number, const AscendOptions& options = {});
+  static absl::StatusOr<int> AscendCount();
+
+  // "cpu", "reference", "cuda:0" or "ascend:0".
   const std::string& name() const { return name_; }
 
   // For back ends and the runtime; not part of the stable interface. A device that works in the

@@ -35,19 +35,20 @@ absl::StatusOr<std::shared_ptr<std::byte>> Allocate(
     int64_t bytes, const std::shared_ptr<std::pmr::memory_resource>& resource = nullptr);
 
 // Hands out the offsets of the parts of a block of memory, by default each on a cache line of its
-// own.
+// own, with no padding after it.
 class Offsets {
  public:
-  explicit Offsets(int64_t alignment = kCacheLine) : alignment_(alignment) {}
+  explicit Offsets(int64_t alignment = kCacheLine, int64_t padding = 0)
+      : alignment_(alignment), padding_(padding) {}
 
   int64_t Take(int64_t bytes) {
-    const int64_t end = bytes_ + RoundUp(std::min(bytes, kMostBytes), alignment_);
+    const int64_t end = bytes_ + RoundUp(std::min(bytes, kMostBytes) + padding_, alignment_);
     return std::exchange(bytes_, std::min(end, kMostBytes));
   }
   int64_t bytes() const { return bytes_; }
 
  private:
-  int64_t alignment_;
+  int64_t alignment_, padding_;
   int64_t bytes_ = 0;
 };
 

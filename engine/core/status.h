@@ -32,10 +32,22 @@ absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
+// Another error for the same cause: it keeps the payloads.
+inline absl::Status Reworded(const absl::Status& cause, absl::StatusCode code,
+                             std::string_view message) {
+  absl::Status status(code, message);
+  cause.ForEachPayload(
+      [&](std::string_view key, const absl::Cord& payload) { status.SetPayload(key, payload); });
+  return status;
+}
+inline absl::Status Reworded(const absl::Status& cause, std::string_view message) {
+  return Reworded(cause, cause.code(), message);
+}
+
 // The same error, as "context: message".
 inline absl::Status Within(std::string_view context, const absl::Status& status) {
   if (status.ok()) return status;
-  return absl::Status(status.code(), absl::StrCat(context, ": ", status.message()));
+  return Reworded(status, absl::StrCat(context, ": ", status.message()));
 }
 
 template <class T>

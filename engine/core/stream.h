@@ -29,7 +29,8 @@ class Stream {
   static absl::StatusOr<Stream> Create(const Device& device);
 
   // A stream of the caller's own, which stays theirs. For CUDA it is a cudaStream_t or CUstream of
-  // the device's primary context, or null for the default stream.
+  // the device's primary context, and for Ascend an aclrtStream of its default context. Null is the
+  // default stream.
   static absl::StatusOr<Stream> Wrap(const Device& device, void* handle);
 
   const Device& device() const { return device_; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 
 namespace stillgraph::internal {
@@ -27,11 +28,10 @@ absl::Status WorkQueue::Watch(const void* record, int64_t checks,
                               std::shared_ptr<const Explain> explain) {
   const int64_t bytes = checks * int64_t{sizeof(uint64_t)};
   // Pinning is slow, so one block has a place for every batch that can be in flight or open.
-  constexpr int64_t kPlaces = kMostBatches + 1, kLeastBytes = 512;
+  constexpr int64_t kPlaces = kMostBatches + 1, kUnit = 512;
   if (bytes > record_bytes_) {
-    SG_ASSIGN_OR_RETURN(records_,
-                        accelerator_.AllocatePinned(kPlaces * std::max(bytes, kLeastBytes)));
-    record_bytes_ = std::max(bytes, kLeastBytes);
+    SG_ASSIGN_OR_RETURN(records_, accelerator_.AllocatePinned(kPlaces * RoundUp(bytes, kUnit)));
+    record_bytes_ = RoundUp(bytes, kUnit);
   }
   open_.record = {records_, records_.get() + submitted_ % kPlaces * record_bytes_};
   SG_RETURN_IF_ERROR(queue_->Copy(Queue::kToHost, open_.record.get(), record, bytes));
@@ -94,8 +94,8 @@ absl::Status WorkQueue::Wait() {
   return status;
 }
 
-absl::Status WorkQueue::WaitAfter(absl::Status status) {  // NOLINT(*-unnecessary-value-param)
-  absl::Status waited = Wait();
+absl::Status WorkQueue::WaitAfter(const absl::Status& status) {
+  const absl::Status waited = Wait();
   return waited.ok() || absl::IsInternal(status) ? status : waited;
 }
 

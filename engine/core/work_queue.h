@@ -45,7 +45,7 @@ class WorkQueue {
   absl::Status Wait();
   // The same, at the end of a call that has come to `status`. The device's first failure matters
   // more than any other error.
-  absl::Status WaitAfter(absl::Status status);
+  absl::Status WaitAfter(const absl::Status& status);
   // After Wait: the first failed check since the last call.
   absl::Status TakeError();
 

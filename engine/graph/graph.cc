@@ -69,7 +69,7 @@ absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                            : TensorType{type.dtype, Substitute(type.shape, bindings)}.ToString());
   }
   if (!node_name.empty()) absl::StrAppend(&text, " (node ", Quoted(node_name), ")");
-  return absl::Status(rule.code(), text);
+  return Reworded(rule, text);
 }
 
 absl::Status GraphData::Blame(int node, const absl::Status& rule, const Bindings& bindings) const {

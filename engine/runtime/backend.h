@@ -4,15 +4,16 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/compiler/program.h"
 #include "stillgraph/engine/core/accelerator.h"
 #include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/engine/runtime/interruption.h"
 
@@ -28,7 +29,7 @@ struct Fault {
   int64_t element = 0;
 };
 
-// The working memory that a program needs. Larger sizes never need less.
+// The working memory that a program needs. Larger sizes should never need less.
 struct Footprint {
   int64_t bytes = 0;
   // The largest part, and the node to name if there is no room for it.
@@ -64,7 +65,7 @@ class Instance {
   // Outputs are dense, and overlap nothing. Once interrupted, it may leave the rest undone.
   // An accelerator is given a queue, puts the work there, and returns no Fault.
   virtual absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs,
-                                    Interruption& interruption, Queue* queue) = 0;
+                                    Interruption& interruption, WorkQueue* work) = 0;
 
   // Where an accelerator's queued work leaves its error record, as work_queue.h describes it, with
   // the checks in the program's order.
@@ -78,19 +79,22 @@ class Module {
   virtual std::unique_ptr<Instance> NewInstance() const = 0;
 };
 
-using Blame = absl::FunctionRef<absl::Status(int node, const absl::Status& error)>;
+using Blame = std::function<absl::Status(int node, const absl::Status& error)>;
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
   // The back end and the program outlive the module. A back end that cannot run some primitive
-  // says which and why, with Unimplemented. `blame` puts an error in the words of a node.
+  // says which and why, with Unimplemented. `blame` puts an error in the words of a node, and
+  // may be kept.
   virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
-                                                          Blame blame) const = 0;
+                                                          const Blame& blame) const = 0;
 
   // For arenas and outputs, on the device. Aligned to a cache line; fails with ResourceExhausted.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;
+  // How tensors may share such a block.
+  virtual Offsets NewLayout() const { return Offsets(); }
 };
 
 }  // namespace stillgraph::internal

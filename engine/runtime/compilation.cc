@@ -93,9 +93,10 @@ ExtentSet ConstantMemory(const GraphData& graph) {
 
 absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation,
                                                   const Program& program) {
-  return compilation.device.backend().Compile(program, [&](int node, const absl::Status& error) {
-    return compilation.graph->Blame(node, error, {});
-  });
+  return compilation.device.backend().Compile(
+      program, [graph = compilation.graph](int node, const absl::Status& error) {
+        return graph->Blame(node, error, {});
+      });
 }
 
 }  // namespace
@@ -145,7 +146,7 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
   }
   for (CompiledPhase& phase : result->phases) {
     phase.sized_primitives = SizedPrimitives(phase.program);
-    phase.checks = CountChecks(phase.program);
+    phase.checks = std::ssize(ChecksOf(phase.program));
     SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program));
   }
   return result;
@@ -177,9 +178,9 @@ absl::StatusOr<Compilation::Outcome> Compilation::RunOnce(const Program& program
   }
   Fault fault;
   if (Accelerator* const accelerator = device.accelerator().get()) {
-    std::vector<uint64_t> record(CountChecks(program));
+    std::vector<uint64_t> record(ChecksOf(program).size());
     SG_RETURN_IF_ERROR(accelerator->RunAndWait([&](WorkQueue& work) -> absl::Status {
-      SG_RETURN_IF_ERROR(instance->Run(inputs, pointers, interruption, &work.queue()).status());
+      SG_RETURN_IF_ERROR(instance->Run(inputs, pointers, interruption, &work).status());
       SG_ASSIGN_OR_RETURN(fault, ReadFault(program, *instance, work, absl::MakeSpan(record)));
       return absl::OkStatus();
     }));

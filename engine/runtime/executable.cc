@@ -43,14 +43,7 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                           const Stream& stream) {
-  if (runner_ == nullptr) return MovedFrom();
-  internal::Interruption never;
-  const bool is_busy = stream.work() != nullptr && stream.work()->holds_batches();
-  absl::Status status = runner_->Run(feeds, outputs, never, &stream);
-  if (!is_busy || !absl::IsResourceExhausted(status)) return status;
-  // Earlier runs may hold memory that their caller has long dropped.
-  SG_RETURN_IF_ERROR(stream.work()->Wait());
-  return runner_->Run(feeds, outputs, never, &stream);
+  return runner_ ? runner_->Run(feeds, outputs, stream) : MovedFrom();
 }
 
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {

@@ -11,12 +11,8 @@ namespace {
 
 Fault FaultIn(const Program& program, absl::Span<const uint64_t> record) {
   if (std::ranges::count(record, kPassed) == record.size()) return {};
-  for (PrimitiveId id = 0, check = 0;; ++id) {
-    if (!program[id].As<prim::Check>()) continue;
-    if (const uint64_t element = record[check++]; element != kPassed) {
-      return {id, static_cast<int64_t>(element)};
-    }
-  }
+  const auto failed = std::ranges::find_if(record, [](uint64_t each) { return each != kPassed; });
+  return {ChecksOf(program)[failed - record.begin()], static_cast<int64_t>(*failed)};
 }
 
 class Describer {
@@ -39,9 +35,10 @@ class Describer {
       return Unquoted("there is too little memory to quote it");
     }
     if (interruption.happened()) return again.status();
-    if (!again.ok())
-      return {again.status().code(),
-              Unquoted(absl::StrCat("quoting it failed: ", again.status().message())).message()};
+    if (!again.ok()) {
+      const std::string why = absl::StrCat("quoting it failed: ", again.status().message());
+      return Reworded(again.status(), Unquoted(why).message());
+    }
     if (may_have_changed && (!again->fault || again->fault.element != element_)) {
       return Unquoted("the feeds have changed since, so it cannot be quoted");
     }
@@ -66,11 +63,6 @@ class Describer {
 };
 
 }  // namespace
-
-int64_t CountChecks(const Program& program) {
-  return std::ranges::count_if(program.primitives,
-                               [](const Primitive& each) { return each.As<prim::Check>(); });
-}
 
 absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance, WorkQueue& work,
                                 absl::Span<uint64_t> record) {

@@ -10,8 +10,6 @@
 
 namespace stillgraph::internal {
 
-int64_t CountChecks(const Program& program);
-
 // Waits for the work that `instance` has queued, and reads its error record.
 absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance, WorkQueue& work,
                                 absl::Span<uint64_t> record);

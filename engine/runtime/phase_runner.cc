@@ -32,7 +32,7 @@ absl::Status PhaseRunner::Bind(Bindings& bindings) {
     }
   }
   SG_ASSIGN_OR_RETURN(footprint_, instance_->Bind(bindings, inputs));
-  Offsets arena;
+  Offsets arena = compilation_.device.backend().NewLayout();
   arena.Take(footprint_.bytes);
   for (size_t i = 0; i < layouts_.size(); ++i) {
     const Primitive& value = program[program.outputs[i]];

@@ -37,7 +37,18 @@ Runner::Runner(std::shared_ptr<const Compilation> compilation)
       fetches_(*compilation_, phases_) {}
 
 absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
-                         Interruption& interruption, const Stream* stream) {
+                         const Stream& stream) {
+  Interruption never;
+  const bool is_busy = stream.work() != nullptr && stream.work()->holds_batches();
+  absl::Status status = Attempt(feeds, outputs, never, &stream);
+  if (!is_busy || !absl::IsResourceExhausted(status)) return status;
+  // Earlier runs may hold memory that their caller has long dropped.
+  SG_RETURN_IF_ERROR(stream.work()->Wait());
+  return Attempt(feeds, outputs, never, &stream);
+}
+
+absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                             Interruption& interruption, const Stream* stream) {
   const Compilation& compilation = *compilation_;
   if (!sizes_to_specialise_.empty()) sizes_to_specialise_.clear();
   if (feeds.size() != compilation.feeds.size())
@@ -213,7 +224,7 @@ absl::Status Runner::ProvideMemory() {
     status = phases_[i].Reserve(most_bytes_[i]);
   if (status.ok()) status = phases_[0].Place();
   if (!status.ok() && phases_.size() > 1)
-    status = absl::Status(status.code(), absl::StrCat(status.message(), kAtTheMost));
+    status = Reworded(status, absl::StrCat(status.message(), kAtTheMost));
   if (!status.ok()) return compilation_->graph->Blame(footprint_.largest_node, status, bindings_);
   bound_ = true;
   bound_phases_ = 1;
@@ -272,8 +283,7 @@ inline absl::StatusOr<Fault> Runner::Start(size_t at, absl::Span<Tensor> outputs
     }
     runner.outputs[i] = &outputs[fetch];
   }
-  return runner.instance().Run(runner.inputs, runner.outputs, interruption,
-                               work != nullptr ? &work->queue() : nullptr);
+  return runner.instance().Run(runner.inputs, runner.outputs, interruption, work);
 }
 
 absl::Status Runner::RunPhases(size_t count, absl::Span<Tensor> outputs, Interruption& interruption,

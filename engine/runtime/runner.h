@@ -23,9 +23,13 @@ class Runner {
 
   explicit Runner(std::shared_ptr<const Compilation> compilation);
 
-  // With a stream, it may return before the work is done.
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
-                   Interruption& interruption, const Stream* stream = nullptr);
+                   Interruption& interruption) {
+    return Attempt(feeds, outputs, interruption, nullptr);
+  }
+  // It may return before the work is done.
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                   const Stream& stream);
   absl::Status Reserve(SymbolSizes sizes);
 
   // The bytes that a run of these sizes would need. Nothing is allocated.
@@ -39,6 +43,9 @@ class Runner {
   const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
 
  private:
+  absl::Status Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                       Interruption& interruption, const Stream* stream);
+
   // Binds the first phase, and the others as if every size that depends on values were at its most.
   absl::Status Bind();
   absl::Status BindPhase(PhaseRunner& runner);

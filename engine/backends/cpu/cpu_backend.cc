@@ -23,7 +23,7 @@ class CpuBackend : public Backend {
         memory_(options.memory) {}
 
   absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
-                                                  Blame blame) const override {
+                                                  const Blame& blame) const override {
     return CpuModule::Compile(program, *this, *pool_, blame);
   }
 

@@ -67,7 +67,7 @@ class CpuInstance : public Instance {
   void Warm() override { module_.pool.Warm(); }
 
   absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs, Interruption& interruption,
-                            Queue*) override {
+                            WorkQueue*) override {
     memory_.Point(inputs, outputs);
     const RunState state{&module_.pool,     interruption,   memory_.buffers(), arena_,
                          arena_ + workers_, worker_stride_, faults_.data()};

@@ -15,7 +15,7 @@ namespace {
 
 class StepCompiler {
  public:
-  StepCompiler(const CpuModule& module, const Backend& backend, Blame blame)
+  StepCompiler(const CpuModule& module, const Backend& backend, const Blame& blame)
       : module_(module), buffers_(module.plan.buffers), backend_(backend), blame_(blame) {}
 
   absl::StatusOr<StepMaker> Compile(const Pass& pass) {
@@ -98,7 +98,7 @@ class StepCompiler {
 
 absl::StatusOr<std::unique_ptr<Module>> CpuModule::Compile(const Program& program,
                                                            const Backend& backend, ThreadPool& pool,
-                                                           Blame blame) {
+                                                           const Blame& blame) {
   auto module = std::make_unique<CpuModule>(program, pool);
   for (const Buffer& buffer : module->plan.buffers)
     module->is_output.push_back(buffer.kind == Buffer::kOutput);

@@ -12,7 +12,7 @@ namespace stillgraph::internal {
 struct CpuModule : Module {
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                          const Backend& backend, ThreadPool& pool,
-                                                         Blame blame);
+                                                         const Blame& blame);
 
   CpuModule(const Program& program, ThreadPool& pool)
       : program(program), plan(MakePlan(program)), pool(pool) {}

@@ -1,8 +1,9 @@
 #include "stillgraph/engine/backends/cuda/cuda_accelerator.h"
 
 #include <algorithm>
+#include <functional>
 
-#include "stillgraph/engine/backends/cuda/memory_pool.h"
+#include "stillgraph/engine/core/memory_pool.h"
 #include "stillgraph/engine/core/status.h"
 
 namespace stillgraph::internal::cuda {
@@ -96,12 +97,20 @@ class CudaQueue : public Queue {
   StreamHandle stream_ = nullptr;
 };
 
+Accelerator::Memory NewBlock(const std::shared_ptr<const Gpu>& gpu, int64_t bytes) {
+  const auto memory = std::make_shared<Owned<DevicePointer, &Driver::cuMemFree_v2>>(gpu);
+  SG_RETURN_IF_ERROR(gpu->With(
+      [&](const Driver& driver) { return driver.cuMemAlloc_v2(memory->place(), bytes); }));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return std::shared_ptr<std::byte>(memory, reinterpret_cast<std::byte*>(memory->get()));
+}
+
 class CudaAccelerator : public Accelerator {
  public:
   CudaAccelerator(const std::shared_ptr<const Gpu>& gpu, int64_t pool_bytes)
       : Accelerator(absl::StrCat("cuda:", gpu->info().number)),
         gpu_(gpu),
-        pool_(std::make_shared<MemoryPool>(gpu, pool_bytes)) {}
+        pool_(std::make_shared<MemoryPool>(std::bind_front(NewBlock, gpu), pool_bytes)) {}
 
   Memory Allocate(int64_t bytes) override { return pool_->Allocate(bytes); }
 

@@ -15,7 +15,7 @@ class CudaBackend : public Backend {
   explicit CudaBackend(Services services) : services_(std::move(services)) {}
 
   absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
-                                                  Blame blame) const override {
+                                                  const Blame& blame) const override {
     return CudaModule::Compile(program, services_, blame);
   }
 

@@ -3,6 +3,7 @@
 #include "stillgraph/engine/backends/cuda/cuda_module.h"
 #include "stillgraph/engine/backends/cuda/replays.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/work_queue.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
@@ -53,9 +54,9 @@ class CudaInstance : public Instance {
   }
 
   absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs, Interruption& interruption,
-                            Queue* queue) override {
+                            WorkQueue* work) override {
     memory_.Point(inputs, outputs);
-    const auto stream = static_cast<StreamHandle>(queue->handle());
+    const auto stream = static_cast<StreamHandle>(work->queue().handle());
     const auto enqueue = [&](StreamHandle to) { return Enqueue(to, interruption); };
     SG_RETURN_IF_ERROR(gpu_.With([&](const Driver&) {
       if (!is_filled_) SG_RETURN_IF_ERROR(FillSymbolic(stream));

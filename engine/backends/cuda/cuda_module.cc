@@ -4,31 +4,13 @@
 
 #include "stillgraph/engine/backends/cuda/region_code.h"
 #include "stillgraph/engine/backends/cuda/region_step.h"
-#include "stillgraph/engine/core/extents.h"
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/work_queue.h"
+#include "stillgraph/engine/runtime/device_constants.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
 
-// Dense, but that a broadcast axis stays one.
-absl::StatusOr<Tensor> WithoutGaps(const Tensor& view) {
-  Sizes stored = view.sizes();
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.strides()[axis] == 0) stored[axis] = 1;
-  }
-  SG_ASSIGN_OR_RETURN(const Tensor distinct, ViewOf(view, 0, stored, view.strides()));
-  if (distinct.is_dense()) return view;
-  SG_ASSIGN_OR_RETURN(const Tensor dense, distinct.Copy());
-  Sizes strides = dense.strides();
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.strides()[axis] == 0) strides[axis] = 0;
-  }
-  return ViewOf(dense, 0, view.sizes(), strides);
-}
-
-absl::StatusOr<StepMaker> CompilePass(const Pass& pass, CudaModule& module, Blame blame) {
+absl::StatusOr<StepMaker> CompilePass(const Pass& pass, CudaModule& module, const Blame& blame) {
   KernelSet& kernels = module.kernels;
   if (const auto* region = std::get_if<Region>(&pass))
     return CompileRegion(*region, module.checks, kernels);
@@ -68,24 +50,14 @@ std::vector<int> ConstantsInMemory(const Plan& plan) {
 
 absl::Status UploadConstants(CudaModule& module) {
   const std::vector<int> buffers = ConstantsInMemory(module.plan);
-  if (buffers.empty()) return absl::OkStatus();
-  const auto extent_of = [&](int id) {
-    return Extent(module.program[module.plan.buffers[id].value].known);
-  };
-  Offsets all(kAlignment);
-  for (const int id : buffers) all.Take(extent_of(id).bytes());
-  Accelerator& accelerator = *module.services.accelerator;
-  SG_ASSIGN_OR_RETURN(module.constant_memory, accelerator.Allocate(all.bytes()));
-  return accelerator.RunAndWait([&](WorkQueue& work) {
-    Offsets next(kAlignment);
-    for (const int id : buffers) {
-      const Extent extent = extent_of(id);
-      module.constants[id] = module.constant_memory.get() + next.Take(extent.bytes());
-      SG_RETURN_IF_ERROR(
-          work.staging().ToDevice(module.constants[id], extent.data(), extent.bytes()));
-    }
-    return absl::OkStatus();
-  });
+  std::vector<PrimitiveId> ids(buffers.size());
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = module.plan.buffers[buffers[i]].value;
+  SG_ASSIGN_OR_RETURN(DeviceConstants uploaded,
+                      DeviceConstants::Upload(module.program, ids, *module.services.accelerator,
+                                              Offsets(kAlignment)));
+  for (size_t i = 0; i < ids.size(); ++i) module.constants[buffers[i]] = uploaded.addresses[ids[i]];
+  module.constant_memory = std::move(uploaded.memory);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -94,19 +66,13 @@ CudaModule::CudaModule(Program own, const Services& services)
     : services(services),
       program(std::move(own)),
       plan(MakeFlatPlan(program, LimitsFor)),
-      constants(plan.buffers.size()) {
-  for (PrimitiveId id = 0; id < program.size(); ++id) {
-    if (program[id].As<prim::Check>()) checks.push_back(id);
-  }
-}
+      checks(ChecksOf(program)),
+      constants(plan.buffers.size()) {}
 
 absl::StatusOr<std::unique_ptr<Module>> CudaModule::Compile(const Program& program,
-                                                            const Services& services, Blame blame) {
-  Program own = program;
-  for (Primitive& primitive : own.primitives) {
-    if (primitive.known.is_dense()) continue;
-    SG_ASSIGN_OR_RETURN(primitive.known, WithoutGaps(primitive.known));
-  }
+                                                            const Services& services,
+                                                            const Blame& blame) {
+  SG_ASSIGN_OR_RETURN(Program own, WithCompactConstants(program));
   auto module = std::make_unique<CudaModule>(std::move(own), services);
   for (const auto& step : module->plan.steps) {
     SG_ASSIGN_OR_RETURN(module->steps.emplace_back(),
@@ -116,7 +82,7 @@ absl::StatusOr<std::unique_ptr<Module>> CudaModule::Compile(const Program& progr
     module->fill = module->kernels.AddStock("move.cuh", "Fill", "i64", "FillArguments");
   }
   SG_RETURN_IF_ERROR(module->kernels.Load(*services.loader));
-  SG_RETURN_IF_ERROR(Within("the graph's constants", UploadConstants(*module)));
+  SG_RETURN_IF_ERROR(UploadConstants(*module));
   return module;
 }
 

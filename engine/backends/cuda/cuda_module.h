@@ -21,7 +21,8 @@ struct Services {
 
 struct CudaModule : Module {
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
-                                                         const Services& services, Blame blame);
+                                                         const Services& services,
+                                                         const Blame& blame);
 
   CudaModule(Program program, const Services& services);
   std::unique_ptr<Instance> NewInstance() const override;
@@ -29,7 +30,7 @@ struct CudaModule : Module {
   const Services& services;
   const Program program;  // With no gaps in its constants.
   const Plan plan;
-  std::vector<PrimitiveId> checks;
+  const std::vector<PrimitiveId> checks;
   KernelSet kernels;
   const Kernel* fill = nullptr;  // If the plan has symbolic buffers.
   std::vector<StepMaker> steps;

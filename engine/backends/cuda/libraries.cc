@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/status.h"
 
 #define SG_FIND_FUNCTION(name, ...) SG_RETURN_IF_ERROR(library->Find(#name, library->name.address));
@@ -49,8 +50,9 @@ std::string FormatVersion(int version) {
 }
 
 absl::Status Library::Failure(std::string_view symbol, int code) const {
-  return {IsOutOfMemory(code) ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
-          absl::StrCat(symbol, " failed with code ", code, " (", Words(code), ")")};
+  using enum absl::StatusCode;
+  return CallFailed(IsOutOfMemory(code) ? kResourceExhausted : kInternal, symbol, code,
+                    Words(code));
 }
 
 absl::Status Library::Open(std::string_view title, const char* variable,
@@ -82,7 +84,7 @@ absl::StatusOr<std::unique_ptr<const Driver>> Driver::Load() {
   SG_CUDA_DRIVER_FUNCTIONS(SG_FIND_FUNCTION)
   // This is also how the driver says that there is no GPU.
   if (const absl::Status status = library->cuInit(0); !status.ok())
-    return Unavailable(status.message());
+    return Reworded(status, absl::StatusCode::kUnavailable, status.message());
   SG_RETURN_IF_ERROR(library->cuDriverGetVersion(&library->version));
   SG_RETURN_IF_ERROR(CheckVersion("the NVIDIA driver", library->version));
   return library;

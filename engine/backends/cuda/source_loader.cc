@@ -105,8 +105,7 @@ absl::StatusOr<std::string> SourceLoader::Compile(ProgramHandle program) const {
   if (!status.ok()) {
     const std::string log =
         Fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog).value_or("");
-    return absl::Status(status.code(),
-                        absl::StrCat(status.message(), "\n", log.substr(0, log.find('\0'))));
+    return Reworded(status, absl::StrCat(status.message(), "\n", log.substr(0, log.find('\0'))));
   }
   return target_.is_machine_code ? Fetch(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
                                  : Fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX);

@@ -26,7 +26,7 @@ class ReferenceInstance : public Instance {
   void Place(std::byte*) override {}
 
   absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs, Interruption& interruption,
-                            Queue*) override {
+                            WorkQueue*) override {
     std::vector<Tensor> values(program_.primitives.size());
     for (size_t i = 0; i < inputs.size(); ++i) values[program_.inputs[i]] = *inputs[i];
     std::vector<int> uses_left = CountUses();
@@ -77,7 +77,8 @@ class ReferenceModule : public Module {
 
 class ReferenceBackend : public Backend {
  public:
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Blame) const override {
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+                                                  const Blame&) const override {
     return std::make_unique<ReferenceModule>(program);
   }
 

@@ -1,24 +1,26 @@
-// A GPU's memory. Freed blocks are kept for the next request of about their size, because the
-// driver's own calls are slow and freeing waits for the whole device.
+// A device's memory. Freed blocks are kept for the next request of about their size, because a
+// driver's own calls are slow, and freeing may wait for the whole device.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "stillgraph/engine/backends/cuda/gpu.h"
 
-namespace stillgraph::internal::cuda {
+namespace stillgraph::internal {
 
 // Any number of threads may use one. Its blocks keep it alive.
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  public:
-  MemoryPool(std::shared_ptr<const Gpu> gpu, int64_t most_idle_bytes)
-      : gpu_(std::move(gpu)), most_idle_bytes_(most_idle_bytes) {}
+  using Source = std::function<absl::StatusOr<std::shared_ptr<std::byte>>(int64_t bytes)>;
+
+  MemoryPool(Source source, int64_t most_idle_bytes)
+      : source_(std::move(source)), most_idle_bytes_(most_idle_bytes) {}
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes);
 
@@ -26,7 +28,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   static constexpr size_t kMostIdleBlocks = 256;
 
   struct Block {
-    std::shared_ptr<Owned<DevicePointer, &Driver::cuMemFree_v2>> memory;
+    std::shared_ptr<std::byte> memory;
     int64_t bytes;
   };
 
@@ -35,11 +37,11 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // Gives what it drops, which is so freed outside the lock.
   std::vector<Block> TrimTo(int64_t bytes);
 
-  const std::shared_ptr<const Gpu> gpu_;
+  const Source source_;
   const int64_t most_idle_bytes_;
   std::mutex mutex_;
   std::vector<Block> idle_;  // The oldest first.
   int64_t idle_bytes_ = 0;
 };
 
-}  // namespace stillgraph::internal::cuda
+}  // namespace stillgraph::internal

@@ -1,4 +1,4 @@
-#include "stillgraph/engine/backends/cuda/memory_pool.h"
+#include "stillgraph/engine/core/memory_pool.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 
-namespace stillgraph::internal::cuda {
+namespace stillgraph::internal {
 
 absl::StatusOr<std::shared_ptr<std::byte>> MemoryPool::Allocate(int64_t bytes) {
   const int64_t asked = std::max<int64_t>(bytes, 1);
@@ -16,8 +16,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> MemoryPool::Allocate(int64_t bytes) {
   absl::StatusOr<Block> block = Take(may_be_kept ? RoundUp(asked, step) : asked);
   if (!block.ok()) return Within(absl::StrCat("cannot allocate ", bytes, " bytes"), block.status());
   return std::shared_ptr<std::byte>(
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      reinterpret_cast<std::byte*>(block->memory->get()),
+      block->memory.get(),
       [pool = shared_from_this(), block = *block](std::byte*) { pool->GiveBack(block); });
 }
 
@@ -32,16 +31,10 @@ absl::StatusOr<MemoryPool::Block> MemoryPool::Take(int64_t bytes) {
     return block;
   }
   lock.unlock();
-  Block block{std::make_shared<decltype(Block::memory)::element_type>(gpu_), bytes};
-  const auto allocate = [&](const Driver& driver) {
-    return driver.cuMemAlloc_v2(block.memory->place(), bytes);
-  };
-  absl::Status status = gpu_->With(allocate);
-  if (absl::IsResourceExhausted(status) && block.memory->get() == 0 && !TrimTo(0).empty()) {
-    status = gpu_->With(allocate);
-  }
-  SG_RETURN_IF_ERROR(status);
-  return block;
+  auto memory = source_(bytes);
+  if (absl::IsResourceExhausted(memory.status()) && !TrimTo(0).empty()) memory = source_(bytes);
+  if (!memory.ok()) return memory.status();
+  return Block{*std::move(memory), bytes};
 }
 
 void MemoryPool::GiveBack(const Block& block) {
@@ -64,4 +57,4 @@ std::vector<MemoryPool::Block> MemoryPool::TrimTo(int64_t bytes) {
   return dropped;
 }
 
-}  // namespace stillgraph::internal::cuda
+}  // namespace stillgraph::internal
