@@ -6,6 +6,7 @@ sg_library(
     hdrs = ["stillgraph.h"],
     visibility = ["//visibility:public"],
     deps = [
+        "//engine/backends/ascend",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
         "//engine/backends/reference",

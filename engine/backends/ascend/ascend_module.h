@@ -1,0 +1,31 @@
+// A program that an NPU can run, with its constants in the NPU's memory. Each instance lowers it
+// when it learns the sizes.
+#pragma once
+
+#include <memory>
+
+#include "stillgraph/engine/backends/ascend/lowering/script_writer.h"
+#include "stillgraph/engine/backends/ascend/npu.h"
+#include "stillgraph/engine/runtime/backend.h"
+#include "stillgraph/engine/runtime/device_constants.h"
+
+namespace stillgraph::internal::ascend {
+
+struct Services {
+  std::shared_ptr<const Npu> npu;
+  std::shared_ptr<Accelerator> accelerator;
+  Target target;
+};
+
+struct AscendModule : Module {
+  AscendModule(const Services& services, Blame blame)
+      : services(services), blame(std::move(blame)) {}
+  std::unique_ptr<Instance> NewInstance() const override;
+
+  const Services& services;
+  const Blame blame;
+  Program program;
+  DeviceConstants constants;
+};
+
+}  // namespace stillgraph::internal::ascend

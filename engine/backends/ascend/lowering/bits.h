@@ -1,0 +1,28 @@
+// Floats and unsigned integers as signed integers, for which CANN leaves nothing unsaid.
+#pragma once
+
+#include "stillgraph/engine/backends/ascend/lowering/stock.h"
+
+namespace stillgraph::internal::ascend {
+
+// The least value of a signed dtype: just its top bit.
+int64_t Least(const Array& integers);
+// An integer's value as an i32 or i64; but a u64's bits.
+Array Widened(const Array& x);
+
+Array IsNan(const Array& x);
+Array IsInf(const Array& x);
+Array IsFinite(const Array& x);
+Array CopySign(const Array& magnitude, const Array& sign);
+
+struct Order {
+  bool zeros_tie = true;
+  bool nan_is_least = false;
+};
+
+// Integers of a dtype that every operator takes, in the order of `x`.
+Array Keys(const Array& x, Order order = {});
+// Back from keys in which the zeros do not tie.
+Array FromKeys(const Array& keys, DType dtype);
+
+}  // namespace stillgraph::internal::ascend

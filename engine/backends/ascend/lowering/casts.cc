@@ -1,0 +1,78 @@
+// aclnnCast is given only values that it is documented to convert, and rounds at most once.
+#include <cmath>
+
+#include "stillgraph/engine/backends/ascend/lowering/bits.h"
+#include "stillgraph/engine/backends/ascend/lowering/formulas.h"
+#include "stillgraph/engine/core/element.h"
+
+namespace stillgraph::internal::ascend {
+namespace {
+
+using enum DType;
+
+// Of the two floats around `rounded + error`, the one whose last bit is set; or that sum, if it is
+// exact. Rounding this to a float two bits shorter is as good as rounding the sum.
+Array OddNeighbour(const Array& rounded, const Array& error) {
+  const Array bits = Bits(rounded);
+  const Array is_even = bits * Least(bits) == 0;
+  const Array above = error > 0, moves = (above | (error < 0)) & is_even;
+  return Where(moves, Where(above != (bits < 0), bits + 1, bits - 1), bits)
+      .Reinterpreted(rounded.dtype);
+}
+
+Array OddF64(const Array& integers) {
+  if (ByteSize(integers.dtype) < 8) return StockCast(integers, kF64);
+  Array upper = integers.Reinterpreted(IsSigned(integers.dtype) ? kI32 : kU32);
+  ++upper.offset;
+  const Array high = StockCast(upper, kF64) * 0x1p32;
+  const Array low = StockCast(integers.Reinterpreted(kU32), kF64), sum = high + low;
+  return OddNeighbour(sum, low - (sum - high));
+}
+
+Array ToFloat(const Array& x, DType to) {
+  if (IsHalf(x.dtype)) return StockCast(StockCast(x, kF32), to);
+  if (IsHalf(to) && x.dtype != kF32) {
+    if (ByteSize(x.dtype) <= 2) return StockCast(StockCast(x, kF32), to);
+    const Array wide = x.dtype == kF64 ? x : OddF64(x), rounded = StockCast(wide, kF32);
+    return StockCast(OddNeighbour(rounded, wide - StockCast(rounded, kF64)), to);
+  }
+  const bool is_beyond_cast = to == kF32 && IsInteger(x.dtype) &&
+                              x.writer->chip().has_narrow_casts &&
+                              (ByteSize(x.dtype) == 8 || x.dtype == kU32);
+  return StockCast(is_beyond_cast ? OddF64(x) : x, to);
+}
+
+Array Truncated(Array x, DType to) {
+  const DType carrier = ByteSize(to) < 4 || to == kI32 ? kI32 : kI64;
+  if (IsHalf(x.dtype)) x = StockCast(x, kF32);
+  if (carrier == kI64 && x.writer->chip().has_narrow_casts) x = StockCast(x, kF64);
+  const int value_bits = 8 * ByteSize(to) - IsSigned(to);
+  const uint64_t most = ~uint64_t{0} >> (64 - value_bits);
+  const double above = std::ldexp(1, value_bits), least = IsSigned(to) ? -above : 0;
+  // NaN fails every comparison, and so becomes 0.
+  const Array inside = Where((x > least) & (x < above), x, 0);
+  Array whole;
+  if (to == kU64) {
+    const Array is_upper = inside >= 0x1p63;
+    whole = StockCast(Where(is_upper, inside - 0x1p63, inside), carrier);
+    whole = Where(is_upper, whole + INT64_MIN, whole);
+  } else {
+    whole = StockCast(inside, carrier);
+  }
+  if (IsSigned(to)) whole = Where(x <= least, ~most, whole);
+  return Where(x >= above, most, whole).Reinterpreted(to);
+}
+
+}  // namespace
+
+Array CastArray(const Array& x, DType to) {
+  if (x.known || x.dtype == to) return StockCast(x, to);
+  if (to == kBool) return (IsFloat(x.dtype) ? x : Bits(x)) != 0;
+  if (IsFloat(to)) return ToFloat(x, to);
+  if (IsFloat(x.dtype)) return Truncated(x, to);
+  // An integer wraps by keeping its low bytes.
+  if (ByteSize(to) <= ByteSize(x.dtype)) return x.Reinterpreted(to);
+  return StockCast(x, ByteSize(to) == 8 ? kI64 : kI32).Reinterpreted(to);
+}
+
+}  // namespace stillgraph::internal::ascend

@@ -1,0 +1,25 @@
+#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
+
+#include "stillgraph/engine/backends/ascend/lowering/half_products.h"
+#include "stillgraph/engine/backends/ascend/lowering/lower.h"
+
+namespace stillgraph::internal::ascend {
+
+std::vector<absl::Status> RefusedNodes(const Graph& graph, const Chip& chip,
+                                       const AscendOptions& options) {
+  const GraphData& data = *GraphAccess::Data(graph);
+  // Any value can be fetched.
+  std::vector<PrimitiveId> inputs, outputs, effects;
+  for (const ValueData& value : data.values) {
+    if (value.placeholder >= 0) inputs.push_back(value.primitive);
+    if (value.node >= 0) outputs.push_back(value.primitive);
+  }
+  for (const Node& node : data.nodes) {
+    effects.insert(effects.end(), node.effects.begin(), node.effects.end());
+  }
+  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects)),
+                  {chip, options.f32_matmul_in_f16},
+                  [&](int node, const absl::Status& error) { return data.Blame(node, error, {}); });
+}
+
+}  // namespace stillgraph::internal::ascend

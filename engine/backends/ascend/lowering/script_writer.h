@@ -1,0 +1,67 @@
+// Collects a Script. A refusal is remembered, so that formulas need not check each step.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "stillgraph/engine/backends/ascend/lowering/chip.h"
+#include "stillgraph/engine/backends/ascend/lowering/script.h"
+#include "stillgraph/engine/core/tensor.h"
+
+namespace stillgraph::internal::ascend {
+
+// What scripts are written for.
+struct Target {
+  Chip chip;
+  bool f32_matmul_in_f16 = false;
+  OpSet missing;  // From the libraries that are installed.
+};
+
+class ScriptWriter {
+ public:
+  explicit ScriptWriter(const Target& target) : target_(target) {}
+  ScriptWriter(const ScriptWriter&) = delete;
+
+  const Target& target() const { return target_; }
+  const Chip& chip() const { return target_.chip; }
+
+  // What follows is for this node.
+  void StartNode(int node) { node_ = node; }
+  void Refuse(std::string_view reason);
+  // The first reason given, or "".
+  const std::string& refusal() const { return refusal_; }
+
+  // Each is dense.
+  Array Declare(ScriptBuffer::Kind kind, int64_t index, DType dtype, const Sizes& sizes);
+  Array Temporary(DType dtype, const Sizes& sizes);
+  Array Number(const Scalar& value, DType dtype);
+  Array Number(const Tensor& of_one_number);
+  Array Numbers(absl::Span<const int64_t> values);
+
+  void Add(Call call);
+  void Repeat(const Array& rounds, absl::FunctionRef<void()> write_body);
+  // What `write` gave when it was first asked for this many elements. Not within a loop.
+  Array SharedIota(int64_t count, absl::FunctionRef<Array()> write);
+
+  // If `value` is the whole of a temporary, has that be the output's memory.
+  bool MakeOutput(const Array& value, int output);
+  // Without the calls whose results nothing needs.
+  Script Finish() &&;
+
+ private:
+  Array Upload(const void* data, DType dtype, const Sizes& sizes);
+
+  const Target& target_;
+  Script script_;
+  int node_ = -1;
+  std::string refusal_;
+  Loop* open_loop_ = nullptr;
+  absl::flat_hash_map<std::pair<DType, uint64_t>, Array> numbers_;
+  absl::flat_hash_map<int64_t, Array> iotas_;
+};
+
+}  // namespace stillgraph::internal::ascend
