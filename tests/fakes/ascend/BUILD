@@ -1,0 +1,119 @@
+load("//tools/build:defs.bzl", "sg_library")
+load(":defs.bzl", "cann_libraries", "double_shared_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+sg_library(
+    name = "control",
+    hdrs = ["control.h"],
+)
+
+sg_library(
+    name = "cann",
+    hdrs = ["cann.h"],
+)
+
+sg_library(
+    name = "double",
+    srcs = ["double.cc"],
+    hdrs = ["double.h"],
+    data = [":libraries"],
+    linkopts = ["-ldl"],
+    deps = [":control"],
+)
+
+RUNTIME = [
+    "aclFinalize*",
+    "aclGetRecentErrMsg",
+    "aclInit",
+    "aclmdlRI*",
+    "aclrt*",
+    "aclsys*",
+    "stillgraph_ascend_double",
+]
+
+OPTIONAL_RUNTIME = [
+    "aclFinalizeReference",
+    "aclmdlRICaptureBegin",
+    "aclmdlRICaptureEnd",
+    "aclmdlRICaptureGetInfo",
+    "aclmdlRIDestroy",
+    "aclrtPointerGetAttributes",
+    "aclsysGetVersionStr",
+]
+
+DESCRIPTORS = [
+    "aclCreate*",
+    "aclDestroy*",
+    "aclSetAclOpExecutorRepeatable",
+]
+
+OPERATORS = ["aclnn*"]
+
+NN_OPERATORS = [
+    "aclnn" + operator + phase
+    for operator in [
+        "IndexSelect",
+        "Matmul",
+        "Sigmoid",
+    ]
+    for phase in [
+        "",
+        "GetWorkspaceSize",
+    ]
+]
+
+LIBRARIES = {
+    "split/libacl_rt.so": dict(exports = RUNTIME),
+    "split/libnnopbase.so": dict(exports = DESCRIPTORS),
+    "split/libopapi_math.so": dict(
+        hidden = NN_OPERATORS,
+        operator_library = "kSplit",
+        exports = OPERATORS,
+    ),
+    "split/libopapi_nn.so": dict(
+        operator_library = "kSplit",
+        exports = NN_OPERATORS,
+    ),
+    "split/libopapi.so": dict(
+        operator_library = "kBesideSplit",
+        exports = OPERATORS,
+    ),
+    "single/libascendcl.so": dict(exports = RUNTIME),
+    "single/libnnopbase.so": dict(exports = DESCRIPTORS),
+    "single/libopapi.so": dict(exports = OPERATORS),
+    "sparse/libascendcl.so": dict(
+        hidden = OPTIONAL_RUNTIME,
+        exports = RUNTIME,
+    ),
+    "sparse/libnnopbase.so": dict(exports = DESCRIPTORS),
+    "sparse/libopapi.so": dict(
+        hidden = [
+            "aclnnCos",
+            "aclnnSin",
+            "aclnnSinGetWorkspaceSize",
+        ],
+        exports = OPERATORS,
+    ),
+    "broken/libascendcl.so": dict(
+        hidden = ["aclrtMalloc"],
+        exports = RUNTIME,
+    ),
+    "broken/libnnopbase.so": dict(exports = DESCRIPTORS),
+    "broken/libopapi.so": dict(exports = OPERATORS),
+}
+
+cann_libraries(
+    name = "libraries",
+    libraries = LIBRARIES,
+)
+
+# dlsym also searches a library's dependencies, so this one has none of CANN's names.
+double_shared_library(
+    name = "libascend_double_state.so",
+    exports = ["stillgraph_ascend_*"],
+    deps = ["//tests/fakes/ascend/state:data"],
+)
