@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "sg_library")
+load("//tools/build:defs.bzl", "sg_library", "sg_test")
 load(":defs.bzl", "cann_libraries", "double_shared_library")
 
 package(
@@ -116,4 +116,20 @@ double_shared_library(
     name = "libascend_double_state.so",
     exports = ["stillgraph_ascend_*"],
     deps = ["//tests/fakes/ascend/state:data"],
+)
+
+sg_test(
+    name = "double_test",
+    srcs = [
+        "double_arithmetic_test.cc",
+        "double_arrays_test.cc",
+        "double_executors_test.cc",
+        "double_test.h",
+    ],
+    linkopts = ["-pthread"],
+    tags = ["threads"],
+    deps = [
+        ":cann",
+        ":double",
+    ],
 )
