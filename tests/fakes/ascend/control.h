@@ -41,7 +41,8 @@ class AscendControl {
 
   // Each breach of CANN's rules since Reset, in words. Injected failures are not among them, nor
   // is asking for the context of a thread that has none, a repeated aclInit, a refusal to repeat an
-  // executor, a want of memory, or a refusal under `believe_pages`.
+  // executor, a want of memory, a refusal under `believe_pages`, or recording an event on another
+  // context's stream, which is the only way to probe one.
   virtual std::vector<std::string> Complaints() = 0;
   // What has been created and not destroyed, in words: "2 streams", "1 device reference".
   // References from aclInit are counted apart.

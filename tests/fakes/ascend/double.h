@@ -1,4 +1,10 @@
 // Puts the CANN double in the place of Huawei's libraries.
+//
+// A subprocess needs only STILLGRAPH_CANN. Until Reset is called, the double prints complaints to
+// stderr, and goes by these variables:
+//   STILLGRAPH_DOUBLE_SOC, STILLGRAPH_DOUBLE_DEVICES                 as in Settings
+//   STILLGRAPH_DOUBLE_CONTRARY=1, STILLGRAPH_DOUBLE_BELIEVE_PAGES=1  likewise
+//   STILLGRAPH_DOUBLE_FAIL=symbol:nth:code                           as Fail
 #pragma once
 
 #include <string>
