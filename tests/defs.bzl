@@ -3,17 +3,25 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//tools/build:defs.bzl", "sg_library", "sg_pytest")
 
-_ON_DOUBLE = {"STILLGRAPH_TEST_DEVICE": "double"}
+# Each back end that has a test double, and the double's libraries.
+_DOUBLES = {
+    "ascend": "//tests/fakes/ascend:libraries",
+    "cuda": "//tests/fakes/cuda:libcuda_double.so",
+}
 
-def device_test(name, srcs = [], deps = [], slow_on_double = False, quick_on_double = None, tags = [], **kwargs):
-    """Builds <name>.cc once, and runs it on this machine's devices and on the CUDA double.
+def _on_double(backend):
+    return {"STILLGRAPH_TEST_DEVICE": backend + "_double"}
+
+def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on_double = False, quick_on_double = None, tags = [], **kwargs):
+    """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
-      name: The test on this machine's devices. <name>_on_double is the other.
+      name: The test on this machine's devices. The others are like <name>_on_cuda_double.
       srcs: Further sources.
       deps: Libraries.
-      slow_on_double: Leaves that test to `.ci/run --full`.
-      quick_on_double: An environment in which it is quick, for <name>_briefly_on_double.
+      doubles: The back ends whose doubles it runs on.
+      slow_on_double: Leaves those tests to `.ci/run --full`.
+      quick_on_double: An environment in which it is quick, for <name>_briefly_on_cuda_double.
       tags: For the tests.
       **kwargs: For the library.
     """
@@ -29,24 +37,32 @@ def device_test(name, srcs = [], deps = [], slow_on_double = False, quick_on_dou
     )
     cases = [name + "_cases"]
     cc_test(name = name, timeout = "long", tags = tags, deps = cases, visibility = ["//tools:__subpackages__"])
-    cc_test(
-        name = name + "_on_double",
-        timeout = "eternal",
-        env = _ON_DOUBLE,
-        shard_count = 2,
-        tags = tags + (["manual", "slow"] if slow_on_double else []),
-        deps = cases,
-    )
-    if quick_on_double:
-        cc_test(name = name + "_briefly_on_double", timeout = "long", env = _ON_DOUBLE | quick_on_double, tags = tags, deps = cases)
+    for backend in doubles:
+        cc_test(
+            name = "%s_on_%s_double" % (name, backend),
+            timeout = "eternal",
+            env = _on_double(backend),
+            shard_count = 2,
+            tags = tags + (["manual", "slow"] if slow_on_double else []),
+            deps = cases,
+        )
+        if quick_on_double:
+            cc_test(
+                name = "%s_briefly_on_%s_double" % (name, backend),
+                timeout = "long",
+                env = _on_double(backend) | quick_on_double,
+                tags = tags,
+                deps = cases,
+            )
 
 def device_pytest(name, data = [], **kwargs):
-    """Runs <name>.py on the CPU, and as <name>_on_double on the CUDA double."""
+    """Runs <name>.py on the CPU, and on each double as <name>_on_cuda_double and the like."""
     sg_pytest(name = name, data = data, **kwargs)
-    sg_pytest(
-        name = name + "_on_double",
-        src = name + ".py",
-        data = data + ["//tests/fakes/cuda:libcuda_double.so"],
-        env = _ON_DOUBLE,
-        **kwargs
-    )
+    for backend, libraries in _DOUBLES.items():
+        sg_pytest(
+            name = "%s_on_%s_double" % (name, backend),
+            src = name + ".py",
+            data = data + [libraries],
+            env = _on_double(backend),
+            **kwargs
+        )

@@ -1,9 +1,37 @@
 #include "stillgraph/tests/conformance/harness.h"
 
+#include "absl/strings/match.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/tests/support/devices.h"
 
 namespace stillgraph::test {
+namespace {
+
+// Twice before any wait, so that the results are those of a run that repeats another.
+absl::StatusOr<std::vector<Tensor>> RunOnStream(const Graph& graph, const NamedTensors& feeds,
+                                                const Device& device) {
+  std::vector<std::string> names;
+  std::vector<Tensor> inputs;
+  for (const auto& [name, tensor] : feeds) {
+    names.push_back(name);
+    SG_ASSIGN_OR_RETURN(inputs.emplace_back(), tensor.ToDevice(device));
+  }
+  SG_ASSIGN_OR_RETURN(const Executable executable, Compile(graph, device, {.feeds = names}));
+  SG_ASSIGN_OR_RETURN(const Stream stream, Stream::Create(device));
+  Context context(executable);
+  std::vector<Tensor> outputs;
+  for (int run = 0; run < 2; ++run) {
+    outputs.assign(executable.fetches().size(), {});
+    SG_RETURN_IF_ERROR(context.Run(inputs, absl::MakeSpan(outputs), stream));
+  }
+  SG_RETURN_IF_ERROR(stream.Synchronize());
+  for (Tensor& output : outputs) {
+    SG_ASSIGN_OR_RETURN(output, output.ToHost());
+  }
+  return outputs;
+}
+
+}  // namespace
 
 absl::StatusOr<Graph> BuildCase(const Op& op, const std::vector<Tensor>& tensors, Inputs inputs,
                                 int fixed_inputs) {
@@ -31,6 +59,11 @@ absl::StatusOr<std::vector<Tensor>> RunCase(const Graph& graph, const std::vecto
   NamedTensors feeds;
   for (const PlaceholderInfo& placeholder : graph.placeholders()) {
     feeds.Add(placeholder.name, AsItLies(tensors[feeds.size()], device));
+  }
+  if (TestsStreams() && device.accelerator() != nullptr) {
+    auto outputs = RunOnStream(graph, feeds, device);
+    // Only an Executor specialises a graph.
+    if (!absl::StrContains(outputs.status().message(), "with an Executor")) return outputs;
   }
   SG_ASSIGN_OR_RETURN(const NamedTensors fetched, Executor(device).Run(graph, feeds));
   std::vector<Tensor> outputs;

@@ -39,8 +39,8 @@ TEST_P(RandomGraphs, OfExactOpsAndOddSeedsAgreeWithTheReference) {
 
 // A GPU's threads come in another order each time.
 TEST_P(RandomGraphs, OfAnyOpsGiveTheSameBitsForAnyThreads) {
-  const Device alone = is_cuda() ? device_ : Device::Cpu({.threads = 1});
-  const Device many = is_cuda() ? device_ : Device::Cpu({.threads = 7});
+  const Device alone = is_accelerator() ? device_ : Device::Cpu({.threads = 1});
+  const Device many = is_accelerator() ? device_ : Device::Cpu({.threads = 7});
   for (int seed = 0; seed < GraphCount() * 2 / 9; ++seed) {
     RandomGraph random(seed, {.inexact = true, .most_elements = 300000});
     const Graph graph = random.graph();

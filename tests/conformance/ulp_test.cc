@@ -46,12 +46,12 @@ std::vector<Function> Functions() {
 }
 
 // From the row "| Exp | f32 bound | measured | f64 bound | measured | f64 bound on CUDA |".
-double StatedBound(const std::string& name, bool for_doubles, bool on_cuda) {
+double StatedBound(const std::string& name, bool for_doubles, bool on_accelerator) {
   std::ifstream page("docs/numerics.md");
   for (std::string line; std::getline(page, line);) {
     if (!line.starts_with("| " + name + " |")) continue;
     const std::vector<std::string> cells = absl::StrSplit(line, '|');
-    return std::stod(cells.at(!for_doubles ? 2 : on_cuda ? 6 : 4));
+    return std::stod(cells.at(!for_doubles ? 2 : on_accelerator ? 6 : 4));
   }
   return 0;
 }
@@ -123,7 +123,7 @@ class Ulp : public OnDevice {
         worst = std::max(worst, {UlpError(result.data<T>()[i], function.truth(x[i], y[i])), i});
       }
       const auto [error, at] = worst;
-      EXPECT_LE(error, StatedBound(function.name, sizeof(T) == 8, is_cuda()))
+      EXPECT_LE(error, StatedBound(function.name, sizeof(T) == 8, is_accelerator()))
           << absl::StrFormat("%s(%a, %a) is %a", function.name, x[at], y[at], result.data<T>()[at]);
       std::cout << absl::StrFormat("%v %s: %.2f ULP\n", DTypeOf<T>(), function.name, error);
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import skimage
-from cli import ENVIRONMENT, PROGRAM, ROOT, WITH_DOUBLE, stillgraph
+from cli import ENVIRONMENT, PROGRAM, ROOT, WITH_CUDA_DOUBLE, stillgraph
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -42,7 +42,7 @@ def test_cpp(page, tmp_path):
     shown = re.findall(r"std::cout[^;]*;\s*// (.*)", "".join(blocks(page, "cpp")))
     command = [ROOT / "tests/docs/cpp_examples", page.name]
     printed = subprocess.check_output(
-        command, cwd=tmp_path, text=True, env=WITH_DOUBLE
+        command, cwd=tmp_path, text=True, env=WITH_CUDA_DOUBLE
     ).splitlines()
     assert [re.sub(r"^\S+\.cc:\d+", "...", line) for line in printed] == shown
 

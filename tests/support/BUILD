@@ -13,6 +13,7 @@ sg_library(
     deps = [
         "//:stillgraph",
         "//engine/backends/cpu:kernels",
+        "//tests/fakes/ascend:double",
         "//tests/fakes/cuda:double",
         "//tools/cli:literal",
         "@googletest//:gtest",

@@ -12,16 +12,18 @@ PROGRAM = ROOT / "tools/stillgraph"
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "BUILD_WORKING_DIRECTORY"}
 
 LIBRARIES = ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"]
-WITH_DOUBLE = {
+WITH_CUDA_DOUBLE = {
     **ENVIRONMENT,
     **dict.fromkeys(LIBRARIES, str(ROOT / "tests/fakes/cuda/libcuda_double.so")),
     "STILLGRAPH_KERNEL_CACHE": "",
 }
+WITH_ASCEND_DOUBLE = {**ENVIRONMENT, "STILLGRAPH_CANN": str(ROOT / "tests/fakes/ascend/split")}
 
 # The device under test, as in devices.h.
-DEVICE = "cuda:0" if os.environ.get("STILLGRAPH_TEST_DEVICE") == "double" else "cpu"
-if DEVICE != "cpu":
-    ENVIRONMENT = WITH_DOUBLE
+DEVICE, ENVIRONMENT = {
+    "cuda_double": ("cuda:0", WITH_CUDA_DOUBLE),
+    "ascend_double": ("ascend:0", WITH_ASCEND_DOUBLE),
+}.get(os.environ.get("STILLGRAPH_TEST_DEVICE", ""), ("cpu", ENVIRONMENT))
 
 
 def stillgraph(*arguments, code=0, **options):

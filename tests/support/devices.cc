@@ -6,6 +6,7 @@
 #include "hwy/targets.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/core/extents.h"
+#include "stillgraph/tests/fakes/ascend/double.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 #include "stillgraph/tests/support/testing.h"
 
@@ -27,18 +28,34 @@ const absl::StatusOr<Device>& SharedCuda() {
   return *device;
 }
 
+const absl::StatusOr<Device>& SharedAscend() {
+  static const auto* const device = new absl::StatusOr(Device::Ascend(0, {.pool_bytes = 0}));
+  return *device;
+}
+
+bool tests_streams = false;
+
 }  // namespace
 
+bool TestsStreams() { return tests_streams; }
+
 std::vector<DeviceUnderTest> FastDevices() {
-  if (OnlyDevice() == "double") return {{"CudaDouble", kCudaDouble}};
+  if (OnlyDevice() == "cuda_double") return {{"CudaDouble", kCudaDouble}};
   if (OnlyDevice() == "gpu") return {{"Gpu", kGpu}};
+  if (OnlyDevice() == "npu") return {{"Npu", kNpu}};
+  if (OnlyDevice() == "ascend_double") {
+    return {{.name = "AscendDouble", .kind = kAscendDouble},
+            {.name = "AscendDoubleContrary", .kind = kAscendDouble, .contrary = true},
+            {.name = "AscendDoubleOnStream", .kind = kAscendDouble, .on_stream = true}};
+  }
 #if HWY_ARCH_X86
   return {{"AVX512", kCpu, HWY_AVX3},
           {"AVX2", kCpu, HWY_AVX2},
           {"Portable", kCpu, HWY_EMU128},
-          {"Gpu", kGpu}};
+          {"Gpu", kGpu},
+          {"Npu", kNpu}};
 #else
-  return {{"NEON", kCpu, HWY_NEON}, {"Gpu", kGpu}};
+  return {{"NEON", kCpu, HWY_NEON}, {"Gpu", kGpu}, {"Npu", kNpu}};
 #endif
 }
 
@@ -50,10 +67,13 @@ std::vector<DeviceUnderTest> AllDevices() {
 
 void OnDevice::SetUp() {
   if (GetParam().kind == kCudaDouble) CudaDouble().Reset({});
-  if (is_cuda()) {
-    if (OnlyDevice().empty() && absl::IsUnavailable(SharedCuda().status()))
-      GTEST_SKIP() << SharedCuda().status().message();
-    device_ = Must(SharedCuda());
+  if (GetParam().kind == kAscendDouble) AscendDouble().Reset({.contrary = GetParam().contrary});
+  tests_streams = GetParam().on_stream;
+  if (is_accelerator()) {
+    const absl::StatusOr<Device>& shared = GetParam().kind >= kNpu ? SharedAscend() : SharedCuda();
+    if (OnlyDevice().empty() && absl::IsUnavailable(shared.status()))
+      GTEST_SKIP() << shared.status().message();
+    device_ = Must(shared);
   }
   if (GetParam().kind != kCpu) return;
   const int64_t target = GetParam().highway_target;
@@ -70,6 +90,8 @@ void OnDevice::TearDown() {
   hwy::SetSupportedTargetsForTest(0);
   if (GetParam().kind == kCudaDouble)
     EXPECT_EQ(CudaDouble().Complaints(), std::vector<std::string>());
+  if (GetParam().kind == kAscendDouble)
+    EXPECT_EQ(AscendDouble().Complaints(), std::vector<std::string>());
 }
 
 Tensor AsItLies(const Tensor& tensor, const Device& device) {

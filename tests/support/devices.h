@@ -1,7 +1,7 @@
 // A fixture that runs a test on every back end, and on the CPU with every instruction set.
 //
-// STILLGRAPH_TEST_DEVICE narrows that to one: "double" for CUDA through its test double, or "gpu"
-// for a real one, which must then be there.
+// STILLGRAPH_TEST_DEVICE narrows that: to "cuda_double" or "ascend_double" for a back end through
+// its test double, or to "gpu" or "npu" for a real device, which must then be there.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +15,13 @@
 namespace stillgraph::test {
 
 struct DeviceUnderTest {
-  enum Kind { kReference, kCpu, kGpu, kCudaDouble };
+  enum Kind { kReference, kCpu, kGpu, kCudaDouble, kNpu, kAscendDouble };
 
   std::string name;
   Kind kind;
   int64_t highway_target = 0;
+  bool on_stream = false;
+  bool contrary = false;  // As the Ascend double's setting.
 
   friend void PrintTo(const DeviceUnderTest& device, std::ostream* out) { *out << device.name; }
 };
@@ -28,17 +30,20 @@ std::vector<DeviceUnderTest> AllDevices();
 // All but the reference.
 std::vector<DeviceUnderTest> FastDevices();
 
-// Skips the test if this machine lacks the instruction set or a GPU.
+// Skips the test if this machine lacks the instruction set or the device.
 class OnDevice : public ::testing::TestWithParam<DeviceUnderTest> {
  protected:
   void SetUp() override;
   void TearDown() override;
 
   bool is_reference() const { return GetParam().kind == DeviceUnderTest::kReference; }
-  bool is_cuda() const { return GetParam().kind >= DeviceUnderTest::kGpu; }
+  bool is_accelerator() const { return GetParam().kind >= DeviceUnderTest::kGpu; }
 
   Device device_ = Device::Reference();
 };
+
+// Whether the current test is to queue its runs on a stream.
+bool TestsStreams();
 
 // A copy on the device with the very same strides, where ToDevice would make it dense.
 Tensor AsItLies(const Tensor& tensor, const Device& device);
