@@ -3,6 +3,9 @@
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//tools/build:defs.bzl", "sg_library", "sg_pytest")
 
+# Optimising tables of cases takes far longer than running them.
+UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
+
 # Each back end that has a test double, and the double's libraries.
 _DOUBLES = {
     "ascend": "//tests/fakes/ascend:libraries",
@@ -12,12 +15,11 @@ _DOUBLES = {
 def _on_double(backend):
     return {"STILLGRAPH_TEST_DEVICE": backend + "_double"}
 
-def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on_double = False, quick_on_double = None, tags = [], **kwargs):
+def device_test(name, deps = [], doubles = _DOUBLES.keys(), slow_on_double = False, quick_on_double = None, tags = [], **kwargs):
     """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
       name: The test on this machine's devices. The others are like <name>_on_cuda_double.
-      srcs: Further sources.
       deps: Libraries.
       doubles: The back ends whose doubles it runs on.
       slow_on_double: Leaves those tests to `.ci/run --full`.
@@ -27,9 +29,8 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on_d
     """
     sg_library(
         name = name + "_cases",
-        srcs = [name + ".cc"] + srcs,
-        # Optimising tables of cases takes far longer than running them.
-        copts = ["-O0", "-U_FORTIFY_SOURCE"],
+        srcs = [name + ".cc"],
+        copts = UNOPTIMISED,
         testonly = True,
         alwayslink = True,
         deps = deps + ["@googletest//:gtest_main"],

@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "device_test")
+load("//tests:defs.bzl", "UNOPTIMISED", "device_test")
 load("//tools/build:defs.bzl", "sg_library")
 
 package(default_testonly = True)
@@ -18,18 +18,25 @@ sg_library(
     name = "random_graphs",
     srcs = ["random_graphs.cc"],
     hdrs = ["random_graphs.h"],
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
+    copts = UNOPTIMISED,
     visibility = ["//tests:__subpackages__"],
     deps = ["//tests/support"],
 )
 
+sg_library(
+    name = "cases",
+    srcs = glob(["*_cases.cc"]),
+    copts = UNOPTIMISED,
+    visibility = ["//tests:__subpackages__"],
+    deps = [":harness"],
+)
+
 device_test(
     name = "conformance_test",
-    srcs = glob(["*_cases.cc"]),
-    deps = [":harness"],
+    deps = [
+        ":cases",
+        ":harness",
+    ],
 )
 
 device_test(

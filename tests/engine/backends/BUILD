@@ -9,6 +9,8 @@ sg_test(
 
 device_test(
     name = "huge_tensor_test",
+    # Unfused, they need more memory than a test may take.
+    doubles = ["cuda"],
     slow_on_double = True,
     tags = ["no_sanitizer"],
     deps = ["//tests/support"],

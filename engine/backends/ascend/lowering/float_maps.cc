@@ -10,7 +10,7 @@ namespace {
 
 using enum MapFn;
 
-Array Negated(const Array& x) { return x * -1; }
+Array Negated(const Array& x) { return (Bits(x) + Least(Bits(x))).Reinterpreted(x.dtype); }
 
 // Against a number, one comparison settles NaN and the zeros.
 Array Bounded(bool is_maximum, const Array& x, const Array& bound) {

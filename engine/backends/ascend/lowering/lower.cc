@@ -48,20 +48,20 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
 }
 
 absl::Status Refusal(const Program& program, const Primitive& primitive, const Target& target,
-                     std::string_view reason, const Blame& blame) {
+                     const absl::Status& reason, const Blame& blame) {
   const auto is_bf16 = [&](PrimitiveId id) { return program[id].type.dtype == DType::kBF16; };
   const DType dtype = std::ranges::any_of(primitive.inputs, is_bf16) ? DType::kBF16
                       : primitive.inputs.empty() || primitive.type.dtype == DType::kBF16
                           ? primitive.type.dtype
                           : program[primitive.inputs[0]].type.dtype;
-  return blame(primitive.node,
-               absl::UnimplementedError(absl::StrCat("the Ascend ", target.chip.name,
-                                                     " cannot run this in ", dtype, ": ", reason)));
+  return blame(
+      primitive.node,
+      Within(absl::StrCat("the Ascend ", target.chip.name, " cannot run this in ", dtype), reason));
 }
 
-// Why the target cannot run a primitive, or "". It is tried on small arrays, so that the formulas
+// Whether the target can run a primitive. It is tried on small arrays, so that the formulas
 // themselves are the list of what they need.
-std::string Try(const Program& program, const Primitive& primitive, const Target& target) {
+absl::Status Try(const Program& program, const Primitive& primitive, const Target& target) {
   ScriptWriter writer(target);
   const auto stand_in = [&](const TensorType& type) {
     if (type.dtype == DType::kBF16 && !target.chip.has_bf16) writer.Refuse("it has no bf16");
@@ -112,7 +112,7 @@ class Lowerer {
 
  private:
   absl::Status StatusAfter(const Primitive& primitive, const Blame& blame) const {
-    if (writer_.refusal().empty()) return size_of_.status();
+    if (writer_.refusal().ok()) return size_of_.status();
     return Refusal(program_, primitive, writer_.target(), writer_.refusal(), blame);
   }
 
@@ -122,7 +122,7 @@ class Lowerer {
     if (CountOf(sizes) == 0) return writer_.Temporary(primitive.type.dtype, sizes);
     // Formulas widen elements and count bytes, and must not overflow.
     if (CountOf(sizes) > kMostBytes / 16) {
-      writer_.Refuse("it has more elements than any memory holds");
+      writer_.RefuseAsTooLarge();
       return {};
     }
     if (primitive.As<prim::Input>()) return Forwards(values_[id]);
@@ -178,8 +178,8 @@ std::vector<absl::Status> Refusals(const Program& program, const Target& target,
   absl::flat_hash_set<int> passed_over = {-1};
   for (const Primitive& primitive : program.primitives) {
     if (passed_over.contains(primitive.node)) continue;
-    const std::string reason = Try(program, primitive, target);
-    if (reason.empty()) continue;
+    const absl::Status reason = Try(program, primitive, target);
+    if (reason.ok()) continue;
     refusals.push_back(Refusal(program, primitive, target, reason, blame));
     passed_over.insert(primitive.node);
   }

@@ -35,7 +35,7 @@ Array BySums(const Array& x, const Array& y, const Sizes& sizes) {
   const int64_t depth = x.sizes[2], count = CountOf(sizes);
   const int64_t stretch = std::max(kMostProducts / count, DivideUp(depth, kMostStretches));
   if (CappedProduct(count, stretch) == kMostBytes) {
-    x.writer->Refuse("its products would not fit any memory");
+    x.writer->RefuseAsTooLarge();
     return x.Like(0).BroadcastTo(sizes);
   }
   const DType wide = IsFloat(x.dtype) ? DType::kF64 : DType::kI64;

@@ -7,6 +7,7 @@
 #include "stillgraph/engine/backends/ascend/lowering/bits.h"
 #include "stillgraph/engine/backends/ascend/lowering/formulas.h"
 #include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/memory.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -75,8 +76,23 @@ Array RunningFloatSums(const Array& x) {
 }  // namespace
 
 Array FirstTrueAlong(const Array& mask) {
-  const Array positions = Iota(*mask.writer, mask.sizes[1]).Arranged({-1, 0, -1});
-  return ExtremeAlong(Op::kAmin, Where(mask, positions, INT64_MAX));
+  const auto positions = [&](int64_t count) {
+    return Iota(*mask.writer, count).Arranged({-1, 0, -1});
+  };
+  const int64_t outer = mask.sizes[0], length = mask.sizes[1], inner = mask.sizes[2];
+  // Within a block a position is one byte, which spares a long mask an i64 for each element.
+  constexpr int64_t kBlock = 128;
+  if (length < kBlock * kBlock)
+    return ExtremeAlong(Op::kAmin, Where(mask, positions(length), INT64_MAX));
+  const int64_t blocks = DivideUp(length, kBlock);
+  const Array padding = mask.Like(false).BroadcastTo({outer, blocks * kBlock - length, inner});
+  const Array whole = padding.count() == 0 ? mask : Concat({mask, padding}, 1);
+  const Array places = Where(Reshape(whole, {outer * blocks, kBlock, inner}),
+                             positions(kBlock).Reinterpreted(kU8), kBlock);
+  const Array first = Reshape(ExtremeAlong(Op::kAmin, places), {outer, blocks, inner});
+  return ExtremeAlong(
+      Op::kAmin,
+      Where(first < kBlock, positions(blocks) * kBlock + StockCast(first, kI64), INT64_MAX));
 }
 
 Array ReduceArray(const prim::Reduce& reduce, const Array& input) {

@@ -9,10 +9,6 @@
 
 namespace stillgraph::internal::ascend {
 
-void ScriptWriter::Refuse(std::string_view reason) {
-  if (refusal_.empty()) refusal_ = reason;
-}
-
 Array ScriptWriter::Declare(ScriptBuffer::Kind kind, int64_t index, DType dtype,
                             const Sizes& sizes) {
   script_.buffers.push_back({kind, index, CappedProduct(CountOf(sizes), ByteSize(dtype)), node_});

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "stillgraph/engine/backends/ascend/lowering/chip.h"
 #include "stillgraph/engine/backends/ascend/lowering/script.h"
 #include "stillgraph/engine/core/tensor.h"
@@ -31,9 +31,13 @@ class ScriptWriter {
 
   // What follows is for this node.
   void StartNode(int node) { node_ = node; }
-  void Refuse(std::string_view reason);
-  // The first reason given, or "".
-  const std::string& refusal() const { return refusal_; }
+  void Refuse(std::string_view reason) { refusal_.Update(absl::UnimplementedError(reason)); }
+  // For sizes whose arithmetic could overflow.
+  void RefuseAsTooLarge() {
+    refusal_.Update(absl::ResourceExhaustedError("no memory holds so many elements"));
+  }
+  // The first.
+  const absl::Status& refusal() const { return refusal_; }
 
   // Each is dense.
   Array Declare(ScriptBuffer::Kind kind, int64_t index, DType dtype, const Sizes& sizes);
@@ -58,7 +62,7 @@ class ScriptWriter {
   const Target& target_;
   Script script_;
   int node_ = -1;
-  std::string refusal_;
+  absl::Status refusal_;
   Loop* open_loop_ = nullptr;
   absl::flat_hash_map<std::pair<DType, uint64_t>, Array> numbers_;
   absl::flat_hash_map<int64_t, Array> iotas_;

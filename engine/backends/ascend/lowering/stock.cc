@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "stillgraph/engine/core/memory.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -61,7 +62,7 @@ void CopyMerged(const Array& to, Array from, int64_t calls) {
     return to.writer->Refuse(absl::StrCat("an operator takes ", kMostAxes,
                                           " axes, and these strides would need too many calls"));
   }
-  for (int64_t at = 0; at < to.sizes[axis] && to.writer->refusal().empty(); ++at) {
+  for (int64_t at = 0; at < to.sizes[axis] && to.writer->refusal().ok(); ++at) {
     Array parts[] = {to.Slice(axis, at, 1), from.Slice(axis, at, 1)};
     MergeAxes(absl::MakeSpan(parts));
     CopyMerged(parts[0], parts[1], calls);
@@ -189,8 +190,15 @@ Array Forwards(Array x) {
 Array Iota(ScriptWriter& writer, int64_t count) {
   if (count == 1) return writer.Number(0, kI64).BroadcastTo({1});
   return writer.SharedIota(count, [&] {
-    const Array ones = writer.Number(1, kI64).BroadcastTo({1, count, 1});
-    return Reshape(ScanAlong(Op::kCumsum, ones, kI64) - 1, {count});
+    const auto counted = [&](int64_t length) {
+      return ScanAlong(Op::kCumsum, writer.Number(1, kI64).BroadcastTo({1, length, 1}), kI64) - 1;
+    };
+    // A running sum is serial, so a long one counts only the rows and the columns.
+    constexpr int64_t kColumns = 1024;
+    if (count <= kColumns) return Reshape(counted(count), {count});
+    const int64_t rows = DivideUp(count, kColumns);
+    const Array grid = counted(rows) * kColumns + counted(kColumns).Arranged({1});
+    return Reshape(grid, {rows * kColumns}).Slice(0, 0, count);
   });
 }
 

@@ -1,0 +1,178 @@
+// What differs from chip to chip: each departure is refused by name, or is the documented one.
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/tests/engine/backends/ascend_lowering/fixture.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+using internal::ascend::Chip;
+using internal::ascend::RefusedNodes;
+
+std::vector<Tensor> Parse(const std::vector<std::string>& texts) {
+  std::vector<Tensor> tensors(texts.size());
+  std::ranges::transform(texts, tensors.begin(), T);
+  return tensors;
+}
+
+bool AllFinite(const std::vector<Tensor>& tensors) {
+  return std::ranges::all_of(tensors, [](const Tensor& tensor) {
+    for (int64_t i = 0; IsFloat(tensor.dtype()) && i < tensor.element_count(); ++i) {
+      if (!std::isfinite(std::get<double>(internal::ScalarAt(tensor, i).value()))) return false;
+    }
+    return true;
+  });
+}
+
+class Chips : public OnChip {
+ protected:
+  // Gives how many ran. `check` must foresee each refusal, in the same words.
+  int ExpectOfFiniteCases(const std::vector<Case>& cases) {
+    int ran = 0;
+    for (const Case& test : cases) {
+      const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), test.inputs[0]);
+      const std::vector<Tensor> inputs = Parse(test.inputs), outputs = Parse(test.outputs);
+      if (!AllFinite(inputs) || !AllFinite(outputs)) continue;
+      const Graph graph = Must(BuildCase(test.op, inputs, Inputs::kStatic));
+      const auto results = RunCase(graph, inputs, device_);
+      const std::vector<absl::Status> refused = RefusedNodes(graph, Must(Chip::Named("310P")));
+      if (refused.empty()) {
+        EXPECT_TRUE(AllSame(results, outputs));
+        ++ran;
+      } else {
+        EXPECT_TRUE(absl::IsUnimplemented(results.status()));
+        EXPECT_TRUE(Fails(results, refused[0].message()));
+      }
+    }
+    return ran;
+  }
+};
+
+TEST_F(Chips, A310PRunsTheImageReductions) {
+  for (const bool contrary : {false, true}) {
+    Become({.soc = k310P, .contrary = contrary});
+    // All but the four with an infinity or NaN.
+    EXPECT_EQ(ExpectOfFiniteCases(ImageCases()), ImageCases().size() - 4);
+    const Op op = [](In x) {
+      Out out = MinMaxLoc(Slice(x[0], {.axis = 2, .end = 1}));
+      out.insert(out.end(), {ChannelSum(x[0]), ChannelAbsSum(x[0]), ChannelSqrSum(x[0])});
+      using enum ImageReduceKind;
+      for (const ImageDim dim : {ImageDim::kHeight, ImageDim::kWidth}) {
+        for (const ImageReduceKind kind : {kSum, kMean, kMax, kMin})
+          out.push_back(ImageReduce(x[0], {dim, kind}));
+      }
+      return out;
+    };
+    for (const DType dtype : {kU8, kU16, kF16, kF32}) {
+      for (const Sizes& sizes : {Sizes{1, 1, 1}, {7, 5, 4}, {240, 321, 3}}) {
+        const Tensor image = IsFloat(dtype) ? Small(dtype, sizes) : Any(dtype, sizes);
+        EXPECT_TRUE(Agrees(op, {image})) << image.type().ToString();
+        EXPECT_TRUE(Agrees(op, {Scrambled(image, random_)})) << image.type().ToString();
+      }
+    }
+  }
+}
+
+TEST_F(Chips, A310PGetsEveryFiniteCaseRightOrRefusesIt) {
+  Become({.soc = k310P, .contrary = true});
+  for (const auto cases : {ArithmeticCases,
+                           CastCases,
+                           ComparisonCases,
+                           CumulativeCases,
+                           ExtremeCases,
+                           GatherCases,
+                           LayerCases,
+                           LogicCases,
+                           MathCases,
+                           PieceCases,
+                           PowerAndRemainderCases,
+                           ReductionCases,
+                           ScatterCases,
+                           SearchCases,
+                           ShapeCases,
+                           SignAndRoundingCases,
+                           SortingCases,
+                           SparseCases,
+                           StatisticsCases,
+                           ViewCases}) {
+    EXPECT_GT(ExpectOfFiniteCases(cases()), 0);
+  }
+}
+
+TEST_F(Chips, A310PSaturatesWhatItComputesAndKeepsWhatItMoves) {
+  Become({.soc = k310P});
+  EXPECT_TRUE(AllSame(Run(OP(x[0] / x[1]), {T("f32 [1, -1, 0]"), T("f32 [0, 0, 0]")}),
+                      {T("f32 [3.4028235e38, -3.4028235e38, 0]")}));
+  const Tensor odd = T("f32 [inf, nan, -inf, 1]");
+  EXPECT_TRUE(AllSame(Run(OP(Out{Sort(x[0]), Max(x[0]), ArgMin(x[0]), IsInf(x[0])}), {odd}),
+                      {T("f32 [-inf, 1, inf, nan]"), T("f32 nan"), T("i64 1"),
+                       T("bool [true, false, true, false]")}));
+}
+
+TEST_F(Chips, A310PRefusesEveryNodeWithBf16) {
+  const Op op = OP(Out{Cast(x[0], kBF16), x[0] + 1, Transpose(x[1]), Cast(x[1], kF32)});
+  const std::vector<Tensor> inputs = {T("f32 [1]"), T("bf16 [[1, 2]]")};
+  Become({.soc = k310P});
+  const absl::Status status = Run(op, inputs).status();
+  EXPECT_TRUE(absl::IsUnimplemented(status));
+  EXPECT_TRUE(Fails(status,
+                    "Cast: the Ascend 310P cannot run this in bf16: it has no bf16; x is f32[1] "
+                    "(node \"y0\")\n"));
+  EXPECT_TRUE(Fails(status, "(node \"y2\")\n"));
+  EXPECT_TRUE(Fails(status, "(node \"y3\")"));
+  EXPECT_FALSE(Fails(status, "y1"));
+  for (const char* soc : {k910B, kA3}) {
+    Become({.soc = soc});
+    EXPECT_TRUE(Agrees(op, inputs));
+  }
+}
+
+TEST_F(Chips, A310PMultipliesF32MatricesInF16OnlyOnRequest) {
+  // 2049 needs 12 bits, one more than f16 or HF32 has.
+  const std::vector<Tensor> inputs = {T("f32 [[2049, 0]]"), T("f32 [[1], [1]]")};
+  const Op product = OP(MatMul(x[0], x[1]));
+  Become({.soc = k310P});
+  EXPECT_TRUE(
+      Fails(Run(product, inputs),
+            "MatMul: the Ascend 310P cannot run this in f32: it multiplies matrices only in "
+            "f16; cast to that, or allow it with the option f32_matmul_in_f16"));
+  Become({.soc = k310P}, {.f32_matmul_in_f16 = true});
+  EXPECT_TRUE(AllSame(Run(product, inputs), {T("f32 [[2048]]")}));
+  Become({.soc = k910B}, {.f32_matmul_in_f16 = true});
+  EXPECT_TRUE(AllSame(Run(product, inputs), {T("f32 [[2049]]")}));
+}
+
+TEST_F(Chips, AProductOfHalvesIsOneCallOnAnyChip) {
+  const Tensor weights = Small(kF16, {30, 9});
+  const Op fed = OP(MatMul(x[0], x[1]));
+  const Op constant = OP(MatMul(x[0], weights));
+  for (const char* soc : {k910B, k310P}) {
+    Become({.soc = soc});
+    const std::vector<Tensor> inputs = {Small(kF16, {2, 4, 3}), Small(kF16, {3})};
+    EXPECT_TRUE(Agrees(fed, inputs));
+    EXPECT_EQ(std::ranges::count(AscendDouble().Calls(), "aclnnMatmul"), 1);
+    EXPECT_EQ(std::ranges::count(AscendDouble().Calls(), "aclnnCast"), 0);
+    EXPECT_TRUE(Agrees(constant, {Repeated(T("f16 [0.25, -0.5, 0.125]"), 30)}));
+  }
+  // Here the f32 result is wanted too, or an operand is no f16.
+  const Op both = [](In x) {
+    const Value product = MatMul(Cast(x[0], kF32), Cast(x[0], kF32));
+    return Out{product, Cast(product, kF16)};
+  };
+  const Op finer = OP(Cast(MatMul(Cast(x[0], kF32), T("f32 [2049, -2048]")), kF16));
+  const std::vector<Tensor> square = {T("f16 [[47, 47], [3, 2]]")};
+  for (const Op& op : {both, finer}) {
+    Become({.soc = k310P});
+    EXPECT_TRUE(Fails(Run(op, square), "multiplies matrices only in f16"));
+    Become({.soc = k910B});
+    EXPECT_TRUE(Agrees(op, square));
+  }
+}
+
+}  // namespace
+}  // namespace stillgraph::test
