@@ -98,7 +98,7 @@ class Context {
   //
   // With its outputs given, a run allocates nothing if no size is above that of an earlier run or
   // Reserve, no size falls as a symbol grows, and no rank is above 6. On a GPU that holds for its
-  // memory, and for the host's once sizes and addresses repeat. docs/devices.md has the NPU's case.
+  // memory, and for the host's once sizes and addresses repeat. docs/ascend.md has the NPU's case.
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                    const RunOptions& options);
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);

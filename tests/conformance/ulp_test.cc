@@ -45,7 +45,7 @@ std::vector<Function> Functions() {
   // clang-format on
 }
 
-// From the row "| Exp | f32 bound | measured | f64 bound | measured | f64 bound on CUDA |".
+// From the row "| Exp | f32 bound | measured | f64 bound | measured | and on accelerators |".
 double StatedBound(const std::string& name, bool for_doubles, bool on_accelerator) {
   std::ifstream page("docs/numerics.md");
   for (std::string line; std::getline(page, line);) {
