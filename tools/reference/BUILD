@@ -1,0 +1,16 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+# What `stillgraph ops` and the generated pages say about ops.
+sg_library(
+    name = "reference",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//tests/tools:__pkg__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        "//engine/backends/ascend/lowering",
+        "//ops",
+    ],
+)

@@ -1,0 +1,128 @@
+#include "stillgraph/tools/reference/op_samples.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/graph/apply.h"
+
+namespace stillgraph::reference {
+namespace {
+
+using internal::Attr;
+using internal::AttrDef;
+using internal::AttrKind;
+using internal::AttrValue;
+using internal::OpDef;
+using Attrs = std::vector<Attr>;
+
+struct Input {
+  Shape shape = {8, 8};
+  std::optional<DType> dtype;  // If it is not the one in question.
+};
+
+struct Recipe {
+  std::vector<std::string_view> ops;
+  std::vector<Input> inputs;
+  Attrs attrs;
+};
+
+// Only for the ops that do not take a square matrix for each input and no attribute.
+std::vector<Recipe> SpecialRecipes() {
+  const auto number = [](const char* name, int64_t value) { return Attr{name, value}; };
+  const auto list = [](const char* name, std::vector<int64_t> values) {
+    return Attr{name, std::move(values)};
+  };
+  const Input matrix, row{{8}}, pair{{2}}, image{{8, 8, 3}};
+  const Input indices{{8}, DType::kI64}, index_matrix{{8, 8}, DType::kI64};
+  return {
+      {{"Where"}, {{.dtype = DType::kBool}, matrix, matrix}},
+      {{"LayerNorm"}, {matrix, row, row}},
+      {{"Reshape", "BroadcastTo"}, {matrix}, {list("shape", {1, 8, 8})}},
+      {{"ExpandDims", "Squeeze"}, {{{1, 8}}}, {number("axis", 0)}},
+      {{"Arange"}, {}, {number("stop", 100)}},
+      {{"Slice"}, {matrix}, {number("step", 2)}},
+      {{"Split"}, {matrix}, {number("count", 2)}},
+      {{"Concat", "Stack"}, {matrix, matrix}},
+      {{"Pad"}, {matrix}, {list("before", {2, 2}), list("after", {2, 2})}},
+      {{"Tile"}, {matrix}, {list("repeats", {2, 2})}},
+      {{"Gather"}, {matrix, indices}},
+      {{"TakeAlongAxis"}, {matrix, index_matrix}},
+      {{"Scatter"}, {matrix, indices, matrix}},
+      {{"SegmentSum"}, {matrix, indices}, {number("count", 4)}},
+      {{"Bincount"}, {row, {{8}, DType::kF32}}, {number("count", 4)}},
+      {{"OneHot"}, {row}, {number("count", 4)}},
+      {{"TopK"}, {matrix}, {number("k", 2)}},
+      {{"Bucketize"}, {matrix, row}},
+      {{"SparseReshape"}, {{{8, 2}}, pair, pair}},
+      {{"SparseToDense"}, {{{8, 2}, DType::kI64}, row}, {list("shape", {8, 8})}},
+      {{"ChannelSum", "ChannelAbsSum", "ChannelSqrSum", "ImageReduce"}, {image}},
+  };
+}
+
+Recipe RecipeFor(const OpDef& op) {
+  for (Recipe& recipe : SpecialRecipes()) {
+    if (std::ranges::count(recipe.ops, op.name) > 0) return std::move(recipe);
+  }
+  return {.inputs = std::vector<Input>(op.inputs.size())};
+}
+
+// The values to try; none if the attribute keeps that of the recipe, or its default.
+std::vector<AttrValue> ValuesOf(const AttrDef& attr) {
+  if (attr.kind == AttrKind::kBool) return {false, true};
+  std::vector<AttrValue> values;
+  for (const std::string_view choice : attr.choices) values.emplace_back(std::string(choice));
+  if (attr.kind == AttrKind::kDType && attr.required) {
+    for (const DType dtype : internal::kAllDTypes) {
+      // A chip that lacks bf16 would otherwise seem to cast nothing.
+      if (dtype != DType::kBF16) values.emplace_back(dtype);
+    }
+  }
+  return values;
+}
+
+std::vector<Attrs> Combinations(const OpDef& op, const Recipe& recipe) {
+  std::vector<Attrs> combinations = {recipe.attrs};
+  for (const AttrDef& attr : op.attrs) {
+    std::vector<Attrs> longer;
+    for (const AttrValue& value : ValuesOf(attr)) {
+      for (const Attrs& attrs : combinations)
+        longer.emplace_back(attrs).push_back({std::string(attr.name), value});
+    }
+    if (!longer.empty()) combinations = std::move(longer);
+  }
+  return combinations;
+}
+
+absl::StatusOr<Graph> Build(const OpDef& op, const Recipe& recipe, Attrs attrs, DType dtype) {
+  Builder builder;
+  std::vector<Value> inputs;
+  inputs.reserve(recipe.inputs.size());
+  for (const Input& input : recipe.inputs) {
+    inputs.push_back(builder.Placeholder("input" + std::to_string(inputs.size()),
+                                         input.dtype.value_or(dtype), input.shape));
+  }
+  if (inputs.empty()) {
+    attrs.push_back({"dtype", dtype});
+    internal::ApplyIn(builder, Builder::Where::current(), op, std::move(attrs));
+  } else {
+    internal::ApplyToAll(op, inputs, std::move(attrs));
+  }
+  return builder.Build();
+}
+
+}  // namespace
+
+std::vector<Graph> SamplesOf(const OpDef& op, DType dtype) {
+  const Recipe recipe = RecipeFor(op);
+  std::vector<Graph> samples;
+  for (Attrs& attrs : Combinations(op, recipe)) {
+    const absl::StatusOr<Graph> graph = Build(op, recipe, std::move(attrs), dtype);
+    if (graph.ok()) samples.push_back(*graph);
+  }
+  return samples;
+}
+
+}  // namespace stillgraph::reference
