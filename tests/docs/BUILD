@@ -29,8 +29,10 @@ sg_pytest(
         ":cpp_examples",
         "//:manual",
         "//examples:graphs",
+        "//tests/fakes/ascend:libraries",
         "//tests/fakes/cuda:libcuda_double.so",
         "//tools:op_reference",
+        "//tools:support_table",
     ],
     deps = ["//tests/support:cli"],
 )

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 import skimage
-from cli import ENVIRONMENT, PROGRAM, ROOT, WITH_CUDA_DOUBLE, stillgraph
+from cli import PROGRAM, ROOT, WITH_ASCEND_DOUBLE, WITH_CUDA_DOUBLE, stillgraph
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+WITH_DOUBLES = {**WITH_CUDA_DOUBLE, "STILLGRAPH_CANN": WITH_ASCEND_DOUBLE["STILLGRAPH_CANN"]}
 
 
 def blocks(page, label):
@@ -32,7 +33,7 @@ def test_commands(page, tmp_path):
         arguments, shown = example.split("\n", 1)
         command = [PROGRAM, *shlex.split(arguments)]
         done = subprocess.run(
-            command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
+            command, cwd=tmp_path, env=WITH_DOUBLES, capture_output=True, text=True
         )
         assert done.stdout + done.stderr == shown
 
@@ -42,7 +43,7 @@ def test_cpp(page, tmp_path):
     shown = re.findall(r"std::cout[^;]*;\s*// (.*)", "".join(blocks(page, "cpp")))
     command = [ROOT / "tests/docs/cpp_examples", page.name]
     printed = subprocess.check_output(
-        command, cwd=tmp_path, text=True, env=WITH_CUDA_DOUBLE
+        command, cwd=tmp_path, text=True, env=WITH_DOUBLES
     ).splitlines()
     assert [re.sub(r"^\S+\.cc:\d+", "...", line) for line in printed] == shown
 
@@ -59,6 +60,12 @@ def test_the_op_reference_is_current_and_its_ops_are_counted():
     rows = re.findall(r"^\| `.*", generated, re.M)
     assert [row for row in rows if row.endswith("|  |")] == []
     assert f"There are {len(rows)} ops" in PAGES[0].read_text()
+
+
+def test_the_table_of_support_is_current():
+    generated = subprocess.check_output([ROOT / "tools/support_table"], text=True)
+    hint = "run tools/bazel run //tools:support_table > docs/support.md"
+    assert (ROOT / "docs/support.md").read_text() == generated, hint
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)

@@ -1,5 +1,5 @@
 load("@rules_python//python:defs.bzl", "py_library")
-load("//tools/build:defs.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "sg_pytest", "sg_test")
 
 sg_pytest(
     name = "cli_test",
@@ -35,11 +35,31 @@ sg_pytest(
 )
 
 sg_pytest(
+    name = "ascend_cli_test",
+    data = ["//tests/fakes/ascend:libraries"],
+    deps = ["//tests/support:cli"],
+)
+
+sg_pytest(
+    name = "ops_command_test",
+    deps = ["//tests/support:cli"],
+)
+
+sg_test(
+    name = "op_support_test",
+    deps = [
+        "//ops",
+        "//tools/reference",
+    ],
+)
+
+sg_pytest(
     name = "bundle_test",
     timeout = "long",
     data = [
         "//:docs/numerics.md",
         "//examples:graphs",
+        "//tests/fakes/ascend:libraries",
         "//tests/fakes/cuda:libcuda_double.so",
         "//tools/bundle:programs",
         "//tools/bundle:scripts",

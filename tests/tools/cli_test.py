@@ -134,14 +134,15 @@ def test_numpys_default_dtypes_convert_if_every_value_survives():
         ("run g.txtpb -i x=[] -o nowhere/y.npz", 3, "nowhere/y.npz: cannot write"),
         ("show absent.txtpb", 3, "absent.txtpb: cannot open"),
         ("run g.txtpb --device cuda:99", 4, "cuda:99 is unavailable"),
-        ("check g.txtpb --device ascend", 4, "has no ascend back end"),
+        ("run g.txtpb --device ascend:99", 4, "ascend:99 is unavailable"),
+        ("opps", 2, 'did you mean "ops"?'),
     ],
 )
 def test_exit_codes(arguments, code, words):
     assert words in stillgraph(*arguments.split(), code=code)
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["check"], ["show"]])
+@pytest.mark.parametrize("command", [[], ["run"], ["check"], ["show"], ["ops"]])
 def test_help(command):
     assert "Exit codes" in stillgraph(*command, "--help")
 

@@ -54,7 +54,8 @@ def devices(*missing):
         ("cpu", True),
         ("reference", True),
     ]
-    return {each["name"]: (each["available"], each["description"]) for each in listed[2:]}
+    gpus = [each for each in listed if each["name"].startswith("cuda")]
+    return {each["name"]: (each["available"], each["description"]) for each in gpus}
 
 
 def test_devices_describes_each_gpu():

@@ -1,4 +1,6 @@
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
@@ -10,29 +12,44 @@
 namespace stillgraph::cli {
 namespace {
 
-// Any value can be fetched, so the device must be able to run every node.
-absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const Device& device) {
+// An accelerator is not opened: the CPU stands in for it, and an NPU's refusals are added.
+absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceChoice& choice) {
   SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(path));
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  // Any value can be fetched, so the device must be able to run every node.
   std::vector<std::string> outputs;
   for (const internal::ValueData& value : data.values) {
     if (value.node >= 0) outputs.push_back(value.name);
   }
-  if (!outputs.empty()) SG_RETURN_IF_ERROR(Compile(graph, device, {.fetches = outputs}).status());
+  if (outputs.empty()) return data.nodes.size();
+
+  const Device device =
+      choice.kind == DeviceChoice::kReference ? Device::Reference() : Device::Cpu({.threads = 1});
+  std::vector<std::string> errors;
+  if (const auto compiled = Compile(graph, device, {.fetches = outputs}); !compiled.ok())
+    errors.emplace_back(compiled.status().message());
+  if (choice.kind == DeviceChoice::kAscend) {
+    for (const absl::Status& refusal :
+         internal::ascend::RefusedNodes(graph, choice.chip, choice.ascend))
+      errors.emplace_back(refusal.message());
+  }
+  if (!errors.empty()) return internal::Invalid(absl::StrJoin(errors, "\n"));
   return data.nodes.size();
 }
 
 }  // namespace
 
 absl::Status Check(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const Device device, StandInFor(arguments.device));
-  const absl::StatusOr<size_t> nodes = CountRunnableNodes(arguments.graph, device);
+  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(arguments));
+  const absl::StatusOr<size_t> nodes = CountRunnableNodes(arguments.graph, choice);
   if (arguments.json) {
     const std::vector<std::string> errors =
         absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
     WriteJson(Json{{"ok", nodes.ok()}, {"errors", errors}}, out);
   } else if (nodes.ok()) {
-    out << arguments.graph << ": ok, " << internal::Counted(*nodes, "node") << '\n';
+    out << arguments.graph << ": ok, " << internal::Counted(*nodes, "node");
+    if (choice.kind == DeviceChoice::kAscend) out << ", on the Ascend " << choice.chip.name;
+    out << '\n';
   }
   return nodes.status();
 }

@@ -6,51 +6,74 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/tools/cli/exit_code.h"
 
 namespace stillgraph::cli {
-
 namespace {
 
+using internal::Invalid;
+using internal::Quoted;
+
 // Of "cuda:1", or of "cuda", which is the first.
-std::optional<int> CudaNumber(std::string_view name) {
-  if (name == "cuda") return 0;
+std::optional<int> NumberIn(std::string_view name, std::string_view kind) {
+  if (!absl::ConsumePrefix(&name, kind)) return std::nullopt;
+  if (name.empty()) return 0;
   int number = 0;
-  const bool named = absl::ConsumePrefix(&name, "cuda:") &&
+  const bool named = absl::ConsumePrefix(&name, ":") &&
                      std::ranges::all_of(name, absl::ascii_isdigit) &&
                      absl::SimpleAtoi(name, &number);
   return named ? std::optional(number) : std::nullopt;
 }
 
-}  // namespace
-
-absl::StatusOr<Device> OpenDevice(std::string_view name, int threads) {
-  if (name == "cpu") return Device::Cpu({.threads = threads});
-  if (name == "reference") return Device::Reference();
-  if (const std::optional<int> number = CudaNumber(name)) {
-    absl::StatusOr<Device> device = Device::Cuda(*number);
-    if (!device.ok()) return WithExitCode(kNoDevice, device.status());
-    return device;
-  }
-  if (name.substr(0, name.find(':')) == "ascend") {
-    return WithExitCode(kNoDevice, absl::UnavailableError(absl::StrCat(
-                                       "device ", internal::Quoted(name),
-                                       " is unavailable: this stillgraph has no ascend back end")));
-  }
-  return WithExitCode(kWrongUsage,
-                      internal::Invalid("unknown device ", internal::Quoted(name),
-                                        "; the devices are cpu, reference and cuda:N"));
+absl::StatusOr<DeviceChoice> Named(std::string_view name) {
+  if (name == "cpu") return DeviceChoice{DeviceChoice::kCpu};
+  if (name == "reference") return DeviceChoice{DeviceChoice::kReference};
+  if (const auto number = NumberIn(name, "cuda")) return DeviceChoice{DeviceChoice::kCuda, *number};
+  if (const auto number = NumberIn(name, "ascend"))
+    return DeviceChoice{DeviceChoice::kAscend, *number};
+  return Invalid("unknown device ", Quoted(name),
+                 "; the devices are cpu, reference, cuda:N and ascend:N");
 }
 
-absl::StatusOr<Device> StandInFor(std::string_view name) {
-  return OpenDevice(CudaNumber(name) ? "cpu" : name, /*threads=*/1);
+absl::StatusOr<DeviceChoice> WithFlags(std::string_view name, const Arguments& arguments) {
+  SG_ASSIGN_OR_RETURN(DeviceChoice choice, Named(name));
+  if (choice.kind != DeviceChoice::kAscend && (arguments.chip || arguments.f32_matmul_in_f16)) {
+    return Invalid(arguments.chip ? "--chip" : "--f32-matmul-in-f16",
+                   " is for --device ascend:N, not ", name);
+  }
+  SG_ASSIGN_OR_RETURN(choice.chip, internal::ascend::Chip::Named(arguments.chip.value_or("910B")));
+  choice.ascend.f32_matmul_in_f16 = arguments.f32_matmul_in_f16;
+  return choice;
+}
+
+}  // namespace
+
+absl::StatusOr<DeviceChoice> DeviceChoice::Of(const Arguments& arguments,
+                                              std::string_view default_name) {
+  absl::StatusOr<DeviceChoice> choice =
+      WithFlags(arguments.device.value_or(std::string(default_name)), arguments);
+  if (!choice.ok()) return WithExitCode(kWrongUsage, choice.status());
+  return choice;
+}
+
+absl::StatusOr<Device> OpenDevice(const Arguments& arguments) {
+  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(arguments));
+  if (choice.kind == DeviceChoice::kCpu) return Device::Cpu({.threads = arguments.threads});
+  if (choice.kind == DeviceChoice::kReference) return Device::Reference();
+  absl::StatusOr<Device> device = choice.kind == DeviceChoice::kCuda
+                                      ? Device::Cuda(choice.number)
+                                      : Device::Ascend(choice.number, choice.ascend);
+  if (!device.ok()) return WithExitCode(kNoDevice, device.status());
+  return device;
 }
 
 absl::Status BlamingDevice(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsInternal(status) ? WithExitCode(kNoDevice, status)
-                                                                 : status;
+  const bool is_its_own =
+      absl::IsUnavailable(status) || absl::IsInternal(status) || DeviceFailureOf(status);
+  return is_its_own ? WithExitCode(kNoDevice, status) : status;
 }
 
 }  // namespace stillgraph::cli

@@ -1,5 +1,9 @@
 // `devices`: what --device can name here, and why not the rest.
+#include <dlfcn.h>
+
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/backends/ascend/npu.h"
 #include "stillgraph/engine/backends/cpu/processors.h"
 #include "stillgraph/engine/backends/cuda/source_loader.h"
 #include "stillgraph/engine/core/status.h"
@@ -10,6 +14,7 @@
 namespace stillgraph::cli {
 namespace {
 
+namespace ascend = internal::ascend;
 namespace cuda = internal::cuda;
 
 Json Entry(const std::string& name, const absl::StatusOr<std::string>& description) {
@@ -41,6 +46,35 @@ absl::Status AddGpus(Json& devices) {
   return absl::OkStatus();
 }
 
+// The file that the loader chose, which a bare name does not tell.
+std::string RuntimeFile(const ascend::Cann& cann) {
+  Dl_info found{};
+  const bool is_known = dladdr(reinterpret_cast<void*>(cann.aclInit.address), &found) != 0;
+  return is_known ? found.dli_fname : "unknown";
+}
+
+absl::StatusOr<std::string> DescribeNpu(const ascend::Cann& cann, int number) {
+  SG_ASSIGN_OR_RETURN(const ascend::NpuInfo npu, ascend::NpuInfo::Of(cann, number));
+  const ascend::OpSet missing = cann.MissingOperators();
+  std::vector<std::string_view> names;
+  for (int op = 0; op < ascend::kOpCount; ++op) {
+    if (missing[op]) names.emplace_back(ascend::OperatorOf(static_cast<ascend::Op>(op)).name);
+  }
+  return absl::StrCat(npu.soc, ", of the ", npu.chip.name, " family; CANN at ", RuntimeFile(cann),
+                      names.empty() ? "" : ", which lacks ", absl::StrJoin(names, ", "));
+}
+
+absl::Status AddNpus(Json& devices) {
+  SG_ASSIGN_OR_RETURN(const auto cann, ascend::Cann::Load());
+  SG_ASSIGN_OR_RETURN(const int count, cann->DeviceCount());
+  if (count == 0) return absl::UnavailableError("CANN has no NPU");
+  for (int number = 0; number < count; ++number) {
+    devices.push_back(Entry(absl::StrCat("ascend:", number), DescribeNpu(*cann, number)));
+    devices.back()["library"] = RuntimeFile(*cann);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ListDevices(const Arguments& arguments, std::ostream& out) {
@@ -48,6 +82,8 @@ absl::Status ListDevices(const Arguments& arguments, std::ostream& out) {
                   Entry("reference", "plain scalar loops, to check the others against")};
   if (const absl::Status status = AddGpus(devices); !status.ok())
     devices.push_back(Entry("cuda", status));
+  if (const absl::Status status = AddNpus(devices); !status.ok())
+    devices.push_back(Entry("ascend", status));
   if (arguments.json) {
     WriteJson(devices, out);
     return absl::OkStatus();

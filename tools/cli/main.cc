@@ -23,6 +23,10 @@ constexpr char kRunExamples[] = R"(Examples:
   stillgraph run model.txtpb -i image=photo.jpg -f sums --json
   stillgraph run model.binpb --inputs feeds.npz -o results.npz)";
 
+constexpr char kOpsExamples[] = R"(Examples:
+  stillgraph ops --chip 310P
+  stillgraph ops MatMul Scatter)";
+
 CLI::App* AddCommand(CLI::App& app, const char* name, const char* summary, Arguments& arguments) {
   CLI::App* command = app.add_subcommand(name, summary);
   command->add_option("GRAPH", arguments.graph, "A graph file, text or binary")
@@ -32,9 +36,18 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* summary, Argum
   return command;
 }
 
-void AddDeviceOption(CLI::App& command, Arguments& arguments) {
-  command.add_option("--device", arguments.device, "cpu (the default), reference or cuda:N")
-      ->type_name("NAME");
+// CLI11 would take an empty word for no word at all.
+void AddName(CLI::App& command, const char* flag, std::optional<std::string>& name,
+             const char* help) {
+  const auto keep = [&name](const std::string& given) { name = given; };
+  command.add_option_function<std::string>(flag, keep, help)->type_name("NAME");
+}
+
+void AddDeviceOptions(CLI::App& command, Arguments& arguments) {
+  AddName(command, "--device", arguments.device,
+          "cpu (the default), reference, cuda:N or ascend:N");
+  command.add_flag("--f32-matmul-in-f16", arguments.f32_matmul_in_f16,
+                   "Let an Ascend 310P compute an f32 MatMul in f16, and not refuse it");
 }
 
 CLI::Option* AddRepeatable(CLI::App& command, const char* flags, std::vector<std::string>& values,
@@ -67,9 +80,24 @@ void AddRunOptions(CLI::App& run, Arguments& arguments) {
                  "Save to .npz, or one fetch to .npy, and print nothing")
       ->type_name("FILE")
       ->excludes("--json");
-  AddDeviceOption(run, arguments);
+  AddDeviceOptions(run, arguments);
   AddThreadsOption(run, arguments);
   run.footer(std::string(kRunExamples) + "\n\n" + kExitCodes);
+}
+
+void AddCheckOptions(CLI::App& check, Arguments& arguments) {
+  AddDeviceOptions(check, arguments);
+  AddName(check, "--chip", arguments.chip, "The Ascend chip: 910B (the default), A3 or 310P");
+  check.footer(std::string("The device need not be here.\n\n") + kExitCodes);
+}
+
+void AddOpsOptions(CLI::App& ops, Arguments& arguments) {
+  ops.add_option("NAME", arguments.ops, "Ops to describe; with none, a table of all")
+      ->type_name("");
+  ops.add_flag("--json", arguments.json, "Print JSON");
+  AddName(ops, "--device", arguments.device, "Only this one: cpu, reference, cuda or ascend");
+  AddName(ops, "--chip", arguments.chip, "Only this Ascend chip: 910B, A3 or 310P");
+  ops.footer(std::string(kOpsExamples) + "\n\n" + kExitCodes);
 }
 
 void AddShowOptions(CLI::App& show, Arguments& arguments) {
@@ -100,13 +128,16 @@ int Main(int argc, char** argv) {
   app.get_formatter()->enable_footer_formatting(false);
   CLI::App* run =
       AddCommand(app, "run", "Compute a graph's fetches; print or save them", arguments);
-  CLI::App* check = AddCommand(app, "check", "List every error in a graph", arguments);
+  CLI::App* check = AddCommand(
+      app, "check", "List every error in a graph, and what a device cannot run", arguments);
   CLI::App* show = AddCommand(
       app, "show", "List a graph's feeds, nodes and fetches, with their types", arguments);
+  CLI::App* ops = app.add_subcommand("ops", "Describe the ops, and which device runs each");
   CLI::App* devices = app.add_subcommand("devices", "List the devices, or what one is missing");
   devices->add_flag("--json", arguments.json, "Print JSON");
   AddRunOptions(*run, arguments);
-  AddDeviceOption(*check, arguments);
+  AddCheckOptions(*check, arguments);
+  AddOpsOptions(*ops, arguments);
   AddShowOptions(*show, arguments);
   try {
     app.parse(argc, argv);
@@ -115,7 +146,8 @@ int Main(int argc, char** argv) {
       std::cerr << app.help();
     } else if (app.get_subcommands().empty() && argv[1][0] != '-') {
       std::cerr << "unknown command " << internal::Quoted(argv[1])
-                << internal::Suggestion(argv[1], {"run", "check", "show", "devices"}) << '\n';
+                << internal::Suggestion(argv[1], {"run", "check", "show", "ops", "devices"})
+                << '\n';
     } else if (app.exit(error) == 0) {
       return kSuccess;
     }
@@ -124,6 +156,7 @@ int Main(int argc, char** argv) {
 
   const auto command = run->parsed()       ? Run
                        : check->parsed()   ? Check
+                       : ops->parsed()     ? ListOps
                        : devices->parsed() ? ListDevices
                        : arguments.plan    ? ShowPlan
                                            : Show;

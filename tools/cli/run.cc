@@ -34,7 +34,7 @@ absl::Status CheckOutput(const std::string& path, size_t fetches) {
 }  // namespace
 
 absl::Status Run(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(arguments.device, arguments.threads));
+  SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(arguments));
   SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(arguments.graph));
   const std::vector<std::string> fetches =
       arguments.fetches.empty() ? graph.fetches() : WithoutRepeats(arguments.fetches);

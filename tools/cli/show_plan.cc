@@ -149,7 +149,7 @@ void WriteText(const Json& plan, std::ostream& out) {
 
 absl::Status ShowPlan(const Arguments& arguments, std::ostream& out) {
   SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(arguments.graph));
-  SG_ASSIGN_OR_RETURN(const Device device, OpenDevice("cpu", arguments.threads));
+  SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(arguments));
   SG_ASSIGN_OR_RETURN(const auto compilation,
                       Compilation::Make(graph, device, {.fetches = arguments.fetches}));
   const GraphData& data = *compilation->graph;
