@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 # These belong to the machine: they must match its loader, and its drivers are built against them.
 GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|util|mvec))\.so\.\d+")
 SEARCH_PATH = b"$ORIGIN/../lib"
+DT_RPATH, DT_RUNPATH = 15, 29
 
 
 def output_of(*command: str | Path) -> str:
@@ -35,6 +37,21 @@ def redirect(file: Path, tools: Path) -> None:
         file.write_bytes(contents.replace(old, SEARCH_PATH.ljust(len(old), b"\0")))
 
 
+def search_first(file: Path, tools: Path) -> None:
+    """Turns a RUNPATH into an RPATH, which LD_LIBRARY_PATH cannot override. CANN needs that set."""
+    dynamic = output_of(tools / "readelf", "--dynamic", file)
+    place = re.search(r"at offset (0x\w+) contains (\d+) entries", dynamic)
+    if not place:
+        sys.exit(f"{file.name} has no dynamic section")
+    contents, entry = bytearray(file.read_bytes()), struct.Struct("=qQ")
+    for index in range(int(place[2])):
+        offset = int(place[1], 16) + index * entry.size
+        tag, value = entry.unpack_from(contents, offset)
+        if tag == DT_RUNPATH:
+            entry.pack_into(contents, offset, DT_RPATH, value)
+    file.write_bytes(contents)
+
+
 def relocate(programs: list[Path], root: Path, tools: Path) -> None:
     """Fills root/bin and root/lib."""
     sources = {root / "bin" / program.name: program for program in programs}
@@ -47,3 +64,4 @@ def relocate(programs: list[Path], root: Path, tools: Path) -> None:
     output_of(tools / "strip", "--strip-unneeded", *sources)
     for target in sources:
         redirect(target, tools)
+        search_first(target, tools)
