@@ -1,6 +1,7 @@
-"""The hardware bundle, unpacked elsewhere and run with a bare environment through the double."""
+"""The hardware bundle, unpacked elsewhere and run with a bare environment through a double."""
 
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -16,6 +17,13 @@ DOUBLE = str(Path("tests/fakes/cuda/libcuda_double.so").resolve())
 THROUGH_DOUBLE = dict.fromkeys(
     ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"], DOUBLE
 )
+CANN = Path("tests/fakes/ascend/split").absolute()
+# As after CANN's set_env.sh, on a machine with no GPU.
+ON_ASCEND = {
+    "STILLGRAPH_CUDA_DRIVER": "/nowhere/libcuda.so.1",
+    "LD_LIBRARY_PATH": str(CANN),
+    "ASCEND_OPP_PATH": "/somewhere/opp",
+}
 COMMIT = "0123456789abcdef"
 GLIBC = r"ld-linux.*|lib(c|m|dl|rt|pthread)\.so\.\d"
 
@@ -85,11 +93,74 @@ def test_a_quick_run_passes_and_says_that_it_was_no_hardware(bundle):
     assert "| no PyTorch | no PyTorch |" in markdown
 
 
+def test_an_npu_is_found_tested_and_timed_with_no_target(bundle):
+    report, markdown, _ = run(bundle, code=0, **ON_ASCEND)
+    suites = json.loads((bundle / "manifest.json").read_text())["suites"]
+    assert [(case["suite"], case["outcome"]) for case in report["cases"]] == [
+        (suite, "passed") for suite in suites
+    ]
+    assert all(case["name"].endswith("/Npu") for case in report["cases"])
+    assert f"Ascend910B4, of the 910B family; CANN at {CANN}/libacl_rt.so" in markdown
+    assert "- ASCEND_OPP_PATH: /somewhere/opp" in markdown
+    assert "test double, not hardware" in markdown.splitlines()[2]
+
+    workloads = report["benchmark"]["workloads"]
+    assert {each["row"] for each in workloads} == set(range(1, 12))
+    assert all(each["ours"]["milliseconds"] > 0 for each in workloads)
+    assert "There are no speed targets" in markdown
+    assert not re.search(r"The target|\| Met \||torch\.compile", markdown)
+
+
+def test_a_workload_that_the_chip_refuses_has_its_reason_and_no_time(bundle):
+    variables = {**ON_ASCEND, "STILLGRAPH_DOUBLE_SOC": "Ascend310P3"}
+    report, markdown, _ = run(bundle, "--only=benchmarks", code=0, **variables)
+    ours = [each["ours"] for each in report["benchmark"]["workloads"]]
+    assert {(each["problem"], each["milliseconds"] is None) for each in ours} == {
+        ("", False),
+        ("refused", True),
+    }
+    assert "the Ascend 310P cannot run this" in markdown
+
+
+def test_the_flag_chooses_between_two_kinds(bundle):
+    options = "--only=conformance", "--filter=*TheHighestRank*"
+    for flags, device in [([], "gpu"), (["--kind=ascend"], "npu")]:
+        report, _, _ = run(bundle, *options, *flags, code=0, STILLGRAPH_CANN=str(CANN))
+        assert report["settings"]["STILLGRAPH_TEST_DEVICE"] == device
+    _, _, errors = run(bundle, "--kind=ascend", code=3, STILLGRAPH_CANN="/nowhere")
+    assert errors.startswith("ascend:0 is unavailable: cannot load CANN's runtime")
+
+
+def test_a_cann_without_the_doubles_mark_is_taken_for_hardware(bundle):
+    copy = bundle.parent / "cann/lib64"
+    shutil.copytree(CANN, copy)
+    shutil.copy(CANN.parent / "libascend_double_state.so", copy.parent)
+    runtime = copy / "libacl_rt.so"
+    runtime.chmod(0o755)
+    runtime.write_bytes(runtime.read_bytes().replace(b"_ascend_double\0", b"_ascend_DOUBLE\0"))
+    options = "--kind=ascend", "--only=conformance", "--filter=*TheHighestRank*"
+    _, markdown, _ = run(bundle, *options, code=0, ASCEND_HOME_PATH=str(copy.parent))
+    assert "test double" not in markdown
+
+
+def test_a_bundle_for_another_architecture_says_so(bundle):
+    manifest = bundle / "manifest.json"
+    manifest.write_text(manifest.read_text().replace(platform.machine(), "riscv64"))
+    environment = {"PATH": str(Path(sys.executable).parent)}
+    done = subprocess.run(
+        [bundle / "run"], env=environment, cwd=bundle, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert f"this bundle is for riscv64, but this machine is {platform.machine()}" in done.stderr
+
+
 def test_a_missing_driver_is_named(bundle):
     # Named, so that this also holds on a machine that has a driver.
-    report, markdown, errors = run(bundle, code=3, STILLGRAPH_CUDA_DRIVER="/nowhere/libcuda.so.1")
-    assert "cannot load the NVIDIA driver" in errors
-    assert "cannot load the NVIDIA driver" in markdown
+    nowhere = {"STILLGRAPH_CUDA_DRIVER": "/nowhere/libcuda.so.1", "STILLGRAPH_CANN": "/nowhere"}
+    report, markdown, errors = run(bundle, code=3, **nowhere)
+    for words in ("cannot load the NVIDIA driver", "cannot load CANN's runtime"):
+        assert words in errors
+        assert words in markdown
     assert (report["result"], report["counts"]["passed"]) == ("no device", 0)
 
 
@@ -170,9 +241,12 @@ def test_an_archive_over_the_limit_is_not_written(archive, tmp_path):
 
 
 def test_every_library_is_the_bundles_own_or_glibcs(bundle):
+    # CANN needs the user's search path, which may have other builds of our libraries on it.
+    others = shutil.copytree(bundle / "lib", bundle.parent / "other libraries")
+    environment = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_LIBRARY_PATH": str(others)}
     for program in (bundle / "bin").iterdir():
         # The loader itself says what it loads.
-        trace = subprocess.check_output([program], env={"LD_TRACE_LOADED_OBJECTS": "1"}, text=True)
+        trace = subprocess.check_output([program], env=environment, text=True)
         loaded = dict(re.findall(r"(\S+) => (.*) \(0x", trace))
         assert "libstdc++.so.6" in loaded
         assert "not found" not in trace
@@ -183,7 +257,7 @@ def test_every_library_is_the_bundles_own_or_glibcs(bundle):
             else:
                 assert Path(path).resolve().parent == (bundle / "lib").resolve()
     libraries = [file.name for file in (bundle / "lib").iterdir()]
-    assert not [name for name in libraries if re.search("cuda|nvrtc|cublas", name)]
+    assert not [name for name in libraries if re.search("cuda|nvrtc|cublas|acl|ascend", name)]
 
 
 def test_the_cli_reads_the_examples(bundle):

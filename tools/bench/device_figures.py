@@ -6,6 +6,7 @@ PEERS = {"eager": "PyTorch eager", "compiled": "torch.compile"}
 SHARE_OF_COPY = 0.8
 
 OUT_OF_TIME = "not run: out of time"
+REFUSED = "refused"
 
 
 @dataclass
@@ -39,6 +40,8 @@ class Benchmark:
     copy: Timing = field(default_factory=Timing)
     copy_bytes: int = 0
     pytorch: str = ""  # Its version.
+    peers: list[str] = field(default_factory=lambda: list(PEERS))
+    has_targets: bool = True
 
     def our_timings(self) -> dict[str, Timing]:
         return {"Device copy": self.copy, **{each.name: each.ours for each in self.workloads}}

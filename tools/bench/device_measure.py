@@ -12,12 +12,14 @@ from pathlib import Path
 import device_workloads
 from answers import agree
 from deadline import Deadline, ending, text_of
-from device_figures import PEERS, Benchmark, Figures, Timing
+from device_figures import PEERS, REFUSED, Benchmark, Figures, Timing
 from workloads import Workload
 
 HERE = Path(__file__).parent
 # So that one kernel that hangs leaves time for the others.
 MOST_SECONDS_A_PROCESS = 60
+# Of time_device.
+EXIT_REFUSED = 3
 
 Job = tuple[Workload, Figures, Path]
 
@@ -42,6 +44,8 @@ class Bench:
         status = self.deadline.within(MOST_SECONDS_A_PROCESS).run(command, self.environment, log)
         if status is None:
             return Timing()
+        if status == EXIT_REFUSED:
+            return Timing(problem=REFUSED, details=text_of(log))
         if status != 0:
             details = f"On {device}, {ending(status)}:\n{text_of(log)}"
             return Timing(problem="FAILED", failed=True, details=details)
@@ -110,4 +114,5 @@ class Bench:
             figures.ours = self.time_ours(workload, figures, folder)
             shutil.rmtree(folder)
         # Last, since nobody can say how long it will compile.
-        self.time_peer("compiled", small)
+        if "compiled" in benchmark.peers:
+            self.time_peer("compiled", small)

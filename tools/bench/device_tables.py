@@ -7,7 +7,7 @@ METHOD = """\
 Every contender has a process of its own and the same seeded inputs, already on the device. A time
 is the median of nine batches of runs, each queued on one stream and waited for once, over the runs
 in a batch. It counts only if the answers agree with those of stillgraph's CPU back end. PyTorch's
-times include its Python calls, and torch.compile has its default mode and fixed sizes."""
+times include its Python calls."""
 
 
 def time_cell(timing: Timing) -> str:
@@ -18,34 +18,52 @@ def rate(moved_bytes: int, timing: Timing) -> str:
     return f"{moved_bytes / timing.milliseconds / 1e6:,.1f} GB/s" if timing.milliseconds else ""
 
 
-def row(figures: Figures, others: list[str], ratio_format: str) -> str:
-    ratio = "" if figures.ratio is None else ratio_format.format(figures.ratio)
-    met = "no verdict" if figures.met is None else verdict(figures.met)
+def first_cells(figures: Figures) -> list[object]:
     inputs = megabytes(figures.read_bytes) if figures.read_bytes >= 10**5 else ""
     inputs = inputs or (f"{figures.read_bytes:,} B" if figures.read_bytes else "")
-    return line(figures.row, figures.name, inputs, time_cell(figures.ours), *others, ratio, met)
+    return [figures.row, figures.name, inputs, time_cell(figures.ours)]
+
+
+def table(benchmark: Benchmark, large: bool) -> str:
+    others = ["Bandwidth"] if large else [PEERS[peer] for peer in benchmark.peers]
+    judged = ["Of the copy" if large else "Speed-up", "Met"] if benchmark.has_targets else []
+    rule = "|--:|---|--:|--:|" + "--:|" * len(others) + ("--:|---|" if judged else "")
+    lines = [line("Row", "Workload", "Inputs", "stillgraph", *others, *judged), rule]
+    for figures in (each for each in benchmark.workloads if each.large == large):
+        cells = first_cells(figures)
+        if large:
+            cells.append(rate(figures.read_bytes + figures.written_bytes, figures.ours))
+        else:
+            cells += (time_cell(figures.peers.get(peer, Timing())) for peer in benchmark.peers)
+        if judged:
+            ratio_format = "{:.1%}" if large else "{:.2f}x"
+            cells.append("" if figures.ratio is None else ratio_format.format(figures.ratio))
+            cells.append("no verdict" if figures.met is None else verdict(figures.met))
+        lines.append(line(*cells))
+    return "\n".join(lines)
 
 
 def tables(benchmark: Benchmark) -> list[str]:
     """Paragraphs."""
-    first = "Row", "Workload", "Inputs", "stillgraph"
-    small = [line(*first, *PEERS.values(), "Speed-up", "Met"), "|--:|---|--:|--:|--:|--:|--:|---|"]
-    large = [line(*first, "Bandwidth", "Of the copy", "Met"), "|--:|---|--:|--:|--:|--:|---|"]
-    for figures in benchmark.workloads:
-        if figures.large:
-            bandwidth = rate(figures.read_bytes + figures.written_bytes, figures.ours)
-            large.append(row(figures, [bandwidth], "{:.1%}"))
-        else:
-            peers = [time_cell(figures.peers.get(peer, Timing())) for peer in PEERS]
-            small.append(row(figures, peers, "{:.2f}x"))
+    if benchmark.has_targets:
+        small = (
+            "The target is to be level with the faster peer."
+            " torch.compile has its default mode and fixed sizes."
+        )
+        large = (
+            f"The target is {SHARE_OF_COPY:.0%} of a copy's bandwidth,"
+            " counting bytes read and written."
+        )
+    else:
+        small = "There are no speed targets for this kind of device."
+        large = "Bandwidth counts bytes read and written."
     copy = rate(2 * benchmark.copy_bytes, benchmark.copy) or benchmark.copy.problem
     return [
         METHOD,
-        f"The target is to be level with the faster peer. PyTorch: {benchmark.pytorch or 'none'}.",
-        "\n".join(small),
-        f"The target is {SHARE_OF_COPY:.0%} of a copy's bandwidth, counting bytes read and written."
-        f" A copy of {benchmark.copy_bytes:,} bytes within the device: {copy}.",
-        "\n".join(large),
+        f"{small} PyTorch: {benchmark.pytorch or 'none'}.",
+        table(benchmark, large=False),
+        f"{large} A copy of {benchmark.copy_bytes:,} bytes within the device: {copy}.",
+        table(benchmark, large=True),
     ]
 
 

@@ -5,7 +5,8 @@
 //
 // FEEDS is a folder with NAME.npy for each feed, and successive runs go round COPIES copies of
 // them. The last run's outputs are saved in the folder OUTPUTS as 0.npy, 1.npy and so on. If
-// SECONDS is 0, the work is done once, for its answers.
+// SECONDS is 0, the work is done once, for its answers. Exit code 3 means that the device refuses
+// the graph.
 #include <algorithm>
 #include <iostream>
 #include <string_view>
@@ -28,7 +29,9 @@ absl::StatusOr<Device> OpenDevice(std::string_view name) {
   int number = 0;
   if (absl::ConsumePrefix(&name, "cuda:") && absl::SimpleAtoi(name, &number))
     return Device::Cuda(number);
-  return internal::Invalid("DEVICE is cpu or cuda:N");
+  if (absl::ConsumePrefix(&name, "ascend:") && absl::SimpleAtoi(name, &number))
+    return Device::Ascend(number);
+  return internal::Invalid("DEVICE is cpu, cuda:N or ascend:N");
 }
 
 // The median over batches, each of which is queued whole and then waited for once. A batch that is
@@ -119,7 +122,7 @@ int main(int argc, char** argv) {
   const absl::StatusOr<double> milliseconds = stillgraph::bench::Main({argv + 1, argv + argc});
   if (!milliseconds.ok()) {
     std::cerr << milliseconds.status().message() << '\n';
-    return 1;
+    return absl::IsUnimplemented(milliseconds.status()) ? 3 : 1;
   }
   std::cout << *milliseconds << '\n';
   return 0;

@@ -6,6 +6,7 @@ PEER is eager or compiled, and JOBS is a JSON list of [KIND, FOLDER, COPIES]. Ea
 at once as FOLDER/PEER.json, so that the finished ones survive if the time runs out.
 """
 
+import importlib
 import inspect
 import itertools
 import json
@@ -50,6 +51,12 @@ def timing(peer: str, device: str, seconds: float, kind: str, folder: Path, coun
         import torch
     except ModuleNotFoundError:
         return Timing(problem="no PyTorch")
+    if device == "npu":
+        try:
+            # Importing it is what gives PyTorch the device.
+            importlib.import_module("torch_npu")
+        except ImportError:
+            return Timing(problem="no torch_npu")
     from torch_workloads import FUNCTIONS
 
     backend = getattr(torch, device)

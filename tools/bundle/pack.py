@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import platform
 import shutil
 import sys
 import tarfile
@@ -31,7 +32,12 @@ def lay_out(root: Path, options: argparse.Namespace) -> None:
             for file in sorted(Path().glob(pattern)) or sys.exit(f"there is no {pattern}"):
                 shutil.copyfile(file, root / folder / file.name)
     (root / "run").chmod(0o755)
-    manifest = {"commit": options.commit, "dirty": options.dirty, "suites": suites}
+    manifest = {
+        "commit": options.commit,
+        "dirty": options.dirty,
+        "architecture": platform.machine(),
+        "suites": suites,
+    }
     (root / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
 
 
@@ -63,7 +69,8 @@ def main() -> None:
         if size >= options.limit:
             sys.exit(f"the bundle has {size:,} bytes, but must have under {options.limit:,}")
         draft.replace(options.archive)
-    print(f"{options.archive}: {size / 1e6:.1f} MB. Unpack it, and start {NAME}/run.")
+    print(f"{options.archive}: {size / 1e6:.1f} MB, for {platform.machine()} machines.")
+    print(f"Unpack it, and start {NAME}/run.")
 
 
 if __name__ == "__main__":

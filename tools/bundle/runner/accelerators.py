@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from deadline import Deadline, ending, text_of
@@ -14,10 +14,15 @@ class Kind:
     name: str  # As `stillgraph devices` has it.
     test_device: str  # For STILLGRAPH_TEST_DEVICE.
     torch_device: str
-    double_model: str  # What its test double calls itself.
-    # For each variable that names a library, where Python packages keep that library.
-    packaged_libraries: dict[str, str]
+    peers: list[str]
+    has_speed_targets: bool
     driver_query: list[str]
+    # What its test double calls itself, or else a symbol that only the double's library has.
+    double_mark: str
+    # For each variable that names a library, where Python packages keep that library.
+    packaged_libraries: dict[str, str] = field(default_factory=dict)
+    # How the names of the vendor's variables begin, which belong in the report.
+    variables: tuple[str, ...] = ()
 
     @property
     def device(self) -> str:
@@ -30,7 +35,9 @@ KINDS = {
         name="cuda",
         test_device="gpu",
         torch_device="cuda",
-        double_model="CUDA test double",
+        peers=["eager", "compiled"],
+        has_speed_targets=True,
+        double_mark="CUDA test double",
         packaged_libraries={
             "STILLGRAPH_NVRTC": "nvidia/*/lib/libnvrtc.so.*",
             "STILLGRAPH_CUBLAS": "nvidia/*/lib/libcublas.so.*",
@@ -42,6 +49,16 @@ KINDS = {
             "-i",
             "0",
         ],
+    ),
+    "ascend": Kind(
+        name="ascend",
+        test_device="npu",
+        torch_device="npu",
+        peers=["eager"],
+        has_speed_targets=False,
+        double_mark="stillgraph_ascend_double",
+        driver_query=["sed", "-n", "s/^Version=//p", "/usr/local/Ascend/driver/version.info"],
+        variables=("ASCEND_", "LD_LIBRARY_PATH"),
     ),
 }
 
@@ -64,7 +81,12 @@ def ask(kind: Kind, cli: Path, environment: dict[str, str], log: Path, deadline:
     entries, _ = json.JSONDecoder().raw_decode(text, text.rindex("[", 0, text.index('"name"')))
     entry = next(entry for entry in entries if entry["name"] in (kind.name, kind.device))
     description = entry["description"]
-    return Card(entry["available"], description, description.startswith(kind.double_model))
+    library = Path(entry.get("library", ""))
+    symbol = kind.double_mark.encode() + b"\0"
+    is_double = description.startswith(kind.double_mark) or (
+        library.is_file() and symbol in library.read_bytes()
+    )
+    return Card(entry["available"], description, is_double)
 
 
 def find(kind: Kind, cli: Path, environment: dict[str, str], log: Path, deadline: Deadline) -> Card:
@@ -80,5 +102,18 @@ def find(kind: Kind, cli: Path, environment: dict[str, str], log: Path, deadline
     if card.available and not card.is_double and shutil.which(kind.driver_query[0]):
         answer = log.with_name("driver.log")
         if deadline.within(10).run(kind.driver_query, environment, answer) == 0:
-            card.driver = text_of(answer)
+            card.driver = text_of(answer) or card.driver
     return card
+
+
+def find_first(
+    kinds: list[Kind], cli: Path, environment: dict[str, str], log: Path, deadline: Deadline
+) -> tuple[Kind | None, Card]:
+    """The first kind that is available, or else what each is missing."""
+    reasons = []
+    for kind in kinds:
+        card = find(kind, cli, environment, log, deadline)
+        if card.available:
+            return kind, card
+        reasons.append(f"{kind.device} is unavailable: {card.description}")
+    return None, Card(False, ". ".join(reasons))

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from accelerators import Card
-from device_figures import Benchmark
+from device_figures import REFUSED, Benchmark
 from suites import FAILED, NOT_RUN, OUTCOMES, Case
 
 EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 1, "no device": 3, "missed a target": 4}
@@ -37,7 +37,9 @@ class Findings:
         timings = self.benchmark.our_timings().values() if self.benchmark else []
         if counts[FAILED] or self.benchmark_error or any(timing.failed for timing in timings):
             return "failed"
-        if counts[NOT_RUN] or self.cases == [] or any(timing.problem for timing in timings):
+        # What a chip cannot run is one of its stated limits, and no gap in the run.
+        cut_short = any(timing.problem not in ("", REFUSED) for timing in timings)
+        if counts[NOT_RUN] or self.cases == [] or cut_short:
             return "incomplete"
         if self.benchmark and any(each.met is False for each in self.benchmark.workloads):
             return "missed a target"

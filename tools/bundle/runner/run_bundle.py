@@ -1,12 +1,14 @@
 """Runs the conformance suites and the benchmarks on this machine's accelerator.
 
-Writes report.md, report.json and logs/. Exits with 1 if anything failed or was cut short, 3 if
-there is no device, and 4 if all answers were right but a speed target was missed.
+Writes report.md, report.json and logs/. Exits with 1 if anything failed or was cut short, 2 if
+the bundle is for another architecture, 3 if there is no device, and 4 if all answers were right
+but a speed target was missed.
 """
 
 import argparse
 import json
 import os
+import platform
 import shlex
 import signal
 import sys
@@ -37,10 +39,24 @@ QUICK_CASES = [
 QUICK_EFFORT = {"STILLGRAPH_RANDOM_GRAPHS": "4", "STILLGRAPH_ULP_SAMPLES": "500"}
 
 
+def check_architecture() -> None:
+    """The kernel's own word for this is only "Exec format error"."""
+    built_for = json.loads((ROOT / "manifest.json").read_text())["architecture"]
+    if built_for != (here := platform.machine()):
+        print(
+            f"stillgraph: this bundle is for {built_for}, but this machine is {here};"
+            f" run tools/bundle/build on an {here} machine",
+            file=sys.stderr,
+        )
+        sys.exit(2)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default="report", metavar="REPORT_FOLDER")
-    parser.add_argument("--kind", choices=list(accelerators.KINDS), default="cuda")
+    parser.add_argument(
+        "--kind", choices=list(accelerators.KINDS), help="by default, the first that is here"
+    )
     parser.add_argument("--only", choices=["conformance", "benchmarks"])
     parser.add_argument("--filter", help="the cases to run, as for --gtest_filter")
     parser.add_argument("--seconds", type=float, default=540, help="for everything (540)")
@@ -70,19 +86,18 @@ def environment_for(options: argparse.Namespace, scratch: Path) -> dict[str, str
         **(QUICK_EFFORT if options.quick else {}),
         **inherited,
         **{name: str(scratch / name.lower()) for name in caches},
-        "STILLGRAPH_TEST_DEVICE": accelerators.KINDS[options.kind].test_device,
     }
 
 
 def run_benchmarks(
     findings: Findings,
+    kind: accelerators.Kind,
     options: argparse.Namespace,
     environment: dict[str, str],
     scratch: Path,
     deadline: Deadline,
 ) -> None:
-    kind = accelerators.KINDS[options.kind]
-    findings.benchmark = Benchmark()
+    findings.benchmark = Benchmark(peers=kind.peers, has_targets=kind.has_speed_targets)
     try:
         # Only here, because it needs NumPy and the suites do not.
         from device_measure import Bench
@@ -100,17 +115,23 @@ def run_benchmarks(
         findings.benchmark_error = f"They need the Python package {error.name}."
     except Exception:  # A full disk, say, must not cost us the report.
         findings.benchmark_error = traceback.format_exc()
-    if not (findings.card.is_double or options.quick or options.peers_on_cpu):
+    is_trial = findings.card.is_double or options.quick or options.peers_on_cpu
+    if kind.has_speed_targets and not is_trial:
         findings.benchmark.judge()
 
 
 def examine(options: argparse.Namespace, scratch: Path, deadline: Deadline) -> Findings:
     started = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
     manifest = json.loads((ROOT / "manifest.json").read_text())
-    kind, logs = accelerators.KINDS[options.kind], options.folder / "logs"
+    kinds = [kind for kind in accelerators.KINDS.values() if options.kind in (None, kind.name)]
+    logs = options.folder / "logs"
     environment = environment_for(options, scratch)
     cli = ROOT / "bin/stillgraph"
-    card = accelerators.find(kind, cli, environment, logs / "devices.log", deadline)
+    kind, card = accelerators.find_first(kinds, cli, environment, logs / "devices.log", deadline)
+    if kind:
+        environment["STILLGRAPH_TEST_DEVICE"] = kind.test_device
+        kinds = [kind]
+    reported = ("STILLGRAPH_", *(prefix for each in kinds for prefix in each.variables))
     findings = Findings(
         commit=manifest["commit"],
         dirty=manifest["dirty"],
@@ -121,11 +142,11 @@ def examine(options: argparse.Namespace, scratch: Path, deadline: Deadline) -> F
         settings={
             name: text
             for name, text in sorted(environment.items())
-            if name.startswith("STILLGRAPH_") and not name.endswith("_CACHE")
+            if name.startswith(reported) and not name.endswith("_CACHE")
         },
     )
-    if not card.available:
-        print(f"{kind.device} is unavailable: {card.description}", file=sys.stderr)
+    if not kind:
+        print(card.description, file=sys.stderr)
         return findings
     print(f"{kind.device}: {card.description}", flush=True)
     if options.only != "benchmarks":
@@ -134,12 +155,13 @@ def examine(options: argparse.Namespace, scratch: Path, deadline: Deadline) -> F
         pattern = options.filter or (":".join(QUICK_CASES) if options.quick else "*")
         findings.cases = suites.run(manifest["suites"], pattern)
     if options.only != "conformance":
-        run_benchmarks(findings, options, environment, scratch, deadline)
+        run_benchmarks(findings, kind, options, environment, scratch, deadline)
     return findings
 
 
 def main() -> None:
     options = parse_options()
+    check_architecture()
     began = time.monotonic()
     deadline = Deadline(began + options.seconds)
     # An interrupted run ends its processes, and still reports.
