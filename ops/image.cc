@@ -137,10 +137,13 @@ constexpr OpDef kChannelAbsSum{"ChannelAbsSum",
                                {"sums"},
                                {kDType},
                                LowerChannelSum<Magnitude>,
-                               "The same, of the magnitudes"};
-constexpr OpDef kChannelSqrSum{
-    "ChannelSqrSum",           {"image"}, {"sums"}, {kDType}, LowerChannelSum<Square>,
-    "The same, of the squares"};
+                               "`ChannelSum` of the magnitudes"};
+constexpr OpDef kChannelSqrSum{"ChannelSqrSum",
+                               {"image"},
+                               {"sums"},
+                               {kDType},
+                               LowerChannelSum<Square>,
+                               "`ChannelSum` of the squares"};
 constexpr OpDef kImageReduce{
     "ImageReduce",
     {"image"},
@@ -151,9 +154,12 @@ constexpr OpDef kImageReduce{
 constexpr OpDef kMinMax{"MinMax",           {"image"},
                         {"min", "max"},     {},
                         LowerMinMax<false>, "For [H,W] or [H,W,1], its extremes, each [1]"};
-constexpr OpDef kMinMaxLoc{
-    "MinMaxLoc", {"image"},         {"min", "max", "min_loc", "max_loc"},
-    {},          LowerMinMax<true>, "The same, then their places, each u32 [2] as row and column"};
+constexpr OpDef kMinMaxLoc{"MinMaxLoc",
+                           {"image"},
+                           {"min", "max", "min_loc", "max_loc"},
+                           {},
+                           LowerMinMax<true>,
+                           "`MinMax`, then the places of the two, each u32 [2] as row and column"};
 
 constexpr const OpDef* kOps[] = {&kChannelSum,  &kChannelAbsSum, &kChannelSqrSum,
                                  &kImageReduce, &kMinMax,        &kMinMaxLoc};

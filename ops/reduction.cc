@@ -153,7 +153,7 @@ constexpr OpDef kArgMax{"ArgMax",
                         {"position"},
                         {kAxisAttr, kKeepdims},
                         LowerArgReduce<ReduceFn::kArgMax>,
-                        "The same for the maximum"};
+                        "As `ArgMin`, for the maximum"};
 constexpr OpDef kCumulativeSum{"CumulativeSum",
                                {"x"},
                                {"sums"},
@@ -161,9 +161,10 @@ constexpr OpDef kCumulativeSum{"CumulativeSum",
                                LowerCumulative<false>,
                                "Running sums, with the dtypes of `Sum`; without `axis`, of x "
                                "flattened. `include_initial` puts a 0 first"};
-constexpr OpDef kCumulativeProd{"CumulativeProd",      {"x"},
-                                {"products"},          {kAxisAttr, kInitial},
-                                LowerCumulative<true>, "The same for products, which start from 1"};
+constexpr OpDef kCumulativeProd{
+    "CumulativeProd",      {"x"},
+    {"products"},          {kAxisAttr, kInitial},
+    LowerCumulative<true>, "As `CumulativeSum`, for products, which start from 1"};
 
 Value Reduce(const OpDef& op, const Operand& x, const ReduceOptions& options,
              std::vector<Attr> attrs = {}) {

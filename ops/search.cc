@@ -85,7 +85,7 @@ constexpr OpDef kSearchSorted{
     "For each value, [how many elements of the table are below it](op-rules.md#search)"};
 constexpr OpDef kBucketize{"Bucketize",    {"values", "edges"},
                            {"indices"},    {kRight, kOutInt32},
-                           LowerBucketize, "The same, for a table of rank 1"};
+                           LowerBucketize, "As `SearchSorted`, for a table of rank 1"};
 
 constexpr const OpDef* kOps[] = {&kSearchSorted, &kBucketize};
 
