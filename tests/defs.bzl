@@ -15,21 +15,22 @@ _DOUBLES = {
 def _on_double(backend):
     return {"STILLGRAPH_TEST_DEVICE": backend + "_double"}
 
-def device_test(name, deps = [], doubles = _DOUBLES.keys(), slow_on_double = False, quick_on_double = None, tags = [], **kwargs):
+def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, tags = [], **kwargs):
     """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
       name: The test on this machine's devices. The others are like <name>_on_cuda_double.
+      srcs: Further sources.
       deps: Libraries.
       doubles: The back ends whose doubles it runs on.
-      slow_on_double: Leaves those tests to `.ci/run --full`.
+      slow_on: Those of them on which it is left to `.ci/run --full`.
       quick_on_double: An environment in which it is quick, for <name>_briefly_on_cuda_double.
       tags: For the tests.
       **kwargs: For the library.
     """
     sg_library(
         name = name + "_cases",
-        srcs = [name + ".cc"],
+        srcs = [name + ".cc"] + srcs,
         copts = UNOPTIMISED,
         testonly = True,
         alwayslink = True,
@@ -44,7 +45,7 @@ def device_test(name, deps = [], doubles = _DOUBLES.keys(), slow_on_double = Fal
             timeout = "eternal",
             env = _on_double(backend),
             shard_count = 2,
-            tags = tags + (["manual", "slow"] if slow_on_double else []),
+            tags = tags + (["manual", "slow"] if backend in slow_on else []),
             deps = cases,
         )
         if quick_on_double:

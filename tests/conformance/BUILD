@@ -23,20 +23,10 @@ sg_library(
     deps = ["//tests/support"],
 )
 
-sg_library(
-    name = "cases",
-    srcs = glob(["*_cases.cc"]),
-    copts = UNOPTIMISED,
-    visibility = ["//tests:__subpackages__"],
-    deps = [":harness"],
-)
-
 device_test(
     name = "conformance_test",
-    deps = [
-        ":cases",
-        ":harness",
-    ],
+    srcs = glob(["*_cases.cc"]),
+    deps = [":harness"],
 )
 
 device_test(
@@ -46,14 +36,18 @@ device_test(
 
 device_test(
     name = "sweep_test",
-    slow_on_double = True,
+    srcs = ["every_dtype.cc"],
+    slow_on = ["cuda"],
     deps = [":harness"],
 )
 
 device_test(
     name = "random_graph_test",
     quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "54"},
-    slow_on_double = True,
+    slow_on = [
+        "ascend",
+        "cuda",
+    ],
     deps = [
         ":harness",
         ":random_graphs",

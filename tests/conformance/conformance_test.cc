@@ -1,7 +1,10 @@
 // Runs every case of the tables on every device, in every way that it can be run.
 #include <algorithm>
+#include <cmath>
 
+#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 
@@ -28,6 +31,15 @@ int RowInputs(const Case& test, const std::vector<Tensor>& inputs, const Tensor&
   return std::ranges::all_of(inputs, matches) ? (1 << inputs.size()) - 1 : kNotByRows;
 }
 
+bool AllFinite(const std::vector<Tensor>& tensors) {
+  return std::ranges::all_of(tensors, [](const Tensor& tensor) {
+    for (int64_t i = 0; IsFloat(tensor.dtype()) && i < tensor.element_count(); ++i) {
+      if (!std::isfinite(std::get<double>(internal::ScalarAt(tensor, i).value()))) return false;
+    }
+    return true;
+  });
+}
+
 class Conformance : public OnDevice {
  protected:
   void Expect(const std::vector<Case>& cases) {
@@ -35,10 +47,23 @@ class Conformance : public OnDevice {
       const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), test.inputs[0]);
       EXPECT_NO_THROW(Expect(test));
     }
+    EXPECT_GT(cases_run_, 0);
+  }
+
+  // A 310P promises nothing for infinities and NaN, and may refuse what `check` says that it will.
+  bool Departs(const Case& test, const std::vector<Tensor>& inputs,
+               const std::vector<Tensor>& outputs) {
+    const Graph graph = Must(BuildCase(test.op, inputs, Inputs::kSymbolic, test.fixed_inputs));
+    const std::vector<absl::Status> refused = internal::ascend::RefusedNodes(graph, *chip_);
+    for (const absl::Status& refusal : refused)
+      EXPECT_TRUE(Fails(RunCase(graph, inputs, device_), refusal.message()));
+    return !refused.empty() || !AllFinite(inputs) || !AllFinite(outputs);
   }
 
   void Expect(const Case& test) {
     const std::vector<Tensor> inputs = Parse(test.inputs), outputs = Parse(test.outputs);
+    if (saturates() && Departs(test, inputs, outputs)) return;
+    ++cases_run_;
     Random random(1);
     std::vector<Tensor> strided = inputs;
     for (Tensor& tensor : strided) tensor = Scrambled(tensor, random);
@@ -64,6 +89,8 @@ class Conformance : public OnDevice {
     const absl::StatusOr<Graph> graph = BuildCase(test.op, inputs, kind, test.fixed_inputs);
     return graph.ok() ? RunCase(*graph, inputs, device_).status() : graph.status();
   }
+
+  int cases_run_ = 0;
 };
 
 TEST_P(Conformance, Arithmetic) { Expect(ArithmeticCases()); }
@@ -72,7 +99,11 @@ TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
 TEST_P(Conformance, Cumulative) { Expect(CumulativeCases()); }
 TEST_P(Conformance, Extreme) { Expect(ExtremeCases()); }
 TEST_P(Conformance, Gather) { Expect(GatherCases()); }
-TEST_P(Conformance, Image) { Expect(ImageCases()); }
+TEST_P(Conformance, Image) {
+  Expect(ImageCases());
+  // Four have an infinity or NaN. No chip may refuse any.
+  EXPECT_EQ(cases_run_, ImageCases().size() - (saturates() ? 4 : 0));
+}
 TEST_P(Conformance, Layer) { Expect(LayerCases()); }
 TEST_P(Conformance, Logic) { Expect(LogicCases()); }
 TEST_P(Conformance, Math) { Expect(MathCases()); }
@@ -128,7 +159,9 @@ TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
     // An error found before the symbols are bound shows them in the types that end its message.
     const std::string rule = test.message.substr(0, test.message.rfind("; "));
-    EXPECT_TRUE(Fails(BuildAndRun(test, Inputs::kSymbolic), rule));
+    const absl::Status status = BuildAndRun(test, Inputs::kSymbolic);
+    // A refusal comes before any size is known.
+    if (!saturates() || !absl::IsUnimplemented(status)) EXPECT_TRUE(Fails(status, rule));
   }
 }
 

@@ -1,11 +1,12 @@
-// Each formula in each dtype, against the reference, whichever way the double fills CANN's
-// silences. A 310P is held to the same for all that involves no float arithmetic.
+// The exact ops in each dtype, and with operands that are known numbers, against the reference.
+// Ascend has a formula of its own for most of these. A 310P is spared only float arithmetic.
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/tests/engine/backends/ascend_lowering/fixture.h"
+#include "stillgraph/tests/conformance/harness.h"
+#include "stillgraph/tests/support/devices.h"
 
 namespace stillgraph::test {
 namespace {
@@ -13,17 +14,15 @@ namespace {
 using enum DType;
 using internal::kAllDTypes;
 
-struct Setting {
-  const char* name;
-  const char* soc;
-  bool contrary;
-};
-
-class Formulas : public OnChip, public ::testing::WithParamInterface<Setting> {
+class EveryDType : public OnDevice {
  protected:
-  void SetUp() override { Become({.soc = GetParam().soc, .contrary = GetParam().contrary}); }
-
-  bool saturates() const { return GetParam().soc == std::string_view(k310P); }
+  AssertionResult Agrees(const Graph& graph, const std::vector<Tensor>& inputs) {
+    return AllSame(RunCase(graph, inputs, device_),
+                   Must(RunCase(graph, inputs, Device::Reference())));
+  }
+  AssertionResult Agrees(const Op& op, const std::vector<Tensor>& inputs) {
+    return Agrees(Must(BuildCase(op, inputs, Inputs::kStatic)), inputs);
+  }
 
   void ForEach(bool (*is_wanted)(DType), const std::function<void(DType)>& test) const {
     for (const DType dtype : kAllDTypes) {
@@ -49,18 +48,22 @@ class Formulas : public OnChip, public ::testing::WithParamInterface<Setting> {
     }
   }
 
+  Tensor Any(DType dtype, const Sizes& sizes) { return RandomTensor(dtype, sizes, random_); }
+  Tensor Small(DType dtype, const Sizes& sizes) { return SmallNumbers(dtype, sizes, random_); }
   Tensor Between(DType dtype, const Sizes& sizes, int64_t least, int64_t most) {
     const auto number = [&](int64_t) {
       return std::uniform_int_distribution(least, most)(random_);
     };
     return Must(internal::TensorFrom(number, dtype, sizes));
   }
+
+  Random random_{5};
 };
 
 bool IsAny(DType) { return true; }
 bool IsNumber(DType dtype) { return dtype != kBool; }
 
-TEST_P(Formulas, IntegerArithmetic) {
+TEST_P(EveryDType, IntegerArithmetic) {
   const Op op = [](In x) {
     const Value &a = x[0], &b = x[1], divisor = Where(b == 0, 1, b);
     return Out{a + b,
@@ -82,7 +85,7 @@ TEST_P(Formulas, IntegerArithmetic) {
   ForEach(IsInteger, [&](DType dtype) { ExpectBinary(op, Any(dtype, {999}), Any(dtype, {999})); });
 }
 
-TEST_P(Formulas, ShiftsAndPowers) {
+TEST_P(EveryDType, ShiftsAndPowers) {
   const Op shifts = OP(Out{BitwiseLeftShift(x[0], x[1]), BitwiseRightShift(x[0], x[1])});
   ForEach(IsInteger, [&](DType dtype) {
     const Tensor values = Any(dtype, {999});
@@ -94,7 +97,7 @@ TEST_P(Formulas, ShiftsAndPowers) {
   });
 }
 
-TEST_P(Formulas, ExactFunctionsOfFloats) {
+TEST_P(EveryDType, ExactFunctionsOfFloats) {
   const Op binary = OP(Out{Minimum(x[0], x[1]), Maximum(x[0], x[1]), x[0] % x[1], x[0] / x[1],
                            FloorDivide(x[0], x[1]), CopySign(x[0], x[1])});
   const Op unary = OP(Out{Floor(x[0]), Ceil(x[0]), Trunc(x[0]), Round(x[0]), -x[0], Sqrt(x[0]),
@@ -109,7 +112,7 @@ TEST_P(Formulas, ExactFunctionsOfFloats) {
 }
 
 // Just beside a tie of the narrow float, where rounding first to a wider one would land on the tie.
-TEST_P(Formulas, CastsRoundOnce) {
+TEST_P(EveryDType, CastsRoundOnce) {
   const std::tuple<const char*, DType, const char*> cases[] = {
       {"f64 [1.00048828125001, 1.00146484374999, -1.00048828125001, 2.98023223876954e-8]", kF16,
        "f16 [1.001, 1.001, -1.001, 5.96e-8]"},
@@ -124,11 +127,12 @@ TEST_P(Formulas, CastsRoundOnce) {
   };
   for (const auto& [input, dtype, expected] : cases) {
     if (saturates() && dtype == kBF16) continue;
-    EXPECT_TRUE(AllSame(Run(OP(Cast(x[0], dtype)), {T(input)}), {T(expected)})) << input;
+    const Graph graph = Must(BuildCase(OP(Cast(x[0], dtype)), {T(input)}, Inputs::kStatic));
+    EXPECT_TRUE(AllSame(RunCase(graph, {T(input)}, device_), {T(expected)})) << input;
   }
 }
 
-TEST_P(Formulas, CastsOfIntegersAndToThem) {
+TEST_P(EveryDType, CastsOfIntegersAndToThem) {
   const Op op = [](In x) {
     Out out;
     for (const DType to : kAllDTypes) {
@@ -142,7 +146,7 @@ TEST_P(Formulas, CastsOfIntegersAndToThem) {
   EXPECT_TRUE(Agrees(op, {T("f32 [3e9, -3e9, 1e18, 1.5e19, -1e30, 255.9, -0.9]")}));
 }
 
-TEST_P(Formulas, ClassesAndOrdersOfFloats) {
+TEST_P(EveryDType, ClassesAndOrdersOfFloats) {
   const Op op = OP(Out{IsNan(x[0]), IsInf(x[0]), IsFinite(x[0])});
   for (const DType dtype : {kF16, kF32, kF64}) EXPECT_TRUE(Agrees(op, {Any(dtype, {5000})}));
   const Op orders = OP(Out{Min(x[0], {.axes = {1}}), Max(x[0], {.axes = {1}}),
@@ -150,7 +154,7 @@ TEST_P(Formulas, ClassesAndOrdersOfFloats) {
   for (const DType dtype : {kF32, kF64}) EXPECT_TRUE(Agrees(orders, {Any(dtype, {2000, 4})}));
 }
 
-TEST_P(Formulas, ExtremesOfLongAxes) {
+TEST_P(EveryDType, ExtremesOfLongAxes) {
   const Op op = OP(Out{ArgMin(x[0], {.axis = 1}), ArgMax(x[0], {.axis = 1}), Min(x[0]), Max(x[0])});
   for (const Sizes& sizes : {Sizes{1, 16383, 1}, {1, 16384, 1}, {2, 16385, 3}, {1, 140001, 1}}) {
     EXPECT_TRUE(Agrees(op, {Between(kI32, sizes, INT32_MIN, INT32_MAX)}));
@@ -159,7 +163,7 @@ TEST_P(Formulas, ExtremesOfLongAxes) {
   }
 }
 
-TEST_P(Formulas, SortsScansAndProducts) {
+TEST_P(EveryDType, SortsScansAndProducts) {
   const Op sorts = OP(Out{Sort(x[0]), ArgSort(x[0], {.descending = true}), TopK(x[0], 3).indices});
   const Op scans = OP(Out{CumulativeSum(x[0], {.axis = 1}), CumulativeProd(x[0], {.axis = 1})});
   ForEach(IsNumber, [&](DType dtype) {
@@ -173,7 +177,7 @@ TEST_P(Formulas, SortsScansAndProducts) {
   EXPECT_TRUE(Agrees(OP(MatMul(x[0], x[1])), {Any(kI32, {300, 101}), Any(kI32, {101, 400})}));
 }
 
-TEST_P(Formulas, Scatters) {
+TEST_P(EveryDType, Scatters) {
   using enum ScatterMode;
   ForEach(IsNumber, [&](DType dtype) {
     const std::vector<Tensor> inputs = {Any(dtype, {2, 40, 3}), Between(kI64, {101}, -40, 39),
@@ -188,7 +192,7 @@ TEST_P(Formulas, Scatters) {
   }
 }
 
-TEST_P(Formulas, Gathers) {
+TEST_P(EveryDType, Gathers) {
   for (const DType dtype : {kBool, kU16, kF32, kU64}) {
     const Tensor table = Scrambled(Any(dtype, {4, 5, 6}), random_);
     for (int64_t axis = 0; axis < 3; ++axis) {
@@ -204,7 +208,7 @@ TEST_P(Formulas, Gathers) {
   }
 }
 
-TEST_P(Formulas, MoreAxesThanAnOperatorTakes) {
+TEST_P(EveryDType, MoreAxesThanAnOperatorTakes) {
   const Sizes all(11, 2), alternate = {2, 1, 2, 1, 2, 1, 2, 1, 2, 1, 2};
   const Op op = OP(Out{Transpose(x[0]) - x[1], Where(x[0] > 3, x[1], 7), Flip(x[0], {1, 4}),
                        Max(x[0], {.axes = {0, 2, 4, 6, 8, 10}}), Concat({x[0], Transpose(x[0])})});
@@ -216,11 +220,18 @@ TEST_P(Formulas, MoreAxesThanAnOperatorTakes) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Formulas,
-                         ::testing::Values(Setting{"910B", k910B, false},
-                                           Setting{"Contrary910B", k910B, true},
-                                           Setting{"Contrary310P", k310P, true}),
-                         [](const auto& each) { return each.param.name; });
+// NVRTC would take many minutes over these thousands of graphs.
+std::vector<DeviceUnderTest> AllButCuda() {
+  std::vector<DeviceUnderTest> devices = FastDevices();
+  std::erase_if(devices, [](const DeviceUnderTest& device) {
+    return device.kind == DeviceUnderTest::kGpu || device.kind == DeviceUnderTest::kCudaDouble;
+  });
+  return devices;
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryDType, ::testing::ValuesIn(AllButCuda()),
+                         ::testing::PrintToStringParamName());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(EveryDType);
 
 }  // namespace
 }  // namespace stillgraph::test

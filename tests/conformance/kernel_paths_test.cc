@@ -9,7 +9,7 @@ namespace {
 
 using enum DType;
 
-class KernelPaths : public OnDevice {
+class KernelPaths : public OnIeeeDevice {
  protected:
   // Every size is a symbol, so one compilation serves all the sizes of a rank.
   AssertionResult Agrees(const Op& op, const std::vector<Tensor>& inputs) {

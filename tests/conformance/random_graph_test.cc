@@ -14,7 +14,7 @@ int GraphCount() {
   return asked ? std::stoi(asked) : 900;
 }
 
-class RandomGraphs : public OnDevice {
+class RandomGraphs : public OnIeeeDevice {
  protected:
   // In halves, which can run side by side.
   void AgreeWithTheUnfusedReference(int first_seed) {

@@ -15,7 +15,7 @@ using internal::kAllDTypes;
 // A prime, so that as the rows repeat, each value passes through every lane.
 constexpr int64_t kRows = 509;
 
-class Sweep : public OnDevice {
+class Sweep : public OnIeeeDevice {
  protected:
   AssertionResult Agrees(const Op& op, const std::vector<Tensor>& inputs) {
     const Graph graph = Must(BuildCase(op, inputs, Inputs::kStatic));

@@ -107,7 +107,7 @@ double UlpError(T actual, Long truth) {
   return std::ldexp(std::abs(got - wanted), Limits::digits - 1 - exponent);
 }
 
-class Ulp : public OnDevice {
+class Ulp : public OnIeeeDevice {
  protected:
   template <class T>
   void Measure() {

@@ -12,6 +12,8 @@ sg_library(
     hdrs = glob(["*.h"]),
     deps = [
         "//:stillgraph",
+        "//engine/backends/ascend",
+        "//engine/backends/ascend/lowering",
         "//engine/backends/cpu:kernels",
         "//tests/fakes/ascend:double",
         "//tests/fakes/cuda:double",

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "hwy/targets.h"
+#include "stillgraph/engine/backends/ascend/npu.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/core/extents.h"
 #include "stillgraph/tests/fakes/ascend/double.h"
@@ -28,11 +29,6 @@ const absl::StatusOr<Device>& SharedCuda() {
   return *device;
 }
 
-const absl::StatusOr<Device>& SharedAscend() {
-  static const auto* const device = new absl::StatusOr(Device::Ascend(0, {.pool_bytes = 0}));
-  return *device;
-}
-
 bool tests_streams = false;
 
 }  // namespace
@@ -46,7 +42,11 @@ std::vector<DeviceUnderTest> FastDevices() {
   if (OnlyDevice() == "ascend_double") {
     return {{.name = "AscendDouble", .kind = kAscendDouble},
             {.name = "AscendDoubleContrary", .kind = kAscendDouble, .contrary = true},
-            {.name = "AscendDoubleOnStream", .kind = kAscendDouble, .on_stream = true}};
+            {.name = "AscendDoubleOnStream", .kind = kAscendDouble, .on_stream = true},
+            {.name = "AscendDouble310P",
+             .kind = kAscendDouble,
+             .contrary = true,
+             .soc = "Ascend310P3"}};
   }
 #if HWY_ARCH_X86
   return {{"AVX512", kCpu, HWY_AVX3},
@@ -67,13 +67,18 @@ std::vector<DeviceUnderTest> AllDevices() {
 
 void OnDevice::SetUp() {
   if (GetParam().kind == kCudaDouble) CudaDouble().Reset({});
-  if (GetParam().kind == kAscendDouble) AscendDouble().Reset({.contrary = GetParam().contrary});
+  if (GetParam().kind == kAscendDouble)
+    AscendDouble().Reset({.soc = GetParam().soc, .contrary = GetParam().contrary});
   tests_streams = GetParam().on_stream;
   if (is_accelerator()) {
-    const absl::StatusOr<Device>& shared = GetParam().kind >= kNpu ? SharedAscend() : SharedCuda();
-    if (OnlyDevice().empty() && absl::IsUnavailable(shared.status()))
-      GTEST_SKIP() << shared.status().message();
-    device_ = Must(shared);
+    const bool is_npu = GetParam().kind >= kNpu;
+    const absl::StatusOr<Device> opened =
+        is_npu ? Device::Ascend(0, {.pool_bytes = 0}) : SharedCuda();
+    if (OnlyDevice().empty() && absl::IsUnavailable(opened.status()))
+      GTEST_SKIP() << opened.status().message();
+    device_ = Must(opened);
+    namespace ascend = internal::ascend;
+    if (is_npu) chip_ = Must(ascend::NpuInfo::Of(*Must(ascend::Cann::Load()), 0)).chip;
   }
   if (GetParam().kind != kCpu) return;
   const int64_t target = GetParam().highway_target;
@@ -86,8 +91,14 @@ void OnDevice::SetUp() {
   device_ = Device::Cpu({.threads = 3});
 }
 
+void OnIeeeDevice::SetUp() {
+  OnDevice::SetUp();
+  if (saturates()) GTEST_SKIP() << "the " << chip_->name << " saturates";
+}
+
 void OnDevice::TearDown() {
   hwy::SetSupportedTargetsForTest(0);
+  device_ = Device::Reference();
   if (GetParam().kind == kCudaDouble)
     EXPECT_EQ(CudaDouble().Complaints(), std::vector<std::string>());
   if (GetParam().kind == kAscendDouble)

@@ -5,11 +5,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "stillgraph/engine/backends/ascend/lowering/chip.h"
 #include "stillgraph/stillgraph.h"
 
 namespace stillgraph::test {
@@ -21,7 +23,9 @@ struct DeviceUnderTest {
   Kind kind;
   int64_t highway_target = 0;
   bool on_stream = false;
-  bool contrary = false;  // As the Ascend double's setting.
+  // Settings of the Ascend double.
+  bool contrary = false;
+  const char* soc = "Ascend910B4";
 
   friend void PrintTo(const DeviceUnderTest& device, std::ostream* out) { *out << device.name; }
 };
@@ -38,8 +42,16 @@ class OnDevice : public ::testing::TestWithParam<DeviceUnderTest> {
 
   bool is_reference() const { return GetParam().kind == DeviceUnderTest::kReference; }
   bool is_accelerator() const { return GetParam().kind >= DeviceUnderTest::kGpu; }
+  bool saturates() const { return chip_ && chip_->saturates; }
 
   Device device_ = Device::Reference();
+  std::optional<internal::ascend::Chip> chip_;  // Of an NPU.
+};
+
+// For tests whose floats may be anything. It also skips a chip that has no infinities and no NaN.
+class OnIeeeDevice : public OnDevice {
+ protected:
+  void SetUp() override;
 };
 
 // Whether the current test is to queue its runs on a stream.

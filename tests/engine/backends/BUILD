@@ -11,7 +11,7 @@ device_test(
     name = "huge_tensor_test",
     # Unfused, they need more memory than a test may take.
     doubles = ["cuda"],
-    slow_on_double = True,
+    slow_on = ["cuda"],
     tags = ["no_sanitizer"],
     deps = ["//tests/support"],
 )

@@ -8,19 +8,9 @@ sg_library(
 )
 
 sg_test(
-    name = "formulas_test",
-    timeout = "long",
-    deps = [":fixture"],
-)
-
-sg_test(
     name = "chips_test",
     srcs = ["script_test.cc"],
-    deps = [
-        ":fixture",
-        "//engine/backends/ascend/lowering",
-        "//tests/conformance:cases",
-    ],
+    deps = [":fixture"],
 )
 
 sg_test(

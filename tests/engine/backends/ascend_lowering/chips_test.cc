@@ -1,63 +1,17 @@
 // What differs from chip to chip: each departure is refused by name, or is the documented one.
 #include <algorithm>
-#include <cmath>
 
-#include "absl/strings/match.h"
-#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
-#include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/tests/engine/backends/ascend_lowering/fixture.h"
 
 namespace stillgraph::test {
 namespace {
 
 using enum DType;
-using internal::ascend::Chip;
-using internal::ascend::RefusedNodes;
-
-std::vector<Tensor> Parse(const std::vector<std::string>& texts) {
-  std::vector<Tensor> tensors(texts.size());
-  std::ranges::transform(texts, tensors.begin(), T);
-  return tensors;
-}
-
-bool AllFinite(const std::vector<Tensor>& tensors) {
-  return std::ranges::all_of(tensors, [](const Tensor& tensor) {
-    for (int64_t i = 0; IsFloat(tensor.dtype()) && i < tensor.element_count(); ++i) {
-      if (!std::isfinite(std::get<double>(internal::ScalarAt(tensor, i).value()))) return false;
-    }
-    return true;
-  });
-}
-
-class Chips : public OnChip {
- protected:
-  // Gives how many ran. `check` must foresee each refusal, in the same words.
-  int ExpectOfFiniteCases(const std::vector<Case>& cases) {
-    int ran = 0;
-    for (const Case& test : cases) {
-      const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), test.inputs[0]);
-      const std::vector<Tensor> inputs = Parse(test.inputs), outputs = Parse(test.outputs);
-      if (!AllFinite(inputs) || !AllFinite(outputs)) continue;
-      const Graph graph = Must(BuildCase(test.op, inputs, Inputs::kStatic));
-      const auto results = RunCase(graph, inputs, device_);
-      const std::vector<absl::Status> refused = RefusedNodes(graph, Must(Chip::Named("310P")));
-      if (refused.empty()) {
-        EXPECT_TRUE(AllSame(results, outputs));
-        ++ran;
-      } else {
-        EXPECT_TRUE(absl::IsUnimplemented(results.status()));
-        EXPECT_TRUE(Fails(results, refused[0].message()));
-      }
-    }
-    return ran;
-  }
-};
+using Chips = OnChip;
 
 TEST_F(Chips, A310PRunsTheImageReductions) {
   for (const bool contrary : {false, true}) {
     Become({.soc = k310P, .contrary = contrary});
-    // All but the four with an infinity or NaN.
-    EXPECT_EQ(ExpectOfFiniteCases(ImageCases()), ImageCases().size() - 4);
     const Op op = [](In x) {
       Out out = MinMaxLoc(Slice(x[0], {.axis = 2, .end = 1}));
       out.insert(out.end(), {ChannelSum(x[0]), ChannelAbsSum(x[0]), ChannelSqrSum(x[0])});
@@ -75,32 +29,6 @@ TEST_F(Chips, A310PRunsTheImageReductions) {
         EXPECT_TRUE(Agrees(op, {Scrambled(image, random_)})) << image.type().ToString();
       }
     }
-  }
-}
-
-TEST_F(Chips, A310PGetsEveryFiniteCaseRightOrRefusesIt) {
-  Become({.soc = k310P, .contrary = true});
-  for (const auto cases : {ArithmeticCases,
-                           CastCases,
-                           ComparisonCases,
-                           CumulativeCases,
-                           ExtremeCases,
-                           GatherCases,
-                           LayerCases,
-                           LogicCases,
-                           MathCases,
-                           PieceCases,
-                           PowerAndRemainderCases,
-                           ReductionCases,
-                           ScatterCases,
-                           SearchCases,
-                           ShapeCases,
-                           SignAndRoundingCases,
-                           SortingCases,
-                           SparseCases,
-                           StatisticsCases,
-                           ViewCases}) {
-    EXPECT_GT(ExpectOfFiniteCases(cases()), 0);
   }
 }
 

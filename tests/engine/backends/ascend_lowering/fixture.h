@@ -28,9 +28,7 @@ class OnChip : public ::testing::Test {
   }
 
   AssertionResult Agrees(const Op& op, const std::vector<Tensor>& inputs) {
-    return Agrees(Must(BuildCase(op, inputs, Inputs::kStatic)), inputs);
-  }
-  AssertionResult Agrees(const Graph& graph, const std::vector<Tensor>& inputs) {
+    const Graph graph = Must(BuildCase(op, inputs, Inputs::kStatic));
     return AllSame(RunCase(graph, inputs, device_),
                    Must(RunCase(graph, inputs, Device::Reference())));
   }
