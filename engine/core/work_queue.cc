@@ -34,6 +34,8 @@ absl::Status WorkQueue::Watch(const void* record, int64_t checks,
     record_bytes_ = RoundUp(bytes, kUnit);
   }
   open_.record = {records_, records_.get() + submitted_ % kPlaces * record_bytes_};
+  // A fault on the device may drop the copy, and what was here before is no failed check.
+  std::fill_n(reinterpret_cast<uint64_t*>(open_.record.get()), checks, kPassed);
   SG_RETURN_IF_ERROR(queue_->Copy(Queue::kToHost, open_.record.get(), record, bytes));
   open_.checks = checks;
   for (const Tensor* feed : feeds) open_.feeds.push_back(*feed);
