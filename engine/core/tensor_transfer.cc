@@ -1,4 +1,7 @@
 // The members of Tensor that concern a device's memory.
+#include <memory>
+#include <string>
+#include <string_view>
 #include <utility>
 
 #include "stillgraph/engine/core/extents.h"
@@ -20,10 +23,27 @@ int64_t DenseBytes(const Tensor& tensor) {
   return tensor.element_count() * ByteSize(tensor.dtype());
 }
 
+// The deleter of pinned memory. One vendor's library takes what another's has pinned for ordinary
+// memory.
+struct Pinning {
+  void operator()(std::byte*) { memory = nullptr; }
+
+  std::shared_ptr<std::byte> memory;
+  std::string kind;
+};
+
+// "cuda" for "cuda:0".
+std::string_view KindOf(std::string_view place) { return place.substr(0, place.find(':')); }
+
+bool IsPinnedFor(const Tensor& host, const Tensor& on_device) {
+  const auto* const pinning = std::get_deleter<Pinning>(Access::Owner(host));
+  return Access::IsPinned(host) && pinning != nullptr && pinning->kind == KindOf(on_device.place());
+}
+
 // A view comes back with its gaps, and the host picks out the elements.
 absl::Status Download(const Tensor& from, const Tensor& to, WorkQueue& work) {
   if (from.is_dense() && to.is_dense()) {
-    return Access::IsPinned(to)
+    return IsPinnedFor(to, from)
                ? work.queue().Copy(Queue::kToHost, Access::Address(to), Access::Address(from),
                                    DenseBytes(to))
                : work.staging().ToHost(Access::Address(to), Access::Address(from), DenseBytes(to));
@@ -44,7 +64,7 @@ absl::Status Upload(const Tensor& from, const Tensor& to, WorkQueue& work) {
   if (from.is_dense() && !from.on_host()) {
     return work.queue().Copy(Queue::kWithinDevice, target, Access::Address(from), DenseBytes(to));
   }
-  if (from.is_dense() && Access::IsPinned(from)) {
+  if (from.is_dense() && IsPinnedFor(from, to)) {
     return work.queue().Copy(Queue::kToDevice, target, from.data(), DenseBytes(to));
   }
   if (from.is_dense()) return work.staging().ToDevice(target, from.data(), DenseBytes(to));
@@ -117,9 +137,12 @@ absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes, const Devi
 
 absl::StatusOr<Tensor> Tensor::Pinned(DType dtype, const Sizes& sizes, const Device& device) {
   if (device.accelerator() == nullptr) return Empty(dtype, sizes);
-  SG_ASSIGN_OR_RETURN(Tensor tensor, TensorAccess::Empty(dtype, sizes, nullptr, [&](int64_t bytes) {
-                        return device.accelerator()->AllocatePinned(bytes);
-                      }));
+  const auto pin = [&](int64_t bytes) -> Accelerator::Memory {
+    SG_ASSIGN_OR_RETURN(const auto memory, device.accelerator()->AllocatePinned(bytes));
+    const std::string kind(internal::KindOf(device.accelerator()->name()));
+    return std::shared_ptr<std::byte>(memory.get(), internal::Pinning{memory, kind});
+  };
+  SG_ASSIGN_OR_RETURN(Tensor tensor, TensorAccess::Empty(dtype, sizes, nullptr, pin));
   tensor.pinned_ = true;
   return tensor;
 }
@@ -134,8 +157,10 @@ absl::StatusOr<Tensor> Tensor::WrapOnDevice(const Device& device, DType dtype, v
   for (const std::byte* end : {extent.data(), extent.data() + extent.bytes() - 1}) {
     const absl::Status status = tensor.accelerator_->CheckAddress(end);
     if (absl::IsInvalidArgument(status)) {
-      return Invalid("cannot wrap memory as ", tensor.type(), ": its ",
-                     end == extent.data() ? "first" : "last", " byte ", status.message());
+      return internal::Reworded(
+          status,
+          absl::StrCat("cannot wrap memory as ", tensor.type(), ": its ",
+                       end == extent.data() ? "first" : "last", " byte ", status.message()));
     }
     SG_RETURN_IF_ERROR(status);
   }
