@@ -1,22 +1,43 @@
 #include "stillgraph/engine/backends/ascend/npu.h"
 
+#include <mutex>
+#include <shared_mutex>
+
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
 
+// Losing the caller's context would send its work to another device, which is worth a second try.
+bool SucceedsInTwoTries(const Cann& cann, absl::FunctionRef<int()> call) {
+  for (int tries = 0; tries < 2; ++tries) {
+    const int code = call();
+    if (code == 0) return true;
+    cann.ForgetMessage();
+    if (code == kNoContext) break;
+  }
+  return false;
+}
+
 // Null if the thread has none. Releases differ in the code for that, and for one that is gone.
 ContextHandle CurrentContext(const Cann& cann) {
   ContextHandle context = nullptr;
-  if (cann.aclrtGetCurrentContext.address(&context) == 0) return context;
-  cann.ForgetMessage();
-  return nullptr;
+  const auto get = [&] { return cann.aclrtGetCurrentContext.address(&context); };
+  return SucceedsInTwoTries(cann, get) ? context : nullptr;
 }
 
 // This fails if the context's device has been reset since, and then there is nothing to keep.
 void Restore(const Cann& cann, ContextHandle context) {
-  if (context != nullptr && cann.aclrtSetCurrentContext.address(context) != 0) cann.ForgetMessage();
+  if (context != nullptr)
+    SucceedsInTwoTries(cann, [&] { return cann.aclrtSetCurrentContext.address(context); });
+}
+
+// Closing a device may destroy the context that another thread is about to restore. Opening takes
+// seconds, so that only shares this.
+std::shared_mutex& ClosingMutex() {
+  static auto& mutex = *new std::shared_mutex;
+  return mutex;
 }
 
 }  // namespace
@@ -35,17 +56,20 @@ absl::StatusOr<NpuInfo> NpuInfo::Of(const Cann& cann, int number) {
 absl::StatusOr<std::shared_ptr<const Npu>> Npu::Open(int number) {
   SG_ASSIGN_OR_RETURN(std::unique_ptr<const Cann> cann, Cann::Load());
   SG_ASSIGN_OR_RETURN(NpuInfo info, NpuInfo::Of(*cann, number));
+  const std::shared_lock lock(ClosingMutex());
   const ContextHandle before = CurrentContext(*cann);
   SG_RETURN_IF_ERROR(cann->aclrtSetDevice(number));
-  auto npu = std::make_shared<Npu>(std::move(cann), std::move(info));
-  const absl::Status status = npu->cann().aclrtGetCurrentContext(&npu->context_);
-  Restore(npu->cann(), before);
+  ContextHandle context = nullptr;
+  const absl::Status status = cann->aclrtGetCurrentContext(&context);
+  if (!status.ok()) cann->aclrtResetDevice(number).IgnoreError();
+  Restore(*cann, before);
   SG_RETURN_IF_ERROR(status);
-  return npu;
+  return std::make_shared<Npu>(std::move(cann), std::move(info), context);
 }
 
 // This gives up only our own reference to the device.
 Npu::~Npu() {
+  const std::lock_guard lock(ClosingMutex());
   const ContextHandle before = CurrentContext(*cann_);
   cann_->aclrtResetDevice(info_.number).IgnoreError();
   if (before != context_) Restore(*cann_, before);

@@ -28,8 +28,8 @@ class Npu {
   using Work = absl::FunctionRef<absl::Status(const Cann&)>;
 
   static absl::StatusOr<std::shared_ptr<const Npu>> Open(int number);
-  Npu(std::unique_ptr<const Cann> cann, NpuInfo info)
-      : cann_(std::move(cann)), info_(std::move(info)) {}
+  Npu(std::unique_ptr<const Cann> cann, NpuInfo info, ContextHandle context)
+      : cann_(std::move(cann)), info_(std::move(info)), context_(context) {}
   ~Npu();
 
   const Cann& cann() const { return *cann_; }
@@ -43,7 +43,7 @@ class Npu {
  private:
   const std::unique_ptr<const Cann> cann_;
   const NpuInfo info_;
-  ContextHandle context_ = nullptr;
+  const ContextHandle context_;
 };
 
 // A handle that is destroyed with this, and keeps its context alive until then.
