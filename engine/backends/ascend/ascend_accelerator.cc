@@ -42,6 +42,11 @@ class AscendQueue : public Queue {
  public:
   explicit AscendQueue(const std::shared_ptr<const Npu>& npu) : own_(npu) {}
 
+  // CANN wants a stream idle before it is destroyed, and the user may have added to ours.
+  ~AscendQueue() override {
+    if (own_.get() != nullptr) AscendQueue::Drain().IgnoreError();
+  }
+
   absl::Status Create() {
     SG_RETURN_IF_ERROR(
         npu().With([&](const Cann& cann) { return cann.aclrtCreateStream(own_.place()); }));
@@ -146,8 +151,13 @@ class AscendAccelerator : public Accelerator {
       PointerAttributes found[2] = {};  // The second is room for a release in which it has grown.
       // Releases differ in whether memory that they do not know is an error.
       const int code = cann.aclrtPointerGetAttributes.address(address, found);
-      if (code != 0) cann.ForgetMessage();
-      if (code != 0 || found->place != kOnDevice) return Invalid("is not in the memory of any NPU");
+      constexpr std::string_view kNowhere = "is not in the memory of any NPU";
+      if (code != 0) {
+        const absl::Status cause =
+            Within(kNowhere, cann.Failure("aclrtPointerGetAttributes", code));
+        return Reworded(cause, absl::StatusCode::kInvalidArgument, cause.message());
+      }
+      if (found->place != kOnDevice) return Invalid(kNowhere);
       return found->device == npu_->info().number
                  ? absl::OkStatus()
                  : Invalid("is on ascend:", found->device, ", not ", name());
