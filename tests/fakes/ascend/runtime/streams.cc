@@ -163,6 +163,10 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* statu
                                 aclmdlRI* model) {
   return Serve(__func__, kNeedsContext, [&] {
     Require(status != nullptr || model != nullptr, kInvalidParam, "both results are null");
+    // No breach: this must be asked before an event may probe the stream's context.
+    if (stream != nullptr && Find<Stream>(stream)->context != CurrentContext().handle) {
+      Decline(kStreamContext, "the stream belongs to another context");
+    }
     const uintptr_t capture = StreamOfCurrentContext(stream)->model;
     if (status != nullptr) {
       *status =
