@@ -16,6 +16,7 @@ sg_test(
     deps = [
         "//tests/conformance:random_graphs",
         "//tests/support",
+        "//tests/support/allocations",
     ],
 )
 

@@ -1,29 +1,7 @@
 // A program of its own, because it replaces the allocator's entry points in order to count.
-#include <atomic>
-#include <cstdlib>
-#include <new>
-
 #include "stillgraph/tests/conformance/random_graphs.h"
+#include "stillgraph/tests/support/allocations/counter.h"
 #include "stillgraph/tests/support/testing.h"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-
-void* Counted(void* memory) {
-  ++allocations;
-  return memory ? memory : throw std::bad_alloc();
-}
-}  // namespace
-
-// The engine's own buffers come with a shared_ptr, so they are counted here too.
-void* operator new(size_t bytes) { return Counted(std::malloc(bytes)); }
-void* operator new(size_t bytes, std::align_val_t alignment) {
-  return Counted(std::aligned_alloc(static_cast<size_t>(alignment), bytes));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
 
 namespace stillgraph::test {
 namespace {
@@ -35,9 +13,9 @@ int64_t AllocationsOfRun(Context& context, const Executable& executable,
                          const std::vector<Tensor>& feeds, const RunOptions& options = {}) {
   std::vector<Tensor> outputs(executable.fetches().size());
   EXPECT_EQ(Context(executable).Run(feeds, absl::MakeSpan(outputs)), absl::OkStatus());
-  const int64_t before = allocations;
-  const absl::Status status = context.Run(feeds, absl::MakeSpan(outputs), options);
-  const int64_t count = allocations - before;
+  absl::Status status;
+  const int64_t count =
+      AllocationsDuring([&] { status = context.Run(feeds, absl::MakeSpan(outputs), options); });
   EXPECT_EQ(status, absl::OkStatus());
   return count;
 }

@@ -33,7 +33,10 @@ sg_library(
 sg_test(
     name = "allocation_test",
     tags = ["no_sanitizer"],
-    deps = [":fixture"],
+    deps = [
+        ":fixture",
+        "//tests/support/allocations",
+    ],
 )
 
 sg_test(

@@ -2,15 +2,15 @@
 #include <dlfcn.h>
 #include <unwind.h>
 
-#include <cstdlib>
 #include <cstring>
-#include <new>
 
 #include "stillgraph/tests/engine/backends/cuda/fixture.h"
+#include "stillgraph/tests/support/allocations/counter.h"
 
+namespace stillgraph::test {
 namespace {
-thread_local bool counting = false;
-thread_local int64_t allocations = 0;
+
+using HostAllocation = CudaTest;
 
 bool CalledByTheDouble() {
   const auto look = [](_Unwind_Context* frame, void* found) {
@@ -28,34 +28,14 @@ bool CalledByTheDouble() {
   return found;
 }
 
-void* Counted(void* memory) {
-  allocations += counting && !CalledByTheDouble();
-  return memory ? memory : throw std::bad_alloc();
-}
-}  // namespace
-
-void* operator new(size_t bytes) { return Counted(std::malloc(bytes)); }
-void* operator new(size_t bytes, std::align_val_t alignment) {
-  return Counted(std::aligned_alloc(static_cast<size_t>(alignment), bytes));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
-
-namespace stillgraph::test {
-namespace {
-
-using HostAllocation = CudaTest;
-
 // Of the engine's, in the last few of many calls.
 int64_t OnceWarm(absl::FunctionRef<absl::Status()> work) {
   absl::Status status;
   for (int i = 0; i < 80; ++i) status.Update(work());
-  allocations = 0;
-  counting = true;
-  for (int i = 0; i < 3; ++i) status.Update(work());
-  counting = false;
+  const auto thrice = [&] {
+    for (int i = 0; i < 3; ++i) status.Update(work());
+  };
+  const int64_t allocations = AllocationsDuring(thrice, CalledByTheDouble);
   EXPECT_OK(status);
   return allocations;
 }
