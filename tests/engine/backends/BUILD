@@ -1,5 +1,5 @@
 load("//tests:defs.bzl", "device_test")
-load("//tools/build:defs.bzl", "sg_test")
+load("//tools/build:defs.bzl", "sg_library", "sg_test")
 
 sg_test(
     name = "thread_pool_test",
@@ -13,5 +13,17 @@ device_test(
     doubles = ["cuda"],
     slow_on = ["cuda"],
     tags = ["no_sanitizer"],
+    deps = ["//tests/support"],
+)
+
+sg_library(
+    name = "accelerator_testing",
+    testonly = True,
+    srcs = ["accelerator_testing.cc"],
+    hdrs = [
+        "accelerator_testing.h",
+        "scenario_steps.h",
+    ],
+    visibility = [":__subpackages__"],
     deps = ["//tests/support"],
 )

@@ -7,8 +7,8 @@ sg_library(
     hdrs = ["fixture.h"],
     deps = [
         "//engine/backends/cuda",
+        "//tests/engine/backends:accelerator_testing",
         "//tests/fakes/cuda:double",
-        "//tests/support",
     ],
 )
 

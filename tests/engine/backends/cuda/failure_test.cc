@@ -1,12 +1,12 @@
 // Fails each call that a scenario makes, one at a time.
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <set>
 
 #include "absl/strings/match.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/tests/engine/backends/cuda/fixture.h"
+#include "stillgraph/tests/engine/backends/scenario_steps.h"
 
 namespace stillgraph::test {
 namespace {
@@ -14,46 +14,14 @@ namespace {
 using enum DType;
 using Failure = CudaTest;
 
-// Is given a scenario's steps in turn. A step can be done again after it has failed.
-using Attempt = absl::FunctionRef<void(absl::FunctionRef<absl::Status()> step)>;
-
 struct Scenario {
   void (*play)(Attempt);
   CudaControl::Settings settings;
 };
 
-template <class Result>
-Result Get(Attempt attempt, const std::function<absl::StatusOr<Result>()>& make) {
-  std::optional<Result> result;
-  attempt([&]() -> absl::Status {
-    SG_ASSIGN_OR_RETURN(result, make());
-    return absl::OkStatus();
-  });
-  return result.value();
-}
-
 Device Open(Attempt attempt) {
   return Get<Device>(attempt,
                      [] { return Device::Cuda(0, {.pool_bytes = 0, .kernel_cache = ""}); });
-}
-
-Context NewContext(Attempt attempt, const Graph& graph, const Device& gpu) {
-  return Context(Get<Executable>(attempt, [&] { return Compile(graph, gpu); }));
-}
-
-Tensor Upload(Attempt attempt, std::string_view text, const Device& gpu) {
-  return Get<Tensor>(attempt, [&] { return T(text).ToDevice(gpu); });
-}
-
-absl::Status Expect(const Tensor& tensor, std::string_view text) {
-  SG_ASSIGN_OR_RETURN(const Tensor here, tensor.ToHost());
-  EXPECT_TRUE(Same(here, T(text)));
-  return absl::OkStatus();
-}
-
-absl::Status ExpectRefusal(const absl::Status& status) {
-  EXPECT_FALSE(status.ok());
-  return absl::StrContains(status.message(), "index 4") ? absl::OkStatus() : status;
 }
 
 void Copies(Attempt attempt) {
@@ -175,6 +143,7 @@ TEST_P(EachCall, MayFailWithoutHarm) {
       if (status.ok()) return;
       ++reports;
       EXPECT_TRUE(Fails(status, absl::StrCat(symbol, " failed with code ", code, " (")));
+      EXPECT_TRUE(IsFailureOf(status, symbol, code));
       EXPECT_TRUE(symbol == "cuInit" ? absl::IsUnavailable(status) : absl::IsInternal(status));
       EXPECT_OK(step());
     });

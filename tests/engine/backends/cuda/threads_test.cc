@@ -1,5 +1,4 @@
 // Many threads on two GPUs.
-#include <functional>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -9,11 +8,6 @@ namespace stillgraph::test {
 namespace {
 
 using CudaThreads = CudaTest;
-
-void OnFourThreads(const std::function<void(int thread)>& work) {
-  std::jthread threads[4];
-  for (int i = 0; i < 4; ++i) threads[i] = std::jthread(work, i);
-}
 
 Tensor Row(float first, float second) { return Must(Tensor::Of<float>({1, 2}, {first, second})); }
 
