@@ -81,6 +81,27 @@ def _cuda_impl(ctx):
 
 _cuda = repository_rule(implementation = _cuda_impl, environ = ["CONDA_PREFIX", "CUDA_HOME"])
 
+_CANN_RULES = """
+cc_library(name = "headers", hdrs = glob(["include/acl*/**/*.h"]), includes = ["include"])
+"""
+
+# Bazel skips whatever depends on this. @platforms//:incompatible would download rules_license.
+_NO_CANN_RULES = """
+constraint_setting(name = "installation")
+constraint_value(name = "cann_is_installed", constraint_setting = ":installation")
+cc_library(name = "headers", target_compatible_with = [":cann_is_installed"])
+"""
+
+def _cann_impl(ctx):
+    root = ctx.os.environ.get("ASCEND_HOME_PATH")
+    if root and ctx.path(root + "/include/acl/acl.h").exists:
+        ctx.symlink(root + "/include", "include")
+        ctx.file("BUILD", _PUBLIC + _CANN_RULES)
+    else:
+        ctx.file("BUILD", _PUBLIC + _NO_CANN_RULES)
+
+_cann = repository_rule(implementation = _cann_impl, environ = ["ASCEND_HOME_PATH"])
+
 _ABSEIL_TARGETS = [
     "algorithm:algorithm",
     "base:core_headers",
@@ -153,6 +174,7 @@ def stillgraph_repositories():
     _installed_library(name = "cli11", modules = {":cli11": "CLI11"})
     _installed_library(name = "nlohmann_json", modules = {":json": "nlohmann_json"})
     _cuda(name = "cuda")
+    _cann(name = "cann")
     _installed_library(
         name = "stillgraph_tools",
         programs = ["clang-tidy"],

@@ -133,3 +133,29 @@ sg_test(
         ":double",
     ],
 )
+
+sg_library(
+    name = "declarations",
+    hdrs = ["declarations.h"],
+    deps = [
+        "//engine/backends/ascend:api",
+        "//tests/fakes:prototypes",
+    ],
+)
+
+sg_test(
+    name = "declarations_test",
+    deps = [
+        ":cann",
+        ":declarations",
+        "//tests/fakes/ascend/state",
+    ],
+)
+
+sg_test(
+    name = "cann_headers_test",
+    deps = [
+        ":declarations",
+        "@cann//:headers",
+    ],
+)

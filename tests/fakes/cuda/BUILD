@@ -37,6 +37,7 @@ sg_test(
     deps = [
         ":double",
         "//engine/backends/cuda:api",
+        "//tests/fakes:prototypes",
         "@cuda//:headers",
         "@cuda//:toolkit_headers",
     ],

@@ -10,58 +10,37 @@
 
 #include <cstdlib>
 #include <string_view>
-#include <type_traits>
 
 #include "stillgraph/engine/backends/cuda/api.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
+#include "stillgraph/tests/fakes/prototypes.h"
 
-namespace stillgraph::internal::cuda {
-namespace {
+namespace stillgraph::internal {
 
 // Which of NVIDIA's opaque structs each of ours stands for.
-template <class Ours, class Theirs>
-constexpr bool kSameHandle = false;
 template <>
-constexpr bool kSameHandle<ContextHandle, CUcontext> = true;
+constexpr bool kSameHandle<cuda::ContextHandle, CUcontext> = true;
 template <>
-constexpr bool kSameHandle<StreamHandle, CUstream> = true;
+constexpr bool kSameHandle<cuda::StreamHandle, CUstream> = true;
 template <>
-constexpr bool kSameHandle<EventHandle, CUevent> = true;
+constexpr bool kSameHandle<cuda::EventHandle, CUevent> = true;
 template <>
-constexpr bool kSameHandle<GraphHandle, CUgraph> = true;
+constexpr bool kSameHandle<cuda::GraphHandle, CUgraph> = true;
 template <>
-constexpr bool kSameHandle<GraphExecHandle, CUgraphExec> = true;
+constexpr bool kSameHandle<cuda::GraphExecHandle, CUgraphExec> = true;
 template <>
-constexpr bool kSameHandle<ModuleHandle, CUmodule> = true;
+constexpr bool kSameHandle<cuda::ModuleHandle, CUmodule> = true;
 template <>
-constexpr bool kSameHandle<FunctionHandle, CUfunction> = true;
+constexpr bool kSameHandle<cuda::FunctionHandle, CUfunction> = true;
 template <>
-constexpr bool kSameHandle<ProgramHandle, nvrtcProgram> = true;
+constexpr bool kSameHandle<cuda::ProgramHandle, nvrtcProgram> = true;
 #ifdef CUBLAS_VER_MAJOR
 template <>
-constexpr bool kSameHandle<BlasHandle, cublasHandle_t> = true;
+constexpr bool kSameHandle<cuda::BlasHandle, cublasHandle_t> = true;
 #endif
 
-// The types must be the same, but for handles, and an int in the place of an enum.
-template <class Ours, class Theirs>
-constexpr bool Matches() {
-  if constexpr (std::is_same_v<Ours, Theirs> || kSameHandle<Ours, Theirs>) {
-    return true;
-  } else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
-    return Matches<std::remove_pointer_t<Ours>, std::remove_pointer_t<Theirs>>();
-  } else if constexpr (std::is_enum_v<Theirs>) {
-    return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
-  } else {
-    return false;
-  }
-}
-
-template <class Ours, class Theirs>
-constexpr bool kAgree = false;
-template <class Result, class... Ours, class TheirResult, class... Theirs>
-  requires(sizeof...(Ours) == sizeof...(Theirs))
-constexpr bool kAgree<Result(Ours...), TheirResult(Theirs...)> =
-    Matches<Result, TheirResult>() && (Matches<Ours, Theirs>() && ...);
+namespace cuda {
+namespace {
 
 // An argument that is pasted or quoted is not expanded, so the checks see the name as written.
 #define SG_QUOTE(text) #text
@@ -69,8 +48,6 @@ constexpr bool kAgree<Result(Ours...), TheirResult(Theirs...)> =
 #define SG_CHECK_FUNCTION(name, ...)                                                   \
   static_assert(kAgree<int(__VA_ARGS__), decltype(::name)>, #name " has other types"); \
   static_assert(std::string_view(#name) == SG_EXPANDED(name), #name " has a newer version");
-#define SG_CHECK_CONSTANT(name, theirs, value) \
-  static_assert((name) == static_cast<int>(theirs), #name " is not " #theirs);
 
 SG_CUDA_DRIVER_FUNCTIONS(SG_CHECK_FUNCTION)
 SG_NVRTC_FUNCTIONS(SG_CHECK_FUNCTION)
@@ -113,4 +90,5 @@ TEST(Declarations, AreAllInTheDouble) {
 }
 
 }  // namespace
-}  // namespace stillgraph::internal::cuda
+}  // namespace cuda
+}  // namespace stillgraph::internal
