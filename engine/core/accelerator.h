@@ -16,6 +16,7 @@
 namespace stillgraph::internal {
 
 class WorkQueue;
+enum class Vendor : uint8_t;
 
 // A point in a queue's work. It may outlive the queue.
 class Event {
@@ -54,6 +55,7 @@ class Accelerator {
 
   // "cuda:0". Two of one name share their memory and queues.
   const std::string& name() const { return name_; }
+  virtual Vendor vendor() const = 0;
 
   // Aligned as the device's kernels need, and never null. Neither kind may be let go while work is
   // queued on it.

@@ -44,7 +44,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   dtype_ = std::exchange(other.dtype_, DType::kBool);
   dense_ = std::exchange(other.dense_, true);
   writable_ = std::exchange(other.writable_, false);
-  pinned_ = std::exchange(other.pinned_, false);
+  pinned_by_ = std::exchange(other.pinned_by_, internal::Vendor::kNone);
   return *this;
 }
 
@@ -118,7 +118,7 @@ absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const
       Tensor view, Wrap(dtype_, static_cast<std::byte*>(data_) + offset, sizes, strides_, owner_));
   view.accelerator_ = accelerator_;
   view.writable_ = writable_;
-  view.pinned_ = pinned_;
+  view.pinned_by_ = pinned_by_;
   return view;
 }
 

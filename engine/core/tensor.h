@@ -24,6 +24,7 @@ class Stream;
 namespace internal {
 class Accelerator;
 struct TensorAccess;
+enum class Vendor : uint8_t { kNone, kCuda, kAscend };
 }  // namespace internal
 
 // A handle to memory with a dtype, sizes and strides. Copies and views share the memory; Copy()
@@ -170,7 +171,7 @@ class Tensor {
   DType dtype_ = DType::kBool;
   bool dense_ = true;
   bool writable_ = false;
-  bool pinned_ = false;
+  internal::Vendor pinned_by_ = internal::Vendor::kNone;
 };
 
 }  // namespace stillgraph

@@ -25,7 +25,7 @@ struct TensorAccess {
 
   // Wherever it is, and even if it is read-only.
   static std::byte* Address(const Tensor& tensor) { return static_cast<std::byte*>(tensor.data_); }
-  static bool IsPinned(const Tensor& tensor) { return tensor.pinned_; }
+  static Vendor PinnedBy(const Tensor& tensor) { return tensor.pinned_by_; }
   static const std::shared_ptr<const void>& Owner(const Tensor& tensor) { return tensor.owner_; }
 
   // How many elements a dense tensor's memory is known to hold.

@@ -1,7 +1,4 @@
 // The members of Tensor that concern a device's memory.
-#include <memory>
-#include <string>
-#include <string_view>
 #include <utility>
 
 #include "stillgraph/engine/core/extents.h"
@@ -23,21 +20,9 @@ int64_t DenseBytes(const Tensor& tensor) {
   return tensor.element_count() * ByteSize(tensor.dtype());
 }
 
-// The deleter of pinned memory. One vendor's library takes what another's has pinned for ordinary
-// memory.
-struct Pinning {
-  void operator()(std::byte*) { memory = nullptr; }
-
-  std::shared_ptr<std::byte> memory;
-  std::string kind;
-};
-
-// "cuda" for "cuda:0".
-std::string_view KindOf(std::string_view place) { return place.substr(0, place.find(':')); }
-
+// One vendor's library takes what another's has pinned for ordinary memory.
 bool IsPinnedFor(const Tensor& host, const Tensor& on_device) {
-  const auto* const pinning = std::get_deleter<Pinning>(Access::Owner(host));
-  return Access::IsPinned(host) && pinning != nullptr && pinning->kind == KindOf(on_device.place());
+  return Access::PinnedBy(host) == Access::Where(on_device)->vendor();
 }
 
 // A view comes back with its gaps, and the host picks out the elements.
@@ -71,7 +56,7 @@ absl::Status Upload(const Tensor& from, const Tensor& to, WorkQueue& work) {
   SG_ASSIGN_OR_RETURN(const Tensor dense, Tensor::Empty(from.dtype(), from.sizes()));
   if (from.on_host()) {
     // An earlier copy may have yet to fill it.
-    if (Access::IsPinned(from)) SG_RETURN_IF_ERROR(work.queue().Drain());
+    if (Access::PinnedBy(from) != Vendor::kNone) SG_RETURN_IF_ERROR(work.queue().Drain());
     CopyElements(from, dense);
   } else {
     SG_RETURN_IF_ERROR(Download(from, dense, work));
@@ -137,13 +122,9 @@ absl::StatusOr<Tensor> Tensor::Empty(DType dtype, const Sizes& sizes, const Devi
 
 absl::StatusOr<Tensor> Tensor::Pinned(DType dtype, const Sizes& sizes, const Device& device) {
   if (device.accelerator() == nullptr) return Empty(dtype, sizes);
-  const auto pin = [&](int64_t bytes) -> Accelerator::Memory {
-    SG_ASSIGN_OR_RETURN(const auto memory, device.accelerator()->AllocatePinned(bytes));
-    const std::string kind(internal::KindOf(device.accelerator()->name()));
-    return std::shared_ptr<std::byte>(memory.get(), internal::Pinning{memory, kind});
-  };
+  const auto pin = [&](int64_t bytes) { return device.accelerator()->AllocatePinned(bytes); };
   SG_ASSIGN_OR_RETURN(Tensor tensor, TensorAccess::Empty(dtype, sizes, nullptr, pin));
-  tensor.pinned_ = true;
+  tensor.pinned_by_ = device.accelerator()->vendor();
   return tensor;
 }
 

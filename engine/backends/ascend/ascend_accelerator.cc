@@ -5,6 +5,7 @@
 
 #include "stillgraph/engine/core/memory_pool.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -133,6 +134,8 @@ class AscendAccelerator : public Accelerator {
       : Accelerator(absl::StrCat("ascend:", npu->info().number)),
         npu_(npu),
         pool_(std::make_shared<MemoryPool>(std::bind_front(NewBlock, npu), pool_bytes)) {}
+
+  Vendor vendor() const override { return Vendor::kAscend; }
 
   Memory Allocate(int64_t bytes) override { return pool_->Allocate(bytes); }
 

@@ -5,6 +5,7 @@
 
 #include "stillgraph/engine/core/memory_pool.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
@@ -111,6 +112,8 @@ class CudaAccelerator : public Accelerator {
       : Accelerator(absl::StrCat("cuda:", gpu->info().number)),
         gpu_(gpu),
         pool_(std::make_shared<MemoryPool>(std::bind_front(NewBlock, gpu), pool_bytes)) {}
+
+  Vendor vendor() const override { return Vendor::kCuda; }
 
   Memory Allocate(int64_t bytes) override { return pool_->Allocate(bytes); }
 
