@@ -1,6 +1,6 @@
 // The exact ops in each dtype, and with operands that are known numbers, against the reference.
 // Ascend has a formula of its own for most of these. A 310P is spared only float arithmetic.
-#include <cmath>
+#include <array>
 
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/element.h"
@@ -144,6 +144,7 @@ TEST_P(EveryDType, CastsOfIntegersAndToThem) {
   ForEach(IsAny, [&](DType dtype) { EXPECT_TRUE(Agrees(op, {Any(dtype, {5000})})); });
   // Beyond 32 bits, where a 310P's own casts stop.
   EXPECT_TRUE(Agrees(op, {T("f32 [3e9, -3e9, 1e18, 1.5e19, -1e30, 255.9, -0.9]")}));
+  EXPECT_TRUE(Agrees(op, {T("f32 [nan, -nan, inf, -inf, -0.0, 1e-45]")}));
 }
 
 TEST_P(EveryDType, ClassesAndOrdersOfFloats) {
@@ -218,6 +219,21 @@ TEST_P(EveryDType, MoreAxesThanAnOperatorTakes) {
     EXPECT_TRUE(Agrees(OP(Out{x[0] + x[1], x[0] < x[1]}),
                        {Small(dtype, {2, 1, 3, 1, 2, 1, 2}), Small(dtype, {2, 1, 3, 1, 2, 1})}));
   }
+}
+
+TEST_P(EveryDType, AnOutputLeavesItsNeighboursAlone) {
+  ForEach(IsNumber, [&](DType dtype) {
+    const Tensor x = Small(dtype, {5}), before = Small(dtype, {200});
+    Context context(Must(Compile(Must(BuildCase(OP(x[0] + x[0]), {x}, Inputs::kStatic)), device_)));
+    for (const int64_t at : {0, 3, 64}) {
+      const Tensor whole = Must(Must(before.Copy()).ToDevice(device_));
+      Tensor outputs[] = {Must(whole.Slice(0, at, at + 5))};
+      ASSERT_EQ(context.Run({Must(x.ToDevice(device_))}, outputs), absl::OkStatus());
+      const Tensor after = Must(whole.ToHost());
+      for (const auto [begin, end] : {std::array<int64_t, 2>{0, at}, {at + 5, 200}})
+        EXPECT_TRUE(Same(Must(after.Slice(0, begin, end)), Must(before.Slice(0, begin, end))));
+    }
+  });
 }
 
 // NVRTC would take many minutes over these thousands of graphs.

@@ -36,6 +36,7 @@ def test_the_table_has_a_line_for_each_op():
         ("--device ascend", ["910B", "A3", "310P"]),
         ("--device ascend:1 --chip a3", ["A3"]),
         ("--chip 310P", ["310P"]),
+        ("--chip Ascend310P3", ["310P"]),
     ],
 )
 def test_flags_choose_the_columns(flags, columns):

@@ -45,6 +45,12 @@ Array IsFinite(const Array& x) {
   return Where(bits < 0, bits < Bits(x.Like(-INFINITY)), bits < Bits(x.Like(INFINITY)));
 }
 
+Array IsNonZero(const Array& x) {
+  const Array bits = Bits(x);
+  if (!IsFloat(x.dtype)) return bits != 0;
+  return x.writer->chip().saturates ? (bits != 0) & (bits != Least(bits)) : x != 0;
+}
+
 Array CopySign(const Array& magnitude, const Array& sign) {
   const Array bits = Bits(magnitude);
   // Adding the least integer flips the top bit.

@@ -13,6 +13,7 @@ Array Widened(const Array& x);
 Array IsNan(const Array& x);
 Array IsInf(const Array& x);
 Array IsFinite(const Array& x);
+Array IsNonZero(const Array& x);
 Array CopySign(const Array& magnitude, const Array& sign);
 
 struct Order {

@@ -45,11 +45,12 @@ Array ToFloat(const Array& x, DType to) {
 Array Truncated(Array x, DType to) {
   const DType carrier = ByteSize(to) < 4 || to == kI32 ? kI32 : kI64;
   if (IsHalf(x.dtype)) x = StockCast(x, kF32);
+  if (x.writer->chip().saturates) x = Where(IsNan(x), 0, x);
   if (carrier == kI64 && x.writer->chip().has_narrow_casts) x = StockCast(x, kF64);
   const int value_bits = 8 * ByteSize(to) - IsSigned(to);
   const uint64_t most = ~uint64_t{0} >> (64 - value_bits);
   const double above = std::ldexp(1, value_bits), least = IsSigned(to) ? -above : 0;
-  // NaN fails every comparison, and so becomes 0.
+  // Elsewhere NaN fails every comparison, and so becomes 0.
   const Array inside = Where((x > least) & (x < above), x, 0);
   Array whole;
   if (to == kU64) {
@@ -67,7 +68,7 @@ Array Truncated(Array x, DType to) {
 
 Array CastArray(const Array& x, DType to) {
   if (x.known || x.dtype == to) return StockCast(x, to);
-  if (to == kBool) return (IsFloat(x.dtype) ? x : Bits(x)) != 0;
+  if (to == kBool) return IsNonZero(x);
   if (IsFloat(to)) return ToFloat(x, to);
   if (IsFloat(x.dtype)) return Truncated(x, to);
   // An integer wraps by keeping its low bytes.

@@ -17,6 +17,7 @@ absl::StatusOr<Chip> Chip::Named(std::string_view name) {
   for (const Chip& chip : kChips) {
     if (absl::EqualsIgnoreCase(chip.name, name)) return chip;
   }
+  if (name.starts_with("Ascend") && OfSoc(name).ok()) return OfSoc(name);
   return Invalid("unknown chip ", Quoted(name), "; ", kKnown);
 }
 

@@ -8,7 +8,7 @@
 namespace stillgraph::internal::ascend {
 
 struct Chip {
-  // "910B", "A3" or "310P", in any case. InvalidArgument lists them.
+  // "910B", "A3" or "310P", in any case, or the name of a SoC. InvalidArgument lists them.
   static absl::StatusOr<Chip> Named(std::string_view name);
   // From what aclrtGetSocName gives. Unavailable if it is of another family.
   static absl::StatusOr<Chip> OfSoc(std::string_view soc);
@@ -20,8 +20,8 @@ struct Chip {
   bool saturates = false;
   // Casts between f32 and 64-bit integers hold only within 32 bits.
   bool has_narrow_casts = false;
-  // It orders i32 by subtracting, or in f32.
-  bool misorders_i32 = false;
+  // It compares i32 by subtracting, and takes extremes and selections of them in f32.
+  bool has_weak_i32 = false;
 };
 
 inline constexpr Chip kChips[] = {
@@ -32,7 +32,7 @@ inline constexpr Chip kChips[] = {
      .has_f32_matmul = false,
      .saturates = true,
      .has_narrow_casts = true,
-     .misorders_i32 = true},
+     .has_weak_i32 = true},
 };
 
 }  // namespace stillgraph::internal::ascend

@@ -49,6 +49,7 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
 
 absl::Status Refusal(const Program& program, const Primitive& primitive, const Target& target,
                      const absl::Status& reason, const Blame& blame) {
+  if (!absl::IsUnimplemented(reason)) return blame(primitive.node, reason);
   const auto is_bf16 = [&](PrimitiveId id) { return program[id].type.dtype == DType::kBF16; };
   const DType dtype = std::ranges::any_of(primitive.inputs, is_bf16) ? DType::kBF16
                       : primitive.inputs.empty() || primitive.type.dtype == DType::kBF16
@@ -97,8 +98,8 @@ class Lowerer {
       const Primitive& primitive = program_[id];
       writer_.StartNode(primitive.node);
       values_[id] = ValueOf(id);
-      if (primitive.As<prim::Check>()) CopyInto(record.Slice(0, check++, 1), values_[id]);
       SG_RETURN_IF_ERROR(StatusAfter(primitive, blame));
+      if (primitive.As<prim::Check>()) CopyInto(record.Slice(0, check++, 1), values_[id]);
     }
     for (int i = 0; i < program_.outputs.size(); ++i) {
       const Array& value = values_[program_.outputs[i]];
@@ -120,11 +121,6 @@ class Lowerer {
     const Primitive& primitive = program_[id];
     const Sizes sizes = primitive.As<prim::Check>() ? Sizes() : size_of_(primitive.type.shape);
     if (CountOf(sizes) == 0) return writer_.Temporary(primitive.type.dtype, sizes);
-    // Formulas widen elements and count bytes, and must not overflow.
-    if (CountOf(sizes) > kMostBytes / 16) {
-      writer_.RefuseAsTooLarge();
-      return {};
-    }
     if (primitive.As<prim::Input>()) return Forwards(values_[id]);
     if (primitive.As<prim::Constant>()) return ConstantOf(id, primitive.known);
     if (const auto* symbolic = primitive.As<prim::Symbolic>()) {
@@ -138,6 +134,14 @@ class Lowerer {
       return Forwards(ViewOf(*view, values_[primitive.inputs[0]], sizes));
     std::vector<Array> operands;
     for (const PrimitiveId input : primitive.inputs) operands.push_back(values_[input]);
+    // Formulas widen elements and count bytes, and must not overflow.
+    constexpr int64_t kMostElements = kMostBytes / 16;
+    const auto is_too_large = [](const Array& each) { return each.count() > kMostElements; };
+    if (!primitive.is_alias() &&
+        (CountOf(sizes) > kMostElements || std::ranges::any_of(operands, is_too_large))) {
+      writer_.RefuseAsTooLarge();
+      return {};
+    }
     const Array result = Compute(writer_, primitive, operands, sizes);
     return result.count() == 1 ? result.Arranged({}).BroadcastTo(sizes) : Reshape(result, sizes);
   }

@@ -42,12 +42,12 @@ Array Produce(Op op, std::vector<Array> inputs, DType dtype, const Sizes& sizes,
   return result;
 }
 
-Array Orderable(const Array& x) {
-  return x.dtype == kI32 && x.writer->chip().misorders_i32 ? StockCast(x, kI64) : x;
+Array AvoidingWeakI32(const Array& x) {
+  return x.dtype == kI32 && x.writer->chip().has_weak_i32 ? StockCast(x, kI64) : x;
 }
 
 Array Compare(Op op, Term x, Term y) {
-  return Apply(op, {Orderable(x.Beside(y)), Orderable(y.Beside(x))}, kBool);
+  return Apply(op, {AvoidingWeakI32(x.Beside(y)), AvoidingWeakI32(y.Beside(x))}, kBool);
 }
 
 // Past the limit on axes, the shortest are taken a position at a time.
@@ -134,7 +134,9 @@ Array operator|(const Array& x, const Array& y) { return Apply(Op::kLogicalOr, {
 Array operator!(const Array& x) { return Apply(Op::kLogicalNot, {x}); }
 
 Array Where(const Array& condition, Term x, Term y) {
-  return Apply(Op::kSWhere, {condition, x.Beside(y), y.Beside(x)});
+  const Array first = x.Beside(y);
+  return Apply(Op::kSWhere, {condition, AvoidingWeakI32(first), AvoidingWeakI32(y.Beside(x))})
+      .Reinterpreted(first.dtype);
 }
 
 // As signed integers, which it moves under any strides.
@@ -207,7 +209,7 @@ Array SumAlong(const Array& x, DType dtype) {
 }
 
 Array ExtremeAlong(Op amin_or_amax, const Array& x) {
-  const Array wide = Orderable(x);
+  const Array wide = AvoidingWeakI32(x);
   return Produce(amin_or_amax, {wide}, wide.dtype, {x.sizes[0], 1, x.sizes[2]})
       .Reinterpreted(x.dtype);
 }

@@ -49,6 +49,12 @@ TEST_F(Scripts, ReuseTheMemoryOfValuesThatAreDone) {
   EXPECT_TRUE(absl::IsResourceExhausted(run(3 * kBytes)));
 }
 
+TEST_F(Scripts, NeedNoMemoryForAViewOfAnySize) {
+  const Op corner = OP(Slice(Slice(BroadcastTo(x[0], {1'000'000'000, 1'000'000'000}), {.end = 1}),
+                             {.axis = 1, .end = 2}));
+  EXPECT_TRUE(AllSame(Run(corner, {T("f32 [7]")}), {T("f32 [[7, 7]]")}));
+}
+
 TEST_F(Scripts, AreNotWrittenForSizesThatNoMemoryHolds) {
   const auto reserve = [&](const Op& op, DType dtype, int64_t size) {
     Builder b;

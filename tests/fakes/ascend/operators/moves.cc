@@ -35,7 +35,7 @@ Kernel PlanCopy(Plan& plan, const aclTensor* out, const aclTensor* source) {
   return Copy;
 }
 
-void Choose(Operands operands, const Quirks&) {
+void Choose(Operands operands, const Quirks& quirks) {
   const Array& result = operands[3];
   Cursor condition(operands[0].BroadcastTo(result)), self(operands[1].BroadcastTo(result));
   Cursor other(operands[2].BroadcastTo(result)), out(result);
@@ -47,6 +47,13 @@ void Choose(Operands operands, const Quirks&) {
     other.ReadPacked(y, count);
     for (int64_t i = 0; i < count; ++i) {
       if (chosen[i] != 0) std::memcpy(y + i * size, x + i * size, size);
+    }
+    // That chip selects only among floats.
+    for (int64_t i = 0; quirks.is_310p && result.dtype == ACL_INT32 && i < count; ++i) {
+      int32_t value = 0;
+      std::memcpy(&value, y + i * size, size);
+      value = static_cast<int32_t>(static_cast<int64_t>(static_cast<float>(value)));
+      std::memcpy(y + i * size, &value, size);
     }
     out.WritePacked(y, count);
   });

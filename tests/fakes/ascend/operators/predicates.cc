@@ -13,6 +13,12 @@ Kernel PlanRelation(Plan& plan, const aclTensor* self, const aclTensor* other, c
                     Dtypes dtypes = kUsual) {
   const aclDataType dtype = PlanBinary(plan, self, other, out, dtypes, dtypes);
   return [=](Operands operands, const Quirks& quirks) {
+    if (IsFloat(dtype) && quirks.is_310p && quirks.contrary) {
+      // That chip compares by arithmetic, which has no NaN.
+      return MapBinary<double>(operands, quirks, [](double x, double y) {
+        return Predicate()(x, y) != (std::isnan(x) || std::isnan(y));
+      });
+    }
     if (IsFloat(dtype)) return MapBinary<double>(operands, quirks, Predicate());
     if (std::is_same_v<Predicate, std::greater<>> && dtype == ACL_INT32 && quirks.is_310p) {
       // That chip takes the sign of a difference, which may have overflowed.
