@@ -9,7 +9,9 @@ def double_part(name, srcs = None, **kwargs):
         testonly = True,
         srcs = srcs or native.glob(["*.cc"]),
         hdrs = native.glob(["*.h"]),
-        copts = ["-O2"],
+        # The engine passes an int for an enum, and has opaque types of its own. That is the same to
+        # the ABI, and declarations_test checks it, but it is not the same type to UBSan.
+        copts = ["-O2", "-fno-sanitize=function"],
         visibility = ["//tests/fakes/ascend:__subpackages__"],
         alwayslink = True,
         **kwargs
