@@ -4,14 +4,21 @@ package(default_visibility = ["//:above_engine"])
 
 sg_library(
     name = "file",
-    srcs = ["file.cc"],
-    hdrs = ["file.h"],
+    srcs = [
+        "file.cc",
+        "new_file.cc",
+    ],
+    hdrs = [
+        "file.h",
+        "new_file.h",
+    ],
     visibility = [
         "//:above_engine",
         "//engine/backends/cuda:__pkg__",
     ],
     deps = [
         "//engine/core",
+        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
     ],
 )

@@ -1,11 +1,11 @@
 #include "stillgraph/engine/io/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/new_file.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -52,54 +53,6 @@ absl::StatusOr<FileBytes> ReadAll(int descriptor, int64_t limit) {
                    memory};
 }
 
-absl::Status WriteAll(const std::string& path, absl::Span<const std::string_view> pieces) {
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (descriptor < 0) return LastError("cannot write");
-  const absl::Cleanup closer = [&] { close(descriptor); };
-  for (std::string_view piece : pieces) {
-    while (!piece.empty()) {
-      const ssize_t count = write(descriptor, piece.data(), piece.size());
-      if (count < 0 && errno != EINTR) return LastError("cannot write");
-      piece.remove_prefix(std::max<ssize_t>(count, 0));
-    }
-  }
-  return absl::OkStatus();
-}
-
-// Makes sure that the contents are on the disk before the name is, and keeps an old file's mode.
-absl::Status Settle(const std::string& temporary, const struct stat* old) {
-  const int descriptor = open(temporary.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return LastError("cannot write");
-  const absl::Cleanup closer = [&] { close(descriptor); };
-  if (old != nullptr) fchmod(descriptor, old->st_mode & 0777);
-  return fsync(descriptor) == 0 ? absl::OkStatus() : LastError("cannot write");
-}
-
-absl::Status Replace(fs::path target, absl::FunctionRef<absl::Status(const std::string&)> write) {
-  std::error_code error;
-  if (fs::path resolved = fs::canonical(target, error); !error) target = std::move(resolved);
-  struct stat old;
-  const bool exists = stat(target.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) return Invalid("cannot write: it is not a regular file");
-
-  static std::atomic<int> serial = 0;
-  std::string temporary;
-  int descriptor;
-  do {
-    temporary = target.parent_path() / absl::StrCat(".stillgraph-", getpid(), "-", serial++);
-    descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor < 0 && errno == EEXIST);
-  if (descriptor < 0) return LastError("cannot write");
-  close(descriptor);
-
-  absl::Cleanup remover = [&] { unlink(temporary.c_str()); };
-  SG_RETURN_IF_ERROR(write(temporary));
-  SG_RETURN_IF_ERROR(Settle(temporary, exists ? &old : nullptr));
-  if (rename(temporary.c_str(), target.c_str()) != 0) return LastError("cannot write");
-  std::move(remover).Cancel();
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
@@ -110,14 +63,31 @@ absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
   return Within(path, ReadAll(descriptor, limit));
 }
 
-absl::Status ReplaceFile(std::string_view path,
-                         absl::FunctionRef<absl::Status(const std::string& temporary)> write) {
-  return Within(path, Replace(path, write));
+absl::StatusOr<FileBytes> MapFile(std::string_view path) {
+  if (path == "-") return ReadFile(path);
+  const int descriptor = open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return Within(path, LastError("cannot open"));
+  const absl::Cleanup closer = [&] { close(descriptor); };
+  struct stat info;
+  const size_t size = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
+  void* start = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
+  if (start == MAP_FAILED) return Within(path, ReadAll(descriptor, INT64_MAX));
+  return FileBytes{{static_cast<const char*>(start), size},
+                   std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+}
+
+absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes) {
+  SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
+                      Allocate(static_cast<int64_t>(bytes.size())));
+  char* const copy = reinterpret_cast<char*>(memory.get());
+  std::ranges::copy(bytes, copy);
+  return FileBytes{{copy, bytes.size()}, memory};
 }
 
 absl::Status WriteFile(std::string_view path, absl::Span<const std::string_view> pieces) {
-  return ReplaceFile(path,
-                     [&](const std::string& temporary) { return WriteAll(temporary, pieces); });
+  SG_ASSIGN_OR_RETURN(const std::unique_ptr<NewFile> file, NewFile::Create(path));
+  for (const std::string_view piece : pieces) SG_RETURN_IF_ERROR(file->Append(piece));
+  return file->Commit();
 }
 
 std::string ExtensionOf(std::string_view path) {

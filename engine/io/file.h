@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 
@@ -21,12 +20,14 @@ struct FileBytes {
 // quarter of the machine's memory.
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit = INT64_MAX);
 
-// Has `write` fill a temporary file beside `path`, and then renames it. On any failure the
-// temporary file is removed and `path` is as it was. A symbolic link is followed.
-absl::Status ReplaceFile(std::string_view path,
-                         absl::FunctionRef<absl::Status(const std::string& temporary)> write);
+// Maps a regular file, and reads anything else. While the mapping lives the file may be replaced,
+// but not changed in place.
+absl::StatusOr<FileBytes> MapFile(std::string_view path);
 
-// Writes the pieces end to end, through ReplaceFile.
+// A copy, for decoders whose results may lie in the bytes that they are given.
+absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes);
+
+// Writes the pieces end to end, as a NewFile.
 absl::Status WriteFile(std::string_view path, absl::Span<const std::string_view> pieces);
 
 // In lower case, with its dot.

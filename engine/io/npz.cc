@@ -1,5 +1,6 @@
 #include "stillgraph/engine/io/npz.h"
 
+#include <unistd.h>
 #include <zip.h>
 
 #include <deque>
@@ -63,6 +64,46 @@ absl::Status CannotWrite(zip_error_t* error) {
   return Invalid("cannot write: ", zip_error_strerror(error));
 }
 
+// Has libzip write to a descriptor. Given a path, it would make a temporary file of its own, which
+// a signal would leave behind.
+struct Sink {
+  static zip_int64_t Serve(void* state, void* data, zip_uint64_t size, zip_source_cmd_t command) {
+    Sink& sink = *static_cast<Sink*>(state);
+    const auto checked = [&](zip_int64_t result) {
+      if (result < 0) zip_error_set(&sink.error, ZIP_ER_WRITE, errno);
+      return result;
+    };
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_STAT:
+        zip_stat_init(static_cast<zip_stat_t*>(data));
+        return sizeof(zip_stat_t);
+      case ZIP_SOURCE_ERROR:
+        return zip_error_to_data(&sink.error, data, size);
+      case ZIP_SOURCE_WRITE:
+        for (zip_uint64_t done = 0; done < size;) {
+          const ssize_t count =
+              write(sink.descriptor, static_cast<char*>(data) + done, size - done);
+          if (count < 0 && errno != EINTR) return checked(count);
+          done += std::max<ssize_t>(count, 0);
+        }
+        return static_cast<zip_int64_t>(size);
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const auto& to = *static_cast<const zip_source_args_seek_t*>(data);
+        return std::min<zip_int64_t>(checked(lseek(sink.descriptor, to.offset, to.whence)), 0);
+      }
+      case ZIP_SOURCE_TELL_WRITE:
+        return checked(lseek(sink.descriptor, 0, SEEK_CUR));
+      default:  // The file is empty, and its owner commits or removes it.
+        return 0;
+    }
+  }
+
+  int descriptor;
+  zip_error_t error{};
+};
+
 bool AddMember(zip_t* archive, const std::string& name, const NpyFile& file) {
   const auto fragment = [](std::string_view bytes) {
     return zip_buffer_fragment_t{reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())),
@@ -101,11 +142,17 @@ absl::StatusOr<NamedTensors> DecodeNpz(const FileBytes& file) {
   return tensors;
 }
 
-absl::Status WriteNpz(const NamedTensors& tensors, const std::string& path) {
+absl::Status WriteNpz(const NamedTensors& tensors, int descriptor) {
   if (tensors.empty()) return Invalid("there are no tensors to save");
   std::deque<NpyFile> members;  // The archive reads them only when it is closed.
-  Archive archive(zip_open(path.c_str(), ZIP_TRUNCATE, nullptr), zip_discard);
-  if (archive == nullptr) return absl::ErrnoToStatus(errno, "cannot write");
+  Sink sink{descriptor};
+  zip_source_t* target = zip_source_function_create(Sink::Serve, &sink, &sink.error);
+  Archive archive(target ? zip_open_from_source(target, ZIP_TRUNCATE, &sink.error) : nullptr,
+                  zip_discard);
+  if (archive == nullptr) {
+    zip_source_free(target);
+    return CannotWrite(&sink.error);
+  }
   for (const auto& [name, tensor] : tensors) {
     if (!IsValidName(name)) return Invalid(Quoted(name), " cannot name a tensor");
     SG_ASSIGN_OR_RETURN(members.emplace_back(), Within(Quoted(name), EncodeNpy(tensor)));

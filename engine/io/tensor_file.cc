@@ -4,6 +4,7 @@
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/jpeg.h"
+#include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
 #include "stillgraph/engine/io/png.h"
@@ -50,8 +51,9 @@ absl::Status SaveTensor(const Tensor& tensor, std::string_view path) {
 
 absl::Status SaveTensors(const NamedTensors& tensors, std::string_view path) {
   if (internal::ExtensionOf(path) != ".npz") return Invalid(path, ": the name must end in .npz");
-  return internal::ReplaceFile(
-      path, [&](const std::string& temporary) { return internal::WriteNpz(tensors, temporary); });
+  SG_ASSIGN_OR_RETURN(const auto file, internal::NewFile::Create(path));
+  SG_RETURN_IF_ERROR(Within(path, internal::WriteNpz(tensors, file->descriptor())));
+  return file->Commit();
 }
 
 }  // namespace stillgraph
