@@ -1,6 +1,7 @@
 """Drives the stillgraph program from tests."""
 
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -34,6 +35,16 @@ def stillgraph(*arguments, code=0, **options):
     assert done.returncode == code, done.stderr.decode()
     assert (done.stderr == b"") == (code == 0)
     return (done.stderr if code else done.stdout).decode()
+
+
+def capped(gibibytes=1, seconds=5):
+    """Options for `stillgraph` that cap its memory and its processor time."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (int(gibibytes * 2**30),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+
+    return {"preexec_fn": cap}
 
 
 def dtype_name(dtype):

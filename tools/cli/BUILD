@@ -21,6 +21,7 @@ sg_library(
         "//engine/backends/cuda",
         "//ops",
         "//tools/reference",
+        "@abseil-cpp//absl/functional:overload",
         "@cli11",
         "@nlohmann_json//:json",
     ],

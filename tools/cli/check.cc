@@ -5,7 +5,7 @@
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/stillgraph.h"
-#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/json.h"
 
@@ -37,21 +37,37 @@ absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceC
   return data.nodes.size();
 }
 
+class Check : public Command {
+  Usage Describe() override {
+    return {"check",
+            "List every error in a graph, and what a device cannot run, without needing one",
+            {"model.txtpb", "model.txtpb --device ascend --chip 310P"},
+            {GraphFlag(&graph_), JsonFlag(&json_), device_.NameFlag(), device_.ChipFlag(),
+             device_.F16MatMulFlag()}};
+  }
+
+  absl::Status Execute(std::ostream& out) override {
+    SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(device_));
+    const absl::StatusOr<size_t> nodes = CountRunnableNodes(graph_, choice);
+    if (json_) {
+      const std::vector<std::string> errors =
+          absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
+      WriteJson(Json{{"ok", nodes.ok()}, {"errors", errors}}, out);
+    } else if (nodes.ok()) {
+      out << graph_ << ": ok, " << internal::Counted(*nodes, "node");
+      if (choice.kind == DeviceChoice::kAscend) out << ", on the Ascend " << choice.chip.name;
+      out << '\n';
+    }
+    return nodes.status();
+  }
+
+  std::string graph_;
+  DeviceFlags device_;
+  bool json_ = false;
+};
+
 }  // namespace
 
-absl::Status Check(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(arguments));
-  const absl::StatusOr<size_t> nodes = CountRunnableNodes(arguments.graph, choice);
-  if (arguments.json) {
-    const std::vector<std::string> errors =
-        absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
-    WriteJson(Json{{"ok", nodes.ok()}, {"errors", errors}}, out);
-  } else if (nodes.ok()) {
-    out << arguments.graph << ": ok, " << internal::Counted(*nodes, "node");
-    if (choice.kind == DeviceChoice::kAscend) out << ", on the Ascend " << choice.chip.name;
-    out << '\n';
-  }
-  return nodes.status();
-}
+std::unique_ptr<Command> MakeCheck() { return std::make_unique<Check>(); }
 
 }  // namespace stillgraph::cli

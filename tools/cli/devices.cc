@@ -38,30 +38,51 @@ absl::StatusOr<DeviceChoice> Named(std::string_view name) {
                  "; the devices are cpu, reference, cuda:N and ascend:N");
 }
 
-absl::StatusOr<DeviceChoice> WithFlags(std::string_view name, const Arguments& arguments) {
+absl::StatusOr<DeviceChoice> WithFlags(std::string_view name, const DeviceFlags& flags) {
   SG_ASSIGN_OR_RETURN(DeviceChoice choice, Named(name));
-  if (choice.kind != DeviceChoice::kAscend && (arguments.chip || arguments.f32_matmul_in_f16)) {
-    return Invalid(arguments.chip ? "--chip" : "--f32-matmul-in-f16",
-                   " is for --device ascend:N, not ", name);
+  if (choice.kind != DeviceChoice::kAscend && (flags.chip || flags.f32_matmul_in_f16)) {
+    return Invalid(flags.chip ? "--chip" : "--f32-matmul-in-f16", " is for --device ascend:N, not ",
+                   name);
   }
-  SG_ASSIGN_OR_RETURN(choice.chip, internal::ascend::Chip::Named(arguments.chip.value_or("910B")));
-  choice.ascend.f32_matmul_in_f16 = arguments.f32_matmul_in_f16;
+  SG_ASSIGN_OR_RETURN(choice.chip, internal::ascend::Chip::Named(flags.chip.value_or("910B")));
+  choice.ascend.f32_matmul_in_f16 = flags.f32_matmul_in_f16;
   return choice;
 }
 
 }  // namespace
 
-absl::StatusOr<DeviceChoice> DeviceChoice::Of(const Arguments& arguments,
+Flag DeviceFlags::NameFlag() {
+  return Flag{"--device", &name, "NAME", "cpu (the default), reference, cuda:N or ascend:N"}
+      .Offering({"cpu", "reference", "cuda", "ascend"});
+}
+
+Flag DeviceFlags::ChipFlag() {
+  return Flag{"--chip", &chip, "NAME", "The Ascend chip: 910B (the default), A3 or 310P"}.Offering(
+      {"910B", "A3", "310P"});
+}
+
+Flag DeviceFlags::F16MatMulFlag() {
+  return {"--f32-matmul-in-f16", &f32_matmul_in_f16, "",
+          "Let an Ascend 310P compute an f32 MatMul in f16, and not refuse it"};
+}
+
+Flag DeviceFlags::ThreadsFlag() {
+  return {"--threads", Flag::Number<int64_t>{&threads, 1, 1024}, "N",
+          "The most threads to use; by default, all"};
+}
+
+absl::StatusOr<DeviceChoice> DeviceChoice::Of(const DeviceFlags& flags,
                                               std::string_view default_name) {
   absl::StatusOr<DeviceChoice> choice =
-      WithFlags(arguments.device.value_or(std::string(default_name)), arguments);
+      WithFlags(flags.name.value_or(std::string(default_name)), flags);
   if (!choice.ok()) return WithExitCode(kWrongUsage, choice.status());
   return choice;
 }
 
-absl::StatusOr<Device> OpenDevice(const Arguments& arguments) {
-  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(arguments));
-  if (choice.kind == DeviceChoice::kCpu) return Device::Cpu({.threads = arguments.threads});
+absl::StatusOr<Device> OpenDevice(const DeviceFlags& flags) {
+  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(flags));
+  if (choice.kind == DeviceChoice::kCpu)
+    return Device::Cpu({.threads = static_cast<int>(flags.threads.value_or(0))});
   if (choice.kind == DeviceChoice::kReference) return Device::Reference();
   absl::StatusOr<Device> device = choice.kind == DeviceChoice::kCuda
                                       ? Device::Cuda(choice.number)

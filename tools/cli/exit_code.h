@@ -5,10 +5,11 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
 
 namespace stillgraph::cli {
 
-enum ExitCode : char { kSuccess = 0, kWrongUsage = 2, kBadInput = 3, kNoDevice = 4 };
+enum ExitCode : char { kSuccess = 0, kDiffer = 1, kWrongUsage = 2, kBadInput = 3, kNoDevice = 4 };
 
 inline constexpr std::string_view kExitCodePayload = "stillgraph/exit_code";
 
@@ -17,6 +18,11 @@ inline absl::Status WithExitCode(ExitCode code, absl::Status error) {
   const char byte = code;
   error.SetPayload(kExitCodePayload, absl::Cord(std::string_view(&byte, 1)));
   return error;
+}
+
+template <class... Pieces>
+absl::Status WrongUsage(const Pieces&... pieces) {
+  return WithExitCode(kWrongUsage, absl::InvalidArgumentError(absl::StrCat(pieces...)));
 }
 
 inline ExitCode ExitCodeOf(const absl::Status& status) {

@@ -64,46 +64,76 @@ absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type, 
   return Converted(tensor, type, cast);
 }
 
-// Names and paths may both hold "=", so the split is at the first that ends a known name.
-size_t FindSplit(const internal::GraphData& graph, std::string_view feed) {
-  for (size_t at = feed.find('='); at != std::string_view::npos; at = feed.find('=', at + 1)) {
-    if (graph.by_name.contains(feed.substr(0, at))) return at;
+absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,
+                           NamedTensors& feeds) {
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  absl::flat_hash_set<int> given_singly;
+  for (const std::string_view value : flags.values) {
+    SG_ASSIGN_OR_RETURN(const FeedSource source, SplitAssignment(graph, "-i", value));
+    SG_ASSIGN_OR_RETURN(const int index, data.FindPlaceholder(source.name));
+    given_singly.insert(index);
   }
-  return feed.find('=');
+  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, LoadTensors(path));
+  for (const auto& [name, given] : tensors) {
+    SG_ASSIGN_OR_RETURN(const int index, Within(path, data.FindPlaceholder(name)));
+    if (given_singly.contains(index)) continue;
+    SG_ASSIGN_OR_RETURN(Tensor tensor,
+                        Within(absl::StrCat(path, ": feed ", Quoted(name)),
+                               Converted(given, data.placeholders[index].type, flags.cast)));
+    feeds.Add(name, std::move(tensor));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const Arguments& arguments) {
-  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+std::vector<Flag> FeedFlags::Flags() {
+  return {
+      {"-i,--input", &values, "NAME=VALUE", "Feed a placeholder a literal or a file"},
+      {"--inputs", &files, "FILE", "Feed every tensor of a file, by name"},
+      {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},
+  };
+}
+
+absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,
+                                           std::string_view assignment) {
+  const auto& names = internal::GraphAccess::Data(graph)->by_name;
+  constexpr size_t kNone = std::string_view::npos;
+  size_t at = assignment.find('=');
+  while (at != kNone && !names.contains(assignment.substr(0, at)))
+    at = assignment.find('=', at + 1);
+  if (at == kNone) at = assignment.find('=');
+  if (at == kNone || at + 1 == assignment.size())
+    return WrongUsage(flag, " takes NAME=FILE or NAME=LITERAL, not ", Quoted(assignment));
+  return FeedSource{std::string(assignment.substr(0, at)), std::string(assignment.substr(at + 1))};
+}
+
+absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const FeedFlags& flags) {
+  std::vector<FeedSource> sources;
+  for (const std::string_view value : flags.values) {
+    SG_ASSIGN_OR_RETURN(sources.emplace_back(), SplitAssignment(graph, "-i", value));
+    SG_RETURN_IF_ERROR(
+        internal::GraphAccess::Data(graph)->FindPlaceholder(sources.back().name).status());
+  }
+  for (const std::string& path : flags.files) sources.push_back({"", path});
+  return sources;
+}
+
+absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
+                      NamedTensors& feeds) {
+  if (source.name.empty()) return AddNamedFeeds(graph, flags, source.text, feeds);
+  SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
+  SG_ASSIGN_OR_RETURN(Tensor tensor, Within("feed " + Quoted(source.name),
+                                            ReadValue(source.text, type, flags.cast)));
+  feeds.Add(source.name, std::move(tensor));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags) {
+  SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, flags));
   NamedTensors feeds;
-  absl::flat_hash_set<int> given_singly;
-  for (const std::string_view feed : arguments.feeds) {
-    const size_t split = FindSplit(data, feed);
-    if (split == std::string_view::npos || split + 1 == feed.size()) {
-      return WithExitCode(kWrongUsage,
-                          Invalid("-i takes NAME=FILE or NAME=LITERAL, not ", Quoted(feed)));
-    }
-    const std::string name(feed.substr(0, split));
-    SG_ASSIGN_OR_RETURN(const int index, data.FindPlaceholder(name));
-    const TensorType& type = data.placeholders[index].type;
-    SG_ASSIGN_OR_RETURN(
-        Tensor tensor,
-        Within("feed " + Quoted(name), ReadValue(feed.substr(split + 1), type, arguments.cast)));
-    feeds.Add(name, std::move(tensor));
-    given_singly.insert(index);
-  }
-  for (const std::string& path : arguments.feed_files) {
-    SG_ASSIGN_OR_RETURN(const NamedTensors tensors, LoadTensors(path));
-    for (const auto& [name, given] : tensors) {
-      SG_ASSIGN_OR_RETURN(const int index, Within(path, data.FindPlaceholder(name)));
-      if (given_singly.contains(index)) continue;
-      SG_ASSIGN_OR_RETURN(Tensor tensor,
-                          Within(absl::StrCat(path, ": feed ", Quoted(name)),
-                                 Converted(given, data.placeholders[index].type, arguments.cast)));
-      feeds.Add(name, std::move(tensor));
-    }
-  }
+  for (const FeedSource& source : sources)
+    SG_RETURN_IF_ERROR(AddFeeds(graph, flags, source, feeds));
   return feeds;
 }
 

@@ -8,7 +8,7 @@
 #include "stillgraph/engine/backends/cuda/source_loader.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
-#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/json.h"
 
 namespace stillgraph::cli {
@@ -75,25 +75,36 @@ absl::Status AddNpus(Json& devices) {
   return absl::OkStatus();
 }
 
-}  // namespace
+class Devices : public Command {
+  Usage Describe() override {
+    return {
+        "devices", "List the devices, or what one is missing", {"", "--json"}, {JsonFlag(&json_)}};
+  }
 
-absl::Status ListDevices(const Arguments& arguments, std::ostream& out) {
-  Json devices = {Entry("cpu", internal::Counted(internal::UsableProcessors(), "thread")),
-                  Entry("reference", "plain scalar loops, to check the others against")};
-  if (const absl::Status status = AddGpus(devices); !status.ok())
-    devices.push_back(Entry("cuda", status));
-  if (const absl::Status status = AddNpus(devices); !status.ok())
-    devices.push_back(Entry("ascend", status));
-  if (arguments.json) {
-    WriteJson(devices, out);
+  absl::Status Execute(std::ostream& out) override {
+    Json devices = {Entry("cpu", internal::Counted(internal::UsableProcessors(), "thread")),
+                    Entry("reference", "plain scalar loops, to check the others against")};
+    if (const absl::Status status = AddGpus(devices); !status.ok())
+      devices.push_back(Entry("cuda", status));
+    if (const absl::Status status = AddNpus(devices); !status.ok())
+      devices.push_back(Entry("ascend", status));
+    if (json_) {
+      WriteJson(devices, out);
+      return absl::OkStatus();
+    }
+    for (const Json& device : devices) {
+      out << absl::StrFormat(
+          "%-10s %s%s\n", device["name"].get<std::string>(),
+          device["available"] ? "" : "unavailable: ", device["description"].get<std::string>());
+    }
     return absl::OkStatus();
   }
-  for (const Json& device : devices) {
-    out << absl::StrFormat(
-        "%-10s %s%s\n", device["name"].get<std::string>(),
-        device["available"] ? "" : "unavailable: ", device["description"].get<std::string>());
-  }
-  return absl::OkStatus();
-}
+
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeDevices() { return std::make_unique<Devices>(); }
 
 }  // namespace stillgraph::cli

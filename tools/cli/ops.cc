@@ -8,7 +8,7 @@
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/ops/registry.h"
-#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/json.h"
@@ -49,14 +49,14 @@ absl::StatusOr<std::vector<Entry>> ChosenOps(const std::vector<std::string>& nam
   return names.empty() ? all : chosen;
 }
 
-absl::StatusOr<Runners> ChosenRunners(const Arguments& arguments) {
+absl::StatusOr<Runners> ChosenRunners(const DeviceFlags& flags) {
   Runners runners = reference::AllRunners();
-  if (!arguments.device && !arguments.chip) return runners;
-  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(arguments, "ascend"));
+  if (!flags.name && !flags.chip) return runners;
+  SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(flags, "ascend"));
   if (choice.kind != DeviceChoice::kAscend)
-    return Runners{{arguments.device->substr(0, arguments.device->find(':'))}};
+    return Runners{{flags.name->substr(0, flags.name->find(':'))}};
   std::erase_if(runners, [&](const Runner& runner) {
-    return runner.chip == nullptr || (arguments.chip && runner.name != choice.chip.name);
+    return runner.chip == nullptr || (flags.chip && runner.name != choice.chip.name);
   });
   return runners;
 }
@@ -159,24 +159,46 @@ void PrintOp(const Entry& entry, const Runners& runners, std::ostream& out) {
   }
 }
 
+class Ops : public Command {
+  Usage Describe() override {
+    std::vector<std::string> known;
+    for (const OpDef* op : internal::StandardOps()) known.emplace_back(op->name);
+    Flag device = device_.NameFlag(), chip = device_.ChipFlag();
+    device.help = "Only this one: cpu, reference, cuda or ascend";
+    chip.help = "Only this Ascend chip: 910B, A3 or 310P";
+    return {"ops",
+            "Describe the ops, and which device runs each",
+            {"--chip 310P", "MatMul Scatter"},
+            {Flag{"NAME", &names_, "NAME", "Ops to describe; with none, a table of all"}.Offering(
+                 known),
+             JsonFlag(&json_), device, chip}};
+  }
+
+  absl::Status Execute(std::ostream& out) override {
+    SG_ASSIGN_OR_RETURN(const Runners runners, ChosenRunners(device_));
+    SG_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ChosenOps(names_));
+    if (json_) {
+      Json list = Json::array();
+      for (const Entry& entry : entries) list.push_back(AsJson(entry, runners));
+      WriteJson(list, out);
+    } else if (names_.empty()) {
+      PrintTable(entries, runners, out);
+    } else {
+      for (const Entry& entry : entries) {
+        if (&entry != entries.data()) out << '\n';
+        PrintOp(entry, runners, out);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<std::string> names_;
+  DeviceFlags device_;
+  bool json_ = false;
+};
+
 }  // namespace
 
-absl::Status ListOps(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const Runners runners, ChosenRunners(arguments));
-  SG_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ChosenOps(arguments.ops));
-  if (arguments.json) {
-    Json list = Json::array();
-    for (const Entry& entry : entries) list.push_back(AsJson(entry, runners));
-    WriteJson(list, out);
-  } else if (arguments.ops.empty()) {
-    PrintTable(entries, runners, out);
-  } else {
-    for (const Entry& entry : entries) {
-      if (&entry != entries.data()) out << '\n';
-      PrintOp(entry, runners, out);
-    }
-  }
-  return absl::OkStatus();
-}
+std::unique_ptr<Command> MakeOps() { return std::make_unique<Ops>(); }
 
 }  // namespace stillgraph::cli

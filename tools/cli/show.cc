@@ -5,8 +5,10 @@
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/ops/graph_file.h"
-#include "stillgraph/tools/cli/commands.h"
+#include "stillgraph/tools/cli/command.h"
+#include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/show_plan.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -121,13 +123,39 @@ Json ShowJson(const GraphData& graph) {
   return {{"feeds", feeds}, {"constants", constants}, {"nodes", nodes}, {"fetches", fetches}};
 }
 
+class Show : public Command {
+  Usage Describe() override {
+    return {
+        "show",
+        "List a graph's feeds, nodes and fetches, with their types",
+        {"model.txtpb", "model.txtpb --plan --dim rows=1000"},
+        {GraphFlag(&graph_),
+         JsonFlag(&json_),
+         {"--plan", &plan_, "", "List the fused steps and the peak memory on the CPU"},
+         Flag{"--dim", &sizes_, "SYMBOL=N", "The size of a symbol, for the peak"}.Needing("--plan"),
+         FetchFlag(&fetches_).Needing("--plan"),
+         device_.ThreadsFlag().Needing("--plan")}};
+  }
+
+  absl::Status Execute(std::ostream& out) override {
+    SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(graph_));
+    if (plan_) {
+      SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
+      return ShowPlan(graph, device, fetches_, sizes_, json_, out);
+    }
+    const GraphData& data = *internal::GraphAccess::Data(graph);
+    json_ ? WriteJson(ShowJson(data), out) : ShowText(data, out);
+    return absl::OkStatus();
+  }
+
+  std::string graph_;
+  std::vector<std::string> fetches_, sizes_;
+  DeviceFlags device_;
+  bool json_ = false, plan_ = false;
+};
+
 }  // namespace
 
-absl::Status Show(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(arguments.graph));
-  const GraphData& data = *internal::GraphAccess::Data(graph);
-  arguments.json ? WriteJson(ShowJson(data), out) : ShowText(data, out);
-  return absl::OkStatus();
-}
+std::unique_ptr<Command> MakeShow() { return std::make_unique<Show>(); }
 
 }  // namespace stillgraph::cli

@@ -1,4 +1,5 @@
-// `show --plan`: the steps that a graph compiles to, and the memory that they need.
+#include "stillgraph/tools/cli/show_plan.h"
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -7,9 +8,6 @@
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/runtime/runner.h"
-#include "stillgraph/ops/graph_file.h"
-#include "stillgraph/tools/cli/commands.h"
-#include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/json.h"
 
@@ -105,7 +103,7 @@ absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
     const size_t equals = entry.rfind('=');
     int64_t size;
     if (equals == std::string_view::npos || !absl::SimpleAtoi(entry.substr(equals + 1), &size)) {
-      return WithExitCode(kWrongUsage, Invalid("--size takes SYMBOL=NUMBER, not ", Quoted(entry)));
+      return WithExitCode(kWrongUsage, Invalid("--dim takes SYMBOL=NUMBER, not ", Quoted(entry)));
     }
     sizes.emplace_back(entry.substr(0, equals), size);
   }
@@ -142,16 +140,16 @@ void WriteText(const Json& plan, std::ostream& out) {
   const Json& bytes = plan["bytes"];
   out << "bytes\n  between steps: " << bytes["between_steps"].get<std::string>()
       << "\n  fetches: " << bytes["fetches"].get<std::string>() << "\n  peak, with scratch: "
-      << (bytes["peak"].is_null() ? "give each symbol a --size" : bytes["peak"].dump()) << '\n';
+      << (bytes["peak"].is_null() ? "give each symbol a --dim" : bytes["peak"].dump()) << '\n';
 }
 
 }  // namespace
 
-absl::Status ShowPlan(const Arguments& arguments, std::ostream& out) {
-  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(arguments.graph));
-  SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(arguments));
+absl::Status ShowPlan(const Graph& graph, const Device& device,
+                      const std::vector<std::string>& fetches,
+                      const std::vector<std::string>& sizes, bool json, std::ostream& out) {
   SG_ASSIGN_OR_RETURN(const auto compilation,
-                      Compilation::Make(graph, device, {.fetches = arguments.fetches}));
+                      Compilation::Make(graph, device, {.fetches = fetches}));
   const GraphData& data = *compilation->graph;
   absl::flat_hash_map<PrimitiveId, std::string_view> names;
   for (const ValueData& value : data.values) names.emplace(value.primitive, value.name);
@@ -172,12 +170,12 @@ absl::Status ShowPlan(const Arguments& arguments, std::ostream& out) {
       symbols.push_back(measured.measure.symbol);
     if (!symbols.empty()) steps.push_back({{"kind", "measure"}, {"symbols", symbols}});
   }
-  SG_ASSIGN_OR_RETURN(const Json peak, Peak(compilation, arguments.sizes));
+  SG_ASSIGN_OR_RETURN(const Json peak, Peak(compilation, sizes));
   const Json plan = {
       {"steps", steps},
       {"bytes",
        {{"between_steps", arena.ToString()}, {"fetches", fetched.ToString()}, {"peak", peak}}}};
-  arguments.json ? WriteJson(plan, out) : WriteText(plan, out);
+  json ? WriteJson(plan, out) : WriteText(plan, out);
   return absl::OkStatus();
 }
 

@@ -165,11 +165,11 @@ def test_show_plan():
     step = {"kind": "pass", "shape": "[rows,2]", "work": ["multiply"]}
     assert plan["steps"] == [{**step, "reads": ["x", "scale"], "writes": ["scaled"]}]
     assert plan["bytes"] == {"between_steps": "0", "fetches": "8*rows", "peak": None}
-    sized = stillgraph("show", "g.txtpb", "--plan", "-f", "scaled", "--size", "rows=100000000")
+    sized = stillgraph("show", "g.txtpb", "--plan", "-f", "scaled", "--dim", "rows=100000000")
     assert 8e8 < int(sized.split()[-1]) < 8.5e8
-    assert "SYMBOL=NUMBER" in stillgraph("show", "g.txtpb", "--plan", "--size", "rows", code=2)
-    assert '"rows"?' in stillgraph("show", "g.txtpb", "--plan", "--size", "row=1", code=3)
-    assert "--plan" in stillgraph("show", "g.txtpb", "--size", "rows=1", code=2)
+    assert "SYMBOL=NUMBER" in stillgraph("show", "g.txtpb", "--plan", "--dim", "rows", code=2)
+    assert '"rows"?' in stillgraph("show", "g.txtpb", "--plan", "--dim", "row=1", code=3)
+    assert "--plan" in stillgraph("show", "g.txtpb", "--dim", "rows=1", code=2)
 
 
 def test_show():
