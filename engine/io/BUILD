@@ -15,6 +15,7 @@ sg_library(
     visibility = [
         "//:above_engine",
         "//engine/backends/cuda:__pkg__",
+        "//engine/io:__subpackages__",
     ],
     deps = [
         "//engine/core",
