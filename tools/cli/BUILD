@@ -19,6 +19,7 @@ sg_library(
         "//engine/backends/ascend/lowering",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
+        "//engine/io/csv",
         "//ops",
         "//tools/reference",
         "@abseil-cpp//absl/functional:overload",

@@ -54,16 +54,6 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, 
   return converted;
 }
 
-absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type, bool cast) {
-  const absl::StatusOr<Literal> literal = ParseLiteral(text);
-  if (literal.ok()) return LiteralAs(*literal, type);
-  if (std::error_code ignored; text.starts_with("[") && !std::filesystem::exists(text, ignored)) {
-    return Within("malformed literal", literal.status());
-  }
-  SG_ASSIGN_OR_RETURN(const Tensor tensor, LoadTensor(text));
-  return Converted(tensor, type, cast);
-}
-
 absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,
                            NamedTensors& feeds) {
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
@@ -73,7 +63,7 @@ absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std
     SG_ASSIGN_OR_RETURN(const int index, data.FindPlaceholder(source.name));
     given_singly.insert(index);
   }
-  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, LoadTensors(path));
+  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(path));
   for (const auto& [name, given] : tensors) {
     SG_ASSIGN_OR_RETURN(const int index, Within(path, data.FindPlaceholder(name)));
     if (given_singly.contains(index)) continue;
@@ -94,6 +84,19 @@ std::vector<Flag> FeedFlags::Flags() {
       {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},
   };
 }
+
+absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
+                                 const FeedFlags& flags, std::string_view) {
+  const absl::StatusOr<Literal> literal = ParseLiteral(text);
+  if (literal.ok()) return LiteralAs(*literal, type);
+  if (std::error_code ignored; text.starts_with("[") && !std::filesystem::exists(text, ignored)) {
+    return Within("malformed literal", literal.status());
+  }
+  SG_ASSIGN_OR_RETURN(const Tensor tensor, LoadTensor(text));
+  return Converted(tensor, type, flags.cast);
+}
+
+absl::StatusOr<NamedTensors> ReadNamedTensors(const std::string& path) { return LoadTensors(path); }
 
 absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,
                                            std::string_view assignment) {
@@ -124,7 +127,7 @@ absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSour
   if (source.name.empty()) return AddNamedFeeds(graph, flags, source.text, feeds);
   SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
   SG_ASSIGN_OR_RETURN(Tensor tensor, Within("feed " + Quoted(source.name),
-                                            ReadValue(source.text, type, flags.cast)));
+                                            ReadValue(source.text, type, flags, source.name)));
   feeds.Add(source.name, std::move(tensor));
   return absl::OkStatus();
 }

@@ -35,6 +35,13 @@ absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSour
 // The two together.
 absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags);
 
+// A literal or any file of one tensor, as `type`'s dtype. `name` says which --columns apply.
+absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
+                                 const FeedFlags& flags, std::string_view name);
+
+// Any file that --inputs takes, with its own dtypes.
+absl::StatusOr<NamedTensors> ReadNamedTensors(const std::string& path);
+
 // Splits NAME=VALUE. Names and paths may both hold "=", so that is at the first that ends a name
 // of the graph's.
 absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,

@@ -1,0 +1,36 @@
+#include <algorithm>
+
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/csv/csv.h"
+#include "stillgraph/engine/io/csv/csv_text.h"
+#include "stillgraph/engine/io/file.h"
+#include "stillgraph/engine/io/new_file.h"
+
+namespace stillgraph {
+
+absl::Status SaveCsv(const Tensor& tensor, std::string_view path) {
+  constexpr int64_t kCellsAtOnce = 4096;
+  constexpr size_t kBytesAtOnce = 1 << 16;
+  if (tensor.is_null()) return internal::Invalid(path, ": the tensor is null");
+  if (tensor.rank() > 2) {
+    return internal::Invalid(path, ": a table has at most two axes, and this is ", tensor.type());
+  }
+  SG_ASSIGN_OR_RETURN(const Tensor table, internal::Within(path, tensor.ToHost()));
+  const char separator = internal::ExtensionOf(path) == ".tsv" ? '\t' : ',';
+  const int64_t columns = table.rank() == 2 ? table.sizes()[1] : 1;
+
+  SG_ASSIGN_OR_RETURN(const auto file, internal::NewFile::Create(path));
+  std::string text;
+  for (int64_t begin = 0, end = 0; begin < table.element_count(); begin = end) {
+    end = begin + std::min(columns - begin % columns, kCellsAtOnce);
+    internal::AppendCsvElements(table, begin, end, separator, text);
+    text += end % columns == 0 ? '\n' : separator;
+    if (text.size() < kBytesAtOnce) continue;
+    SG_RETURN_IF_ERROR(file->Append(text));
+    text.clear();
+  }
+  SG_RETURN_IF_ERROR(file->Append(text));
+  return file->Commit();
+}
+
+}  // namespace stillgraph
