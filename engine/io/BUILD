@@ -44,9 +44,13 @@ sg_library(
 
 sg_library(
     name = "png",
-    srcs = ["png.cc"],
+    srcs = [
+        "png.cc",
+        "png_writer.cc",
+    ],
     hdrs = ["png.h"],
     deps = [
+        ":file",
         ":image_limits",
         "@libpng",
     ],
@@ -64,8 +68,14 @@ sg_library(
 
 sg_library(
     name = "tensor_file",
-    srcs = ["tensor_file.cc"],
-    hdrs = ["tensor_file.h"],
+    srcs = [
+        "formats.cc",
+        "tensor_file.cc",
+    ],
+    hdrs = [
+        "formats.h",
+        "tensor_file.h",
+    ],
     deps = [
         ":jpeg",
         ":npz",

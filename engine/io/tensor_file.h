@@ -1,7 +1,7 @@
-// Tensors as files: npy and npz in and out, PNG and JPEG in. docs/cli.md has the details of each.
+// Tensors as files. docs/files.md has the details and the limits of each format.
 //
-// A malformed file is InvalidArgument; other codes are the operating system's. Every message
-// begins with the path.
+// A malformed file is InvalidArgument; other codes are the operating system's, or ResourceExhausted
+// if memory runs out. Where there is a path, every message begins with it.
 #pragma once
 
 #include <string_view>
@@ -12,16 +12,24 @@
 
 namespace stillgraph {
 
-// An npy file, an image, or an npz file with one array, told apart by content. "-" is standard
-// input. An image is [H,W] if it is grey, and otherwise [H,W,C].
+// An npy, PNG, JPEG or CSV file, or an npz or safetensors file with one tensor, told apart by
+// content. "-" is standard input. An image is [H,W] if it is grey, and otherwise [H,W,C]. CSV gives
+// f64.
 absl::StatusOr<Tensor> LoadTensor(std::string_view path);
 
-// An npz file.
+// An npz or safetensors file. Here and above, safetensors is mapped: while its tensors live, which
+// may be read-only, the file may be replaced but not changed in place.
 absl::StatusOr<NamedTensors> LoadTensors(std::string_view path);
 
-// To a path that ends in .npy, and in .npz. The file appears whole or not at all. NumPy has no
-// bf16, so that is saved as f32.
+// The same from a file's bytes, such as a request's body. The results do not refer to `bytes`.
+absl::StatusOr<Tensor> ParseTensor(std::string_view bytes);
+absl::StatusOr<NamedTensors> ParseTensors(std::string_view bytes);
+
+// To a path that ends in .npy, .csv, .tsv or .png. The file appears whole or not at all. NumPy has
+// no bf16, so there that is saved as f32. A PNG takes u8, u16 or bool, shaped as an image.
 absl::Status SaveTensor(const Tensor& tensor, std::string_view path);
+
+// Likewise, to a path that ends in .npz or .safetensors.
 absl::Status SaveTensors(const NamedTensors& tensors, std::string_view path);
 
 }  // namespace stillgraph
