@@ -109,7 +109,7 @@ absl::StatusOr<NamedTensors> DecodeTensors(const FileBytes& file) {
     case Format::kForeign:
       return RefuseForeign(file.bytes);
     default:
-      return Invalid("not an npz or safetensors file, so it names no tensors");
+      return Invalid("not an npz file or a safetensors file");
   }
 }
 
