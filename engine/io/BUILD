@@ -33,9 +33,13 @@ sg_library(
 
 sg_library(
     name = "npz",
-    srcs = ["npz.cc"],
+    srcs = [
+        "npz.cc",
+        "npz_writer.cc",
+    ],
     hdrs = ["npz.h"],
     deps = [
+        ":claims",
         ":npy",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@libzip",
@@ -50,8 +54,8 @@ sg_library(
     ],
     hdrs = ["png.h"],
     deps = [
+        ":claims",
         ":file",
-        ":image_limits",
         "@libpng",
     ],
 )
@@ -61,7 +65,7 @@ sg_library(
     srcs = ["jpeg.cc"],
     hdrs = ["jpeg.h"],
     deps = [
-        ":image_limits",
+        ":claims",
         "@libjpeg_turbo//:jpeg",
     ],
 )
@@ -84,7 +88,7 @@ sg_library(
 )
 
 sg_library(
-    name = "image_limits",
-    hdrs = ["image_limits.h"],
+    name = "claims",
+    hdrs = ["claims.h"],
     deps = ["//engine/core"],
 )

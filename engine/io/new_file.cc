@@ -48,6 +48,13 @@ fs::path Followed(fs::path path) {
   return path;
 }
 
+// As far as we may: only root can give a file away, and some file systems have no modes.
+void InheritAccess(int descriptor, const struct stat& old) {
+  if (fchown(descriptor, old.st_uid, old.st_gid) != 0)
+    std::ignore = fchown(descriptor, -1, old.st_gid);
+  fchmod(descriptor, old.st_mode & 0777);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NewFile>> NewFile::Create(std::string_view path) {
@@ -75,21 +82,31 @@ absl::Status NewFile::Open() {
   if (!exists && (errno != ENOENT || path_.empty())) return Failure();
   if (exists && !S_ISREG(old.st_mode))
     return Invalid(path_, ": cannot write: it is not a regular file");
+  // Renaming asks only the folder's leave, but a file made read-only is meant to stay.
+  if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) return Failure();
   target_ = Followed(path_);
 
-  descriptor_ = open(FolderOf(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+  // What replaces a private file must not be open to others even for a moment.
+  const mode_t mode = exists ? 0600 : 0666;
+  descriptor_ = open(FolderOf(target_).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
   // Without /proc, a file that has no name could never be given one.
   if (descriptor_ >= 0 && access(LinkTo(descriptor_).c_str(), F_OK) != 0)
     close(std::exchange(descriptor_, -1));
   if (descriptor_ < 0) {
     const std::scoped_lock lock(AllTemporaries().mutex);
-    SG_RETURN_IF_ERROR(GiveTemporaryName());
+    SG_RETURN_IF_ERROR(GiveTemporaryName(mode));
   }
-  if (exists) fchmod(descriptor_, old.st_mode & 0777);
+  // If the program began with a standard stream closed, its messages would land in the file.
+  if (descriptor_ <= STDERR_FILENO) {
+    const int moved = fcntl(descriptor_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved < 0) return Failure();
+    close(std::exchange(descriptor_, moved));
+  }
+  if (exists) InheritAccess(descriptor_, old);
   return absl::OkStatus();
 }
 
-absl::Status NewFile::GiveTemporaryName() {
+absl::Status NewFile::GiveTemporaryName(unsigned mode) {
   while (temporary_.empty()) {
     const std::string name =
         FolderOf(target_) / absl::StrCat(".stillgraph-", getpid(), "-", AllTemporaries().serial++);
@@ -98,7 +115,7 @@ absl::Status NewFile::GiveTemporaryName() {
       const std::string link = LinkTo(descriptor_);
       result = linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW);
     } else {
-      result = descriptor_ = open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      result = descriptor_ = open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     }
     if (result < 0 && errno != EEXIST) return Failure();
     if (result >= 0) AllTemporaries().names.insert(temporary_ = name);
@@ -116,9 +133,9 @@ absl::Status NewFile::Append(std::string_view bytes) {
 }
 
 absl::Status NewFile::CommitAll(absl::Span<NewFile* const> files) {
-  // The contents must be on the disk before the name is.
+  // The contents must be on the disk before the name is. EINVAL means that there is no disk.
   for (const NewFile* file : files) {
-    if (fsync(file->descriptor_) != 0) return file->Failure();
+    if (fsync(file->descriptor_) != 0 && errno != EINVAL) return file->Failure();
   }
   const std::scoped_lock lock(AllTemporaries().mutex);
   for (NewFile* file : files) SG_RETURN_IF_ERROR(file->GiveTemporaryName());

@@ -15,7 +15,7 @@ namespace stillgraph::internal {
 // new file has no name until then, so that not even SIGKILL leaves a part of it behind.
 class NewFile {
  public:
-  // A symbolic link is followed, and an old file's mode is kept.
+  // A symbolic link is followed, a read-only file is refused, and an old file's mode is kept.
   static absl::StatusOr<std::unique_ptr<NewFile>> Create(std::string_view path);
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
@@ -37,7 +37,7 @@ class NewFile {
   explicit NewFile(std::string_view path) : path_(path) {}
 
   absl::Status Open();
-  absl::Status GiveTemporaryName();
+  absl::Status GiveTemporaryName(unsigned mode = 0);  // Creates the file too, if none is open.
   absl::Status Failure() const;
 
   std::string path_, target_, temporary_;

@@ -17,6 +17,8 @@
 namespace stillgraph::internal {
 namespace {
 
+constexpr uint32_t kLongestHeader = 1 << 20;
+
 struct Header {
   std::optional<std::string_view> descr;
   std::optional<bool> fortran_order;
@@ -72,7 +74,7 @@ class HeaderParser {
     while (!Take(")")) {
       const auto [end, error] =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), sizes.emplace_back());
-      if (error != std::errc() || sizes.size() > 2 * kMaxRank) return std::nullopt;
+      if (error != std::errc()) return std::nullopt;
       rest_.remove_prefix(end - rest_.data());
       Take("L");  // Python 2's long.
       if (!Take(",") && !rest_.starts_with(")")) return std::nullopt;
@@ -117,6 +119,8 @@ absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
   uint32_t length = 0;
   std::memcpy(&length, bytes.data() + 2, length_bytes);
   bytes.remove_prefix(2 + length_bytes);
+  if (length > kLongestHeader)
+    return Invalid("the npy header claims ", length, " bytes; the limit is ", kLongestHeader);
   if (length > bytes.size()) return truncated;
   const std::string_view header = bytes.substr(0, length);
   bytes.remove_prefix(length);
@@ -131,6 +135,8 @@ absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file) {
   SG_ASSIGN_OR_RETURN(const Header header, HeaderParser(text).Parse());
   SG_ASSIGN_OR_RETURN(const DType dtype, DTypeFor(*header.descr));
   const Sizes& sizes = *header.shape;
+  if (sizes.size() > kMaxRank)
+    return Invalid("the array has ", sizes.size(), " axes; the limit is ", kMaxRank);
   SG_RETURN_IF_ERROR(CheckSizes(dtype, sizes));
   const int width = ByteSize(dtype);
   const TensorType type{dtype, Shape(sizes.begin(), sizes.end())};

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/io/image_limits.h"
+#include "stillgraph/engine/io/claims.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -26,6 +26,29 @@ struct PngReader {
     if (setjmp(png_jmpbuf(png)) != 0) return Invalid("cannot read the PNG: ", error);
     calls();
     return absl::OkStatus();
+  }
+
+  absl::Status ReadHeader() {
+    if (info == nullptr) return absl::ResourceExhaustedError("cannot start the PNG decoder");
+    return Try([&] {
+      png_set_read_fn(png, this, Read);
+      png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // We have our own.
+      // Skips text, profiles and all else that leaves the pixels alone, with no unpacking.
+      png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_read_info(png, info);
+      passes = png_set_interlace_handling(png);
+    });
+  }
+
+  // Keeps nothing if `pixels` is null.
+  absl::Status ReadRows(png_bytep pixels) {
+    return Try([&] {
+      for (int pass = 0; pass < passes; ++pass) {
+        for (int64_t row = 0; row < png_get_image_height(png, info); ++row)
+          png_read_row(png, pixels ? pixels + row * png_get_rowbytes(png, info) : nullptr, nullptr);
+      }
+      png_read_end(png, nullptr);
+    });
   }
 
   static void OnError(png_structp png, png_const_charp message) {
@@ -46,7 +69,17 @@ struct PngReader {
   std::string error;
   png_structp png;
   png_infop info;
+  int passes = 1;
 };
+
+absl::Status ProveSize(std::string_view bytes) {
+  PngReader reader(bytes);
+  SG_RETURN_IF_ERROR(reader.ReadHeader());
+  const int64_t height = png_get_image_height(reader.png, reader.info);
+  if (height * png_get_rowbytes(reader.png, reader.info) > kMostDeflation * bytes.size())
+    return TooShortFor(height, png_get_image_width(reader.png, reader.info), bytes.size());
+  return reader.ReadRows(nullptr);
+}
 
 }  // namespace
 
@@ -54,38 +87,27 @@ absl::StatusOr<Tensor> DecodePng(std::string_view bytes) {
   PngReader reader(bytes);
   png_struct* const png = reader.png;
   png_info* const info = reader.info;
-  if (info == nullptr) return absl::ResourceExhaustedError("cannot start the PNG decoder");
-  SG_RETURN_IF_ERROR(reader.Try([&] {
-    png_set_read_fn(png, &reader, PngReader::Read);
-    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // We limit the area instead.
-    png_read_info(png, info);
-  }));
+  SG_RETURN_IF_ERROR(reader.ReadHeader());
   Sizes sizes = {png_get_image_height(png, info), png_get_image_width(png, info)};
   SG_RETURN_IF_ERROR(CheckPixelCount(sizes[0], sizes[1]));
+  const bool palette = png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE;
+  const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::kU16 : DType::kU8;
+  const int most_channels = palette ? 4 : png_get_channels(png, info);
+  if (NeedsProof(sizes[0] * sizes[1] * most_channels * ByteSize(dtype), bytes.size()))
+    SG_RETURN_IF_ERROR(ProveSize(bytes));
 
-  int passes = 1;
   SG_RETURN_IF_ERROR(reader.Try([&] {
-    if (png_get_color_type(png, info) == PNG_COLOR_TYPE_PALETTE) {
+    if (palette) {
       png_set_palette_to_rgb(png);
     } else if (png_get_bit_depth(png, info) < 8) {
       png_set_expand_gray_1_2_4_to_8(png);
     }
     png_set_swap(png);
-    passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
   }));
   if (png_get_channels(png, info) > 1) sizes.push_back(png_get_channels(png, info));
-  const DType dtype = png_get_bit_depth(png, info) == 16 ? DType::kU16 : DType::kU8;
   SG_ASSIGN_OR_RETURN(Tensor image, Tensor::Empty(dtype, sizes));
-  auto* const pixels = static_cast<png_bytep>(image.mutable_data());
-  SG_RETURN_IF_ERROR(reader.Try([&] {
-    for (int pass = 0; pass < passes; ++pass) {
-      for (int64_t row = 0; row < sizes[0]; ++row) {
-        png_read_row(png, pixels + row * png_get_rowbytes(png, info), nullptr);
-      }
-    }
-    png_read_end(png, nullptr);
-  }));
+  SG_RETURN_IF_ERROR(reader.ReadRows(static_cast<png_bytep>(image.mutable_data())));
   return image;
 }
 

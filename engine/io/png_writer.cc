@@ -4,7 +4,7 @@
 #include <csetjmp>
 
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/io/image_limits.h"
+#include "stillgraph/engine/io/claims.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/png.h"
 

@@ -1,6 +1,7 @@
 #include "stillgraph/tools/cli/signals.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -9,16 +10,32 @@
 namespace stillgraph::cli {
 namespace {
 
-sigset_t interrupts;
+sigset_t fatal;
+pthread_t waiter;
 
-void* AwaitInterrupt(void* /*unused*/) {
+void Unblock(int signal) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+}
+
+void* AwaitSignal(void* /*unused*/) {
   int signal = 0;
-  if (sigwait(&interrupts, &signal) != 0) return nullptr;
+  if (sigwait(&fatal, &signal) != 0) return nullptr;
   internal::NewFile::AbandonAll();
   // Dying of the signal, and not by exit, tells a shell to stop its script too.
-  pthread_sigmask(SIG_UNBLOCK, &interrupts, nullptr);
+  std::signal(signal, SIG_DFL);
+  Unblock(signal);
   std::raise(signal);
   return nullptr;
+}
+
+// SIGPIPE goes to the thread that wrote, which must not carry on and complain. One sent from
+// outside may find a thread that holds the lock which the waiter needs.
+void HandOver(int signal, siginfo_t* info, void* /*context*/) {
+  pthread_kill(waiter, signal);
+  while (info->si_pid == getpid()) pause();
 }
 
 }  // namespace
@@ -26,15 +43,23 @@ void* AwaitInterrupt(void* /*unused*/) {
 void HandleSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_DFL);
-  sigemptyset(&interrupts);
-  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+  sigemptyset(&fatal);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU}) {
     struct sigaction inherited;
     sigaction(signal, nullptr, &inherited);
-    if (inherited.sa_handler != SIG_IGN) sigaddset(&interrupts, signal);  // As under nohup.
+    if (inherited.sa_handler != SIG_IGN) sigaddset(&fatal, signal);  // As under nohup.
   }
-  pthread_sigmask(SIG_BLOCK, &interrupts, nullptr);
-  if (pthread_t waiter; pthread_create(&waiter, nullptr, AwaitInterrupt, nullptr) != 0)
-    pthread_sigmask(SIG_UNBLOCK, &interrupts, nullptr);
+  pthread_sigmask(SIG_BLOCK, &fatal, nullptr);
+  if (pthread_create(&waiter, nullptr, AwaitSignal, nullptr) != 0) {
+    pthread_sigmask(SIG_UNBLOCK, &fatal, nullptr);
+    return;
+  }
+
+  struct sigaction on_pipe = {};
+  on_pipe.sa_sigaction = HandOver;
+  on_pipe.sa_flags = SA_SIGINFO | SA_RESTART;
+  sigaction(SIGPIPE, &on_pipe, nullptr);
+  Unblock(SIGPIPE);
 }
 
 }  // namespace stillgraph::cli

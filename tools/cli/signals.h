@@ -3,9 +3,9 @@
 
 namespace stillgraph::cli {
 
-// An interrupt then removes unfinished files before it kills the program, a closed pipe kills it
-// without a word, and a write past the limit on file size fails like any other. Call it before
-// there is another thread.
+// An interrupt or a closed pipe then removes unfinished files and kills the program without a word,
+// and a write past the limit on file size fails like any other. Call it before there is another
+// thread.
 void HandleSignals();
 
 }  // namespace stillgraph::cli
