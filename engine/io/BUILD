@@ -84,6 +84,8 @@ sg_library(
         ":jpeg",
         ":npz",
         ":png",
+        "//engine/io/csv",
+        "//engine/io/safetensors",
     ],
 )
 

@@ -8,6 +8,7 @@
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
 #include "stillgraph/engine/io/png.h"
+#include "stillgraph/engine/io/safetensors/safetensors_format.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -78,7 +79,7 @@ absl::StatusOr<Tensor> OnlyTensor(const absl::StatusOr<NamedTensors>& tensors) {
 
 Format FormatOf(std::string_view bytes) {
   // First, because it begins with a length, which may happen to spell another format's mark.
-  if (HasAt(bytes, 4, "\0\0\0\0{"sv)) return Format::kSafetensors;
+  if (IsSafetensors(bytes)) return Format::kSafetensors;
   if (bytes.starts_with(kNpyMagic)) return Format::kNpy;
   if (bytes.starts_with(kPngMagic)) return Format::kPng;
   if (bytes.starts_with(kJpegMagic)) return Format::kJpeg;
@@ -106,6 +107,7 @@ absl::StatusOr<NamedTensors> DecodeTensors(const FileBytes& file) {
     case Format::kNpz:
       return DecodeNpz(file);
     case Format::kSafetensors:
+      return DecodeSafetensors(file);
     case Format::kForeign:
       return RefuseForeign(file.bytes);
     default:

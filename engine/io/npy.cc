@@ -127,6 +127,21 @@ absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
   return header;
 }
 
+// A whole row at a time would read each element from a different page, which slows as arrays grow.
+absl::StatusOr<Tensor> CopyInStrips(const Tensor& transposed) {
+  if (transposed.rank() < 2 || transposed.element_count() == 0) return transposed.Copy();
+  SG_ASSIGN_OR_RETURN(Tensor dense, Tensor::Empty(transposed.dtype(), transposed.sizes()));
+  const int64_t columns = dense.sizes().back(), rows = dense.element_count() / columns;
+  const int64_t width = std::max<int64_t>(64, 4096 / rows);
+  for (int64_t begin = 0; begin < columns; begin += width) {
+    const int64_t end = std::min(begin + width, columns);
+    SG_ASSIGN_OR_RETURN(const Tensor from, transposed.Slice(dense.rank() - 1, begin, end));
+    SG_ASSIGN_OR_RETURN(const Tensor to, dense.Slice(dense.rank() - 1, begin, end));
+    CopyElements(from, to);
+  }
+  return dense;
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file) {
@@ -163,7 +178,7 @@ absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file) {
   Sizes strides = DenseStrides(Sizes(sizes.rbegin(), sizes.rend()));
   std::ranges::reverse(strides);
   SG_ASSIGN_OR_RETURN(const Tensor transposed, Tensor::Wrap(dtype, first, sizes, strides));
-  return transposed.Copy();
+  return CopyInStrips(transposed);
 }
 
 absl::StatusOr<NpyFile> EncodeNpy(const Tensor& tensor) {

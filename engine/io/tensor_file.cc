@@ -3,12 +3,14 @@
 #include <filesystem>
 
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/formats.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
 #include "stillgraph/engine/io/png.h"
+#include "stillgraph/engine/io/safetensors/safetensors.h"
 
 namespace stillgraph {
 namespace {
@@ -70,13 +72,15 @@ absl::Status SaveTensor(const Tensor& tensor, std::string_view path) {
   const std::string extension = internal::ExtensionOf(path);
   if (extension == ".npy") return SaveNpy(tensor, path);
   if (extension == ".png") return internal::SavePng(tensor, path);
-  return Invalid(path, ": the name must end in .npy or .png");
+  if (extension == ".csv" || extension == ".tsv") return SaveCsv(tensor, path);
+  return Invalid(path, ": the name must end in .npy, .csv, .tsv or .png");
 }
 
 absl::Status SaveTensors(const NamedTensors& tensors, std::string_view path) {
   const std::string extension = internal::ExtensionOf(path);
   if (extension == ".npz") return SaveNpz(tensors, path);
-  return Invalid(path, ": the name must end in .npz");
+  if (extension == ".safetensors") return SaveSafetensors(tensors, path);
+  return Invalid(path, ": the name must end in .npz or .safetensors");
 }
 
 }  // namespace stillgraph

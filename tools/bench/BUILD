@@ -72,3 +72,13 @@ sg_binary(
     srcs = ["smallest_program.cc"],
     deps = ["//:stillgraph"],
 )
+
+sg_binary(
+    name = "time_reader",
+    srcs = ["time_reader.cc"],
+    deps = [
+        ":timing",
+        "//:stillgraph",
+        "//:tensor_file",
+    ],
+)

@@ -30,9 +30,11 @@ class Footprint {
     run();
     const double milliseconds = MillisecondsSince(start_);
     for (int i = 0; i < 5; ++i) run();
-    const double bytes = PeakBytes() - peak_before_;
+    const double bytes = Growth();
     std::cout << milliseconds << ' ' << bytes << '\n';
   }
+
+  double Growth() const { return PeakBytes() - peak_before_; }
 
  private:
   static double PeakBytes() {

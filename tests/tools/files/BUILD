@@ -1,9 +1,42 @@
-load("//tools/build:defs.bzl", "sg_pytest")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("@rules_python//python:defs.bzl", "py_library")
+load("//tools/build:defs.bzl", "sg_library", "sg_pytest")
+
+package(default_testonly = True)
+
+SLOW = ["large_npz_test.py"]
 
 [
     sg_pytest(
         name = file.removesuffix(".py"),
-        deps = ["//tests/support:cli"],
+        data = [":libfaults.so"] if file == "write_faults_test.py" else [],
+        tags = [
+            "manual",
+            "slow",
+        ] if file in SLOW else [],
+        deps = [
+            ":makers",
+            "//tests/support:cli",
+        ],
     )
     for file in glob(["*_test.py"])
 ]
+
+py_library(
+    name = "makers",
+    srcs = ["makers.py"],
+    imports = ["."],
+)
+
+sg_library(
+    name = "faults",
+    srcs = ["faults.cc"],
+    linkopts = ["-ldl"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libfaults.so",
+    linkshared = True,
+    deps = [":faults"],
+)
