@@ -26,5 +26,7 @@ sg_library(
         ":ops",
         "//engine/graph:proto",
         "//engine/io:file",
+        "//engine/io/safetensors",
+        "//engine/io/safetensors:side_files",
     ],
 )

@@ -6,6 +6,7 @@
 //   others           the operating system's, such as NotFound or PermissionDenied
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,19 +20,35 @@ namespace stillgraph {
 struct LoadOptions {
   // Those that the graph may use, beside the standard ops.
   std::vector<CustomOp> custom_ops;
+  // Where the graph's side files are. They are mapped for as long as the graph or anything compiled
+  // from it lives; until then they may be replaced or removed, but not changed in place.
+  std::optional<std::string> side_folder;
 };
 
-// Text and binary are told apart by content.
+struct SaveOptions {
+  // Where the tensors go. The side file's name is the graph's with ".safetensors" added.
+  enum Weights {
+    kAutomatic,  // If they total more than 64 MiB, all of 1 KiB or more go to the side file.
+    kInline,     // In the graph's own file, which holds 2 GiB.
+    kSide,       // All in the side file.
+  };
+  Weights weights = kAutomatic;
+};
+
+// Text and binary are told apart by content. The side folder defaults to that of `path`; "-" is
+// standard input, which has none.
 absl::StatusOr<Graph> LoadGraph(std::string_view path, const LoadOptions& options = {});
-// The same from memory. Errors name `source` as the file.
+// The same from memory. Errors name `source` as the file. Without a side folder it reads no file,
+// and refuses a graph that names one.
 absl::StatusOr<Graph> ParseGraph(std::string_view bytes, std::string_view source = "graph",
                                  const LoadOptions& options = {});
 
-// Writes text to .txtpb, .pbtxt or .textproto, and binary to .binpb or .pb. The file appears whole
-// or not at all, and the same graph always gives the same bytes.
-absl::Status SaveGraph(const Graph& graph, std::string_view path);
+// Writes text to .txtpb, .pbtxt or .textproto, and binary to .binpb or .pb. No file appears until
+// all are whole, and the same graph always gives the same bytes.
+absl::Status SaveGraph(const Graph& graph, std::string_view path, const SaveOptions& options = {});
 
 enum class GraphFormat { kText, kBinary };
+// With every tensor inline.
 absl::StatusOr<std::string> SerializeGraph(const Graph& graph, GraphFormat format);
 
 }  // namespace stillgraph

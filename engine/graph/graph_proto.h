@@ -5,7 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/engine/graph/op_def.h"
 
@@ -13,11 +15,26 @@ namespace stillgraph::internal {
 
 inline constexpr int64_t kFormatVersion = 1;
 
+// Finds a tensor in a side file. Cancelled means that the cause is an error that it gave before.
+using SideReader =
+    absl::FunctionRef<absl::StatusOr<Tensor>(std::string_view file, std::string_view name)>;
+
 // Reads text or binary, told apart by content. Errors begin with `source`, and in text go on with
 // line and column.
-absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops);
+absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops,
+                                SideReader side);
 
-absl::StatusOr<std::string> WriteGraphText(const Graph& graph);
-absl::StatusOr<std::string> WriteGraphBinary(const Graph& graph);
+// Collects the tensors that a graph's file only names.
+struct SideFile {
+  std::string name;
+  int64_t least_bytes = INT64_MAX;  // Smaller ones stay in the graph's file.
+  NamedTensors tensors;
+};
+
+absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side);
+absl::StatusOr<std::string> WriteGraphBinary(const Graph& graph, SideFile& side);
+
+// Of its constants and defaults together.
+int64_t TensorBytesOf(const Graph& graph);
 
 }  // namespace stillgraph::internal

@@ -18,7 +18,8 @@ namespace {
 
 class Reader {
  public:
-  Reader(const ParsedFile& file, OpRegistry ops) : file_(file), graph_(file.graph()), ops_(ops) {}
+  Reader(const ParsedFile& file, OpRegistry ops, SideReader side)
+      : file_(file), graph_(file.graph()), ops_(ops), side_(side) {}
 
   absl::StatusOr<Graph> Read() {
     for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
@@ -63,7 +64,8 @@ class Reader {
     const proto::Placeholder& message = graph_.placeholder(index);
     const std::string place = file_.PlaceOf("placeholder", index);
     if (!Declare(message.name(), {}, place)) return;
-    const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message));
+    const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message, side_));
+    if (absl::IsCancelled(info.status())) return;
     definitions_[message.name()].value =
         info.ok() ? assembler_.AddPlaceholder(*info, place) : assembler_.Fail(place, info.status());
   }
@@ -75,7 +77,9 @@ class Reader {
     const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
     ValueId value;
     if (message.has_tensor()) {
-      value = assembler_.AddConstant(FromProto(message.tensor()), subject);
+      const absl::StatusOr<Tensor> tensor = FromProto(message.tensor(), side_);
+      if (absl::IsCancelled(tensor.status())) return;
+      value = assembler_.AddConstant(tensor, subject);
     } else if (!message.has_scalar()) {
       value = assembler_.Fail(subject, Invalid("needs a tensor or a scalar"));
     } else {
@@ -207,6 +211,7 @@ class Reader {
   const ParsedFile& file_;
   const proto::Graph& graph_;
   OpRegistry ops_;
+  SideReader side_;
   Assembler assembler_;
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string_view, Definition> definitions_;
@@ -216,10 +221,11 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops) {
+absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops,
+                                SideReader side) {
   ParsedFile file;
   SG_RETURN_IF_ERROR(file.Parse(bytes, source));
-  return Reader(file, ops).Read();
+  return Reader(file, ops, side).Read();
 }
 
 }  // namespace stillgraph::internal

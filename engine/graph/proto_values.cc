@@ -83,6 +83,20 @@ absl::StatusOr<Tensor> FromRaw(std::string_view raw, DType dtype, const Sizes& s
   return tensor;
 }
 
+absl::StatusOr<Tensor> FromSideFile(const proto::Tensor& message, SideReader side) {
+  const proto::SideTensor& where = message.side();
+  if (!where.has_file() || !where.has_name()) return Invalid("side needs a file and a name");
+  SG_ASSIGN_OR_RETURN(Tensor tensor, side(where.file(), where.name()));
+  TensorType stated = tensor.type();
+  if (message.has_dtype()) {
+    SG_ASSIGN_OR_RETURN(stated.dtype, FromProto(message.dtype()));
+  }
+  if (!message.shape().empty()) stated.shape.assign(message.shape().begin(), message.shape().end());
+  if (stated == tensor.type()) return tensor;
+  return Invalid("expected ", stated, ", but ", Quoted(where.name()), " in ", Quoted(where.file()),
+                 " is ", tensor.type());
+}
+
 // False if the numbers would not read back as the same bits, as with the payload of a NaN.
 template <class T>
 bool WriteNumbers(const Tensor& tensor, proto::Tensor& message) {
@@ -106,13 +120,17 @@ bool WriteNumbers(const Tensor& tensor, proto::Tensor& message) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> FromProto(const proto::Tensor& message) {
-  SG_ASSIGN_OR_RETURN(const DType dtype, FromProto(message.dtype()));
-  const Sizes sizes(message.shape().begin(), message.shape().end());
-  SG_RETURN_IF_ERROR(CheckSizes(dtype, sizes));
+absl::StatusOr<Tensor> FromProto(const proto::Tensor& message, SideReader side) {
   const int fields_used = !message.floats().empty() + !message.ints().empty() +
                           !message.uints().empty() + message.has_raw();
   if (fields_used > 1) return Invalid("values must be in just one of floats, ints, uints and raw");
+  if (message.has_side()) {
+    if (fields_used > 0) return Invalid("a tensor in a side file cannot also have values here");
+    return FromSideFile(message, side);
+  }
+  SG_ASSIGN_OR_RETURN(const DType dtype, FromProto(message.dtype()));
+  const Sizes sizes(message.shape().begin(), message.shape().end());
+  SG_RETURN_IF_ERROR(CheckSizes(dtype, sizes));
 
   const TensorType type{dtype, Shape(sizes.begin(), sizes.end())};
   const int64_t count = *ElementCount(type.shape).size();
@@ -167,7 +185,7 @@ absl::StatusOr<Attr> FromProto(const proto::Attr& message) {
   return Attr{message.name(), std::move(values[0])};
 }
 
-absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message) {
+absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message, SideReader side) {
   PlaceholderInfo placeholder{message.name()};
   SG_ASSIGN_OR_RETURN(placeholder.type.dtype, FromProto(message.dtype()));
   for (const proto::Dim& dim : message.dim()) {
@@ -175,15 +193,19 @@ absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message) {
   }
   if (message.has_default_()) {
     SG_ASSIGN_OR_RETURN(placeholder.default_value,
-                        Within("default", FromProto(message.default_())));
+                        Within("default", FromProto(message.default_(), side)));
   }
   return placeholder;
 }
 
-void ToProto(const Tensor& tensor, bool readable, proto::Tensor& message) {
-  constexpr int64_t kMostReadable = 4096;
+void TypeToProto(const Tensor& tensor, proto::Tensor& message) {
   message.set_dtype(ToProto(tensor.dtype()));
   message.mutable_shape()->Add(tensor.sizes().begin(), tensor.sizes().end());
+}
+
+void ToProto(const Tensor& tensor, bool readable, proto::Tensor& message) {
+  constexpr int64_t kMostReadable = 4096;
+  TypeToProto(tensor, message);
   if (readable && tensor.element_count() <= kMostReadable &&
       VisitDType(tensor.dtype(), [&]<class T>() { return WriteNumbers<T>(tensor, message); })) {
     return;
@@ -225,13 +247,10 @@ void ToProto(const Attr& attr, proto::Attr& message) {
   }
 }
 
-void ToProto(const PlaceholderInfo& placeholder, bool readable, proto::Placeholder& message) {
+void ToProto(const PlaceholderInfo& placeholder, proto::Placeholder& message) {
   message.set_name(placeholder.name);
   message.set_dtype(ToProto(placeholder.type.dtype));
   for (const Dim& dim : placeholder.type.shape) ToProto(dim, *message.add_dim());
-  if (!placeholder.default_value.is_null()) {
-    ToProto(placeholder.default_value, readable, *message.mutable_default_());
-  }
 }
 
 }  // namespace stillgraph::internal

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "google/protobuf/text_format.h"
+#include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
@@ -11,35 +12,66 @@
 namespace stillgraph::internal {
 namespace {
 
-absl::Status CheckFileSize(double bytes) {
+absl::Status CheckFileSize(size_t bytes) {
   if (bytes <= std::numeric_limits<int>::max()) return absl::OkStatus();
-  return absl::ResourceExhaustedError("the graph is too large for a file, which holds 2 GiB");
+  return absl::ResourceExhaustedError(
+      "the graph is too large for a file, which holds 2 GiB; "
+      "save its weights in a side file");
 }
 
-absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable) {
-  double tensor_bytes = 0;
-  const auto make_room = [&](const Tensor& tensor) {
-    tensor_bytes += static_cast<double>(tensor.element_count() * ByteSize(tensor.dtype()));
-    return CheckFileSize(tensor_bytes);
+int64_t ByteCount(const Tensor& tensor) {
+  return tensor.element_count() * ByteSize(tensor.dtype());
+}
+
+bool IsConstant(const ValueData& value) { return value.placeholder < 0 && value.node < 0; }
+
+// Of the constants and defaults that are smaller than `limit`.
+int64_t TensorBytesBelow(int64_t limit, const GraphData& graph) {
+  int64_t total = 0;
+  const auto add = [&](const Tensor& tensor) {
+    if (ByteCount(tensor) < limit) total = CappedSum(total, ByteCount(tensor));
+  };
+  for (const PlaceholderInfo& placeholder : graph.placeholders) add(placeholder.default_value);
+  for (const ValueData& value : graph.values) {
+    if (IsConstant(value) && !value.scalar) add(graph.primitives[value.primitive].known);
+  }
+  return total;
+}
+
+// A tensor has its value's name in the side file too, unless safetensors reserves that.
+std::string SideNameOf(std::string name, const GraphData& graph) {
+  if (name != "__metadata__") return name;
+  while (graph.by_name.contains(name)) name += '_';
+  return name;
+}
+
+absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, SideFile& side) {
+  SG_RETURN_IF_ERROR(CheckFileSize(TensorBytesBelow(side.least_bytes, graph)));
+  const auto write = [&](const std::string& name, const Tensor& tensor, proto::Tensor& entry) {
+    if (ByteCount(tensor) < side.least_bytes) return ToProto(tensor, readable, entry);
+    TypeToProto(tensor, entry);
+    entry.mutable_side()->set_file(side.name);
+    entry.mutable_side()->set_name(SideNameOf(name, graph));
+    side.tensors.Add(entry.side().name(), tensor);
   };
   const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
 
   proto::Graph message;
   message.set_format_version(kFormatVersion);
   for (const PlaceholderInfo& placeholder : graph.placeholders) {
-    SG_RETURN_IF_ERROR(make_room(placeholder.default_value));
-    ToProto(placeholder, readable, *message.add_placeholder());
+    proto::Placeholder& entry = *message.add_placeholder();
+    ToProto(placeholder, entry);
+    if (placeholder.default_value.is_null()) continue;
+    write(placeholder.name, placeholder.default_value, *entry.mutable_default_());
   }
   for (const ValueData& value : graph.values) {
-    if (value.placeholder >= 0 || value.node >= 0) continue;
+    if (!IsConstant(value)) continue;
     proto::Constant& constant = *message.add_constant();
     constant.set_name(value.name);
     if (value.scalar) {
       ToProto(*value.scalar, *constant.mutable_scalar());
     } else {
-      const Tensor& tensor = graph.primitives[value.primitive].known;
-      SG_RETURN_IF_ERROR(make_room(tensor));
-      ToProto(tensor, readable, *constant.mutable_tensor());
+      write(value.name, graph.primitives[value.primitive].known, *constant.mutable_tensor());
     }
   }
   for (const Node& node : graph.nodes) {
@@ -55,14 +87,14 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable) {
     alias.set_value(name_of(graph.by_name.at(name)));
   }
   for (const std::string& name : graph.fetches) message.add_fetch(name);
-  SG_RETURN_IF_ERROR(CheckFileSize(static_cast<double>(message.ByteSizeLong())));
+  SG_RETURN_IF_ERROR(CheckFileSize(message.ByteSizeLong()));
   return message;
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> WriteGraphText(const Graph& graph) {
-  SG_ASSIGN_OR_RETURN(const proto::Graph message, ToMessage(*GraphAccess::Data(graph), true));
+absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
+  SG_ASSIGN_OR_RETURN(const proto::Graph message, ToMessage(*GraphAccess::Data(graph), true, side));
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   printer.SetUseShortRepeatedPrimitives(true);
@@ -86,13 +118,18 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph) {
     absl::StrAppend(&text, "fetch: ", Quoted(name), "\n");
   }
   if (!printed) return absl::InternalError("protobuf could not print the graph");
-  SG_RETURN_IF_ERROR(CheckFileSize(static_cast<double>(text.size())));
+  SG_RETURN_IF_ERROR(CheckFileSize(text.size()));
   return text;
 }
 
-absl::StatusOr<std::string> WriteGraphBinary(const Graph& graph) {
-  SG_ASSIGN_OR_RETURN(const proto::Graph message, ToMessage(*GraphAccess::Data(graph), false));
+absl::StatusOr<std::string> WriteGraphBinary(const Graph& graph, SideFile& side) {
+  SG_ASSIGN_OR_RETURN(const proto::Graph message,
+                      ToMessage(*GraphAccess::Data(graph), false, side));
   return message.SerializeAsString();
+}
+
+int64_t TensorBytesOf(const Graph& graph) {
+  return TensorBytesBelow(INT64_MAX, *GraphAccess::Data(graph));
 }
 
 }  // namespace stillgraph::internal
