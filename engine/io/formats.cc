@@ -4,6 +4,7 @@
 
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/jpeg.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
@@ -96,7 +97,7 @@ absl::StatusOr<Tensor> DecodeTensor(const FileBytes& file) {
     case Format::kJpeg:
       return DecodeJpeg(file.bytes);
     case Format::kText:
-      return RefuseForeign(file.bytes);
+      return ParseCsv(file.bytes);
     default:
       return OnlyTensor(DecodeTensors(file));
   }

@@ -1,9 +1,27 @@
 load("//tools/build:defs.bzl", "sg_library")
 
+# csv.h is the public header.
 sg_library(
     name = "csv",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["number.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["number.h"],
+    ),
     visibility = ["//visibility:public"],
-    deps = ["//engine/io:file"],
+    deps = [
+        ":number",
+        "//engine/io:file",
+    ],
+)
+
+sg_library(
+    name = "number",
+    srcs = ["number.cc"],
+    hdrs = ["number.h"],
+    visibility = ["//:above_engine"],
+    deps = ["//engine/core"],
 )

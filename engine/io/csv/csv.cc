@@ -1,12 +1,44 @@
+#include "stillgraph/engine/io/csv/csv.h"
+
 #include <algorithm>
 
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/csv/csv_text.h"
+#include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/new_file.h"
 
 namespace stillgraph {
+namespace {
+
+std::string SetOption(internal::csv::Remedy remedy) {
+  using enum internal::csv::Remedy;
+  // clang-format off
+  switch (remedy) {
+    case kColumns:       return "set the option columns";
+    case kSeparator:     return "set the option separator";
+    case kDecimalPoint:  return "set decimal = '.'";
+    case kDecimalComma:  return "set decimal = ','";
+    case kHeader:        return "set header = true";
+    case kNoHeader:      return "set header = false";
+    case kSkipBlankRows: return "set keep_blank_rows = false";
+    default:             return "set keep_blank_rows = true";
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ParseCsv(std::string_view text, const CsvOptions& options) {
+  std::string storage;
+  SG_ASSIGN_OR_RETURN(text, internal::csv::DecodeText(text, storage));
+  return internal::csv::ReadTable(text, options, SetOption);
+}
+
+absl::StatusOr<Tensor> LoadCsv(std::string_view path, const CsvOptions& options) {
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(path));
+  return internal::Within(path, ParseCsv(file.bytes, options));
+}
 
 absl::Status SaveCsv(const Tensor& tensor, std::string_view path) {
   constexpr int64_t kCellsAtOnce = 4096;

@@ -1,0 +1,29 @@
+// What the text of one cell may mean.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stillgraph::internal::csv {
+
+// Empty, NA, #N/A and the like.
+bool IsMissing(std::string_view cell);
+
+// The number with a point for its `decimal` mark and no marks between groups of three digits:
+// "1.234,5" becomes "1234.5". False if the other mark is anywhere else. It may still be no number.
+bool Respell(std::string_view cell, char decimal, std::string& plain);
+
+// Whether it is a number whose digits are in groups, if `decimal` is the decimal mark.
+bool IsGrouped(std::string_view cell, char decimal);
+
+// With either decimal mark.
+bool CouldBeNumber(std::string_view cell);
+
+// Whether it is a word, and cannot well be a mistyped number. A cell that is `alone` in its row is
+// all the evidence that there is, so "x1" passes but "ca. 5" does not.
+bool IsWord(std::string_view cell, bool alone = false);
+
+// In quotes and cut short, for a message.
+std::string Shown(std::string_view cell);
+
+}  // namespace stillgraph::internal::csv

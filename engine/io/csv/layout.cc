@@ -1,0 +1,235 @@
+#include "stillgraph/engine/io/csv/layout.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/io/csv/cells.h"
+
+namespace stillgraph::internal::csv {
+namespace {
+
+struct TopRow : Row {
+  RowReader after;
+  bool follows_blank = false;
+};
+
+// The first rows that are not blank, and the last comment above them, where NumPy puts its header.
+struct Top {
+  std::optional<TopRow> comment;
+  std::vector<TopRow> rows;
+};
+
+absl::StatusOr<Top> ReadTop(RowReader reader) {
+  constexpr size_t kMostRows = 100, kLeastRows = 2, kEnoughCells = 1 << 16;
+  Top top;
+  Row row;
+  bool blank = false;
+  for (size_t cells = 0; !reader.at_end() && top.rows.size() < kMostRows;) {
+    if (cells > kEnoughCells && top.rows.size() >= kLeastRows) break;
+    const int64_t line = reader.line();
+    if (const auto comment = reader.ReadComment()) {
+      if (top.rows.empty() && RowReader(*comment, reader.separator(), line).Read(row).ok() &&
+          !row.is_blank()) {
+        top.comment = {row, reader};
+      }
+      continue;
+    }
+    SG_RETURN_IF_ERROR(reader.Read(row));
+    const bool follows_blank = std::exchange(blank, row.is_blank());
+    if (blank) continue;
+    cells += row.cells.size();
+    top.rows.push_back({std::move(row), reader, follows_blank});
+    row = {};
+  }
+  return top;
+}
+
+size_t CountFilled(const Row& row) { return row.cells.size() - std::ranges::count(row.cells, ""); }
+
+bool BeginsWithWord(const Row& row) {
+  return row.extent() > 0 && IsWord(*std::ranges::find_if_not(row.cells, &std::string_view::empty));
+}
+
+bool IsAllNames(const Row& row) {
+  const bool alone = CountFilled(row) == 1;
+  return std::ranges::none_of(row.cells, CouldBeNumber) &&
+         std::ranges::any_of(row.cells, [&](std::string_view cell) { return IsWord(cell, alone); });
+}
+
+// The row below any titles. Those begin with words, as it does itself, and either fill fewer cells
+// or are set off by a blank row. So a row of numbers with a typo is never a title.
+const TopRow& BelowTitles(const std::vector<TopRow>& rows) {
+  const TopRow* below = &rows.front();
+  size_t widest = 0;
+  for (const TopRow& row : rows) {
+    if (!BeginsWithWord(row)) break;
+    const bool wider = CountFilled(row) > widest;
+    // Names may be numbers, as in id,2020,2021, if the rows below begin with no word.
+    const bool last = &row != &rows.back() && !BeginsWithWord((&row)[1]);
+    if (IsAllNames(row) ? wider || row.follows_blank : wider && last) below = &row;
+    widest = std::max(widest, CountFilled(row));
+  }
+  return *below;
+}
+
+bool CountsFrom(size_t start, absl::Span<const std::string_view> cells) {
+  return std::ranges::all_of(cells, [&](auto cell) { return cell == std::to_string(start++); });
+}
+
+// ",0,1,2", from pandas.
+bool IsNumberedWithIndex(const Row& row) {
+  return row.extent() > 1 && row.cells[0].empty() &&
+         CountsFrom(0, {row.cells.data() + 1, row.extent() - 1});
+}
+
+// Whether the first row may be the 0,1,2 with which pandas names columns that have no names.
+bool MayBeNumbered(absl::Span<const TopRow> rows) {
+  absl::Span<const std::string_view> names(rows[0].cells.data(), rows[0].extent());
+  if (rows.size() == 1 || names.empty()) return false;
+  if (!CountsFrom(0, names)) return false;
+  // Data too may begin so: a count that goes on in the next row, or a 0 among whole numbers.
+  if (names.size() > 1) return !CountsFrom(names.size(), {rows[1].cells.data(), rows[1].extent()});
+  return std::ranges::all_of(rows.subspan(1),
+                             [](const Row& row) { return absl::StrContains(row.cells[0], '.'); });
+}
+
+// Null if there is none.
+absl::StatusOr<const TopRow*> FindHeader(const Top& top, std::optional<bool> wanted,
+                                         const Advice& advice) {
+  if (wanted == false) return nullptr;
+  const TopRow& row = BelowTitles(top.rows);
+  if (wanted == true) {
+    const bool commented = top.comment && top.comment->cells.size() == row.cells.size();
+    return commented && !BeginsWithWord(row) ? &*top.comment : &row;
+  }
+  if (IsNumberedWithIndex(row)) return &row;
+  if (MayBeNumbered(top.rows)) {
+    return Invalid("row ", row.line, " counts from 0, as the header that pandas writes does; ",
+                   advice(Remedy::kHeader), " if it is one, or else ", advice(Remedy::kNoHeader));
+  }
+  // One line of words with nothing to part them is less likely an empty table than no table.
+  const bool just_words = top.rows.size() == 1 && row.cells.size() == 1;
+  if (IsAllNames(row) && !just_words) return &row;
+  if (&row == &top.rows.front()) return nullptr;
+  return Invalid("row ", row.line, " is neither all names nor all numbers; if it is the header, ",
+                 advice(Remedy::kHeader));
+}
+
+// Finds columns by their names: as they are spelt, or else in any case.
+class Names {
+ public:
+  explicit Names(const Row& header) : header_(header) {
+    for (size_t column = 0; column < header.extent(); ++column) {
+      const std::string name = TextOf(header.cells[column]);
+      exact_[name].push_back(column);
+      folded_[absl::AsciiStrToLower(name)].push_back(column);
+    }
+  }
+
+  absl::Span<const size_t> Matches(std::string_view name) const {
+    if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
+    const auto found = folded_.find(absl::AsciiStrToLower(name));
+    return found == folded_.end() ? absl::Span<const size_t>() : found->second;
+  }
+
+  absl::StatusOr<size_t> Find(std::string_view name) const {
+    const absl::Span<const size_t> columns = Matches(name);
+    if (columns.size() == 1) return columns[0];
+    if (!columns.empty()) {
+      return Invalid("row ", header_.line, ": columns ", columns[0] + 1, " and ", columns[1] + 1,
+                     " are both named ", Shown(name));
+    }
+    constexpr size_t kLongestShown = 200;
+    std::vector<std::string_view> known;
+    for (size_t column = 0; column < header_.extent(); ++column)
+      known.push_back(header_.cells[column].substr(0, kLongestShown));
+    const bool utf8 = std::ranges::all_of(header_.cells, IsUtf8);
+    return Invalid("row ", header_.line, utf8 ? "" : ", which is not UTF-8,", " has no column ",
+                   Shown(name), Suggestion(name, known));
+  }
+
+ private:
+  const Row& header_;
+  absl::flat_hash_map<std::string, absl::InlinedVector<size_t, 1>> exact_, folded_;
+};
+
+// The row that has the most of the names.
+const TopRow& FindNamedHeader(const Top& top, const std::vector<std::string>& wanted) {
+  const TopRow* best = top.rows.empty() ? &*top.comment : &BelowTitles(top.rows);
+  const auto count_in = [&](const Row& row) {
+    const Names names(row);
+    return std::ranges::count_if(wanted, [&](auto& name) { return !names.Matches(name).empty(); });
+  };
+  int64_t most = count_in(*best);
+  const auto consider = [&](const TopRow& row) {
+    if (most == std::ssize(wanted)) return;
+    if (const int64_t count = count_in(row); count > most) most = count, best = &row;
+  };
+  if (top.comment) consider(*top.comment);
+  // A number is a name only at the very top: further down it is data.
+  for (const TopRow& row : top.rows) {
+    if (&row == &top.rows.front() || IsAllNames(row)) consider(row);
+    if (!BeginsWithWord(row)) break;
+  }
+  if (most == 0 && top.comment && IsAllNames(*top.comment) && !IsAllNames(*best))
+    return *top.comment;
+  return *best;
+}
+
+// Empty cells at the end of the first row are columns only if some row fills them.
+size_t WidthOf(const Row& first, RowReader reader) {
+  size_t width = std::max<size_t>(first.extent(), 1);
+  for (Row row; width < first.cells.size() && !reader.at_end();) {
+    if (reader.ReadComment()) continue;
+    if (!reader.Read(row).ok()) break;
+    width = std::clamp(row.extent(), width, first.cells.size());
+  }
+  return width;
+}
+
+absl::StatusOr<Layout> NamedLayout(const Top& top, const std::vector<std::string>& wanted) {
+  const TopRow& header = FindNamedHeader(top, wanted);
+  Layout layout{header.after, header, true, header.extent(), header.cells.size()};
+  const Names names(header);
+  for (const std::string& name : wanted) {
+    SG_ASSIGN_OR_RETURN(layout.picked.emplace_back(), names.Find(name));
+  }
+  return layout;
+}
+
+}  // namespace
+
+std::string Layout::Place(int64_t line, size_t column) const {
+  const bool named = has_header && column < first.cells.size() && !first.cells[column].empty();
+  return absl::StrCat("row ", line, ", column ", column + 1,
+                      named ? " (" + Shown(TextOf(first.cells[column])) + ")" : "");
+}
+
+absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,
+                                  const Advice& advice) {
+  SG_ASSIGN_OR_RETURN(const Top top, ReadTop(reader));
+  if (!options.columns.empty() && (top.comment || !top.rows.empty()))
+    return NamedLayout(top, options.columns);
+  if (top.rows.empty()) return Invalid("the table is empty");
+
+  SG_ASSIGN_OR_RETURN(const TopRow* const header, FindHeader(top, options.header, advice));
+  const TopRow& first = header ? *header : top.rows.front();
+  if (header && first.cells.front().empty()) {
+    return Invalid(
+        "row ", first.line, ", column 1 has no name, so it may be an index and not data",
+        "; to pick columns, ", advice(Remedy::kColumns),
+        IsAllNames(first) ? "" : ", or if the row is data, " + advice(Remedy::kNoHeader));
+  }
+  const size_t width = WidthOf(first, first.after);
+  Layout layout{header ? first.after : reader, first, header != nullptr, width, width};
+  layout.picked.resize(width);
+  std::iota(layout.picked.begin(), layout.picked.end(), 0);
+  return layout;
+}
+
+}  // namespace stillgraph::internal::csv

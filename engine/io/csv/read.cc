@@ -1,0 +1,179 @@
+#include "stillgraph/engine/io/csv/read.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "absl/strings/match.h"
+#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/io/csv/cells.h"
+#include "stillgraph/engine/io/csv/decimal_mark.h"
+#include "stillgraph/engine/io/csv/layout.h"
+#include "stillgraph/engine/io/csv/number.h"
+#include "stillgraph/engine/io/csv/separator.h"
+
+namespace stillgraph::internal::csv {
+namespace {
+
+// The short cut for a row of nothing but numbers and separators, which finds the end of each cell
+// by reading it. Any other row it leaves unread.
+template <class T>
+bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
+  if constexpr (Half<T> || std::is_same_v<T, bool>) {
+    return false;
+  } else {
+    const char *at = reader.rest().data(), *const end = at + reader.rest().size();
+    const char separator = reader.separator();
+    for (size_t column = 0; column < width; ++column) {
+      if (column > 0 && (at == end || *at++ != separator)) return false;
+      while (at != end && *at == ' ') ++at;
+      const auto read = std::from_chars(at, end, static_cast<T*>(elements)[column]);
+      if (read.ec != std::errc()) return false;
+      at = read.ptr;
+    }
+    return reader.EndLineAt(at);
+  }
+}
+
+class TableReader {
+ public:
+  TableReader(const Layout& layout, const CsvOptions& options, const Advice& advice)
+      : layout_(layout),
+        options_(options),
+        advice_(advice),
+        mark_(options.decimal, layout, advice) {}
+
+  absl::StatusOr<Tensor> Read() {
+    RowReader reader = layout_.rows;
+    const auto width = std::ssize(layout_.picked);
+    // Each cell takes a byte, so many short lines below a wide header cannot claim much memory.
+    const int64_t most_rows = 1 + std::min<int64_t>(CountLineEnds(reader.rest()),
+                                                    reader.rest().size() / layout_.least_cells);
+    SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(options_.dtype, {most_rows, width}));
+
+    const auto read_plain = VisitDType(options_.dtype, []<class T>() { return &ReadPlainRow<T>; });
+    const bool no_points = IsInteger(options_.dtype) || !absl::StrContains(reader.rest(), '.');
+    const bool first_is_text = std::ranges::count(layout_.picked, 0) == 0;
+    const int64_t row_bytes = width * element_bytes_;
+    int64_t count = 0;
+    while (!reader.at_end()) {
+      std::byte* const elements = static_cast<std::byte*>(table.mutable_data()) + count * row_bytes;
+      const bool may_be_plain = options_.columns.empty() && count > 0 && blank_line_ == 0 &&
+                                (no_points || mark_.is_surely_point());
+      if (may_be_plain && read_plain(reader, width, elements)) {
+        ++count;
+      } else if (!reader.ReadComment(/*needs_space=*/first_is_text)) {
+        SG_RETURN_IF_ERROR(reader.Read(row_));
+        if (SkipsAsBlank()) continue;
+        SG_RETURN_IF_ERROR(CheckRow());
+        SG_RETURN_IF_ERROR(ReadCells(elements));
+        ++count;
+      }
+    }
+    SG_RETURN_IF_ERROR(mark_.CheckSure());
+    return table.Slice(0, 0, count);
+  }
+
+ private:
+  bool SkipsAsBlank() {
+    if (!row_.is_blank()) return false;
+    if (options_.keep_blank_rows) {
+      return !*options_.keep_blank_rows || row_.cells.size() < layout_.least_cells;
+    }
+    const bool inside = row_.line > layout_.first.line;
+    if (layout_.least_cells == 1 && inside && blank_line_ == 0) blank_line_ = row_.line;
+    return true;
+  }
+
+  absl::Status CheckRow() {
+    if (blank_line_ != 0) {
+      return Invalid(layout_.Place(blank_line_, 0), ": a blank row in a single column may be a ",
+                     "missing value; if it is, ", advice_(Remedy::kKeepBlankRows), ", or else ",
+                     advice_(Remedy::kSkipBlankRows));
+    }
+    size_t cells = row_.cells.size();
+    if (usual_cells_ == 0) usual_cells_ = cells;
+    // Where rows end in a separator, a short one does not end in a missing value.
+    if (cells < usual_cells_ && usual_cells_ > layout_.least_cells) cells = row_.extent();
+    const bool is_short = cells < layout_.least_cells;
+    if (!is_short && row_.extent() <= layout_.most_cells) return absl::OkStatus();
+
+    const bool may_be_one_number = layout_.most_cells == 1 && layout_.rows.separator() == ',';
+    return Invalid(layout_.Place(row_.line, is_short ? cells : layout_.most_cells),
+                   ": the row has ", Counted(is_short ? cells : row_.extent(), "cell"),
+                   ", but row ", layout_.first.line, " has ",
+                   is_short ? layout_.least_cells : layout_.most_cells,
+                   may_be_one_number && !options_.decimal && !options_.separator
+                       ? "; if its comma is a decimal mark, " + advice_(Remedy::kDecimalComma)
+                       : "");
+  }
+
+  absl::Status ReadCells(std::byte* element) {
+    for (const size_t column : layout_.picked) {
+      const std::string_view cell = row_.cells[column];
+      if (!mark_.is_surely_point() || ParseNumber(cell, options_.dtype, element) != Parsed::kOk) {
+        Parsed parsed = ParseNumber(mark_.Plain(cell), options_.dtype, element);
+        if (parsed == Parsed::kNotANumber && IsMissing(cell))
+          parsed = ParseNumber("nan", options_.dtype, element);
+        if (parsed != Parsed::kOk) return Unreadable(column, parsed);
+        SG_RETURN_IF_ERROR(mark_.Learn(row_, column));
+      }
+      element += element_bytes_;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Unreadable(size_t column, Parsed parsed) const {
+    const std::string_view cell = row_.cells[column];
+    const std::string place = layout_.Place(row_.line, column) + ": ";
+    if (IsMissing(cell))
+      return Invalid(place, "the value is missing, and ", options_.dtype, " has no NaN");
+    std::string hint = mark_.Hint(cell);
+    if (parsed == Parsed::kDoesNotFit)
+      return Invalid(place, Shown(cell), " does not fit ", options_.dtype, hint);
+    if (hint.empty()) hint = HintForText(cell);
+    return Invalid(place, Shown(cell), " is not a number", hint);
+  }
+
+  std::string HintForText(std::string_view cell) const {
+    if (row_.line == layout_.first.line && !options_.header)
+      return "; if this row is a header, " + advice_(Remedy::kHeader);
+    if (layout_.has_header && options_.columns.empty() && IsWord(cell))
+      return "; to pick columns by name, " + advice_(Remedy::kColumns);
+    if (!options_.separator && row_.cells.size() == 1 && !IsWord(cell))
+      return "; if it is several, " + advice_(Remedy::kSeparator);
+    return "";
+  }
+
+  const Layout& layout_;
+  const CsvOptions& options_;
+  const Advice& advice_;
+  const int element_bytes_ = ByteSize(options_.dtype);
+  DecimalMark mark_;
+  Row row_;
+  size_t usual_cells_ = 0;  // Of the first row of numbers.
+  int64_t blank_line_ = 0;  // Of a blank row that is in doubt, if more rows follow.
+};
+
+absl::Status CheckOptions(const CsvOptions& options) {
+  if (!IsValid(options.dtype)) return Invalid("no such dtype");
+  if (options.separator && !CanSeparate(*options.separator))
+    return Invalid(Quoted({&*options.separator, 1}), " cannot be a separator");
+  if (options.decimal && options.decimal != '.' && options.decimal != ',')
+    return Invalid("the decimal mark must be a point or a comma");
+  if (options.header == false && !options.columns.empty())
+    return Invalid("columns cannot be picked by name without a header");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadTable(std::string_view text, const CsvOptions& options,
+                                 const Advice& advice) {
+  SG_RETURN_IF_ERROR(CheckOptions(options));
+  SG_ASSIGN_OR_RETURN(const Layout layout, FindLayout(OpenRows(text, options), options, advice));
+  return TableReader(layout, options, advice).Read();
+}
+
+}  // namespace stillgraph::internal::csv
