@@ -4,11 +4,12 @@
 #include <limits>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -19,15 +20,46 @@ namespace {
 
 namespace pb = google::protobuf;
 
-// Protobuf's limit for binary. For text it has none by default, and would overflow the stack.
-constexpr int kMaxNesting = 100;
-
 struct FirstError : pb::io::ErrorCollector {
-  void RecordError(int line, int column, std::string_view message) override {
-    if (text.empty()) text = absl::StrCat(line + 1, ":", column + 1, ": ", message);
+  void RecordError(int line, int column, std::string_view text) override {
+    if (!message.empty()) return;
+    place = {line + 1, column + 1};
+    message = text;
   }
-  std::string text;
+
+  TextPlace place{1, 1};
+  std::string message;
 };
+
+template <class Descriptor, class Member>
+std::string SuggestMember(std::string_view word, const Descriptor& type, int count, Member member) {
+  std::vector<std::string_view> names;
+  names.reserve(count);
+  for (int i = 0; i < count; ++i) names.push_back((type.*member)(i)->name());
+  std::erase(names, "DTYPE_UNSPECIFIED");
+  return Suggestion(word, names);
+}
+
+// Protobuf's complaints about a misspelt word, in our words and at that word.
+void Improve(FirstError& error, std::string_view text) {
+  const std::vector<std::string_view> quoted = absl::StrSplit(error.message, '"');
+  if (quoted.size() != 5) return;
+  const pb::Descriptor* type =
+      proto::Graph::descriptor()->file()->pool()->FindMessageTypeByName(quoted[1]);
+  if (type != nullptr && quoted[2] == " has no field named ") {
+    error.message = absl::StrCat(
+        "unknown field ", Quoted(quoted[3]), " in ", absl::AsciiStrToLower(type->name()),
+        SuggestMember(quoted[3], *type, type->field_count(), &pb::Descriptor::field));
+  } else if (quoted[0] == "Unknown enumeration value of ") {
+    const pb::EnumDescriptor& dtypes = *proto::DType_descriptor();
+    error.message = absl::StrCat(
+        "unknown dtype ", Quoted(quoted[1]),
+        SuggestMember(quoted[1], dtypes, dtypes.value_count(), &pb::EnumDescriptor::value));
+  } else {
+    return;
+  }
+  error.place = TokenBefore(text, error.place);
+}
 
 // Every binary graph has such a character among its first tags and lengths, and text has none.
 bool IsControl(uint8_t c) { return c < '\t' || (c > '\r' && c < ' '); }
@@ -101,12 +133,13 @@ absl::Status ParsedFile::Parse(std::string_view bytes, std::string_view source) 
 }
 
 absl::Status ParsedFile::ParseText(std::string_view text) {
+  if (const absl::Status limits = outline_.Scan(text); !limits.ok())
+    return Invalid(source_, ":", limits.message());
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
   const bool parsed = parser.ParseFromString(text, &graph_);
-  const std::string complaint = error.text;
 
   proto::VersionProbe probe;
   if (graph_.has_format_version()) {
@@ -118,39 +151,13 @@ absl::Status ParsedFile::ParseText(std::string_view text) {
     static_cast<void>(parser.ParseFromString(text, &probe));
   }
   SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
-  if (!parsed) return Invalid(source_, ":", complaint);
-  FindPlaces(text);
-  return absl::OkStatus();
-}
-
-// Protobuf's own record has one place for a whole list such as `fetch: ["a", "b"]`.
-void ParsedFile::FindPlaces(std::string_view text) {
-  using Tokenizer = pb::io::Tokenizer;
-  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  FirstError ignored;
-  Tokenizer tokens(&stream, &ignored);
-  tokens.set_comment_style(Tokenizer::SH_COMMENT_STYLE);
-  Tokenizer::Token field{};
-  bool in_list = false, awaits_entry = false;
-  for (int depth = 0; tokens.Next();) {
-    const Tokenizer::Token& token = tokens.current();
-    const bool opens = token.text == "{" || token.text == "<";
-    if (depth == 0 && token.type == Tokenizer::TYPE_IDENTIFIER) {
-      field = token;
-      awaits_entry = true;
-    } else if (depth == 0 && (token.text == "[" || token.text == "]" || token.text == ",")) {
-      if (token.text != ",") in_list = token.text == "[";
-      awaits_entry = in_list;
-    } else if (awaits_entry && (opens || token.type == Tokenizer::TYPE_STRING)) {
-      const Tokenizer::Token& start = in_list ? token : field;
-      places_[field.text].emplace_back(start.line + 1, start.column + 1);
-      awaits_entry = false;
-    }
-    depth += opens - (token.text == "}" || token.text == ">");
-  }
+  if (parsed) return absl::OkStatus();
+  Improve(error, text);
+  return Invalid(source_, ":", error.place, ": ", error.message);
 }
 
 absl::Status ParsedFile::ParseBinary(std::string_view bytes) {
+  SG_RETURN_IF_ERROR(Within(source_, CheckBinaryLimits(bytes)));
   const bool parsed = graph_.ParseFromString(bytes);
   proto::VersionProbe probe;
   if (graph_.has_format_version()) probe.set_format_version(graph_.format_version());
@@ -159,11 +166,10 @@ absl::Status ParsedFile::ParseBinary(std::string_view bytes) {
   return Within(source_, RefuseUnknownFields(graph_));
 }
 
-std::string ParsedFile::PlaceOf(std::string_view field, int index) const {
-  const auto found = places_.find(field);
-  if (found == places_.end() || index >= found->second.size()) return source_;
-  const auto [line, column] = found->second[index];
-  return absl::StrCat(source_, ":", line, ":", column);
+std::string ParsedFile::PlaceOf(std::string_view field, int index, std::string_view part,
+                                int item) const {
+  const std::optional<TextPlace> place = outline_.Find(field, index, part, item);
+  return place ? absl::StrCat(source_, ":", *place) : source_;
 }
 
 }  // namespace stillgraph::internal

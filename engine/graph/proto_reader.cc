@@ -39,7 +39,7 @@ class Reader {
   struct Step {
     const proto::Node* node;  // Null for an alias.
     std::vector<std::string_view> inputs, outputs;
-    std::string place;
+    int index;  // Among the nodes, or the aliases.
     enum { kUnseen, kWaiting, kRead } state = kUnseen;
     size_t inputs_seen = 0;
   };
@@ -97,19 +97,26 @@ class Reader {
       steps_.push_back({&node,
                         {node.input().begin(), node.input().end()},
                         {node.output().begin(), node.output().end()},
-                        file_.PlaceOf("node", i)});
+                        i});
     }
     for (int i = 0; i < graph_.alias_size(); ++i) {
-      steps_.push_back({nullptr,
-                        {graph_.alias(i).value()},
-                        {graph_.alias(i).name()},
-                        file_.PlaceOf("alias", i)});
+      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, i});
     }
     for (int step = 0; step < steps_.size(); ++step) {
-      for (std::string_view& name : steps_[step].outputs) {
-        if (!Declare(name, {.step = step}, steps_[step].place)) name = "";
+      for (int item = 0; std::string_view& name : steps_[step].outputs) {
+        if (!Declare(name, {.step = step}, PlaceOfOutput(steps_[step], item++))) name = "";
       }
     }
+  }
+
+  std::string PlaceOf(const Step& step, std::string_view part = "", int item = 0) const {
+    return file_.PlaceOf(step.node ? "node" : "alias", step.index, part, item);
+  }
+  std::string PlaceOfInput(const Step& step, size_t item) const {
+    return PlaceOf(step, step.node ? "input" : "value", static_cast<int>(item));
+  }
+  std::string PlaceOfOutput(const Step& step, size_t item) const {
+    return PlaceOf(step, step.node ? "output" : "name", static_cast<int>(item));
   }
 
   // Depth first, on a stack of our own: a chain of nodes may be far deeper than the call stack.
@@ -145,8 +152,9 @@ class Reader {
       const Step& user = steps_[on_path[1]];
       names.push_back(Quoted(user.inputs[user.inputs_seen - 1]));
     }
+    const Step& last = steps_[path.back()];
     assembler_.Fail(
-        steps_[path.back()].place,
+        PlaceOfInput(last, last.inputs_seen - 1),
         Invalid("the graph has a cycle: ", absl::StrJoin(names, " -> "), " -> ", names[0]));
   }
 
@@ -154,9 +162,12 @@ class Reader {
     if (const auto found = definitions_.find(name); found != definitions_.end()) {
       return found->second.value;
     }
-    // Each suggestion reads every name, so a file full of mistakes gets only so many.
-    const std::string hint = --suggestions_left_ >= 0 ? Suggestion(name, names_) : "";
-    return assembler_.Fail(place, Invalid("unknown ", role, " ", Quoted(name), hint));
+    return assembler_.Fail(place, Invalid("unknown ", role, " ", Quoted(name), Hint(name, names_)));
+  }
+
+  // Each reads every name, so a file full of mistakes gets only so many.
+  std::string Hint(std::string_view name, absl::Span<const std::string_view> known) {
+    return --suggestions_left_ >= 0 ? Suggestion(name, known) : "";
   }
 
   void Define(std::string_view name, ValueId value, std::string_view place) {
@@ -164,10 +175,11 @@ class Reader {
   }
 
   void ReadAlias(const Step& step) {
-    Define(step.outputs[0], Resolve(step.inputs[0], step.place, "value"), step.place);
+    Define(step.outputs[0], Resolve(step.inputs[0], PlaceOfInput(step, 0), "value"),
+           PlaceOfOutput(step, 0));
   }
 
-  absl::StatusOr<const OpDef*> FindOp(std::string_view name) const {
+  absl::StatusOr<const OpDef*> FindOp(std::string_view name) {
     const auto found = std::ranges::find(ops_, name, &OpDef::name);
     if (found != ops_.end()) return *found;
     if (absl::StrContains(name, '.')) {
@@ -176,11 +188,10 @@ class Reader {
     }
     std::vector<std::string_view> known(ops_.size());
     std::ranges::transform(ops_, known.begin(), &OpDef::name);
-    return Invalid("unknown op ", Quoted(name), Suggestion(name, known));
+    return Invalid("unknown op ", Quoted(name), Hint(name, known));
   }
 
   absl::Status FillNode(const Step& step, Node& node) const {
-    SG_ASSIGN_OR_RETURN(node.op, FindOp(step.node->op()));
     for (const proto::Attr& attr : step.node->attr()) {
       SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
     }
@@ -194,17 +205,20 @@ class Reader {
   }
 
   void ReadNode(const Step& step) {
-    Node node{.place = step.place};
+    Node node{.place = PlaceOf(step)};
     for (const std::string_view name : step.inputs) {
-      node.inputs.push_back(name.empty() ? kOmitted : Resolve(name, step.place, "input"));
+      node.inputs.push_back(
+          name.empty() ? kOmitted : Resolve(name, PlaceOfInput(step, node.inputs.size()), "input"));
     }
-    if (const absl::Status status = FillNode(step, node); !status.ok()) {
-      assembler_.Fail(step.place, status);
+    const absl::StatusOr<const OpDef*> op = FindOp(step.node->op());
+    node.op = op.value_or(nullptr);
+    if (const absl::Status status = op.ok() ? FillNode(step, node) : op.status(); !status.ok()) {
+      assembler_.Fail(op.ok() ? node.place : PlaceOf(step, "op"), status);
       return;
     }
     const std::vector<ValueId> values = assembler_.AddNode(std::move(node), step.outputs[0]);
     for (size_t i = 0; i < step.outputs.size(); ++i) {
-      if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], step.place);
+      if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], PlaceOfOutput(step, i));
     }
   }
 

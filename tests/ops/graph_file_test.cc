@@ -74,17 +74,22 @@ TEST(GraphFile, SavesByExtensionAndLoadsByContent) {
 TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"node { op: 'Abs' inputs: 'x' }",
-       "g:2:24: Message type \"stillgraph.proto.Node\" has no field named \"inputs\""},
+       R"(g:2:18: unknown field "inputs" in node; did you mean "input"?)"},
+      {"nodes\n# Why.\n{}", R"(g:2:1: unknown field "nodes" in graph; did you mean "node"?)"},
+      {"placeholder { dtype: f32 }", R"(g:2:22: unknown dtype "f32"; did you mean "F32"?)"},
+      {"node { op: 'Add' output: 'y' input: ['x', 'x' 'x'] }", R"(g:2:43: unknown input "xx")"},
+      {"node { op: 'Add' input: 'x' output: 'y' input: 'z' }", R"(g:2:48: unknown input "z")"},
+      {"node { output: 'y' } node { op: 'Abs' input: 'x' output: 'z' }", R"(g:2:1: unknown op "")"},
       {"node { op: 'Abs'", "g:2:17: Expected"},
       {"  node { op: 'Ads' input: 'x' output: 'y' }",
-       R"(g:2:3: unknown op "Ads"; did you mean "Add"?)"},
+       R"(g:2:14: unknown op "Ads"; did you mean "Add"?)"},
       {"node { op: 'Abs' input: 'X' output: 'y' }",
-       R"(g:2:1: unknown input "X"; did you mean "x"?)"},
+       R"(g:2:25: unknown input "X"; did you mean "x"?)"},
       {"node { op: 'Add' input: 'x' output: 'y' }",
        "g:2:1: Add: takes 2 inputs (x, y), not 1 (node \"y\")"},
       {"node { op: 'Add' input: ['x', ''] output: 'y' }", "Add: input y cannot be omitted"},
       {"node { op: 'Abs' input: 'x' }", "Abs: has 1 output (result), but the node names 0"},
-      {"node { op: 'Abs' input: 'x' output: 'x' }", "g:2:1: the name \"x\" is already taken"},
+      {"node { op: 'Abs' input: 'x' output: 'x' }", "g:2:37: the name \"x\" is already taken"},
       {"node { op: 'Cast' input: 'x' output: 'y' }", "Cast: attribute \"dtype\" is required"},
       {"node { op: 'Sum' input: 'x' output: 'y' attr { name: 'axis' i: 0 } }",
        R"(Sum: unknown attribute "axis"; did you mean "axes"?)"},
@@ -102,10 +107,10 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
       {"node { op: 'Abs' input: 'c' output: 'a' } node { op: 'Abs' input: 'a' output: 'b' } alias "
        "{ name: 'c' value: 'b' }",
        R"(the graph has a cycle: "a" -> "b" -> "c" -> "a")"},
-      {"fetch: 'z'", "g:2:1: unknown fetch \"z\""},
+      {"fetch: 'z'", "g:2:8: unknown fetch \"z\""},
       {"fetch: [] fetch: ['x', 'x'], fetch: ['x',\n 'z']", "g:3:2: unknown fetch \"z\""},
       {"alias: [{ name: 'a' value: 'x' },\n< name: 'b' value: 'z' >]",
-       "g:3:1: unknown value \"z\""},
+       "g:3:20: unknown value \"z\""},
       {"placeholder { name: 'p' }", "g:2:1: placeholder \"p\": dtype is missing"},
       {"placeholder { name: 'p' dtype: F32 dim {} }", "a dim needs a size or a symbol"},
       {"constant { name: 'c' }", "g:2:1: constant \"c\": needs a tensor or a scalar"},
@@ -136,7 +141,7 @@ node { op: "Max" input: "x" output: "c" attr { name: "axes" ints: 1 } }
 fetch: ["b", "c"])"),
                                          "g")
                                   .status();
-  EXPECT_TRUE(Fails(status, "g:2:1: unknown op"));
+  EXPECT_TRUE(Fails(status, "g:2:12: unknown op"));
   EXPECT_TRUE(
       Fails(status, "\ng:4:1: Max: axis 1 is out of range for rank 1; x is f32[2] (node \"c\")"));
   EXPECT_EQ(std::ranges::count(status.message(), '\n'), 1);
@@ -160,7 +165,7 @@ TEST(GraphFile, RefusesWhatIsNoGraph) {
   EXPECT_TRUE(Fails(ParseGraph("\xFF\xFE#"), "UTF-16"));
   std::string nested = "placeholder { dim {";
   for (int i = 0; i < 100000; ++i) nested += " sum { dim {";
-  EXPECT_TRUE(Fails(ParseGraph(nested), "too deep"));
+  EXPECT_TRUE(Fails(ParseGraph(nested), "limit of 100 levels of nesting"));
 }
 
 TEST(GraphFile, ReadsALongChainWrittenBackwards) {
