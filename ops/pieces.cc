@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kLongStep = 1 << 8;
-constexpr int64_t kMostParts = 1 << 20;
+constexpr int64_t kMostParts = 1 << 16;
 
 // Where a bound of a slice falls on an axis. A negative number counts from the end.
 absl::StatusOr<Dim> Clamped(Lowering& op, const Dim& bound, const Dim& size) {
@@ -70,11 +70,16 @@ absl::StatusOr<Outputs> LowerSlice(Lowering& op) {
 }
 
 absl::StatusOr<Outputs> LowerFlip(Lowering& op) {
-  Expr x = op.input(0);
+  const Expr x = op.input(0);
   const auto listed = op.attr<std::vector<int64_t>>("axes");
   SG_ASSIGN_OR_RETURN(const AxisSet axes, listed ? AxesOf(*listed, x.rank()) : AllAxes(x.rank()));
-  for (int axis = 0; axis < x.rank(); ++axis) x = Contains(axes, axis) ? x.Flip(axis) : x;
-  return x;
+  prim::View mirrored;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    mirrored.start.push_back(Contains(axes, axis) ? x.shape()[axis] - 1 : 0);
+    mirrored.source.push_back(axis);
+    mirrored.steps.push_back(Contains(axes, axis) ? -1 : 1);
+  }
+  return axes == 0 ? x : x.Emit(std::move(mirrored), x.type());
 }
 
 size_t CountParts(absl::Span<const Attr> attrs) {
@@ -101,7 +106,7 @@ absl::StatusOr<Outputs> LowerSplit(Lowering& op) {
     return parts;
   }
   if (*count < 1 || *count > kMostParts)
-    return Invalid("count must be from 1 to 2^20, not ", *count);
+    return Invalid("count must be from 1 to 2^16, not ", *count);
   const Dim length = x.shape()[axis] / *count;
   SG_RETURN_IF_ERROR(
       op.Require(length * *count, Guard::kEqual, x.shape()[axis],

@@ -12,6 +12,9 @@ namespace {
 constexpr int64_t kNotConstant = -1;
 // A value of so few elements is folded whatever it is made from.
 constexpr int64_t kAlwaysFolded = 1 << 14;
+// Compiling has no deadline and no memory limit. So in all, folding may touch so many elements,
+// and so many more for each that the constants hold. The rest is left to the runs.
+constexpr int64_t kBudget = 1 << 22, kBudgetPerStoredElement = 16;
 
 int64_t StoredElements(const Tensor& tensor) {
   int64_t count = 1;
@@ -21,23 +24,36 @@ int64_t StoredElements(const Tensor& tensor) {
   return count;
 }
 
+int64_t BudgetFor(const Program& program) {
+  int64_t stored = 0;
+  for (const Primitive& primitive : program.primitives) {
+    if (primitive.As<prim::Constant>()) stored = CappedSum(stored, StoredElements(primitive.known));
+  }
+  return kBudget + CappedProduct(stored, kBudgetPerStoredElement);
+}
+
 // About how many stored elements a value is made from, or kNotConstant if it is not to be folded.
-int64_t SourceElements(const Primitive& primitive, absl::Span<const int64_t> of_earlier) {
+int64_t SourceElements(const Program& program, PrimitiveId id, absl::Span<const int64_t> of_earlier,
+                       int64_t& budget) {
+  const Primitive& primitive = program[id];
   if (primitive.As<prim::Constant>()) return StoredElements(primitive.known);
   if (primitive.As<prim::Input>() || primitive.As<prim::Symbolic>() || primitive.is_effect()) {
     return kNotConstant;
   }
-  int64_t sources = 0;
+  int64_t sources = 0, touched = 0;
   for (const PrimitiveId input : primitive.inputs) {
     if (of_earlier[input] == kNotConstant) return kNotConstant;
-    sources = std::min(sources + std::min(of_earlier[input], kMostBytes), kMostBytes);
+    sources = CappedSum(sources, of_earlier[input]);
+    touched = std::max(touched, CountOf(*Evaluate(program[input].type.shape, {})));
   }
   const auto* view = primitive.As<prim::View>();
   const std::optional<Sizes> sizes = Evaluate(primitive.type.shape, {});
   if (!sizes || (view && !Evaluate(view->start, {}))) return kNotConstant;
   const int64_t count = CountOf(*sizes);
-  return view || count <= std::max(sources, kAlwaysFolded) ? std::min(sources, count)
-                                                           : kNotConstant;
+  touched = view ? 0 : std::max(touched, count);
+  if (touched > std::max(sources, kAlwaysFolded) || touched > budget) return kNotConstant;
+  budget -= touched;
+  return std::min(sources, count);
 }
 
 }  // namespace
@@ -46,8 +62,9 @@ absl::Status FoldConstants(Program& program, RunOnce run) {
   // With no feeds, the run would only copy what was folded.
   if (program.inputs.empty()) return absl::OkStatus();
   std::vector<int64_t> sources(program.size());
+  int64_t budget = BudgetFor(program);
   for (PrimitiveId id = 0; id < program.size(); ++id)
-    sources[id] = SourceElements(program[id], sources);
+    sources[id] = SourceElements(program, id, sources, budget);
 
   // Views stay views, so what is folded is the value beneath them.
   std::vector<bool> read_in_run(program.size());

@@ -156,7 +156,10 @@ Dim DimAlgebra::FromTerms(std::vector<DimTerm> terms) {
       expression.terms.push_back(std::move(term));
     }
   }
-  if (expression.key.size() > kMaxKeyBytes || expression.depth > kMaxDepth) return Invalid();
+  if (expression.terms.size() > kMaxTerms || expression.key.size() > kMaxKeyBytes ||
+      expression.depth > kMaxDepth) {
+    return Invalid();
+  }
   if (!expression.terms.empty()) {
     dim.expression_ = std::make_shared<DimExpression>(std::move(expression));
   }

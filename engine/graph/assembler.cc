@@ -13,6 +13,16 @@
 namespace stillgraph::internal {
 namespace {
 
+// A short file could otherwise ask for gigabytes: of a Split's parts, or of errors that each quote
+// one long type.
+constexpr size_t kMostValues = 1 << 21;
+constexpr size_t kMostErrors = 1000, kMostErrorBytes = 1 << 20;
+constexpr std::string_view kGivingUp = "; the rest of the graph is not checked";
+
+bool GaveUp(absl::Span<const absl::Status> errors) {
+  return !errors.empty() && errors.back().message().ends_with(kGivingUp);
+}
+
 absl::Status CheckName(std::string_view name) {
   if (IsValidName(name)) return absl::OkStatus();
   return Invalid(Quoted(name), " is not a name: one is UTF-8, not empty, and has no control ",
@@ -62,6 +72,9 @@ absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& b
 }
 
 ValueId Assembler::AddValue(ValueData value) {
+  if (data_.values.size() == kMostValues) {
+    Fail("", Invalid("the graph passes the limit of ", kMostValues, " values", kGivingUp));
+  }
   data_.values.push_back(std::move(value));
   return static_cast<ValueId>(data_.values.size() - 1);
 }
@@ -146,13 +159,14 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
 
 std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   std::vector<ValueId> outputs(node.op->OutputCount(node.attrs), kPoisoned);
+  if (GaveUp(errors_)) return outputs;
   node.symbols = SymbolsOf(node.attrs);
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
   const auto lowered = signature.ok() ? Lower(node) : signature;
   if (!lowered.ok()) {
     if (!signature.ok()) node.inputs.clear();  // Their types have no bearing on it.
-    errors_.push_back(data_.Blame(node, lowered.status(), name, {}));
+    Fail("", data_.Blame(node, lowered.status(), name, {}));
     return outputs;
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -191,7 +205,14 @@ void Assembler::AddFetch(std::string_view name) {
 }
 
 ValueId Assembler::Fail(std::string_view place, const absl::Status& error) {
-  errors_.push_back(place.empty() ? error : Within(place, error));
+  if (GaveUp(errors_)) return kPoisoned;
+  size_t bytes = 0;
+  for (const absl::Status& earlier : errors_) bytes += earlier.message().size();
+  if (errors_.size() == kMostErrors || bytes > kMostErrorBytes) {
+    errors_.push_back(Invalid("too many errors", kGivingUp));
+  } else {
+    errors_.push_back(place.empty() ? error : Within(place, error));
+  }
   return kPoisoned;
 }
 

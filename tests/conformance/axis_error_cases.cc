@@ -33,7 +33,7 @@ std::vector<ErrorCase> AxisErrors() {
     {OP(Slice(x[0], {.axis = 2})), {matrix}, "Slice: axis 2 is out of range for rank 2"},
     {OP(Flip(x[0], {0, 0})), {matrix}, "Flip: axis 0 is listed twice"},
     {OP(Split(x[0], 3)), {matrix}, "Split: axis 0 does not divide into 3 equal parts; x is f32[2,3]"},
-    {OP(Split(x[0], 0)), {matrix}, "Split: count must be from 1 to 2^20, not 0"},
+    {OP(Split(x[0], 0)), {matrix}, "Split: count must be from 1 to 2^16, not 0"},
     {OP(SplitAt(x[0], {1}, {.axis = -3})), {matrix}, "Split: axis -3 is out of range for rank 2"},
     {OP(Concat(x)), {matrix, "f64[2,3]"}, "Concat: pieces[1] must be f32; convert it with Cast"},
     {OP(Concat(x)), {matrix, "f32[3]"}, "Concat: pieces[1] must have the shape of pieces[0], but for axis 0"},
