@@ -16,6 +16,7 @@
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/engine/runtime/interruption.h"
+#include "stillgraph/engine/runtime/step_log.h"
 
 namespace stillgraph::internal {
 
@@ -70,6 +71,12 @@ class Instance {
   // Where an accelerator's queued work leaves its error record, as work_queue.h describes it, with
   // the checks in the program's order.
   virtual const void* error_record() const { return nullptr; }
+
+  // What a log's numbers count, at the sizes that are bound.
+  virtual StepList steps() const = 0;
+  // While this is set, runs note their steps in it, and an accelerator waits for each. They may
+  // then allocate.
+  StepLog* log = nullptr;
 };
 
 // A compiled program. It never changes, is shared between threads, and outlives its instances.

@@ -42,6 +42,10 @@ class Runner {
   // symbols that make up that size. A graph specialised to them gets past that point.
   const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
 
+  // For a profiler.
+  absl::Span<PhaseRunner> phases() { return absl::MakeSpan(phases_); }
+  const Bindings& bindings() const { return bindings_; }
+
  private:
   absl::Status Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                        Interruption& interruption, const Stream* stream);

@@ -13,6 +13,25 @@
 namespace stillgraph::internal::ascend {
 namespace {
 
+int64_t StoredElements(const Array& array) {
+  int64_t count = 1;
+  for (int axis = 0; axis < array.rank(); ++axis)
+    count *= array.Repeats(axis) ? 1 : array.sizes[axis];
+  return count;
+}
+
+UnfusedStep Describe(const Call& call) {
+  const Array& result = call.outputs.empty() ? call.inputs[0] : call.outputs[0];
+  UnfusedStep step{OperatorOf(call.op).name, result.sizes, call.node, 0};
+  const bool gathers = call.op == Op::kIndexSelect;
+  for (const Array& input : call.inputs) {
+    const int64_t read = std::min(StoredElements(input), gathers ? result.count() : INT64_MAX);
+    step.bytes += read * ByteSize(input.dtype);
+  }
+  for (const Array& output : call.outputs) step.bytes += output.count() * ByteSize(output.dtype);
+  return step;
+}
+
 class AscendInstance : public Instance {
  public:
   explicit AscendInstance(const AscendModule& module)
@@ -65,6 +84,13 @@ class AscendInstance : public Instance {
 
   const void* error_record() const override { return arena_; }
 
+  StepList steps() const override {
+    std::vector<UnfusedStep> steps;
+    steps.reserve(launches_.size());
+    for (const Launch& launch : launches_) steps.push_back(Describe(launch.call()));
+    return steps;
+  }
+
  private:
   void DropLaunches() {
     if (launches_.empty()) return;
@@ -111,6 +137,7 @@ class AscendInstance : public Instance {
     SG_RETURN_IF_ERROR(UploadNumbers(work));
     const auto workspace = [&](int64_t bytes) { return Workspace(bytes, work.queue()); };
     const Launcher launcher{script_, buffers_, work.queue().handle(), workspace};
+    if (log != nullptr) SG_RETURN_IF_ERROR(work.queue().Drain());
     auto first = launches_.begin();
     for (const ScriptStep& step : script_.steps) {
       const auto* loop = std::get_if<Loop>(&step);
@@ -121,8 +148,10 @@ class AscendInstance : public Instance {
         if (interruption.possible()) SG_RETURN_IF_ERROR(work.queue().Drain());
         if (interruption.Poll()) return absl::OkStatus();
         for (auto launch = first; launch != end; ++launch) {
+          const StepTimer timer(log, static_cast<int>(launch - launches_.begin()));
           if (const absl::Status status = launch->Queue(launcher); !status.ok())
             return module_.blame(launch->call().node, status);
+          if (log != nullptr) SG_RETURN_IF_ERROR(work.queue().Drain());
         }
       }
       first = end;

@@ -69,10 +69,19 @@ class CpuInstance : public Instance {
   absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs, Interruption& interruption,
                             WorkQueue*) override {
     memory_.Point(inputs, outputs);
-    const RunState state{&module_.pool,     interruption,   memory_.buffers(), arena_,
-                         arena_ + workers_, worker_stride_, faults_.data()};
-    for (const std::unique_ptr<Step>& step : steps_) {
+    const RunState state{&module_.pool,
+                         interruption,
+                         memory_.buffers(),
+                         arena_,
+                         arena_ + workers_,
+                         worker_stride_,
+                         faults_.data(),
+                         0,
+                         log};
+    if (log != nullptr) log->workers.resize(module_.pool.threads());
+    for (int index = 0; const std::unique_ptr<Step>& step : steps_) {
       if (interruption.Poll()) break;
+      const StepTimer timer(log, index++);
       step->Run(state);
     }
     Fault lowest;
@@ -81,6 +90,8 @@ class CpuInstance : public Instance {
     }
     return lowest;
   }
+
+  StepList steps() const override { return &plan_; }
 
  private:
   // Shared scratch, each worker's scratch, the plan's slots, and the values of symbolic tensors.

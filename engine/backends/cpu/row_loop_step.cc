@@ -102,7 +102,7 @@ void RowLoopStep::Run(const RunState& state) const {
   if (long_rows_) {
     RunState inner = state;
     inner.shared_scratch += own_bytes_;
-    return RunBlocks(0, rows_, state, inner, state.shared_scratch);
+    return RunBlocks(0, rows_, state, inner, state.shared_scratch, 0);
   }
   state.Share(work_, blocks_.groups(), [&](int64_t begin, int64_t end, int worker) {
     std::byte* const memory = state.ScratchOf(worker);
@@ -111,12 +111,12 @@ void RowLoopStep::Run(const RunState& state) const {
                .interruption = state.interruption,
                .worker_scratch = memory + own_bytes_,
                .faults = state.faults + worker},
-              memory);
+              memory, worker);
   });
 }
 
 void RowLoopStep::RunBlocks(int64_t begin, int64_t end, const RunState& outer, RunState inner,
-                            std::byte* memory) const {
+                            std::byte* memory, int worker) const {
   inner.buffers = {reinterpret_cast<std::byte**>(memory), windows_.size()};
   Tile block;
   for (int64_t index = begin; index < end; ++index) {
@@ -129,8 +129,10 @@ void RowLoopStep::RunBlocks(int64_t begin, int64_t end, const RunState& outer, R
       inner.buffers[i] = slot >= 0 ? memory + slots_[slot] : outer.buffers[buffer] + offset;
     }
     inner.first_row = block.first_element;
-    for (const std::unique_ptr<Step>& step : block.length == block_length_ ? whole_ : last_) {
+    const Steps& steps = block.length == block_length_ ? whole_ : last_;
+    for (int pass = 0; const std::unique_ptr<Step>& step : steps) {
       if (outer.interruption.happened()) return;
+      const StepTimer timer(outer.log, pass++, worker);
       step->Run(inner);
     }
   }

@@ -33,7 +33,7 @@ class RowLoopStep : public Step {
   static Demands BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block, bool alone);
   // `inner` has the threads and scratch for the passes, and `memory` is for the windows and slots.
   void RunBlocks(int64_t begin, int64_t end, const RunState& outer, RunState inner,
-                 std::byte* memory) const;
+                 std::byte* memory, int worker) const;
 
   const RowLoop& loop_;
   Steps whole_, last_;  // For whole blocks, and for the shorter ones at the end of the split axis.

@@ -70,6 +70,7 @@ struct RunState {
   int64_t worker_stride;
   Fault* faults;          // One for each worker.
   int64_t first_row = 0;  // Of the block, in a row loop.
+  StepLog* log = nullptr;
 };
 
 // Within one long piece of work, a step looks for an interruption after so many elements.

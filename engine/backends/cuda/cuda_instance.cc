@@ -60,13 +60,15 @@ class CudaInstance : public Instance {
     const auto enqueue = [&](StreamHandle to) { return Enqueue(to, interruption); };
     SG_RETURN_IF_ERROR(gpu_.With([&](const Driver&) {
       if (!is_filled_) SG_RETURN_IF_ERROR(FillSymbolic(stream));
-      if (interruption.possible() || !module_.services.replay) return enqueue(stream).status();
+      if (interruption.possible() || log != nullptr || !module_.services.replay)
+        return enqueue(stream).status();
       return replays_.Run(KeyOf(inputs, outputs), stream, enqueue);
     }));
     return Fault();
   }
 
   const void* error_record() const override { return arena_; }
+  StepList steps() const override { return &module_.plan; }
 
  private:
   int64_t record_bytes() const { return std::ssize(module_.checks) * int64_t{sizeof(u64)}; }
@@ -114,11 +116,14 @@ class CudaInstance : public Instance {
       SG_RETURN_IF_ERROR(
           launcher.driver.cuMemsetD8Async(OnDevice(arena_), 0xFF, record_bytes(), stream));
     }
-    for (const std::unique_ptr<Step>& step : steps_) {
+    if (log != nullptr) SG_RETURN_IF_ERROR(launcher.driver.cuStreamSynchronize(stream));
+    for (int index = 0; const std::unique_ptr<Step>& step : steps_) {
       // Queued work cannot be taken back, so a run that may be ended queues a step at a time.
       if (interruption.possible()) SG_RETURN_IF_ERROR(launcher.driver.cuStreamSynchronize(stream));
       if (interruption.Poll()) break;
+      const StepTimer timer(log, index++);
       SG_RETURN_IF_ERROR(step->Run(launcher));
+      if (log != nullptr) SG_RETURN_IF_ERROR(launcher.driver.cuStreamSynchronize(stream));
     }
     return launcher.launches;
   }

@@ -5,6 +5,7 @@
 
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/evaluate.h"
@@ -38,6 +39,8 @@ class ReferenceInstance : public Instance {
         operands.push_back(values[input]);
         if (--uses_left[input] == 0) values[input] = {};
       }
+      const StepTimer timer(
+          primitive.As<prim::Input>() || primitive.As<prim::Constant>() ? nullptr : log, id);
       if (primitive.As<prim::Check>()) {
         if (const auto element = FirstTrue(operands[0])) return Fault{id, *element};
       } else if (!primitive.As<prim::Input>()) {
@@ -49,7 +52,35 @@ class ReferenceInstance : public Instance {
     return Fault();
   }
 
+  StepList steps() const override {
+    std::vector<UnfusedStep> steps;
+    steps.reserve(program_.size());
+    for (const Primitive& primitive : program_.primitives) {
+      const auto* map = primitive.As<prim::Map>();
+      steps.push_back({map ? NameOf(map->fn) : primitive.name(), SizesOf(primitive), primitive.node,
+                       BytesMovedBy(primitive)});
+    }
+    return steps;
+  }
+
  private:
+  Sizes SizesOf(const Primitive& value) const { return *Evaluate(value.type.shape, *bindings_); }
+
+  int64_t BytesMovedBy(const Primitive& primitive) const {
+    if (primitive.is_alias()) return 0;
+    const int64_t written = primitive.is_effect() ? 0 : CountOf(SizesOf(primitive));
+    int64_t bytes = written * ByteSize(primitive.type.dtype);
+    for (const PrimitiveId id : primitive.inputs) {
+      const Primitive& input = program_[id];
+      int64_t read = CountOf(SizesOf(input));
+      if (input.As<prim::View>())
+        read = std::min(read, CountOf(SizesOf(program_[input.inputs[0]])));
+      if (primitive.As<prim::Gather>()) read = std::min(read, written);
+      bytes += read * ByteSize(input.type.dtype);
+    }
+    return bytes;
+  }
+
   std::vector<int> CountUses() const {
     std::vector<int> uses(program_.primitives.size());
     for (const PrimitiveId output : program_.outputs) ++uses[output];
