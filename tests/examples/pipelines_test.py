@@ -16,10 +16,7 @@ EXAMPLES = ROOT / "examples"
 PARAMETERS = ["mean", "deviation", "edges", "embeddings"]
 PARAMETERS += ["hidden_weights", "hidden_bias", "score_weights", "score_bias"]
 
-
-@pytest.fixture(autouse=True)
-def in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def program(name, *arguments):

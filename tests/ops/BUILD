@@ -4,3 +4,22 @@ sg_test(
     name = "graph_file_test",
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "side_files_test",
+    deps = [
+        "//engine/io/safetensors",
+        "//tests/support",
+    ],
+)
+
+sg_test(
+    name = "huge_weights_test",
+    timeout = "long",
+    tags = [
+        "manual",
+        "no_sanitizer",
+        "slow",
+    ],
+    deps = ["//tests/support"],
+)

@@ -1,5 +1,6 @@
 """Drives the stillgraph program from tests."""
 
+import contextlib
 import os
 import resource
 import subprocess
@@ -35,6 +36,27 @@ def stillgraph(*arguments, code=0, **options):
     assert done.returncode == code, done.stderr.decode()
     assert (done.stderr == b"") == (code == 0)
     return (done.stderr if code else done.stdout).decode()
+
+
+def outcome(*arguments, **options):
+    """The exit code, standard output and standard error."""
+    options = {"env": ENVIRONMENT, "capture_output": True, "text": True, **options}
+    done = subprocess.run([PROGRAM, *map(str, arguments)], timeout=120, check=False, **options)
+    return done.returncode, done.stdout, done.stderr
+
+
+def on_terminal(*arguments, **variables):
+    """All that the program writes to a terminal."""
+    ours, theirs = os.openpty()
+    environment = {**ENVIRONMENT, "TERM": "xterm", "NO_COLOR": "", **variables}
+    shown = b""
+    with subprocess.Popen([PROGRAM, *arguments], stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        # The end is an error.
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while more := terminal.read(4096):
+                shown += more
+    return shown.decode()
 
 
 def capped(gibibytes=1, seconds=5):

@@ -4,21 +4,28 @@ sg_library(
     name = "cli",
     srcs = glob(
         ["*.cc"],
-        exclude = ["literal.cc"],
+        exclude = [
+            "literal.cc",
+            "tensor_json.cc",
+        ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["literal.h"],
+        exclude = [
+            "literal.h",
+            "tensor_json.h",
+        ],
     ),
     visibility = ["//tools:__pkg__"],
     deps = [
-        ":literal",
+        ":tensor_json",
         "//:stillgraph",
         "//:tensor_file",
         "//engine/backends/ascend",
         "//engine/backends/ascend/lowering",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
+        "//engine/io:file",
         "//engine/io/csv",
         "//ops",
         "//tools/reference",
@@ -28,10 +35,23 @@ sg_library(
     ],
 )
 
+# These two are apart for the tests that read tensors from text.
 sg_library(
     name = "literal",
     srcs = ["literal.cc"],
     hdrs = ["literal.h"],
     visibility = ["//tests:__subpackages__"],
-    deps = ["//engine/core"],
+    deps = ["//engine/io/csv:number"],
+)
+
+sg_library(
+    name = "tensor_json",
+    srcs = ["tensor_json.cc"],
+    hdrs = ["tensor_json.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        ":literal",
+        "@abseil-cpp//absl/container:flat_hash_set",
+        "@nlohmann_json//:json",
+    ],
 )

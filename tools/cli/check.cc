@@ -7,14 +7,16 @@
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
+#include "stillgraph/tools/cli/graph_source.h"
 #include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
 namespace {
 
 // An accelerator is not opened: the CPU stands in for it, and an NPU's refusals are added.
 absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceChoice& choice) {
-  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(path));
+  SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
   // Any value can be fetched, so the device must be able to run every node.
   std::vector<std::string> outputs;
@@ -54,7 +56,8 @@ class Check : public Command {
           absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
       WriteJson(Json{{"ok", nodes.ok()}, {"errors", errors}}, out);
     } else if (nodes.ok()) {
-      out << graph_ << ": ok, " << internal::Counted(*nodes, "node");
+      out << graph_ << ": " << Styled{Styled::kGood, "ok"} << ", "
+          << internal::Counted(*nodes, "node");
       if (choice.kind == DeviceChoice::kAscend) out << ", on the Ascend " << choice.chip.name;
       out << '\n';
     }

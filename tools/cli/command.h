@@ -49,7 +49,7 @@ struct Flag {
 
   std::string_view names;  // "-f,--fetch", or "GRAPH" for a word that stands by itself.
   Target target;
-  std::string_view value;  // "NAME", in the help. If it has FILE or VALUE, paths are completed.
+  std::string_view value;  // "NAME", in the help.
   std::string_view help;
   bool required = false;
   std::vector<std::string_view> needs, excludes;

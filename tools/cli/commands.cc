@@ -7,16 +7,20 @@ namespace stillgraph::cli {
 std::unique_ptr<Command> MakeRun();
 std::unique_ptr<Command> MakeCheck();
 std::unique_ptr<Command> MakeShow();
+std::unique_ptr<Command> MakeTest();
+std::unique_ptr<Command> MakeDiff();
+std::unique_ptr<Command> MakeBench();
+std::unique_ptr<Command> MakeConvert();
+std::unique_ptr<Command> MakeCompose();
 std::unique_ptr<Command> MakeOps();
 std::unique_ptr<Command> MakeDevices();
+std::unique_ptr<Command> MakeCompletion();
 
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
-  commands.push_back(MakeRun());
-  commands.push_back(MakeCheck());
-  commands.push_back(MakeShow());
-  commands.push_back(MakeOps());
-  commands.push_back(MakeDevices());
+  for (const auto make : {MakeRun, MakeCheck, MakeShow, MakeTest, MakeDiff, MakeBench, MakeConvert,
+                          MakeCompose, MakeOps, MakeDevices, MakeCompletion})
+    commands.push_back(make());
   return commands;
 }
 

@@ -25,6 +25,15 @@ absl::Status WrongUsage(const Pieces&... pieces) {
   return WithExitCode(kWrongUsage, absl::InvalidArgumentError(absl::StrCat(pieces...)));
 }
 
+template <class... Pieces>
+absl::Status Differ(const Pieces&... pieces) {
+  return WithExitCode(kDiffer, absl::UnknownError(absl::StrCat(pieces...)));
+}
+
+inline absl::Status CannotWriteOutput() {
+  return absl::DataLossError("cannot write to standard output");
+}
+
 inline ExitCode ExitCodeOf(const absl::Status& status) {
   const auto payload = status.GetPayload(kExitCodePayload);
   return status.ok() ? kSuccess : payload ? static_cast<ExitCode>((*payload)[0]) : kBadInput;

@@ -1,17 +1,21 @@
 #include "stillgraph/tools/cli/feeds.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
-#include "stillgraph/engine/io/tensor_file.h"
+#include "stillgraph/engine/io/csv/read.h"
+#include "stillgraph/engine/io/formats.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/literal.h"
+#include "stillgraph/tools/cli/tensor_json.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -20,25 +24,37 @@ using internal::Invalid;
 using internal::Quoted;
 using internal::Within;
 
-// NumPy makes these unless it is told otherwise, and has no bf16.
-bool StandsIn(DType given, DType wanted) {
-  return given == DType::kF64 || given == DType::kI64 ||
-         (given == DType::kF32 && wanted == DType::kBF16);
+// The index of the first element that has changed, or the count of them all.
+template <class From, class To>
+int64_t CountSurvivors(const Tensor& given, const Tensor& converted) {
+  // A long double holds every 64-bit integer, but is slower.
+  using Exact =
+      std::conditional_t<internal::Float<From> && internal::Float<To>, double, long double>;
+  const auto exactly = []<class T>(T value) -> Exact {
+    return internal::Convert<std::conditional_t<internal::Half<T>, float, T>>(value);
+  };
+  const From* const from = given.data<From>();
+  const To* const to = converted.data<To>();
+  for (int64_t i = 0; i < given.element_count(); ++i) {
+    const Exact before = exactly(from[i]), after = exactly(to[i]);
+    if (before != after && !(std::isnan(before) && std::isnan(after))) return i;
+  }
+  return given.element_count();
 }
 
-absl::Status CheckSurvival(const Tensor& given, const Tensor& converted) {
-  const auto exactly = [](const Scalar& number) {
-    return std::visit([](auto value) { return static_cast<long double>(value); }, number.value());
-  };
-  for (int64_t i = 0; i < given.element_count(); ++i) {
-    const long double before = exactly(internal::ScalarAt(given, i));
-    const long double after = exactly(internal::ScalarAt(converted, i));
-    if (before == after || (std::isnan(before) && std::isnan(after))) continue;
-    return Invalid("the file holds ", given.type(), ", and its value ",
-                   internal::ScalarAt(given, i).ToString(), " would change as ", converted.dtype(),
-                   "; pass --cast to convert it anyway");
+absl::Status CheckSurvival(Tensor given, const Tensor& converted) {
+  if (!given.is_dense()) {
+    SG_ASSIGN_OR_RETURN(given, given.Copy());
   }
-  return absl::OkStatus();
+  const int64_t first = internal::VisitDType(converted.dtype(), [&]<class To>() {
+    if (given.dtype() == DType::kF64) return CountSurvivors<double, To>(given, converted);
+    if (given.dtype() == DType::kF32) return CountSurvivors<float, To>(given, converted);
+    return CountSurvivors<int64_t, To>(given, converted);
+  });
+  if (first == given.element_count()) return absl::OkStatus();
+  return Invalid("the file holds ", given.type(), ", and its value ",
+                 internal::ScalarAt(given, first).ToString(), " would change as ",
+                 converted.dtype(), "; pass --cast to convert it anyway");
 }
 
 absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, bool cast) {
@@ -54,6 +70,97 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, 
   return converted;
 }
 
+bool IsFile(std::string_view text) { return !ParseLiteral(text).ok(); }
+
+CsvFlags::Target TargetOf(const FeedFlags& flags, std::string_view name) {
+  const std::string prefix = absl::StrCat(name, "=");
+  bool is_feed = false, others = false;
+  for (const std::string_view value : flags.values) {
+    is_feed |= value.starts_with(prefix);
+    others |= !value.starts_with(prefix) && IsFile(value.substr(value.rfind('=') + 1));
+  }
+  return {name, is_feed, is_feed && !others};
+}
+
+// A header too may begin with a bracket, as in "[m],[kg]".
+bool IsList(std::string_view text) {
+  if (!absl::StripLeadingAsciiWhitespace(text).starts_with('[')) return false;
+  text.remove_prefix(std::min(text.find_first_not_of("[ \t\r\n"), text.size()));
+  const std::string_view word = text.substr(0, text.find_first_of(",] \t\r\n"));
+  return word.empty() || !IsFile(word);
+}
+
+struct FileValue {
+  Tensor tensor;
+  bool is_table = false;
+};
+
+absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const TensorType& type,
+                                      const FeedFlags& flags, const CsvFlags::Target& target) {
+  Tensor tensor;
+  std::string storage;
+  if (internal::IsBinaryTensorFile(file.bytes)) {
+    SG_ASSIGN_OR_RETURN(tensor, internal::DecodeTensor(file));
+    SG_RETURN_IF_ERROR(flags.csv.CheckNoColumns(target));
+    return FileValue{std::move(tensor)};
+  }
+  SG_ASSIGN_OR_RETURN(const std::string_view text, internal::csv::DecodeText(file.bytes, storage));
+  if (IsJson(text)) {
+    SG_RETURN_IF_ERROR(flags.csv.CheckNoColumns(target));
+    SG_ASSIGN_OR_RETURN(const NamedTensors all,
+                        ParseTensorsJson(text, [&](std::string_view) { return type; }));
+    if (all.size() == 1) return FileValue{all.begin()->second};
+    return Invalid("holds ", internal::Counted(all.size(), "array"), " where one is wanted");
+  }
+  if (IsList(text)) {
+    SG_RETURN_IF_ERROR(flags.csv.CheckNoColumns(target));
+    SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(text));
+    SG_ASSIGN_OR_RETURN(tensor, LiteralAs(literal, type));
+    return FileValue{std::move(tensor)};
+  }
+  SG_ASSIGN_OR_RETURN(tensor, flags.csv.Read(text, type, target));
+  return FileValue{std::move(tensor), true};
+}
+
+absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& type,
+                                       const FeedFlags& flags, std::string_view name) {
+  const absl::StatusOr<Literal> literal = ParseLiteral(text);
+  if (literal.ok()) {
+    SG_ASSIGN_OR_RETURN(Tensor tensor, LiteralAs(*literal, type));
+    return FileValue{std::move(tensor)};
+  }
+  if (std::error_code ignored; text.starts_with("[") && !std::filesystem::exists(text, ignored)) {
+    return Within("malformed literal", literal.status());
+  }
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(text));
+  const CsvFlags::Target target = TargetOf(flags, name);
+  absl::StatusOr<FileValue> read = DecodeValue(file, type, flags, target);
+  // Text whose numbers do not fit the dtype goes by way of f64.
+  if (!read.ok() && flags.cast && !internal::IsBinaryTensorFile(file.bytes))
+    read = DecodeValue(file, {DType::kF64, type.shape}, flags, target);
+  return Within(text, std::move(read));
+}
+
+// Whether it was a table.
+absl::StatusOr<bool> AddFeed(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
+                             NamedTensors& feeds) {
+  SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
+  const std::string subject = "feed " + Quoted(source.name);
+  SG_ASSIGN_OR_RETURN(const FileValue value,
+                      Within(subject, ReadAnyValue(source.text, type, flags, source.name)));
+  SG_ASSIGN_OR_RETURN(Tensor tensor, Within(subject, Converted(value.tensor, type, flags.cast)));
+  feeds.Add(source.name, std::move(tensor));
+  return value.is_table;
+}
+
+// `files` are the sources that are, or may prove to be, tables.
+absl::Status CheckCsvFlags(const FeedFlags& flags, absl::Span<const FeedSource> files) {
+  std::vector<CsvFlags::Target> targets;
+  for (const FeedSource& file : files) targets.push_back({file.name});
+  for (const std::string& name : flags.also_read) targets.push_back({name, /*is_feed=*/false});
+  return flags.csv.Check(targets);
+}
+
 absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,
                            NamedTensors& feeds) {
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
@@ -63,7 +170,7 @@ absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std
     SG_ASSIGN_OR_RETURN(const int index, data.FindPlaceholder(source.name));
     given_singly.insert(index);
   }
-  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(path));
+  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(graph, path));
   for (const auto& [name, given] : tensors) {
     SG_ASSIGN_OR_RETURN(const int index, Within(path, data.FindPlaceholder(name)));
     if (given_singly.contains(index)) continue;
@@ -77,26 +184,54 @@ absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std
 
 }  // namespace
 
+bool StandsIn(DType given, DType wanted) {
+  return given == DType::kF64 || given == DType::kI64 ||
+         (given == DType::kF32 && wanted == DType::kBF16);
+}
+
 std::vector<Flag> FeedFlags::Flags() {
-  return {
+  std::vector<Flag> flags = {
       {"-i,--input", &values, "NAME=VALUE", "Feed a placeholder a literal or a file"},
       {"--inputs", &files, "FILE", "Feed every tensor of a file, by name"},
       {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},
   };
+  std::ranges::move(csv.Flags(), std::back_inserter(flags));
+  return flags;
 }
 
 absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
-                                 const FeedFlags& flags, std::string_view) {
-  const absl::StatusOr<Literal> literal = ParseLiteral(text);
-  if (literal.ok()) return LiteralAs(*literal, type);
-  if (std::error_code ignored; text.starts_with("[") && !std::filesystem::exists(text, ignored)) {
-    return Within("malformed literal", literal.status());
-  }
-  SG_ASSIGN_OR_RETURN(const Tensor tensor, LoadTensor(text));
-  return Converted(tensor, type, flags.cast);
+                                 const FeedFlags& flags, std::string_view name) {
+  SG_ASSIGN_OR_RETURN(FileValue value, ReadAnyValue(text, type, flags, name));
+  return std::move(value.tensor);
 }
 
-absl::StatusOr<NamedTensors> ReadNamedTensors(const std::string& path) { return LoadTensors(path); }
+absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::string& path) {
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(path));
+  if (internal::IsBinaryTensorFile(file.bytes)) return Within(path, internal::DecodeTensors(file));
+  std::string storage;
+  SG_ASSIGN_OR_RETURN(const std::string_view text,
+                      Within(path, internal::csv::DecodeText(file.bytes, storage)));
+  if (!IsJson(text)) return Invalid(path, ": not an npz, safetensors or JSON file");
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
+                  const auto found = data.by_name.find(name);
+                  return found == data.by_name.end() ? std::nullopt
+                                                     : std::optional(data.TypeOf(found->second));
+                }));
+}
+
+bool MayHoldNames(const std::string& text) {
+  if (!IsFile(text)) return false;
+  // A pipe cannot be looked at twice.
+  if (std::error_code ignored; text == "-" || !std::filesystem::is_regular_file(text, ignored))
+    return true;
+  const absl::StatusOr<internal::FileBytes> file = internal::MapFile(text);
+  if (!file.ok()) return true;
+  using enum internal::Format;
+  const internal::Format format = internal::FormatOf(file->bytes);
+  return format == kText ? IsJson(file->bytes)
+                         : format != kNpy && format != kPng && format != kJpeg;
+}
 
 absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,
                                            std::string_view assignment) {
@@ -118,6 +253,9 @@ absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const Feed
     SG_RETURN_IF_ERROR(
         internal::GraphAccess::Data(graph)->FindPlaceholder(sources.back().name).status());
   }
+  std::vector<FeedSource> files = sources;
+  std::erase_if(files, [](const FeedSource& source) { return !IsFile(source.text); });
+  SG_RETURN_IF_ERROR(CheckCsvFlags(flags, files));
   for (const std::string& path : flags.files) sources.push_back({"", path});
   return sources;
 }
@@ -125,18 +263,22 @@ absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const Feed
 absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
                       NamedTensors& feeds) {
   if (source.name.empty()) return AddNamedFeeds(graph, flags, source.text, feeds);
-  SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
-  SG_ASSIGN_OR_RETURN(Tensor tensor, Within("feed " + Quoted(source.name),
-                                            ReadValue(source.text, type, flags, source.name)));
-  feeds.Add(source.name, std::move(tensor));
-  return absl::OkStatus();
+  return AddFeed(graph, flags, source, feeds).status();
 }
 
 absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags) {
   SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, flags));
   NamedTensors feeds;
-  for (const FeedSource& source : sources)
-    SG_RETURN_IF_ERROR(AddFeeds(graph, flags, source, feeds));
+  std::vector<FeedSource> tables;
+  for (const FeedSource& source : sources) {
+    if (source.name.empty()) {
+      SG_RETURN_IF_ERROR(AddNamedFeeds(graph, flags, source.text, feeds));
+      continue;
+    }
+    SG_ASSIGN_OR_RETURN(const bool is_table, AddFeed(graph, flags, source, feeds));
+    if (is_table) tables.push_back(source);
+  }
+  SG_RETURN_IF_ERROR(CheckCsvFlags(flags, tables));
   return feeds;
 }
 

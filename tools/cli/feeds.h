@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/tools/cli/command.h"
+#include "stillgraph/tools/cli/csv_feed.h"
 
 namespace stillgraph::cli {
 
@@ -17,6 +18,10 @@ struct FeedFlags {
   std::vector<std::string> values;  // NAME=FILE or NAME=LITERAL.
   std::vector<std::string> files;   // Of named tensors.
   bool cast = false;
+  CsvFlags csv;
+  // Not a flag: the names of other files that the command will give to ReadValue, such as expected
+  // results. The CSV flags may name these too.
+  std::vector<std::string> also_read;
 };
 
 // One use of -i or --inputs.
@@ -35,12 +40,18 @@ absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSour
 // The two together.
 absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags);
 
-// A literal or any file of one tensor, as `type`'s dtype. `name` says which --columns apply.
+// A literal or any file of one tensor. Text is read as `type`'s dtype, and a binary file keeps its
+// own. `name` says which CSV flags apply.
 absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
                                  const FeedFlags& flags, std::string_view name);
 
-// Any file that --inputs takes, with its own dtypes.
-absl::StatusOr<NamedTensors> ReadNamedTensors(const std::string& path);
+// Any file that --inputs takes. Bare JSON numbers get the dtype that their name has in the graph.
+absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::string& path);
+// False if it is plainly one tensor with no name: a literal, an npy file, an image or a table.
+bool MayHoldNames(const std::string& text);
+
+// NumPy makes f64 and i64 unless it is told otherwise, and has no bf16.
+bool StandsIn(DType given, DType wanted);
 
 // Splits NAME=VALUE. Names and paths may both hold "=", so that is at the first that ends a name
 // of the graph's.

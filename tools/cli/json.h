@@ -4,7 +4,7 @@
 #include <ostream>
 
 #include "nlohmann/json.hpp"
-#include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/engine/core/shape.h"
 
 namespace stillgraph::cli {
 
@@ -15,9 +15,5 @@ Json TypeAsJson(const TensorType& type);
 
 // On one line. Bytes that are not UTF-8, as a path may have, become U+FFFD.
 void WriteJson(const Json& json, std::ostream& out);
-
-// {"name": {"dtype": ..., "shape": ..., "values": nested lists}}, without a copy of the values.
-// JSON has no words for them, so NaN and the infinities are the strings "nan", "inf" and "-inf".
-void WriteJson(const NamedTensors& tensors, std::ostream& out);
 
 }  // namespace stillgraph::cli

@@ -7,13 +7,13 @@
 #include "absl/container/btree_set.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "stillgraph/engine/compiler/program.h"
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/fetches.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -86,24 +86,6 @@ void FillElements(const Tensor& tensor, const Fill& fill, const Use& use, uint64
   for (size_t row = 0; row < elements.size(); row += tensor.sizes().back()) {
     std::ranges::sort(elements.subspan(row, tensor.sizes().back()), {}, Convert<double, T>);
   }
-}
-
-// The placeholders whose values or sizes the fetches need.
-absl::StatusOr<std::vector<bool>> NeededFeeds(const Graph& graph,
-                                              const std::vector<std::string>& fetches) {
-  const GraphData& data = *GraphAccess::Data(graph);
-  std::vector<ValueId> fetched;
-  for (const std::string& name : fetches.empty() ? graph.fetches() : fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
-  }
-  Needed needed = FindNeeded(data, fetched);
-  for (size_t node = 0; node < data.nodes.size(); ++node) {
-    for (const std::string& symbol : data.nodes[node].symbols) {
-      const int source = data.symbols.at(symbol).placeholder;
-      if (needed.nodes[node] && source >= 0) needed.placeholders[source] = true;
-    }
-  }
-  return needed.placeholders;
 }
 
 absl::Status TakeSizes(const PlaceholderInfo& placeholder, const Tensor& tensor,
@@ -190,7 +172,8 @@ absl::StatusOr<NamedTensors> CompleteFeeds(
     absl::FunctionRef<absl::Status(const NamedTensors&)> run) {
   const GraphData& data = *GraphAccess::Data(graph);
   SG_ASSIGN_OR_RETURN(const Bindings asked, ParseDims(graph, dims));
-  SG_ASSIGN_OR_RETURN(const std::vector<bool> needed, NeededFeeds(graph, fetches));
+  SG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChooseFetches(graph, fetches));
+  const std::vector<bool> needed = NeededFor(graph, chosen).placeholders;
   const absl::flat_hash_map<std::string, Tensor> by_name(given.begin(), given.end());
   Bindings sizes = asked;
   std::vector<int> missing;

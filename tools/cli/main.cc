@@ -7,6 +7,7 @@
 #include <new>
 
 #include "stillgraph/tools/cli/command_line.h"
+#include "stillgraph/tools/cli/graph_source.h"
 #include "stillgraph/tools/cli/signals.h"
 
 namespace stillgraph::cli {
@@ -28,8 +29,8 @@ int Main(int argc, char** argv) {
   const auto parsed = ParseCommandLine(argc, argv);
   if (const ExitCode* code = std::get_if<ExitCode>(&parsed)) return *code;
   absl::Status status = std::get<0>(parsed)->Execute(std::cout);
-  if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
-  if (!status.ok()) std::cerr << status.message() << '\n';
+  if (!std::cout.flush()) status.Update(CannotWriteOutput());
+  if (!status.ok()) PrintErrors(status.message(), std::cerr);
   return ExitCodeOf(status);
 }
 

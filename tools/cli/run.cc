@@ -1,78 +1,90 @@
-#include "absl/container/flat_hash_set.h"
+#include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/processors.h"
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/io/file.h"
-#include "stillgraph/engine/io/tensor_file.h"
-#include "stillgraph/stillgraph.h"
+#include "stillgraph/tools/cli/batch.h"
+#include "stillgraph/tools/cli/check_finite.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
-#include "stillgraph/tools/cli/feeds.h"
-#include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/fetch_files.h"
+#include "stillgraph/tools/cli/fetches.h"
+#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/tensor_json.h"
+#include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
 namespace {
 
-using internal::Invalid;
-
-std::vector<std::string> WithoutRepeats(std::vector<std::string> names) {
-  absl::flat_hash_set<std::string> seen;
-  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
-  return names;
-}
-
-absl::Status CheckOutput(const std::string& path, size_t fetches) {
-  const std::string extension = internal::ExtensionOf(path);
-  if (path.empty() || extension == ".npz" || (extension == ".npy" && fetches <= 1)) {
-    return absl::OkStatus();
-  }
-  return WithExitCode(kWrongUsage, extension == ".npy"
-                                       ? Invalid(path, ": an npy file holds one tensor, not ",
-                                                 fetches, "; pick one with -f, or write .npz")
-                                       : Invalid(path, ": -o writes .npz or .npy"));
-}
-
 class Run : public Command {
   Usage Describe() override {
-    Usage usage{"run",
-                "Compute a graph's fetches; print or save them",
-                {"model.txtpb -i 'x=[[1,2],[3,4]]' -i limit=0.5",
-                 "model.txtpb -i image=photo.jpg -f sums --json",
-                 "model.binpb --inputs feeds.npz -o results.npz"},
-                {GraphFlag(&graph_), FetchFlag(&fetches_), JsonFlag(&json_),
-                 Flag{"-o,--output", &output_, "FILE",
-                      "Save to .npz, or one fetch to .npy, and print nothing"}
-                     .Excluding("--json")}};
+    Usage usage{
+        "run",
+        "Compute a graph's fetches, for one input or a folder of them; print or save them",
+        {"model.txtpb -i 'x=[[1,2],[3,4]]' -i limit=0.5",
+         "model.binpb --inputs feeds.npz -o results.npz",
+         "model.txtpb -i image=photos/ -f sums -o sums.csv",
+         "model.txtpb -i 'image=photos/*.jpg' -f mask -o 'masks/{name}.png'"},
+        {GraphFlag(&graph_),
+         FetchFlag(&fetches_),
+         JsonFlag(&json_),
+         Flag{"-o,--output", &output_, "FILE",
+              "Save to .npz, .safetensors, .npy, .csv, .tsv, .json or .png, and print nothing"}
+             .Excluding("--json"),
+         {"--check-finite", &check_finite_, "",
+          "Fail at the first node that makes a NaN or an infinity"}}};
     return usage.Add(feeds_.Flags()).Add(device_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
+    if (output_ == "") return WrongUsage("-o takes a path, and this one is empty");
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
-    SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(graph_));
-    const std::vector<std::string> fetches =
-        fetches_.empty() ? graph.fetches() : WithoutRepeats(fetches_);
-    SG_RETURN_IF_ERROR(CheckOutput(output_, fetches.size()));
-    SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
-    const absl::StatusOr<NamedTensors> result = Executor(device).Run(graph, feeds, fetches);
-    if (!result.ok()) return BlamingDevice(result.status());
-    const NamedTensors& fetched = *result;
+    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    SG_ASSIGN_OR_RETURN(fetches_, ChooseFetches(graph, fetches_));
+    SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
+    Executor executor(device);
+    const auto compute = [&](const NamedTensors& feeds) -> absl::StatusOr<NamedTensors> {
+      if (check_finite_) SG_RETURN_IF_ERROR(CheckFinite(executor, graph, feeds, fetches_));
+      absl::StatusOr<NamedTensors> fetched = executor.Run(graph, feeds, fetches_);
+      if (!fetched.ok()) return BlamingDevice(fetched.status());
+      return fetched;
+    };
+    return Batch::IsAskedFor(sources) ? RunMany(graph, sources, compute, out)
+                                      : RunOnce(graph, compute, out);
+  }
 
-    if (internal::ExtensionOf(output_) == ".npy") {
-      return SaveTensor(fetched.begin()->second, output_);
-    }
-    if (!output_.empty()) return SaveTensors(fetched, output_);
+  absl::Status RunOnce(const Graph& graph, const Batch::Compute& compute, std::ostream& out) const {
+    if (output_) SG_RETURN_IF_ERROR(CheckFetchFile(*output_, fetches_.size()));
+    SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
+    SG_ASSIGN_OR_RETURN(const NamedTensors fetched, compute(feeds));
+    if (output_) return SaveFetches(fetched, *output_);
     if (json_) {
-      WriteJson(fetched, out);
+      WriteTensorsJson(fetched, out);
+      out << '\n';
     } else {
-      for (const auto& [name, tensor] : fetched) out << name << ": " << tensor.ToString() << '\n';
+      for (const auto& [name, tensor] : fetched)
+        out << Styled{Styled::kBold, name} << ": " << tensor.ToString() << '\n';
     }
     return absl::OkStatus();
   }
 
-  std::string graph_, output_;
+  absl::Status RunMany(const Graph& graph, absl::Span<const FeedSource> sources,
+                       const Batch::Compute& compute, std::ostream& out) const {
+    constexpr int64_t kMostReaders = 8;  // Each holds an input in memory.
+    SG_ASSIGN_OR_RETURN(const auto output,
+                        BatchOutput::Open(graph, fetches_, output_.value_or(""), json_, out));
+    Batch batch(graph, feeds_);
+    SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_));
+    const int64_t threads = device_.threads.value_or(internal::UsableProcessors());
+    return batch.Run(compute, static_cast<int>(std::min(threads, kMostReaders)), *output);
+  }
+
+  std::string graph_;
+  std::optional<std::string> output_;
   std::vector<std::string> fetches_;
   FeedFlags feeds_;
   DeviceFlags device_;
-  bool json_ = false;
+  bool json_ = false, check_finite_ = false;
 };
 
 }  // namespace

@@ -4,11 +4,16 @@
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
-#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/tools/cli/attr_text.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
+#include "stillgraph/tools/cli/dot.h"
+#include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/graph_source.h"
 #include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/show_plan.h"
+#include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -21,19 +26,6 @@ using internal::ValueId;
 constexpr int64_t kMostShownElements = 16;
 
 bool IsConstant(const ValueData& value) { return value.placeholder < 0 && value.node < 0; }
-
-std::string FormatAttr(const internal::Attr& attr) {
-  const auto format = []<class T>(const T& value) -> std::string {
-    if constexpr (std::is_arithmetic_v<T>) {
-      return internal::FormatElement(value);
-    } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, DType>) {
-      return absl::StrCat(value);
-    } else {
-      return absl::StrCat("[", absl::StrJoin(value, ","), "]");
-    }
-  };
-  return absl::StrCat(attr.name, "=", std::visit(format, attr.value));
-}
 
 std::vector<std::string> InputNames(const GraphData& graph, const Node& node) {
   std::vector<std::string> names(node.inputs.size());
@@ -59,7 +51,8 @@ std::string FormatNode(const GraphData& graph, const Node& node) {
 void ShowText(const GraphData& graph, std::ostream& out) {
   std::string_view last_heading;
   const auto line = [&](std::string_view heading, const auto&... pieces) {
-    if (std::exchange(last_heading, heading) != heading) out << heading << '\n';
+    if (std::exchange(last_heading, heading) != heading)
+      out << Styled{Styled::kBold, heading} << '\n';
     out << absl::StrCat("  ", pieces..., "\n");
   };
   const auto elements = [](const Tensor& tensor) {
@@ -125,20 +118,25 @@ Json ShowJson(const GraphData& graph) {
 
 class Show : public Command {
   Usage Describe() override {
-    return {
-        "show",
-        "List a graph's feeds, nodes and fetches, with their types",
-        {"model.txtpb", "model.txtpb --plan --dim rows=1000"},
-        {GraphFlag(&graph_),
-         JsonFlag(&json_),
-         {"--plan", &plan_, "", "List the fused steps and the peak memory on the CPU"},
-         Flag{"--dim", &sizes_, "SYMBOL=N", "The size of a symbol, for the peak"}.Needing("--plan"),
-         FetchFlag(&fetches_).Needing("--plan"),
-         device_.ThreadsFlag().Needing("--plan")}};
+    return {"show",
+            "List a graph's feeds, nodes and fetches, with their types",
+            {"model.txtpb", "model.txtpb --plan --dim rows=1000",
+             "model.txtpb --dot | dot -Tsvg > model.svg"},
+            {GraphFlag(&graph_),
+             JsonFlag(&json_),
+             {"--plan", &plan_, "", "List the fused steps and the peak memory on the CPU"},
+             Flag{"--dot", &dot_, "", "Draw the graph and its fused steps, for Graphviz"}
+                 .Excluding("--plan")
+                 .Excluding("--json"),
+             DimFlag(&sizes_).Needing("--plan"),
+             FetchFlag(&fetches_),
+             device_.ThreadsFlag().Needing("--plan")}};
   }
 
   absl::Status Execute(std::ostream& out) override {
-    SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(graph_));
+    if (!fetches_.empty() && !plan_ && !dot_) return WrongUsage("--fetch requires --plan or --dot");
+    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    if (dot_) return WriteDot(graph, fetches_, out);
     if (plan_) {
       SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
       return ShowPlan(graph, device, fetches_, sizes_, json_, out);
@@ -151,7 +149,7 @@ class Show : public Command {
   std::string graph_;
   std::vector<std::string> fetches_, sizes_;
   DeviceFlags device_;
-  bool json_ = false, plan_ = false;
+  bool json_ = false, plan_ = false, dot_ = false;
 };
 
 }  // namespace

@@ -44,8 +44,7 @@ SQUARED = "y: f32[2,2] [[7.0, 10.0], [15.0, 22.0]]\n"
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_a_new_folder):
     for name, text in GRAPHS.items():
         Path(f"{name}.txtpb").write_text(text)
 

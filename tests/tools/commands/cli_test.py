@@ -1,12 +1,15 @@
 """The commands, their flags, their messages and their exit codes."""
 
 import json
+import re
 import resource
+import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cli import ENVIRONMENT, ROOT, assert_same, placeholder, stillgraph
+from cli import ENVIRONMENT, PROGRAM, ROOT, assert_same, on_terminal, placeholder, stillgraph
 
 GRAPH = """
 placeholder { name: "x" dtype: F32 dim { symbol: "rows" } dim { size: 2 } }
@@ -18,8 +21,7 @@ fetch: ["scaled", "total"]
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_a_new_folder):
     Path("g.txtpb").write_text(GRAPH)
 
 
@@ -124,13 +126,13 @@ def test_numpys_default_dtypes_convert_if_every_value_survives():
         ("run g.txtpb -i x", 2, "-i takes NAME=FILE or NAME=LITERAL"),
         ("run g.txtpb --threads 0", 2, "--threads"),
         ("run g.txtpb --device gpu", 2, 'unknown device "gpu"'),
-        ("run g.txtpb -o y.csv", 2, "-o writes .npz or .npy"),
-        ("run g.txtpb -o y.npy", 2, "an npy file holds one tensor, not 2"),
+        ("run g.txtpb -o y.xls", 2, "-o writes .npz, "),
+        ("run g.txtpb -o y.npy", 2, "such a file holds one tensor, not 2"),
         ("run g.txtpb", 3, 'missing feed "x": expected f32[rows,2]'),
         ("run g.txtpb -i scael=1", 3, 'unknown feed "scael"; did you mean "scale"?'),
         ("run g.txtpb -i x=[] -f totl", 3, 'unknown fetch "totl"; did you mean "total"?'),
         ("run g.txtpb -i x=[] -i x=[]", 3, 'feed "x" is given twice'),
-        ("run g.txtpb --inputs g.txtpb", 3, "g.txtpb: not an npz file"),
+        ("run g.txtpb --inputs g.txtpb", 3, "g.txtpb: not an npz, safetensors or JSON file"),
         ("run g.txtpb -i x=[] -o nowhere/y.npz", 3, "nowhere/y.npz: cannot write"),
         ("show absent.txtpb", 3, "absent.txtpb: cannot open"),
         ("run g.txtpb --device cuda:99", 4, "cuda:99 is unavailable"),
@@ -142,9 +144,19 @@ def test_exit_codes(arguments, code, words):
     assert words in stillgraph(*arguments.split(), code=code)
 
 
-@pytest.mark.parametrize("command", [[], ["run"], ["check"], ["show"], ["ops"]])
-def test_help(command):
-    assert "Exit codes" in stillgraph(*command, "--help")
+def test_every_command_has_help_with_examples_that_parse():
+    commands = stillgraph("completion", "bash", "--line", "stillgraph ").split()
+    assert len(commands) == 11
+    assert all(f"\n  {command} " in stillgraph("--help") for command in commands)
+    for command in commands:
+        text = stillgraph(command, "--help")
+        assert "Exit codes" in text
+        assert ("--json" in text) == (command != "completion")
+        examples = re.findall(rf"^  stillgraph ({command}\b[^>|\n]*)", text, re.M)
+        assert examples
+        for example in examples:
+            done = subprocess.run([PROGRAM, *shlex.split(example)], capture_output=True)
+            assert done.returncode in (0, 3, 4), done.stderr
 
 
 def test_check_lists_every_error():
@@ -155,9 +167,42 @@ def test_check_lists_every_error():
         errors = stillgraph("check", "bad.txtpb", "--json", code=3, stdout=report).splitlines()
     assert errors == [
         'bad.txtpb:3:1: placeholder "scale": default: expected f32[], got i8[]',
-        'bad.txtpb:5:1: unknown op "Summ"; did you mean "Sum"?',
+        '    3 | placeholder { name: "scale" dtype: F32 default { dtype: I8 ints: 2 } }',
+        "      | ^~~~~~~~~~~",
+        'bad.txtpb:5:12: unknown op "Summ"; did you mean "Sum"?',
+        '    5 | node { op: "Summ" input: "scaled" output: "total" }',
+        "      |            ^~~~~~",
     ]
-    assert json.loads(Path("report.json").read_text()) == {"ok": False, "errors": errors}
+    assert json.loads(Path("report.json").read_text()) == {"ok": False, "errors": errors[::3]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufefffetch: 'oops'",
+        "# A comment.\r\n\tfetch:\t'oops'\r\n",
+        "constant { name: 'größe' scalar { i: 1 } } fetch: 'oops'",
+        "constant { name: 'c' tensor { dtype: U8 shape: 900 ints: [" + "1, " * 899 + "1] } }"
+        "fetch: 'oops' # " + "x" * 900,
+    ],
+    ids=["mark", "tabs", "wide", "long"],
+)
+def test_the_caret_is_under_the_mistake(text):
+    Path("bad.txtpb").write_bytes(text.encode())
+    for path, options in [("bad.txtpb", {}), ("-", {"input": text.encode()})]:
+        _, line, caret = stillgraph("check", path, code=3, **options).splitlines()
+        assert line[caret.index("^") : len(caret)] == "'oops'"
+        assert len(line) < 130
+
+
+def test_colour_is_only_for_a_terminal():
+    Path("bad.txtpb").write_text("fetch: 'y'")
+    assert "\x1b[1;31m^~~\x1b[0m" in on_terminal("check", "bad.txtpb")
+    assert "\x1b[1;32mok" in on_terminal("check", "g.txtpb")
+    assert "\x1b" not in on_terminal("check", "bad.txtpb", NO_COLOR="1")
+    assert "\x1b" not in on_terminal("check", "bad.txtpb", TERM="dumb")
+    assert "\x1b" not in on_terminal("run", "g.txtpb", "-i", "x=[]", "--json")
+    assert "\x1b" not in stillgraph("check", "bad.txtpb", code=3)
 
 
 def test_show_plan():

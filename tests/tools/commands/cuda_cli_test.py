@@ -31,8 +31,7 @@ RUN_SQUARE = "run square.txtpb -i x=[[1,2],[3,4]]"
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder(in_a_new_folder):
     Path("lookup.txtpb").write_text(LOOKUP)
     Path("square.txtpb").write_text(SQUARE)
 

@@ -43,6 +43,8 @@ def short_member(size, padding):
 
 TINY = encoded(picture("RGB"), "JPEG")
 ROWS = [row.tobytes() for row in noise(30, 69000)]
+TEXT = chunk(b"tEXtk\0" + b"v" * 2**21)
+ONE_MEMBER, VERY_MANY = (struct.pack("<QQ", count, count) for count in (1, 10**8))
 REFUSED = [
     ("has 33 axes; the limit is 32", lambda: npy(np.zeros((1,) * 33))),
     ("has 99999 axes; the limit is 32", lambda: npy_header((1,) * 99999)),
@@ -54,6 +56,7 @@ REFUSED = [
     ("claims 2000 bytes, which", lambda: zip64(npy(CUBE), 2000, method=zipfile.ZIP_STORED)),
     ("claims 9223372036854775807 bytes", lambda: short_member(2**63 - 1, 10)),
     ("truncated or damaged", lambda: short_member(3 * 10**9, 3 * 10**6)),
+    ("truncated or damaged", lambda: zip64(b"", 0).replace(ONE_MEMBER, VERY_MANY)),
     ("members overlap", lambda: zip64(bytes(9999), 10**7, [f"{i}.npy" for i in range(10)])),
     ("unpacks to 68719476737 bytes; the limit is", lambda: zip64(bytes(2**26), 2**36 + 1)),
     (
@@ -75,7 +78,6 @@ REFUSED = [
     ("premature end of data", lambda: jpeg_claiming(photo(True), 23000)),
     ("has 101 scans; the limit is 100", lambda: with_scans(101)),
 ]
-TEXT = chunk(b"tEXtk\0" + b"v" * 2**21)
 
 
 @pytest.fixture

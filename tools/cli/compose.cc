@@ -1,0 +1,105 @@
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/tools/cli/command.h"
+#include "stillgraph/tools/cli/compose_plan.h"
+#include "stillgraph/tools/cli/compose_replay.h"
+#include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/graph_output.h"
+#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/json.h"
+
+namespace stillgraph::cli {
+namespace {
+
+// What became of each placeholder, and what the whole fetches.
+struct Summary {
+  void Print(std::ostream& out) const {
+    out << "joins\n";
+    ForEach(Source::kJoined, [&](int part, const PlaceholderInfo& feed, const Source& source) {
+      out << "  " << source.name << " of " << parts[source.part].path << " -> " << feed.name
+          << " of " << parts[part].path << '\n';
+    });
+    out << "feeds\n";
+    ForEach(Source::kFed, [&](int part, const PlaceholderInfo& feed, const Source&) {
+      const std::string& name = plans[part].names.at(feed.name);
+      out << "  " << name << ": " << whole.TypeOf(name)->ToString();
+      if (name != feed.name) out << ", was " << feed.name << " of " << parts[part].path;
+      out << '\n';
+    });
+    out << "fetches\n";
+    for (const std::string& name : whole.fetches()) {
+      out << "  " << name << ": " << whole.TypeOf(name)->ToString() << '\n';
+    }
+  }
+
+  Json AsJson(const std::vector<std::string>& files) const {
+    Json joins = Json::array(), feeds = Json::object(), fetches = Json::object();
+    ForEach(Source::kJoined, [&](int part, const PlaceholderInfo& feed, const Source& source) {
+      joins.push_back({{"from", parts[source.part].path},
+                       {"fetch", source.name},
+                       {"to", parts[part].path},
+                       {"feed", feed.name}});
+    });
+    ForEach(Source::kFed, [&](int part, const PlaceholderInfo& feed, const Source&) {
+      const std::string& name = plans[part].names.at(feed.name);
+      Json& entry = feeds[name] = TypeAsJson(*whole.TypeOf(name));
+      entry["graph"] = parts[part].path;
+      entry["feed"] = feed.name;
+    });
+    for (const std::string& name : whole.fetches()) fetches[name] = TypeAsJson(*whole.TypeOf(name));
+    return {{"files", files}, {"joins", joins}, {"feeds", feeds}, {"fetches", fetches}};
+  }
+
+  template <class Visit>
+  void ForEach(Source::Kind kind, Visit visit) const {
+    for (int part = 0; part < parts.size(); ++part) {
+      for (size_t i = 0; i < plans[part].sources.size(); ++i) {
+        const Source& source = plans[part].sources[i];
+        if (source.kind == kind) visit(part, parts[part].graph.placeholders()[i], source);
+      }
+    }
+  }
+
+  const std::vector<Part>& parts;
+  const std::vector<PartPlan>& plans;
+  const Graph& whole;
+};
+
+class Compose : public Command {
+  Usage Describe() override {
+    return {"compose",
+            "Join graphs into one, each graph's fetches to the later ones' feeds",
+            {"prepare.txtpb model.binpb -o whole.binpb",
+             "prepare.txtpb model.binpb --link unit=x -f scores -o whole.binpb"},
+            {Flag{"GRAPHS", &paths_, "FILE", "Two or more graph files, in order"}.Required(),
+             Flag{"-o,--output", &output_.path, "FILE", "Save to .txtpb or .binpb"}.Required(),
+             Flag{"--link", &links_, "FETCH=FEED", "Join these two, though their names differ"},
+             Flag{"-f,--fetch", &fetches_, "NAME", "Fetch this and not the last graph's list"},
+             output_.WeightsFlag(), JsonFlag(&json_)}};
+  }
+
+  absl::Status Execute(std::ostream& out) override {
+    if (paths_.size() < 2) return WrongUsage("compose takes two or more graphs");
+    SG_RETURN_IF_ERROR(output_.CheckFlags());
+    std::vector<Part> parts;
+    for (const std::string& path : paths_) {
+      SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
+      parts.push_back({path, graph});
+    }
+    SG_ASSIGN_OR_RETURN(const std::vector<PartPlan> plans, PlanComposition(parts, links_));
+    SG_ASSIGN_OR_RETURN(const Graph whole, Replay(parts, plans, fetches_));
+    SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(whole));
+    const Summary summary{parts, plans, whole};
+    json_ ? WriteJson(summary.AsJson(files), out) : summary.Print(out);
+    return absl::OkStatus();
+  }
+
+  std::vector<std::string> paths_, links_, fetches_;
+  GraphOutput output_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeCompose() { return std::make_unique<Compose>(); }
+
+}  // namespace stillgraph::cli

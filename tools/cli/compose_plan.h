@@ -1,0 +1,46 @@
+// What composing decides by names alone: where each placeholder's value comes from, and what
+// everything is called afterwards.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/graph/graph_data.h"
+
+namespace stillgraph::cli {
+
+// One of the graphs that are joined.
+struct Part {
+  const internal::GraphData& data() const { return *internal::GraphAccess::Data(graph); }
+
+  std::string path;
+  Graph graph;
+};
+
+// Of a placeholder's value.
+struct Source {
+  enum Kind {
+    kJoined,  // A value of an earlier part.
+    kShared,  // A feed that an earlier part has too.
+    kFed,     // A feed of its own.
+  };
+
+  Kind kind;
+  int part;
+  std::string name;  // In that part.
+};
+
+struct PartPlan {
+  std::vector<Source> sources;                            // For each placeholder.
+  absl::flat_hash_map<std::string, std::string> names;    // From its own to the whole's.
+  absl::flat_hash_map<std::string, std::string> symbols;  // The same, if no join gives it a size.
+};
+
+// A link is FETCH=FEED.
+absl::StatusOr<std::vector<PartPlan>> PlanComposition(absl::Span<const Part> parts,
+                                                      absl::Span<const std::string> links);
+
+}  // namespace stillgraph::cli

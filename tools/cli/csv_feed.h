@@ -1,0 +1,39 @@
+// Feeds from text files: the flags that describe a table, and its fit to a placeholder.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/tools/cli/command.h"
+
+namespace stillgraph::cli {
+
+// Each use is NAME=VALUE, or VALUE for every table that is fed.
+struct CsvFlags {
+  std::vector<Flag> Flags();
+
+  // What a file is read for.
+  struct Target {
+    std::string_view name;
+    bool is_feed = true;
+    bool is_only_feed = false;  // From a file, so that a VALUE with no name can mean no other.
+  };
+
+  // Refuses a bad value, and a use that is for none of these.
+  absl::Status Check(absl::Span<const Target> files) const;
+  // For a file that proves to be no table. The other flags say how to read one if there is one, as
+  // in a folder of mixed files, but to pass over --columns would feed the wrong numbers.
+  absl::Status CheckNoColumns(const Target& file) const;
+
+  // One row or column also fits rank 1, and one cell rank 0.
+  absl::StatusOr<Tensor> Read(std::string_view text, const TensorType& type,
+                              const Target& file) const;
+
+  std::vector<std::string> columns, separator, decimal, header, blank_rows;
+};
+
+}  // namespace stillgraph::cli

@@ -1,0 +1,130 @@
+#include "stillgraph/tools/cli/dot_clusters.h"
+
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "stillgraph/engine/compiler/plan.h"
+#include "stillgraph/engine/core/shape_math.h"
+
+namespace stillgraph::cli {
+namespace {
+
+using namespace internal;  // NOLINT(google-build-using-namespace): this file is a view of it.
+
+// A node belongs to the first pass that does the weightiest part of it.
+enum class Weight : uint8_t { kNone, kCopy, kCheck, kMap, kGather, kReduction, kCall };
+
+class Placer {
+ public:
+  explicit Placer(const GraphData& graph)
+      : graph_(graph),
+        clusters_{{}, std::vector<Clusters::Place>(graph.nodes.size())},
+        weights_(graph.nodes.size()) {}
+
+  void AddPlan(const Program& program) {
+    const Plan plan = MakePlan(program);
+    for (const auto& step : plan.steps) {
+      const auto* loop = std::get_if<RowLoop>(&step);
+      if (loop == nullptr) {
+        AddPass(program, plan, std::get<Pass>(step), nullptr, Clusters::kOutside);
+        continue;
+      }
+      const int parent = static_cast<int>(clusters_.list.size());
+      clusters_.list.push_back(
+          {"for each block of " + FormatShape(loop->rows), Clusters::kOutside, 0});
+      for (const Pass& pass : loop->passes) AddPass(program, plan, pass, loop, parent);
+    }
+  }
+
+  // A view does no work. It goes in the smallest box that has all its neighbours, so that its edges
+  // need not leave one only to come back.
+  Clusters Finish() && {
+    std::vector<std::optional<int>> of_users(graph_.nodes.size());
+    std::vector<std::optional<int>> of_makers(graph_.nodes.size());
+    for (size_t node = 0; node < graph_.nodes.size(); ++node) {
+      if (Works(node)) continue;
+      ForEachMaker(node, [&](int maker) {
+        Widen(of_makers[node], Works(maker) ? ClusterOf(maker) : of_makers[maker]);
+      });
+    }
+    for (size_t node = graph_.nodes.size(); node-- > 0;) {
+      if (!Works(node) && of_makers[node] && of_users[node]) {
+        Widen(of_makers[node], of_users[node]);
+        clusters_.places[node].cluster = *of_makers[node];
+      }
+      ForEachMaker(node, [&](int maker) {
+        Widen(of_users[maker], Works(node) ? ClusterOf(node) : of_users[node]);
+      });
+    }
+    return std::move(clusters_);
+  }
+
+ private:
+  void AddPass(const Program& program, const Plan& plan, const Pass& pass, const RowLoop* loop,
+               int parent) {
+    const auto* call = std::get_if<Call>(&pass);
+    const auto* region = std::get_if<Region>(&pass);
+    ++passes_;
+    clusters_.list.push_back(
+        {absl::StrCat(passes_, ". ", call ? program[call->id].name() : "pass", " ",
+                      FormatShape(call ? call->result.shape : region->shape)),
+         parent, passes_});
+    if (call) return Note(program[call->id], Weight::kCall);
+    const auto written = [&](const Access& access) -> const Primitive& {
+      return program[plan.buffers[loop ? loop->windows[access.buffer].buffer : access.buffer]
+                         .value];
+    };
+    for (const Region::Instruction& instruction : region->body) {
+      if (instruction.kind == Region::Instruction::kLoad) continue;
+      Note(program[instruction.value],
+           instruction.kind == Region::Instruction::kMap ? Weight::kMap : Weight::kGather);
+    }
+    for (const Region::Reduction& reduction : region->reductions)
+      Note(written(reduction.target), Weight::kReduction);
+    for (const Region::Check& check : region->checks) Note(program[check.id], Weight::kCheck);
+    for (const Region::Store& store : region->stores) Note(written(store.target), Weight::kCopy);
+  }
+
+  // The latest pass has a part in the value.
+  void Note(const Primitive& value, Weight weight) {
+    if (value.node < 0 || value.As<prim::Input>()) return;
+    Clusters::Place& place = clusters_.places[value.node];
+    if (place.steps.empty() || place.steps.back() != passes_) place.steps.push_back(passes_);
+    if (weight <= weights_[value.node]) return;
+    weights_[value.node] = weight;
+    place.cluster = static_cast<int>(clusters_.list.size()) - 1;
+  }
+
+  bool Works(size_t node) const { return weights_[node] != Weight::kNone; }
+  std::optional<int> ClusterOf(size_t node) const { return clusters_.places[node].cluster; }
+
+  void ForEachMaker(size_t node, absl::FunctionRef<void(int)> visit) const {
+    for (const ValueId input : graph_.nodes[node].inputs) {
+      if (input != kOmitted && graph_.values[input].node >= 0) visit(graph_.values[input].node);
+    }
+  }
+
+  // To the smallest box that also holds `other`. A parent's index is below its children's.
+  void Widen(std::optional<int>& box, std::optional<int> other) const {
+    if (!box) box = other;
+    while (other && *box != *other) {
+      int& inner = *box > *other ? *box : *other;
+      inner = clusters_.list[inner].parent;
+    }
+  }
+
+  const GraphData& graph_;
+  Clusters clusters_;
+  std::vector<Weight> weights_;
+  int passes_ = 0;
+};
+
+}  // namespace
+
+Clusters Clusters::Of(const Compilation& compilation) {
+  Placer placer(*compilation.graph);
+  for (const Phase& phase : compilation.phases) placer.AddPlan(phase.program);
+  return std::move(placer).Finish();
+}
+
+}  // namespace stillgraph::cli
