@@ -1,7 +1,10 @@
 load("@rules_python//python:defs.bzl", "py_binary")
+load("//:defs.bzl", "stillgraph_embed", "stillgraph_test")
 load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files(["BUILD"])
 
 filegroup(
     name = "graphs",
@@ -36,4 +39,123 @@ sg_library(
 py_binary(
     name = "fit_ranking",
     srcs = ["fit_ranking.py"],
+)
+
+stillgraph_embed(
+    name = "buckets_graph",
+    devices = [
+        "cpu",
+        "ascend/310P",
+    ],
+    function = "examples::BucketsGraph",
+    graph = "buckets.txtpb",
+)
+
+sg_binary(
+    name = "embedded",
+    srcs = ["embedded.cc"],
+    deps = [":buckets_graph"],
+)
+
+DEVICES = [
+    "cpu",
+    "reference",
+    "cuda",
+    "ascend",
+]
+
+# Under a sanitizer these would only have the program built a second time.
+TAGS = ["no_sanitizer"]
+
+stillgraph_test(
+    name = "buckets_test",
+    devices = DEVICES,
+    expected = {
+        "bin": [[
+            0,
+            1,
+            3,
+        ]],
+        "total": 1.4,
+    },
+    feeds = {"x": [[
+        0,
+        102,
+        255,
+    ]]},
+    graph = "buckets.txtpb",
+    tags = TAGS,
+)
+
+stillgraph_test(
+    name = "photo_stats_test",
+    devices = DEVICES,
+    expected = "two_pixels.json",
+    feeds = {"photo": [[
+        [
+            255,
+            255,
+            255,
+        ],
+        [
+            10,
+            20,
+            30,
+        ],
+    ]]},
+    graph = "photo_stats.txtpb",
+    tags = TAGS,
+)
+
+stillgraph_test(
+    name = "sparse_pooling_test",
+    devices = DEVICES,
+    expected = {
+        "counts": [[
+            2,
+            0,
+            1,
+            0,
+        ]],
+        "pooled": [[
+            [1.5],
+            [-1],
+            [4],
+            [-1],
+        ]],
+    },
+    feeds = {
+        "embeddings": [
+            [1],
+            [2],
+            [4],
+        ],
+        "fallback": [[[-1]]],
+        "ids": [
+            0,
+            1,
+            2,
+        ],
+        "indices": [
+            [
+                0,
+                0,
+                0,
+            ],
+            [
+                0,
+                0,
+                1,
+            ],
+            [
+                0,
+                2,
+                0,
+            ],
+        ],
+        "slots": 2,
+    },
+    graph = "sparse_pooling.txtpb",
+    tags = TAGS,
+    ulp = 0,
 )

@@ -1,1 +1,14 @@
 # Starlark and scripts that set up the build.
+
+# Whether tests may count on an accelerator: --define=stillgraph_cuda=true.
+[
+    config_setting(
+        name = "has_" + device,
+        define_values = {"stillgraph_" + device: "true"},
+        visibility = ["//visibility:public"],
+    )
+    for device in [
+        "ascend",
+        "cuda",
+    ]
+]
