@@ -1,0 +1,126 @@
+"""write_seeds TARGET FOLDER: writes small, valid files for a fuzz target to start from."""
+
+import io
+import itertools
+import json
+import struct
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+SHAPES = [(), (3,), (0, 3), (2, 3), (2, 1, 2)]
+
+random = np.random.default_rng(0)
+
+
+def arrays() -> Iterator[NDArray[Any]]:
+    for dtype, shape in zip(DTYPES, itertools.cycle(SHAPES)):
+        yield np.asarray(random.uniform(0, 100, shape)).astype(dtype)
+
+
+def graph_seeds() -> Iterator[bytes]:
+    """write_graph_seeds adds more, for the fuzzer alone."""
+    for path in sorted(Path("examples").glob("*.txtpb")):
+        yield path.read_bytes()
+
+
+def numpy_seeds() -> Iterator[bytes]:
+    for array, version in zip(arrays(), itertools.cycle([(1, 0), (2, 0), (3, 0)])):
+        for variant in array, array.T.astype(array.dtype.newbyteorder(">")):
+            file = io.BytesIO()
+            np.lib.format.write_array(file, variant, version)
+            yield file.getvalue()
+    for save in np.savez, np.savez_compressed:
+        for count in 1, 3:
+            file = io.BytesIO()
+            save(file, *itertools.islice(arrays(), count))
+            yield file.getvalue()
+
+
+def interlaced_png() -> bytes:
+    """Pillow writes none. One grey pixel is all in the first pass."""
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 1, 1, 8, 0, 0, 0, 1),
+        b"IDAT" + zlib.compress(b"\0\x07"),
+        b"IEND",
+    ]
+    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def image_seeds() -> Iterator[bytes]:
+    photo = Image.fromarray(random.integers(0, 256, (9, 11, 3), np.uint8))
+
+    def saved(image: Image.Image, kind: str, **options: Any) -> bytes:
+        file = io.BytesIO()
+        image.save(file, kind, **options)
+        return file.getvalue()
+
+    for mode in "1", "L", "LA", "RGB", "RGBA":
+        yield saved(photo.convert(mode), "PNG")
+    yield saved(photo.convert("L").convert("I;16"), "PNG")
+    yield saved(photo.quantize(4), "PNG", bits=2)
+    yield saved(photo.quantize(16), "PNG", transparency=1)
+    yield interlaced_png()
+    for orientation, mode in zip(range(1, 9), itertools.cycle(["RGB", "L", "CMYK"])):
+        exif = Image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif.update({0x010F: "maker", 0x0112: orientation})
+        yield saved(
+            photo.convert(mode), "JPEG", exif=exif, optimize=True, progressive=orientation > 4
+        )
+
+
+def safetensors_seeds() -> Iterator[bytes]:
+    def file_of(tensors: list[NDArray[Any]], padding: int, **extras: Any) -> bytes:
+        header, data = extras, b""
+        for tensor in tensors:
+            kind = f"{tensor.dtype.kind.upper()}{8 * tensor.itemsize}".replace("B8", "BOOL")
+            offsets = [len(data), len(data) + tensor.nbytes]
+            header[f"t{len(header)}"] = dict(dtype=kind, shape=tensor.shape, data_offsets=offsets)
+            data += tensor.tobytes()
+        text = json.dumps(header, separators=(",", ":")).encode() + b" " * padding
+        return struct.pack("<Q", len(text)) + text + data
+
+    for padding, array in enumerate(arrays()):
+        yield file_of([array], padding)
+    yield file_of(list(arrays())[2:5], 0, __metadata__={"format": "é\n"})
+    yield file_of([np.ones(2, "f2")], 0).replace(b'"F16",', b'"BF16",').replace(b'"t0"', b'"t"')
+
+
+def csv_seeds() -> Iterator[bytes]:
+    table = random.normal(0, 1000, (3, 2))
+    for separator, style, header in itertools.product(",;\t ", ["%d", "%.2f", "%g"], ["", "a,b"]):
+        file = io.BytesIO()
+        np.savetxt(
+            file, table, style, separator, header=header.replace(",", separator), comments=""
+        )
+        yield file.getvalue()
+    yield b"a;b\r\n1,5;NA\r\n\r\n1.234,25;-inf\r\n"
+    yield b'Sales\n\n"a","b ""c""",\n" 1 ",#N/A,\n9007199254740993,,\n'
+    yield b'name,a,b\n"Smith, J",1,true\nJones,2e3,false\n'
+    for encoding in "utf-8-sig", "utf-16":
+        yield "a,é\n1,2\n".encode(encoding)
+
+
+def text_seeds() -> Iterator[bytes]:
+    for array in arrays():
+        yield json.dumps(array.tolist()).encode()
+    yield b'{"x": [[1, 2.5], ["nan", null]], "y": true}'
+    yield b'{"x": {"dtype": "bf16", "shape": [2], "values": [-0, "-inf"]}}'
+    yield b'{"e": {"dtype": "u8", "shape": [0, 3], "values": []}}'
+    yield b"[-inf, nan, +1e-3, -0.0, 18446744073709551615]"
+    yield b"[[], []]"
+
+
+if __name__ == "__main__":
+    target, folder = sys.argv[1:]
+    for number, seed in enumerate(globals()[f"{target}_seeds"]()):
+        Path(folder, f"seed{number}").write_bytes(seed)
