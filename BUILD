@@ -16,7 +16,7 @@ sg_library(
     ],
 )
 
-# npy, npz, PNG and JPEG. Apart, because it links libzip and the image codecs.
+# Tensor files of every format. Apart, because it links libzip and the image codecs.
 alias(
     name = "tensor_file",
     actual = "//engine/io:tensor_file",
@@ -45,6 +45,6 @@ package_group(
 
 filegroup(
     name = "manual",
-    srcs = ["README.md"] + glob(["docs/*.md"]),
+    srcs = ["README.md"] + glob(["docs/*"]),
     visibility = ["//tests/docs:__pkg__"],
 )

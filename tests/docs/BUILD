@@ -28,6 +28,7 @@ sg_pytest(
     data = [
         ":cpp_examples",
         "//:manual",
+        "//examples:BUILD",
         "//examples:graphs",
         "//tests/fakes/ascend:libraries",
         "//tests/fakes/cuda:libcuda_double.so",

@@ -27,7 +27,8 @@ def pages_with(label):
 def test_commands(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "astronaut.png").symlink_to(Path(skimage.__file__).parent / "data/astronaut.png")
-    for name, text in blocks(page, r"textproto file=(\S+)"):
+    for name, text in blocks(page, r"\w+ file=(\S+)"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     for example in "".join(blocks(page, "console")).split("$ stillgraph ")[1:]:
         arguments, shown = example.split("\n", 1)
@@ -35,7 +36,10 @@ def test_commands(page, tmp_path):
         done = subprocess.run(
             command, cwd=tmp_path, env=WITH_DOUBLES, capture_output=True, text=True
         )
-        assert done.stdout + done.stderr == shown
+        printed = done.stdout + done.stderr
+        # "…" stands for any text within a line, such as a time.
+        if not re.fullmatch(re.escape(shown).replace("…", ".*"), printed):
+            assert printed == shown
 
 
 @pages_with("cpp")
@@ -51,6 +55,28 @@ def test_cpp(page, tmp_path):
 def test_the_readmes_first_command():
     arguments = blocks(PAGES[0], "sh")[0].splitlines()[0].split(" -- ")[1]
     assert stillgraph(*shlex.split(arguments)) == blocks(PAGES[0], "text")[0]
+
+
+def test_every_command_has_an_example():
+    examples = "".join(blocks(ROOT / "docs/cli.md", "console"))
+    commands = stillgraph("completion", "bash", "--line", "stillgraph ").split()
+    assert set(re.findall(r"^\$ stillgraph (\w+)", examples, re.M)) == set(commands)
+
+
+def test_the_rules_shown_are_those_of_the_examples():
+    def tokens(text):
+        return re.sub(r"\s|,", "", text)
+
+    rules = blocks(ROOT / "docs/bazel.md", "starlark")
+    assert len(rules) == 2
+    assert all(tokens(rule) in tokens((ROOT / "examples/BUILD").read_text()) for rule in rules)
+
+
+def test_the_picture_is_of_todays_drawing():
+    drawn = stillgraph("show", "examples/buckets.txtpb", "--dot")
+    picture = (ROOT / "docs/buckets.svg").read_text()
+    assert set(re.findall(r"\w+\[.*?\]", picture)) == set(re.findall(r"[fi]\d\d\[.*?\]", drawn))
+    assert picture.count('class="cluster"') == drawn.count("subgraph cluster") > 0
 
 
 def test_the_op_reference_is_current_and_its_ops_are_counted():
