@@ -36,8 +36,11 @@ def fuzz_target(name, deps, fuzzer_deps = []):
     _seeds(name = seeds, target = name)
     cc_test(
         name = name + "_replay_test",
-        data = [seeds],
-        env = {"SEEDS": "$(rootpath %s)" % seeds},
+        data = [seeds] + native.glob(["cases/%s/*" % name]),
+        env = {
+            "CASES": "%s/cases/%s" % (native.package_name(), name),
+            "SEEDS": "$(rootpath %s)" % seeds,
+        },
         deps = [target, ":replay"],
     )
 

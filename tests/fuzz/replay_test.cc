@@ -1,4 +1,4 @@
-// Takes a target through its seeds, whole and damaged.
+// Takes a target through its seeds, whole and damaged, and through the inputs that once broke it.
 #include <filesystem>
 #include <random>
 
@@ -24,6 +24,9 @@ TEST(Seeds, AreAccepted) {
 
 TEST(Seeds, AreReadOrRefusedWhenDamaged) {
   int refused = 0;
+  std::error_code none;
+  for (const auto& kept : std::filesystem::directory_iterator(std::getenv("CASES"), none))
+    refused += !TryInput(Contents(kept));
   for (const auto& path : SeedFiles()) {
     const std::string whole = Contents(path);
     std::minstd_rand random;

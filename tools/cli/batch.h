@@ -19,7 +19,8 @@ class Batch {
   // Whether any source is a folder or a pattern.
   static bool IsAskedFor(absl::Span<const FeedSource> sources);
 
-  Batch(const Graph& graph, const FeedFlags& flags) : graph_(graph), flags_(flags) {}
+  Batch(const Graph& graph, const FeedFlags& flags, std::vector<std::string> graph_files)
+      : graph_(graph), flags_(flags), shared_paths_(std::move(graph_files)) {}
 
   // Lists the files, and reads the feeds that all runs share. What would fail for every input fails
   // here.
@@ -44,7 +45,7 @@ class Batch {
   const Graph graph_;
   const FeedFlags& flags_;
   NamedTensors shared_;
-  std::vector<std::string> shared_paths_;
+  std::vector<std::string> shared_paths_;  // What every run reads.
   std::vector<Varying> varying_;
 };
 

@@ -18,8 +18,6 @@
 namespace stillgraph::cli {
 namespace {
 
-constexpr std::string_view kName = "{name}";
-
 class Files : public BatchOutput {
  public:
   explicit Files(std::string pattern) : pattern_(std::move(pattern)) {}
@@ -153,6 +151,8 @@ absl::StatusOr<std::unique_ptr<BatchOutput>> BatchOutput::Open(
     SG_RETURN_IF_ERROR(CheckFetchFile(path, fetches.size()));
     return std::make_unique<Files>(path);
   }
+  if (path.find('{') < path.rfind('}') && absl::StrContains(path, '}'))
+    return WrongUsage(path, ": the only field that -o fills in is {name}");
   const std::string extension = internal::ExtensionOf(path);
   std::unique_ptr<Rows> rows;
   if (json || extension == ".json" || extension == ".jsonl") {

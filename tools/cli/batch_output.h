@@ -15,6 +15,9 @@ namespace stillgraph::cli {
 
 class BatchOutput {
  public:
+  // In a path, it stands for the name of an input.
+  static constexpr std::string_view kName = "{name}";
+
   struct Input {
     std::string path;
     std::string_view name;

@@ -163,6 +163,7 @@ class Bench : public Command {
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
     std::unique_ptr<internal::NewFile> trace;
     if (trace_) {
+      SG_RETURN_IF_ERROR(CheckSparesGraph(graph_, "--trace", *trace_));
       SG_ASSIGN_OR_RETURN(trace, internal::NewFile::Create(*trace_));
     }
     Report report{device.name()};

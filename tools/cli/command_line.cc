@@ -18,17 +18,36 @@ constexpr char kExitCodes[] =
 bool ParseNumber(std::string_view text, int64_t* number) { return absl::SimpleAtoi(text, number); }
 bool ParseNumber(std::string_view text, double* number) { return absl::SimpleAtod(text, number); }
 
+// CLI11 takes a word in brackets for a list of its own, and rewrites it. So such a word goes
+// through it with a mark at the end, which no argument can hold.
+constexpr char kShield = '\0';
+
+std::vector<std::string> ShieldedInReverse(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (int i = argc - 1; i > 0; --i) {
+    if (words.emplace_back(argv[i]).ends_with(']')) words.back() += kShield;
+  }
+  return words;
+}
+
+std::string Unshielded(const std::string& word) { return word.substr(0, word.find(kShield)); }
+
 CLI::Option* AddOption(CLI::App& command, const Flag& flag) {
   const std::string names(flag.names), help(flag.help);
   // CLI11's own conversions take an empty word for no word at all, and "nan" for within any range.
   const auto with_text = [&](const std::function<void(const std::string&)>& keep) {
-    return command.add_option_function<std::string>(names, keep, help);
+    return command.add_option_function<std::string>(
+        names, [keep](const std::string& word) { keep(Unshielded(word)); }, help);
   };
   const absl::Overload add{
       [&](bool* value) { return command.add_flag(names, *value, help); },
       [&](std::vector<std::string>* values) {
-        // A flag would swallow the words after it, and split "[1,2]" at its commas.
-        return command.add_option(names, *values, help)->allow_extra_args(flag.is_positional());
+        const auto keep = [values](const std::vector<std::string>& words) {
+          for (const std::string& word : words) values->push_back(Unshielded(word));
+        };
+        // A flag would swallow the words after it.
+        return command.add_option_function<std::vector<std::string>>(names, keep, help)
+            ->allow_extra_args(flag.is_positional());
       },
       [&](auto* text) { return with_text([text](const std::string& given) { *text = given; }); },
       [&]<class T>(const Flag::Number<T>& number) {
@@ -77,7 +96,7 @@ std::variant<std::unique_ptr<Command>, ExitCode> ParseCommandLine(int argc, char
     names.push_back(usage.name);
   }
   try {
-    app.parse(argc, argv);
+    app.parse(ShieldedInReverse(argc, argv));
   } catch (const CLI::ParseError& error) {
     if (argc == 1) {
       std::cerr << app.help();

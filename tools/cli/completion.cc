@@ -85,6 +85,8 @@ Words NamesInGraph(const std::string& path, std::string_view flag) {
   Words names;
   if (flag == "--input") {
     for (const PlaceholderInfo& feed : data.placeholders) names.push_back(feed.name + "=");
+  } else if (flag == "--expect") {
+    for (const std::string& fetch : data.fetches) names.push_back(fetch + "=");
   } else if (flag == "--fetch") {
     for (const auto& [name, value] : data.by_name) names.push_back(name);
   } else {
@@ -94,6 +96,13 @@ Words NamesInGraph(const std::string& path, std::string_view flag) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+Words ValuesFor(const Flag& flag, const std::string& graph) {
+  const std::string name = NamesOf(flag).back();
+  const bool asks_graph =
+      name == "--input" || name == "--fetch" || name == "--dim" || name == "--expect";
+  return asks_graph ? NamesInGraph(graph, name) : flag.completions;
 }
 
 // `words` follow the command's name.
@@ -108,10 +117,13 @@ Words Candidates(const Usage& usage, absl::Span<const std::string> words) {
       if (takes_value && std::ranges::count(NamesOf(flag), word) > 0) awaiting = &flag;
     }
   }
-  if (awaiting != nullptr) {
-    const std::string name = NamesOf(*awaiting).back();
-    const bool asks_graph = name == "--input" || name == "--fetch" || name == "--dim";
-    return asks_graph ? NamesInGraph(graph, name) : awaiting->completions;
+  if (awaiting != nullptr) return ValuesFor(*awaiting, graph);
+  for (const Flag& flag : usage.flags) {
+    const std::string joined = NamesOf(flag).back() + "=";
+    if (flag.is_positional() || !words.back().starts_with(joined)) continue;
+    Words values = ValuesFor(flag, graph);
+    for (std::string& value : values) value.insert(0, joined);
+    return values;
   }
   const bool wants_flag = words.back().starts_with('-');
   Words found = wants_flag ? Words{"--help"} : Words();

@@ -86,6 +86,7 @@ class Compose : public Command {
       parts.push_back({path, graph});
     }
     SG_ASSIGN_OR_RETURN(const std::vector<PartPlan> plans, PlanComposition(parts, links_));
+    for (const std::string& name : fetches_) SG_RETURN_IF_ERROR(CheckFetchName(parts, plans, name));
     SG_ASSIGN_OR_RETURN(const Graph whole, Replay(parts, plans, fetches_));
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(whole));
     const Summary summary{parts, plans, whole};

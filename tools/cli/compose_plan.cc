@@ -240,4 +240,17 @@ absl::StatusOr<std::vector<PartPlan>> PlanComposition(absl::Span<const Part> par
   return plans;
 }
 
+absl::Status CheckFetchName(absl::Span<const Part> parts, absl::Span<const PartPlan> plans,
+                            const std::string& name) {
+  absl::Status status;
+  for (size_t part = 0; part < parts.size(); ++part) {
+    if (std::ranges::count(parts[part].graph.fetches(), name) == 0) continue;
+    const std::string& now = plans[part].names.at(name);
+    if (now == name) return absl::OkStatus();
+    status = WrongUsage("-f ", name, " would fetch a feed; the fetch of that name in ",
+                        parts[part].path, " is now ", Quoted(now));
+  }
+  return status;
+}
+
 }  // namespace stillgraph::cli

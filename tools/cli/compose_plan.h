@@ -43,4 +43,8 @@ struct PartPlan {
 absl::StatusOr<std::vector<PartPlan>> PlanComposition(absl::Span<const Part> parts,
                                                       absl::Span<const std::string> links);
 
+// Refuses a name that was a part's fetch, but in the whole is a feed.
+absl::Status CheckFetchName(absl::Span<const Part> parts, absl::Span<const PartPlan> plans,
+                            const std::string& name);
+
 }  // namespace stillgraph::cli

@@ -2,13 +2,16 @@
 
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
-#include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/tools/cli/command.h"
+#include "stillgraph/tools/cli/csv_feed.h"
 #include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/fetch_files.h"
 #include "stillgraph/tools/cli/graph_output.h"
 #include "stillgraph/tools/cli/graph_source.h"
 #include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/tensor_json.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -17,47 +20,39 @@ using internal::Format;
 using internal::Within;
 
 bool HoldsMany(std::string_view extension) {
-  return extension == ".npz" || extension == ".safetensors";
+  return extension == ".npz" || extension == ".safetensors" || extension == ".json";
 }
 
 bool HoldsOne(std::string_view extension) {
   return extension == ".npy" || extension == ".csv" || extension == ".tsv" || extension == ".png";
 }
 
-absl::StatusOr<NamedTensors> Picked(const NamedTensors& tensors, const std::string& name) {
-  if (const Tensor tensor = tensors[name]; !tensor.is_null()) return NamedTensors{{name, tensor}};
+absl::StatusOr<NamedTensors> Picked(absl::StatusOr<NamedTensors> tensors,
+                                    const std::optional<std::string>& name) {
+  if (!tensors.ok() || !name) return tensors;
+  if (const Tensor one = (*tensors)[*name]; !one.is_null()) return NamedTensors{{*name, one}};
   std::vector<std::string_view> known;
-  for (const NamedTensors::Entry& entry : tensors) known.push_back(entry.first);
-  return absl::NotFoundError(absl::StrCat("no tensor is named ", internal::Quoted(name),
-                                          internal::Suggestion(name, known)));
-}
-
-// The file is opened once, since it may be a pipe.
-absl::StatusOr<NamedTensors> ReadTensors(const std::string& path,
-                                         const std::optional<std::string>& name) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapFile(path));
-  if (const Format format = internal::FormatOf(file.bytes);
-      format == Format::kNpz || format == Format::kSafetensors) {
-    SG_ASSIGN_OR_RETURN(const NamedTensors all, Within(path, internal::DecodeTensors(file)));
-    return name ? Within(path, Picked(all, *name)) : all;
-  }
-  SG_ASSIGN_OR_RETURN(const Tensor tensor, Within(path, internal::DecodeTensor(file)));
-  const std::string stem = path == "-" ? "tensor" : std::filesystem::path(path).stem();
-  return NamedTensors{{name.value_or(stem), tensor}};
+  for (const NamedTensors::Entry& entry : *tensors) known.push_back(entry.first);
+  return absl::NotFoundError(absl::StrCat("no tensor is named ", internal::Quoted(*name),
+                                          internal::Suggestion(*name, known)));
 }
 
 class Convert : public Command {
   Usage Describe() override {
-    return {"convert",
-            "Write a graph or a file of tensors in another format",
-            {"model.txtpb model.binpb", "model.binpb model.txtpb --weights side",
-             "weights.npz weights.safetensors", "results.npz scores.csv --name scores"},
-            {Flag{"IN", &input_, "FILE", "A graph, or a file of tensors"}.Required(),
-             Flag{"OUT", &output_.path, "FILE", "Its extension picks the format"}.Required(),
-             output_.WeightsFlag(),
-             Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
-                 .Excluding("--weights"),
-             JsonFlag(&json_)}};
+    Usage usage{"convert",
+                "Write a graph or a file of tensors in another format",
+                {"model.txtpb model.binpb", "model.binpb model.txtpb --weights side",
+                 "weights.npz weights.safetensors", "results.npz scores.csv --name scores",
+                 "users.csv ids.npy --columns id --dtype i64"},
+                {Flag{"IN", &input_, "FILE", "A graph, or a file of tensors"}.Required(),
+                 Flag{"OUT", &output_.path, "FILE", "Its extension picks the format"}.Required(),
+                 output_.WeightsFlag(),
+                 Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
+                     .Excluding("--weights"),
+                 {"--dtype", &dtype_, "DTYPE",
+                  "What to read a table, or bare JSON numbers, as; by default f64"},
+                 JsonFlag(&json_)}};
+    return usage.Add(csv_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
@@ -70,6 +65,7 @@ class Convert : public Command {
   absl::StatusOr<Json> ConvertGraph() const {
     SG_RETURN_IF_ERROR(output_.CheckFlags());
     if (name_) return WrongUsage("--name is for tensors, and ", output_.path, " is a graph");
+    SG_RETURN_IF_ERROR(CheckNoTextFlags());
     SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(input_));
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(graph));
     return Json{{"files", files}};
@@ -80,19 +76,18 @@ class Convert : public Command {
     const std::string extension = internal::ExtensionOf(path);
     if (!HoldsMany(extension) && !HoldsOne(extension)) {
       return WrongUsage(path, ": name a graph .txtpb or .binpb, and tensors .npy, .npz, ",
-                        ".safetensors, .csv, .tsv or .png");
+                        ".safetensors, .csv, .tsv, .json or .png");
     }
     if (output_.weights) return WrongUsage("--weights is for graphs, and ", path, " is not one");
     if (HasGraphExtension(input_)) {
       return WrongUsage(input_, " is a graph, so name ", path, " .txtpb or .binpb");
     }
-    SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadTensors(input_, name_));
+    SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadTensors());
     if (HoldsOne(extension) && tensors.size() != 1) {
       return WrongUsage(input_, " holds ", internal::Counted(tensors.size(), "tensor"), ", and ",
                         path, " takes one; pick it with --name");
     }
-    SG_RETURN_IF_ERROR(HoldsOne(extension) ? SaveTensor(tensors.begin()->second, path)
-                                           : SaveTensors(tensors, path));
+    SG_RETURN_IF_ERROR(SaveFetches(tensors, path));
     // A list, since each new key of an ordered object is compared with all the others.
     Json types = Json::array();
     for (const auto& [name, tensor] : tensors) {
@@ -101,9 +96,55 @@ class Convert : public Command {
     return Json{{"files", Json::array({path})}, {"tensors", types}};
   }
 
+  absl::Status CheckNoTextFlags() const {
+    return dtype_ ? WrongUsage("--dtype is for a CSV or JSON file") : csv_.Check({});
+  }
+
+  std::string LoneName() const {
+    return name_.value_or(input_ == "-" ? "tensor" : std::filesystem::path(input_).stem());
+  }
+
+  // The file is opened once, since it may be a pipe.
+  absl::StatusOr<NamedTensors> ReadTensors() const {
+    SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapFile(input_));
+    const Format format = internal::FormatOf(file.bytes);
+    if (format == Format::kText) return Within(input_, ReadText(file.bytes));
+    SG_RETURN_IF_ERROR(CheckNoTextFlags());
+    if (format == Format::kNpz || format == Format::kSafetensors)
+      return Within(input_, Picked(internal::DecodeTensors(file), name_));
+    SG_ASSIGN_OR_RETURN(const Tensor tensor, Within(input_, internal::DecodeTensor(file)));
+    return NamedTensors{{LoneName(), tensor}};
+  }
+
+  absl::StatusOr<NamedTensors> ReadText(std::string_view bytes) const {
+    const absl::StatusOr<DType> dtype = DTypeNamed(dtype_.value_or("f64"));
+    if (!dtype.ok()) return WrongUsage("--dtype: ", dtype.status().message());
+    std::string storage;
+    SG_ASSIGN_OR_RETURN(const std::string_view text, internal::csv::DecodeText(bytes, storage));
+    const std::string name = LoneName();
+    NamedTensors tensors;
+    if (IsJson(text)) {
+      SG_RETURN_IF_ERROR(csv_.Check({}));
+      const auto type_of = [&](std::string_view) { return TensorType{*dtype}; };
+      SG_ASSIGN_OR_RETURN(tensors, Picked(ParseTensorsJson(text, type_of), name_));
+    } else {
+      const CsvFlags::Target target{name, /*is_feed=*/true, /*is_only_feed=*/true};
+      SG_RETURN_IF_ERROR(csv_.Check({target}));
+      SG_ASSIGN_OR_RETURN(const Tensor table, csv_.Read(text, {*dtype, {0, 0}}, target));
+      tensors.Add(name, table);
+    }
+    for (const auto& [each, tensor] : tensors) {
+      if (dtype_ || !MayBeRoundedIntegers(tensor)) continue;
+      return internal::Invalid("f64 may round its numbers above 2^53; pass --dtype i64 or u64, ",
+                               "or --dtype f64 if that is no harm");
+    }
+    return tensors;
+  }
+
   std::string input_;
   GraphOutput output_;
-  std::optional<std::string> name_;
+  std::optional<std::string> name_, dtype_;
+  CsvFlags csv_;
   bool json_ = false;
 };
 

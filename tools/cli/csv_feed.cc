@@ -1,6 +1,7 @@
 #include "stillgraph/tools/cli/csv_feed.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/strip.h"
 #include "stillgraph/engine/core/status.h"
@@ -139,7 +140,7 @@ absl::Status CsvFlags::Check(absl::Span<const Target> files) const {
     for (const std::string& use : uses) {
       const auto takes = [&](const Target& file) { return !ValuesFor(file, {&use, 1}).empty(); };
       if (std::ranges::any_of(files, takes)) continue;
-      if (!HasName(use)) return WrongUsage(flag, " is for a CSV file, and -i gives none");
+      if (!HasName(use)) return WrongUsage(flag, " is for a CSV file, and none is given");
       return WrongUsage(flag, " ", Quoted(use), ": no CSV file is given for ",
                         Quoted(use.substr(0, use.rfind('='))));
     }
@@ -160,6 +161,13 @@ absl::StatusOr<Tensor> CsvFlags::Read(std::string_view text, const TensorType& t
   const auto advice = [&](csv::Remedy remedy) { return PassFlag(remedy, file); };
   SG_ASSIGN_OR_RETURN(const Tensor table, csv::ReadTable(text, options, advice));
   return FitRank(table, type, file);
+}
+
+bool MayBeRoundedIntegers(const Tensor& table) {
+  if (table.dtype() != DType::kF64) return false;
+  const absl::Span<const double> values(table.data<double>(), table.element_count());
+  return std::ranges::any_of(
+      values, [](double value) { return std::abs(value) >= 0x1p53 && std::abs(value) <= 0x1p64; });
 }
 
 }  // namespace stillgraph::cli

@@ -36,4 +36,8 @@ struct CsvFlags {
   std::vector<std::string> columns, separator, decimal, header, blank_rows;
 };
 
+// Whether a dense tensor that was read from text as f64 has a number that an i64 or a u64 would
+// hold, in the range where f64 does not hold them all.
+bool MayBeRoundedIntegers(const Tensor& table);
+
 }  // namespace stillgraph::cli

@@ -53,7 +53,7 @@ class Diff : public Command {
   }
 
   absl::Status Execute(std::ostream& out) override {
-    if (case_folder_ == "") return WrongUsage("--save-case takes a folder, and this one is empty");
+    if (case_folder_) SG_RETURN_IF_ERROR(NodeCase::CheckFolder(*case_folder_));
     SG_RETURN_IF_ERROR(OpenDevices());
     SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
     SG_ASSIGN_OR_RETURN(fetches_, ChooseFetches(graph, fetches_));
@@ -149,7 +149,9 @@ class Diff : public Command {
         "Node by node they agree, so the difference comes from fusion, and there is no one node to "
         "save."};
     out << kCauses[parting_->cause] << '\n';
-    if (!rerun_.empty()) out << "Saved; run it with: " << rerun_ << '\n';
+    if (rerun_.empty()) return;
+    out << (parting_->cause == Parting::kNode ? "Saved" : "Saved, though by itself it passes")
+        << "; run it with: " << rerun_ << '\n';
   }
 
   Json AsJson(const Graph& graph) const {

@@ -72,14 +72,12 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, 
 
 bool IsFile(std::string_view text) { return !ParseLiteral(text).ok(); }
 
-CsvFlags::Target TargetOf(const FeedFlags& flags, std::string_view name) {
+CsvFlags::Target FeedTarget(const FeedFlags& flags, std::string_view name) {
   const std::string prefix = absl::StrCat(name, "=");
-  bool is_feed = false, others = false;
-  for (const std::string_view value : flags.values) {
-    is_feed |= value.starts_with(prefix);
-    others |= !value.starts_with(prefix) && IsFile(value.substr(value.rfind('=') + 1));
-  }
-  return {name, is_feed, is_feed && !others};
+  const auto is_other_file = [&](std::string_view value) {
+    return !value.starts_with(prefix) && IsFile(value.substr(value.rfind('=') + 1));
+  };
+  return {name, /*is_feed=*/true, std::ranges::none_of(flags.values, is_other_file)};
 }
 
 // A header too may begin with a bracket, as in "[m],[kg]".
@@ -123,7 +121,7 @@ absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const Ten
 }
 
 absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& type,
-                                       const FeedFlags& flags, std::string_view name) {
+                                       const FeedFlags& flags, const CsvFlags::Target& target) {
   const absl::StatusOr<Literal> literal = ParseLiteral(text);
   if (literal.ok()) {
     SG_ASSIGN_OR_RETURN(Tensor tensor, LiteralAs(*literal, type));
@@ -133,11 +131,16 @@ absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& 
     return Within("malformed literal", literal.status());
   }
   SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(text));
-  const CsvFlags::Target target = TargetOf(flags, name);
   absl::StatusOr<FileValue> read = DecodeValue(file, type, flags, target);
   // Text whose numbers do not fit the dtype goes by way of f64.
-  if (!read.ok() && flags.cast && !internal::IsBinaryTensorFile(file.bytes))
-    read = DecodeValue(file, {DType::kF64, type.shape}, flags, target);
+  if (!read.ok() && flags.cast && !internal::IsBinaryTensorFile(file.bytes)) {
+    absl::StatusOr<FileValue> wide = DecodeValue(file, {DType::kF64, type.shape}, flags, target);
+    const bool loses_digits = wide.ok() && IsInteger(type.dtype) && ByteSize(type.dtype) == 8 &&
+                              MayBeRoundedIntegers(wide->tensor);
+    read = loses_digits ? Invalid(read.status().message(), "; --cast goes by way of f64, ",
+                                  "which would round the whole numbers above 2^53")
+                        : wide;
+  }
   return Within(text, std::move(read));
 }
 
@@ -146,8 +149,9 @@ absl::StatusOr<bool> AddFeed(const Graph& graph, const FeedFlags& flags, const F
                              NamedTensors& feeds) {
   SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
   const std::string subject = "feed " + Quoted(source.name);
-  SG_ASSIGN_OR_RETURN(const FileValue value,
-                      Within(subject, ReadAnyValue(source.text, type, flags, source.name)));
+  SG_ASSIGN_OR_RETURN(
+      const FileValue value,
+      Within(subject, ReadAnyValue(source.text, type, flags, FeedTarget(flags, source.name))));
   SG_ASSIGN_OR_RETURN(Tensor tensor, Within(subject, Converted(value.tensor, type, flags.cast)));
   feeds.Add(source.name, std::move(tensor));
   return value.is_table;
@@ -199,9 +203,9 @@ std::vector<Flag> FeedFlags::Flags() {
   return flags;
 }
 
-absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
-                                 const FeedFlags& flags, std::string_view name) {
-  SG_ASSIGN_OR_RETURN(FileValue value, ReadAnyValue(text, type, flags, name));
+absl::StatusOr<Tensor> ReadExpected(std::string_view text, const TensorType& type,
+                                    const FeedFlags& flags, std::string_view name) {
+  SG_ASSIGN_OR_RETURN(FileValue value, ReadAnyValue(text, type, flags, {name, /*is_feed=*/false}));
   return std::move(value.tensor);
 }
 
@@ -252,6 +256,8 @@ absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const Feed
     SG_ASSIGN_OR_RETURN(sources.emplace_back(), SplitAssignment(graph, "-i", value));
     SG_RETURN_IF_ERROR(
         internal::GraphAccess::Data(graph)->FindPlaceholder(sources.back().name).status());
+    if (std::ranges::count(sources, sources.back().name, &FeedSource::name) > 1)
+      return WrongUsage("-i gives ", Quoted(sources.back().name), " twice");
   }
   std::vector<FeedSource> files = sources;
   std::erase_if(files, [](const FeedSource& source) { return !IsFile(source.text); });

@@ -19,8 +19,8 @@ struct FeedFlags {
   std::vector<std::string> files;   // Of named tensors.
   bool cast = false;
   CsvFlags csv;
-  // Not a flag: the names of other files that the command will give to ReadValue, such as expected
-  // results. The CSV flags may name these too.
+  // Not a flag: the names of other files that the command will give to ReadExpected. The CSV flags
+  // may name these too.
   std::vector<std::string> also_read;
 };
 
@@ -42,8 +42,8 @@ absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flag
 
 // A literal or any file of one tensor. Text is read as `type`'s dtype, and a binary file keeps its
 // own. `name` says which CSV flags apply.
-absl::StatusOr<Tensor> ReadValue(std::string_view text, const TensorType& type,
-                                 const FeedFlags& flags, std::string_view name);
+absl::StatusOr<Tensor> ReadExpected(std::string_view text, const TensorType& type,
+                                    const FeedFlags& flags, std::string_view name);
 
 // Any file that --inputs takes. Bare JSON numbers get the dtype that their name has in the graph.
 absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::string& path);

@@ -34,7 +34,7 @@ absl::StatusOr<FileSet> FileSet::Of(std::string_view text) {
   } else {
     files.root_ = text.substr(0, text.rfind('/', text.find_first_of(kWildcards)) + 1);
     parts = absl::StrSplit(text.substr(files.root_.size()), '/', absl::SkipEmpty());
-    if (parts.back() == "**") parts.emplace_back("*");
+    if (parts.back() == "**" || text.ends_with('/')) parts.emplace_back("*");
   }
   SG_RETURN_IF_ERROR(files.Collect("", parts));
   if (files.size() == 0)

@@ -16,6 +16,7 @@
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/ops/graph_file.h"
+#include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
@@ -123,6 +124,19 @@ absl::StatusOr<Graph> OpenGraph(const std::string& path) {
     SG_ASSIGN_OR_RETURN(source.file, internal::ReadFile(path, kProtobufLimit));
   }
   return ParseGraph(source.file->bytes, path);
+}
+
+std::vector<std::string> FilesOfGraph(const std::string& path) {
+  return {path, path + ".safetensors"};
+}
+
+absl::Status CheckSparesGraph(const std::string& graph, std::string_view flag,
+                              const std::string& output) {
+  for (const std::string& file : FilesOfGraph(graph)) {
+    if (std::error_code ignored; std::filesystem::equivalent(file, output, ignored))
+      return WrongUsage(file, " is part of the graph, and ", flag, " would replace it");
+  }
+  return absl::OkStatus();
 }
 
 void PrintErrors(std::string_view message, std::ostream& out) {

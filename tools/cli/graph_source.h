@@ -4,6 +4,7 @@
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/graph.h"
@@ -12,6 +13,12 @@ namespace stillgraph::cli {
 
 // LoadGraph, for the main thread.
 absl::StatusOr<Graph> OpenGraph(const std::string& path);
+
+// The graph's file, and the one in which it keeps its weights if it has any.
+std::vector<std::string> FilesOfGraph(const std::string& path);
+// Refuses an output, given with `flag`, that is one of those.
+absl::Status CheckSparesGraph(const std::string& graph, std::string_view flag,
+                              const std::string& output);
 
 // Below each line that begins with a place in an opened graph, shows that place with a caret.
 void PrintErrors(std::string_view message, std::ostream& out);

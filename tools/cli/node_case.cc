@@ -10,6 +10,7 @@
 #include "stillgraph/engine/graph/assembler.h"
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/ops/graph_file.h"
+#include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/fetch_files.h"
 
 namespace stillgraph::cli {
@@ -26,6 +27,15 @@ std::string ShellWord(const std::string& path) {
   if (std::ranges::all_of(word, is_plain)) return word;
   return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}), "'");
 }
+
+struct CaseFiles {
+  explicit CaseFiles(const std::filesystem::path& folder)
+      : graph(folder / "graph.txtpb"),
+        feeds(folder / "inputs.npz"),
+        expected(folder / "expected.npz") {}
+
+  std::string graph, feeds, expected;
+};
 
 // What was known at construction stays so: the op may need that, and a kernel may differ by it.
 bool IsKnown(const GraphData& graph, ValueId value) {
@@ -83,16 +93,24 @@ absl::StatusOr<NodeCase> NodeCase::Of(const Graph& graph, int node, const intern
   return NodeCase{own, std::move(own_feeds), std::move(expected)};
 }
 
+absl::Status NodeCase::CheckFolder(const std::string& folder) {
+  if (folder.empty()) return WrongUsage("--save-case takes a folder, and this one is empty");
+  const CaseFiles files(folder);
+  for (const std::string& path : {files.graph, files.feeds, files.expected}) {
+    if (std::error_code ignored; std::filesystem::exists(path, ignored))
+      return WrongUsage("--save-case would replace ", path, "; remove it, or name another folder");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::string> NodeCase::Save(const std::string& folder) const {
-  const std::filesystem::path root = folder;
-  const std::string graph_path = root / "graph.txtpb", feeds_path = root / "inputs.npz",
-                    expected_path = root / "expected.npz";
+  const CaseFiles files(folder);
   SG_RETURN_IF_ERROR(MakeFolder(folder));
-  SG_RETURN_IF_ERROR(SaveTensors(feeds, feeds_path));
-  SG_RETURN_IF_ERROR(SaveTensors(expected, expected_path));
-  SG_RETURN_IF_ERROR(SaveGraph(graph, graph_path));
-  return absl::StrCat(ShellWord(graph_path), " --inputs ", ShellWord(feeds_path), " --expect ",
-                      ShellWord(expected_path));
+  SG_RETURN_IF_ERROR(SaveTensors(feeds, files.feeds));
+  SG_RETURN_IF_ERROR(SaveTensors(expected, files.expected));
+  SG_RETURN_IF_ERROR(SaveGraph(graph, files.graph));
+  return absl::StrCat(ShellWord(files.graph), " --inputs ", ShellWord(files.feeds), " --expect ",
+                      ShellWord(files.expected));
 }
 
 }  // namespace stillgraph::cli

@@ -14,6 +14,8 @@ struct NodeCase {
   static absl::StatusOr<NodeCase> Of(const Graph& graph, int node, const internal::Bindings& sizes,
                                      const NamedTensors& feeds, Executor& executor);
 
+  // A case's files have the names that people give their own, so it replaces none.
+  static absl::Status CheckFolder(const std::string& folder);
   // Gives the arguments of `stillgraph test` for it, quoted for a shell.
   absl::StatusOr<std::string> Save(const std::string& folder) const;
 

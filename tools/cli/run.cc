@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "stillgraph/engine/backends/cpu/processors.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/tools/cli/batch.h"
@@ -54,7 +55,12 @@ class Run : public Command {
   }
 
   absl::Status RunOnce(const Graph& graph, const Batch::Compute& compute, std::ostream& out) const {
-    if (output_) SG_RETURN_IF_ERROR(CheckFetchFile(*output_, fetches_.size()));
+    if (output_) {
+      if (absl::StrContains(*output_, BatchOutput::kName))
+        return WrongUsage("-o has {name}, which is for a folder or a pattern, and -i gives none");
+      SG_RETURN_IF_ERROR(CheckFetchFile(*output_, fetches_.size()));
+      SG_RETURN_IF_ERROR(CheckSparesGraph(graph_, "-o", *output_));
+    }
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors fetched, compute(feeds));
     if (output_) return SaveFetches(fetched, *output_);
@@ -73,7 +79,7 @@ class Run : public Command {
     constexpr int64_t kMostReaders = 8;  // Each holds an input in memory.
     SG_ASSIGN_OR_RETURN(const auto output,
                         BatchOutput::Open(graph, fetches_, output_.value_or(""), json_, out));
-    Batch batch(graph, feeds_);
+    Batch batch(graph, feeds_, FilesOfGraph(graph_));
     SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_));
     const int64_t threads = device_.threads.value_or(internal::UsableProcessors());
     return batch.Run(compute, static_cast<int>(std::min(threads, kMostReaders)), *output);

@@ -44,14 +44,6 @@ struct Entry {
   std::optional<std::string> dtype, shape, values;
 };
 
-absl::StatusOr<DType> DTypeNamed(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const DType dtype : internal::kAllDTypes) {
-    if (names.emplace_back(DTypeName(dtype)) == name) return dtype;
-  }
-  return Invalid("unknown dtype ", Quoted(name), internal::Suggestion(name, names));
-}
-
 absl::StatusOr<Sizes> ParseSizes(std::string_view text) {
   SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(text));
   if (literal.sizes.size() != 1) return Invalid("it must be a list of sizes");
@@ -157,6 +149,14 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
 };
 
 }  // namespace
+
+absl::StatusOr<DType> DTypeNamed(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const DType dtype : internal::kAllDTypes) {
+    if (names.emplace_back(DTypeName(dtype)) == name) return dtype;
+  }
+  return Invalid("unknown dtype ", Quoted(name), internal::Suggestion(name, names));
+}
 
 std::string JsonString(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -13,6 +13,9 @@
 
 namespace stillgraph::cli {
 
+// "f32".
+absl::StatusOr<DType> DTypeNamed(std::string_view name);
+
 // In quotes. Bytes that are not UTF-8, as a path may have, become U+FFFD.
 std::string JsonString(std::string_view text);
 

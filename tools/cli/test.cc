@@ -34,8 +34,10 @@ class Expectations {
     SG_ASSIGN_OR_RETURN(const TensorType type, Within("--expect", graph_.TypeOf(source.name)));
     SG_ASSIGN_OR_RETURN(const Tensor tensor,
                         Within("expected " + Quoted(source.name),
-                               ReadValue(source.text, type, flags, source.name)));
-    return Add(source.name, tensor);
+                               ReadExpected(source.text, type, flags, source.name)));
+    if (IsResult(source.name) || !only_.empty()) return Add(source.name, tensor);
+    return WrongUsage("--expect ", Quoted(source.name), " is no result but a feed or a constant; ",
+                      "to compare it all the same, pass -f ", source.name);
   }
 
   absl::Status AddFile(const std::string& path) {
@@ -43,11 +45,8 @@ class Expectations {
     SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(graph_, path));
     for (const auto& [name, tensor] : tensors) {
       if (!only_.empty() && !only_.contains(name)) continue;
-      SG_ASSIGN_OR_RETURN(const internal::ValueId value, Within(path, data.Find(name, "value")));
-      // The feeds themselves would pass, and prove nothing.
-      const bool is_feed = data.values[value].placeholder >= 0 && only_.empty() &&
-                           std::ranges::count(graph_.fetches(), name) == 0;
-      if (!is_feed) SG_RETURN_IF_ERROR(Add(name, tensor));
+      SG_RETURN_IF_ERROR(Within(path, data.Find(name, "value")).status());
+      if (IsResult(name) || !only_.empty()) SG_RETURN_IF_ERROR(Add(name, tensor));
     }
     return absl::OkStatus();
   }
@@ -59,6 +58,13 @@ class Expectations {
   }
 
  private:
+  // Feeds and constants would pass, and prove nothing.
+  bool IsResult(const std::string& name) const {
+    const internal::GraphData& data = *internal::GraphAccess::Data(graph_);
+    return data.values[data.by_name.at(name)].node >= 0 ||
+           std::ranges::count(data.fetches, name) > 0;
+  }
+
   absl::Status Add(const std::string& name, const Tensor& tensor) {
     if (!only_.empty() && !only_.contains(name)) return absl::OkStatus();
     if (!tensors_.emplace(name, tensor).second) return Invalid(Quoted(name), " is expected twice");

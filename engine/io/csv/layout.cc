@@ -105,7 +105,10 @@ absl::StatusOr<const TopRow*> FindHeader(const Top& top, std::optional<bool> wan
   const TopRow& row = BelowTitles(top.rows);
   if (wanted == true) {
     const bool commented = top.comment && top.comment->cells.size() == row.cells.size();
-    return commented && !BeginsWithWord(row) ? &*top.comment : &row;
+    if (!commented || !std::ranges::all_of(row.cells, CouldBeNumber) || MayBeNumbered(top.rows))
+      return &row;
+    return Invalid("the header may be row ", row.line, " or the comment above it; for the row, ",
+                   advice(Remedy::kColumns), ", and for the comment, ", advice(Remedy::kNoHeader));
   }
   if (IsNumberedWithIndex(row)) return &row;
   if (MayBeNumbered(top.rows)) {

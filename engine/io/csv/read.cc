@@ -63,7 +63,7 @@ class TableReader {
                                 (no_points || mark_.is_surely_point());
       if (may_be_plain && read_plain(reader, width, elements)) {
         ++count;
-      } else if (!reader.ReadComment(/*needs_space=*/first_is_text)) {
+      } else if (!reader.ReadComment(first_is_text || (layout_.most_cells == 1 && count > 0))) {
         SG_RETURN_IF_ERROR(reader.Read(row_));
         if (SkipsAsBlank()) continue;
         SG_RETURN_IF_ERROR(CheckRow());
@@ -139,6 +139,7 @@ class TableReader {
   std::string HintForText(std::string_view cell) const {
     if (row_.line == layout_.first.line && !options_.header)
       return "; if this row is a header, " + advice_(Remedy::kHeader);
+    if (cell.starts_with('#')) return "; if it is a comment, put a space after the #";
     if (layout_.has_header && options_.columns.empty() && IsWord(cell))
       return "; to pick columns by name, " + advice_(Remedy::kColumns);
     if (!options_.separator && row_.cells.size() == 1 && !IsWord(cell))

@@ -5,7 +5,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "absl/types/span.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/csv/cells.h"
 
 namespace stillgraph::internal::csv {
 namespace {
@@ -13,13 +15,25 @@ namespace {
 bool IsLineEnd(char letter) { return letter == '\n' || letter == '\r'; }
 bool IsPadding(char letter) { return letter == ' ' || letter == '\t'; }
 
-bool BeginsWithSpreadsheetError(std::string_view text) {
-  constexpr std::string_view kErrors[] = {"#N/A",  "#NA",   "#DIV/0!", "#NAME?",  "#NULL!",
-                                          "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!"};
-  return std::ranges::any_of(kErrors, [&](std::string_view error) {
-    return text.starts_with(error) &&
-           (text.size() == error.size() || !absl::ascii_isalnum(text[error.size()]));
-  });
+// #N/A, and #DIV/0! or #NAME? in any language.
+bool IsSpreadsheetError(std::string_view cell) {
+  if (cell == "#NA" || cell == "#NV" || (cell.size() == 4 && cell.starts_with("#N/"))) return true;
+  return cell.size() > 2 && (cell.ends_with('!') || cell.ends_with('?')) &&
+         std::ranges::none_of(cell, absl::ascii_islower);
+}
+
+// For a line that begins with # and no space: whether it is rather a row with a bad first cell.
+bool MayBeData(std::string_view line, char separator) {
+  if (IsSpreadsheetError(line.substr(0, line.find_first_of(std::string(",;| \t") + separator))))
+    return true;
+  Row row;
+  if (!RowReader(line.substr(1), separator).Read(row).ok()) return false;
+  const absl::Span<const std::string_view> others = absl::MakeConstSpan(row.cells).subspan(1);
+  const auto is_value = [](std::string_view cell) {
+    return CouldBeNumber(cell) || IsMissing(cell);
+  };
+  return !CouldBeNumber(row.cells[0]) && std::ranges::any_of(others, CouldBeNumber) &&
+         std::ranges::all_of(others, is_value);
 }
 
 }  // namespace
@@ -59,9 +73,10 @@ std::string_view RowReader::ReadLine() {
 }
 
 std::optional<std::string_view> RowReader::ReadComment(bool needs_space) {
-  if (!rest_.starts_with('#') || BeginsWithSpreadsheetError(rest_)) return std::nullopt;
+  if (!rest_.starts_with('#')) return std::nullopt;
   const bool spaced = rest_.size() == 1 || rest_[1] == ' ' || IsLineEnd(rest_[1]);
-  if (needs_space && !spaced) return std::nullopt;
+  if (!spaced && (needs_space || MayBeData(RowReader(*this).ReadLine(), separator_)))
+    return std::nullopt;
   return ReadLine().substr(1);
 }
 

@@ -44,7 +44,7 @@ class RowReader {
   std::string_view ReadLine();
 
   // Takes a line that begins with #, and gives the rest of it. A spreadsheet's #N/A or #REF! is no
-  // comment. Nor, if `needs_space`, is #1 or #ff0000.
+  // comment, nor any such word before a row of numbers. Nor, if `needs_space`, is #1 or #ff0000.
   std::optional<std::string_view> ReadComment(bool needs_space = false);
 
   // For a caller that has read the line by itself. False if the line does not end there.

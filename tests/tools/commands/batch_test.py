@@ -204,3 +204,13 @@ def test_a_closed_pipe_ends_it_quietly():
 
 def test_on_the_cuda_double():
     assert run("-i", "x=in", "--device", "cuda", env=WITH_CUDA_DOUBLE) == TABLE
+
+
+def test_a_pattern_may_name_folders():
+    assert files_in(run("-i", "x=in/d*/")) == ["in/deeper/a.npy"]
+
+
+def test_mistakes_that_would_strike_every_input_are_refused_at_once():
+    assert "the only field" in run("-i", "x=in", "-o", "{stem}.csv", code=2)
+    assert "for a folder or a pattern" in run("-i", "x=in/a.npy", "-o", "{name}.npz", code=2)
+    assert '"x" twice' in run("-i", "x=in", "-i", "x=in/a.npy", code=2)

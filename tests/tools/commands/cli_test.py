@@ -131,7 +131,7 @@ def test_numpys_default_dtypes_convert_if_every_value_survives():
         ("run g.txtpb", 3, 'missing feed "x": expected f32[rows,2]'),
         ("run g.txtpb -i scael=1", 3, 'unknown feed "scael"; did you mean "scale"?'),
         ("run g.txtpb -i x=[] -f totl", 3, 'unknown fetch "totl"; did you mean "total"?'),
-        ("run g.txtpb -i x=[] -i x=[]", 3, 'feed "x" is given twice'),
+        ("run g.txtpb -i x=[] -i x=[]", 2, '-i gives "x" twice'),
         ("run g.txtpb --inputs g.txtpb", 3, "g.txtpb: not an npz, safetensors or JSON file"),
         ("run g.txtpb -i x=[] -o nowhere/y.npz", 3, "nowhere/y.npz: cannot write"),
         ("show absent.txtpb", 3, "absent.txtpb: cannot open"),

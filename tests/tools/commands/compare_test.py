@@ -199,3 +199,34 @@ def test_a_node_that_only_magnifies_a_difference_is_told_apart():
 )
 def test_wrong_devices(devices, code, words):
     assert words in stillgraph("diff", *BUCKETS, "--devices", devices, code=code)
+
+
+@pytest.mark.parametrize("literal", ["[1,2]", "[[11]]", "[[1],[2]]", "[]"])
+def test_a_word_in_brackets_arrives_as_it_is(literal):
+    x = np.array(json.loads(literal), "f4")
+    Path("[[gg]]").write_text(placeholder("x", "F32", x.ndim) + "fetch: 'x'")
+    np.save("x.npy", x)
+    for expect in ["--expect", literal], [f"--expect={literal}"]:
+        assert stillgraph("test", "[[gg]]", "-i", "x=x.npy", *expect).startswith("ok   x")
+
+
+def test_feeds_and_constants_are_no_results():
+    np.savez("given.npz", x=np.float32([[0, 102, 255]]), edges=np.float32([0.25, 0.5, 0.75]))
+    code, _, error = outcome("test", *BUCKETS, "--expect", "given.npz")
+    assert (code, error.split(":")[0]) == (1, "nothing was compared")
+    edges = ["test", *BUCKETS, "--expect", "edges=[0.25,0.5,0.75]"]
+    assert "no result but a feed or a constant" in stillgraph(*edges, code=2)
+    assert stillgraph(*edges, "-f", "edges").startswith("ok   edges")
+
+
+def test_advice_for_an_expected_table_works():
+    Path("g.txtpb").write_text(placeholder("x", "F32", 2) + "fetch: 'x'")
+    Path("x.csv").write_text("0,1\n7,8\n")
+    command = ["test", "g.txtpb", "-i", "x=[[7,8]]", "--expect", "x=x.csv"]
+    assert "pass --header 'x=yes'" in stillgraph(*command, code=3)
+    stillgraph(*command, "--header", "x=yes")
+
+
+def test_a_saved_case_replaces_nothing():
+    Path("inputs.npz").write_text("mine")
+    assert "replace ./inputs.npz" in stillgraph("diff", *BUCKETS, "--save-case", ".", code=2)

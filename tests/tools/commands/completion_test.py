@@ -13,7 +13,8 @@ WITH_PROGRAM = {**ENVIRONMENT, "PATH": f"{PROGRAM.parent}:{ENVIRONMENT['PATH']}"
 @pytest.fixture(autouse=True)
 def graph(in_a_new_folder):
     names = ["image:0", "$(touch ran)"]
-    Path("a graph").write_text("".join(placeholder(name, "U8", 1) for name in names))
+    feeds = "".join(placeholder(name, "U8", 1) for name in names)
+    Path("a graph").write_text(feeds + "fetch: 'image:0'")
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,8 @@ def graph(in_a_new_folder):
         ("co", ["convert", "compose", "completion"]),
         ("run g --che", ["--check-finite"]),
         ("run g --device c", ["cpu", "cuda"]),
+        ("run g --device=c", ["--device=cpu", "--device=cuda"]),
+        ("test 'a graph' --expect ", ["image:0="]),
         ("ops Arg", ["ArgMin", "ArgMax", "ArgSort"]),
         ("run --threads 2 'a graph' -i i", ["image:0="]),
         (r"bench a\ graph --dim i", ["image:00="]),

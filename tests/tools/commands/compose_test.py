@@ -221,3 +221,13 @@ def test_refusals(arguments, code, words):
     graph("b", feed("input"), feed("k", default=1), node("z", "Abs", "input"), fetch="z")
     assert words in stillgraph("compose", *arguments.split(), "-o", "whole.pb", code=code)
     assert not Path("whole.pb").exists()
+
+
+def test_a_fetch_that_gave_way_to_a_feed_is_not_mistaken_for_it():
+    graph("a", feed("x", 2), node("t", "Abs", "x"), fetch="t")
+    graph("b", feed("t", 2), node("x", "Negative", "t"), fetch="x")
+    graph("c", feed("x", 2), node("y", "Floor", "x"), fetch="y")
+    command = ["compose", "a", "b", "c", "-f", "x", "-o", "whole.txtpb"]
+    assert 'in b is now "x_2"' in stillgraph(*command, code=2)
+    compose("a b c -f x_2")
+    assert_same(run(x=[1.5, -2])["x_2"], np.float32([-1.5, -2]))

@@ -140,3 +140,24 @@ def test_one_tensor_is_picked_by_name():
 def test_refusals(arguments, code, words):
     assert words in stillgraph("convert", *arguments.split(), code=code)
     assert list(Path().glob("out*")) == []
+
+
+def test_json_goes_both_ways():
+    convert("two.npz", "two.json")
+    convert("two.json", "back.npz")
+    assert_same(np.load("back.npz")["ids"], np.int64([2**62 + 1]))
+    Path("bare.json").write_text('{"a": [1, 2], "b": 3}')
+    convert("bare.json", "a.npy", "--name", "a", "--dtype", "u8")
+    assert_same(np.load("a.npy"), np.uint8([1, 2]))
+
+
+def test_a_table_takes_a_dtype_and_the_flags_of_a_feed():
+    Path("t.csv").write_text(f"name,id\nAnn,{2**53 + 1}\n")
+    command = ["convert", "t.csv", "t.npy"]
+    assert "pass --columns A,B" in stillgraph(*command, code=3)
+    assert "pass --dtype i64" in stillgraph(*command, "--columns", "id", code=3)
+    assert "unknown dtype" in stillgraph(*command, "--dtype", "int", code=2)
+    stillgraph(*command, "--columns", "id", "--dtype", "i64")
+    assert_same(np.load("t.npy"), np.int64([[2**53 + 1]]))
+    for flag in "--dtype=f32", "--header=no":
+        assert "is for a CSV" in stillgraph("convert", "t.npy", "t.npz", flag, code=2)

@@ -104,6 +104,9 @@ node { op: "Gather" input: ["x", "index"] output: "picked" }
         ("[1,inf,1]", "zero", "g.txtpb:4:1: Subtract: makes nan at [1]"),
         ("[1,nan,1]", "zero", 'feed "x" has nan at [1], and it reaches the fetch "zero"'),
         ("[1,nan,1]", "missing", None),
+        # A NaN that is fed excuses only its own element, unless the op spreads it.
+        ("[nan,-1,1]", "missing", "Log: makes nan at [1]; x"),
+        ("[1,nan,1]", "shares", 'feed "x" has nan at [1], and it reaches the fetch "shares"'),
         ("[0,0,0]", "shares", None),
         ("[0,0,0]", "masked", 'constant "mask" has -inf at [1], and it reaches the fetch'),
         ("[1,0,1]", "picked", "Log: makes -inf at [1]"),
@@ -128,3 +131,29 @@ def test_check_finite_goes_through_a_large_graph_in_parts():
     message = stillgraph("run", "g.txtpb", "-i", "v0=x.npy", "--check-finite", code=3)
     assert "makes inf at [16777215]" in message
     assert '(node "v7")' in message
+
+
+def test_check_finite_follows_a_broadcast():
+    Path("g.txtpb").write_text("""
+        placeholder { name: "a" dtype: F32 dim { size: 2 } dim { size: 1 } }
+        placeholder { name: "b" dtype: F32 dim { symbol: "n" } }
+        node { op: "Add" input: ["a", "b"] output: "sum" }
+        node { op: "IsNan" input: "sum" output: "y" }""")
+    command = ["run", "g.txtpb", "-f", "y", "-i", "a=[[nan],[inf]]", "--check-finite", "-i"]
+    stillgraph(*command, "b=[1,nan,2]")
+    assert "Add: makes nan at [1,2];" in stillgraph(*command, "b=[1,nan,-inf]", code=3)
+
+
+def test_no_output_replaces_the_graph_or_its_weights():
+    Path("g.txtpb").write_text(CHAIN + "fetch: 'masked'")
+    stillgraph("convert", "g.txtpb", "g.txtpb", "--weights", "side")
+    before = [path.read_bytes() for path in sorted(Path().glob("g.*"))]
+    Path("in").mkdir()
+    Path("in/g.txtpb.csv").write_text("1,2,3")
+    for arguments in [
+        "run g.txtpb -i x=[1,2,3] -o ./g.txtpb.safetensors",
+        "run g.txtpb -i x=in -o {name}.safetensors",
+        "bench g.txtpb --trace g.txtpb",
+    ]:
+        assert "would replace it" in stillgraph(*arguments.split(), code=2)
+    assert [path.read_bytes() for path in sorted(Path().glob("g.*"))] == before

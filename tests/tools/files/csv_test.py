@@ -84,7 +84,10 @@ def test_the_same_numbers(case):
         ("0,1\n7,8\n", "--header yes", [[7, 8]]),
         ("0,1\n7,8\n", "--header no", [[0, 1], [7, 8]]),
         ("Sales\nid,2020,2021\n1,2,3\n", "--header yes", [[1, 2, 3]]),
-        ("# a,b\n1,2\n", "--header yes", [[1, 2]]),
+        ("# a,b\n0,1\n7,8\n", "--header yes", [[7, 8]]),
+        ("# a,b\n1,id\n7,8\n", "--header yes", [[7, 8]]),
+        ("#####\n#a,b\n1,2\n#####\n#no more, 2 left\n", "", [[1, 2]]),
+        ("[m],[kg]\n1,2\n", "--columns [m]", [[1]]),
         ("1.234\t5.678\n", "", [[1.234, 5.678]]),
         ("a;b\n1,234;5\n", "--decimal ,", [[1.234, 5]]),
         ("a;b\n1,234;5\n", "--decimal .", [[1234, 5]]),
@@ -122,6 +125,12 @@ def test_reads(text, flags, expected):
             for typo in ["1.5x", "O.5", "\u22125", "ca. 5", "?"]
         ],
         ("#DIV/0!,1\n2,3\n", "", 'row 1, column 1: "#DIV/0!" is not a number'),
+        *[
+            (text.format(cell), "", f'column 1: "{cell}" is not a number')
+            for cell in ["#ERROR!", "#WERT!", "#NV", "#####", "#SIN_DATO"]
+            for text in ["1,2\n{},3\n4,5\n", "{},3\n4,5\n", "1\n{}\n2\n"]
+        ],
+        ("# a,b\n2020,2021\n1,2\n", "--header yes", "may be row 2 or the comment above it"),
         ("a,b\nx,y\n1,2\n", "", 'row 2, column 1 ("a"): "x"'),
         ("1\na,b\n1,2\n", "", "row 2, column 2: the row has 2 cells, but row 1 has 1"),
         ("Sales\nid,2020\n1,2\n", "", "row 2 is neither all names nor all numbers"),
@@ -246,8 +255,8 @@ def test_each_feed_may_have_its_own_flags():
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        ("-i y=[[1]] --columns p", 2, "--columns is for a CSV file, and -i gives none"),
-        ("-i y=t.npy --header no", 2, "--header is for a CSV file, and -i gives none"),
+        ("-i y=[[1]] --columns p", 2, "--columns is for a CSV file, and none is given"),
+        ("-i y=t.npy --header no", 2, "--header is for a CSV file, and none is given"),
         ("-i y=t.npy --columns p", 3, "t.npy: --columns is for a CSV file, which this is not"),
         ("-i y=t.csv --columns z=p", 2, 'no CSV file is given for "z"'),
         ("-i y=t.csv --columns ''", 2, "--columns"),
@@ -284,3 +293,8 @@ def test_a_binary_file_converts_only_if_its_values_survive(given, dtype, changed
     out = io.BytesIO()
     np.save(out, given)
     assert f"its value {changed} would change" in run(out.getvalue(), dtype=dtype, code=3)
+
+
+def test_a_cast_does_not_round_ids():
+    message = run(f"{2**53 + 1}\n1.5\n", "--cast", dtype="I64", code=3)
+    assert "would round the whole numbers above 2^53" in message

@@ -38,18 +38,7 @@ stillgraph_test(
 stillgraph_test(
     name = "side_file_test",
     data = ["//tests/compatibility:side_files"],
-    expected = {"grey": [
-        [
-            9,
-            200,
-            31,
-        ],
-        [
-            4,
-            77,
-            4,
-        ],
-    ]},
+    expected = {"min_max:1": [200]},
     graph = "//tests/compatibility:version_1/every_op.binpb",
     tags = ["no_sanitizer"],
 )
