@@ -30,7 +30,7 @@ absl::StatusOr<sg::Graph> BuildRanking(const sg::NamedTensors& model) {
   const sg::Value ids = bucket + first_of_column;
   const sg::Value embedded = sg::Gather(parameter("embeddings"), ids);
 
-  sg::Value layer = sg::Reshape(embedded, {"rows", -1});
+  sg::Value layer = sg::Reshape(embedded, {"rows", columns * embedded.shape()[2]});
   layer = sg::MatMul(layer, parameter("hidden_weights"));
   layer = sg::Relu(layer + parameter("hidden_bias"));
   layer = sg::MatMul(layer, parameter("score_weights"));

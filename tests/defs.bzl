@@ -24,7 +24,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
       deps: Libraries.
       doubles: The back ends whose doubles it runs on.
       slow_on: Those of them on which it is left to `.ci/run --full`.
-      quick_on_double: An environment in which it is quick, for <name>_briefly_on_cuda_double.
+      quick_on_double: An environment in which it is quick on those, for <name>_briefly_on_cuda_double.
       tags: For the tests.
       **kwargs: For the library.
     """
@@ -48,7 +48,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
             tags = tags + (["manual", "slow"] if backend in slow_on else []),
             deps = cases,
         )
-        if quick_on_double:
+        if quick_on_double and backend in slow_on:
             cc_test(
                 name = "%s_briefly_on_%s_double" % (name, backend),
                 timeout = "long",

@@ -26,6 +26,9 @@ sg_library(
 device_test(
     name = "conformance_test",
     srcs = glob(["*_cases.cc"]),
+    # The double compiles each kernel for the host, which takes nine minutes in all.
+    quick_on_double = {"GTEST_FILTER": "*.Cast/*:*.Cumulative/*:*.Search/*:*.View/*:*.ValueErrors*"},
+    slow_on = ["cuda"],
     deps = [":harness"],
 )
 

@@ -103,7 +103,7 @@ def csv_seeds() -> Iterator[bytes]:
             file, table, style, separator, header=header.replace(",", separator), comments=""
         )
         yield file.getvalue()
-    yield b"a;b\r\n1,5;NA\r\n\r\n1.234,25;-inf\r\n"
+    yield b"a;b\r\n1,5;NA\r\n\r\n1234,25;-inf\r\n"
     yield b'Sales\n\n"a","b ""c""",\n" 1 ",#N/A,\n9007199254740993,,\n'
     yield b'name,a,b\n"Smith, J",1,true\nJones,2e3,false\n'
     for encoding in "utf-8-sig", "utf-16":

@@ -12,3 +12,12 @@
         "cuda",
     ]
 ]
+
+# No platform has it. The one in @platforms would have Bazel download rules_license.
+constraint_setting(name = "possibility")
+
+constraint_value(
+    name = "impossible",
+    constraint_setting = ":possibility",
+    visibility = ["//visibility:public"],
+)

@@ -107,7 +107,7 @@ def stillgraph_test(
             files = files,
             target_compatible_with = platforms + (select({
                 present: [],
-                "//conditions:default": [Label("@platforms//:incompatible")],
+                "//conditions:default": [Label("//tools/build:impossible")],
             }) if present else []),
             **kwargs
         )

@@ -165,7 +165,7 @@ def test_devices_describes_each_npu_without_starting_it(soc, family):
 def test_check_lists_every_refused_node():
     command = "check mixed.txtpb --device ascend:7"
     assert ascend(command, "absent") == "mixed.txtpb: ok, 3 nodes, on the Ascend 910B\n"
-    errors = ascend(f"{command} --chip 310P", "absent", code=3).splitlines()
+    errors = ascend(f"{command} --chip 310P", "absent", code=3).splitlines()[::3]
     assert [error.split(": ")[:2] for error in errors] == [
         ["mixed.txtpb:4:1", "MatMul"],
         ["mixed.txtpb:6:1", "Abs"],
@@ -178,7 +178,7 @@ def test_check_lists_every_refused_node():
 def test_check_still_lists_the_errors_of_the_graph():
     Path("bad.txtpb").write_text(GRAPHS["mixed"].replace("Add", "Ad").replace("Abs", "Abss"))
     errors = ascend("check bad.txtpb --device ascend", "absent", code=3)
-    assert len(errors.splitlines()) == 2
+    assert errors.count("unknown op") == errors.count("bad.txtpb:") == 2
     assert errors == ascend("check bad.txtpb", code=3)
 
 

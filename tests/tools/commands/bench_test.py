@@ -226,7 +226,7 @@ def test_the_profile_finds_the_slow_step():
         ([node("Softmax", ["x"])], 2 * X_BYTES),
         ([fixed("w", "F32", 50, 8), node("MatMul", ["x", "w"])], X_BYTES + 4 * (50 + 1000) * 8),
         # Three rows in and out, and their indices, which are also read for a check.
-        ([fixed("i", "I32", 3), node("Gather", ["x", "i"])], pytest.approx(2 * 600, abs=40)),
+        ([fixed("t", "F32", 99, 50), fixed("i", "I32", 3), node("Gather", ["t", "i"])], 2 * 612),
     ],
 )
 def test_bytes(parts, expected):

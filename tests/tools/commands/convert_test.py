@@ -126,7 +126,7 @@ def test_one_tensor_is_picked_by_name():
 @pytest.mark.parametrize(
     ("arguments", "code", "words"),
     [
-        ("g.txtpb out.json", 2, "name a graph .txtpb or .binpb, and tensors .npy"),
+        ("g.txtpb out.yaml", 2, "name a graph .txtpb or .binpb, and tensors .npy"),
         ("g.txtpb out.npz", 2, "g.txtpb is a graph"),
         ("g.txtpb out.pb --weights aside", 2, 'inline or side, not "aside"'),
         ("g.txtpb out.pb --name x", 2, "--name is for tensors"),
