@@ -1,6 +1,7 @@
 #include "stillgraph/engine/graph/assembler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -18,6 +19,9 @@ namespace {
 constexpr size_t kMostValues = 1 << 21;
 constexpr size_t kMostErrors = 1000, kMostErrorBytes = 1 << 20;
 constexpr std::string_view kGivingUp = "; the rest of the graph is not checked";
+
+// A text graph cannot spell a NaN's sign or payload, and must mean what a binary one does.
+double WithPlainNan(double number) { return std::isnan(number) ? NAN : number; }
 
 bool GaveUp(absl::Span<const absl::Status> errors) {
   return !errors.empty() && errors.back().message().ends_with(kGivingUp);
@@ -107,7 +111,9 @@ ValueId Assembler::AddConstant(const absl::StatusOr<Tensor>& value, std::string_
   return AddValue({Emitter(data_.primitives).Constant(*value).id});
 }
 
-ValueId Assembler::AddScalar(const Scalar& value) {
+ValueId Assembler::AddScalar(const Scalar& given) {
+  const auto* number = std::get_if<double>(&given.value());
+  const Scalar value = number ? WithPlainNan(*number) : given;
   return AddValue(
       {.primitive = Emitter(data_.primitives).Constant(value, value.dtype()).id, .scalar = value});
 }
@@ -160,6 +166,9 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
 std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   std::vector<ValueId> outputs(node.op->OutputCount(node.attrs), kPoisoned);
   if (GaveUp(errors_)) return outputs;
+  for (Attr& attr : node.attrs) {
+    if (auto* number = std::get_if<double>(&attr.value)) *number = WithPlainNan(*number);
+  }
   node.symbols = SymbolsOf(node.attrs);
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;

@@ -51,6 +51,15 @@ TEST(CustomOp, IsOneNodeInAFileAndRunsLikeItsParts) {
   }
 }
 
+TEST(CustomOp, ANanAttributeIsTheSameInTextAndBinary) {
+  Builder b;
+  Lookup()({T("f32 [1]"), T("i32 [0]"), 0}, {{"scale", -std::nan("7")}});
+  const Graph graph = Must(b.Build());
+  const std::string text = Must(SerializeGraph(graph, GraphFormat::kText));
+  EXPECT_EQ(Must(SerializeGraph(Must(ParseGraph(text, "g", {{Lookup()}})), GraphFormat::kBinary)),
+            Must(SerializeGraph(graph, GraphFormat::kBinary)));
+}
+
 TEST(CustomOp, ErrorsOfItsPartsNameIt) {
   Executor executor(Device::Cpu());
   EXPECT_TRUE(
