@@ -16,6 +16,7 @@ dependencies:
   - libprotobuf=6.33.5
   - libabseil=20260107.1
   - libhwy=1.4.0
+  - dlpack=1.3
   # Files and command line
   - libpng=1.6.59
   - libjpeg-turbo=3.2.0
@@ -23,9 +24,12 @@ dependencies:
   - zlib=1.3.2
   - cli11=2.7.2
   - nlohmann_json=3.12.0
+  # Packages
+  - libprotobuf-static=6.33.5
+  - patchelf=0.19.2
   # Tests
   - cuda-nvrtc-dev=13.0.88
   - cuda-cudart-dev=13.0.96
-  - gtest=1.18.0
+  - gtest=1.17.0  # The version that libprotobuf-static asks for.
   - python=3.13
   - pip

@@ -40,6 +40,7 @@ if [[ ! -e $prefix/.complete ]]; then
     echo "stillgraph: installing $folder/environment.yml into $prefix (once; a few GB)"
     rm -rf "$prefix"
     install_conda_packages >"$prefix.log" 2>&1 || { tail -n 40 "$prefix.log"; exit 1; }
+    "$prefix/bin/python" -I "$here/keep_licences.py"
     "$prefix/bin/python" -I -m pip install --quiet --root-user-action=ignore \
       --requirement "$folder/requirements.txt"
     touch "$prefix/.complete"
