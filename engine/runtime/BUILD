@@ -4,9 +4,13 @@ sg_library(
     name = "runtime",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-pthread"],
     visibility = [
         "//:above_engine",
         "//engine/backends:__subpackages__",
     ],
-    deps = ["//engine/compiler"],
+    deps = [
+        "//engine/compiler",
+        "@abseil-cpp//absl/base:no_destructor",
+    ],
 )

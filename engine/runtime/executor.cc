@@ -10,6 +10,7 @@
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/engine/runtime/compilation.h"
+#include "stillgraph/engine/runtime/fork_guard.h"
 #include "stillgraph/engine/runtime/runner.h"
 
 namespace stillgraph {
@@ -48,9 +49,11 @@ class Executor::Cache {
     if (compilation == nullptr) {
       // Outside the lock, so that compiling one graph does not hold up runs of others.
       SG_ASSIGN_OR_RETURN(compilation, CompileFor(key));
+      // Destroyed after the lock is let go, since that may run a user's code.
+      std::list<Entry> evicted;
       const std::lock_guard lock(mutex_);
       if (Find(key) == nullptr) entries_.push_front({key, compilation});
-      if (entries_.size() > kCapacity) entries_.pop_back();
+      if (entries_.size() > kCapacity) evicted.splice(evicted.end(), entries_, --entries_.end());
     }
     return std::make_unique<Runner>(std::move(compilation));
   }
@@ -89,6 +92,7 @@ class Executor::Cache {
   const ExecutorOptions options_;
   std::mutex mutex_;
   std::list<Entry> entries_;
+  const internal::ForkGuard fork_guard_{mutex_};
 };
 
 Executor::Executor(const Device& device, const ExecutorOptions& options)

@@ -167,4 +167,15 @@ void ThreadPool::RunUnclaimed(int worker) {
   }
 }
 
+// In the child of a fork, which then starts workers of its own. Handles to the parent's can be
+// neither joined nor destroyed, and a condition variable that they waited on may wait for them.
+void ThreadPool::ForgetOtherThreads() {
+  std::construct_at(&wake_);
+  for (std::thread& worker : workers_) std::construct_at(&worker);
+  for (Share& share : shares_) std::construct_at(&share);
+  workers_.clear();
+  started_ = busy_ = false;
+  helpers_ = callers_ = sleepers_ = 0;
+}
+
 }  // namespace stillgraph::internal

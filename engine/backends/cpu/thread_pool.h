@@ -16,6 +16,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/runtime/fork_guard.h"
 
 namespace stillgraph::internal {
 
@@ -64,6 +65,7 @@ class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
   void Borrow(int tasks);
   void Work(int worker);
   void RunUnclaimed(int worker);
+  void ForgetOtherThreads();
 
   const int threads_;
   const Schedule schedule_;
@@ -84,6 +86,8 @@ class ThreadPool : public std::enable_shared_from_this<ThreadPool> {
   std::condition_variable wake_;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
+
+  const ForkGuard fork_guard_{mutex_, [this] { ForgetOtherThreads(); }};
 };
 
 // The `index`th of `count` near-equal cuts through [0, total].

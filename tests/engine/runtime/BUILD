@@ -41,3 +41,10 @@ sg_test(
     tags = ["threads"],
     deps = ["//tests/support"],
 )
+
+# The sanitizers' own locks do not survive a fork among threads.
+sg_test(
+    name = "fork_test",
+    tags = ["no_sanitizer"],
+    deps = ["//tests/support"],
+)
