@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/new_file.h"
 
 namespace stillgraph::internal {
@@ -55,8 +56,14 @@ absl::StatusOr<FileBytes> ReadAll(int descriptor, int64_t limit) {
 
 }  // namespace
 
+absl::Status CheckPath(std::string_view path) {
+  if (path.find('\0') == path.npos) return absl::OkStatus();
+  return Invalid("the path ", Quoted(path), " has a null byte");
+}
+
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
   if (path == "-") return Within(path, ReadAll(STDIN_FILENO, limit));
+  SG_RETURN_IF_ERROR(CheckPath(path));
   const int descriptor = open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return Within(path, LastError("cannot open"));
   const absl::Cleanup closer = [&] { close(descriptor); };
@@ -65,6 +72,7 @@ absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
 
 absl::StatusOr<FileBytes> MapFile(std::string_view path) {
   if (path == "-") return ReadFile(path);
+  SG_RETURN_IF_ERROR(CheckPath(path));
   const int descriptor = open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return Within(path, LastError("cannot open"));
   const absl::Cleanup closer = [&] { close(descriptor); };

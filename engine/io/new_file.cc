@@ -12,6 +12,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/io/file.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -58,6 +59,7 @@ void InheritAccess(int descriptor, const struct stat& old) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NewFile>> NewFile::Create(std::string_view path) {
+  SG_RETURN_IF_ERROR(CheckPath(path));
   std::unique_ptr<NewFile> file(new NewFile(path));
   SG_RETURN_IF_ERROR(file->Open());
   return file;
