@@ -97,8 +97,8 @@ absl::StatusOr<Outputs> LowerPow(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const DType dtype, ArithmeticDType(op));
   SG_ASSIGN_OR_RETURN(const Expr x, InputAs(op, 0, ComputeDType(dtype)));
   SG_ASSIGN_OR_RETURN(const Expr y, InputAs(op, 1, ComputeDType(dtype)));
-  if (op.scalar(1) &&
-      std::visit([](auto power) { return power == decltype(+power){2}; }, op.scalar(1)->value())) {
+  if (op.scalar(1) && std::visit([](auto power) { return static_cast<double>(power) == 2; },
+                                 op.scalar(1)->value())) {
     return (x * x).Cast(dtype);
   }
   if (IsSigned(dtype)) {

@@ -43,15 +43,12 @@ absl::Status CheckEach(Lowering& op, Expr x, std::string_view name, Expr failed,
 // " at y[2,0]", or nothing for rank 0.
 std::string PlaceIn(std::string_view name, const Tensor& tensor, int64_t element);
 
-inline constexpr std::initializer_list<std::string_view> kOneInput = {"x"}, kTwoInputs = {"x", "y"},
-                                                         kOneResult = {"result"};
-
 constexpr OpDef UnaryOp(std::string_view name, decltype(OpDef::lower) lower, std::string_view doc) {
-  return {name, kOneInput, kOneResult, {}, lower, doc};
+  return {name, {"x"}, {"result"}, {}, lower, doc};
 }
 constexpr OpDef BinaryOp(std::string_view name, decltype(OpDef::lower) lower,
                          std::string_view doc) {
-  return {name, kTwoInputs, kOneResult, {}, lower, doc};
+  return {name, {"x", "y"}, {"result"}, {}, lower, doc};
 }
 
 // A cast after which an integer that is out of range becomes the nearest one in range.

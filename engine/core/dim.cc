@@ -240,7 +240,9 @@ using internal::DimTerm;
 Dim::Dim(std::string_view symbol)
     // The length keeps a symbol named "a*b" apart from a product.
     : Dim(DimAlgebra::FromTerms(
-          {{1, {{.key = absl::StrCat(symbol.size(), ":", symbol), .symbol{symbol}}}}})) {}
+          {{1,
+            {{.key = absl::StrCat(symbol.size(), ":", symbol), .symbol = std::string(symbol)}}}})) {
+}
 
 std::string_view Dim::Key() const {
   return expression_ == nullptr ? std::string_view() : expression_->key;

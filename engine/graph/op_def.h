@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/graph/emitter.h"
+#include "stillgraph/engine/graph/short_list.h"
 
 namespace stillgraph::internal {
 
@@ -48,7 +49,7 @@ struct AttrDef {
   AttrKind kind;
   bool required = false;
   // What a string may be, if not any. The first is the default; the order is that of the op's enum.
-  std::initializer_list<std::string_view> choices;
+  ShortList<std::string_view, 5> choices;
 };
 
 // What a lowering returns: an Expr for each output.
@@ -79,9 +80,9 @@ struct OpDef {
   }
 
   std::string_view name;
-  std::initializer_list<std::string_view> inputs;
-  std::initializer_list<std::string_view> outputs;
-  std::initializer_list<AttrDef> attrs;
+  ShortList<std::string_view, 4> inputs;
+  ShortList<std::string_view, 4> outputs;
+  ShortList<AttrDef, 4> attrs;
   // Checks the op's rule and emits its primitives, whose types are those of the outputs. An error
   // states just the rule; the place, the op and the types of the inputs are added to it.
   absl::StatusOr<Outputs> (*lower)(Lowering&);

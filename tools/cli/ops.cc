@@ -71,6 +71,10 @@ Json NamesOf(const reference::DTypes& dtypes) {
   return names;
 }
 
+Json ListOf(absl::Span<const std::string_view> names) {
+  return std::vector(names.begin(), names.end());
+}
+
 Json AsJson(const Entry& entry, const Runners& runners) {
   const OpDef& op = *entry.op;
   const reference::OpSupport support = reference::SupportOf(op, runners);
@@ -79,7 +83,7 @@ Json AsJson(const Entry& entry, const Runners& runners) {
     attributes.push_back({{"name", attr.name},
                           {"field", reference::FieldOf(attr)},
                           {"required", attr.required},
-                          {"choices", std::vector(attr.choices)}});
+                          {"choices", ListOf(attr.choices)}});
   }
   for (size_t i = 0; i < runners.size(); ++i) {
     Json refusals = Json::array();
@@ -90,12 +94,13 @@ Json AsJson(const Entry& entry, const Runners& runners) {
   }
   return {{"name", op.name},
           {"family", entry.family->title},
+          {"family_summary", Plain(entry.family->doc)},
           {"summary", Plain(op.doc)},
-          {"inputs", std::vector(op.inputs)},
+          {"inputs", ListOf(op.inputs)},
           {"optional_inputs", op.optional_inputs},
           {"variadic_inputs", op.variadic},
           {"attributes", attributes},
-          {"outputs", std::vector(op.outputs)},
+          {"outputs", ListOf(op.outputs)},
           {"variadic_outputs", op.count_outputs != nullptr},
           {"dtypes", NamesOf(support.accepted)},
           {"devices", devices}};
