@@ -225,6 +225,26 @@ ValueId Assembler::Fail(std::string_view place, const absl::Status& error) {
   return kPoisoned;
 }
 
+absl::Status Assembler::Attempt(absl::FunctionRef<void()> steps) {
+  const int placeholders = data_.placeholders.size(), nodes = data_.nodes.size();
+  const size_t values = data_.values.size(), primitives = data_.primitives.size();
+  steps();
+  if (errors_.empty()) return absl::OkStatus();
+  const auto keep = [](auto& list, size_t count) { list.erase(list.begin() + count, list.end()); };
+  keep(data_.placeholders, placeholders);
+  keep(data_.placeholder_values, placeholders);
+  keep(data_.values, values);
+  keep(data_.nodes, nodes);
+  keep(data_.primitives, primitives);
+  absl::erase_if(data_.by_name, [&](const auto& entry) { return entry.second >= values; });
+  absl::erase_if(data_.symbols, [&](const auto& entry) {
+    return entry.second.placeholder >= placeholders || entry.second.node >= nodes;
+  });
+  absl::Status errors = status();
+  errors_.clear();
+  return errors;
+}
+
 absl::Status Assembler::status() const {
   if (errors_.empty()) return absl::OkStatus();
   const auto message = [](std::string* out, const absl::Status& error) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/graph_data.h"
 
@@ -29,6 +30,10 @@ class Assembler {
   void AddFetch(std::string_view name);
 
   ValueId Fail(std::string_view place, const absl::Status& error);
+
+  // For a caller that reports errors on the spot and goes on. If one of `steps` fails, what they
+  // added is taken back, and the errors are returned and not kept. Only the last may add a name.
+  absl::Status Attempt(absl::FunctionRef<void()> steps);
 
   // Every error so far, one to a line, with the code of the first.
   absl::Status status() const;

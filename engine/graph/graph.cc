@@ -54,7 +54,8 @@ absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
 
 absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                               std::string_view node_name, const Bindings& bindings) const {
-  std::string text = absl::StrCat(node.place, ": ", node.op->name, ": ", rule.message());
+  std::string text =
+      absl::StrCat(node.place, node.place.empty() ? "" : ": ", node.op->name, ": ", rule.message());
   std::string_view separator = text.ends_with("?") ? " " : "; ";
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] < 0) continue;
