@@ -6,6 +6,7 @@ sg_library(
     hdrs = ["stillgraph.h"],
     visibility = ["//visibility:public"],
     deps = [
+        ":version",
         "//engine/backends/ascend",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
@@ -23,7 +24,22 @@ alias(
     visibility = ["//visibility:public"],
 )
 
+# Load, inspect and run, from C.
+alias(
+    name = "c",
+    actual = "//c",
+    visibility = ["//visibility:public"],
+)
+
+sg_library(
+    name = "version",
+    hdrs = ["version.h"],
+    visibility = [":internal"],
+)
+
 exports_files([
+    "MODULE.bazel",
+    "pyproject.toml",
     ".clang-tidy",
     "docs/numerics.md",
 ])
@@ -37,6 +53,8 @@ package_group(
     name = "above_engine",
     packages = [
         "//",
+        "//c",
+        "//engine/interop",
         "//ops/...",
         "//tests/...",
         "//tools/...",

@@ -1,7 +1,10 @@
 workspace(name = "stillgraph")
 
-load("//tools/build:repositories.bzl", "stillgraph_repositories")
+load("//:workspace.bzl", "stillgraph_repositories")
+load("//tools/build:dev_repositories.bzl", "dev_repositories")
 
 stillgraph_repositories()
+
+dev_repositories()
 
 register_toolchains("@stillgraph_tools//:python_toolchain")

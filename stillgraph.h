@@ -2,6 +2,10 @@
 // docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is for users.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "stillgraph needs C++20: compile with -std=c++20"
+#endif
+
 // IWYU pragma: begin_exports
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/device_failure.h"
@@ -28,4 +32,5 @@
 #include "stillgraph/ops/shape.h"
 #include "stillgraph/ops/sorting.h"
 #include "stillgraph/ops/sparse.h"
+#include "stillgraph/version.h"
 // IWYU pragma: end_exports

@@ -1,10 +1,10 @@
 """Tests that run on every device."""
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
-load("//tools/build:defs.bzl", "sg_library", "sg_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "PRECOMPILED", "sg_library")
 
-# Optimising tables of cases takes far longer than running them.
-UNOPTIMISED = ["-O0", "-U_FORTIFY_SOURCE"]
+UNOPTIMISED = PRECOMPILED["tests"]
 
 # Each back end that has a test double, and the double's libraries.
 _DOUBLES = {

@@ -9,5 +9,8 @@ sg_library(
         "//engine/backends:__subpackages__",
         "//engine/runtime:__pkg__",
     ],
-    deps = ["//engine/graph"],
+    deps = [
+        "//engine/graph",
+        "@abseil-cpp//absl/hash",
+    ],
 )

@@ -66,7 +66,7 @@ sg_library(
     hdrs = ["jpeg.h"],
     deps = [
         ":claims",
-        "@libjpeg_turbo//:jpeg",
+        "@libjpeg_turbo",
     ],
 )
 

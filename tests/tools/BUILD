@@ -1,5 +1,6 @@
 load("@rules_python//python:defs.bzl", "py_library")
-load("//tools/build:defs.bzl", "sg_pytest", "sg_test")
+load("//tests:pytest.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "sg_test")
 
 py_library(
     name = "numpy_judge",

@@ -21,3 +21,10 @@ constraint_value(
     constraint_setting = ":possibility",
     visibility = ["//visibility:public"],
 )
+
+# Our .bazelrc asks for this, which needs the toolchain's clang. Other workspaces go without.
+config_setting(
+    name = "precompile",
+    define_values = {"stillgraph_precompile": "true"},
+    visibility = ["//:internal"],
+)

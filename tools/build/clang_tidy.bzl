@@ -1,9 +1,10 @@
 """clang-tidy as an aspect, so that Bazel caches it file by file: `build --config=tidy //...`."""
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//tools/build/precompiled:rule.bzl", "PrecompiledInfo")
 
 def _flags(context):
-    flags = ["-std=c++20", "-DNDEBUG"] + ["-D" + define for define in context.defines.to_list()]
+    flags = ["-D" + define for define in context.defines.to_list()]
     for flag, folders in [
         ("-I", context.includes),
         ("-iquote", context.quote_includes),
@@ -17,6 +18,8 @@ def _clang_tidy_impl(target, ctx):
     if CcInfo not in target:
         return []
     context = target[CcInfo].compilation_context
+    header = (ctx.attr._tests if ctx.rule.attr.testonly else ctx.attr._plain)[PrecompiledInfo]
+    flags = header.flags + ["-include-pch", header.file.path] + _flags(context)
     stamps = []
     for source in getattr(ctx.rule.files, "srcs", []):
         if not source.is_source or source.extension != "cc":
@@ -31,8 +34,8 @@ def _clang_tidy_impl(target, ctx):
                   -isystem "$prefix/include" --sysroot="$(echo "$prefix"/*-conda-linux-gnu/sysroot)" \
                   >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }
             """,
-            arguments = [ctx.file._tool.path, source.path, stamp.path] + _flags(context),
-            inputs = depset([source, ctx.file._tool, ctx.file._config], transitive = [context.headers]),
+            arguments = [ctx.file._tool.path, source.path, stamp.path] + flags,
+            inputs = depset([source, header.file, ctx.file._tool, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",
             progress_message = "clang-tidy " + source.short_path,
@@ -44,6 +47,8 @@ clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_plain": attr.label(default = "//tools/build/precompiled:plain"),
+        "_tests": attr.label(default = "//tools/build/precompiled:tests"),
         "_tool": attr.label(default = "@stillgraph_tools//:clang-tidy", allow_single_file = True),
     },
 )

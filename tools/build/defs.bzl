@@ -1,11 +1,12 @@
-"""The project's C++ and Python rules: the standard ones, with our flags."""
+"""The project's C++ rules: the standard ones, with our flags."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
-load("@rules_python//python:defs.bzl", "py_test")
 
-_COPTS = [
-    # A fused multiply-add would break the numeric contract. The flag is here and not in
-    # .bazelrc, so that it also holds when another workspace builds us.
+COPTS = [
+    # These are here and not in .bazelrc, so that they also hold when another workspace builds us.
+    # Fast math or a fused multiply-add would break the numeric contract.
+    "-std=c++20",
+    "-fno-fast-math",
     "-ffp-contract=off",
     "-Wall",
     "-Wextra",
@@ -13,33 +14,39 @@ _COPTS = [
     "-Wno-sign-compare",
 ]
 
-def sg_library(name, copts = [], **kwargs):
+# A precompiled header serves only the flags that it was compiled with, so each set has its own.
+PRECOMPILED = {
+    "ascend_double": ["-O2", "-fno-sanitize=function"],
+    "cuda_double": ["-O2", "-fno-sanitize=all"],
+    "plain": [],
+    # Optimising tables of cases takes far longer than running them.
+    "tests": ["-O0", "-U_FORTIFY_SOURCE"],
+}
+
+def _with_flags(rule, copts = [], deps = [], **kwargs):
+    telling = [flag for flag in copts if not flag.startswith(("-W", "-fno-strict-aliasing"))]
+    copts = COPTS + copts
+    for name in [name for name, flags in PRECOMPILED.items() if flags == telling]:
+        wanted = Label("//tools/build:precompile")
+        path = "$(BINDIR)/tools/build/precompiled/%s.pch" % name
+        copts += select({wanted: ["-include-pch", path], "//conditions:default": []})
+        deps = deps + select({wanted: [Label("//tools/build/precompiled:" + name)], "//conditions:default": []})
+    rule(copts = copts, deps = deps, **kwargs)
+
+def sg_library(name, **kwargs):
     """A library whose headers are included as "stillgraph/<path in the repository>"."""
-    cc_library(name = name, copts = _COPTS + copts, include_prefix = "stillgraph", strip_include_prefix = "/", **kwargs)
+    _with_flags(cc_library, name = name, include_prefix = "stillgraph", strip_include_prefix = "/", **kwargs)
 
 def sg_binary(name, **kwargs):
-    cc_binary(name = name, copts = _COPTS, **kwargs)
+    _with_flags(cc_binary, name = name, **kwargs)
 
 def sg_test(name, srcs = [], deps = [], **kwargs):
     """A GoogleTest target built from <name>.cc and `srcs`."""
-    cc_test(
+    _with_flags(
+        cc_test,
         name = name,
         srcs = [name + ".cc"] + srcs,
-        # Optimising tables of cases takes far longer than running them.
-        copts = _COPTS + ["-O0", "-U_FORTIFY_SOURCE"],
+        copts = PRECOMPILED["tests"],
         deps = deps + ["@googletest//:gtest_main"],
-        **kwargs
-    )
-
-def sg_pytest(name, src = None, deps = [], tags = [], **kwargs):
-    """A pytest target built from `src`, by default <name>.py."""
-    src = src or name + ".py"
-    py_test(
-        name = name,
-        srcs = [src, "//tests:pytest_main.py"],
-        main = "//tests:pytest_main.py",
-        args = ["$(rootpath %s)" % src],
-        deps = deps,
-        tags = tags + ["python"],
         **kwargs
     )

@@ -5,6 +5,8 @@ sg_library(
     srcs = glob(
         ["*.cc"],
         exclude = [
+            "dot.cc",
+            "dot_clusters.cc",
             "literal.cc",
             "tensor_json.cc",
         ],
@@ -12,12 +14,16 @@ sg_library(
     hdrs = glob(
         ["*.h"],
         exclude = [
+            "attr_text.h",
+            "dot.h",
+            "dot_clusters.h",
             "literal.h",
             "tensor_json.h",
         ],
     ),
-    visibility = ["//tools:__pkg__"],
+    visibility = ["//tools:__subpackages__"],
     deps = [
+        ":dot",
         ":tensor_json",
         "//:stillgraph",
         "//:tensor_file",
@@ -25,14 +31,33 @@ sg_library(
         "//engine/backends/ascend/lowering",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
+        "//engine/interop:device_name",
         "//engine/io:file",
         "//engine/io/csv",
         "//ops",
         "//tools/reference",
+        "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/functional:overload",
+        "@abseil-cpp//absl/strings:str_format",
         "@cli11",
         "@nlohmann_json//:json",
     ],
+)
+
+# The Python module draws with it too.
+sg_library(
+    name = "dot",
+    srcs = [
+        "dot.cc",
+        "dot_clusters.cc",
+    ],
+    hdrs = [
+        "attr_text.h",
+        "dot.h",
+        "dot_clusters.h",
+    ],
+    visibility = ["//tools/python:__pkg__"],
+    deps = ["//:stillgraph"],
 )
 
 # These two are apart for the tests that read tensors from text.

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/version.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -87,6 +88,7 @@ CLI::App* AddCommand(CLI::App& app, const Usage& usage) {
 std::variant<std::unique_ptr<Command>, ExitCode> ParseCommandLine(int argc, char** argv) {
   CLI::App app("Runs, inspects, tests and times stillgraph's tensor graphs.", "stillgraph");
   app.footer(kExitCodes)->require_subcommand(1);
+  app.set_version_flag("--version", "stillgraph " STILLGRAPH_VERSION, "Print the version and exit");
   app.get_formatter()->enable_footer_formatting(false);
   std::vector<std::unique_ptr<Command>> commands = AllCommands();
   std::vector<std::string_view> names;

@@ -1,45 +1,17 @@
 #include "stillgraph/tools/cli/devices.h"
 
-#include <algorithm>
-#include <optional>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
 #include "stillgraph/tools/cli/exit_code.h"
 
 namespace stillgraph::cli {
 namespace {
 
 using internal::Invalid;
-using internal::Quoted;
-
-// Of "cuda:1", or of "cuda", which is the first.
-std::optional<int> NumberIn(std::string_view name, std::string_view kind) {
-  if (!absl::ConsumePrefix(&name, kind)) return std::nullopt;
-  if (name.empty()) return 0;
-  int number = 0;
-  const bool named = absl::ConsumePrefix(&name, ":") &&
-                     std::ranges::all_of(name, absl::ascii_isdigit) &&
-                     absl::SimpleAtoi(name, &number);
-  return named ? std::optional(number) : std::nullopt;
-}
-
-absl::StatusOr<DeviceChoice> Named(std::string_view name) {
-  if (name == "cpu") return DeviceChoice{DeviceChoice::kCpu};
-  if (name == "reference") return DeviceChoice{DeviceChoice::kReference};
-  if (const auto number = NumberIn(name, "cuda")) return DeviceChoice{DeviceChoice::kCuda, *number};
-  if (const auto number = NumberIn(name, "ascend"))
-    return DeviceChoice{DeviceChoice::kAscend, *number};
-  return Invalid("unknown device ", Quoted(name),
-                 "; the devices are cpu, reference, cuda:N and ascend:N");
-}
 
 absl::StatusOr<DeviceChoice> WithFlags(std::string_view name, const DeviceFlags& flags) {
-  SG_ASSIGN_OR_RETURN(DeviceChoice choice, Named(name));
+  SG_ASSIGN_OR_RETURN(const auto parsed, internal::DeviceName::Parse(name));
+  DeviceChoice choice{parsed};
   if (choice.kind != DeviceChoice::kAscend && (flags.chip || flags.f32_matmul_in_f16)) {
     return Invalid(flags.chip ? "--chip" : "--f32-matmul-in-f16", " is for --device ascend:N, not ",
                    name);
@@ -81,12 +53,8 @@ absl::StatusOr<DeviceChoice> DeviceChoice::Of(const DeviceFlags& flags,
 
 absl::StatusOr<Device> OpenDevice(const DeviceFlags& flags) {
   SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(flags));
-  if (choice.kind == DeviceChoice::kCpu)
-    return Device::Cpu({.threads = static_cast<int>(flags.threads.value_or(0))});
-  if (choice.kind == DeviceChoice::kReference) return Device::Reference();
-  absl::StatusOr<Device> device = choice.kind == DeviceChoice::kCuda
-                                      ? Device::Cuda(choice.number)
-                                      : Device::Ascend(choice.number, choice.ascend);
+  absl::StatusOr<Device> device = choice.Open(
+      {.cpu = {.threads = static_cast<int>(flags.threads.value_or(0))}, .ascend = choice.ascend});
   if (!device.ok()) return WithExitCode(kNoDevice, device.status());
   return device;
 }

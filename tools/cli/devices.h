@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/backends/ascend/lowering/chip.h"
 #include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/tools/cli/command.h"
 
 namespace stillgraph::cli {
@@ -28,15 +29,11 @@ struct DeviceFlags {
 };
 
 // What they ask for. Making one touches no hardware.
-struct DeviceChoice {
-  enum Kind { kCpu, kReference, kCuda, kAscend };
-
+struct DeviceChoice : internal::DeviceName {
   // Every error is one of wrong usage.
   static absl::StatusOr<DeviceChoice> Of(const DeviceFlags& flags,
                                          std::string_view default_name = "cpu");
 
-  Kind kind = kCpu;
-  int number = 0;
   internal::ascend::Chip chip;  // For the commands that ask no NPU what it is.
   AscendOptions ascend;
 };

@@ -9,23 +9,32 @@ _UNUSED_TARGETS = [
     "HWY_AVX3_DL",
     "HWY_SSE4",
     "HWY_SSSE3",
-    "HWY_SSE2",
+    # Highway does not trust GCC with its fallback, and the kernels need more than one lane.
+    "(HWY_BROKEN_EMU128?0:HWY_SSE2)",
     "HWY_ALL_SVE",
     "HWY_NEON_BF16",
     "HWY_NEON_WITHOUT_AES",
+]
+
+_COPTS = [
+    # Elements are moved as unsigned integers of their width.
+    "-fno-strict-aliasing",
+    # GCC may ignore the hints that are meant for clang.
+    "-Wno-attributes",
+    "-Wno-unknown-pragmas",
 ]
 
 sg_library(
     name = "kernels",
     srcs = glob(["kernels/*.cc"]),
     hdrs = glob(["kernels/*.h"]),
-    # Elements are moved as unsigned integers of their width.
-    copts = ["-fno-strict-aliasing"],
+    copts = _COPTS,
     local_defines = ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS)],
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//engine/graph",
         "@highway//:hwy",
+        "@highway//:math",
     ],
 )
 
@@ -33,7 +42,7 @@ sg_library(
     name = "cpu",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    copts = ["-fno-strict-aliasing"],
+    copts = _COPTS,
     linkopts = ["-pthread"],
     visibility = ["//:above_engine"],
     deps = [

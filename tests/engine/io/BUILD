@@ -6,6 +6,6 @@ sg_test(
         "//:tensor_file",
         "//engine/io:file",
         "//tests/support",
-        "@libjpeg_turbo//:jpeg",
+        "@libjpeg_turbo",
     ],
 )

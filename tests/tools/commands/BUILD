@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "sg_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
 
 [
     sg_pytest(

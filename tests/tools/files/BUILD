@@ -1,6 +1,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("@rules_python//python:defs.bzl", "py_library")
-load("//tools/build:defs.bzl", "sg_library", "sg_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "sg_library")
 
 package(default_testonly = True)
 

@@ -1,5 +1,6 @@
 load("//:defs.bzl", "stillgraph_embed", "stillgraph_test")
-load("//tools/build:defs.bzl", "sg_pytest", "sg_test")
+load("//tests:pytest.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "sg_test")
 
 package(default_testonly = True)
 

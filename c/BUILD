@@ -1,0 +1,15 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+sg_library(
+    name = "c",
+    srcs = ["api.cc"],
+    hdrs = ["api.h"],
+    visibility = ["//:internal"],
+    deps = [
+        "//:stillgraph",
+        "//:version",
+        "//engine/interop:device_name",
+        "//engine/interop:dlpack",
+        "@dlpack",
+    ],
+)

@@ -1,0 +1,210 @@
+#include "stillgraph/c/api.h"
+
+#include <algorithm>
+#include <deque>
+#include <new>
+
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/interop/device_name.h"
+#include "stillgraph/engine/interop/dlpack.h"
+#include "stillgraph/stillgraph.h"
+
+namespace sg = stillgraph;
+using sg::internal::Invalid;
+
+namespace {
+
+// A stillgraph_value, with what it points to.
+class Description {
+ public:
+  Description(const std::string& name, const sg::TensorType& type, bool has_default) {
+    for (const sg::Dim& dim : type.shape) {
+      sizes_.push_back(dim.size().value_or(-1));
+      symbols_.push_back(dim.size() ? nullptr : texts_.emplace_back(dim.ToString()).c_str());
+    }
+    value_ = {.name = name.c_str(),
+              .dtype = sg::internal::DlpackTypeOf(type.dtype),
+              .rank = static_cast<int32_t>(sizes_.size()),
+              .sizes = sizes_.data(),
+              .symbols = symbols_.data(),
+              .has_default = has_default};
+  }
+  Description(const Description&) = delete;
+
+  const stillgraph_value* value() const { return &value_; }
+
+ private:
+  std::vector<int64_t> sizes_;
+  std::deque<std::string> texts_;
+  std::vector<const char*> symbols_;
+  stillgraph_value value_;
+};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming): these are C's names.
+struct stillgraph_error {
+  int code;
+  const char* message;
+  std::string text;
+};
+
+struct stillgraph_graph {
+  sg::Graph graph;
+  std::deque<Description> placeholders, fetches;
+};
+
+struct stillgraph_executor {
+  sg::Executor executor;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+// The one error that takes no memory to report.
+stillgraph_error out_of_memory{STILLGRAPH_RESOURCE_EXHAUSTED, "out of memory"};
+
+stillgraph_error* ErrorFrom(absl::FunctionRef<absl::Status()> work) {
+  try {
+    const absl::Status status = work();
+    if (status.ok()) return nullptr;
+    auto* error = new stillgraph_error{status.raw_code(), nullptr, std::string(status.message())};
+    error->message = error->text.c_str();
+    return error;
+  } catch (const std::bad_alloc&) {
+    return &out_of_memory;
+  }
+}
+
+absl::Status Null(std::string_view argument) { return Invalid(argument, " is a null pointer"); }
+
+stillgraph_error* NewGraph(stillgraph_graph** out,
+                           absl::FunctionRef<absl::StatusOr<sg::Graph>()> read) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (out == nullptr) return Null("graph");
+    *out = nullptr;
+    SG_ASSIGN_OR_RETURN(const sg::Graph graph, read());
+    std::unique_ptr<stillgraph_graph> made(new stillgraph_graph{graph});
+    for (const sg::PlaceholderInfo& info : graph.placeholders()) {
+      made->placeholders.emplace_back(info.name, info.type, !info.default_value.is_null());
+    }
+    for (const std::string& name : graph.fetches()) {
+      made->fetches.emplace_back(name, *graph.TypeOf(name), false);
+    }
+    *out = made.release();
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<sg::NamedTensors> FeedsOf(const stillgraph_feed* feeds, size_t count) {
+  if (feeds == nullptr && count > 0) return Null("feeds");
+  sg::NamedTensors tensors;
+  for (const stillgraph_feed& feed : absl::MakeSpan(feeds, count)) {
+    if (feed.name == nullptr) return Null(absl::StrCat("the name of feed ", tensors.size()));
+    absl::StatusOr<sg::Tensor> tensor = sg::internal::FromDlpack(feed.tensor, /*writable=*/false);
+    if (!tensor.ok()) {
+      return sg::internal::Within("feed " + sg::internal::Quoted(feed.name), tensor.status());
+    }
+    tensors.Add(feed.name, *std::move(tensor));
+  }
+  return tensors;
+}
+
+absl::StatusOr<sg::Names> FetchesOf(const sg::Graph& graph, const char* const* fetches,
+                                    size_t count) {
+  if (fetches == nullptr) {
+    if (count == graph.fetches().size()) return sg::Names::Default();
+    return Invalid("fetch_count is ", count, ", but the graph's own fetches number ",
+                   graph.fetches().size());
+  }
+  if (count == 0) return Invalid("fetch_count is 0, so there is nothing to compute");
+  if (std::count(fetches, fetches + count, nullptr) > 0) return Null("one of the fetches");
+  return sg::Names(std::vector<std::string>(fetches, fetches + count));
+}
+
+}  // namespace
+
+const char* stillgraph_version() { return STILLGRAPH_VERSION; }
+
+int stillgraph_error_code(const stillgraph_error* error) { return error ? error->code : 0; }
+
+const char* stillgraph_error_message(const stillgraph_error* error) {
+  return error ? error->message : "";
+}
+
+void stillgraph_error_free(stillgraph_error* error) {
+  if (error != &out_of_memory) delete error;
+}
+
+stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph) {
+  return NewGraph(graph, [&] { return path ? sg::LoadGraph(path) : Null("path"); });
+}
+
+stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph) {
+  return NewGraph(graph, [&] {
+    return bytes ? sg::ParseGraph({static_cast<const char*>(bytes), size}) : Null("bytes");
+  });
+}
+
+void stillgraph_graph_free(stillgraph_graph* graph) { delete graph; }
+
+size_t stillgraph_graph_placeholder_count(const stillgraph_graph* graph) {
+  return graph ? graph->placeholders.size() : 0;
+}
+
+const stillgraph_value* stillgraph_graph_placeholder(const stillgraph_graph* graph, size_t index) {
+  const bool exists = index < stillgraph_graph_placeholder_count(graph);
+  return exists ? graph->placeholders[index].value() : nullptr;
+}
+
+size_t stillgraph_graph_fetch_count(const stillgraph_graph* graph) {
+  return graph ? graph->fetches.size() : 0;
+}
+
+const stillgraph_value* stillgraph_graph_fetch(const stillgraph_graph* graph, size_t index) {
+  return index < stillgraph_graph_fetch_count(graph) ? graph->fetches[index].value() : nullptr;
+}
+
+stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64_t memory_limit,
+                                          stillgraph_executor** executor) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (executor == nullptr) return Null("executor");
+    *executor = nullptr;
+    if (device == nullptr) return Null("device");
+    if (threads < 0) return Invalid("threads cannot be ", threads);
+    if (memory_limit < 0) return Invalid("memory_limit cannot be ", memory_limit);
+    SG_ASSIGN_OR_RETURN(const auto name, sg::internal::DeviceName::Parse(device));
+    SG_ASSIGN_OR_RETURN(const sg::Device opened, name.Open({.cpu = {.threads = threads}}));
+    sg::ExecutorOptions options;
+    if (memory_limit > 0) options.memory_limit = memory_limit;
+    *executor = new stillgraph_executor{sg::Executor(opened, options)};
+    return absl::OkStatus();
+  });
+}
+
+void stillgraph_executor_free(stillgraph_executor* executor) { delete executor; }
+
+stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
+                                          const stillgraph_graph* graph,
+                                          const stillgraph_feed* feeds, size_t feed_count,
+                                          const char* const* fetches, size_t fetch_count,
+                                          DLManagedTensorVersioned** results) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (results == nullptr) return Null("results");
+    std::fill_n(results, fetch_count, nullptr);
+    if (executor == nullptr) return Null("executor");
+    if (graph == nullptr) return Null("graph");
+    SG_ASSIGN_OR_RETURN(const sg::NamedTensors fed, FeedsOf(feeds, feed_count));
+    SG_ASSIGN_OR_RETURN(const sg::Names names, FetchesOf(graph->graph, fetches, fetch_count));
+    SG_ASSIGN_OR_RETURN(const auto fetched, executor->executor.Run(graph->graph, fed, names));
+    // All or none, even if memory runs out half way.
+    std::vector<std::unique_ptr<DLManagedTensorVersioned, sg::internal::CallDeleter>> made;
+    for (const auto& [name, tensor] : fetched) {
+      SG_ASSIGN_OR_RETURN(made.emplace_back(),
+                          sg::internal::ToDlpack<DLManagedTensorVersioned>(tensor));
+    }
+    for (size_t i = 0; i < made.size(); ++i) results[i] = made[i].release();
+    return absl::OkStatus();
+  });
+}

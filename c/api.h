@@ -1,0 +1,100 @@
+// Loading, inspecting and running graphs from C99, from other languages, and from C++ programs that
+// have their own Abseil or protobuf. docs/c-api.md has an example.
+//
+// A function that can fail returns null, or an error that the caller frees; after an error, what
+// it would have made is null. Any number of threads may share a graph or an executor. Text is
+// UTF-8, and every _free function accepts null.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "dlpack/dlpack.h"
+#include "stillgraph/version.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// NOLINTBEGIN(readability-identifier-naming): these are C's names.
+
+// The library's STILLGRAPH_VERSION.
+const char* stillgraph_version(void);
+
+// Errors
+
+typedef struct stillgraph_error stillgraph_error;
+
+// The canonical codes of gRPC and Abseil. The operating system's errors may give others of them.
+enum {
+  STILLGRAPH_INVALID_ARGUMENT = 3,    // A bad graph, feed or argument; values that an op refuses.
+  STILLGRAPH_NOT_FOUND = 5,           // An unknown file, feed or fetch.
+  STILLGRAPH_RESOURCE_EXHAUSTED = 8,  // No memory, or more than the limit is needed.
+  STILLGRAPH_UNIMPLEMENTED = 12,      // A newer file format; an op that the device cannot run.
+  STILLGRAPH_INTERNAL = 13,           // A call to the device failed.
+  STILLGRAPH_UNAVAILABLE = 14,        // The device, or a library that it needs, is missing.
+};
+
+// 0 and "" for null. The text lives as long as the error.
+int stillgraph_error_code(const stillgraph_error* error);
+const char* stillgraph_error_message(const stillgraph_error* error);
+void stillgraph_error_free(stillgraph_error* error);
+
+// Graphs
+
+typedef struct stillgraph_graph stillgraph_graph;
+
+// Text and binary are told apart by content. A graph from memory can have no side file.
+stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph);
+stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph);
+void stillgraph_graph_free(stillgraph_graph* graph);
+
+// A placeholder or a fetch. Later releases may add fields at the end.
+typedef struct {
+  const char* name;
+  DLDataType dtype;
+  int32_t rank;
+  const int64_t* sizes;        // -1 where a size is not a number.
+  const char* const* symbols;  // There, "rows" or "3*rows"; and elsewhere null.
+  bool has_default;            // A placeholder that need not be fed.
+} stillgraph_value;
+
+// The fetches are those that a run gives by default. A value lives as long as its graph; past the
+// last there is null.
+size_t stillgraph_graph_placeholder_count(const stillgraph_graph* graph);
+const stillgraph_value* stillgraph_graph_placeholder(const stillgraph_graph* graph, size_t index);
+size_t stillgraph_graph_fetch_count(const stillgraph_graph* graph);
+const stillgraph_value* stillgraph_graph_fetch(const stillgraph_graph* graph, size_t index);
+
+// Running
+
+// Compiles on demand, and keeps the 64 compilations that it used last.
+typedef struct stillgraph_executor stillgraph_executor;
+
+// `device` is "cpu", "reference", "cuda:N" or "ascend:N". A run on the CPU uses at most `threads`,
+// and any run at most `memory_limit` bytes; 0 means all that there are.
+stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64_t memory_limit,
+                                          stillgraph_executor** executor);
+void stillgraph_executor_free(stillgraph_executor* executor);
+
+// The tensor is on the host or a CUDA GPU, with any strides. It is only read, and only in the run.
+typedef struct {
+  const char* name;
+  DLTensor tensor;
+} stillgraph_feed;
+
+// Computes `fetch_count` named values; or if `fetches` is null the graph's own, of which there must
+// be so many. Each of `results` gets a new, dense tensor on the host. It may outlive the graph and
+// the executor, and is freed by calling its `deleter`.
+stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
+                                          const stillgraph_graph* graph,
+                                          const stillgraph_feed* feeds, size_t feed_count,
+                                          const char* const* fetches, size_t fetch_count,
+                                          DLManagedTensorVersioned** results);
+
+// NOLINTEND(readability-identifier-naming)
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,26 @@
+load("//tools/build:defs.bzl", "sg_library")
+
+# What the command line, the C API and the Python module have in common.
+package(default_visibility = ["//:above_engine"])
+
+sg_library(
+    name = "device_name",
+    srcs = ["device_name.cc"],
+    hdrs = ["device_name.h"],
+    deps = [
+        "//engine/backends/ascend",
+        "//engine/backends/cpu",
+        "//engine/backends/cuda",
+        "//engine/backends/reference",
+    ],
+)
+
+sg_library(
+    name = "dlpack",
+    srcs = ["dlpack.cc"],
+    hdrs = ["dlpack.h"],
+    deps = [
+        ":device_name",
+        "@dlpack",
+    ],
+)

@@ -1,0 +1,30 @@
+// Devices as people name them: "cpu", "reference", "cuda:1", or "cuda" for the first.
+#pragma once
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/device.h"
+
+namespace stillgraph::internal {
+
+// Each device heeds its own.
+struct DeviceOptions {
+  CpuOptions cpu;
+  CudaOptions cuda;
+  AscendOptions ascend;
+};
+
+struct DeviceName {
+  enum Kind { kCpu, kReference, kCuda, kAscend };
+
+  // Touches no hardware.
+  static absl::StatusOr<DeviceName> Parse(std::string_view text);
+
+  absl::StatusOr<Device> Open(const DeviceOptions& options = {}) const;
+
+  Kind kind = kCpu;
+  int number = 0;
+};
+
+}  // namespace stillgraph::internal
