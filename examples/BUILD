@@ -1,10 +1,14 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
 load("@rules_python//python:defs.bzl", "py_binary")
 load("//:defs.bzl", "stillgraph_embed", "stillgraph_test")
 load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-exports_files(["BUILD"])
+exports_files([
+    "BUILD",
+    "run_from_c.c",
+])
 
 filegroup(
     name = "graphs",
@@ -36,9 +40,28 @@ sg_library(
     ]
 ]
 
+cc_binary(
+    name = "run_from_c",
+    srcs = ["run_from_c.c"],
+    copts = [
+        "-std=c99",
+        "-pedantic",
+        "-Wall",
+        "-Werror",
+    ],
+    deps = ["//:c"],
+)
+
 py_binary(
     name = "fit_ranking",
     srcs = ["fit_ranking.py"],
+)
+
+py_binary(
+    name = "score_on_dask",
+    srcs = ["score_on_dask.py"],
+    imports = ["."],
+    deps = ["//tools/python"],
 )
 
 stillgraph_embed(

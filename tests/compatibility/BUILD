@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "sg_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
 
 sg_pytest(
     name = "version_1_test",
@@ -13,3 +13,5 @@ filegroup(
     srcs = glob(["version_1/*.safetensors"]),
     visibility = ["//tests:__subpackages__"],
 )
+
+exports_files(["version_1/graph.pickle"])

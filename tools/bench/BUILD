@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_binary")
 load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 
 sg_library(
@@ -81,4 +82,10 @@ sg_binary(
         "//:stillgraph",
         "//:tensor_file",
     ],
+)
+
+py_binary(
+    name = "time_python",
+    srcs = ["time_python.py"],
+    deps = ["//tools/python"],
 )

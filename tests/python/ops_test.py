@@ -1,0 +1,104 @@
+"""Every op against NumPy, over dtypes, shapes, strides and special values."""
+
+import warnings
+
+import axis_cases  # noqa: F401
+import elementwise_cases  # noqa: F401
+import ml_dtypes
+import movement_cases  # noqa: F401
+import numpy as np
+import pytest
+import stillgraph as sg
+from arrays import FLOATS, Draw, wide
+from cases import CASES, Near
+from hypothesis import HealthCheck, given, note, settings
+from hypothesis import strategies as st
+from stillgraph import _ops
+
+EXECUTOR = sg.Executor("cpu")
+# Their ranks, channels or widths must be numbers.
+STATIC = ("sparse_", "channel_", "image_", "min_max")
+
+
+class Op:
+    """Runs at once or as a graph, keeps the results, and hands back its positional arguments."""
+
+    def __init__(self, name, mode):
+        self.name, self.mode = name, mode
+
+    def __call__(self, *arguments, **options):
+        note(f"{self.name}{arguments} with {options}")
+        run = getattr(sg, self.name) if self.mode == "at once" else self.as_graph
+        results = run(*arguments, **options)
+        self.results = list(results) if isinstance(results, list | tuple) else [results]
+        return arguments
+
+    def as_graph(self, *arguments, **options):
+        b, feeds = sg.Builder(), {}
+
+        def fed(x):
+            if isinstance(x, list) and x and isinstance(x[0], np.ndarray):
+                return [fed(each) for each in x]
+            if not isinstance(x, np.ndarray):
+                return x
+            feeds[name := f"x{len(feeds)}"] = x
+            symbols = self.mode == "symbolic" and not self.name.startswith(STATIC)
+            shape = [f"{name}_{axis}" for axis in range(x.ndim)] if symbols else x.shape
+            return b.placeholder(name, x.dtype, shape)
+
+        options = {name: fed(each) for name, each in options.items()}
+        options |= {} if arguments else {"builder": b}
+        values = getattr(sg, self.name)(*map(fed, arguments), **options)
+        for index, value in enumerate(values if isinstance(values, list | tuple) else [values]):
+            b.fetch(f"y{index}", value)
+        return list(EXECUTOR.run(b.build(), feeds).values())
+
+
+def assert_same(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    actual, expected = wide(actual), wide(expected)
+    np.testing.assert_array_equal(actual, expected)
+    if expected.dtype.kind == "f":
+        assert ((np.signbit(actual) == np.signbit(expected)) | np.isnan(expected)).all()
+
+
+def assert_near(actual, near):
+    exact = np.asarray(near.exact)
+    if near.dtype not in FLOATS:
+        return assert_same(actual, exact.astype(near.dtype))
+    assert (actual.dtype, actual.shape) == (near.dtype, exact.shape)
+    info, exact = ml_dtypes.finfo(near.dtype), exact.astype(np.longdouble)
+    actual = wide(actual).astype(np.longdouble)
+    # An infinity is the step after the largest number.
+    beyond = np.longdouble(2) ** info.maxexp
+    power = np.frexp(np.clip(abs(exact), float(info.tiny), float(info.max)))[1]
+    allowed = near.ulps * np.ldexp(np.longdouble(float(info.eps)), power - 1) + near.error
+    distance = abs(np.clip(actual, -beyond, beyond) - np.clip(exact, -beyond, beyond))
+    close = (distance <= allowed) & np.isfinite(exact)
+    right = close | (actual == exact) | (np.isnan(actual) & np.isnan(exact))
+    assert right.all(), f"{actual[~right]} is not near {exact[~right]}"
+
+
+def test_every_op_has_a_case():
+    assert set(CASES) == {name for name in _ops.__all__ if name.islower()}
+
+
+@pytest.mark.parametrize("name", CASES)
+@settings(
+    max_examples=60,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+@given(data=st.data(), mode=st.sampled_from(["at once", "static", "symbolic"]))
+def test_op(name, data, mode):
+    (function, dtypes), op = CASES[name], Op(name, mode)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        expected = function(Draw(data, dtypes), op)
+        expected = expected if isinstance(expected, list) else [expected]
+        for actual, wanted in zip(map(np.asarray, op.results), expected, strict=True):
+            if isinstance(wanted, Near):
+                assert_near(actual, wanted)
+            else:
+                assert_same(actual, np.asarray(wanted))

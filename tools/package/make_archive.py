@@ -1,0 +1,131 @@
+"""Builds the archive of the program, the headers and the libraries, which works wherever it is."""
+
+import argparse
+import platform
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+from common import PREFIX, PROJECT, ROOT, built, copy, copy_binary, copy_licences, tool
+
+PUBLIC_HEADERS = [
+    "stillgraph.h",
+    "c/api.h",
+    "engine/io/csv/csv.h",
+    "engine/io/safetensors/safetensors.h",
+    "engine/io/tensor_file.h",
+]
+BINARIES = {
+    "stillgraph": "bin",
+    "libstillgraph.so": "lib",
+    "libstillgraph_tensor_file.so": "lib",
+}
+# These belong to the machine, and a process must not have two of any.
+SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d+")
+
+
+def copy_headers(folder: Path) -> None:
+    pending = PUBLIC_HEADERS.copy()
+    while pending:
+        name = pending.pop()
+        if not (folder / "stillgraph" / name).exists():
+            copy(ROOT / name, folder / "stillgraph" / name)
+            pending += re.findall(r'#include "stillgraph/(.*)"', (ROOT / name).read_text())
+    shutil.copytree(PREFIX / "include/dlpack", folder / "dlpack")
+    # Out of the way of a program that uses the C API and has an Abseil of its own.
+    shutil.copytree(PREFIX / "include/absl", folder / "stillgraph/abseil/absl")
+
+
+def private_name(library: str) -> str:
+    """One that no program's own copy has. Abseil's already names its release."""
+    return (
+        library if library.startswith("libabsl_") else library.replace("lib", "libstillgraph_", 1)
+    )
+
+
+def copy_dependencies(files: list[Path], folder: Path) -> None:
+    """Adds those that `files` need, and theirs, and appends them to `files`."""
+    for file in files:
+        edits = ["--set-rpath", "$ORIGIN" if file.parent == folder else "$ORIGIN/../lib"]
+        for library in tool("patchelf", "--print-needed", file).split():
+            if SYSTEM.fullmatch(library) or library in BINARIES:
+                continue
+            target = folder / private_name(library)
+            if not target.exists():
+                copy_binary(PREFIX / "lib" / library, target)
+                files.append(target)
+            if target.name != library:
+                edits += ["--replace-needed", library, target.name]
+        tool("patchelf", *edits, file)
+        if file.name.startswith("libstillgraph_"):
+            tool("patchelf", "--set-soname", file.name, file)
+
+
+def rename_highway(files: list[Path], scratch: Path) -> None:
+    """Its symbols are alike in every release, but the numbers of its targets are not."""
+    (library,) = (file for file in files if "_hwy" in file.name)
+    symbols = re.findall(r" (_ZN3hwy\w+)", tool("nm", "--dynamic", "--defined-only", library))
+    renames = scratch / "renames"
+    renames.write_text("".join(f"{symbol} stillgraph{symbol}\n" for symbol in symbols))
+    for file in files:
+        if file == library or library.name in tool("patchelf", "--print-needed", file):
+            tool("patchelf", "--rename-dynamic-symbols", renames, file)
+
+
+def lay_out(root: Path, outputs: Path) -> None:
+    files = []
+    for name, folder in BINARIES.items():
+        files.append(root / folder / name)
+        copy_binary(outputs / "tools/package" / name, files[-1])
+    # All of Abseil, since a program that includes our C++ headers can use no other.
+    abseil = sorted(PREFIX.glob("lib/libabsl_*.so.*"))
+    for library in abseil:
+        files.append(root / "lib" / library.name)
+        copy_binary(library, files[-1])
+    script = "".join(f"  {library.name}\n" for library in abseil)
+    (root / "lib/libstillgraph_abseil.so").write_text(f"INPUT(AS_NEEDED(\n{script}))\n")
+    copy_dependencies(files, root / "lib")
+    rename_highway(files, root.parent)
+
+    copy_headers(root / "include")
+    copy_licences(root / "share/stillgraph/licences")
+    shutil.copytree(ROOT / "docs", root / "share/stillgraph/docs")
+    copy(ROOT / "examples/buckets.txtpb", root / "share/stillgraph/examples/buckets.txtpb")
+    release = tool("pkg-config", "--modversion", PREFIX / "lib/pkgconfig/absl_base.pc").strip()
+    for template in (ROOT / "tools/package/files").iterdir():
+        folder = {".cmake": "lib/cmake/stillgraph", ".pc": "lib/pkgconfig"}.get(template.suffix, "")
+        text = template.read_text().replace("@VERSION@", PROJECT["version"])
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        (root / folder / template.name).write_text(text.replace("@ABSEIL@", release))
+
+
+def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    return entry.replace(uid=0, gid=0, uname="", gname="", mode=entry.mode & 0o755)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/package/archive", description=__doc__)
+    parser.add_argument("archive", type=Path, metavar="OUT.tar.gz")
+    archive = parser.parse_args().archive
+    if archive.is_dir() or not archive.parent.is_dir() or not archive.name.endswith(".tar.gz"):
+        parser.error(f"{archive} must name a .tar.gz file in a folder that exists")
+
+    name = f"stillgraph-{PROJECT['version']}"
+    # Beside the archive, so that a rename can put it there whole.
+    with (
+        tempfile.TemporaryDirectory(dir=archive.parent, prefix=".archive") as scratch,
+        built([f"//tools/package:{binary}" for binary in BINARIES]) as outputs,
+    ):
+        root, draft = Path(scratch, name), Path(scratch, "draft")
+        lay_out(root, outputs)
+        with tarfile.open(draft, "w:gz", compresslevel=6) as tar:
+            tar.add(root, name, filter=anonymous)
+        draft.replace(archive)
+    size = archive.stat().st_size / 1e6
+    print(f"{archive}: {size:.1f} MB, for {platform.machine()} Linux. It unpacks to {name}/.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+// The Assembler, one step at a time. A step that fails raises, and leaves the graph as it was.
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/assembler.h"
+#include "stillgraph/ops/registry.h"
+#include "stillgraph/tools/python/core/bindings.h"
+
+namespace stillgraph::python {
+namespace {
+
+using internal::Assembler;
+using internal::ValueId;
+
+// A class, so that among operands it differs from an int.
+struct Id {
+  ValueId id;
+};
+
+using Constant = std::variant<Scalar, Tensor>;
+
+// A copy, since Python's arrays may change. So no graph ever needs the GIL to let go of one.
+Tensor OwnCopy(const Tensor& tensor) {
+  return Check(tensor.on_host() ? tensor.Copy() : tensor.ToHost(), Stage::kBuild);
+}
+
+Constant ConstantOf(nb::handle object) {
+  if (const std::optional<Scalar> scalar = ScalarOf(object)) return *scalar;
+  return OwnCopy(TensorOf(object));
+}
+
+ValueId Add(Assembler& assembler, const Constant& constant, std::string_view place) {
+  const auto* scalar = std::get_if<Scalar>(&constant);
+  return scalar ? assembler.AddScalar(*scalar)
+                : assembler.AddConstant(std::get<Tensor>(constant), place);
+}
+
+// No Python code may run within `step`, or another thread could begin one of its own.
+template <class Step>
+auto Attempt(Assembler& assembler, const Step& step) {
+  decltype(step()) result{};
+  Check(assembler.Attempt([&] { result = step(); }), Stage::kBuild);
+  return result;
+}
+
+Id AddPlaceholder(Assembler& assembler, const std::string& name, int dtype, const nb::tuple& sizes,
+                  const std::optional<Tensor>& default_value, std::string_view place) {
+  PlaceholderInfo info{name, {static_cast<DType>(dtype)}};
+  for (const nb::handle size : sizes) info.type.shape.push_back(DimOf(size));
+  if (default_value) info.default_value = OwnCopy(*default_value);
+  return {Attempt(assembler, [&] { return assembler.AddPlaceholder(info, place); })};
+}
+
+Id AddConstant(Assembler& assembler, nb::handle value, std::string_view place) {
+  const Constant constant = ConstantOf(value);
+  return {Attempt(assembler, [&] { return Add(assembler, constant, place); })};
+}
+
+std::vector<Id> AddNode(Assembler& assembler, const Op& op, const nb::tuple& inputs,
+                        const nb::tuple& attrs, const std::string& place) {
+  internal::Node node{.op = op.def, .attrs = AttrsOf(*op.def, attrs), .place = place};
+  std::vector<std::pair<size_t, Constant>> constants;
+  for (const nb::handle input : inputs) {
+    const bool is_value = nb::isinstance<Id>(input);
+    if (!is_value && !input.is_none())
+      constants.emplace_back(node.inputs.size(), ConstantOf(input));
+    node.inputs.push_back(is_value ? nb::cast<Id>(input).id : internal::kOmitted);
+  }
+  return Attempt(assembler, [&] {
+    for (const auto& [index, constant] : constants) {
+      node.inputs[index] = Add(assembler, constant, place);
+    }
+    std::vector<Id> outputs;
+    for (const ValueId id : assembler.AddNode(std::move(node))) outputs.push_back({id});
+    return outputs;
+  });
+}
+
+void AddName(Assembler& assembler, std::string_view name, Id value, bool fetch,
+             std::string_view place) {
+  Attempt(assembler, [&] { return assembler.AddName(name, value.id, place); });
+  if (fetch) assembler.AddFetch(name);
+}
+
+Op FindOp(std::string_view name) {
+  const internal::OpRegistry ops = internal::StandardOps();
+  const auto found = std::ranges::find(ops, name, &internal::OpDef::name);
+  if (found != ops.end()) return {*found};
+  Raise(internal::Invalid("unknown op ", internal::Quoted(name)), Stage::kBuild);
+}
+
+}  // namespace
+
+void BindBuilding(nb::module_& module) {
+  const nb::class_<Id> id(module, "Id");
+  nb::class_<Op>(module, "Op")
+      .def("__init__", [](Op* self, std::string_view name) { new (self) Op(FindOp(name)); })
+      .def("input_name", [](const Op& op, size_t index) { return op.def->InputName(index); });
+  nb::class_<Assembler>(module, "Assembler")
+      .def(nb::init<>())
+      .def("placeholder", AddPlaceholder)
+      .def("constant", AddConstant)
+      .def("node", AddNode)
+      .def("name", AddName)
+      .def("type_of",
+           [](const Assembler& self, Id value) { return TypeTuple(self.data().TypeOf(value.id)); })
+      .def("is_untyped", [](const Assembler& self,
+                            Id value) { return self.data().values[value.id].scalar.has_value(); })
+      .def("snapshot", &Assembler::Snapshot);
+}
+
+}  // namespace stillgraph::python

@@ -1,0 +1,18 @@
+#include "stillgraph/tools/python/core/errors.h"
+
+#include "stillgraph/engine/core/device_failure.h"
+
+namespace stillgraph::python {
+
+void Raise(const absl::Status& status, Stage stage) {
+  constexpr const char* kStages[] = {"build", "file", "run"};
+  // As bytes, since a message may quote a path that is not UTF-8.
+  const nb::bytes message(status.message().data(), status.message().size());
+  const nb::object error = CallPython(
+      "stillgraph._errors", "exception_for", absl::StatusCodeToString(status.code()).c_str(),
+      message, DeviceFailureOf(status) ? "device" : kStages[static_cast<int>(stage)]);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
+}  // namespace stillgraph::python

@@ -1,0 +1,112 @@
+// Graphs: their interface, their files, and what a picture of one needs.
+#include <sstream>
+
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/engine/graph/graph_proto.h"
+#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/registry.h"
+#include "stillgraph/tools/cli/attr_text.h"
+#include "stillgraph/tools/cli/dot.h"
+#include "stillgraph/tools/python/core/bindings.h"
+
+namespace stillgraph::python {
+namespace {
+
+std::string_view TextOf(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes BytesOf(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+// The graph's file, and beside it the large tensors, so that protobuf's 2 GiB do not limit a
+// pickle.
+nb::tuple TakeApart(const Graph& graph) {
+  internal::SideFile side{.name = "pickle", .least_bytes = 1 << 16};
+  const std::string bytes =
+      CheckWithoutGil(Stage::kFile, [&] { return internal::WriteGraphBinary(graph, side); });
+  return nb::make_tuple(BytesOf(bytes), std::vector(side.tensors.begin(), side.tensors.end()));
+}
+
+Graph PutTogether(const nb::bytes& bytes, const std::vector<NamedTensors::Entry>& side) {
+  const absl::flat_hash_map<std::string, Tensor> tensors(side.begin(), side.end());
+  const auto find = [&](std::string_view, std::string_view name) -> absl::StatusOr<Tensor> {
+    const auto found = tensors.find(name);
+    return found == tensors.end() ? internal::Invalid("a tensor is missing") : found->second.Copy();
+  };
+  return CheckWithoutGil(Stage::kFile, [&, file = TextOf(bytes)] {
+    return internal::ReadGraph(file, "pickle", internal::StandardOps(), find);
+  });
+}
+
+// For each value: its kind, a title, its type, the node that makes it or -1, and the
+// values that that reads.
+nb::list Outline(const Graph& graph) {
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  nb::list outline;
+  for (internal::ValueId id = 0; id < data.values.size(); ++id) {
+    const internal::ValueData& value = data.values[id];
+    const char* kind = value.placeholder >= 0 ? "placeholder" : "constant";
+    std::string title = value.scalar ? value.scalar->ToString() : value.name;
+    std::vector<internal::ValueId> inputs;
+    if (value.node >= 0) {
+      const internal::Node& node = data.nodes[value.node];
+      kind = "node";
+      title = node.op->name;
+      for (const auto& attr : node.attrs) absl::StrAppend(&title, " ", cli::FormatAttr(attr));
+      inputs = node.inputs;
+    }
+    const std::string type = value.scalar ? "" : data.TypeOf(id).ToString();
+    outline.append(nb::make_tuple(kind, title, type, value.node, inputs));
+  }
+  return outline;
+}
+
+}  // namespace
+
+void BindGraph(nb::module_& module) {
+  nb::class_<Graph>(module, "Graph")
+      .def("placeholders",
+           [](const Graph& graph) {
+             nb::dict defaults;
+             for (const auto& [name, type, value] : graph.placeholders()) {
+               defaults[nb::cast(name)] = value.is_null() ? std::nullopt : std::optional(value);
+             }
+             return defaults;
+           })
+      .def("fetches", &Graph::fetches)
+      .def("type_of",
+           [](const Graph& graph, std::string_view name) {
+             return TypeTuple(Check(graph.TypeOf(name), Stage::kBuild));
+           })
+      .def("index_of",
+           [](const Graph& graph, std::string_view name) {
+             return Check(internal::GraphAccess::Data(graph)->Find(name, "value"), Stage::kBuild);
+           })
+      .def("outline", Outline)
+      .def("to_dot",
+           [](const Graph& graph) {
+             std::ostringstream out;
+             CheckWithoutGil(Stage::kBuild, [&] { return cli::WriteDot(graph, {}, out); });
+             return out.str();
+           })
+      .def("serialize",
+           [](const Graph& graph, bool text) {
+             const GraphFormat format = text ? GraphFormat::kText : GraphFormat::kBinary;
+             return BytesOf(
+                 CheckWithoutGil(Stage::kFile, [&] { return SerializeGraph(graph, format); }));
+           })
+      .def("save",
+           [](const Graph& graph, const nb::bytes& path, int weights) {
+             CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
+               return SaveGraph(graph, file, {static_cast<SaveOptions::Weights>(weights)});
+             });
+           })
+      .def("take_apart", TakeApart);
+  module.def("put_together", PutTogether);
+  module.def("load", [](const nb::bytes& path) {
+    return CheckWithoutGil(Stage::kFile, [file = TextOf(path)] { return LoadGraph(file); });
+  });
+  module.def("parse", [](const nb::bytes& bytes) {
+    return CheckWithoutGil(Stage::kFile, [text = TextOf(bytes)] { return ParseGraph(text); });
+  });
+}
+
+}  // namespace stillgraph::python

@@ -1,0 +1,125 @@
+// Devices, the Executor, and compiled graphs.
+#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/engine/interop/device_name.h"
+#include "stillgraph/engine/runtime/executor.h"
+#include "stillgraph/tools/python/core/bindings.h"
+#include "stillgraph/tools/python/core/bound_graph.h"
+
+namespace stillgraph::python {
+namespace {
+
+using NameList = std::optional<std::vector<std::string>>;
+
+Names NamesOf(const NameList& list) { return list ? Names(*list) : Names::Default(); }
+
+Device OpenDevice(std::string_view text, int threads, bool tf32, bool f32_matmul_in_f16) {
+  const auto name = Check(internal::DeviceName::Parse(text), Stage::kRun);
+  return CheckWithoutGil(Stage::kRun, [&] {
+    return name.Open({.cpu = {.threads = threads},
+                      .cuda = {.tf32 = tf32},
+                      .ascend = {.f32_matmul_in_f16 = f32_matmul_in_f16}});
+  });
+}
+
+Tensor FeedOf(nb::handle object, std::string_view name, std::optional<DType> dtype) {
+  try {
+    return TensorOf(object, dtype);
+  } catch (nb::python_error& error) {
+    CallPython("stillgraph._errors", "blame_feed", error.value(), name);
+    throw;
+  }
+}
+
+std::optional<DType> DTypeOfFeed(const Graph& graph, std::string_view name) {
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  const auto found = data.by_name.find(name);
+  if (found == data.by_name.end()) return std::nullopt;
+  return data.TypeOf(found->second).dtype;
+}
+
+// The tuple keeps the feeds alive, whatever another thread does to the caller's dict.
+nb::dict Execute(Executor& executor, const Graph& graph, const std::vector<std::string>& names,
+                 const nb::tuple& feeds, const NameList& fetches, std::optional<double> timeout) {
+  NamedTensors tensors;
+  for (const std::string& name : names) {
+    tensors.Add(name, FeedOf(feeds[tensors.size()], name, DTypeOfFeed(graph, name)));
+  }
+  RunOptions options;
+  if (timeout) {
+    options.deadline = std::chrono::steady_clock::now() +
+                       std::chrono::nanoseconds(static_cast<int64_t>(*timeout * 1e9));
+  }
+  const NamedTensors fetched = CheckWithoutGil(
+      Stage::kRun, [&] { return executor.Run(graph, tensors, NamesOf(fetches), options); });
+  nb::dict results;
+  for (const auto& [name, tensor] : fetched) results[nb::cast(name)] = ResultOf(tensor);
+  return results;
+}
+
+class Compiled {
+ public:
+  Compiled(const Graph& graph, const Device& device, const NameList& feeds, const NameList& fetches,
+           std::optional<int64_t> memory_limit, bool keep_on_device)
+      : bound_(CheckWithoutGil(Stage::kRun,
+                               [&] {
+                                 return Compile(graph, device,
+                                                {NamesOf(feeds), NamesOf(fetches), memory_limit});
+                               }),
+               device, keep_on_device) {
+    for (const std::string& name : this->feeds()) dtypes_.push_back(DTypeOfFeed(graph, name));
+  }
+  Compiled(const Compiled&) = delete;
+
+  const std::vector<std::string>& feeds() const { return bound_.executable().feeds(); }
+  const std::vector<std::string>& fetches() const { return bound_.executable().fetches(); }
+
+  // `given` is empty, or has an output or None for each fetch. The last feeds may be left out.
+  nb::object Call(const nb::tuple& arguments, const nb::tuple& given) {
+    Tensors inputs(std::max(arguments.size(), feeds().size()));
+    for (size_t i = 0; i < std::min(arguments.size(), feeds().size()); ++i) {
+      const nb::object argument = arguments[i];
+      if (!argument.is_none()) inputs[i] = FeedOf(argument, feeds()[i], dtypes_[i]);
+    }
+    Tensors outputs(given.size() > 0 ? given.size() : fetches().size());
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (const nb::object output = given[i]; !output.is_none()) outputs[i] = OutputOf(output);
+    }
+    const Tensors before = given.size() > 0 ? outputs : Tensors();
+    Check(bound_.Run(inputs, outputs), Stage::kRun);
+
+    nb::object results = nb::steal(PyTuple_New(outputs.size()));
+    if (!results.is_valid()) throw nb::python_error();
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      // A size that depends on values makes the result a view of the caller's array.
+      const bool is_given =
+          i < before.size() && !before[i].is_null() && before[i].sizes() == outputs[i].sizes();
+      nb::object result = is_given ? nb::object(given[i]) : ResultOf(outputs[i]);
+      PyTuple_SetItem(results.ptr(), i, result.release().ptr());
+    }
+    return results;
+  }
+
+ private:
+  BoundGraph bound_;
+  std::vector<std::optional<DType>> dtypes_;
+};
+
+}  // namespace
+
+void BindRunning(nb::module_& module) {
+  nb::class_<Device>(module, "Device").def("name", &Device::name);
+  module.def("open_device", OpenDevice);
+  nb::class_<Executor>(module, "Executor")
+      .def("__init__",
+           [](Executor* self, const Device& device, std::optional<int64_t> memory_limit,
+              bool keep_on_device) { new (self) Executor(device, {memory_limit, keep_on_device}); })
+      .def("run", Execute);
+  nb::class_<Compiled>(module, "Compiled")
+      .def(nb::init<const Graph&, const Device&, const NameList&, const NameList&,
+                    std::optional<int64_t>, bool>())
+      .def("feeds", &Compiled::feeds)
+      .def("fetches", &Compiled::fetches)
+      .def("call", &Compiled::Call);
+}
+
+}  // namespace stillgraph::python

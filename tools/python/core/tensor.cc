@@ -1,0 +1,140 @@
+// Tensors and NumPy's arrays. NumPy's C API takes a tenth of the time of its portable protocols.
+#include "stillgraph/tools/python/core/bindings.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include "numpy/arrayobject.h"
+#include "stillgraph/engine/core/tensor_access.h"
+
+namespace stillgraph::python {
+namespace {
+
+using internal::TensorAccess;
+
+// By DType. NumPy has no bf16, so its bits stand in.
+constexpr int kNumpyTypes[] = {NPY_BOOL,   NPY_INT8,    NPY_INT16,  NPY_INT32,  NPY_INT64,
+                               NPY_UINT8,  NPY_UINT16,  NPY_UINT32, NPY_UINT64, NPY_HALF,
+                               NPY_UINT16, NPY_FLOAT32, NPY_FLOAT64};
+
+std::optional<DType> DTypeOf(PyArrayObject* array) {
+  int type = PyArray_TYPE(array);
+  if (type == NPY_LONGLONG) type = NPY_INT64;
+  if (type == NPY_ULONGLONG) type = NPY_UINT64;
+  const int* found = std::ranges::find(kNumpyTypes, type);
+  if (found == std::end(kNumpyTypes) || !PyArray_ISNOTSWAPPED(array)) return std::nullopt;
+  return static_cast<DType>(found - kNumpyTypes);
+}
+
+// The last handle may go on any thread, even after Python has ended.
+std::shared_ptr<const void> Owner(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* held) {
+            if (!nb::is_alive()) return;
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(held);
+          }};
+}
+
+// Nothing if it is not a plain array whose memory the engine can read as it is.
+std::optional<Tensor> View(nb::handle object, bool keep_alive) {
+  if (!PyArray_CheckExact(object.ptr())) return std::nullopt;
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const std::optional<DType> dtype = DTypeOf(array);
+  if (!dtype || !PyArray_ISALIGNED(array)) return std::nullopt;
+  const Sizes sizes(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
+  Sizes strides;
+  if (!PyArray_IS_C_CONTIGUOUS(array)) {
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
+      strides.push_back(PyArray_STRIDE(array, axis) / ByteSize(*dtype));
+    }
+  }
+  // NumPy calls an empty array aligned, wherever it is.
+  void* data = std::ranges::count(sizes, 0) > 0 ? nullptr : PyArray_DATA(array);
+  auto owner = keep_alive ? Owner(object) : nullptr;
+  return Check(
+      PyArray_ISWRITEABLE(array)
+          ? Tensor::Wrap(*dtype, data, sizes, strides, std::move(owner))
+          : Tensor::Wrap(*dtype, static_cast<const void*>(data), sizes, strides, std::move(owner)),
+      Stage::kRun);
+}
+
+nb::object ArrayOf(const Tensor& tensor) {
+  using Memory = std::shared_ptr<const void>;
+  const nb::capsule base(new Memory(TensorAccess::Owner(tensor)),
+                         [](void* memory) noexcept { delete static_cast<Memory*>(memory); });
+  Sizes strides = tensor.strides();
+  for (int64_t& stride : strides) stride *= ByteSize(tensor.dtype());
+  nb::object array = nb::steal(
+      PyArray_New(&PyArray_Type, tensor.rank(), tensor.sizes().data(),
+                  kNumpyTypes[static_cast<int>(tensor.dtype())],
+                  tensor.is_dense() ? nullptr : strides.data(), const_cast<void*>(tensor.data()), 0,
+                  tensor.is_writable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (!array.is_valid() || PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                                                 base.inc_ref().ptr()) != 0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+Tensor AsBf16(const Tensor& bits) {
+  const auto wrap = [&](auto* data) {
+    return Tensor::Wrap(DType::kBF16, data, bits.sizes(), bits.strides(),
+                        TensorAccess::Owner(bits));
+  };
+  return Check(bits.is_writable() ? wrap(bits.mutable_data()) : wrap(bits.data()), Stage::kRun);
+}
+
+// The commonest cases of a number for a placeholder, such as a threshold. Null for the others.
+Tensor FromNumber(nb::handle number, DType wanted) {
+  if (PyFloat_CheckExact(number.ptr())) {
+    const double value = PyFloat_AsDouble(number.ptr());
+    if (wanted == DType::kF32) return Tensor::OfScalar(static_cast<float>(value));
+    if (wanted == DType::kF64) return Tensor::OfScalar(value);
+  } else if (int32_t value; PyLong_CheckExact(number.ptr()) && nb::try_cast(number, value)) {
+    if (wanted == DType::kF32) return Tensor::OfScalar(static_cast<float>(value));
+    if (wanted == DType::kI32) return Tensor::OfScalar(value);
+    if (wanted == DType::kI64) return Tensor::OfScalar(int64_t{value});
+  }
+  return {};
+}
+
+}  // namespace
+
+Tensor TensorOf(nb::handle object, std::optional<DType> wanted) {
+  if (std::optional<Tensor> view = View(object, /*keep_alive=*/false)) return *std::move(view);
+  if (Tensor only = wanted ? FromNumber(object, *wanted) : Tensor(); !only.is_null()) return only;
+  const auto number = wanted ? std::optional(static_cast<int>(*wanted)) : std::nullopt;
+  return nb::cast<Tensor>(CallPython("stillgraph._tensor", "input_of", object, number));
+}
+
+Tensor OutputOf(nb::handle object) {
+  if (std::optional<Tensor> view = View(object, /*keep_alive=*/true)) return *std::move(view);
+  return nb::cast<Tensor>(CallPython("stillgraph._tensor", "output_of", object));
+}
+
+nb::object ResultOf(const Tensor& tensor) {
+  if (tensor.on_host() && tensor.dtype() != DType::kBF16) return ArrayOf(tensor);
+  return CallPython("stillgraph._tensor", "wrap", nb::cast(tensor, nb::rv_policy::copy));
+}
+
+void BindTensor(nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  nb::class_<Tensor>(module, "Tensor")
+      .def("type", [](const Tensor& tensor) { return TypeTuple(tensor.type()); })
+      .def("place", &Tensor::place)
+      .def("text", &Tensor::ToString)
+      .def("as_bf16", AsBf16)
+      .def("to_numpy",
+           [](const Tensor& tensor) {
+             return ArrayOf(CheckWithoutGil(Stage::kRun, [&] { return tensor.ToHost(); }));
+           })
+      .def("to_device",
+           [](const Tensor& tensor, const Device& device) {
+             return CheckWithoutGil(Stage::kRun, [&] { return tensor.ToDevice(device); });
+           })
+      .def("copy", [](const Tensor& tensor) {
+        return CheckWithoutGil(Stage::kRun, [&] { return tensor.Copy(); });
+      });
+  module.def("view", [](nb::handle array) { return View(array, /*keep_alive=*/true); });
+  module.def("result_of", ResultOf);
+}
+
+}  // namespace stillgraph::python

@@ -1,0 +1,41 @@
+"""A small static-graph tensor engine.
+
+>>> import numpy as np, stillgraph as sg
+>>> b = sg.Builder()
+>>> x = b.placeholder("x", "f32", ["rows"])
+>>> _ = b.fetch("bin", sg.searchsorted([0.25, 0.5, 0.75], x / 255))
+>>> sg.Executor("cpu").run(b.build(), {"x": np.float32([0, 100, 255])})
+{'bin': array([0, 1, 3])}
+
+Every op is a function. It adds a node if an operand is a Value, and otherwise runs at once.
+"""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ._builder import Builder as Builder
+from ._core import VERSION as _VERSION
+from ._core import Dim as Dim
+from ._device import Device as Device
+from ._dtype import DType as DType
+from ._dtype import TensorType as TensorType
+from ._errors import BuildError as BuildError
+from ._errors import DeviceError as DeviceError
+from ._errors import Error as Error
+from ._errors import RunError as RunError
+from ._graph import Graph as Graph
+from ._graph import load as load
+from ._graph import parse as parse
+from ._graph import save as save
+from ._graph import serialize as serialize
+from ._ops import *  # noqa: F403
+from ._running import Executable as Executable
+from ._running import Executor as Executor
+from ._running import compile as compile
+from ._tensor import Tensor as Tensor
+from ._value import Value as Value
+
+__version__ = _VERSION
+
+# For help(). Type checkers could not follow it, and go by the imports.
+if not _TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

@@ -1,0 +1,90 @@
+"""What an op's function does: add a node, or run at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import stillgraph as sg
+
+from . import _core
+from ._builder import Builder, caller
+from ._dtype import FLOATS, DType
+from ._errors import BuildError
+from ._tensor import EAGER, Tensor, from_numbers, is_plain
+from ._tensor import wrap as wrap_tensor
+from ._value import Value
+
+# Operands that go to the engine as they are.
+_READY = {np.ndarray, Tensor, bool, int, float, type(None)}
+_POSITIONS = {"indices", "ids", "shape", "new_shape"}
+_run = EAGER.run
+
+
+def apply(
+    op: _core.Op, inputs: tuple[Any, ...], attrs: tuple[Any, ...], builder: Builder | None = None
+) -> list[Any]:
+    """Takes the op's inputs and attributes in order, and gives its outputs."""
+    for operand in inputs:
+        if type(operand) not in _READY:
+            builder = next((each.builder for each in inputs if isinstance(each, Value)), None)
+            inputs = _with_dtypes(op, inputs, builder)
+            break
+    if builder is None:
+        return _run(op, inputs, attrs)
+    ids = [builder._id_of(each) if isinstance(each, Value) else each for each in inputs]
+    return [Value(builder, id) for id in builder._assembler.node(op, tuple(ids), attrs, caller())]
+
+
+def _with_dtypes(op: _core.Op, inputs: tuple[Any, ...], builder: Builder | None) -> tuple[Any, ...]:
+    """Gives each list and Dim the dtype of an operand that plays the same part, if it fits."""
+
+    def part_of(index: int) -> str:
+        name = op.input_name(index)
+        return "positions" if name in _POSITIONS else name if name == "condition" else "values"
+
+    def dtype_beside(index: int) -> DType | None:
+        others = (each for i, each in enumerate(inputs) if part_of(i) == part_of(index))
+        usual = DType.i64 if part_of(index) == "positions" else None
+        return next(filter(None, map(_dtype_of, others)), usual)
+
+    typed = list(inputs)
+    for index, operand in enumerate(inputs):
+        if isinstance(operand, _core.Dim):
+            typed[index] = _value_of(operand, dtype_beside(index), builder)
+        elif isinstance(operand, list | tuple | range) and (dtype := dtype_beside(index)):
+            tensor = from_numbers(operand, dtype)
+            typed[index] = operand if tensor is None else wrap_tensor(tensor)
+    return tuple(typed)
+
+
+def _dtype_of(operand: Any) -> DType | None:
+    if isinstance(operand, Value):
+        return None if operand.builder._assembler.is_untyped(operand._id) else operand.dtype
+    if operand is None or is_plain(operand) or isinstance(operand, _core.Dim):
+        return None
+    return Tensor(operand).dtype
+
+
+def _value_of(size: _core.Dim, dtype: DType | None, builder: Builder | None) -> Value:
+    if builder is None:
+        raise BuildError(f"the size {size} is known only in a graph, but no operand is a Value")
+    dtype = dtype if dtype in FLOATS else DType.i64
+    return sg.reshape(sg.arange(size + 1, start=size, dtype=dtype, builder=builder), [])
+
+
+def pieces_of(pieces: Sequence[Any]) -> tuple[Any, ...]:
+    if not isinstance(pieces, list | tuple):
+        raise TypeError(f"the pieces must be in a list, not a {type(pieces).__name__}")
+    return tuple(pieces)
+
+
+def either(axes: Any, axis: Any) -> Any:
+    if axes is not None and axis is not None:
+        raise TypeError("axis is another name for axes; give only one")
+    return axis if axes is None else axes
+
+
+def input_or_attr(sizes: Any) -> tuple[Any, Any]:
+    """A shape is an input if it is a Value, and otherwise an attribute."""
+    return (sizes, None) if isinstance(sizes, Value) else (None, sizes)

@@ -1,0 +1,103 @@
+"""Finished graphs, and their files."""
+
+import os
+from typing import Literal, TypeAlias
+
+from . import _core
+from ._dtype import TensorType, tensor_type
+from ._picture import svg_of
+from ._tensor import Array, Tensor, wrap
+
+_Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+_WEIGHTS = ["auto", "inline", "side"]
+
+
+class Graph:
+    """A program, from Builder.build or load. It never changes, and it pickles."""
+
+    __slots__ = ("__weakref__", "_core")
+    _core: _core.Graph
+
+    def __init__(self) -> None:
+        raise TypeError("a Graph comes from Builder.build, load or parse")
+
+    @property
+    def placeholders(self) -> dict[str, TensorType]:
+        return {name: self.type_of(name) for name in self._core.placeholders()}
+
+    @property
+    def defaults(self) -> dict[str, Array]:
+        """A copy of the default of each placeholder that has one."""
+        tensors = self._core.placeholders().items()
+        return {name: _core.result_of(tensor.copy()) for name, tensor in tensors if tensor}
+
+    @property
+    def fetches(self) -> dict[str, TensorType]:
+        """What a run gives when it is not asked for anything else."""
+        return {name: self.type_of(name) for name in self._core.fetches()}
+
+    def type_of(self, name: str) -> TensorType:
+        """The inferred type of any named value."""
+        return tensor_type(self._core.type_of(name))
+
+    def to_dot(self) -> str:
+        """In Graphviz's language, with a box around each step that the CPU fuses."""
+        return self._core.to_dot()
+
+    def __repr__(self) -> str:
+        def listed(values: dict[str, TensorType]) -> str:
+            return ", ".join(f"{name}: {type}" for name, type in values.items())
+
+        return f"<Graph ({listed(self.placeholders)}) -> ({listed(self.fetches)})>"
+
+    def _repr_svg_(self) -> str | None:
+        return svg_of(self._core)
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Tensor]]:
+        file, side = self._core.take_apart()
+        return file, {name: wrap(tensor) for name, tensor in side}
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Tensor]]) -> None:
+        file, side = state
+        self._core = _core.put_together(file, [(name, each._core) for name, each in side.items()])
+
+
+def graph_of(core: _core.Graph) -> Graph:
+    graph = Graph.__new__(Graph)
+    graph._core = core
+    return graph
+
+
+def core_of(graph: Graph) -> _core.Graph:
+    if not isinstance(graph, Graph):
+        raise TypeError(f"expected a Graph, from build or load, not {type(graph).__name__}")
+    return graph._core
+
+
+def load(path: _Path) -> Graph:
+    """Reads a text or binary graph. A malformed one raises BuildError, with all its errors."""
+    return graph_of(_core.load(os.fsencode(path)))
+
+
+def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
+    """Writes text to .txtpb, and binary to .binpb. No file appears until it is whole.
+
+    weights: Whether the tensors go in that file, or beside it in PATH.safetensors. With "auto"
+        they go beside it if they pass 64 MiB.
+    """
+    if weights not in _WEIGHTS:
+        raise ValueError(f'weights must be "auto", "inline" or "side", not {weights!r}')
+    core_of(graph).save(os.fsencode(path), _WEIGHTS.index(weights))
+
+
+def parse(contents: str | bytes) -> Graph:
+    """As load, from a file's contents."""
+    file = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
+    return graph_of(_core.parse(file))
+
+
+def serialize(graph: Graph, format: Literal["binary", "text"] = "binary") -> bytes:
+    """The contents of a file, with every tensor inline."""
+    if format not in ("binary", "text"):
+        raise ValueError(f'the format must be "binary" or "text", not {format!r}')
+    return core_of(graph).serialize(format == "text")

@@ -1,0 +1,148 @@
+"""Running graphs: by name through an Executor, or by position through an Executable."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from . import _core
+from ._device import Device, device_of
+from ._graph import Graph, core_of
+from ._tensor import Array, Data
+
+_Names: TypeAlias = Iterable[str] | str | None
+# Seconds that nanoseconds in 64 bits can hold, and that no run will reach.
+_FOREVER = 1e9
+
+
+def _listed(names: _Names) -> list[str] | None:
+    if names is None:
+        return None
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if not isinstance(name, str):
+            raise TypeError(f"feeds and fetches go by their names, not by {name!r}")
+    return listed
+
+
+def _checked_limit(limit: int | None) -> int | None:
+    if limit is not None and not 0 <= operator.index(limit) < 2**63:
+        raise ValueError(f"memory_limit must be a number of bytes, not {limit}")
+    return limit
+
+
+class Executor:
+    """Runs any graph. It compiles on demand, and keeps the 64 compilations that it used last.
+
+    Any number of threads may call it at once.
+
+    memory_limit: In bytes, for each run. One that needs more raises MemoryError beforehand.
+    keep_on_device: Leaves results on a GPU or NPU, as Tensors.
+    """
+
+    def __init__(
+        self,
+        device: Device | str = "cpu",
+        *,
+        memory_limit: int | None = None,
+        keep_on_device: bool = False,
+    ) -> None:
+        self.__setstate__((device_of(device), _checked_limit(memory_limit), bool(keep_on_device)))
+
+    @property
+    def device(self) -> Device:
+        return self._options[0]
+
+    def run(
+        self,
+        graph: Graph,
+        feeds: Mapping[str, Data] | None = None,
+        fetches: _Names = None,
+        *,
+        timeout: float | None = None,
+    ) -> dict[str, Array]:
+        """Computes any named values, by default the graph's fetches, and gives them by name.
+
+        Only the placeholders that they need must be fed. An array must have its placeholder's
+        dtype, and numbers and lists are given it. After `timeout` seconds it raises TimeoutError.
+        """
+        if feeds is None:
+            feeds = {}
+        elif not hasattr(feeds, "keys"):
+            raise TypeError(f"feeds must be a dict of arrays by name, not {type(feeds).__name__}")
+        if timeout is not None:
+            if not timeout >= 0:
+                raise ValueError(f"timeout must be a number of seconds, not {timeout}")
+            timeout = min(timeout, _FOREVER)
+        names = _listed(feeds.keys()) or []
+        arrays = tuple([feeds[name] for name in names])
+        return self._core.run(core_of(graph), names, arrays, _listed(fetches), timeout)
+
+    def __repr__(self) -> str:
+        return f"Executor({self.device.name!r})"
+
+    def __getstate__(self) -> tuple[Device, int | None, bool]:
+        return self._options
+
+    def __setstate__(self, options: tuple[Device, int | None, bool]) -> None:
+        self._options = options
+        self._core = _core.Executor(options[0]._core, *options[1:])
+
+
+class Executable:
+    """A graph compiled for one device and for any sizes, from stillgraph.compile.
+
+    Any number of threads may call it at once. A pickled one is compiled again when it is loaded.
+    """
+
+    def __init__(self) -> None:
+        raise TypeError("an Executable comes from stillgraph.compile")
+
+    @property
+    def feeds(self) -> tuple[str, ...]:
+        return tuple(self._core.feeds())
+
+    @property
+    def fetches(self) -> tuple[str, ...]:
+        return tuple(self._core.fetches())
+
+    def __call__(self, *feeds: Data | None, out: Any = ()) -> tuple[Array, ...]:
+        """Takes an argument for each of `feeds`, and gives a result for each of `fetches`.
+
+        A feed that is None, or left out at the end, has its default. `out` has, for each fetch,
+        None or a dense array of its type to write to; a lone array will do for one.
+        """
+        if type(out) is not tuple:
+            out = () if out is None else tuple(out) if isinstance(out, list) else (out,)
+        return self._core.call(feeds, out)
+
+    def __repr__(self) -> str:
+        return f"<Executable ({', '.join(self.feeds)}) -> ({', '.join(self.fetches)})>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._source
+
+    def __setstate__(self, source: tuple[Any, ...]) -> None:
+        graph, device, *options = self._source = source
+        self._core = _core.Compiled(core_of(graph), device._core, *options)
+
+
+def compile(
+    graph: Graph,
+    device: Device | str = "cpu",
+    *,
+    feeds: _Names = None,
+    fetches: _Names = None,
+    memory_limit: int | None = None,
+    keep_on_device: bool = False,
+) -> Executable:
+    """Binds names to positions once, for calls with the least overhead.
+
+    feeds: The placeholders that calls will give, in order. By default, all that the fetches need.
+    fetches: By default, the graph's own.
+
+    The other options are those of Executor.
+    """
+    executable = Executable.__new__(Executable)
+    options = _checked_limit(memory_limit), bool(keep_on_device)
+    executable.__setstate__((graph, device_of(device), _listed(feeds), _listed(fetches), *options))
+    return executable
