@@ -7,6 +7,7 @@ case, such as one for an instruction set that the processor lacks, counts as nei
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,10 @@ from xml.etree import ElementTree
 
 TOOLS = Path(sys.executable).parent
 BAZEL = "tools/bazel"
+MODULE = "tools/python"
+SYSTEM_PACKAGES = (
+    "cmake g++ git libabsl-dev libhwy-dev libprotobuf-dev pkg-config python3-dev python3-venv"
+)
 
 Tally = Counter[str]
 
@@ -62,6 +67,18 @@ def slow_tests() -> Tally:
     return tests(targets=subprocess.check_output(query, text=True).split())
 
 
+def packages() -> Tally:
+    """The archive, the wheel and another workspace, with the system's own compilers."""
+    if not succeeds("sh", "-c", f"dpkg -s {SYSTEM_PACKAGES} >/dev/null 2>&1"):
+        install = f"apt-get -qq update && apt-get -qq install {SYSTEM_PACKAGES}"
+        succeeds(*["sudo", "-n"] * (os.geteuid() != 0), "sh", "-c", install)
+    with tempfile.NamedTemporaryFile() as report:
+        options = ["-q", "-p", "no:cacheprovider", f"--junitxml={report.name}"]
+        passed = succeeds(sys.executable, "-Bm", "pytest", *options, "tests/packaging")
+        tally = cases_in(Path(report.name))
+    return tally if passed or tally["failed"] else tally + Counter(["failed"])
+
+
 def files(*patterns: str) -> list[str]:
     """Skips the links that Bazel makes, which are not walked, and hidden caches."""
     found: list[str] = []
@@ -73,37 +90,44 @@ def files(*patterns: str) -> list[str]:
 
 
 def mypy() -> Tally:
-    # Each folder of scripts imports its own modules by their bare names.
-    sources = [path for path in files("*.py") if not path.startswith("tests/")]
-    folders = os.pathsep.join(sorted({str(Path(path).parent) for path in sources}))
-    return check("env", f"MYPYPATH={folders}", TOOLS / "mypy", *sources)
+    if not succeeds(BAZEL, "build", "--noshow_progress", f"//{MODULE}:ops"):
+        return Counter(["failed"])
+    scripts = [path for path in files("*.py") if not path.startswith(("tests/", MODULE))]
+    with tempfile.TemporaryDirectory() as module:
+        # With the part of it that is generated.
+        shutil.copytree(MODULE, module, dirs_exist_ok=True)
+        shutil.copy(f"bazel-bin/{MODULE}/stillgraph/_ops.pyi", Path(module, "stillgraph"))
+        # Each folder of scripts imports its own modules by their bare names.
+        folders = os.pathsep.join([module, *sorted({str(Path(path).parent) for path in scripts})])
+        return check("env", f"MYPYPATH={folders}", TOOLS / "mypy", module, *scripts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog=".ci/run", description=__doc__)
     parser.add_argument(
-        "--full", action="store_true", help="also the slow tests, and a cold set-up"
+        "--full", action="store_true", help="also the slow tests, the packages, and a cold set-up"
     )
     full = parser.parse_args().full
 
-    starlark = files("BUILD", "WORKSPACE", "*.bzl")
+    starlark = files("BUILD", "WORKSPACE", "MODULE.bazel", "*.bzl")
     steps = {
         "tests": tests,
         "tests under ASan and UBSan": lambda: tests("--config=asan"),
         "tests under TSan": lambda: tests("--config=tsan"),
         "clang-format": lambda: check(
-            TOOLS / "clang-format", "--dry-run", "--Werror", *files("*.cc", "*.h", "*.cuh")
+            TOOLS / "clang-format", "--dry-run", "--Werror", *files("*.c", "*.cc", "*.h", "*.cuh")
         ),
         "buildifier": lambda: check(TOOLS / "buildifier", "-mode=check", "-lint=warn", *starlark),
         "clang-tidy": lambda: check(
             BAZEL, "build", "--config=tidy", "--keep_going", "--noshow_progress", "//..."
         ),
-        "ruff check": lambda: check(TOOLS / "ruff", "check", *files("*.py")),
-        "ruff format": lambda: check(TOOLS / "ruff", "format", "--check", *files("*.py")),
+        "ruff check": lambda: check(TOOLS / "ruff", "check", *files("*.py", "*.pyi")),
+        "ruff format": lambda: check(TOOLS / "ruff", "format", "--check", *files("*.py", "*.pyi")),
         "mypy": mypy,
     }
     if full:
         steps["slow tests"] = slow_tests
+        steps["packages"] = packages
         steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
 
     total: Tally = Counter()

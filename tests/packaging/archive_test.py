@@ -1,0 +1,101 @@
+"""The archive, moved, and used with the system's compilers."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from outside import BUCKETS, ROOT, TOOLCHAIN, check_programs, project_in, run
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    run(ROOT / "tools/package/archive", "out.tar.gz", cwd=folder)
+    run("tar", "xf", "out.tar.gz", cwd=folder)
+    (unpacked,) = folder.glob("stillgraph-*")
+    return unpacked.rename(tmp_path_factory.mktemp("elsewhere") / "moved here")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return project_in(tmp_path)
+
+
+def binaries(archive):
+    files = [archive / "bin/stillgraph", *archive.glob("lib/*.so*")]
+    return [file for file in files if file.read_bytes()[:4] == b"\x7fELF"]
+
+
+def test_the_program(archive, project):
+    (project / "link").symlink_to(archive / "bin/stillgraph")
+    assert run(project / "link", *BUCKETS, cwd=project) == "bin: i64[1,3] [[0, 1, 3]]\n"
+
+
+def test_it_needs_only_the_c_and_cpp_libraries_of_gcc_12(archive):
+    newest = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13)}
+    for file in binaries(archive):
+        assert str(TOOLCHAIN) not in run("readelf", "--dynamic", file)
+        for name, path in re.findall(r"(\S+) => (.*?)(?: \(0x|$)", run("ldd", file), re.M):
+            ours = Path(path).resolve().parent == archive / "lib"
+            assert ours or re.match(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.", name), (file, path)
+        for name, version in re.findall(r"Name: (\w+)_([\d.]+) ", run("readelf", "-V", file)):
+            assert tuple(map(int, version.split("."))) <= newest.get(name, (99,)), (file, name)
+
+
+def test_the_library_exports_only_its_own_names(archive):
+    symbols = run(
+        "nm", "--dynamic", "--defined-only", "-j", archive / "lib/libstillgraph.so"
+    ).split()
+    assert "stillgraph_executor_run" in symbols
+    assert [name for name in symbols if not re.match(r"stillgraph_|_ZNK?10stillgraph", name)] == []
+
+
+def test_it_names_its_abseil_and_carries_the_licences(archive):
+    header = (archive / "include/stillgraph/abseil/absl/base/config.h").read_text()
+    release = re.search(r"define ABSL_LTS_RELEASE_VERSION (\d+)", header)[1]
+    assert release in (archive / "README.txt").read_text()
+    licences = {path.name.split("-")[0] for path in archive.glob("share/stillgraph/licences/*")}
+    assert {"LICENSE", "libabseil", "libprotobuf", "openssl"} <= licences
+
+
+@pytest.mark.parametrize("kind", ["Debug", "Release"])
+def test_cmake(archive, project, kind):
+    run(
+        "cmake",
+        "-B",
+        "build",
+        f"-DCMAKE_PREFIX_PATH={archive}",
+        f"-DCMAKE_BUILD_TYPE={kind}",
+        cwd=project,
+    )
+    run("cmake", "--build", "build", cwd=project)
+    check_programs(project / "build", project)
+
+
+def flags(archive, *modules):
+    found = run(
+        "pkg-config", "--cflags", "--libs", *modules, PKG_CONFIG_PATH=f"{archive}/lib/pkgconfig"
+    )
+    return shlex.split(found)
+
+
+def test_pkg_config(archive, project):
+    for command, output, module in [
+        (["g++", "-std=c++20", "main.cc"], "service", "stillgraph"),
+        (["g++", "-std=c++20", "files.cc"], "files", "stillgraph-tensor-file"),
+        (["gcc", "-std=c99", "-pedantic", "run_from_c.c"], "run_from_c", "stillgraph-c"),
+    ]:
+        run(*command, "-Wall", "-Werror", "-o", output, *flags(archive, module), cwd=project)
+    check_programs(project, project)
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["ours first", "theirs first"])
+def test_the_c_api_beside_the_systems_older_libraries(archive, project, order):
+    modules = ["stillgraph-c", "absl_status", "protobuf", "libhwy"][::order]
+    run("g++", "-std=c++17", "older_libraries.cc", *flags(archive, *modules), cwd=project)
+    versions, *lines = run(project / "a.out", "buckets.txtpb", cwd=project).splitlines()
+    abseil, protobuf = map(int, versions.split())
+    assert abseil < 20260107 and protobuf < 6033000
+    assert lines[0] == lines[3] == "NOT_FOUND: value: 7"
+    assert lines[1] == "2" and '"nod"' in lines[2]

@@ -1,0 +1,12 @@
+// A user's program that links the readers of files, and with them the codecs.
+#include <iostream>
+
+#include "stillgraph/engine/io/tensor_file.h"
+
+int main() {
+  const auto image = stillgraph::Tensor::Of<uint8_t>({1, 2, 3}, {1, 2, 3, 4, 5, 6});
+  for (const char* path : {"image.png", "image.npz"}) {
+    std::cout << stillgraph::SaveTensors({{"image", *image}}, path) << " "
+              << stillgraph::LoadTensor(path).value().ToString() << "\n";
+  }
+}
