@@ -1,5 +1,6 @@
 load("@rules_python//python:defs.bzl", "py_binary")
-load("//tools/build:defs.bzl", "sg_binary", "sg_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
+load("//tools/build:defs.bzl", "sg_binary")
 
 py_binary(
     name = "extract_cpp",
@@ -30,10 +31,16 @@ sg_pytest(
         "//:manual",
         "//examples:BUILD",
         "//examples:graphs",
+        "//examples:run_from_c",
+        "//examples:run_from_c.c",
         "//tests/fakes/ascend:libraries",
         "//tests/fakes/cuda:libcuda_double.so",
+        "//tests/packaging:consumer",
         "//tools:op_reference",
         "//tools:support_table",
     ],
-    deps = ["//tests/support:cli"],
+    deps = [
+        "//tests/support:cli",
+        "//tools/python",
+    ],
 )

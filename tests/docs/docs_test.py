@@ -1,8 +1,10 @@
 """What the manual shows is what happens."""
 
+import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,27 @@ def test_cpp(page, tmp_path):
         command, cwd=tmp_path, text=True, env=WITH_DOUBLES
     ).splitlines()
     assert [re.sub(r"^\S+\.cc:\d+", "...", line) for line in printed] == shown
+
+
+@pages_with("python")
+def test_python(page, tmp_path):
+    code = "".join(blocks(page, "python"))
+    environment = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
+    assert printed.decode().splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
+
+
+def test_c():
+    (shown,) = blocks(ROOT / "docs/c-api.md", "c")
+    assert shown in (ROOT / "examples/run_from_c.c").read_text()
+    printed = subprocess.check_output(["examples/run_from_c", "examples/buckets.txtpb"], text=True)
+    assert f"// {printed}" in shown
+
+
+def test_the_build_files_shown_are_those_that_the_packages_are_tested_with():
+    files = [file.read_text() for file in ROOT.glob("tests/packaging/consumer/*")]
+    shown = blocks(ROOT / "docs/install.md", "(?:cmake|starlark)")
+    assert [any(block in text for text in files) for block in shown] == [True] * 3
 
 
 def test_the_readmes_first_command():
