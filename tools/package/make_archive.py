@@ -102,7 +102,7 @@ def lay_out(root: Path, outputs: Path) -> None:
 
 
 def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    return entry.replace(uid=0, gid=0, uname="", gname="", mode=entry.mode & 0o755)
+    return entry.replace(uid=0, gid=0, uname="", gname="", mode=entry.mode & 0o755, deep=False)
 
 
 def main() -> None:

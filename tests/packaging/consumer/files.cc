@@ -6,7 +6,7 @@
 int main() {
   const auto image = stillgraph::Tensor::Of<uint8_t>({1, 2, 3}, {1, 2, 3, 4, 5, 6});
   for (const char* path : {"image.png", "image.npz"}) {
-    std::cout << stillgraph::SaveTensors({{"image", *image}}, path) << " "
+    std::cout << stillgraph::SaveTensor(*image, path) << " "
               << stillgraph::LoadTensor(path).value().ToString() << "\n";
   }
 }
