@@ -41,11 +41,12 @@ def test_a_module_is_analysed_against_a_stand_in_registry(tmp_path):
     (built_in,) = TOOLCHAIN.glob("share/bazel/install/*/")
     modules = [ROOT / "MODULE.bazel", built_in / "embedded_tools/MODULE.bazel"]
     registry = write_registry(tmp_path / "registry", modules)
-    (platforms,) = tmp_path.glob("registry/modules/platforms/*")
-    shutil.copytree(built_in / "platforms", platforms, dirs_exist_ok=True)
+    platforms = shutil.copytree(built_in / "platforms", tmp_path / "platforms")
+    (platforms / "MODULE.bazel").write_text('module(name = "platforms")')
     (project / "MODULE.bazel").write_text(f"""
 bazel_dep(name = "rules_cc", version = "0.0.11")
 bazel_dep(name = "stillgraph")
+local_path_override(module_name = "platforms", path = "{platforms}")
 git_override(module_name = "stillgraph", commit = "{COMMIT}", remote = "{URL}")
 """)
     with bazel_in(project) as bazel:

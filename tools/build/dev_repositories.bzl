@@ -81,7 +81,7 @@ def _tools_impl(ctx):
 _tools = repository_rule(implementation = _tools_impl, environ = CACHE_VARIABLES)
 
 _EXTENSION_RULES = """
-cc_library(name = "python", hdrs = glob(["python/**/*.h"]), includes = ["python"], defines = %r)
+cc_library(name = "python", hdrs = glob(["python/**/*.h", "arch/**/*.h"]), includes = ["python", "arch"], defines = %r)
 cc_library(name = "numpy", hdrs = glob(["numpy/**/*.h"]), includes = ["numpy"], deps = [":python"])
 cc_library(
     name = "nanobind",
@@ -104,7 +104,13 @@ def _python_extension_impl(ctx):
 
     # One module serves Python 3.12 and later. An older one gets its own, from its own headers.
     older = ctx.os.environ.get("STILLGRAPH_PYTHON_HEADERS")
-    ctx.symlink(older or headers, "python")
+    headers = ctx.path(older or headers)
+    ctx.symlink(headers, "python")
+
+    # Debian keeps pyconfig.h apart, where the toolchain does not look.
+    apart = "x86_64-linux-gnu/" + headers.basename
+    if headers.dirname.get_child(apart).exists:
+        ctx.symlink(headers.dirname.get_child(apart), "arch/" + apart)
     ctx.file("BUILD", PUBLIC + _EXTENSION_RULES % ([] if older else ["Py_LIMITED_API=0x030C0000"]))
 
 _python_extension = repository_rule(

@@ -58,7 +58,7 @@ def main() -> None:
     options = parser.parse_args()
     tag, headers = options.older or ("cp312-abi3", "")
 
-    targets = ["//tools/python", "//tools/package:stillgraph"]
+    targets = [f"//{SOURCES}:ops", f"//{SOURCES}:stillgraph/_core.so", "//tools/package:stillgraph"]
     os.environ["PATH"] = f"{PREFIX / 'bin'}:{os.environ['PATH']}"
     with (
         tempfile.TemporaryDirectory() as name,

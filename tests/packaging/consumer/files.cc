@@ -5,8 +5,8 @@
 
 int main() {
   const auto image = stillgraph::Tensor::Of<uint8_t>({1, 2, 3}, {1, 2, 3, 4, 5, 6});
-  for (const char* path : {"image.png", "image.npz"}) {
-    std::cout << stillgraph::SaveTensor(*image, path) << " "
-              << stillgraph::LoadTensor(path).value().ToString() << "\n";
-  }
+  std::cout << stillgraph::SaveTensor(*image, "image.png") << " "
+            << stillgraph::LoadTensor("image.png").value().ToString() << "\n"
+            << stillgraph::SaveTensors({{"image", *image}}, "image.npz") << " "
+            << stillgraph::LoadTensors("image.npz").value()["image"].ToString() << "\n";
 }
