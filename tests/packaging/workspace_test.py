@@ -55,6 +55,9 @@ git_override(module_name = "stillgraph", commit = "{COMMIT}", remote = "{URL}")
             f"--registry={registry}",
             "--check_direct_dependencies=off",
         ]
+        options += [
+            f"--{flag}=@local_config_platform//:host" for flag in ("host_platform", "platforms")
+        ]
         found = bazel("cquery", *options, "deps(//...)")
     for label in ("//c:c", "//tools:stillgraph", "//:math", "//absl/hash:hash"):
         assert f"{label} (" in found
