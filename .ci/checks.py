@@ -127,6 +127,9 @@ def main() -> None:
     }
     if full:
         steps["slow tests"] = slow_tests
+        steps["slow tests under ASan and UBSan"] = lambda: tests(
+            "--config=asan", "--test_tag_filters=slow_under_asan"
+        )
         steps["packages"] = packages
         steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
 

@@ -15,7 +15,7 @@ _DOUBLES = {
 def _on_double(backend):
     return {"STILLGRAPH_TEST_DEVICE": backend + "_double"}
 
-def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, tags = [], **kwargs):
+def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, slow_under_asan_on = [], tags = [], **kwargs):
     """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
@@ -25,6 +25,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
       doubles: The back ends whose doubles it runs on.
       slow_on: Those of them on which it is left to `.ci/run --full`.
       quick_on_double: An environment in which it is quick on those, for <name>_briefly_on_cuda_double.
+      slow_under_asan_on: Those on which only its run under ASan is left to `.ci/run --full`.
       tags: For the tests.
       **kwargs: For the library.
     """
@@ -45,7 +46,8 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
             timeout = "eternal",
             env = _on_double(backend),
             shard_count = 2,
-            tags = tags + (["manual", "slow"] if backend in slow_on else []),
+            tags = tags + (["manual", "slow"] if backend in slow_on else []) +
+                   (["slow_under_asan"] if backend in slow_under_asan_on else []),
             deps = cases,
         )
         if quick_on_double and backend in slow_on:

@@ -29,6 +29,7 @@ device_test(
     # The double compiles each kernel for the host, which takes nine minutes in all.
     quick_on_double = {"GTEST_FILTER": "*.Cast/*:*.Cumulative/*:*.Search/*:*.View/*:*.ValueErrors*"},
     slow_on = ["cuda"],
+    slow_under_asan_on = ["ascend"],
     deps = [":harness"],
 )
 
@@ -41,6 +42,7 @@ device_test(
     name = "sweep_test",
     srcs = ["every_dtype.cc"],
     slow_on = ["cuda"],
+    slow_under_asan_on = ["ascend"],
     deps = [":harness"],
 )
 
