@@ -8,6 +8,7 @@ sg_library(
     deps = [
         "//:stillgraph",
         "//:version",
+        "//engine/interop:bools",
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
         "@dlpack",

@@ -6,6 +6,7 @@
 
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/interop/bools.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
 #include "stillgraph/stillgraph.h"
@@ -103,6 +104,7 @@ absl::StatusOr<sg::NamedTensors> FeedsOf(const stillgraph_feed* feeds, size_t co
   for (const stillgraph_feed& feed : absl::MakeSpan(feeds, count)) {
     if (feed.name == nullptr) return Null(absl::StrCat("the name of feed ", tensors.size()));
     absl::StatusOr<sg::Tensor> tensor = sg::internal::FromDlpack(feed.tensor, /*writable=*/false);
+    if (tensor.ok()) tensor = sg::internal::WithPlainBools(*std::move(tensor));
     if (!tensor.ok()) {
       return sg::internal::Within("feed " + sg::internal::Quoted(feed.name), tensor.status());
     }

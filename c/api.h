@@ -79,6 +79,7 @@ stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64
 void stillgraph_executor_free(stillgraph_executor* executor);
 
 // The tensor is on the host or a CUDA GPU, with any strides. It is only read, and only in the run.
+// On a GPU a bool must be 0 or 1; on the host any other byte is true.
 typedef struct {
   const char* name;
   DLTensor tensor;

@@ -24,3 +24,10 @@ sg_library(
         "@dlpack",
     ],
 )
+
+sg_library(
+    name = "bools",
+    srcs = ["bools.cc"],
+    hdrs = ["bools.h"],
+    deps = ["//engine/core"],
+)

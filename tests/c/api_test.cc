@@ -99,6 +99,18 @@ TEST_F(CApi, TakesStridesAnOffsetAndNamedFetches) {
   for (auto* result : results) EXPECT_THAT(Take<float>(result), ElementsAre(30, 60, 70, 50));
 }
 
+TEST_F(CApi, AnyByteButZeroIsTrue) {
+  constexpr std::string_view kCount = R"(placeholder { name: "x" dtype: BOOL dim { size: 3 } }
+                                         node { op: "Sum" input: "x" output: "n" } fetch: "n")";
+  stillgraph_graph_free(graph);
+  ASSERT_TRUE(Gives(stillgraph_graph_parse(kCount.data(), kCount.size(), &graph), 0));
+  uint8_t bytes[] = {255, 0, 2};
+  shape[0] = 3;
+  feed.tensor = {bytes, {kDLCPU, 0}, 1, {kDLBool, 8, 1}, shape};
+  ASSERT_TRUE(Gives(stillgraph_executor_run(executor, graph, &feed, 1, nullptr, 1, results), 0));
+  EXPECT_THAT(Take<int64_t>(results[0]), ElementsAre(2));
+}
+
 TEST_F(CApi, RefusesTensorsThatMakeNoSense) {
   const auto refusal = [&](auto spoil, std::string_view words) {
     const stillgraph_feed sound = feed;

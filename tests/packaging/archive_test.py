@@ -4,8 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from outside import BUCKETS, ROOT, TOOLCHAIN, check_programs, project_in, run
+from PIL import Image
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +51,26 @@ def test_the_library_exports_only_its_own_names(archive):
     ).split()
     assert "stillgraph_executor_run" in symbols
     assert [name for name in symbols if not re.match(r"stillgraph_|_ZNK?10stillgraph", name)] == []
+
+
+def test_private_libraries_share_no_symbol_with_a_programs_own(archive, project):
+    private = [
+        file for file in binaries(archive) if re.match(r"libstillgraph_\w+\.so\.", file.name)
+    ]
+    listing = run("nm", "--dynamic", "--defined-only", *private)
+    assert " stillgraph_jpeg_read_header" in listing
+    assert re.findall(r"^\w+ [^A] (?!stillgraph_).*", listing, re.M) == []
+    Image.new("L", (2, 1), 128).save(project / "grey.jpg")
+    run(archive / "bin/stillgraph", "convert", "grey.jpg", "grey.npy", cwd=project)
+    assert np.load(project / "grey.npy").ravel().tolist() == [128, 128]
+
+
+def test_the_manuals_links_lead_somewhere(archive):
+    docs = archive / "share/stillgraph/docs"
+    text = "".join(page.read_text() for page in docs.glob("*.md"))
+    links = set(re.findall(r"\]\(([\w./-]+)[#)]", text))
+    assert "../proto/graph.proto" in links
+    assert [link for link in links if not (docs / link).exists()] == []
 
 
 def test_it_names_its_abseil_and_carries_the_licences(archive):

@@ -24,6 +24,7 @@ x = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3)
 assert torch.from_dlpack(stillgraph.Tensor(x.T)).data_ptr() == x.data_ptr()
 assert torch.equal(torch.from_dlpack(stillgraph.multiply(x.T, 1.5)), x.T * 1.5)
 assert torch.equal(torch.from_dlpack(stillgraph.cast(x, torch.int8)), x.to(torch.int8))
+assert stillgraph.add(torch.tensor([1 + 2j]).conj().imag, 0) == -2
 graph = stillgraph.parse(stillgraph.serialize(stillgraph.load("buckets.txtpb")))
 text = '<ir_version: 9, opset_import: ["" : 20]> g (float x) => (float y) {{ y = Neg(x) }}'
 onnx.checker.check_model(onnx.parser.parse_model(text))

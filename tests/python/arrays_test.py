@@ -145,6 +145,8 @@ def test_bf16():
     assert sg.cast(Foreign(y), "f32").tolist() == [-600, 2.015625, 2]
     assert float(sg.max(y)) == 2.015625
     assert not sg.Tensor(0, "bf16")
+    with pytest.raises(TypeError, match="no operators"):
+        assert y == y
     # Just above a tie, which rounding to f32 first would hide.
     assert float(sg.Tensor(1 + 2**-8 + 2**-40, "bfloat16")) == 1.0078125
 

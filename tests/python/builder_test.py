@@ -1,6 +1,7 @@
 """Building graphs: operators, subscripts, sizes, errors, files and pictures."""
 
 import operator
+import pickle
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -37,6 +38,7 @@ def test_operators_on_either_side(name, other):
         lambda x: X[0].T @ x @ X[0].T,
         lambda x: x.T.astype(np.float16),
         lambda x: x / x.shape[1],
+        lambda x: x.reshape(-1, 2).reshape([4, -1]),
         lambda x: x[1],
         lambda x: x[-1, np.int64(2), 0],
         lambda x: x[:, 1:, ::-2],
@@ -66,6 +68,8 @@ def test_values_act_as_arrays_do(function):
         (lambda x: x[:, 3], sg.BuildError, "Gather: .*3"),
         (lambda x: x[2], sg.RunError, r"builder_test\.py:\d+: Gather: .*2"),
         (lambda x: x if x > 0 else -x, TypeError, "no truth"),
+        (lambda x: np.stack([x, x]), TypeError, "no elements until it is run"),
+        (lambda x: sg.arange(x.shape[0]), sg.BuildError, "builder="),
         (list, TypeError, "cannot iterate"),
         (lambda x: x + 2**64, sg.BuildError, "must fit in 64 bits"),
         (lambda x: x + 1j, TypeError, "no dtype 'complex128'"),
@@ -129,6 +133,15 @@ def test_types_and_sizes():
     assert sg.reshape(x, sg.shape(x.T)).shape == (3, "rows")
     assert sg.arange(rows, builder=b).shape == ("rows",)
     assert np.zeros(1, x.dtype).dtype == np.float32
+    assert x.dtype == np.float32 and x.dtype == "f32" and x.dtype != "f64" and x.dtype != [1]
+    assert sg.DType("f32") is x.dtype
+    sizes = [
+        rows,
+        2 * rows * rows - rows // 3 + 1,
+        sg.topk(x, 5, 0, at_most=True).values.shape,
+        x.type,
+    ]
+    assert pickle.loads(pickle.dumps(sizes)) == sizes
     assert x not in [None, "x"]
     with pytest.raises(sg.BuildError, match="divides by zero"):
         rows // 0
@@ -141,6 +154,7 @@ def test_lists_and_sizes_take_the_dtype_that_they_meet():
     result = through_a_graph(lambda x: (x - [1, 0.5]) / x.shape[0], x)
     assert_array_equal(result, (x - np.float32([1, 0.5])) / 3, strict=True)
     assert_array_equal(through_a_graph(lambda x: sg.gather(x, [2, 0]), x), x[[2, 0]], strict=True)
+    assert_array_equal(through_a_graph(lambda x: x % x.builder.constant(x.shape[0], "i32")), X % 2)
     for misfit in ([0.5], [2**31]):
         with pytest.raises(sg.BuildError, match="Cast"):
             through_a_graph(lambda x, misfit=misfit: x + misfit)

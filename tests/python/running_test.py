@@ -1,5 +1,6 @@
 """The Executor, compiled graphs and ops at once, on the device under test."""
 
+import functools
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,8 @@ def test_feeds_to_fetches(graph):
         ({"x": X, "ids": [1.0]}, "picked", sg.RunError, "u8 cannot hold"),
         ({"x": [[1], [2, 3]]}, None, ValueError, 'feed "x": .*inhomogeneous'),
         ({"x": None}, None, TypeError, 'feed "x": expected an array or numbers, not None'),
+        ({"x": X, "scale": 1e300}, None, sg.RunError, r"f32 cannot hold 1e\+300"),
+        ({"x": X}, [], sg.RunError, "nothing to compute"),
         ([X], None, TypeError, "must be a dict"),
         ({"x": X}, [0], TypeError, "by their names"),
     ],
@@ -76,7 +79,59 @@ def test_a_number_takes_its_placeholders_dtype(dtype, number):
 
 def test_large_integers_in_lists_stay_exact():
     numbers = [2**64 - 1, 1, 2**53 + 1]
-    assert np.asarray(sg.Tensor(numbers, "u64")).tolist() == numbers
+    assert np.asarray(sg.Tensor(numbers, "u64")).tolist() == sg.abs(numbers).tolist() == numbers
+    with pytest.raises(TypeError, match="no integer dtype"):
+        sg.abs([2**63, -1])
+
+
+def test_any_byte_but_zero_is_true():
+    mask = np.uint8([[255, 0, 2], [1, 0, 128]]).view(bool)
+    for x in (mask, mask.T, sg.Tensor(mask, device=DEVICE)):
+        assert (float(sg.sum(x)), float(sg.sum(sg.logical_not(x)))) == (4, 2)
+    b = sg.Builder()
+    b.fetch("n", sg.sum(b.placeholder("x", bool, [2, 3], mask)) + sg.sum(b.constant(mask)))
+    assert sg.compile(b.build(), DEVICE)() == sg.compile(b.build(), DEVICE)(mask) == (8,)
+
+
+def test_lists_at_once():
+    assert sg.searchsorted([0.5, 1.5], [1, 2]).tolist() == [1, 2]
+    assert sg.searchsorted([1, 2, 3], 2.5) == 2
+    assert sg.concat([[1, 2], [0.5]]).tolist() == [1, 2, 0.5]
+    for mistake in (
+        lambda: sg.gather(X, [True, False, True]),
+        lambda: sg.equal(np.float16([np.inf]), [70000.0]),
+        lambda: sg.bucketize(np.float32([2**24]), [2**24 + 1]),
+    ):
+        with pytest.raises(sg.BuildError, match=r"is (bool|f64|i64)"):
+            mistake()
+
+
+WITH_AN_AXIS = """argsort concat gather layer_norm log_softmax one_hot scatter slice softmax sort
+split stack take_along_axis topk"""
+
+
+@pytest.mark.parametrize("name", WITH_AN_AXIS.split())
+def test_a_default_axis_is_the_engines(name, monkeypatch):
+    x = np.float32([[4, 1], [2, 3]])
+    arguments = {
+        "concat": [[x, -x]],
+        "stack": [[x, -x]],
+        "gather": [x, [1]],
+        "one_hot": [[0, 2], 3],
+    }
+    arguments |= {
+        "scatter": [x, [1], 0],
+        "split": [x, 2],
+        "take_along_axis": [x, [[1]]],
+        "topk": [x, 1],
+    }
+    options = {"begin": 1} if name == "slice" else {}
+    call = functools.partial(getattr(sg, name), *arguments.get(name, [x]), **options)
+    with pytest.raises(TypeError, match="axis must be an int"):
+        call(axis=None)
+    shown = call()
+    monkeypatch.setattr(sg._ops, "one_axis", lambda axis: None)
+    assert_array_equal(shown, call())
 
 
 def test_limits(graph):
@@ -91,7 +146,7 @@ def test_limits(graph):
 
 def test_devices():
     assert sg.Executor(sg.Device(DEVICE, threads=1)).device.name == DEVICE
-    with pytest.raises(ValueError, match='unknown device "gpu"'):
+    with pytest.raises(sg.DeviceError, match='unknown device "gpu"'):
         sg.Executor("gpu")
     with pytest.raises(sg.DeviceError):
         sg.Device("cuda:99")

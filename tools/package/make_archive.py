@@ -22,6 +22,8 @@ BINARIES = {
     "libstillgraph.so": "lib",
     "libstillgraph_tensor_file.so": "lib",
 }
+# With what its pages link to.
+MANUAL = ["docs/*", "examples/*", "proto/graph.proto", "MODULE.bazel"]
 # These belong to the machine, and a process must not have two of any.
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d+")
 
@@ -63,14 +65,14 @@ def copy_dependencies(files: list[Path], folder: Path) -> None:
             tool("patchelf", "--set-soname", file.name, file)
 
 
-def rename_highway(files: list[Path], scratch: Path) -> None:
-    """Its symbols are alike in every release, but the numbers of its targets are not."""
-    (library,) = (file for file in files if "_hwy" in file.name)
-    symbols = re.findall(r" (_ZN3hwy\w+)", tool("nm", "--dynamic", "--defined-only", library))
+def rename_symbols(files: list[Path], private: list[Path], scratch: Path) -> None:
+    """Or the loader would give us a program's own release of Highway or libjpeg, and it ours."""
+    listing = tool("nm", "--dynamic", "--defined-only", *private)
+    symbols = set(re.findall(r"^\w+ [^A] (\w+)", listing, re.M))
     renames = scratch / "renames"
-    renames.write_text("".join(f"{symbol} stillgraph{symbol}\n" for symbol in symbols))
+    renames.write_text("".join(f"{symbol} stillgraph_{symbol}\n" for symbol in sorted(symbols)))
     for file in files:
-        if file == library or library.name in tool("patchelf", "--print-needed", file):
+        if not file.name.startswith("libabsl_"):
             tool("patchelf", "--rename-dynamic-symbols", renames, file)
 
 
@@ -86,13 +88,15 @@ def lay_out(root: Path, outputs: Path) -> None:
         copy_binary(library, files[-1])
     script = "".join(f"  {library.name}\n" for library in abseil)
     (root / "lib/libstillgraph_abseil.so").write_text(f"INPUT(AS_NEEDED(\n{script}))\n")
+    first_private = len(files)
     copy_dependencies(files, root / "lib")
-    rename_highway(files, root.parent)
+    rename_symbols(files, files[first_private:], root.parent)
 
     copy_headers(root / "include")
     copy_licences(root / "share/stillgraph/licences")
-    shutil.copytree(ROOT / "docs", root / "share/stillgraph/docs")
-    copy(ROOT / "examples/buckets.txtpb", root / "share/stillgraph/examples/buckets.txtpb")
+    for pattern in MANUAL:
+        for file in filter(Path.is_file, ROOT.glob(pattern)):
+            copy(file, root / "share/stillgraph" / file.relative_to(ROOT))
     release = tool("pkg-config", "--modversion", PREFIX / "lib/pkgconfig/absl_base.pc").strip()
     for template in (ROOT / "tools/package/files").iterdir():
         folder = {".cmake": "lib/cmake/stillgraph", ".pc": "lib/pkgconfig"}.get(template.suffix, "")

@@ -12,6 +12,7 @@ sg_library(
     linkstatic = True,
     deps = [
         "//:stillgraph",
+        "//engine/interop:bools",
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
         "//tools/cli:dot",

@@ -30,6 +30,17 @@ TYPES = {
 # The one optional attribute that may be given by position is by default `axis` or `axes`.
 BY_POSITION = {"Slice": None, "Split": "count"}
 
+# What an `axis` that is left out means. NumPy's None flattens, so only those that do may take it.
+DEFAULT_AXES = {
+    op: axis
+    for axis, ops in {
+        "None": "ArgMax ArgMin CumulativeProd CumulativeSum",
+        "0": "Concat Gather Scatter Slice Split Stack",
+        "-1": "ArgSort LayerNorm LogSoftmax OneHot Softmax Sort TakeAlongAxis TopK",
+    }.items()
+    for op in ops.split()
+}
+
 HEADER = """# Generated from the registry of ops by generate_ops.py.
 # The first overload that fits is the right one.
 # mypy: disable-error-code="overload-overlap"
@@ -38,7 +49,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 from numpy.typing import NDArray
 
-from ._apply import apply, either, input_or_attr, pieces_of
+from ._apply import apply, either, input_or_attr, one_axis, pieces_of
 from ._builder import Builder
 from ._core import Op
 from ._dtype import DTypeLike, Size
@@ -85,6 +96,8 @@ class Function:
             for index, name in enumerate(names)
         }
         every |= {each["name"]: parameter_of(each) for each in self.op["attributes"]}
+        if "axis" in every and every["axis"].default:
+            every["axis"].default = DEFAULT_AXES[self.op["name"]]
         if self.takes_shape:
             every["shape"] = Parameter("shape", f"{TYPES['sizes']} | INPUT")
         usual = None if self.op["optional_inputs"] else "axes" if "axes" in every else "axis"
@@ -123,6 +136,8 @@ class Function:
             attributes = ["sizes" if name == "shape" else name for name in attributes]
         if self.takes_axis:
             attributes = ["either(axes, axis)" if name == "axes" else name for name in attributes]
+        if DEFAULT_AXES.get(self.op["name"], "None") != "None":
+            attributes = ["one_axis(axis)" if name == "axis" else name for name in attributes]
         given = f"pieces_of({inputs[0]})" if self.op["variadic_inputs"] else packed(inputs)
         call = (
             f"apply(_{self.op['name']}, {given}, {packed(attributes)}{', builder' * (not inputs)})"

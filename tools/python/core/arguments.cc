@@ -81,6 +81,29 @@ std::optional<AttrValue> ValueOf(AttrKind kind, nb::handle object) {
   throw nb::type_error(absl::StrCat(subject, " must be ", wanted, ", not ", shown).c_str());
 }
 
+// For pickle: the last step that would make it, as a function and its arguments.
+nb::tuple Reduce(const Dim& dim) {
+  using internal::DimAlgebra;
+  const auto step = [](const char* module, const char* name, const Dim& x, const Dim& y) {
+    return nb::make_tuple(nb::getattr(nb::module_::import_(module), name),
+                          nb::make_tuple(SizeOf(x), SizeOf(y)));
+  };
+  internal::DimTerm term = DimAlgebra::Terms(dim).front();
+  const Dim first = DimAlgebra::FromTerms({term});
+  if (first != dim) return step("operator", "add", first, dim - first);
+  const internal::DimFactor factor = term.factors.back();
+  term.factors.pop_back();
+  if (term.coefficient != 1 || !term.factors.empty()) {
+    return step("operator", "mul", DimAlgebra::FromTerms({term}),
+                DimAlgebra::FromTerms({{1, {factor}}}));
+  }
+  if (factor.kind == factor.kQuotient)
+    return step("operator", "floordiv", factor.left, factor.right);
+  if (factor.kind == factor.kMinimum)
+    return step("stillgraph._dtype", "smaller", factor.left, factor.right);
+  return nb::make_tuple(nb::type<Dim>(), nb::make_tuple(factor.symbol));
+}
+
 template <class Operation>
 void BindOperator(nb::class_<Dim>& type, const char* name, const char* reflected) {
   const auto apply = [](nb::handle x, nb::handle y) -> nb::object {
@@ -160,7 +183,12 @@ void BindDim(nb::module_& module) {
       .def(
           "__eq__", [](const Dim& dim, nb::handle other) { return TryDim(other) == dim; },
           nb::arg().none())
+      .def("__reduce__", Reduce)
       .def("__neg__", [](const Dim& dim) { return SizeOf(Dim(0) - dim); });
+  type.attr("__module__") = "stillgraph";
+  module.def("smaller", [](nb::handle x, nb::handle y) {
+    return SizeOf(internal::MinOf(DimOf(x), DimOf(y)));
+  });
   BindOperator<std::plus<>>(type, "__add__", "__radd__");
   BindOperator<std::minus<>>(type, "__sub__", "__rsub__");
   BindOperator<std::multiplies<>>(type, "__mul__", "__rmul__");

@@ -43,10 +43,10 @@ auto Attempt(Assembler& assembler, const Step& step) {
 }
 
 Id AddPlaceholder(Assembler& assembler, const std::string& name, int dtype, const nb::tuple& sizes,
-                  const std::optional<Tensor>& default_value, std::string_view place) {
+                  const std::optional<nb::object>& default_value, std::string_view place) {
   PlaceholderInfo info{name, {static_cast<DType>(dtype)}};
   for (const nb::handle size : sizes) info.type.shape.push_back(DimOf(size));
-  if (default_value) info.default_value = OwnCopy(*default_value);
+  if (default_value) info.default_value = OwnCopy(TensorOf(*default_value));
   return {Attempt(assembler, [&] { return assembler.AddPlaceholder(info, place); })};
 }
 

@@ -5,12 +5,12 @@
 namespace stillgraph::python {
 
 void Raise(const absl::Status& status, Stage stage) {
-  constexpr const char* kStages[] = {"build", "file", "run"};
+  constexpr const char* kStages[] = {"build", "device", "file", "run"};
   // As bytes, since a message may quote a path that is not UTF-8.
   const nb::bytes message(status.message().data(), status.message().size());
   const nb::object error = CallPython(
       "stillgraph._errors", "exception_for", absl::StatusCodeToString(status.code()).c_str(),
-      message, DeviceFailureOf(status) ? "device" : kStages[static_cast<int>(stage)]);
+      message, kStages[static_cast<int>(DeviceFailureOf(status) ? Stage::kDevice : stage)]);
   PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }

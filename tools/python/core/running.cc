@@ -13,8 +13,8 @@ using NameList = std::optional<std::vector<std::string>>;
 Names NamesOf(const NameList& list) { return list ? Names(*list) : Names::Default(); }
 
 Device OpenDevice(std::string_view text, int threads, bool tf32, bool f32_matmul_in_f16) {
-  const auto name = Check(internal::DeviceName::Parse(text), Stage::kRun);
-  return CheckWithoutGil(Stage::kRun, [&] {
+  const auto name = Check(internal::DeviceName::Parse(text), Stage::kDevice);
+  return CheckWithoutGil(Stage::kDevice, [&] {
     return name.Open({.cpu = {.threads = threads},
                       .cuda = {.tf32 = tf32},
                       .ascend = {.f32_matmul_in_f16 = f32_matmul_in_f16}});

@@ -1,9 +1,13 @@
 // Tensors and NumPy's arrays. NumPy's C API takes a tenth of the time of its portable protocols.
+#include <cfloat>
+#include <cmath>
+
 #include "stillgraph/tools/python/core/bindings.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include "numpy/arrayobject.h"
 #include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/interop/bools.h"
 
 namespace stillgraph::python {
 namespace {
@@ -86,7 +90,9 @@ Tensor AsBf16(const Tensor& bits) {
 Tensor FromNumber(nb::handle number, DType wanted) {
   if (PyFloat_CheckExact(number.ptr())) {
     const double value = PyFloat_AsDouble(number.ptr());
-    if (wanted == DType::kF32) return Tensor::OfScalar(static_cast<float>(value));
+    if (wanted == DType::kF32 && std::abs(value) <= FLT_MAX) {
+      return Tensor::OfScalar(static_cast<float>(value));
+    }
     if (wanted == DType::kF64) return Tensor::OfScalar(value);
   } else if (int32_t value; PyLong_CheckExact(number.ptr()) && nb::try_cast(number, value)) {
     if (wanted == DType::kF32) return Tensor::OfScalar(static_cast<float>(value));
@@ -96,13 +102,22 @@ Tensor FromNumber(nb::handle number, DType wanted) {
   return {};
 }
 
-}  // namespace
-
-Tensor TensorOf(nb::handle object, std::optional<DType> wanted) {
+Tensor Converted(nb::handle object, std::optional<DType> wanted) {
   if (std::optional<Tensor> view = View(object, /*keep_alive=*/false)) return *std::move(view);
   if (Tensor only = wanted ? FromNumber(object, *wanted) : Tensor(); !only.is_null()) return only;
   const auto number = wanted ? std::optional(static_cast<int>(*wanted)) : std::nullopt;
   return nb::cast<Tensor>(CallPython("stillgraph._tensor", "input_of", object, number));
+}
+
+Tensor Readable(Tensor tensor) {
+  if (tensor.dtype() != DType::kBool) return tensor;
+  return Check(internal::WithPlainBools(std::move(tensor)), Stage::kRun);
+}
+
+}  // namespace
+
+Tensor TensorOf(nb::handle object, std::optional<DType> wanted) {
+  return Readable(Converted(object, wanted));
 }
 
 Tensor OutputOf(nb::handle object) {
@@ -128,7 +143,8 @@ void BindTensor(nb::module_& module) {
            })
       .def("to_device",
            [](const Tensor& tensor, const Device& device) {
-             return CheckWithoutGil(Stage::kRun, [&] { return tensor.ToDevice(device); });
+             const Tensor source = device.accelerator() ? Readable(tensor) : tensor;
+             return CheckWithoutGil(Stage::kRun, [&] { return source.ToDevice(device); });
            })
       .def("copy", [](const Tensor& tensor) {
         return CheckWithoutGil(Stage::kRun, [&] { return tensor.Copy(); });

@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 
-import stillgraph as sg
-
 from . import _core
 from ._builder import Builder, caller
 from ._dtype import FLOATS, DType
 from ._errors import BuildError
-from ._tensor import EAGER, Tensor, from_numbers, is_plain
+from ._tensor import EAGER, Tensor, array_of, from_numbers, is_plain
 from ._tensor import wrap as wrap_tensor
 from ._value import Value
 
@@ -31,6 +29,8 @@ def apply(
             inputs = _with_dtypes(op, inputs, builder)
             break
     if builder is None:
+        if not inputs and any(isinstance(each, _core.Dim) for each in attrs):
+            raise BuildError("a symbol is known only in a graph: give the op builder=")
         return _run(op, inputs, attrs)
     ids = [builder._id_of(each) if isinstance(each, Value) else each for each in inputs]
     return [Value(builder, id) for id in builder._assembler.node(op, tuple(ids), attrs, caller())]
@@ -44,18 +44,27 @@ def _with_dtypes(op: _core.Op, inputs: tuple[Any, ...], builder: Builder | None)
         return "positions" if name in _POSITIONS else name if name == "condition" else "values"
 
     def dtype_beside(index: int) -> DType | None:
-        others = (each for i, each in enumerate(inputs) if part_of(i) == part_of(index))
-        usual = DType.i64 if part_of(index) == "positions" else None
-        return next(filter(None, map(_dtype_of, others)), usual)
+        others = [each for i, each in enumerate(inputs) if part_of(i) == part_of(index)]
+        if dtype := next(filter(None, map(_dtype_of, others)), None):
+            return dtype
+        if part_of(index) == "positions":
+            return DType.i64
+        return DType.f64 if any(_kind_of(each) == "f" for each in others) else None
 
     typed = list(inputs)
     for index, operand in enumerate(inputs):
         if isinstance(operand, _core.Dim):
             typed[index] = _value_of(operand, dtype_beside(index), builder)
         elif isinstance(operand, list | tuple | range) and (dtype := dtype_beside(index)):
-            tensor = from_numbers(operand, dtype)
+            # A mask is no list of positions, and the op is left to say so.
+            is_mask = part_of(index) == "positions" and _kind_of(operand) == "b"
+            tensor = None if is_mask else from_numbers(operand, dtype, round_ints=False)
             typed[index] = operand if tensor is None else wrap_tensor(tensor)
     return tuple(typed)
+
+
+def _kind_of(operand: Any) -> str | None:
+    return array_of(operand).dtype.kind if is_plain(operand) else None
 
 
 def _dtype_of(operand: Any) -> DType | None:
@@ -69,8 +78,7 @@ def _dtype_of(operand: Any) -> DType | None:
 def _value_of(size: _core.Dim, dtype: DType | None, builder: Builder | None) -> Value:
     if builder is None:
         raise BuildError(f"the size {size} is known only in a graph, but no operand is a Value")
-    dtype = dtype if dtype in FLOATS else DType.i64
-    return sg.reshape(sg.arange(size + 1, start=size, dtype=dtype, builder=builder), [])
+    return builder.constant(size, dtype if dtype in FLOATS else None)
 
 
 def pieces_of(pieces: Sequence[Any]) -> tuple[Any, ...]:
@@ -88,3 +96,9 @@ def either(axes: Any, axis: Any) -> Any:
 def input_or_attr(sizes: Any) -> tuple[Any, Any]:
     """A shape is an input if it is a Value, and otherwise an attribute."""
     return (sizes, None) if isinstance(sizes, Value) else (None, sizes)
+
+
+def one_axis(axis: Any) -> Any:
+    if axis is None:
+        raise TypeError("axis must be an int; to take all elements, first reshape to [-1]")
+    return axis

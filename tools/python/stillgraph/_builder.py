@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
+import stillgraph as sg
+
 from . import _core
 from ._dtype import DTypeLike, Size, dtype_of, number_of
 from ._errors import BuildError, RunError
@@ -43,17 +45,23 @@ class Builder:
 
         Each size is an int or the name of a symbol, which has one size throughout a run.
         """
+        dtype = dtype_of(dtype)
         if isinstance(shape, str) or not hasattr(shape, "__iter__"):
             raise TypeError(f"a shape is a list of sizes, such as [{shape!r}]")
         try:
-            tensor = None if default is None else tensor_of(default, dtype_of(dtype))
+            tensor = None if default is None else wrap(tensor_of(default, dtype))
         except RunError as error:
             raise BuildError(f"{caller()}: the default of {name!r}: {error}") from None
         arguments = _checked_name(name), number_of(dtype), tuple(shape), tensor, caller()
         return Value(self, self._assembler.placeholder(*arguments))
 
-    def constant(self, value: Data, dtype: DTypeLike | None = None) -> Value:
-        """A copy of an array or list. A lone number with no `dtype` takes that of what it meets."""
+    def constant(self, value: Data | _core.Dim, dtype: DTypeLike | None = None) -> Value:
+        """A copy of an array or list. A lone number with no `dtype` takes that of what it meets.
+
+        A size from a shape is cast to `dtype`, by default i64.
+        """
+        if isinstance(value, _core.Dim):
+            return sg.reshape(sg.arange(value + 1, start=value, dtype=dtype, builder=self), [])
         try:
             is_untyped = dtype is None and type(value) in (bool, int, float)
             data = value if is_untyped else wrap(exactly(value, dtype))

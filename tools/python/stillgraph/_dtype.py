@@ -1,10 +1,12 @@
 """Element types, and the many ways in which Python names them."""
 
+import builtins
 import enum
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import _core
 from ._core import Dim
 
 # A DType, a name such as "f32" or "float32", or a dtype of NumPy's or PyTorch's.
@@ -13,7 +15,10 @@ Size: TypeAlias = int | np.integer[Any] | str | Dim
 
 
 class DType(enum.Enum):
-    """An element type. Its number counts bits: "i8" is int8 here, though int64 to NumPy."""
+    """An element type, which equals each of its names, and NumPy's and PyTorch's dtype for it.
+
+    Its number counts bits: "i8" is int8 here, though int64 to NumPy.
+    """
 
     bool = "bool"
     i8 = "int8"
@@ -28,6 +33,19 @@ class DType(enum.Enum):
     bf16 = "bfloat16"
     f32 = "float32"
     f64 = "float64"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "DType | None":
+        try:
+            return dtype_of(value)
+        except TypeError:
+            return None
+
+    def __eq__(self, other: object) -> builtins.bool:
+        return self is self._missing_(other)
+
+    def __hash__(self) -> int:
+        return hash(self._name_)
 
     def __str__(self) -> str:
         return self.name
@@ -82,3 +100,8 @@ class TensorType(NamedTuple):
 
 def tensor_type(parts: tuple[int, tuple[int | Dim, ...]]) -> TensorType:
     return TensorType(DTYPES[parts[0]], parts[1])
+
+
+def smaller(x: int | Dim, y: int | Dim) -> int | Dim:
+    """Pickles of sizes name it."""
+    return _core.smaller(x, y)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from . import _core
 from ._device import Device, device_of
+from ._errors import RunError
 from ._graph import Graph, core_of
 from ._tensor import Array, Data
 
@@ -21,6 +22,13 @@ def _listed(names: _Names) -> list[str] | None:
     for name in listed:
         if not isinstance(name, str):
             raise TypeError(f"feeds and fetches go by their names, not by {name!r}")
+    return listed
+
+
+def _fetches(names: _Names) -> list[str] | None:
+    listed = _listed(names)
+    if listed == []:
+        raise RunError("there is nothing to compute; for the graph's own fetches, give None")
     return listed
 
 
@@ -75,7 +83,7 @@ class Executor:
             timeout = min(timeout, _FOREVER)
         names = _listed(feeds.keys()) or []
         arrays = tuple([feeds[name] for name in names])
-        return self._core.run(core_of(graph), names, arrays, _listed(fetches), timeout)
+        return self._core.run(core_of(graph), names, arrays, _fetches(fetches), timeout)
 
     def __repr__(self) -> str:
         return f"Executor({self.device.name!r})"
@@ -109,7 +117,8 @@ class Executable:
         """Takes an argument for each of `feeds`, and gives a result for each of `fetches`.
 
         A feed that is None, or left out at the end, has its default. `out` has, for each fetch,
-        None or a dense array of its type to write to; a lone array will do for one.
+        None or a dense array of its type to write to; a lone array will do for one. Where a size
+        depends on values, it is only room, and the result is a dense view of its start.
         """
         if type(out) is not tuple:
             out = () if out is None else tuple(out) if isinstance(out, list) else (out,)
@@ -144,5 +153,5 @@ def compile(
     """
     executable = Executable.__new__(Executable)
     options = _checked_limit(memory_limit), bool(keep_on_device)
-    executable.__setstate__((graph, device_of(device), _listed(feeds), _listed(fetches), *options))
+    executable.__setstate__((graph, device_of(device), _listed(feeds), _fetches(fetches), *options))
     return executable

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias, cast
+from typing import Any, NoReturn, Protocol, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,9 @@ class Tensor:
     def __repr__(self) -> str:
         return f"<Tensor {self._core.text()}>"
 
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a Tensor has no operators; use stillgraph.equal, or np.asarray")
+
     def __bool__(self) -> bool:
         return bool(np.asarray(self, np.float64))
 
@@ -126,6 +129,9 @@ def is_plain(data: object) -> bool:
 
 
 def _from_dlpack(data: Any) -> _core.Tensor:
+    # PyTorch may hold a negation as a flag, which its DLPack export drops.
+    if hasattr(data, "is_neg") and data.is_neg():
+        data = data.resolve_neg()
     # 1 is CUDA's default stream, for which the engine then waits.
     options = {"stream": 1} if data.__dlpack_device__()[0] == _CUDA else {}
     try:
@@ -159,26 +165,37 @@ def _shared(data: object) -> _core.Tensor | None:
     return _from_dlpack(data) if hasattr(data, "__dlpack__") else None
 
 
-def _array_of(data: object) -> NDArray[Any]:
+def array_of(data: object) -> NDArray[Any]:
     array = np.asarray(data)
     if array.dtype.kind in "OSU":
         raise TypeError(f"expected an array or numbers, not {reprlib.repr(data)}")
+    # NumPy makes floats of ints that are on both sides of 2**63.
+    if is_plain(data) and array.dtype == np.float64 and (array >= 2**63).any():
+        numbers = np.array(data, dtype=object)
+        if all(isinstance(number, int) for number in numbers.flat):
+            if numbers.min() < 0:
+                raise TypeError(f"no integer dtype holds all of {reprlib.repr(data)}")
+            return numbers.astype(np.uint64)
     return array
 
 
-def from_numbers(numbers: Any, dtype: DType) -> _core.Tensor | None:
+def _cast(data: Data, dtype: DType) -> Any:
+    return EAGER.run(_CAST, (data,), (dtype, None, False))[0]
+
+
+def from_numbers(numbers: Any, dtype: DType, *, round_ints: bool = True) -> _core.Tensor | None:
     """None if they would have to change by more than the rounding of a float."""
-    array = _array_of(numbers)
+    array = array_of(numbers)
     if dtype in FLOATS or array.size == 0:
-        dtype_of(array.dtype)
-        return tensor_of(EAGER.run(_CAST, (array,), (dtype, None, False))[0])
-    # NumPy also makes floats of ints that are on both sides of 2**63.
-    if array.dtype.kind == "f":
-        array = np.array(numbers, dtype=object)
-        if not all(isinstance(number, int) for number in array.flat):
+        result = _cast(array, dtype)
+        rounded = np.asarray(result, np.float64)
+        overflows = (np.isinf(rounded) != np.isinf(array)).any()
+        must_be_exact = not round_ints and array.dtype.kind in "iu"
+        if overflows or (must_be_exact and rounded.tolist() != array.tolist()):
             return None
+        return tensor_of(result)
     least, most = (0, 1) if dtype is DType.bool else _limits(dtype)
-    if array.dtype.kind == "c" or not least <= int(array.min()) <= int(array.max()) <= most:
+    if array.dtype.kind in "fc" or not least <= int(array.min()) <= int(array.max()) <= most:
         return None
     return _from_array(array.astype(dtype.dtype))
 
@@ -191,7 +208,7 @@ def _limits(dtype: DType) -> tuple[int, int]:
 def tensor_of(data: object, dtype: DType | None = None) -> _core.Tensor:
     """Without a copy where that can be. Only plain numbers heed `dtype`."""
     if dtype is None or not is_plain(data):
-        return _shared(data) or _from_array(_array_of(data))
+        return _shared(data) or _from_array(array_of(data))
     tensor = from_numbers(data, dtype)
     if tensor is None:
         raise RunError(f"{dtype} cannot hold {reprlib.repr(data)}")

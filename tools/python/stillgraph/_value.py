@@ -72,6 +72,16 @@ class Value:
     def astype(self, dtype: DTypeLike) -> Value:
         return sg.cast(self, dtype)
 
+    def reshape(self, *shape: Any) -> Value:
+        """Takes sizes, or a list of them."""
+        return sg.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    # Hidden from type checkers, which would take a Value for an array.
+    if not TYPE_CHECKING:
+
+        def __array__(self, dtype=None, copy=None):
+            raise TypeError("a Value has no elements until it is run; use stillgraph's functions")
+
     def __repr__(self) -> str:
         return f"<Value {self.type}>"
 
