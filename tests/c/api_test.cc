@@ -50,7 +50,7 @@ class CApi : public ::testing::Test {
     stillgraph_executor_free(executor);
     stillgraph_graph_free(graph);
   }
-  stillgraph_error* Run() {
+  stillgraph_error* RunFeed() {
     return stillgraph_executor_run(executor, graph, &feed, 1, nullptr, 2, results);
   }
 
@@ -81,7 +81,7 @@ TEST_F(CApi, DescribesPlaceholdersAndFetches) {
 }
 
 TEST_F(CApi, ResultsOutliveTheGraphAndTheExecutor) {
-  ASSERT_TRUE(Gives(Run(), 0));
+  ASSERT_TRUE(Gives(RunFeed(), 0));
   stillgraph_executor_free(std::exchange(executor, nullptr));
   stillgraph_graph_free(std::exchange(graph, nullptr));
   EXPECT_EQ(results[0]->version.major, 1);
@@ -115,7 +115,7 @@ TEST_F(CApi, RefusesTensorsThatMakeNoSense) {
   const auto refusal = [&](auto spoil, std::string_view words) {
     const stillgraph_feed sound = feed;
     spoil(feed.tensor);
-    EXPECT_TRUE(Gives(Run(), STILLGRAPH_INVALID_ARGUMENT, words));
+    EXPECT_TRUE(Gives(RunFeed(), STILLGRAPH_INVALID_ARGUMENT, words));
     EXPECT_THAT(results, ElementsAre(nullptr, nullptr));
     feed = sound;
   };
@@ -146,7 +146,7 @@ TEST_F(CApi, RefusesNullsAndWrongNames) {
   EXPECT_TRUE(Gives(run(executor, graph, &feed, 1, &unknown, 1, results), STILLGRAPH_NOT_FOUND,
                     "did you mean \"flat\""));
   feed.name = nullptr;
-  EXPECT_TRUE(Gives(Run(), kInvalid, "the name of feed 0"));
+  EXPECT_TRUE(Gives(RunFeed(), kInvalid, "the name of feed 0"));
   EXPECT_EQ(stillgraph_graph_fetch(nullptr, 0), nullptr);
 }
 
@@ -171,7 +171,7 @@ TEST_F(CApi, HeedsTheDeviceAndTheLimit) {
   EXPECT_EQ(executor, nullptr);
   EXPECT_TRUE(Gives(stillgraph_executor_new("cpu", -1, 0, &executor), kInvalid, "threads"));
   ASSERT_TRUE(Gives(stillgraph_executor_new("cpu", 1, 1, &executor), 0));
-  EXPECT_TRUE(Gives(Run(), STILLGRAPH_RESOURCE_EXHAUSTED, "limit"));
+  EXPECT_TRUE(Gives(RunFeed(), STILLGRAPH_RESOURCE_EXHAUSTED, "limit"));
 }
 
 TEST_F(CApi, ThreadsShareAnExecutor) {

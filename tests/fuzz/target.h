@@ -21,14 +21,15 @@ template <class... Pieces>
 }
 
 // For steps that no accepted input may fail.
-template <class Result>
-auto Must(Result result, std::source_location at = std::source_location::current()) {
-  if constexpr (std::is_same_v<Result, absl::Status>) {
-    if (!result.ok()) Broken(at.file_name(), ":", at.line(), ": ", result.ToString());
-  } else {
-    Must(result.status(), at);
-    return *std::move(result);
-  }
+inline void Must(const absl::Status& status,
+                 std::source_location at = std::source_location::current()) {
+  if (!status.ok()) Broken(at.file_name(), ":", at.line(), ": ", status.ToString());
+}
+
+template <class T>
+T Must(absl::StatusOr<T> result, std::source_location at = std::source_location::current()) {
+  Must(result.status(), at);
+  return *std::move(result);
 }
 
 // Whether a step on the input succeeded. If not, it must have blamed the input, and in words.

@@ -21,6 +21,7 @@ using internal::Quoted;
 // In the order of construction.
 std::vector<std::string_view> NamesOf(const GraphData& graph) {
   std::vector<std::string_view> names;
+  names.reserve(graph.values.size() + graph.aliases.size());
   for (const internal::ValueData& value : graph.values) names.push_back(value.name);
   names.insert(names.end(), graph.aliases.begin(), graph.aliases.end());
   return names;

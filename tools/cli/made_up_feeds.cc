@@ -205,7 +205,7 @@ absl::StatusOr<NamedTensors> CompleteFeeds(
                                  MakeUp(placeholder.type, sizes, fill, uses[index], index)));
       feeds.Add(placeholder.name, std::move(tensor));
     }
-    const absl::Status status = run(feeds);
+    absl::Status status = run(feeds);
     if (status.ok()) return feeds;
     if (missing.empty() || !absl::IsInvalidArgument(status)) return status;
     refusal.Update(status);

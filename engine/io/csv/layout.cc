@@ -148,9 +148,9 @@ class Names {
                      " are both named ", Shown(name));
     }
     constexpr size_t kLongestShown = 200;
-    std::vector<std::string_view> known;
-    for (size_t column = 0; column < header_.extent(); ++column)
-      known.push_back(header_.cells[column].substr(0, kLongestShown));
+    std::vector<std::string_view> known(header_.extent());
+    for (size_t column = 0; column < known.size(); ++column)
+      known[column] = header_.cells[column].substr(0, kLongestShown);
     const bool utf8 = std::ranges::all_of(header_.cells, IsUtf8);
     return Invalid("row ", header_.line, utf8 ? "" : ", which is not UTF-8,", " has no column ",
                    Shown(name), Suggestion(name, known));

@@ -26,7 +26,8 @@ bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
     const char *at = reader.rest().data(), *const end = at + reader.rest().size();
     const char separator = reader.separator();
     for (size_t column = 0; column < width; ++column) {
-      if (column > 0 && (at == end || *at++ != separator)) return false;
+      if (column > 0 && (at == end || *at != separator)) return false;
+      at += column > 0;
       while (at != end && *at == ' ') ++at;
       const auto read = std::from_chars(at, end, static_cast<T*>(elements)[column]);
       if (read.ec != std::errc()) return false;

@@ -125,7 +125,7 @@ absl::Status RowReader::Read(Row& row) {
     }
     if (separator == ' ') SkipPadding();
     if (at_end() || IsLineEnd(rest_.front())) {
-      EndLineAt(rest_.data());
+      EndLineAt(std::to_address(rest_.begin()));
       return absl::OkStatus();
     }
     if (separator != ' ') rest_.remove_prefix(1);

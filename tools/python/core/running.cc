@@ -80,11 +80,11 @@ class Compiled {
       const nb::object argument = arguments[i];
       if (!argument.is_none()) inputs[i] = FeedOf(argument, feeds()[i], dtypes_[i]);
     }
-    Tensors outputs(given.size() > 0 ? given.size() : fetches().size());
+    Tensors outputs(given.empty() ? fetches().size() : given.size());
     for (size_t i = 0; i < given.size(); ++i) {
       if (const nb::object output = given[i]; !output.is_none()) outputs[i] = OutputOf(output);
     }
-    const Tensors before = given.size() > 0 ? outputs : Tensors();
+    const Tensors before = given.empty() ? Tensors() : outputs;
     Check(bound_.Run(inputs, outputs), Stage::kRun);
 
     nb::object results = nb::steal(PyTuple_New(outputs.size()));
