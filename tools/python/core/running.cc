@@ -75,11 +75,13 @@ class Compiled {
 
   // `given` is empty, or has an output or None for each fetch. The last feeds may be left out.
   nb::object Call(const nb::tuple& arguments, const nb::tuple& given) {
-    Tensors inputs(std::max(arguments.size(), feeds().size()));
-    for (size_t i = 0; i < std::min(arguments.size(), feeds().size()); ++i) {
+    Tensors inputs;
+    for (size_t i = 0; i < std::min(arguments.size(), dtypes_.size()); ++i) {
       const nb::object argument = arguments[i];
-      if (!argument.is_none()) inputs[i] = FeedOf(argument, feeds()[i], dtypes_[i]);
+      inputs.push_back(argument.is_none() ? Tensor() : FeedOf(argument, feeds()[i], dtypes_[i]));
     }
+    // The run reports any that are too many.
+    inputs.resize(std::max(arguments.size(), dtypes_.size()));
     Tensors outputs(given.empty() ? fetches().size() : given.size());
     for (size_t i = 0; i < given.size(); ++i) {
       if (const nb::object output = given[i]; !output.is_none()) outputs[i] = OutputOf(output);

@@ -37,12 +37,12 @@ std::shared_ptr<const void> Owner(nb::handle object) {
           }};
 }
 
-// Nothing if it is not a plain array whose memory the engine can read as it is.
-std::optional<Tensor> View(nb::handle object, bool keep_alive) {
-  if (!PyArray_CheckExact(object.ptr())) return std::nullopt;
+// Null if it is not a plain array whose memory the engine can read as it is.
+Tensor View(nb::handle object, bool keep_alive) {
+  if (!PyArray_CheckExact(object.ptr())) return {};
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   const std::optional<DType> dtype = DTypeOf(array);
-  if (!dtype || !PyArray_ISALIGNED(array)) return std::nullopt;
+  if (!dtype || !PyArray_ISALIGNED(array)) return {};
   const Sizes sizes(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
   Sizes strides;
   if (!PyArray_IS_C_CONTIGUOUS(array)) {
@@ -103,26 +103,30 @@ Tensor FromNumber(nb::handle number, DType wanted) {
 }
 
 Tensor Converted(nb::handle object, std::optional<DType> wanted) {
-  if (std::optional<Tensor> view = View(object, /*keep_alive=*/false)) return *std::move(view);
   if (Tensor only = wanted ? FromNumber(object, *wanted) : Tensor(); !only.is_null()) return only;
   const auto number = wanted ? std::optional(static_cast<int>(*wanted)) : std::nullopt;
   return nb::cast<Tensor>(CallPython("stillgraph._tensor", "input_of", object, number));
 }
 
-Tensor Readable(Tensor tensor) {
-  if (tensor.dtype() != DType::kBool) return tensor;
-  return Check(internal::WithPlainBools(std::move(tensor)), Stage::kRun);
+Tensor Readable(const Tensor& tensor) {
+  return Check(internal::WithPlainBools(tensor), Stage::kRun);
 }
 
 }  // namespace
 
+// These two return one variable, since moving Tensors was a quarter of a small call's time.
 Tensor TensorOf(nb::handle object, std::optional<DType> wanted) {
-  return Readable(Converted(object, wanted));
+  Tensor tensor = View(object, /*keep_alive=*/false);
+  if (tensor.is_null()) tensor = Converted(object, wanted);
+  if (tensor.dtype() == DType::kBool) tensor = Readable(tensor);
+  return tensor;
 }
 
 Tensor OutputOf(nb::handle object) {
-  if (std::optional<Tensor> view = View(object, /*keep_alive=*/true)) return *std::move(view);
-  return nb::cast<Tensor>(CallPython("stillgraph._tensor", "output_of", object));
+  Tensor tensor = View(object, /*keep_alive=*/true);
+  if (tensor.is_null())
+    tensor = nb::cast<Tensor>(CallPython("stillgraph._tensor", "output_of", object));
+  return tensor;
 }
 
 nb::object ResultOf(const Tensor& tensor) {
@@ -149,7 +153,10 @@ void BindTensor(nb::module_& module) {
       .def("copy", [](const Tensor& tensor) {
         return CheckWithoutGil(Stage::kRun, [&] { return tensor.Copy(); });
       });
-  module.def("view", [](nb::handle array) { return View(array, /*keep_alive=*/true); });
+  module.def("view", [](nb::handle array) {
+    const Tensor view = View(array, /*keep_alive=*/true);
+    return view.is_null() ? std::nullopt : std::optional(view);
+  });
   module.def("result_of", ResultOf);
 }
 
