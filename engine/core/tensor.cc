@@ -34,11 +34,14 @@ bool StridesFit(DType dtype, const Sizes& sizes, const Sizes& strides) {
 }  // namespace
 
 Tensor& Tensor::operator=(Tensor&& other) noexcept {
+  if (this == &other) return *this;
   data_ = std::exchange(other.data_, nullptr);
-  owner_ = std::exchange(other.owner_, nullptr);
-  accelerator_ = std::exchange(other.accelerator_, nullptr);
-  sizes_ = std::exchange(other.sizes_, {});
-  strides_ = std::exchange(other.strides_, {});
+  owner_ = std::move(other.owner_);
+  accelerator_ = std::move(other.accelerator_);
+  sizes_ = std::move(other.sizes_);
+  strides_ = std::move(other.strides_);
+  other.sizes_.clear();
+  other.strides_.clear();
   element_count_ = std::exchange(other.element_count_, 0);
   room_ = std::exchange(other.room_, 0);
   dtype_ = std::exchange(other.dtype_, DType::kBool);
