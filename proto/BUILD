@@ -18,6 +18,8 @@ cc_library(
     name = "graph",
     srcs = ["stillgraph/proto/graph.pb.cc"],
     hdrs = ["stillgraph/proto/graph.pb.h"],
+    # Another workspace's default may be C++14, which protobuf's headers refuse.
+    copts = ["-std=c++20"],
     includes = ["."],
     visibility = ["//engine/graph:__pkg__"],
     deps = ["@protobuf"],

@@ -24,7 +24,7 @@ def run(*command, cwd=None, **variables):
     done = subprocess.run(
         command, cwd=cwd, env=ENVIRONMENT | variables, capture_output=True, text=True, check=False
     )
-    assert done.returncode == 0, done.stdout + done.stderr[-8000:]
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 

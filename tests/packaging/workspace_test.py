@@ -42,7 +42,10 @@ def test_a_module_is_analysed_against_a_stand_in_registry(tmp_path):
     modules = [ROOT / "MODULE.bazel", built_in / "embedded_tools/MODULE.bazel"]
     registry = write_registry(tmp_path / "registry", modules)
     platforms = shutil.copytree(built_in / "platforms", tmp_path / "platforms")
-    (platforms / "MODULE.bazel").write_text('module(name = "platforms")')
+    (platforms / "MODULE.bazel").write_text("""
+module(name = "platforms")
+use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
+""")
     (project / "MODULE.bazel").write_text(f"""
 bazel_dep(name = "rules_cc", version = "0.0.11")
 bazel_dep(name = "stillgraph")
@@ -54,9 +57,6 @@ git_override(module_name = "stillgraph", commit = "{COMMIT}", remote = "{URL}")
             "--noenable_workspace",
             f"--registry={registry}",
             "--check_direct_dependencies=off",
-        ]
-        options += [
-            f"--{flag}=@local_config_platform//:host" for flag in ("host_platform", "platforms")
         ]
         found = bazel("cquery", *options, "deps(//...)")
     for label in ("//c:c", "//tools:stillgraph", "//:math", "//absl/hash:hash"):
