@@ -128,6 +128,7 @@ def stillgraph_embed(
         srcs = [name + ".embedded.cc"],
         hdrs = [name + ".h"],
         additional_compiler_inputs = [name + ".embedded.binpb"],
+        copts = ["-std=c++20"] + kwargs.pop("copts", []),
         deps = [Label("//:stillgraph")],
         **kwargs
     )
