@@ -61,6 +61,16 @@ Expr KeepDims(Expr reduced, Expr x, AxisSet axes) {
   return reduced.Reshape(shape);
 }
 
+absl::StatusOr<Expr> AlongChannels(Lowering& op, Expr values, Expr x, std::string_view name) {
+  if (values.rank() == 0) return values;
+  const std::string rule = absl::StrCat(name, " must have one element for each channel");
+  if (values.rank() != 1) return Invalid(rule);
+  Shape shape(x.rank() - 1, 1);
+  shape[0] = x.shape()[1];
+  SG_RETURN_IF_ERROR(op.Require(values.shape()[0], Guard::kEqual, shape[0], rule));
+  return values.Reshape(shape);
+}
+
 Expr MeanOf(Expr x, AxisSet axes) {
   // A sum of 64-bit integers could wrap.
   const Expr terms = ByteSize(x.dtype()) == 8 ? x.Cast(kF64) : ForCompute(x);

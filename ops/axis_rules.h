@@ -24,6 +24,10 @@ Dim ReducedCount(Expr x, AxisSet axes);
 // A result of reducing `x`, with the reduced axes back in place as size 1.
 Expr KeepDims(Expr reduced, Expr x, AxisSet axes);
 
+// A value for each channel of `x`, which is [batch, channels, ...], laid out to broadcast against
+// it.
+absl::StatusOr<Expr> AlongChannels(Lowering& op, Expr values, Expr x, std::string_view name);
+
 // As f64, without the reduced axes: the mean, and the sum of squared distances from it.
 Expr MeanOf(Expr x, AxisSet axes);
 Expr SpreadOf(Expr x, AxisSet axes);

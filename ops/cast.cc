@@ -1,5 +1,6 @@
 #include "stillgraph/ops/cast.h"
 
+#include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/ops/operands.h"
 #include "stillgraph/ops/registry.h"
@@ -18,13 +19,29 @@ absl::StatusOr<Outputs> LowerCast(Lowering& op) {
   return op.flag("saturate") ? CastClampingIntegers(x, to) : x.Cast(to);
 }
 
+absl::StatusOr<Outputs> LowerBitCast(Lowering& op) {
+  const Expr x = op.input(0);
+  const DType to = *op.attr<DType>("dtype");
+  if (ByteSize(to) != ByteSize(x.dtype())) return Invalid(to, " does not have the width of x");
+  if (to == DType::kBool && x.dtype() != to) {
+    return Invalid("most bytes are not a bool; convert with Cast");
+  }
+  if (to == x.dtype() || (!IsFloat(to) && !IsFloat(x.dtype()))) return x.Cast(to);
+  return x.Emit(prim::Map{MapFn::kBitCast}, {to, x.shape()});
+}
+
 constexpr AttrDef kRounding{"rounding", AttrKind::kString, false, {"trunc", "nearest_even"}};
 constexpr OpDef kCast{
     "Cast",     {"x"},
     {"result"}, {{"dtype", AttrKind::kDType, true}, kRounding, {"saturate", AttrKind::kBool}},
     LowerCast,  "x [as another dtype](op-rules.md#cast)"};
 
-constexpr const OpDef* kOps[] = {&kCast};
+constexpr OpDef kBitCast{
+    "BitCast",    {"x"},
+    {"result"},   {{"dtype", AttrKind::kDType, true}},
+    LowerBitCast, "The bits of x, read as another `dtype` of the same width, but not as bool"};
+
+constexpr const OpDef* kOps[] = {&kCast, &kBitCast};
 
 }  // namespace
 
@@ -39,6 +56,10 @@ Value Cast(const Operand& x, DType dtype, const CastOptions& options) {
   }
   if (options.saturate) attrs.push_back({"saturate", true});
   return internal::Apply(internal::kCast, {&x}, std::move(attrs))[0];
+}
+
+Value BitCast(const Operand& x, DType dtype) {
+  return internal::Apply(internal::kBitCast, {&x}, {{"dtype", dtype}})[0];
 }
 
 }  // namespace stillgraph

@@ -17,4 +17,7 @@ struct CastOptions {
 // A cast to a float rounds once, to nearest even. In a cast to bool, all but zero is true.
 Value Cast(const Operand& x, DType dtype, const CastOptions& options = {});
 
+// The same bits, read as another dtype of the same width. The result cannot be bool.
+Value BitCast(const Operand& x, DType dtype);
+
 }  // namespace stillgraph

@@ -35,7 +35,8 @@ absl::StatusOr<Outputs> LowerTakeAlongAxis(Lowering& op) {
 absl::StatusOr<Outputs> LowerScatter(Lowering& op) {
   const Expr x = op.input(0);
   const auto fn = op.choice<ScatterFn>("mode");
-  if (fn == ScatterFn::kAdd) SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
+  if (fn == ScatterFn::kAdd || fn == ScatterFn::kMultiply)
+    SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
   SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
   const Shape shape = GatheredShape(x, axis, indices);
@@ -116,7 +117,8 @@ absl::StatusOr<Outputs> LowerNonZero(Lowering& op) {
 }
 
 constexpr AttrDef kCount{"count", AttrKind::kSize, true};
-constexpr AttrDef kMode{"mode", AttrKind::kString, false, {"replace", "add", "min", "max"}};
+constexpr AttrDef kMode{
+    "mode", AttrKind::kString, false, {"replace", "add", "min", "max", "multiply"}};
 
 constexpr OpDef kGather{
     "Gather",
@@ -163,7 +165,7 @@ constexpr OpDef kNonZero{
     "NonZero",
     {"x"},
     {"positions"},
-    {{"symbol", AttrKind::kString}},
+    {kSymbolAttr},
     LowerNonZero,
     "The positions of the elements that are not zero, in row-major order, as i64 [rank, count]. "
     "The count is [a new symbol](op-rules.md#sizes-that-depend-on-values)"};
@@ -208,9 +210,7 @@ Value OneHot(const Operand& indices, const Dim& count, const OneHotOptions& opti
 }
 
 Value NonZero(const Operand& x, const NonZeroOptions& options) {
-  std::vector<internal::Attr> attrs;
-  if (options.symbol) attrs.push_back({"symbol", *options.symbol});
-  return Apply(internal::kNonZero, {&x}, std::move(attrs))[0];
+  return Apply(internal::kNonZero, {&x}, internal::SymbolAttrs(options.symbol))[0];
 }
 
 }  // namespace stillgraph

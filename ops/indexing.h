@@ -25,7 +25,7 @@ struct TakeAlongAxisOptions {
 Value TakeAlongAxis(const Operand& x, const Operand& indices,
                     const TakeAlongAxisOptions& options = {});
 
-enum class ScatterMode { kReplace, kAdd, kMin, kMax };
+enum class ScatterMode { kReplace, kAdd, kMin, kMax, kMultiply };
 
 struct ScatterOptions {
   int64_t axis = 0;

@@ -1,54 +1,43 @@
 #include "stillgraph/ops/layers.h"
 
+#include <limits>
+
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/ops/axis_rules.h"
 #include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/products.h"
 #include "stillgraph/ops/registry.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
-absl::Status RequireFloat(Expr x) {
-  return IsFloat(x.dtype()) ? absl::OkStatus() : Invalid("x must be a float; convert it with Cast");
-}
-
-template <bool kLogarithm>
-absl::StatusOr<Outputs> LowerSoftmax(Lowering& op) {
-  SG_RETURN_IF_ERROR(RequireFloat(op.input(0)));
-  const Expr x = ForCompute(op.input(0));
-  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
+Expr SoftmaxOf(Expr x, int axis, bool logarithm) {
   const AxisSet axes = AxisSet{1} << axis;
   const Expr shifted = x - KeepDims(x.Reduce(ReduceFn::kMax, axes), x, axes);
   const Expr weights = Map(MapFn::kExp, {shifted});
   Expr total = weights.Reduce(ReduceFn::kSum, axes);
-  if (kLogarithm) total = Map(MapFn::kLog, {total});
+  if (logarithm) total = Map(MapFn::kLog, {total});
   total = KeepDims(total.Cast(x.dtype()), x, axes);
-  return (kLogarithm ? shifted - total : weights / total).Cast(op.input(0).dtype());
+  return logarithm ? shifted - total : weights / total;
 }
 
-absl::StatusOr<Outputs> LowerLayerNorm(Lowering& op) {
-  const DType dtype = op.input(0).dtype();
-  SG_RETURN_IF_ERROR(RequireFloat(op.input(0)));
-  const Expr x = ForCompute(op.input(0));
-  SG_ASSIGN_OR_RETURN(const int first, AxisAttr(op, x.rank(), -1));
-  const AxisSet axes = AllAxes(x.rank()) - AllAxes(first);
-  const double epsilon = op.number("epsilon").value_or(LayerNormOptions().epsilon);
-  if (!(epsilon >= 0)) return Invalid("epsilon cannot be negative or NaN");
+template <bool kLogarithm>
+absl::StatusOr<Outputs> LowerSoftmax(Lowering& op) {
+  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
+  return SoftmaxOf(ForCompute(x), axis, kLogarithm).Cast(x.dtype());
+}
 
-  const Expr count = op.FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
-  const Expr deviation = Map(MapFn::kSqrt, {SpreadOf(x, axes) / count + count.Like(epsilon)});
-  const auto for_row = [&](Expr value) { return KeepDims(value.Cast(x.dtype()), x, axes); };
-  Expr result = (x - for_row(MeanOf(x, axes))) * for_row(count.Like(1) / deviation);
-  for (const auto& [input, fn] : {std::pair(1, MapFn::kMultiply), {2, MapFn::kAdd}}) {
-    if (!op.has_input(input)) continue;
-    SG_RETURN_IF_ERROR(CommonDType(op, 0, input).status());
-    SG_ASSIGN_OR_RETURN(Expr term, InputAs(op, input, x.dtype()));
-    SG_ASSIGN_OR_RETURN(term, op.Broadcast(term, x.shape(), op.input_name(input)));
-    result = Map(fn, {result, term});
-  }
-  return result.Cast(dtype);
+absl::Span<const Dim> BatchOf(Expr x) { return absl::MakeConstSpan(x.shape()).first(x.rank() - 2); }
+
+absl::StatusOr<Expr> CheckedProduct(Lowering& op, Expr x, Expr y, std::string rule) {
+  SG_RETURN_IF_ERROR(
+      op.Require(x.shape().back(), Guard::kEqual, y.shape()[y.rank() - 2], std::move(rule)));
+  SG_RETURN_IF_ERROR(op.RequireBroadcast(BatchOf(x), BatchOf(y)));
+  return MatrixProduct(x, y);
 }
 
 absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
@@ -57,29 +46,73 @@ absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
   if (op.input(0).rank() == 0 || op.input(1).rank() == 0) {
     return Invalid("neither input may have rank 0; use Multiply");
   }
-  // The low bits of a product of integers do not depend on how wide it is.
-  const DType wide = IsInteger(dtype) && ByteSize(dtype) < 4 ? DType::kI32 : ComputeDType(dtype);
-  Expr x = op.input(0).Cast(wide), y = op.input(1).Cast(wide);
+  Expr x = ForProduct(op.input(0)), y = ForProduct(op.input(1));
   if (x.rank() == 1) x = x.Reshape({1, x.shape()[0]});
   if (y.rank() == 1) y = y.Reshape({y.shape()[0], 1});
-  const Dim rows = x.shape()[x.rank() - 2], depth = x.shape().back(), columns = y.shape().back();
-  SG_RETURN_IF_ERROR(op.Require(depth, Guard::kEqual, y.shape()[y.rank() - 2],
-                                "x must have a column for each row of y"));
-  const Shape batches[] = {{x.shape().begin(), x.shape().end() - 2},
-                           {y.shape().begin(), y.shape().end() - 2}};
-  SG_RETURN_IF_ERROR(op.RequireBroadcast(batches[0], batches[1]));
-  Shape shape = CommonShape(batches);
-  const auto batch_of = [&](const Dim& height, const Dim& width) {
-    Shape whole = shape;
-    whole.insert(whole.end(), {height, width});
-    return whole;
-  };
-  const Expr product = x.BroadcastTo(batch_of(rows, depth))
-                           .Emit(prim::MatMul{}, {wide, batch_of(rows, columns)},
-                                 {y.BroadcastTo(batch_of(y.shape()[y.rank() - 2], columns))});
-  if (op.input(0).rank() > 1) shape.push_back(rows);
-  if (op.input(1).rank() > 1) shape.push_back(columns);
+  SG_ASSIGN_OR_RETURN(const Expr product,
+                      CheckedProduct(op, x, y, "x must have a column for each row of y"));
+  Shape shape = product.shape();
+  if (op.input(0).rank() == 1) shape.erase(shape.end() - 2);
+  if (op.input(1).rank() == 1) shape.pop_back();
   return product.Reshape(shape).Cast(dtype);
+}
+
+// Where `x` has more heads than `y`, the rows of those that share one are a single matrix.
+absl::StatusOr<Expr> ProductByHeads(Lowering& op, Expr x, Expr y, std::string rule) {
+  const auto heads_of = [](Expr z) { return z.rank() > 2 ? z.shape()[z.rank() - 3] : Dim(1); };
+  const Dim heads = heads_of(x), shared = heads_of(y), rows = x.shape()[x.rank() - 2];
+  if (heads == shared || heads == 1 || shared == 1)
+    return CheckedProduct(op, x, y, std::move(rule));
+  const std::string divides = "the query's heads must be a multiple of those of key and value";
+  SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, shared, divides));
+  SG_RETURN_IF_ERROR(op.Require(heads / shared * shared, Guard::kEqual, heads, divides));
+  const auto regrouped = [](Expr z, const Dim& count, const Dim& height) {
+    Shape shape = z.shape();
+    shape[z.rank() - 3] = count;
+    shape[z.rank() - 2] = height;
+    return z.Reshape(shape);
+  };
+  SG_ASSIGN_OR_RETURN(
+      const Expr product,
+      CheckedProduct(op, regrouped(x, shared, heads / shared * rows), y, std::move(rule)));
+  return regrouped(product, heads, rows);
+}
+
+absl::StatusOr<Outputs> LowerAttention(Lowering& op) {
+  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  const DType dtype = op.input(0).dtype();
+  Expr inputs[3];
+  for (int i = 0; i < 3; ++i) {
+    if (op.input(i).rank() < 2) return Invalid(op.input_name(i), " must have rank 2 or more");
+    SG_ASSIGN_OR_RETURN(inputs[i], InputInto(op, i, dtype));
+    inputs[i] = ForCompute(inputs[i]);
+  }
+  const auto& [query, key, value] = inputs;
+  SG_ASSIGN_OR_RETURN(Expr scores,
+                      ProductByHeads(op, query, key.MoveAxis(key.rank() - 1, key.rank() - 2),
+                                     "query and key must have the same depth"));
+  const Expr depth = op.FromDims({query.shape().back()}, {}).Cast(scores.dtype());
+  const std::optional<double> scale = op.number("scale");
+  scores = scores * (scale ? depth.Like(*scale) : depth.Like(1) / Map(MapFn::kSqrt, {depth}));
+
+  const Expr hidden = scores.Like(-std::numeric_limits<double>::infinity());
+  if (op.has_input(3)) {
+    SG_ASSIGN_OR_RETURN(const Expr mask, op.Broadcast(op.input(3), scores.shape(), "mask"));
+    if (mask.dtype() != DType::kBool && mask.dtype() != dtype) {
+      return Invalid("mask must be bool or ", dtype);
+    }
+    scores = mask.dtype() == dtype ? scores + ForCompute(op.input(3)).BroadcastTo(scores.shape())
+                                   : Select(mask, scores, hidden);
+  }
+  if (op.flag("causal")) {
+    const Dim queries = scores.shape()[scores.rank() - 2], keys = scores.shape().back();
+    const Expr last_seen = op.Iota(queries) + op.FromDims({keys - queries}, {});
+    scores = Select(op.Iota(keys) <= last_seen.Reshape({queries, 1}), scores, hidden);
+  }
+  SG_ASSIGN_OR_RETURN(const Expr result,
+                      ProductByHeads(op, SoftmaxOf(scores, scores.rank() - 1, false), value,
+                                     "key and value must have the same length"));
+  return result.Cast(dtype);
 }
 
 constexpr OpDef kMatMul = BinaryOp("MatMul", LowerMatMul,
@@ -96,16 +129,24 @@ constexpr OpDef kLogSoftmax{
     "LogSoftmax",       {"x"},
     {"result"},         {kAxisAttr},
     LowerSoftmax<true>, "The logarithm of `Softmax`, without its underflow"};
-constexpr OpDef kLayerNorm{"LayerNorm",
-                           {"x", "scale", "bias"},
-                           {"result"},
-                           {kAxisAttr, {"epsilon", AttrKind::kFloat}},
-                           LowerLayerNorm,
-                           "(x - mean) / sqrt(variance + `epsilon` (1e-5)) * scale + bias, over "
-                           "the axes from `axis` (-1) on",
-                           2};
+constexpr OpDef kEinsum{
+    .name = "Einsum",
+    .inputs = {"operands"},
+    .outputs = {"result"},
+    .attrs = {{"equation", AttrKind::kString, true}},
+    .lower = LowerEinsum,
+    .doc = "Sums of products by an `equation` such as `bij,bjk->bik`, as in NumPy. Integers wrap",
+    .variadic = true};
+constexpr OpDef kAttention{
+    "Attention",
+    {"query", "key", "value", "mask"},
+    {"result"},
+    {{"scale", AttrKind::kFloat}, {"causal", AttrKind::kBool}},
+    LowerAttention,
+    "[Scaled dot-product attention](op-rules.md#attention) on floats [..., heads, length, depth]",
+    1};
 
-constexpr const OpDef* kOps[] = {&kMatMul, &kSoftmax, &kLogSoftmax, &kLayerNorm};
+constexpr const OpDef* kOps[] = {&kMatMul, &kEinsum, &kSoftmax, &kLogSoftmax, &kAttention};
 
 }  // namespace
 
@@ -125,10 +166,15 @@ Value LogSoftmax(const Operand& x, const SoftmaxOptions& options) {
   return Apply(internal::kLogSoftmax, {&x}, {{"axis", options.axis}})[0];
 }
 
-Value LayerNorm(const Operand& x, const Operand& scale, const Operand& bias,
-                const LayerNormOptions& options) {
-  return Apply(internal::kLayerNorm, {&x, &scale, &bias},
-               {{"axis", options.axis}, {"epsilon", options.epsilon}})[0];
+Value Einsum(std::string_view equation, const Operands& operands) {
+  return ApplyToAll(internal::kEinsum, operands, {{"equation", std::string(equation)}})[0];
+}
+
+Value Attention(const Operand& query, const Operand& key, const Operand& value, const Operand& mask,
+                const AttentionOptions& options) {
+  std::vector<internal::Attr> attrs = internal::Flags({{"causal", options.causal}});
+  if (options.scale) attrs.push_back({"scale", *options.scale});
+  return Apply(internal::kAttention, {&query, &key, &value, &mask}, std::move(attrs))[0];
 }
 
 }  // namespace stillgraph

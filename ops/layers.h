@@ -1,8 +1,9 @@
-// What small models are made of. Their activations are in math.h.
+// Products, and the layers that are made of them. Activations are in math.h.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "stillgraph/engine/graph/builder.h"
 
@@ -21,14 +22,21 @@ struct SoftmaxOptions {
 Value Softmax(const Operand& x, const SoftmaxOptions& options = {});
 Value LogSoftmax(const Operand& x, const SoftmaxOptions& options = {});
 
-struct LayerNormOptions {
-  // The mean and variance are over this axis and all later ones.
-  int64_t axis = -1;
-  double epsilon = 1e-5;
+// Sums of products, as NumPy's: `Einsum("bij,bjk->bik", {x, y})`. The operands have one dtype, and
+// are multiplied from left to right.
+Value Einsum(std::string_view equation, const Operands& operands);
+
+struct AttentionOptions {
+  // By default, one over the root of the depth.
+  std::optional<double> scale;
+  // The last query sees every key, and each query before it one key fewer.
+  bool causal = false;
 };
 
-// (x - mean) / sqrt(variance + epsilon) * scale + bias, for floats.
-Value LayerNorm(const Operand& x, const Operand& scale = std::nullopt,
-                const Operand& bias = std::nullopt, const LayerNormOptions& options = {});
+// Softmax(query key' * scale + mask) value, for floats [..., heads, length, depth]. Key and value
+// may have fewer heads, each of which then serves a run of the query's. A bool mask is true where a
+// query may look.
+Value Attention(const Operand& query, const Operand& key, const Operand& value,
+                const Operand& mask = std::nullopt, const AttentionOptions& options = {});
 
 }  // namespace stillgraph

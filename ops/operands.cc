@@ -48,6 +48,11 @@ absl::Status RequireNumeric(DType dtype) {
   return Invalid("there is no arithmetic on bool; convert it with Cast");
 }
 
+absl::Status RequireFloat(Lowering& op, int index) {
+  if (IsFloat(op.input(index).dtype())) return absl::OkStatus();
+  return Invalid(op.input_name(index), " must be a float; convert it with Cast");
+}
+
 absl::StatusOr<DType> ArithmeticDType(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const DType dtype, CommonDType(op, 0, 1));
   for (const int i : {0, 1}) {

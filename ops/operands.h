@@ -27,6 +27,7 @@ absl::StatusOr<Expr> InputAs(Lowering& op, int index, DType dtype);
 absl::StatusOr<Expr> InputInto(Lowering& op, int index, DType dtype);
 
 absl::Status RequireNumeric(DType dtype);
+absl::Status RequireFloat(Lowering& op, int index);
 
 // The dtype of arithmetic on two inputs, which must broadcast.
 absl::StatusOr<DType> ArithmeticDType(Lowering& op);

@@ -20,6 +20,15 @@ absl::Span<const OpFamily> OpFamilies() {
        "Absent `axes` mean all, and empty ones none. `keepdims` leaves each reduced axis with size "
        "1."},
       {"Layers", "layers.h", LayerOps, "The result keeps the dtype."},
+      {"Normalisation", "normalisation.h", NormalisationOps,
+       "For floats. `epsilon` (1e-5) is added under the root. The result is multiplied by scale, "
+       "and bias is added."},
+      {"Convolution", "convolution.h", ConvolutionOps,
+       "x is [batch, channels, ...], with any number of [axes that slide](op-rules.md#windows)."},
+      {"Pooling", "pooling.h", PoolingOps, "Over [sliding windows](op-rules.md#windows)."},
+      {"Resizing", "resize.h", ResizeOps, "[Samples](op-rules.md#resizing) between the elements."},
+      {"Boxes", "boxes.h", BoxOps, "A box is two opposite corners, in four floats."},
+      {"Control", "control.h", ControlOps, "For every dtype. A condition is bool."},
       {"Shapes", "shape.h", ShapeOps,
        "For every dtype. Where strides can express the result, nothing is copied."},
       {"Pieces", "pieces.h", PieceOps, "For every dtype. Slices are not copied."},

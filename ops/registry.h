@@ -7,15 +7,21 @@
 namespace stillgraph::internal {
 
 OpRegistry ArithmeticOps();
+OpRegistry BoxOps();
 OpRegistry CastOps();
 OpRegistry ComparisonOps();
+OpRegistry ControlOps();
+OpRegistry ConvolutionOps();
 OpRegistry ImageOps();
 OpRegistry IndexingOps();
 OpRegistry LayerOps();
 OpRegistry LogicOps();
 OpRegistry MathOps();
+OpRegistry NormalisationOps();
 OpRegistry PieceOps();
+OpRegistry PoolingOps();
 OpRegistry ReductionOps();
+OpRegistry ResizeOps();
 OpRegistry SearchOps();
 OpRegistry ShapeOps();
 OpRegistry SortingOps();

@@ -11,9 +11,8 @@ namespace stillgraph {
 namespace internal {
 namespace {
 
-absl::StatusOr<Outputs> LowerReshape(Lowering& op) {
+absl::StatusOr<Outputs> Reshaped(Lowering& op, Shape shape) {
   const Expr x = op.input(0);
-  SG_ASSIGN_OR_RETURN(Shape shape, RequestedShape(op, 1));
   const std::string subject = "cannot reshape to " + FormatShape(shape) + ": ";
   Dim* inferred = nullptr;
   for (Dim& dim : shape) {
@@ -35,15 +34,18 @@ absl::StatusOr<Outputs> LowerReshape(Lowering& op) {
   return x.Reshape(shape);
 }
 
+absl::StatusOr<Outputs> LowerReshape(Lowering& op) { return WithRequestedShape(op, Reshaped); }
+
 absl::StatusOr<Outputs> LowerShape(Lowering& op) {
   const Shape& shape = op.input(0).shape();
   return op.FromDims({shape.begin(), shape.end()}, {shape.size()});
 }
 
 absl::StatusOr<Outputs> LowerBroadcastTo(Lowering& op) {
-  SG_ASSIGN_OR_RETURN(const Shape shape, RequestedShape(op, 1));
-  SG_RETURN_IF_ERROR(CheckType({op.input(0).dtype(), shape}));
-  return op.Broadcast(op.input(0), shape, "x");
+  return WithRequestedShape(op, [](Lowering& op, Shape shape) -> absl::StatusOr<Outputs> {
+    SG_RETURN_IF_ERROR(CheckType({op.input(0).dtype(), shape}));
+    return op.Broadcast(op.input(0), shape, "x");
+  });
 }
 
 absl::StatusOr<Outputs> LowerTranspose(Lowering& op) {
@@ -99,7 +101,7 @@ constexpr OpDef kShape{"Shape", {"x"},      {"sizes"},
 constexpr OpDef kReshape{"Reshape",
                          {"x", "shape"},
                          {"result"},
-                         {kShapeAttr},
+                         {kShapeAttr, kSymbolAttr},
                          LowerReshape,
                          "The same elements in [another shape](op-rules.md#shapes). One size may "
                          "be -1; 0 is a size. In C++, `ReshapeTo` takes the input",
@@ -107,9 +109,10 @@ constexpr OpDef kReshape{"Reshape",
 constexpr OpDef kBroadcastTo{"BroadcastTo",
                              {"x", "shape"},
                              {"result"},
-                             {kShapeAttr},
+                             {kShapeAttr, kSymbolAttr},
                              LowerBroadcastTo,
-                             "x repeated along new leading axes and those of size 1",
+                             "x repeated along new leading axes and those of size 1. In C++, "
+                             "`BroadcastToSizes` takes the input",
                              1};
 constexpr OpDef kTranspose{"Transpose",    {"x"},
                            {"result"},     {kAxesAttr},
@@ -144,14 +147,18 @@ Value Reshape(const Operand& x, const Shape& shape) {
   return Apply(internal::kReshape, {&x}, {internal::SizesAttr("shape", shape)})[0];
 }
 
-Value ReshapeTo(const Operand& x, const Operand& sizes) {
-  return Apply(internal::kReshape, {&x, &sizes})[0];
+Value ReshapeTo(const Operand& x, const Operand& sizes, const SizesOptions& options) {
+  return Apply(internal::kReshape, {&x, &sizes}, internal::SymbolAttrs(options.symbol))[0];
 }
 
 Value ShapeOf(const Operand& x) { return Apply(internal::kShape, {&x})[0]; }
 
 Value BroadcastTo(const Operand& x, const Shape& shape) {
   return Apply(internal::kBroadcastTo, {&x}, {internal::SizesAttr("shape", shape)})[0];
+}
+
+Value BroadcastToSizes(const Operand& x, const Operand& sizes, const SizesOptions& options) {
+  return Apply(internal::kBroadcastTo, {&x, &sizes}, internal::SymbolAttrs(options.symbol))[0];
 }
 
 Value Transpose(const Operand& x) { return Apply(internal::kTranspose, {&x})[0]; }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <source_location>
+#include <string>
 #include <vector>
 
 #include "stillgraph/engine/graph/builder.h"
@@ -14,14 +15,23 @@ namespace stillgraph {
 // 0 is a size. Symbols are those of the placeholders: `Reshape(x, {Dim("rows") * 3})`.
 Value Reshape(const Operand& x, const Shape& shape);
 
-// The same, with the sizes in a rank-1 integer Value that is made from constants and ShapeOf.
-Value ReshapeTo(const Operand& x, const Operand& sizes);
+struct SizesOptions {
+  // The result's sizes are the symbols `<symbol>.0`, `<symbol>.1` and so on, unless they are
+  // numbers. By default they get symbols only if they must, under a name that is made up.
+  std::optional<std::string> symbol;
+};
+
+// The same, with the sizes in a rank-1 integer Value. If that is made from constants and ShapeOf,
+// it folds away. If it depends on a feed's values, only an Executor can run the graph.
+Value ReshapeTo(const Operand& x, const Operand& sizes, const SizesOptions& options = {});
 
 // The sizes of `x`, as i64[rank]. In a graph file the op is "Shape".
 Value ShapeOf(const Operand& x);
 
 // Repeats `x` along new leading axes, and along those of size 1.
 Value BroadcastTo(const Operand& x, const Shape& shape);
+// The same, with the sizes as in ReshapeTo.
+Value BroadcastToSizes(const Operand& x, const Operand& sizes, const SizesOptions& options = {});
 
 // The result's axis i is `axes[i]`. Without them, the axes are reversed.
 Value Transpose(const Operand& x);

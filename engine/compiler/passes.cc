@@ -294,7 +294,7 @@ class PassMaker {
     AddCall(id, {std::move(x), std::move(y)});
   }
 
-  // Scan, Sort, Search and Positions.
+  // Scan, Sort, Search, Positions and Suppress.
   void Add(PrimitiveId id, const auto&) {
     std::vector<Call::Operand> inputs;
     for (const PrimitiveId input : at(id).inputs) inputs.push_back(AsDense(input));

@@ -75,7 +75,9 @@ Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
   for (const ValueId value : values) need(value);
   for (size_t node = graph.nodes.size(); node-- > 0;) {
     if (!needed.nodes[node]) continue;
-    for (const ValueId input : graph.nodes[node].inputs) need(input);
+    for (int i = 0; const ValueId input : graph.nodes[node].inputs) {
+      if (i++ != graph.nodes[node].unused) need(input);
+    }
     for (const std::string& symbol : graph.nodes[node].symbols) {
       if (const int source = graph.symbols.at(symbol).node; source >= 0)
         needed.nodes[source] = true;

@@ -1,69 +1,194 @@
 #include "stillgraph/engine/compiler/specialise.h"
 
+#include <algorithm>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "stillgraph/engine/compiler/program.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/assembler.h"
 
 namespace stillgraph::internal {
 namespace {
 
-PlaceholderInfo Specialised(PlaceholderInfo placeholder, const Bindings& sizes) {
-  placeholder.type.shape = Substitute(placeholder.type.shape, sizes);
-  // A default of another size is not in use, or the sizes would not have been bound.
-  if (Bindings ignored; !MatchType(placeholder.type, placeholder.default_value, ignored).ok()) {
-    placeholder.default_value = {};
-  }
-  return placeholder;
-}
+// Replays every node that it can, and only then asks which of the others the fetches need. So one
+// answer lets all that follows from it fold, and a branch that is not taken raises no question.
+class Replay {
+ public:
+  Replay(const GraphData& source, const Specialisation& known)
+      : source_(source),
+        known_(known),
+        meanings_(known.sizes.begin(), known.sizes.end()),
+        copies_(source.values.size(), kPoisoned) {}
 
-Node Specialised(const Node& node, absl::Span<const ValueId> copies, const Bindings& sizes) {
-  Node copy{node.op, node.inputs, node.attrs, node.place};
-  for (ValueId& input : copy.inputs) input = input == kOmitted ? kOmitted : copies[input];
-  for (Attr& attr : copy.attrs) {
-    if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
-      for (Dim& dim : *dims) dim = Substitute(dim, sizes);
+  void CopyAll(const Needed& needed, const std::optional<std::vector<std::string>>& feeds) {
+    absl::flat_hash_set<std::string_view> fed;
+    if (feeds) fed.insert(feeds->begin(), feeds->end());
+    for (ValueId id = 0; id < copies_.size(); ++id) {
+      const ValueData& value = source_.values[id];
+      if (value.placeholder >= 0) {
+        const PlaceholderInfo& placeholder = source_.placeholders[value.placeholder];
+        const bool is_fixed = feeds && !fed.contains(placeholder.name) &&
+                              !placeholder.default_value.is_null() &&
+                              placeholder.default_value.type() == placeholder.type;
+        copies_[id] = is_fixed ? assembler_.AddConstant(placeholder.default_value, "")
+                               : assembler_.AddPlaceholder(Sized(placeholder), "");
+      } else if (value.scalar) {
+        copies_[id] = assembler_.AddScalar(*value.scalar);
+      } else if (value.node < 0) {
+        copies_[id] = assembler_.AddConstant(source_.primitives[value.primitive].known, "");
+      } else if (needed.nodes[value.node] && source_.nodes[value.node].outputs[0] == id) {
+        CopyNode(value.node);
+      }
+      assembler_.AddName(value.name, copies_[id], "");
+    }
+    for (const std::string& alias : source_.aliases) {
+      assembler_.AddName(alias, copies_[source_.by_name.at(alias)], "");
     }
   }
-  return copy;
-}
+
+  absl::StatusOr<Specialised> Finish(absl::Span<const ValueId> fetches) {
+    std::vector<bool> missed(source_.nodes.size());
+    const auto need = [&](ValueId id) {
+      if (id != kOmitted && copies_[id] < 0) missed[source_.values[id].node] = true;
+    };
+    std::ranges::for_each(fetches, need);
+    std::vector<Question> questions;
+    for (int index = static_cast<int>(missed.size()); index-- > 0;) {
+      if (!missed[index]) continue;
+      const Node& node = source_.nodes[index];
+      if (waiting_.contains(index)) {
+        questions.push_back({index, source_.values[node.inputs[node.deciding]].name});
+      }
+      if (node.op->chooses) {
+        need(node.inputs[sides_[index]]);
+        continue;
+      }
+      std::ranges::for_each(node.inputs, need);
+      for (const std::string& symbol : node.symbols) need(SourceOf(symbol));
+    }
+    for (const auto& [index, error] : failures_) {
+      if (missed[index]) assembler_.Fail("", error);
+    }
+    SG_RETURN_IF_ERROR(assembler_.status());
+    std::ranges::reverse(questions);
+    return Specialised{assembler_.Snapshot(), std::move(questions)};
+  }
+
+ private:
+  PlaceholderInfo Sized(PlaceholderInfo placeholder) const {
+    placeholder.type.shape = Substitute(placeholder.type.shape, known_.sizes);
+    // A default of another size is not in use, or the sizes would not have been bound.
+    if (Bindings ignored; !MatchType(placeholder.type, placeholder.default_value, ignored).ok()) {
+      placeholder.default_value = {};
+    }
+    return placeholder;
+  }
+
+  // The result of the node that binds it, if one does.
+  ValueId SourceOf(const std::string& symbol) const {
+    const int node = source_.symbols.at(symbol).node;
+    return node < 0 ? kOmitted : source_.nodes[node].outputs[0];
+  }
+
+  const Primitive& PrimitiveOf(ValueId copy) const {
+    return assembler_.data().primitives[assembler_.data().values[copy].primitive];
+  }
+
+  // A copy of the input whose elements are known, or kPoisoned.
+  ValueId Decided(int index, int input) {
+    const ValueId original = source_.nodes[index].inputs[input];
+    if (const auto answer = known_.answers.find(index); answer != known_.answers.end()) {
+      const TensorType& type = source_.TypeOf(original);
+      return assembler_.AddConstant(TensorFrom([&](int64_t i) { return answer->second[i]; },
+                                               type.dtype, *Evaluate(type.shape, {})),
+                                    "");
+    }
+    const ValueId copy = copies_[original];
+    if (copy < 0 || PrimitiveOf(copy).is_known()) return copy;
+    waiting_.insert(index);
+    return kPoisoned;
+  }
+
+  void CopyNode(int index) {
+    const Node& node = source_.nodes[index];
+    node.op->chooses ? CopyChoice(index) : CopyOperation(index);
+    const ValueId result = node.outputs[0];
+    if (!node.is_open() || node.any_rank || copies_[result] < 0) return;
+    const Shape &open = source_.TypeOf(result).shape,
+                &closed = PrimitiveOf(copies_[result]).type.shape;
+    for (size_t axis = 0; axis < open.size(); ++axis) {
+      const std::string symbol(open[axis].symbol().value_or(""));
+      if (!symbol.empty() && SourceOf(symbol) == result) meanings_[symbol] = closed[axis];
+    }
+  }
+
+  void CopyChoice(int index) {
+    const Node& node = source_.nodes[index];
+    int& side = sides_[index] = 0;
+    if (node.is_open()) {
+      const ValueId condition = Decided(index, 0);
+      if (condition < 0) return;
+      side = ElementAt<bool>(PrimitiveOf(condition).known, 0) ? 1 : 2;
+    } else {
+      side = node.unused == 1 ? 2 : 1;
+    }
+    const std::optional<Scalar>& scalar = source_.values[node.inputs[side]].scalar;
+    const DType dtype = source_.TypeOf(node.outputs[0]).dtype;
+    copies_[node.outputs[0]] = scalar ? assembler_.AddConstant(TensorFrom(*scalar, dtype), "")
+                                      : copies_[node.inputs[side]];
+  }
+
+  void CopyOperation(int index) {
+    const Node& node = source_.nodes[index];
+    Node copy{node.op, node.inputs, node.attrs, node.place};
+    const auto copy_of = [&](ValueId id) { return id == kOmitted ? kOmitted : copies_[id]; };
+    for (ValueId& input : copy.inputs) input = copy_of(input);
+    if (node.is_open()) {
+      copy.inputs[node.deciding] = Decided(index, node.deciding);
+      std::erase_if(copy.attrs, [](const Attr& attr) { return attr.name == "symbol"; });
+    }
+    const auto is_missing = [&](const std::string& symbol) {
+      return copy_of(SourceOf(symbol)) == kPoisoned;
+    };
+    if (std::ranges::count(copy.inputs, kPoisoned) > 0 ||
+        std::ranges::any_of(node.symbols, is_missing)) {
+      return;
+    }
+    for (Attr& attr : copy.attrs) {
+      if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
+        for (Dim& dim : *dims) dim = Replace(dim, meanings_);
+      }
+    }
+    const absl::Status status = assembler_.Attempt([&] {
+      const auto outputs =
+          assembler_.AddNode(std::move(copy), source_.values[node.outputs[0]].name);
+      for (size_t i = 0; i < outputs.size(); ++i) copies_[node.outputs[i]] = outputs[i];
+    });
+    if (!status.ok()) failures_.emplace_back(index, status);
+  }
+
+  const GraphData& source_;
+  const Specialisation& known_;
+  Assembler assembler_;
+  DimMap meanings_;
+  std::vector<ValueId> copies_;
+  absl::flat_hash_set<int> waiting_;     // Open nodes whose deciding input could be computed.
+  absl::flat_hash_map<int, int> sides_;  // For each If, the input that its result waits for.
+  std::vector<std::pair<int, absl::Status>> failures_;
+};
 
 }  // namespace
 
-absl::StatusOr<Graph> Specialise(const Graph& graph, absl::Span<const std::string> fetches,
-                                 const Bindings& sizes) {
+absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const ValueId> fetches,
+                                       const std::optional<std::vector<std::string>>& feeds,
+                                       const Specialisation& known) {
   const GraphData& source = *GraphAccess::Data(graph);
-  std::vector<ValueId> fetched;
-  for (const std::string& name : fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), source.Find(name, "fetch"));
-  }
-  const Needed needed = FindNeeded(source, fetched);
-
-  Assembler assembler;
-  std::vector<ValueId> copies(source.values.size(), kPoisoned);
-  for (ValueId id = 0; id < copies.size(); ++id) {
-    const ValueData& value = source.values[id];
-    if (value.placeholder >= 0) {
-      copies[id] =
-          assembler.AddPlaceholder(Specialised(source.placeholders[value.placeholder], sizes), "");
-    } else if (value.scalar) {
-      copies[id] = assembler.AddScalar(*value.scalar);
-    } else if (value.node < 0) {
-      copies[id] = assembler.AddConstant(source.primitives[value.primitive].known, "");
-    } else if (const Node& node = source.nodes[value.node];
-               needed.nodes[value.node] && node.outputs[0] == id) {
-      const auto outputs = assembler.AddNode(Specialised(node, copies, sizes), value.name);
-      for (size_t i = 0; i < outputs.size(); ++i) copies[node.outputs[i]] = outputs[i];
-    }
-    assembler.AddName(value.name, copies[id], "");
-  }
-  for (const std::string& alias : source.aliases) {
-    assembler.AddName(alias, copies[source.by_name.at(alias)], "");
-  }
-  SG_RETURN_IF_ERROR(assembler.status());
-  return assembler.Snapshot();
+  Replay replay(source, known);
+  replay.CopyAll(FindNeeded(source, fetches), feeds);
+  return replay.Finish(fetches);
 }
 
 }  // namespace stillgraph::internal

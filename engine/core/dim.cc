@@ -116,6 +116,48 @@ std::optional<Dim> MergedMinimum(const Dim& dim, int64_t cap) {
   return std::nullopt;
 }
 
+Dim Rewritten(const Dim& dim, const auto& meanings) {
+  if (!DimAlgebra::IsValid(dim)) return dim;
+  Dim sum = DimAlgebra::Constant(dim);
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    Dim product = term.coefficient;
+    for (const DimFactor& factor : term.factors) {
+      if (factor.kind != DimFactor::kSymbol) {
+        const Dim a = Rewritten(factor.left, meanings), b = Rewritten(factor.right, meanings);
+        product = product * (factor.kind == DimFactor::kQuotient ? a / b : MinOf(a, b));
+      } else {
+        const auto found = meanings.find(factor.symbol);
+        product = product * (found == meanings.end() ? Dim(factor.symbol) : Dim(found->second));
+      }
+    }
+    sum = sum + product;
+  }
+  return sum;
+}
+
+// The search branches at each minimum, so it has only so many `tries`.
+bool ProveNonNegative(const Dim& dim, int& tries) {
+  if (!DimAlgebra::IsValid(dim) || --tries < 0) return false;
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    const DimFactor& first = term.factors[0];
+    if (term.factors.size() > 1 || first.kind != DimFactor::kMinimum) continue;
+    const Dim rest = dim - DimAlgebra::FromTerms({term});
+    const auto holds_with = [&](const Dim& side) {
+      return ProveNonNegative(rest + side * term.coefficient, tries);
+    };
+    // A minimum is one of its sides, and is above neither.
+    return term.coefficient < 0 ? holds_with(first.left) || holds_with(first.right)
+                                : holds_with(first.left) && holds_with(first.right);
+  }
+  const auto is_size = [&](const DimFactor& factor) {
+    return factor.kind == DimFactor::kSymbol ||
+           (ProveNonNegative(factor.left, tries) && ProveNonNegative(factor.right, tries));
+  };
+  return std::ranges::all_of(AllTerms(dim), [&](const DimTerm& term) {
+    return term.coefficient > 0 && std::ranges::all_of(term.factors, is_size);
+  });
+}
+
 }  // namespace
 
 absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
@@ -200,23 +242,13 @@ std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
   return sum;
 }
 
-Dim Substitute(const Dim& dim, const Bindings& bindings) {
-  if (!DimAlgebra::IsValid(dim)) return dim;
-  Dim sum = DimAlgebra::Constant(dim);
-  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
-    Dim product = term.coefficient;
-    for (const DimFactor& factor : term.factors) {
-      if (factor.kind != DimFactor::kSymbol) {
-        const Dim a = Substitute(factor.left, bindings), b = Substitute(factor.right, bindings);
-        product = product * (factor.kind == DimFactor::kQuotient ? a / b : MinOf(a, b));
-      } else {
-        const auto found = bindings.find(factor.symbol);
-        product = product * (found == bindings.end() ? Dim(factor.symbol) : Dim(found->second));
-      }
-    }
-    sum = sum + product;
-  }
-  return sum;
+Dim Substitute(const Dim& dim, const Bindings& bindings) { return Rewritten(dim, bindings); }
+
+Dim Replace(const Dim& dim, const DimMap& meanings) { return Rewritten(dim, meanings); }
+
+bool IsNonNegative(const Dim& dim) {
+  int tries = 64;
+  return ProveNonNegative(dim, tries);
 }
 
 std::vector<std::string> SymbolsOf(const Dim& dim) {

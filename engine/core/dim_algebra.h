@@ -48,6 +48,13 @@ std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings);
 // Replaces the symbols that are bound, and keeps the others.
 Dim Substitute(const Dim& dim, const Bindings& bindings);
 
+// The same, for symbols that stand for other Dims.
+using DimMap = absl::flat_hash_map<std::string, Dim>;
+Dim Replace(const Dim& dim, const DimMap& meanings);
+
+// True if its form shows that it is 0 or more whenever its symbols are, as sizes are.
+bool IsNonNegative(const Dim& dim);
+
 // May hold repeats.
 std::vector<std::string> SymbolsOf(const Dim& dim);
 

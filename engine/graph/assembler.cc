@@ -151,6 +151,12 @@ absl::Status Assembler::CheckSignature(const Node& node) const {
 }
 
 absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] < 0 || !data_.values[node.inputs[i]].any_rank) continue;
+    if (node.op->chooses && i > 0) continue;
+    return Invalid("the rank of ", node.op->InputName(i),
+                   " depends on a branch, so it can only be fetched or be a side of an If");
+  }
   const size_t first_emitted = data_.primitives.size();
   Lowering lowering(data_, node);
   SG_ASSIGN_OR_RETURN(const Outputs outputs, node.op->lower(lowering));
@@ -170,6 +176,7 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
     if (auto* number = std::get_if<double>(&attr.value)) *number = WithPlainNan(*number);
   }
   node.symbols = SymbolsOf(node.attrs);
+  if (!place_.empty()) node.place = place_;
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
   const auto lowered = signature.ok() ? Lower(node) : signature;
@@ -178,13 +185,18 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
     Fail("", data_.Blame(node, lowered.status(), name, {}));
     return outputs;
   }
+  const int index = static_cast<int>(data_.nodes.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] =
-        AddValue({.primitive = (*lowered)[i], .node = static_cast<int>(data_.nodes.size())});
+    outputs[i] = AddValue({.primitive = (*lowered)[i], .node = index, .any_rank = node.any_rank});
+  }
+  if (node.is_open() && !node.any_rank) {
+    for (const Dim& size : data_.TypeOf(outputs[0]).shape) {
+      if (size.symbol()) data_.symbols.try_emplace(*size.symbol(), SymbolSource{.node = index});
+    }
   }
   for (const PrimitiveId effect : node.effects) {
     if (const auto* measure = data_.primitives[effect].As<prim::Measure>()) {
-      data_.symbols[measure->symbol].node = static_cast<int>(data_.nodes.size());
+      data_.symbols[measure->symbol].node = index;
     }
   }
   if (node.op->custom) node.keeps_op_alive = node.op->custom->shared_from_this();
@@ -220,7 +232,7 @@ ValueId Assembler::Fail(std::string_view place, const absl::Status& error) {
   if (errors_.size() == kMostErrors || bytes > kMostErrorBytes) {
     errors_.push_back(Invalid("too many errors", kGivingUp));
   } else {
-    errors_.push_back(place.empty() ? error : Within(place, error));
+    errors_.push_back(place.empty() ? error : Within(place_.empty() ? place : place_, error));
   }
   return kPoisoned;
 }
@@ -233,10 +245,11 @@ absl::Status Assembler::Attempt(absl::FunctionRef<void()> steps) {
   const auto keep = [](auto& list, size_t count) { list.erase(list.begin() + count, list.end()); };
   keep(data_.placeholders, placeholders);
   keep(data_.placeholder_values, placeholders);
+  for (size_t id = values; id < data_.values.size(); ++id)
+    data_.by_name.erase(data_.values[id].name);
   keep(data_.values, values);
   keep(data_.nodes, nodes);
   keep(data_.primitives, primitives);
-  absl::erase_if(data_.by_name, [&](const auto& entry) { return entry.second >= values; });
   absl::erase_if(data_.symbols, [&](const auto& entry) {
     return entry.second.placeholder >= placeholders || entry.second.node >= nodes;
   });

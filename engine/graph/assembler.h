@@ -30,6 +30,10 @@ class Assembler {
   void AddFetch(std::string_view name);
 
   ValueId Fail(std::string_view place, const absl::Status& error);
+  bool has_errors() const { return !errors_.empty(); }
+
+  // For an importer, whose own lines of C++ would mean nothing: the place of all that follows.
+  void OverridePlace(std::string place) { place_ = std::move(place); }
 
   // For a caller that reports errors on the spot and goes on. If one of `steps` fails, what they
   // added is taken back, and the errors are returned and not kept. Only the last may add a name.
@@ -51,6 +55,7 @@ class Assembler {
   GraphData data_;
   absl::flat_hash_set<std::string> fetched_;
   std::vector<absl::Status> errors_;
+  std::string place_;
 };
 
 // Checks that a tensor can stand for a placeholder, and binds the symbols that are not yet bound.

@@ -98,6 +98,9 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
     return Invalid("(", absl::StrReplaceAll(status.message(), {{"\n", ") ("}}), ")");
   }
   if (!body->data().placeholders.empty()) return Invalid("the body cannot add a placeholder");
+  if (std::ranges::any_of(body->data().nodes, &Node::is_open)) {
+    return Invalid("in the body, a shape or a branch cannot depend on values that are fed");
+  }
   if (ids.size() != definition.outputs.size()) {
     return Invalid("the body gave ", Counted(ids.size(), "output"), ", not ",
                    definition.outputs.size());

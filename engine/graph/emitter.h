@@ -24,6 +24,7 @@ struct Expr {
 
   // The elements of a small integer tensor, if they are known before a run.
   std::optional<std::vector<Dim>> AsDims() const;
+  bool is_known() const { return primitive().is_known(); }
 
   // A rank-0 constant of this dtype.
   Expr Like(const Scalar& value) const;
@@ -93,6 +94,7 @@ class Emitter {
  private:
   std::optional<Tensor> FoldNumbers(const Primitive& primitive) const;
   std::optional<std::vector<Dim>> FoldDims(const Primitive& primitive);
+  std::optional<Tensor> FoldComparison(const Primitive& primitive);
 
   std::deque<Primitive>& primitives_;  // A deque, so that references outlive growth.
   int node_;

@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/graph/boxes.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -78,6 +79,9 @@ void Fill(const prim::Scatter& scatter, Inputs inputs, const Tensor& result) {
     using Sum = std::conditional_t<Float<T>, T, uint64_t>;
     if (scatter.fn == ScatterFn::kReplace) target = update;
     if (scatter.fn == ScatterFn::kAdd) target = static_cast<Sum>(target) + static_cast<Sum>(update);
+    if (scatter.fn == ScatterFn::kMultiply) {
+      target = static_cast<T>(static_cast<Sum>(target) * static_cast<Sum>(update));
+    }
     if (scatter.fn == ScatterFn::kMin) target = Smaller(target, update);
     if (scatter.fn == ScatterFn::kMax) target = Larger(target, update);
   }
@@ -205,6 +209,27 @@ void Fill(const prim::MatMul&, Inputs inputs, const Tensor& result) {
                static_cast<Total<T>>(ElementAt<T>(b, (batch * depth + k) * columns + i % columns));
     }
     result.mutable_data<T>()[i] = static_cast<T>(total);
+  }
+}
+
+template <std::same_as<float> T>
+void Fill(const prim::Suppress&, Inputs inputs, const Tensor& result) {
+  const int64_t length = result.sizes()[1];
+  const auto box = [&](int64_t i) {
+    const auto bound = [&](int which) { return ElementAt<float>(inputs[0], 4 * i + which); };
+    return Box{{bound(0), bound(1)}, {bound(2), bound(3)}};
+  };
+  for (int64_t first = 0; first < result.element_count(); first += length) {
+    std::vector<Box> kept;
+    for (int64_t i = first; i < first + length; ++i) {
+      const auto hides = [&](const Box& earlier) {
+        return Overlaps(earlier, box(i), ElementAt<float>(inputs[2], 0));
+      };
+      const bool keep = result.mutable_data<bool>()[i] =
+          ElementAt<bool>(inputs[1], i) && std::ssize(kept) < ElementAt<int64_t>(inputs[3], 0) &&
+          std::ranges::none_of(kept, hides);
+      if (keep) kept.push_back(box(i));
+    }
   }
 }
 

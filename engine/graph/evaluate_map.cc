@@ -1,4 +1,5 @@
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "stillgraph/engine/core/element.h"
@@ -87,6 +88,8 @@ void MapElement(MapFn fn, absl::Span<const Tensor> operands, const Tensor& resul
   const T y = ElementAt<T>(operands.back(), i);
   if (fn == kCast) {
     VisitDType(result.dtype(), [&]<class To>() { result.mutable_data<To>()[i] = Convert<To>(x); });
+  } else if (fn == kBitCast) {
+    std::memcpy(static_cast<T*>(result.mutable_data()) + i, &x, sizeof(T));
   } else if constexpr (Half<T>) {
     result.mutable_data<bool>()[i] = Predicate(fn, Convert<float>(x), Convert<float>(y));
   } else if (IsPredicate(fn)) {

@@ -23,14 +23,33 @@ bool IsSmall(const TensorType& type) {
   return StaticSizes(type) && *ElementCount(type.shape).size() <= kMostFolded;
 }
 
+Dim Least(const Dim& x, const Dim& y) {
+  return IsNonNegative(y - x) ? x : IsNonNegative(x - y) ? y : MinOf(x, y);
+}
+
 std::optional<Dim> Arithmetic(MapFn fn, const Dim& x, const Dim& y) {
   if (fn == MapFn::kAdd) return x + y;
   if (fn == MapFn::kSubtract) return x - y;
   if (fn == MapFn::kMultiply) return x * y;
-  if (fn == MapFn::kMinimum) return MinOf(x, y);
-  if (fn == MapFn::kMaximum) return x + y - MinOf(x, y);
+  if (fn == MapFn::kMinimum) return Least(x, y);
+  if (fn == MapFn::kMaximum) return x + y - Least(x, y);
   // A symbolic divisor may turn out to be 0, which is for the op's Check to report.
-  if (fn == MapFn::kFloorDivide && y.size().value_or(0) > 0) return x / y;
+  if (y.size().value_or(0) <= 0) return std::nullopt;
+  if (fn == MapFn::kFloorDivide || (fn == MapFn::kDivide && IsNonNegative(x))) return x / y;
+  if (fn != MapFn::kDivide) return std::nullopt;
+  const Dim below_zero = MinOf(x, 0);
+  return (x - below_zero) / y - (0 - below_zero) / y;
+}
+
+// The answer, if it is the same at all sizes.
+std::optional<bool> Comparison(MapFn fn, const Dim& x, const Dim& y) {
+  if (fn == MapFn::kLess || fn == MapFn::kLessEqual) {
+    const Dim room = y - x - (fn == MapFn::kLess ? 1 : 0);
+    if (IsNonNegative(room)) return true;
+    return IsNonNegative(-1 - room) ? std::optional(false) : std::nullopt;
+  }
+  if (x == y) return fn == MapFn::kEqual;
+  if (IsNonNegative(x - y - 1) || IsNonNegative(y - x - 1)) return fn != MapFn::kEqual;
   return std::nullopt;
 }
 
@@ -57,6 +76,7 @@ Expr Emitter::Emit(Primitive primitive) {
     return Append(std::move(primitive));
   }
   if (std::optional<Tensor> value = FoldNumbers(primitive)) return Constant(*value);
+  if (std::optional<Tensor> value = FoldComparison(primitive)) return Constant(*value);
   if (auto dims = FoldDims(primitive)) return FromDims(*std::move(dims), primitive.type.shape);
   return Append(std::move(primitive));
 }
@@ -78,12 +98,35 @@ std::optional<Tensor> Emitter::FoldNumbers(const Primitive& primitive) const {
   return value.ok() ? std::optional(*std::move(value)) : std::nullopt;
 }
 
+std::optional<Tensor> Emitter::FoldComparison(const Primitive& primitive) {
+  const auto* map = primitive.As<prim::Map>();
+  if (map == nullptr || !IsPredicate(map->fn) || primitive.inputs.size() != 2) return std::nullopt;
+  const Expr left{this, primitive.inputs[0]}, right{this, primitive.inputs[1]};
+  if (left.dtype() != DType::kI64 || !left.is_known() || !right.is_known()) return std::nullopt;
+  const auto x = left.AsDims(), y = right.AsDims();
+  if (!x || !y) return std::nullopt;
+  const auto answers = Tensor::Empty(DType::kBool, *StaticSizes(primitive.type));
+  if (!answers.ok()) return std::nullopt;
+  for (size_t i = 0; i < x->size(); ++i) {
+    const std::optional<bool> answer = Comparison(map->fn, (*x)[i], (*y)[i]);
+    if (!answer) return std::nullopt;
+    answers->mutable_data<bool>()[i] = *answer;
+  }
+  return *answers;
+}
+
 std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
   if (primitive.type.dtype != DType::kI64 || !IsSmall(primitive.type)) return std::nullopt;
+  const auto* map = primitive.As<prim::Map>();
+  const bool selects = map && map->fn == MapFn::kSelect;
   std::vector<Dim> pool;  // The elements of every input, end to end.
   std::vector<Tensor> places;
   for (const PrimitiveId id : primitive.inputs) {
     const Expr input{this, id};
+    if (selects && places.empty()) {
+      if (places.emplace_back(input.primitive().known).is_null()) return std::nullopt;
+      continue;
+    }
     const std::optional<std::vector<Dim>> dims = input.AsDims();
     if (!dims || input.dtype() != DType::kI64) return std::nullopt;
     Sizes positions(dims->size());
@@ -95,7 +138,7 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
   }
 
   std::vector<Dim> result;
-  if (const auto* map = primitive.As<prim::Map>(); map && places.size() == 2) {
+  if (map && places.size() == 2) {
     for (size_t i = 0, count = pool.size() / 2; i < count; ++i) {
       const std::optional<Dim> element = Arithmetic(map->fn, pool[i], pool[count + i]);
       if (!element || !DimAlgebra::IsValid(*element)) return std::nullopt;
@@ -103,13 +146,21 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
     }
     return result;
   }
+  if (const auto* reduce = primitive.As<prim::Reduce>();
+      reduce && ElementCount(primitive.type.shape) == 1) {
+    const bool multiplies = reduce->fn == ReduceFn::kProduct;
+    if (!multiplies && reduce->fn != ReduceFn::kSum) return std::nullopt;
+    Dim total = multiplies ? 1 : 0;
+    for (const Dim& element : pool) total = multiplies ? total * element : total + element;
+    return DimAlgebra::IsValid(total) ? std::optional(std::vector{total}) : std::nullopt;
+  }
   // A primitive that only moves elements is run on their places in the pool.
   const auto* view = primitive.As<prim::View>();
   // From an empty table a Gather gives zeros, which are not places.
   const bool gathers = primitive.As<prim::Gather>() && places[0].element_count() > 0 &&
                        !primitives_[primitive.inputs[1]].known.is_null();
   if (gathers) places[1] = primitives_[primitive.inputs[1]].known;
-  if (gathers || (view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
+  if (gathers || selects || (view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
       primitive.As<prim::Concat>()) {
     const absl::StatusOr<Tensor> moved = Evaluate(primitive, places, {});
     if (!moved.ok()) return std::nullopt;

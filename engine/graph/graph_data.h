@@ -42,9 +42,14 @@ struct ValueData {
   int node = -1;
   std::optional<Scalar> scalar;  // If it is an untyped constant.
   std::string name;              // Its first name.
+  bool any_rank = false;         // Its rank depends on a branch, so its shape means nothing.
 };
 
 struct Node {
+  // An open node cannot be lowered until the values of one input are known. Its result is only a
+  // stand-in, with new symbols for sizes, and specialise.h closes it.
+  bool is_open() const { return deciding >= 0; }
+
   const OpDef* op;
   std::vector<ValueId> inputs;
   std::vector<Attr> attrs;
@@ -53,10 +58,14 @@ struct Node {
   std::vector<Guard> guards;
   std::vector<PrimitiveId> effects;  // Its Checks and Measures.
   std::vector<std::string> symbols;  // That it uses, though no input may have them.
+  int deciding = -1;                 // That input, if it is open.
+  int unused = -1;                   // The input that its condition is known not to choose.
+  bool any_rank = false;             // Of its result.
   std::shared_ptr<const void> keeps_op_alive;
 };
 
-// What binds a symbol: the first placeholder that has it, or else the node that measures it.
+// What binds a symbol: the first placeholder that has it, or else the node that measures it or
+// leaves it open.
 struct SymbolSource {
   int placeholder = -1;
   int node = -1;

@@ -74,20 +74,52 @@ absl::StatusOr<Expr> Lowering::Broadcast(Expr x, const Shape& to, std::string_vi
   return x.BroadcastTo(to);
 }
 
-absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most) {
-  const auto taken = [&](std::string_view name) { return graph_.symbols.contains(name); };
-  std::string symbol = attr<std::string>("symbol").value_or("");
+absl::StatusOr<std::string> Lowering::NewSymbolName(std::string_view stem,
+                                                    absl::Span<const std::string> endings) {
+  const auto taken = [&](const std::string& name) {
+    return std::ranges::any_of(
+        endings, [&](const std::string& ending) { return graph_.symbols.contains(name + ending); });
+  };
+  std::string name = attr<std::string>("symbol").value_or("");
   if (attr<std::string>("symbol")) {
-    if (!IsValidName(symbol)) return Invalid(Quoted(symbol), " is not a name for a symbol");
-    if (taken(symbol)) return Invalid("the symbol ", Quoted(symbol), " is already taken");
-  } else {
-    for (size_t serial = graph_.symbols.size(); symbol.empty() || taken(symbol); ++serial) {
-      symbol = absl::StrCat("count#", serial);
+    if (!IsValidName(name)) return Invalid(Quoted(name), " is not a name for a symbol");
+    if (taken(name)) return Invalid("the symbol ", Quoted(name), " is already taken");
+  } else if (!endings.empty()) {
+    for (size_t serial = graph_.symbols.size(); name.empty() || taken(name); ++serial) {
+      name = absl::StrCat(stem, "#", serial);
     }
-    node_.attrs.push_back({"symbol", symbol});
+    node_.attrs.push_back({"symbol", name});
   }
+  return name;
+}
+
+absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most) {
+  SG_ASSIGN_OR_RETURN(const std::string symbol, NewSymbolName("count", {""}));
   node_.effects.push_back(count.Emit(prim::Measure{symbol, most}, count.type()).id);
   return Dim(symbol);
+}
+
+bool Lowering::MustWaitFor(int i) { return attr<std::string>("symbol") || !input(i).is_known(); }
+
+absl::StatusOr<Expr> Lowering::LeaveOpen(int input, DType dtype,
+                                         absl::Span<const std::optional<Dim>> sizes) {
+  std::vector<std::string> endings;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (!sizes[axis]) endings.push_back(absl::StrCat(".", axis));
+  }
+  SG_ASSIGN_OR_RETURN(const std::string name, NewSymbolName("size", endings));
+  TensorType type{dtype};
+  for (auto ending = endings.begin(); const std::optional<Dim>& size : sizes) {
+    type.shape.push_back(size ? *size : Dim(name + *ending++));
+  }
+  node_.deciding = input;
+  return Append({prim::Input{}, std::move(type)});
+}
+
+Expr Lowering::LeaveRankOpen(int input, DType dtype) {
+  node_.deciding = input;
+  node_.any_rank = true;
+  return Append({prim::Input{}, {dtype, {"..."}}});
 }
 
 absl::Status Lowering::Check(Expr failed, absl::Span<const Expr> details, Describe describe) {

@@ -60,12 +60,25 @@ class Lowering : public Emitter {
   // "symbol" names it, and is filled in if absent, so that a saved graph keeps the name.
   absl::StatusOr<Dim> Measure(Expr count, const Dim& most);
 
+  // Whether the node must wait for the values of `input`. One that names its symbols always does,
+  // since other nodes may use them.
+  bool MustWaitFor(int input);
+  // Makes the node open. Each absent size gets a new symbol, named as in Measure but with the axis
+  // after a dot.
+  absl::StatusOr<Expr> LeaveOpen(int input, DType dtype,
+                                 absl::Span<const std::optional<Dim>> sizes);
+  Expr LeaveRankOpen(int input, DType dtype);
+  bool has_any_rank(int i) const { return graph_.values[node_.inputs[i]].any_rank; }
+
   // For an op that is made of other ops.
   GraphData& graph() { return graph_; }
   Node& node() { return node_; }
 
  private:
   int ChoiceIndex(std::string_view name) const;
+  // The attribute "symbol", which is filled in if absent. Each of `endings` makes a symbol of it.
+  absl::StatusOr<std::string> NewSymbolName(std::string_view stem,
+                                            absl::Span<const std::string> endings);
 
   GraphData& graph_;
   Node& node_;

@@ -80,9 +80,9 @@ struct OpDef {
   }
 
   std::string_view name;
-  ShortList<std::string_view, 4> inputs;
+  ShortList<std::string_view, 5> inputs;
   ShortList<std::string_view, 4> outputs;
-  ShortList<AttrDef, 4> attrs;
+  ShortList<AttrDef, 7> attrs;
   // Checks the op's rule and emits its primitives, whose types are those of the outputs. An error
   // states just the rule; the place, the op and the types of the inputs are added to it.
   absl::StatusOr<Outputs> (*lower)(Lowering&);
@@ -92,6 +92,7 @@ struct OpDef {
   // If the one output stands for several. The attributes are not yet checked; the answer is never
   // 0.
   size_t (*count_outputs)(absl::Span<const Attr>) = nullptr;
+  bool chooses = false;  // The first input picks one of the next two, and only that one is needed.
   const CustomSignature* custom = nullptr;
 };
 

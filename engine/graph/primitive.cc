@@ -12,10 +12,10 @@ std::string_view NameOf(MapFn fn) {
       "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "hypot", "erf", "sigmoid", "gelu",
       "gelu_tanh",
       "is_nan", "is_inf", "is_finite", "equal", "not_equal", "less", "less_equal",
-      "select", "cast",
+      "select", "cast", "bit_cast",
   };
   // clang-format on
-  static_assert(std::size(kNames) == static_cast<size_t>(MapFn::kCast) + 1);
+  static_assert(std::size(kNames) == static_cast<size_t>(MapFn::kBitCast) + 1);
   return kNames[static_cast<int>(fn)];
 }
 
@@ -30,7 +30,7 @@ std::string_view Primitive::name() const {
   constexpr std::string_view kNames[] = {"input",  "constant", "sizes",  "iota",   "map",
                                          "view",   "reshape",  "concat", "gather", "scatter",
                                          "reduce", "scan",     "sort",   "search", "positions",
-                                         "matmul", "check",    "measure"};
+                                         "matmul", "suppress", "check",  "measure"};
   static_assert(std::size(kNames) == std::variant_size_v<decltype(kind)>);
   return kNames[kind.index()];
 }

@@ -18,7 +18,7 @@ namespace stillgraph::internal {
 using PrimitiveId = int32_t;
 
 // What a Map computes for each element. Operands share one dtype, Select's condition aside. Only
-// Cast, Select and the three classifications take 16-bit floats.
+// the casts, Select and the three classifications take 16-bit floats.
 enum class MapFn : uint8_t {
   kAdd,  // Integer arithmetic wraps.
   kSubtract,
@@ -82,8 +82,9 @@ enum class MapFn : uint8_t {
   kLess,
   kLessEqual,
 
-  kSelect,  // condition, if true, if false.
-  kCast,    // As Convert in element.h.
+  kSelect,   // condition, if true, if false.
+  kCast,     // As Convert in element.h.
+  kBitCast,  // To a dtype of the same width. Neither is bool.
 };
 
 constexpr bool IsPredicate(MapFn fn) { return fn >= MapFn::kIsNan && fn <= MapFn::kLessEqual; }
@@ -99,7 +100,7 @@ enum class ReduceFn : uint8_t {
   kSpread,   // The sum of squared distances from the mean. Takes f32 and gives f64.
 };
 
-enum class ScatterFn : uint8_t { kReplace, kAdd, kMin, kMax };
+enum class ScatterFn : uint8_t { kReplace, kAdd, kMin, kMax, kMultiply };
 
 // "add", "arg_min".
 std::string_view NameOf(MapFn fn);
@@ -224,6 +225,14 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
+// Greedy suppression of overlapping boxes. From f32 boxes [rows, n, 4], each its two lower and then
+// its two upper bounds, bools [rows, n] that say which are candidates, and an f32 [1] threshold, it
+// gives bools [rows, n]. A candidate is kept unless it overlaps an earlier kept box of its row, as
+// Overlaps in boxes.h says. A row keeps at most the i64 [1] that is the last input.
+struct Suppress {
+  bool operator==(const Suppress&) const = default;
+};
+
 // Fails the run if its first input is true anywhere. It has no value. The other inputs are the
 // details for the message, and are computed only after a failure.
 struct Check {
@@ -246,7 +255,7 @@ struct Primitive {
   using Kind = std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map,
                             prim::View, prim::Reshape, prim::Concat, prim::Gather, prim::Scatter,
                             prim::Reduce, prim::Scan, prim::Sort, prim::Search, prim::Positions,
-                            prim::MatMul, prim::Check, prim::Measure>;
+                            prim::MatMul, prim::Suppress, prim::Check, prim::Measure>;
 
   template <class Alternative>
   const Alternative* As() const {
@@ -256,6 +265,8 @@ struct Primitive {
   std::string_view name() const;
   // A View or a Reshape: another way to address its input's memory.
   bool is_alias() const { return As<prim::View>() || As<prim::Reshape>(); }
+  // Whether its elements are known before a run, as numbers or as Dims.
+  bool is_known() const { return As<prim::Constant>() || As<prim::Symbolic>(); }
   // It runs though nothing reads it.
   bool is_effect() const { return As<prim::Check>() || As<prim::Measure>(); }
 

@@ -7,10 +7,12 @@ sg_library(
     srcs = [
         "file.cc",
         "new_file.cc",
+        "side_path.cc",
     ],
     hdrs = [
         "file.h",
         "new_file.h",
+        "side_path.h",
     ],
     visibility = [
         "//:above_engine",

@@ -47,7 +47,8 @@ absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compila
     const PlaceholderInfo& placeholder = graph.placeholders[index];
     if (listed && placeholder.default_value.is_null()) return MissingFeed(placeholder);
     if (!listed) result.feeds.push_back(placeholder.name);
-    result.placeholders.push_back(index);
+    const bool is_fixed = listed && placeholder.default_value.type() == placeholder.type;
+    (is_fixed ? result.fixed : result.placeholders).push_back(index);
   }
   return absl::OkStatus();
 }
@@ -99,6 +100,68 @@ absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation
       });
 }
 
+absl::StatusOr<std::vector<ValueId>> FindFetches(const GraphData& graph,
+                                                 absl::Span<const std::string> names) {
+  if (names.empty()) {
+    return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
+  }
+  std::vector<ValueId> values;
+  for (const std::string& name : names) {
+    SG_ASSIGN_OR_RETURN(values.emplace_back(), graph.Find(name, "fetch"));
+  }
+  return values;
+}
+
+// None of the nodes that the fetches need is open.
+absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, const Device& device,
+                                                           const CompileOptions& options) {
+  auto result = std::make_shared<Compilation>(Compilation{GraphAccess::Data(graph), device});
+  const GraphData& data = *result->graph;
+  result->fetches = FetchesOf(graph, options.fetches);
+  SG_ASSIGN_OR_RETURN(const std::vector<ValueId> fetched, FindFetches(data, result->fetches));
+  std::vector<PrimitiveId> outputs, effects;
+  outputs.reserve(fetched.size());
+  for (const ValueId value : fetched) outputs.push_back(data.values[value].primitive);
+  Needed needed = FindNeeded(data, fetched);
+  SG_RETURN_IF_ERROR(ChooseInputs(options, needed, *result));
+  for (int index = 0; index < data.nodes.size(); ++index) {
+    if (!needed.nodes[index]) continue;
+    effects.insert(effects.end(), data.nodes[index].effects.begin(),
+                   data.nodes[index].effects.end());
+  }
+  result->memory_limit = options.memory_limit;
+  if (device.accelerator() == nullptr) result->constants = ConstantMemory(data);
+  SG_RETURN_IF_ERROR(PlaceDefaults(*result));
+
+  Program program = result->Extract(outputs, effects);
+  SG_RETURN_IF_ERROR(
+      FoldConstants(program, [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
+        Interruption never;
+        SG_ASSIGN_OR_RETURN(Compilation::Outcome folded,
+                            result->RunOnce(part, {}, {}, INT64_MAX, never));
+        return std::move(folded.outputs);
+      }));
+  for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
+    result->phases.push_back({std::move(phase)});
+  }
+  for (CompiledPhase& phase : result->phases) {
+    phase.sized_primitives = SizedPrimitives(phase.program);
+    phase.checks = std::ssize(ChecksOf(phase.program));
+    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program));
+  }
+  return result;
+}
+
+absl::StatusOr<Specialised> Close(const Specialisation& known, const Graph& graph,
+                                  const CompileOptions& options) {
+  const GraphData& data = *GraphAccess::Data(graph);
+  const bool is_closed = std::ranges::none_of(data.nodes, &Node::is_open);
+  if (is_closed && known.sizes.empty()) return Specialised{graph};
+  SG_ASSIGN_OR_RETURN(const std::vector<ValueId> fetched,
+                      FindFetches(data, FetchesOf(graph, options.fetches)));
+  return Specialise(graph, fetched, options.feeds.list(), known);
+}
+
 }  // namespace
 
 const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked) {
@@ -111,44 +174,33 @@ absl::Status MissingFeed(const PlaceholderInfo& placeholder) {
 
 absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
     const Graph& graph, const Device& device, const CompileOptions& options) {
-  auto result = std::make_shared<Compilation>(Compilation{GraphAccess::Data(graph), device});
-  const GraphData& data = *result->graph;
-  result->fetches = FetchesOf(graph, options.fetches);
-  if (result->fetches.empty()) {
-    return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
+  SG_ASSIGN_OR_RETURN(const Specialised closed, Close({}, graph, options));
+  if (closed.questions.empty()) {
+    return CompileClosed(closed.graph, device,
+                         {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit});
   }
-  std::vector<ValueId> fetched;
-  std::vector<PrimitiveId> outputs, effects;
-  for (const std::string& name : result->fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
-    outputs.push_back(data.values[fetched.back()].primitive);
-  }
-  Needed needed = FindNeeded(data, fetched);
-  SG_RETURN_IF_ERROR(ChooseInputs(options, needed, *result));
-  for (int index = 0; index < data.nodes.size(); ++index) {
-    if (!needed.nodes[index]) continue;
-    effects.insert(effects.end(), data.nodes[index].effects.begin(),
-                   data.nodes[index].effects.end());
-  }
-  result->memory_limit = options.memory_limit;
-  if (device.accelerator() == nullptr) result->constants = ConstantMemory(data);
-  SG_RETURN_IF_ERROR(PlaceDefaults(*result));
+  const GraphData& data = *GraphAccess::Data(graph);
+  const int open = closed.questions[0].node;
+  const Node& node = data.nodes[open];
+  return data.Blame(open,
+                    absl::FailedPreconditionError(absl::StrCat(
+                        node.op->InputName(node.deciding), " is known only in a run, and an ",
+                        "Executable is never specialised; run the graph with an Executor")),
+                    {});
+}
 
-  Program program = ExtractProgram(data, result->InputPrimitives(), outputs, effects);
-  SG_RETURN_IF_ERROR(
-      FoldConstants(program, [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
-        Interruption never;
-        SG_ASSIGN_OR_RETURN(Outcome folded, result->RunOnce(part, {}, {}, INT64_MAX, never));
-        return std::move(folded.outputs);
-      }));
-  for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
-    result->phases.push_back({std::move(phase)});
-  }
-  for (CompiledPhase& phase : result->phases) {
-    phase.sized_primitives = SizedPrimitives(phase.program);
-    phase.checks = std::ssize(ChecksOf(phase.program));
-    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program));
-  }
+absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::MakeFor(
+    const Specialisation& known, const Graph& graph, const Device& device,
+    const CompileOptions& options) {
+  SG_ASSIGN_OR_RETURN(const Specialised closed, Close(known, graph, options));
+  std::vector<std::string> fetches;
+  fetches.reserve(closed.questions.size());
+  for (const Question& question : closed.questions) fetches.push_back(question.value);
+  if (fetches.empty()) fetches = FetchesOf(graph, options.fetches);
+  SG_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Compilation> result,
+      CompileClosed(closed.graph, device, {options.feeds, fetches, options.memory_limit}));
+  for (const Question& question : closed.questions) result->questions.push_back(question.node);
   return result;
 }
 
@@ -210,12 +262,21 @@ bool Compilation::DependsOnValues(const Dim& dim) const {
   });
 }
 
-std::vector<PrimitiveId> Compilation::InputPrimitives() const {
-  std::vector<PrimitiveId> ids(placeholders.size());
-  for (size_t i = 0; i < ids.size(); ++i) {
-    ids[i] = graph->values[graph->placeholder_values[placeholders[i]]].primitive;
+Program Compilation::Extract(absl::Span<const PrimitiveId> outputs,
+                             absl::Span<const PrimitiveId> effects) const {
+  std::vector<PrimitiveId> inputs;
+  for (const std::vector<int>* list : {&placeholders, &fixed}) {
+    for (const int index : *list)
+      inputs.push_back(graph->values[graph->placeholder_values[index]].primitive);
   }
-  return ids;
+  Program program = ExtractProgram(*graph, inputs, outputs, effects);
+  for (size_t i = 0; i < fixed.size(); ++i) {
+    Primitive& input = program.primitives[program.inputs[placeholders.size() + i]];
+    input.kind = prim::Constant{};
+    input.known = graph->placeholders[fixed[i]].default_value;
+  }
+  program.inputs.resize(placeholders.size());
+  return program;
 }
 
 }  // namespace stillgraph::internal

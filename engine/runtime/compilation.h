@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/compiler/phases.h"
+#include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/extents.h"
 #include "stillgraph/engine/core/tensor_access.h"
 #include "stillgraph/engine/graph/graph_data.h"
@@ -26,6 +27,12 @@ struct Compilation {
   static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& graph,
                                                                  const Device& device,
                                                                  const CompileOptions& options);
+  // For a caller that will try again. If the graph leaves questions, this computes their answers in
+  // place of the fetches.
+  static absl::StatusOr<std::shared_ptr<const Compilation>> MakeFor(const Specialisation& known,
+                                                                    const Graph& graph,
+                                                                    const Device& device,
+                                                                    const CompileOptions& options);
 
   // Compiles and runs a program that no run needs again. Its arena and outputs must fit
   // `most_bytes`. The inputs are on the device, and the outputs on the host.
@@ -46,16 +53,20 @@ struct Compilation {
   const PlaceholderInfo& placeholder(size_t input) const {
     return graph->placeholders[placeholders[input]];
   }
-  // The ids in the graph of the program's inputs.
-  std::vector<PrimitiveId> InputPrimitives() const;
+  // A part of the graph, whose inputs are `placeholders`.
+  Program Extract(absl::Span<const PrimitiveId> outputs,
+                  absl::Span<const PrimitiveId> effects) const;
 
   std::shared_ptr<const GraphData> graph;
   Device device;
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
+  std::vector<int> questions;  // For each fetch, the open node that it is to decide; or none.
   // Behind each input of the program: those of `feeds`, then those that take their defaults.
   std::vector<int> placeholders;
   std::vector<Tensor> defaults;  // Of those, on the device.
+  // Placeholders of a fixed shape that no run can feed. Their defaults are folded as constants.
+  std::vector<int> fixed;
   std::optional<int64_t> memory_limit;
   ExtentSet constants;  // And defaults.
   std::vector<CompiledPhase> phases;

@@ -10,6 +10,7 @@
 //   NotFound           an unknown feed or fetch
 //   InvalidArgument    a missing or mismatched feed, output or stream; sizes or values that
 //                      an op refuses
+//   FailedPrecondition from Compile, a shape or a branch that only an Executor can decide
 //   ResourceExhausted  no memory, or more than the limit is needed
 //   Cancelled, DeadlineExceeded  as RunOptions asked
 //   Unavailable        a library that the device needs is missing

@@ -5,12 +5,12 @@
 #include <mutex>
 #include <utility>
 
-#include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/apply.h"
 #include "stillgraph/engine/runtime/compilation.h"
 #include "stillgraph/engine/runtime/fork_guard.h"
+#include "stillgraph/engine/runtime/rounds.h"
 #include "stillgraph/engine/runtime/runner.h"
 
 namespace stillgraph {
@@ -26,7 +26,7 @@ class Executor::Cache {
     std::shared_ptr<const internal::GraphData> graph;
     std::vector<std::string> feeds;
     std::vector<std::string> fetches;
-    internal::Bindings specialised;
+    internal::Specialisation known;
   };
 
   Cache(const Device& device, const ExecutorOptions& options)
@@ -81,11 +81,8 @@ class Executor::Cache {
   }
 
   absl::StatusOr<std::shared_ptr<const Compilation>> CompileFor(const Key& key) const {
-    Graph graph = internal::GraphAccess::Make(key.graph);
-    if (!key.specialised.empty()) {
-      SG_ASSIGN_OR_RETURN(graph, internal::Specialise(graph, key.fetches, key.specialised));
-    }
-    return Compilation::Make(graph, device_, {key.feeds, key.fetches, options_.memory_limit});
+    return Compilation::MakeFor(key.known, internal::GraphAccess::Make(key.graph), device_,
+                                {key.feeds, key.fetches, options_.memory_limit});
   }
 
   const Device device_;
@@ -112,9 +109,9 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
     key.feeds.push_back(name);
     inputs.push_back(tensor);
   }
-  std::vector<Tensor> outputs(key.fetches.size());
+  std::vector<Tensor> outputs;
   internal::Interruption interruption(options);
-  // Each further round turns at least one more symbol into a number.
+  // Each further round turns one more symbol into a number, or closes one more node.
   while (true) {
     SG_ASSIGN_OR_RETURN(std::unique_ptr<Runner> runner, cache_->Borrow(key));
     // Only now, since compiling has checked their names.
@@ -123,12 +120,13 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
       SG_ASSIGN_OR_RETURN(inputs[i], internal::Within("feed " + internal::Quoted(key.feeds[i]),
                                                       inputs[i].ToDevice(cache_->device())));
     }
-    absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs), interruption);
-    const internal::Bindings sizes = runner->sizes_to_specialise();
+    outputs.assign(runner->compilation().fetches.size(), Tensor());
+    const absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs), interruption);
+    const absl::StatusOr<internal::Specialisation> news = NewsFrom(*runner, status, outputs);
     cache_->GiveBack(key, std::move(runner));
-    if (status.ok()) break;
-    if (sizes.empty()) return status;
-    key.specialised.insert(sizes.begin(), sizes.end());
+    if (!news.ok()) return news.status();
+    if (news->empty()) break;
+    key.known.Add(*news);
   }
   NamedTensors fetched;
   for (size_t i = 0; i < outputs.size(); ++i) {

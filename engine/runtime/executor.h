@@ -29,7 +29,8 @@ struct ExecutorOptions {
 };
 
 // Compiles on demand and keeps the 64 compilations that it used last, with their graphs and their
-// working memory. Any number of threads may call it at once.
+// working memory. Where a feed acts as a shape or decides a branch, it compiles once for each value
+// that it meets. Any number of threads may call it at once.
 class Executor {
  public:
   explicit Executor(const Device& device, const ExecutorOptions& options = {});

@@ -27,9 +27,9 @@ class Describer {
 
   absl::Status Quoting(TensorList feeds, bool may_have_changed, int64_t most_bytes,
                        Interruption& interruption) const {
-    const Program quoted = ExtractProgram(*compilation_.graph, compilation_.InputPrimitives(),
-                                          absl::MakeConstSpan(check_.inputs).subspan(1),
-                                          absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
+    const Program quoted =
+        compilation_.Extract(absl::MakeConstSpan(check_.inputs).subspan(1),
+                             absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
     const auto again = compilation_.RunOnce(quoted, bindings_, feeds, most_bytes, interruption);
     if (absl::IsResourceExhausted(again.status())) {
       return Unquoted("there is too little memory to quote it");

@@ -42,6 +42,8 @@ class Runner {
   // symbols that make up that size. A graph specialised to them gets past that point.
   const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
 
+  const Compilation& compilation() const { return *compilation_; }
+
   // For a profiler.
   absl::Span<PhaseRunner> phases() { return absl::MakeSpan(phases_); }
   const Bindings& bindings() const { return bindings_; }

@@ -59,7 +59,7 @@ class StepCompiler {
       if (const auto* scan = primitive.As<prim::Scan>()) return NewScanStep(call, *scan);
       if (const auto* scatter = primitive.As<prim::Scatter>())
         return NewScatterStep(call, *scatter);
-      return NewPositionsStep(call);
+      return primitive.As<prim::Suppress>() ? NewSuppressStep(call) : NewPositionsStep(call);
     };
   }
 

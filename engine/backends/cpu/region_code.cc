@@ -4,10 +4,18 @@
 #include <cstring>
 
 #include "stillgraph/engine/backends/cpu/chains.h"
+#include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/status.h"
 
 namespace stillgraph::internal {
 namespace {
+
+// A cast between integers of one width changes no bit.
+MapKernel CopyingKernel(int bytes) {
+  return VisitWidth(bytes, []<class T>() {
+    return FindCastKernel(DTypeOf<std::make_signed_t<T>>(), DTypeOf<T>());
+  });
+}
 
 using Instruction = Region::Instruction;
 using Code = RegionCode;
@@ -78,7 +86,8 @@ class RegionCompiler {
       // A result may overwrite an operand of its own width, since each vector is read before it is
       // written. But casts and gathers promise the compiler that they never do.
       const Instruction& instruction = body_[call.result];
-      const bool apart = call.kind == Code::Call::kGather || instruction.fn == MapFn::kCast;
+      const bool apart = call.kind == Code::Call::kGather || instruction.fn == MapFn::kCast ||
+                         instruction.fn == MapFn::kBitCast;
       if (apart) write(call.result);
       for (size_t k = 0; k < call.operands.size() && !instruction.operands.empty(); ++k) {
         read(call.operands[k], instruction.operands.size() > 1);
@@ -202,9 +211,10 @@ class RegionCompiler {
     NeedVectorsOf(to);
     NeedVectorsOf(from);
     if (const std::optional<Code::Call> paired = PairedCall(i)) return *paired;
-    call.kernel = fn == MapFn::kCast ? FindCastKernel(from, to)
-                  : IsMath(fn)       ? FindMathKernel(fn, from)
-                                     : FindMapKernel(fn, from);
+    call.kernel = fn == MapFn::kCast      ? FindCastKernel(from, to)
+                  : fn == MapFn::kBitCast ? CopyingKernel(ByteSize(to))
+                  : IsMath(fn)            ? FindMathKernel(fn, from)
+                                          : FindMapKernel(fn, from);
     if (call.kernel != nullptr) return call;
     return absl::UnimplementedError(
         absl::StrCat("the CPU has no kernel for ", NameOf(fn), " on ", from));

@@ -20,6 +20,8 @@ struct Updates {
 template <ScatterFn kFn, class T>
 T Combine(T old, T update) {
   if constexpr (kFn == ScatterFn::kAdd) return old + update;
+  // At least as wide as an unsigned int, or narrow integers would be multiplied as signed ones.
+  if constexpr (kFn == ScatterFn::kMultiply) return 1U * old * update;
   if constexpr (kFn == ScatterFn::kMin) return Smaller(old, update);
   if constexpr (kFn == ScatterFn::kMax) return Larger(old, update);
   return update;
@@ -49,13 +51,17 @@ Kernel KernelFor(ScatterFn fn, DType dtype, DType update_dtype) {
   using enum ScatterFn;
   if (dtype != update_dtype) return Apply<kAdd, double, float>;
   // Unsigned integers wrap, and have the same bits.
-  if (!IsFloat(dtype) && (fn == kReplace || fn == kAdd)) {
-    return VisitWidth(ByteSize(dtype),
-                      [&]<class T>() { return fn == kAdd ? Apply<kAdd, T> : Apply<kReplace, T>; });
+  if (!IsFloat(dtype) && fn != kMin && fn != kMax) {
+    return VisitWidth(ByteSize(dtype), [&]<class T>() {
+      return fn == kAdd        ? Apply<kAdd, T>
+             : fn == kMultiply ? Apply<kMultiply, T>
+                               : Apply<kReplace, T>;
+    });
   }
   return VisitDType(dtype, [&]<class T>() -> Kernel {
     if constexpr (std::is_floating_point_v<T>) {
       if (fn == kAdd) return Apply<kAdd, T>;
+      if (fn == kMultiply) return Apply<kMultiply, T>;
       if (fn == kReplace) return Apply<kReplace, T>;
     }
     if constexpr (!Half<T>) return fn == kMin ? Apply<kMin, T> : Apply<kMax, T>;

@@ -11,5 +11,6 @@ std::unique_ptr<Step> NewSortStep(const Call& call, const prim::Sort& sort);
 std::unique_ptr<Step> NewScanStep(const Call& call, const prim::Scan& scan);
 std::unique_ptr<Step> NewScatterStep(const Call& call, const prim::Scatter& scatter);
 std::unique_ptr<Step> NewPositionsStep(const Call& call);
+std::unique_ptr<Step> NewSuppressStep(const Call& call);
 
 }  // namespace stillgraph::internal

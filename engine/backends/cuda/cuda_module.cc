@@ -23,6 +23,7 @@ absl::StatusOr<StepMaker> CompilePass(const Pass& pass, CudaModule& module, cons
   if (const auto* scatter = primitive.As<prim::Scatter>())
     return CompileScatter(call, *scatter, kernels);
   if (primitive.As<prim::Positions>()) return CompilePositions(call, kernels);
+  if (primitive.As<prim::Suppress>()) return CompileSuppress(call, kernels);
   if (!IsFloat(primitive.type.dtype)) return CompileMatMul(call, nullptr, kernels);
   Products* const products = module.services.products.get();
   if (const absl::Status status = products->Prepare(); !status.ok())

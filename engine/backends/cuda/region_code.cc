@@ -145,6 +145,8 @@ class Printer {
     if (instruction.kind == Instruction::kMap) {
       if (instruction.fn == MapFn::kCast)
         return StrCat("Cast<", instruction.dtype, ">(", operands, ")");
+      if (instruction.fn == MapFn::kBitCast)
+        return StrCat("FromBits<", instruction.dtype, ">(ToBits(", operands, "))");
       return StrCat(CamelCase(NameOf(instruction.fn)), "(", operands, ")");
     }
     if (instruction.kind == Instruction::kGather) {

@@ -71,7 +71,7 @@ class ScatterStep : public Step {
 }  // namespace
 
 StepMaker CompileScatter(const Call& call, const prim::Scatter& scatter, KernelSet& kernels) {
-  constexpr std::string_view kFunctions[] = {"Replace", "Add", "Minimum", "Maximum"};
+  constexpr std::string_view kFunctions[] = {"Replace", "Add", "Minimum", "Maximum", "Multiply"};
   const DType dtype = call.result.access.dtype;
   const std::string parameters =
       absl::StrCat(dtype, ", ", call.inputs[1].access.dtype, ", ",

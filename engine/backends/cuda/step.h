@@ -73,5 +73,6 @@ StepMaker CompileScan(const Call& call, const prim::Scan& scan, KernelSet& kerne
 StepMaker CompileScatter(const Call& call, const prim::Scatter& scatter, KernelSet& kernels);
 StepMaker CompileSearch(const Call& call, const prim::Search& search, KernelSet& kernels);
 StepMaker CompileSort(const Call& call, const prim::Sort& sort, KernelSet& kernels);
+StepMaker CompileSuppress(const Call& call, KernelSet& kernels);
 
 }  // namespace stillgraph::internal::cuda

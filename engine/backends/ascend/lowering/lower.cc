@@ -30,6 +30,7 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
       absl::Overload{
           [&](const prim::Iota&) { return Iota(writer, sizes[0]); },
           [&](const prim::Map& map) {
+            if (map.fn == MapFn::kBitCast) return Copied(x[0]).Reinterpreted(dtype);
             return map.fn == MapFn::kCast ? CastArray(x[0], dtype) : MapArrays(map.fn, x);
           },
           [&](const prim::Concat& concat) { return Concat(x, concat.axis); },
@@ -41,6 +42,10 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
           [&](const prim::Search& search) { return SearchArray(search, x[0], x[1], dtype); },
           [&](const prim::Positions&) { return PositionsOf(x[0], sizes[0]); },
           [&](const prim::MatMul&) { return MultiplyMatrices(x[0], x[1]); },
+          [&](const prim::Suppress&) {
+            writer.Refuse("CANN promises neither the rounding nor the ties of its suppression");
+            return x[1];
+          },
           [&](const prim::Check&) { return LowestFailure(x[0]); },
           [&](const auto&) { return Reshape(x[0], sizes); },
       },

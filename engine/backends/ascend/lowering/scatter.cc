@@ -74,6 +74,18 @@ Array AddFloats(const Array& base, const Array& terms, const Runs& runs) {
   return totals;
 }
 
+// A round for each term of the longest run.
+Array MultiplyInOrder(const Array& base, const Array& terms, const Runs& runs) {
+  const Array products = Copied(base), next = Copied(runs.begin);
+  base.writer->Repeat(ExtremeAlong(Op::kAmax, runs.end - runs.begin), [&] {
+    const Array is_due = next < runs.end;
+    const Array taken = TakeAlong(terms, Where(is_due, next, 0));
+    CopyInto(products, Where(is_due, MapArrays(MapFn::kMultiply, {products, taken}), products));
+    CopyInto(next, next + 1);
+  });
+  return products;
+}
+
 }  // namespace
 
 Array ScatterArray(ScatterFn fn, const Array& base, const Array& indices, const Array& updates) {
@@ -87,6 +99,7 @@ Array ScatterArray(ScatterFn fn, const Array& base, const Array& indices, const 
   if (fn == ScatterFn::kAdd) {
     return IsFloat(base.dtype) ? AddFloats(base, terms, runs) : AddIntegers(base, terms, runs);
   }
+  if (fn == ScatterFn::kMultiply) return MultiplyInOrder(base, terms, runs);
   const MapFn extreme = fn == ScatterFn::kMin ? MapFn::kMinimum : MapFn::kMaximum;
   const Array best = TakeAlong(RunningExtremes(extreme, terms, runs.targets), last);
   return Where(is_hit, MapArrays(extreme, {base, best}), base);

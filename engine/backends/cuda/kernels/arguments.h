@@ -143,6 +143,15 @@ struct ScatterArguments {
   i64 strides[3];  // Of the updates.
 };
 
+struct SuppressArguments {
+  const void* boxes;
+  const bool* candidates;
+  const void* threshold;
+  const i64* most;
+  bool* kept;
+  i64 rows, length;
+};
+
 struct MatMulArguments {
   AnyWalk x, y;  // Over the result, at depth 0.
   void* result;

@@ -1,0 +1,21 @@
+// Where the files are that a graph or a model names, and what may stand in their place.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace stillgraph::internal {
+
+// The path of a regular file that is not empty. Without a folder, every file is refused, and so is
+// one whose name leads out of it.
+absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
+                                     std::string_view file);
+
+// A few lines of text that git leaves for a large file that it has not fetched.
+bool IsLfsPointer(std::string_view bytes);
+absl::Status RefuseLfsPointer(std::string_view bytes);
+
+}  // namespace stillgraph::internal

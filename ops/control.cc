@@ -1,0 +1,88 @@
+#include "stillgraph/ops/control.h"
+
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/shape_input.h"
+
+namespace stillgraph {
+namespace internal {
+namespace {
+
+absl::Status RequireBool(Expr condition) {
+  if (condition.dtype() == DType::kBool) return absl::OkStatus();
+  return Invalid("condition must be bool; make one with a comparison or Cast");
+}
+
+absl::StatusOr<Outputs> LowerIf(Lowering& op) {
+  const Expr condition = op.input(0);
+  SG_RETURN_IF_ERROR(RequireBool(condition));
+  if (ElementCount(condition.shape()) != 1) {
+    return Invalid("condition must have one element; Where chooses element by element");
+  }
+  const DType dtype = op.input(op.scalar(1) ? 2 : 1).dtype();
+  SG_ASSIGN_OR_RETURN(const Expr x, InputInto(op, 1, dtype));
+  SG_ASSIGN_OR_RETURN(const Expr y, InputInto(op, 2, dtype));
+  const bool has_rank = !op.has_any_rank(1) && !op.has_any_rank(2);
+  if (has_rank && !op.MustWaitFor(0)) {
+    const bool first = ElementAt<bool>(condition.primitive().known, 0);
+    op.node().unused = first ? 2 : 1;
+    return first ? x : y;
+  }
+  if (!has_rank || x.rank() != y.rank()) return op.LeaveRankOpen(0, dtype);
+  std::vector<std::optional<Dim>> agreed(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] == y.shape()[axis]) agreed[axis] = x.shape()[axis];
+  }
+  return op.LeaveOpen(0, dtype, agreed);
+}
+
+absl::StatusOr<Outputs> LowerAssert(Lowering& op) {
+  const Expr condition = op.input(0);
+  SG_RETURN_IF_ERROR(RequireBool(condition));
+  std::string message = op.attr<std::string>("message").value_or("the condition does not hold");
+  if (!IsValidName(message)) return Invalid("message must be one line of UTF-8");
+  const auto describe = [message](int64_t element, absl::Span<const Tensor> details) {
+    const bool has_places = details[0].element_count() > 1;
+    return message + (has_places ? PlaceIn("condition", details[0], element) : "");
+  };
+  SG_RETURN_IF_ERROR(op.Check(condition ^ condition.Like(true), {condition}, describe));
+  return op.input(1);
+}
+
+constexpr OpDef kIf{.name = "If",
+                    .inputs = {"condition", "x", "y"},
+                    .outputs = {"result"},
+                    .attrs = {kSymbolAttr},
+                    .lower = LowerIf,
+                    .doc =
+                        "x if the one condition is true, and else y. [Only that "
+                        "side](op-rules.md#shapes-and-branches-that-feeds-decide) is computed, and "
+                        "their shapes may differ",
+                    .chooses = true};
+constexpr OpDef kAssert{
+    "Assert",    {"condition", "x"},
+    {"result"},  {{"message", AttrKind::kString}},
+    LowerAssert, "x; but an error with `message` unless the condition is true everywhere"};
+
+constexpr const OpDef* kOps[] = {&kIf, &kAssert};
+
+}  // namespace
+
+OpRegistry ControlOps() { return kOps; }
+
+}  // namespace internal
+
+Value If(const Operand& condition, const Operand& x, const Operand& y) {
+  return Apply(internal::kIf, {&condition, &x, &y})[0];
+}
+
+Value Assert(const Operand& condition, const Operand& x, std::string_view message) {
+  return Apply(internal::kAssert, {&condition, &x}, {{"message", std::string(message)}})[0];
+}
+
+}  // namespace stillgraph

@@ -1,0 +1,32 @@
+// Convolution, as neural networks mean it: the weights are not flipped. `x` is
+// [batch, channels, ...], with one or more axes that slide. All have one dtype; integers wrap.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "stillgraph/engine/graph/builder.h"
+
+namespace stillgraph {
+
+// Each list has one entry for all the axes that slide, or one for each.
+struct ConvOptions {
+  std::vector<int64_t> stride;    // By default, 1.
+  std::vector<int64_t> dilation;  // By default, 1.
+  Shape before;                   // The margins of zeros; by default, none.
+  Shape after;
+  // The channels are cut into so many runs, each with its own share of the filters.
+  int64_t groups = 1;
+};
+
+// The weights are [filters, channels / groups, ...], and the bias [filters].
+Value Conv(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,
+           const ConvOptions& options = {});
+
+// The gradient of Conv with respect to `x`. The weights are [channels, filters / groups, ...]. The
+// margins are cut from the result, and a negative one extends it.
+Value ConvTranspose(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,
+                    const ConvOptions& options = {});
+
+}  // namespace stillgraph

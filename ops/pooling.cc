@@ -1,0 +1,187 @@
+#include "stillgraph/ops/pooling.h"
+
+#include <numeric>
+
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/ops/axis_rules.h"
+#include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/window_rules.h"
+
+namespace stillgraph {
+namespace internal {
+namespace {
+
+Expr WindowsOf(Expr x, int axis, const Slide& slide, const Dim& count) {
+  prim::View view{Shape(x.rank()), prim::SourceAxes(x.rank()), Shape(x.rank(), 1)};
+  std::iota(view.source.begin(), view.source.end(), 0);
+  view.source.push_back(axis);
+  view.steps[axis] = slide.stride;
+  view.steps.push_back(slide.dilation);
+  TensorType type = x.type();
+  type.shape[axis] = count;
+  type.shape.push_back(slide.size);
+  return x.Emit(std::move(view), std::move(type));
+}
+
+absl::StatusOr<Outputs> LowerWindows(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
+  const Slide slide{*op.size("size"), op.size("stride").value_or(1),
+                    op.size("dilation").value_or(1)};
+  SG_RETURN_IF_ERROR(RequireValid(op, slide));
+  SG_RETURN_IF_ERROR(RequireRoom(op, slide, x.shape()[axis]));
+  return WindowsOf(x, axis, slide, slide.CountIn(x.shape()[axis]));
+}
+
+// A window's place in the tensor and in the result.
+struct PooledAxis : Slide {
+  int axis;
+  Dim count;
+  Dim overhang;  // The most by which the last window runs over the margin.
+};
+
+absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
+  const Expr x = op.input(0);
+  const Shape sizes = *op.sizes("size");
+  if (sizes.empty() || sizes.size() > x.rank()) {
+    return Invalid("size must have an entry for each axis that slides, counted from the last");
+  }
+  SG_ASSIGN_OR_RETURN(const std::vector<Slide> slides,
+                      SlidesOf(op, sizes, /*strides_by_size=*/true));
+  std::vector<PooledAxis> pooled;
+  for (int axis = x.rank() - static_cast<int>(sizes.size()); const Slide& slide : slides) {
+    const Dim length = x.shape()[axis], overhang = op.flag("ceil") ? slide.stride - 1 : 0;
+    SG_RETURN_IF_ERROR(RequireRoom(op, slide, length + overhang));
+    Dim count = slide.CountIn(slide.before + length + slide.after + overhang);
+    if (op.flag("ceil")) count = MinOf(count, (slide.before + length + overhang) / slide.stride);
+    pooled.push_back({slide, axis++, count, overhang});
+  }
+  return pooled;
+}
+
+// Both kinds take one axis at a time. `x` has its margins on this one.
+Expr PoolAxis(Expr x, const PooledAxis& along, MapFn combine) {
+  // Up to here, whole slices are combined, which fuses into one pass with no short inner loop.
+  constexpr int64_t kMostUnrolled = 8;
+  if (along.size.size() > kMostUnrolled) {
+    const ReduceFn fn = combine == MapFn::kAdd ? ReduceFn::kSum : ReduceFn::kMax;
+    return WindowsOf(x, along.axis, along, along.count)
+        .Reduce(fn, AxisSet{1} << x.rank())
+        .Cast(x.dtype());
+  }
+  const auto tap = [&](int64_t i) {
+    return x.Slice(along.axis, along.dilation * i, along.count, along.stride);
+  };
+  Expr result = tap(0);
+  for (int64_t i = 1; i < along.size.size(); ++i) result = Map(combine, {result, tap(i)});
+  return result;
+}
+
+absl::StatusOr<Outputs> LowerMaxPool(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(const std::vector<PooledAxis> axes, PooledAxesOf(op));
+  Expr x = ForCompute(op.input(0));
+  const Expr lowest = VisitDType(x.dtype(), [&]<class T>() {
+    if constexpr (Half<T>)
+      return x;
+    else
+      return x.Like(Lowest<T>());
+  });
+  for (const PooledAxis& along : axes) {
+    x = PoolAxis(WithMargins(x, along.axis, along.before, along.after + along.overhang, lowest),
+                 along, MapFn::kMaximum);
+  }
+  return x.Cast(op.input(0).dtype());
+}
+
+// How many elements go into each mean along one axis.
+Expr CountsAlong(Lowering& op, PooledAxis along, Expr x) {
+  const Dim length = op.input(0).shape()[std::exchange(along.axis, 0)];
+  const Expr marks = WithMargins(x.Like(1).BroadcastTo({length}), 0, along.before, along.after,
+                                 x.Like(op.flag("count_margins")));
+  return PoolAxis(WithMargins(marks, 0, 0, along.overhang, x.Like(0)), along, MapFn::kAdd);
+}
+
+absl::StatusOr<Outputs> LowerAveragePool(Lowering& op) {
+  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  SG_ASSIGN_OR_RETURN(const std::vector<PooledAxis> axes, PooledAxesOf(op));
+  Expr x = ForCompute(op.input(0)), counts = x.Like(1);
+  for (const PooledAxis& along : axes) {
+    x = PoolAxis(WithMargins(x, along.axis, along.before, along.after + along.overhang, x.Like(0)),
+                 along, MapFn::kAdd);
+    Shape shape(x.rank() - along.axis, 1);
+    shape[0] = along.count;
+    counts = counts * CountsAlong(op, along, x).Reshape(shape);
+  }
+  return (x / counts).Cast(op.input(0).dtype());
+}
+
+constexpr AttrDef kSize{"size", AttrKind::kInts, true}, kCeil{"ceil", AttrKind::kBool};
+
+constexpr OpDef kWindows{"Windows",
+                         {"x"},
+                         {"windows"},
+                         {{"size", AttrKind::kSize, true},
+                          kAxisAttr,
+                          {"stride", AttrKind::kInt},
+                          {"dilation", AttrKind::kInt}},
+                         LowerWindows,
+                         "The windows of `size` along `axis` (-1), `stride` (1) apart, each along "
+                         "a new last axis. Nothing is copied"};
+constexpr OpDef kMaxPool{"MaxPool",
+                         {"x"},
+                         {"result"},
+                         {kSize, kStrideAttr, kDilationAttr, kBeforeAttr, kAfterAttr, kCeil},
+                         LowerMaxPool,
+                         "The largest in each window of `size` on the last axes, `stride` (the "
+                         "size) apart. NaN propagates"};
+constexpr OpDef kAveragePool{
+    "AveragePool",
+    {"x"},
+    {"result"},
+    {kSize,
+     kStrideAttr,
+     kDilationAttr,
+     kBeforeAttr,
+     kAfterAttr,
+     kCeil,
+     {"count_margins", AttrKind::kBool}},
+    LowerAveragePool,
+    "Likewise the mean, for floats. With `count_margins`, those count as zeros"};
+
+constexpr const OpDef* kOps[] = {&kWindows, &kMaxPool, &kAveragePool};
+
+Value Pool(const OpDef& op, const Operand& x, const std::vector<int64_t>& size,
+           const PoolOptions& options) {
+  std::vector<Attr> attrs =
+      SlideAttrs(options.stride, options.dilation, options.before, options.after);
+  attrs.insert(attrs.begin(), {"size", size});
+  return Apply(op, {&x},
+               Flags({{"ceil", options.ceil}, {"count_margins", options.count_margins}},
+                     std::move(attrs)))[0];
+}
+
+}  // namespace
+
+OpRegistry PoolingOps() { return kOps; }
+
+}  // namespace internal
+
+Value Windows(const Operand& x, const Dim& size, const WindowsOptions& options) {
+  return Apply(internal::kWindows, {&x},
+               {internal::SizeAttr("size", size),
+                {"axis", options.axis},
+                {"stride", options.stride},
+                {"dilation", options.dilation}})[0];
+}
+
+Value MaxPool(const Operand& x, const std::vector<int64_t>& size, const PoolOptions& options) {
+  return internal::Pool(internal::kMaxPool, x, size, options);
+}
+
+Value AveragePool(const Operand& x, const std::vector<int64_t>& size, const PoolOptions& options) {
+  return internal::Pool(internal::kAveragePool, x, size, options);
+}
+
+}  // namespace stillgraph

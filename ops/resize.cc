@@ -1,0 +1,194 @@
+#include "stillgraph/ops/resize.h"
+
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/ops/axis_rules.h"
+#include "stillgraph/ops/index_rules.h"
+#include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/registry.h"
+
+namespace stillgraph {
+namespace internal {
+namespace {
+
+// The positions and the width have one dtype.
+struct Sampling {
+  Filter filter;
+  double slope;
+  bool inside;
+  Expr positions, width;
+  Dim widest;
+};
+
+Expr Real(const Dim& size, Expr like) {
+  return like.emitter->FromDims({size}, {}).Cast(like.dtype());
+}
+
+// The nearest elements to whole `positions`.
+Expr TakeClamped(Expr x, Expr positions, int axis) {
+  const Expr inside = Map(MapFn::kMaximum, {positions, positions.Like(0)}).Cast(DType::kI64);
+  return Take(x, inside, axis);  // Gather itself clamps those that are too high.
+}
+
+Expr WeightAt(Expr distance, const Sampling& how) {
+  const Expr d = Map(MapFn::kAbs, {distance}), one = d.Like(1), zero = d.Like(0);
+  if (how.filter == Filter::kLinear) return Map(MapFn::kMaximum, {one - d, zero});
+  // Keys's cubic, factored so that it is exactly 0 at 1 and at 2.
+  const Expr slope = d.Like(how.slope), two = d.Like(2);
+  const Expr near = (d - one) * (((slope + two) * d - one) * d - one);
+  const Expr far = slope * (d - one) * (d - two) * (d - two);
+  return Select(two <= d, zero, Select(one <= d, far, near));
+}
+
+Expr Sample(Expr x, int axis, const Sampling& how) {
+  const Expr positions = how.positions;
+  if (how.filter == Filter::kNearest) {
+    return TakeClamped(x, Map(MapFn::kFloor, {positions + positions.Like(0.5)}), axis);
+  }
+  const Dim count = positions.shape()[0],
+            reach = how.widest * (how.filter == Filter::kCubic ? 2 : 1);
+  const Dim taps = reach * 2;
+  // All are [taps, count].
+  const Expr offsets = x.emitter->Iota(taps).Cast(positions.dtype()) - Real(reach - 1, positions);
+  const Expr places = offsets.Reshape({taps, 1}) + Map(MapFn::kFloor, {positions});
+  Expr weights = WeightAt((places - positions) / how.width, how);
+  if (how.inside) {
+    const Expr within = (places.Like(0) <= places) & (places < Real(x.shape()[axis], places));
+    weights = Select(within, weights, weights.Like(0));
+  }
+  const Expr total = weights.Reduce(ReduceFn::kSum, 1).Cast(weights.dtype());
+  weights = (weights / Select(total == total.Like(0), total.Like(1), total)).Cast(x.dtype());
+
+  const auto weighted = [&](Expr at, Expr by) {
+    Shape shape = by.shape();
+    shape.resize(by.rank() + x.rank() - axis - 1, 1);
+    by = by.Reshape(shape);
+    // An infinity that gets no weight must not spread.
+    return Select(by == by.Like(0), by, TakeClamped(x, at, axis) * by);
+  };
+  // Up to here the taps are added one by one, which fuses into one pass.
+  constexpr int64_t kMostUnrolled = 4;
+  if (taps.size().value_or(INT64_MAX) > kMostUnrolled) {
+    return weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis).Cast(x.dtype());
+  }
+  Expr result = weighted(places.At(0, 0), weights.At(0, 0));
+  for (int64_t i = 1; i < taps.size(); ++i)
+    result = result + weighted(places.At(0, i), weights.At(0, i));
+  return result;
+}
+
+absl::Status RequireSomething(Lowering& op, const Dim& from, const Dim& to) {
+  return op.Require(MinOf(to, 1), Guard::kAtMost, from, "an empty axis cannot be sampled");
+}
+
+absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
+  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  SG_RETURN_IF_ERROR(RequireFloat(op, 1));
+  const Expr x = op.input(0), positions = ForCompute(op.input(1));
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
+  if (positions.rank() != 1) return Invalid("positions must have rank 1");
+  SG_RETURN_IF_ERROR(RequireSomething(op, x.shape()[axis], positions.shape()[0]));
+  Sampling how{op.choice<Filter>("filter"), op.number("slope").value_or(InterpolateOptions().slope),
+               op.flag("inside"),           positions,
+               positions.Like(1),           op.size("widest").value_or(1)};
+  SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, how.widest, "widest must be at least 1"));
+  if (op.has_input(2)) {
+    if (op.input(2).rank() != 0) return Invalid("width must have rank 0");
+    how.width = op.input(2).Cast(positions.dtype());
+    const Expr fits = (positions.Like(1) <= how.width) & (how.width <= Real(how.widest, positions));
+    SG_RETURN_IF_ERROR(op.Check(fits ^ fits.Like(true), {}, [](int64_t, absl::Span<const Tensor>) {
+      return "width must be from 1 to widest";
+    }));
+  }
+  return Sample(ForCompute(x), axis, how).Cast(x.dtype());
+}
+
+Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
+  const Expr steps = op.Iota(to).Cast(DType::kF64), one = steps.Like(1), half = steps.Like(0.5);
+  const bool corners = op.flag("align_corners"), antialias = op.flag("antialias");
+  const Dim span = corners ? from - 1 : from, parts = corners ? to - 1 : to;
+  const Dim divisor = parts + 1 - MinOf(parts, 1);
+  const Expr positions = corners ? steps * Real(span, one) / Real(divisor, one)
+                                 : (steps + half) * Real(span, one) / Real(divisor, one) - half;
+  // The slopes are those of Pillow with antialiasing, and of OpenCV without.
+  Sampling how{op.choice<Filter>("filter"), antialias ? -0.5 : -0.75, antialias, positions, one, 1};
+  if (antialias) {
+    how.width = Map(MapFn::kMaximum, {Real(span, one) / Real(divisor, one), one});
+    const Dim ratio = (span + divisor - 1) / divisor;
+    how.widest = ratio + 1 - MinOf(ratio, 1);
+  }
+  return how;
+}
+
+absl::StatusOr<Outputs> LowerResize(Lowering& op) {
+  Expr x = op.input(0);
+  const DType dtype = x.dtype();
+  const Shape shape = *op.sizes("shape");
+  if (shape.size() != x.rank()) return Invalid("shape must have a size for each axis");
+  SG_RETURN_IF_ERROR(CheckType({dtype, shape}));
+  const bool blends = op.choice<Filter>("filter") != Filter::kNearest;
+  if (!blends && op.flag("antialias")) return Invalid("antialias does not go with \"nearest\"");
+  if (blends) {
+    SG_RETURN_IF_ERROR(RequireNumeric(dtype));
+    x = x.Cast(ComputeDType(QuotientDType(dtype)));
+  }
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    const Dim from = x.shape()[axis];
+    if (from == shape[axis]) continue;
+    SG_RETURN_IF_ERROR(RequireSomething(op, from, shape[axis]));
+    x = Sample(x, axis, ResizeSampling(op, from, shape[axis]));
+  }
+  return (blends && IsInteger(dtype) ? Map(MapFn::kRoundEven, {x}) : x).Cast(dtype);
+}
+
+constexpr AttrDef kFilter{"filter", AttrKind::kString, false, {"linear", "cubic", "nearest"}};
+
+constexpr OpDef kResize{"Resize",
+                        {"x"},
+                        {"result"},
+                        {{"shape", AttrKind::kDims, true},
+                         kFilter,
+                         {"align_corners", AttrKind::kBool},
+                         {"antialias", AttrKind::kBool}},
+                        LowerResize,
+                        "x at another size on any of its axes. Integers are rounded"};
+constexpr OpDef kInterpolate{"Interpolate",
+                             {"x", "positions", "width"},
+                             {"result"},
+                             {kAxisAttr,
+                              kFilter,
+                              {"slope", AttrKind::kFloat},
+                              {"inside", AttrKind::kBool},
+                              {"widest", AttrKind::kSize}},
+                             LowerInterpolate,
+                             "The floats of x at real positions on `axis` (-1)",
+                             1};
+
+constexpr const OpDef* kOps[] = {&kResize, &kInterpolate};
+
+}  // namespace
+
+OpRegistry ResizeOps() { return kOps; }
+
+}  // namespace internal
+
+using internal::Flags;
+
+Value Resize(const Operand& x, const Shape& shape, const ResizeOptions& options) {
+  return Apply(internal::kResize, {&x},
+               Flags({{"align_corners", options.align_corners}, {"antialias", options.antialias}},
+                     {internal::SizesAttr("shape", shape),
+                      ChoiceAttr(internal::kFilter, options.filter)}))[0];
+}
+
+Value Interpolate(const Operand& x, const Operand& positions, const InterpolateOptions& options) {
+  std::vector<internal::Attr> attrs =
+      Flags({{"inside", options.inside}},
+            {{"axis", options.axis}, ChoiceAttr(internal::kFilter, options.filter)});
+  if (options.filter == Filter::kCubic) attrs.push_back({"slope", options.slope});
+  if (options.widest != 1) attrs.push_back(internal::SizeAttr("widest", options.widest));
+  return Apply(internal::kInterpolate, {&x, &positions, &options.width}, std::move(attrs))[0];
+}
+
+}  // namespace stillgraph
