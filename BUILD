@@ -24,6 +24,13 @@ alias(
     visibility = ["//visibility:public"],
 )
 
+# LoadOnnx. Apart, so that a program that does not import models need not link it.
+alias(
+    name = "onnx",
+    actual = "//ops/onnx",
+    visibility = ["//visibility:public"],
+)
+
 # Load, inspect and run, from C.
 alias(
     name = "c",

@@ -1,0 +1,114 @@
+#include "stillgraph/ops/onnx/catalogue.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/text.h"
+
+namespace stillgraph::importer {
+namespace {
+
+std::string_view PlainDomain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
+
+// By domain and op, in the order of their opsets.
+const std::vector<const Converter*>* VersionsOf(std::string_view domain, std::string_view op) {
+  using Table =
+      std::map<std::pair<std::string_view, std::string_view>, std::vector<const Converter*>>;
+  static const absl::NoDestructor<Table> table([] {
+    Table all;
+    for (const Converters family :
+         {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
+          PieceConverters(), QuantisedConverters(), RecurrentConverters(), ReductionConverters(),
+          ResizeConverters(), SamplingConverters(), ShapeConverters(), SignalConverters(),
+          WindowConverters()}) {
+      for (const Converter& converter : family) all[{"", converter.op}].push_back(&converter);
+    }
+    for (const Converter& converter : FusedConverters())
+      all[{"com.microsoft", converter.op}].push_back(&converter);
+    return all;
+  }());
+  const auto found = table->find({domain, op});
+  return found == table->end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+std::string Shown(std::string_view name) {
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_'; };
+  return !name.empty() && std::ranges::all_of(name, is_plain) ? std::string(name)
+                                                              : internal::Quoted(name);
+}
+
+Opsets OpsetsOf(const google::protobuf::RepeatedPtrField<pb::Opset>& list, Opsets inherited) {
+  for (const pb::Opset& opset : list) inherited[PlainDomain(opset.domain())] = opset.version();
+  return inherited;
+}
+
+Catalogue::Catalogue(const pb::Model& model) : model_(model) {
+  for (const pb::Function& function : model.function())
+    functions_[{PlainDomain(function.domain()), function.name(), function.overload()}] = &function;
+}
+
+Meaning Catalogue::MeaningOf(const pb::Node& node, const Opsets& opsets) const {
+  const std::string_view domain = PlainDomain(node.domain());
+  if (const auto own = functions_.find({domain, node.op(), node.overload()});
+      own != functions_.end()) {
+    return {.function = own->second};
+  }
+  const auto unknown = [&](const auto&... more) {
+    const std::string name = absl::StrCat(domain, domain.empty() ? "" : ".", node.op());
+    return Failure{absl::UnimplementedError(absl::StrCat(Shown(name), more...))};
+  };
+  const bool is_if = domain.empty() && node.op() == "If";
+  const std::vector<const Converter*>* versions = VersionsOf(domain, node.op());
+  if (!is_if && versions == nullptr) throw unknown();
+  const auto declared = opsets.find(domain);
+  if (declared == opsets.end()) throw unknown(" with no opset for its domain");
+  Meaning meaning{.is_if = is_if, .opset = declared->second};
+  if (is_if) return meaning;
+  for (const Converter* version : *versions) {
+    if (version->since <= meaning.opset) meaning.converter = version;
+  }
+  if (meaning.converter == nullptr || meaning.opset > (domain.empty() ? kNewestOpset : 1)) {
+    throw unknown(" at opset ", meaning.opset);
+  }
+  return meaning;
+}
+
+absl::Status Catalogue::CheckAllOps() const {
+  struct Body {
+    const google::protobuf::RepeatedPtrField<pb::Node>* nodes;
+    std::shared_ptr<const Opsets> opsets;
+  };
+  std::vector<Body> bodies = {
+      {&model_.graph().node(), std::make_shared<Opsets>(OpsetsOf(model_.opset()))}};
+  std::set<const pb::Function*> seen;
+  std::set<std::string> unknown;
+  while (!bodies.empty()) {
+    const Body body = bodies.back();
+    bodies.pop_back();
+    for (const pb::Node& node : *body.nodes) {
+      try {
+        const pb::Function* function = MeaningOf(node, *body.opsets).function;
+        if (function != nullptr && seen.insert(function).second) {
+          bodies.push_back({&function->node(),
+                            std::make_shared<Opsets>(OpsetsOf(function->opset(), *body.opsets))});
+        }
+      } catch (const Failure& failure) {
+        unknown.emplace(failure.status.message());
+      }
+      for (const pb::Attribute& attribute : node.attribute()) {
+        if (attribute.has_g()) bodies.push_back({&attribute.g().node(), body.opsets});
+      }
+    }
+  }
+  if (unknown.empty()) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat(unknown.size() == 1 ? "this op is" : "these ops are",
+                                               " not supported: ", absl::StrJoin(unknown, ", ")));
+}
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,61 @@
+#include "stillgraph/ops/onnx/doubtful_sizes.h"
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "stillgraph/engine/graph/value_access.h"
+#include "stillgraph/ops/onnx/values.h"
+
+namespace stillgraph::importer {
+namespace {
+
+using internal::DimAlgebra;
+using internal::Guard;
+
+// As `min(n,512)` is of `n`: if either is 1, so is the other.
+bool IsCapOf(const Dim& capped, const Dim& size) {
+  const auto terms = DimAlgebra::Terms(capped);
+  if (terms.empty()) return false;
+  const internal::DimFactor& factor = terms[0].factors[0];
+  const Dim& cap = factor.left.size() ? factor.left : factor.right;
+  return cap.size() > 1 && capped == internal::MinOf(size, cap);
+}
+
+bool IsDoubtful(const Guard& guard) {
+  return guard.relation == Guard::kBroadcast && !guard.left.size() && !guard.right.size() &&
+         !IsCapOf(guard.left, guard.right) && !IsCapOf(guard.right, guard.left);
+}
+
+}  // namespace
+
+DoubtfulSizes::DoubtfulSizes(const Builder& builder)
+    : graph_(internal::ValueAccess::AssemblerOf(builder)->data()),
+      first_node_(graph_.nodes.size()) {}
+
+std::vector<Value> DoubtfulSizes::Renamed(std::vector<Value> results) const {
+  std::set<std::string> doubted;
+  for (size_t node = first_node_; node < graph_.nodes.size(); ++node) {
+    for (const Guard& guard : graph_.nodes[node].guards) {
+      if (!IsDoubtful(guard)) continue;
+      for (const Dim& side : {guard.left, guard.right})
+        std::ranges::move(internal::SymbolsOf(side), std::inserter(doubted, doubted.end()));
+    }
+  }
+  const auto needs_name = [&](const Dim& size) {
+    return std::ranges::any_of(internal::SymbolsOf(size), [&](const std::string& symbol) {
+      const int source = graph_.symbols.at(symbol).node;
+      const bool is_fed_here =
+          source >= static_cast<int>(first_node_) && graph_.nodes[source].is_open();
+      return doubted.contains(symbol) || (is_fed_here && !size.symbol());
+    });
+  };
+  for (Value& result : results) {
+    if (!result.ok() || std::ranges::none_of(result.shape(), needs_name)) continue;
+    result = BroadcastToSizes(result, ShapeOf(result),
+                              {.symbol = absl::StrCat("shape#", graph_.nodes.size())});
+  }
+  return results;
+}
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,226 @@
+// ONNX's ops that work element by element.
+#include <limits>
+
+#include "stillgraph/ops/onnx/call.h"
+
+namespace stillgraph::importer {
+namespace {
+
+template <Value (*kOp)(const Operand&)>
+Results Unary(const Call& n) {
+  const Value x = n.Input(0);
+  return CastTo(kOp(x), x.dtype());
+}
+
+template <Value (*kOp)(const Operand&, const Operand&)>
+Results Binary(const Call& n) {
+  return kOp(n.Input(0), n.Input(1));
+}
+
+template <Value (*kOp)(const Operand&, const Operand&)>
+Results Variadic(const Call& n) {
+  Value result = n.Input(0);
+  for (int i = 1; i < n.inputs.size(); ++i) result = kOp(result, n.Input(i));
+  return result;
+}
+
+// A formula that rounds once, at its end.
+template <Value (*kFormula)(const Call&, const Value&)>
+Results Activation(const Call& n) {
+  return CastTo(kFormula(n, Wide(n.Input(0))), n.Input(0).dtype());
+}
+
+Value ExponentialBelowZero(const Value& x, double alpha, double stretch = 1) {
+  return Where(x < 0, alpha * Expm1(stretch == 1 ? x : x / stretch), x);
+}
+Value Ramp(const Value& x, double slope, double offset) { return Clip(x * slope + offset, 0, 1); }
+
+Value Celu(const Call& n, const Value& x) {
+  return ExponentialBelowZero(x, n.Real("alpha", 1), n.Real("alpha", 1));
+}
+Value Elu(const Call& n, const Value& x) { return ExponentialBelowZero(x, n.Real("alpha", 1)); }
+Value Selu(const Call& n, const Value& x) {
+  return n.Real("gamma", 1.05070102F) * ExponentialBelowZero(x, n.Real("alpha", 1.67326319F));
+}
+Value HardSigmoid(const Call& n, const Value& x) {
+  return Ramp(x, n.Real("alpha", 0.2F), n.Real("beta", 0.5F));
+}
+Value HardSwish(const Call&, const Value& x) { return x * Ramp(x, 1.0 / 6, 0.5); }
+Value LeakyRelu(const Call& n, const Value& x) {
+  return Where(x < 0, x * n.Real("alpha", 0.01F), x);
+}
+Value PRelu(const Call& n, const Value& x) { return Where(x < 0, x * Wide(n.Input(1)), x); }
+Value Softplus(const Call&, const Value& x) { return Relu(x) + Log1p(Exp(-Abs(x))); }
+Value Mish(const Call& n, const Value& x) { return x * Tanh(Softplus(n, x)); }
+Value Softsign(const Call&, const Value& x) { return x / (Abs(x) + 1); }
+Value Swish(const Call& n, const Value& x) { return x * Sigmoid(Scaled(x, n.Real("alpha", 1))); }
+Value ThresholdedRelu(const Call& n, const Value& x) { return Where(x > n.Real("alpha", 1), x, 0); }
+Value Shrink(const Call& n, const Value& x) {
+  const double limit = n.Real("lambd", 0.5F), bias = n.Real("bias", 0);
+  return Where(x < -limit, x + bias, Where(x > limit, x - bias, 0));
+}
+
+Results ConvertDiv(const Call& n) {
+  const Value x = n.Input(0);
+  return Divide(x, n.Input(1),
+                {.mode = IsFloat(x.dtype()) ? DivideMode::kTrue : DivideMode::kTrunc});
+}
+
+Results ConvertMod(const Call& n) {
+  const Value x = n.Input(0), y = n.Input(1);
+  if (!n.Flag("fmod")) return x % y;
+  if (IsFloat(x.dtype())) return CopySign(Abs(x) % Abs(y), x);
+  return x - ConvertDiv(n)[0] * y;
+}
+
+Results ConvertPow(const Call& n) {
+  const Value x = n.Input(0), y = n.Input(1);
+  // Exporters write squares and cubes so, and products are many times quicker.
+  if (const auto power = Rank(y) <= Rank(x) ? KnownReals(y) : std::nullopt;
+      power && power->size() == 1) {
+    if (power->front() == 2) return Square(x);
+    if (power->front() == 3) return CastTo(Square(Wide(x)) * Wide(x), x.dtype());
+  }
+  if (IsFloat(x.dtype()) || !IsFloat(y.dtype())) {
+    return CastTo(Pow(Wide(x), CastTo(y, Wide(x).dtype())), x.dtype());
+  }
+  // A whole power of an integer is whole, and must not be truncated from just below.
+  const Value exponent = CastTo(y, kF64), power = Pow(CastTo(x, kF64), exponent);
+  return Cast(Where(Floor(Abs(exponent)) == exponent, Round(power), power), x.dtype());
+}
+
+Results ConvertMean(const Call& n) {
+  Value total = Wide(n.Input(0));
+  for (int i = 1; i < n.inputs.size(); ++i) total = total + Wide(n.Input(i));
+  return CastTo(total / n.inputs.size(), n.Input(0).dtype());
+}
+
+Results ConvertOldClip(const Call& n) {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  return Clip(n.Input(0), n.Real("min", -kLargest), n.Real("max", kLargest));
+}
+
+Results ConvertClip(const Call& n) {
+  const auto bound = [&](int i) { return n.Has(i) ? Operand(n.Single(i)) : std::nullopt; };
+  return Clip(n.Input(0), bound(1), bound(2));
+}
+
+Results ConvertIsInf(const Call& n) {
+  const Value x = n.Input(0);
+  const bool below = n.Flag("detect_negative", true), above = n.Flag("detect_positive", true);
+  if (below && above) return IsInf(x);
+  return IsInf(x) & Where(x < 0, below, above);
+}
+
+Results ConvertBitShift(const Call& n) {
+  n.Text("direction");
+  const bool left = n.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return (left ? BitwiseLeftShift : BitwiseRightShift)(n.Input(0), n.Input(1));
+}
+
+Results ConvertDropout(const Call& n) {
+  Value x = n.Input(0), kept = Filled(n.builder, true, kBool, x.shape());
+  if (n.Has(2)) {
+    const Value is_random = n.Has(1) ? n.Single(2) & (n.Single(1) != 0) : n.Single(2);
+    const std::optional<std::vector<double>> known = KnownReals(is_random);
+    if (known && known->front() != 0) Refuse("training mode");
+    for (Value* result : {&x, &kept}) {
+      if (!known) *result = Assert(~is_random, *result, "training mode is not supported");
+    }
+  }
+  // Before opset 10 the mask had the dtype of the data.
+  return {x, n.opset < 10 ? CastTo(kept, x.dtype()) : kept};
+}
+
+constexpr int kAny = Converter::kAny;
+
+// `saturate` and `round_mode` concern only dtypes that are refused.
+constexpr Converter kConverters[] = {
+    {"Abs", 6, 1, "", Unary<Abs>},
+    {"Acos", 7, 1, "", Unary<Acos>},
+    {"Acosh", 9, 1, "", Unary<Acosh>},
+    {"Add", 7, 2, "", Binary<Add>},
+    {"And", 7, 2, "", Binary<LogicalAnd>},
+    {"Asin", 7, 1, "", Unary<Asin>},
+    {"Asinh", 9, 1, "", Unary<Asinh>},
+    {"Atan", 7, 1, "", Unary<Atan>},
+    {"Atanh", 9, 1, "", Unary<Atanh>},
+    {"BitCast", 26, 1, "to",
+     [](const Call& n) -> Results { return BitCast(n.Input(0), n.Type("to")); }},
+    {"BitShift", 11, 2, "direction", ConvertBitShift},
+    {"BitwiseAnd", 18, 2, "", Binary<BitwiseAnd>},
+    {"BitwiseNot", 18, 1, "", Unary<BitwiseInvert>},
+    {"BitwiseOr", 18, 2, "", Binary<BitwiseOr>},
+    {"BitwiseXor", 18, 2, "", Binary<BitwiseXor>},
+    {"Cast", 6, 1, "to saturate round_mode",
+     [](const Call& n) -> Results { return CastTo(n.Input(0), n.Type("to")); }},
+    {"CastLike", 15, 2, "saturate round_mode",
+     [](const Call& n) -> Results { return CastTo(n.Input(0), n.Input(1).dtype()); }},
+    {"Ceil", 6, 1, "", Unary<Ceil>},
+    {"Celu", 12, 1, "alpha", Activation<Celu>},
+    {"Clip", 6, 1, "min max", ConvertOldClip},
+    {"Clip", 11, 3, "", ConvertClip},
+    {"Cos", 7, 1, "", Unary<Cos>},
+    {"Cosh", 9, 1, "", Unary<Cosh>},
+    {"Div", 7, 2, "", ConvertDiv},
+    {"Dropout", 7, 1, "ratio", ConvertDropout},
+    {"Dropout", 12, 3, "seed", ConvertDropout},
+    {"Elu", 6, 1, "alpha", Activation<Elu>},
+    {"Equal", 7, 2, "", Binary<Equal>},
+    {"Erf", 9, 1, "", Unary<Erf>},
+    {"Exp", 6, 1, "", Unary<Exp>},
+    {"Floor", 6, 1, "", Unary<Floor>},
+    {"Gelu", 20, 1, "approximate",
+     [](const Call& n) -> Results {
+       return Gelu(n.Input(0), {.tanh = n.Choice("approximate", {"none", "tanh"}) == "tanh"});
+     }},
+    {"Greater", 7, 2, "", Binary<Greater>},
+    {"GreaterOrEqual", 12, 2, "", Binary<GreaterEqual>},
+    {"HardSigmoid", 6, 1, "alpha beta", Activation<HardSigmoid>},
+    {"HardSwish", 14, 1, "", Activation<HardSwish>},
+    {"Identity", 1, 1, "", [](const Call& n) -> Results { return n.Input(0); }},
+    {"IsInf", 10, 1, "detect_negative detect_positive", ConvertIsInf},
+    {"IsNaN", 9, 1, "", [](const Call& n) -> Results { return IsNan(n.Input(0)); }},
+    {"LeakyRelu", 6, 1, "alpha", Activation<LeakyRelu>},
+    {"Less", 7, 2, "", Binary<Less>},
+    {"LessOrEqual", 12, 2, "", Binary<LessEqual>},
+    {"Log", 6, 1, "", Unary<Log>},
+    {"Max", 6, kAny, "", Variadic<Maximum>},
+    {"Mean", 6, kAny, "", ConvertMean},
+    {"Min", 6, kAny, "", Variadic<Minimum>},
+    {"Mish", 18, 1, "", Activation<Mish>},
+    {"Mod", 10, 2, "fmod", ConvertMod},
+    {"Mul", 7, 2, "", Binary<Multiply>},
+    {"Neg", 6, 1, "", Unary<Negative>},
+    {"Not", 1, 1, "", Unary<LogicalNot>},
+    {"Or", 7, 2, "", Binary<LogicalOr>},
+    {"PRelu", 7, 2, "", Activation<PRelu>},
+    {"Pow", 7, 2, "", ConvertPow},
+    {"Reciprocal", 6, 1, "", Unary<Reciprocal>},
+    {"Relu", 6, 1, "", Unary<Relu>},
+    {"Round", 11, 1, "", Unary<Round>},
+    {"Selu", 6, 1, "alpha gamma", Activation<Selu>},
+    {"Shrink", 9, 1, "bias lambd", Activation<Shrink>},
+    {"Sigmoid", 6, 1, "", Unary<Sigmoid>},
+    {"Sign", 9, 1, "", Unary<Sign>},
+    {"Sin", 7, 1, "", Unary<Sin>},
+    {"Sinh", 9, 1, "", Unary<Sinh>},
+    {"Softplus", 1, 1, "", Activation<Softplus>},
+    {"Softsign", 1, 1, "", Activation<Softsign>},
+    {"Sqrt", 6, 1, "", Unary<Sqrt>},
+    {"Sub", 7, 2, "", Binary<Subtract>},
+    {"Sum", 6, kAny, "", Variadic<Add>},
+    {"Swish", 24, 1, "alpha", Activation<Swish>},
+    {"Tan", 7, 1, "", Unary<Tan>},
+    {"Tanh", 6, 1, "", Unary<Tanh>},
+    {"ThresholdedRelu", 10, 1, "alpha", Activation<ThresholdedRelu>},
+    {"Where", 9, 3, "",
+     [](const Call& n) -> Results { return Where(n.Input(0), n.Input(1), n.Input(2)); }},
+    {"Xor", 7, 2, "", Binary<LogicalXor>},
+};
+
+}  // namespace
+
+Converters ElementwiseConverters() { return kConverters; }
+
+}  // namespace stillgraph::importer

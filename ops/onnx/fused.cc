@@ -1,0 +1,173 @@
+// The ops of com.microsoft that ONNX Runtime's optimisers write into transformers.
+
+#include "stillgraph/ops/normalisation.h"
+#include "stillgraph/ops/onnx/heads.h"
+#include "stillgraph/ops/onnx/quantised.h"
+
+namespace stillgraph::importer {
+namespace {
+
+Value PlusInput(const Call& n, const Value& x, int i) {
+  return n.Has(i) ? x + CastTo(n.Input(i), x.dtype()) : x;
+}
+
+template <bool kTanh>
+Results ConvertGelu(const Call& n) {
+  return CastTo(Gelu(PlusInput(n, Wide(n.Input(0)), 1), {kTanh}), n.Input(0).dtype());
+}
+
+Results ConvertQuickGelu(const Call& n) {
+  const Value x = Wide(n.Input(0));
+  return CastTo(x * Sigmoid(x * n.Real("alpha", 1.702F)), n.Input(0).dtype());
+}
+
+Results ConvertFusedMatMul(const Call& n) {
+  const auto factor = [&](int i, std::string_view batch_flag, std::string_view flag) {
+    const Value x = n.Flag(batch_flag) ? MoveAxis(n.Input(i), 0, -2) : n.Input(i);
+    return n.Flag(flag) && Rank(x) > 1 ? MoveAxis(x, -1, -2) : x;
+  };
+  const Value left = factor(0, "transBatchA", "transA"), right = factor(1, "transBatchB", "transB");
+  return Scaled(MatMul(left, right), n.Real("alpha", 1));
+}
+
+LayerNormOptions NormOptions(const Call& n) { return {.epsilon = n.Real("epsilon", 1e-12F)}; }
+
+// The two outputs that they leave empty are for training.
+Results ConvertSkipLayerNorm(const Call& n) {
+  const Value sum = PlusInput(n, n.Input(0) + n.Input(1), 4);
+  return {LayerNorm(sum, n.Input(2), n.Optional(3), NormOptions(n)), {}, {}, sum};
+}
+Results ConvertSkipRmsNorm(const Call& n) {
+  const Value sum = PlusInput(n, n.Input(0) + n.Input(1), 3);
+  return {RmsNorm(sum, n.Input(2), NormOptions(n)), {}, {}, sum};
+}
+
+Results ConvertEmbedLayerNorm(const Call& n) {
+  const Value ids = n.Input(0, 2);
+  Value sum = Gather(n.Input(2), ids) +
+              Gather(n.Input(3), n.Has(8) ? n.Input(8, 2) : Iota(n.builder, SizeOf(ids, 1)));
+  if (n.Has(1)) sum = sum + Gather(n.Input(4), n.Input(1, 2));
+  const Value lengths = n.Has(7) ? Cast(Sum(n.Input(7, 2) == 1, {.axes = {1}}), kI32)
+                                 : Filled(n.builder, 0, kI32, {SizeOf(ids, 0)});
+  return {LayerNorm(sum, n.Input(5), n.Input(6), NormOptions(n)), lengths, sum};
+}
+
+// Where a query may look, to broadcast against [batch, heads, queries, keys].
+Value SeenKeys(const Call& n, const Value& mask, const Dim& batch, const Dim& keys) {
+  if (Rank(mask) == 2) return ExpandDims(ExpandDims(mask > 0, 1), 1);
+  if (Rank(mask) == 3) return ExpandDims(mask > 0, 1);
+  if (Rank(mask) != 1) Refuse("a mask of rank ", Rank(mask));
+  const Value places = Iota(n.builder, keys, mask.dtype());
+  const auto bound = [&](const Value& list) { return Trailing(Reshaped(list, {batch}), 3); };
+  if (SizeOf(mask, 0) == batch || n.decide(Number(n.builder, SizeOf(mask, 0) - batch) == 0))
+    return places < bound(mask);
+  // The ends, and then the starts.
+  const Value both = Reshape(mask, {2, batch});
+  return (places < bound(At(both, 0, 0))) & (places >= bound(At(both, 0, 1)));
+}
+
+// The keys include the past. `mask` and `bias` are the numbers of inputs.
+Value Attended(const Call& n, const Value& query, const Value& key, const Value& value, int mask,
+               int bias) {
+  const Value zero = Filled(n.builder, 0, query.dtype());
+  std::optional<Value> term;
+  if (n.Has(mask)) {
+    term = Where(SeenKeys(n, n.Input(mask), SizeOf(query, 0), SizeOf(key, 2)), zero,
+                 n.Real("mask_filter_value", -10000));
+  }
+  if (n.Has(bias)) term = PlusInput(n, term.value_or(zero), bias);
+  AttentionOptions options{.causal = n.Flag("unidirectional")};
+  if (n.Real("scale", 0) != 0) options.scale = n.Real("scale");
+  return JoinHeads(Attention(query, key, value, term ? Operand(*term) : std::nullopt, options));
+}
+
+// From queries, keys and values side by side. The past is [2, batch, heads, length, depth].
+Results SelfAttention(const Call& n, const Value& projected, int mask, int past, int bias) {
+  if (n.Flag("do_rotary")) Refuse("do_rotary");
+  if (n.Flag("past_present_share_buffer")) Refuse("past_present_share_buffer");
+  const Ints stated = n.IntList("qkv_hidden_sizes");
+  if (!stated.empty() && stated.size() != 3) Malformed("qkv_hidden_sizes must be three numbers");
+  const Shape widths =
+      stated.empty() ? Shape(3, SizeOf(projected, -1) / 3) : Shape(stated.begin(), stated.end());
+  Value parts[3];
+  Dim begin = 0;
+  for (int i = 0; i < 3; begin = begin + widths[i++]) {
+    parts[i] = SplitHeads(Part(projected, -1, begin, widths[i]), n.Int("num_heads"));
+    if (i > 0 && n.Has(past))
+      parts[i] = Concat({At(n.Input(past, 5), 0, i - 1), parts[i]}, {.axis = 2});
+  }
+  return {Attended(n, parts[0], parts[1], parts[2], mask, bias),
+          n.Wants(1) ? Stack({parts[1], parts[2]}) : Value()};
+}
+
+Results ConvertAttention(const Call& n) {
+  return SelfAttention(n, PlusInput(n, MatMul(n.Input(0, 3), n.Input(1, 2)), 2), 3, 4, 5);
+}
+
+Results ConvertMultiHeadAttention(const Call& n) {
+  if (Rank(n.Input(0)) != 3 || !n.Has(2)) Refuse("a packed query or key");
+  Value parts[3];
+  Dim begin = 0;
+  for (int i = 0; i < 3; ++i) {
+    // Keys and values that are already in heads have had their bias.
+    parts[i] = n.Input(i);
+    if (Rank(parts[i]) == 3) {
+      const Dim width = SizeOf(parts[i], 2);
+      if (n.Has(3)) parts[i] = parts[i] + Part(n.Input(3, 1), 0, begin, width);
+      parts[i] = SplitHeads(parts[i], n.Int("num_heads"));
+      begin = begin + width;
+    }
+    if (i > 0 && n.Has(5 + i)) parts[i] = Concat({n.Input(5 + i), parts[i]}, {.axis = 2});
+  }
+  return {Attended(n, parts[0], parts[1], parts[2], 4, 5), parts[1], parts[2]};
+}
+
+// The product of `centred` and the quantised input 1, as floats.
+Value Dequantised(const Call& n, const Value& centred, const Value& scale, int y_scale, int y_zero,
+                  int bias) {
+  const Value sums = MatMul(centred, Centred(n, n.Input(1), y_zero, -1));
+  return PlusInput(n, Cast(sums, scale.dtype()) * (scale * n.Input(y_scale)), bias);
+}
+
+Results ConvertDynamicQuantizeMatMul(const Call& n) {
+  const auto [bytes, scale, zero_point] = QuantiseDynamically(n.Input(0));
+  return Dequantised(n, Cast(bytes, kI32) - Cast(zero_point, kI32), scale, 2, 3, 4);
+}
+
+Results ConvertMatMulIntegerToFloat(const Call& n) {
+  return Dequantised(n, Centred(n, n.Input(0), 4, -1), n.Input(2), 3, 5, 6);
+}
+
+Results ConvertQAttention(const Call& n) {
+  constexpr int kNoBias = 9;
+  return SelfAttention(n, Dequantised(n, Centred(n, n.Input(0, 3), 6, -1), n.Input(3), 4, 7, 2), 5,
+                       8, kNoBias);
+}
+
+constexpr std::string_view kSelfAttention =
+    "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes "
+    "rotary_embedding_dim scale unidirectional";
+
+constexpr Converter kConverters[] = {
+    {"Attention", 1, 6, kSelfAttention, ConvertAttention},
+    {"BiasGelu", 1, 2, "", ConvertGelu<false>},
+    {"DynamicQuantizeMatMul", 1, 5, "", ConvertDynamicQuantizeMatMul},
+    // `mask_index_type` says only whether the second output is there.
+    {"EmbedLayerNormalization", 1, 9, "epsilon mask_index_type", ConvertEmbedLayerNorm},
+    {"FastGelu", 1, 2, "", ConvertGelu<true>},
+    {"FusedMatMul", 1, 2, "alpha transA transB transBatchA transBatchB", ConvertFusedMatMul},
+    {"Gelu", 1, 1, "", ConvertGelu<false>},
+    {"MatMulIntegerToFloat", 1, 7, "", ConvertMatMulIntegerToFloat},
+    {"MultiHeadAttention", 1, 8, "mask_filter_value num_heads scale unidirectional",
+     ConvertMultiHeadAttention},
+    {"QAttention", 1, 9, kSelfAttention, ConvertQAttention},
+    {"QuickGelu", 1, 1, "alpha", ConvertQuickGelu},
+    {"SkipLayerNormalization", 1, 5, "epsilon", ConvertSkipLayerNorm},
+    {"SkipSimplifiedLayerNormalization", 1, 4, "epsilon", ConvertSkipRmsNorm},
+};
+
+}  // namespace
+
+Converters FusedConverters() { return kConverters; }
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,32 @@
+// Between [batch, length, heads * depth] and [batch, heads, length, depth].
+#pragma once
+
+#include "stillgraph/ops/onnx/values.h"
+
+namespace stillgraph::importer {
+
+inline Value SplitHeads(const Value& x, const Dim& heads) {
+  if (Rank(x) != 3) Fail("heads cannot be taken from ", x.type(), ", which does not have rank 3");
+  if (heads.size().value_or(1) < 1) Malformed("there must be at least one head");
+  return MoveAxis(Reshape(x, {SizeOf(x, 0), SizeOf(x, 1), heads, SizeOf(x, 2) / heads}), 2, 1);
+}
+
+inline Value JoinHeads(const Value& x) {
+  return Reshape(MoveAxis(x, 1, 2), {SizeOf(x, 0), SizeOf(x, 2), SizeOf(x, 1) * SizeOf(x, 3)});
+}
+
+// Each of the heads so many times in a row that there are `heads`.
+inline Value RepeatHeads(const Value& x, const Dim& heads) {
+  if (SizeOf(x, 1) == heads) return x;
+  const Shape rest = ShapeFrom(x, 2), apart = {SizeOf(x, 0), SizeOf(x, 1), heads / SizeOf(x, 1)};
+  return Reshape(BroadcastTo(ExpandDims(x, 2), Joined({apart, rest})),
+                 Joined({{SizeOf(x, 0), heads}, rest}));
+}
+
+// [queries, keys]: true where the key is not later than the query, of which `past` came before.
+inline Value CausalMask(Builder& builder, const Dim& queries, const Dim& keys, const Dim& past) {
+  return Iota(builder, keys) <=
+         Trailing(Arange(builder, {.start = past, .stop = past + queries}), 1);
+}
+
+}  // namespace stillgraph::importer

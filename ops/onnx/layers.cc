@@ -1,0 +1,162 @@
+// ONNX's matrix products and normalisations.
+
+#include "stillgraph/ops/normalisation.h"
+#include "stillgraph/ops/onnx/call.h"
+#include "stillgraph/ops/pooling.h"
+
+namespace stillgraph::importer {
+namespace {
+
+Results ConvertGemm(const Call& n) {
+  const auto matrix = [&](int i, std::string_view flag) {
+    const Value x = Wide(n.Input(i, 2));
+    return n.Int(flag, 0) != 0 ? Transpose(x) : x;
+  };
+  const Value left = matrix(0, "transA"), right = matrix(1, "transB");
+  Value result = Scaled(MatMul(left, right), n.Real("alpha", 1));
+  if (n.Has(2) && n.Real("beta", 1) != 0) {
+    result = result + BroadcastTo(Scaled(Wide(n.Input(2)), n.Real("beta", 1)), result.shape());
+  }
+  return CastTo(result, n.Input(0).dtype());
+}
+
+Results ConvertEinsum(const Call& n) {
+  std::vector<Value> operands = {n.Input(0)};
+  for (int i = 1; i < n.inputs.size(); ++i) operands.push_back(n.Input(i));
+  return Einsum(n.Text("equation"), operands);
+}
+
+// By elimination. Each step takes out the first column, and the row that has its largest element.
+Results ConvertDet(const Call& n) {
+  Value matrix = Wide(n.Channels(0));
+  const int64_t size = FixedSize(matrix, -1, "a matrix");
+  matrix = RequireEqual(n.builder, SizeOf(matrix, -2), size, matrix, "the matrix must be square");
+  Value result = Filled(n.builder, 1, matrix.dtype(),
+                        Joined({ShapePart(matrix, 0, Rank(matrix) - 2), {1, 1}}));
+  for (int64_t left = size - 1; left >= 0; --left) {
+    const Value best = ArgMax(Abs(Part(matrix, -1, 0, 1)), {.axis = -2, .keepdims = true});
+    const Value rows = Trailing(Iota(n.builder, left), 1);
+    const Value top = TakeAlongAxis(matrix, best, {.axis = -2}), pivot = Part(top, -1, 0, 1);
+    const Value others = TakeAlongAxis(matrix, Where(rows < best, rows, rows + 1), {.axis = -2});
+    result = result * Where((best & 1) == 0, pivot, -pivot);
+    matrix = Part(others - Part(others, -1, 0, 1) / Where(pivot == 0, 1, pivot) * top, -1, 1, left);
+  }
+  return CastTo(Squeeze(Squeeze(result, -1), -1), n.Input(0).dtype());
+}
+
+double EpsilonOf(const Call& n) { return n.Real("epsilon", 1e-5F); }
+
+// In the dtype in which the statistics are asked for, unless `x` is wider.
+Value Stashed(const Call& n, const Value& x) {
+  return n.Type("stash_type", kF32) == kF64 ? CastTo(x, kF64) : Wide(x);
+}
+
+Operand Like(const Call& n, int i, const Value& x) {
+  return n.Has(i) ? Operand(CastTo(n.Input(i), x.dtype())) : std::nullopt;
+}
+
+Results ConvertBatchNorm(const Call& n) {
+  const Value given = Wide(n.Channels(0));
+  // Without `spatial`, each place has statistics of its own.
+  const Value x = n.Flag("spatial", true)
+                      ? given
+                      : Reshaped(given, {SizeOf(given, 0), Count(ShapeFrom(given, 1))});
+  const auto parameter = [&](int i) { return Flat(CastTo(n.Input(i), x.dtype())); };
+  const auto normalised = [&](const Value& mean, const Value& variance) {
+    const Value y = BatchNorm(x, mean, variance, parameter(1), parameter(2), {EpsilonOf(n)});
+    return CastTo(Reshaped(y, given.shape()), n.Input(0).dtype());
+  };
+  if (!n.Flag("training_mode")) return normalised(parameter(3), parameter(4));
+  Ints others = AxisRange(1, Rank(x));
+  others[0] = 0;
+  const Value mean = Mean(x, {others}), variance = Var(x, {others});
+  const auto running = [&](int i, const Value& current) {
+    const double momentum = n.Real("momentum", 0.9F);
+    return CastTo(parameter(i) * momentum + current * (1 - momentum), n.Input(i).dtype());
+  };
+  return {normalised(mean, variance), running(3, mean), running(4, variance)};
+}
+
+Results ConvertInstanceNorm(const Call& n) {
+  const Value x = n.Channels(0);
+  return GroupNorm(x, SizeOf(x, 1), n.Input(1), n.Input(2), {EpsilonOf(n)});
+}
+
+Results ConvertGroupNorm(const Call& n) {
+  const Value x = Stashed(n, n.Channels(0));
+  const Dim groups = n.Int("num_groups");
+  // Before opset 21 there was one for each group.
+  const auto parameter = [&](int i) {
+    const Value given = CastTo(n.Input(i, 1), x.dtype());
+    return n.opset >= 21 ? given
+                         : Flat(BroadcastTo(Trailing(given, 1), {groups, SizeOf(x, 1) / groups}));
+  };
+  return CastTo(GroupNorm(x, groups, parameter(1), parameter(2), {EpsilonOf(n)}),
+                n.Input(0).dtype());
+}
+
+Results ConvertLayerNorm(const Call& n) {
+  const Value x = Stashed(n, n.Input(0));
+  const int axis = n.Axis(x, -1);
+  Results results =
+      CastTo(LayerNorm(x, Like(n, 1, x), Like(n, 2, x), {axis, EpsilonOf(n)}), n.Input(0).dtype());
+  if (n.Wants(1) || n.Wants(2)) {
+    const Ints axes = AxisRange(axis, Rank(x));
+    for (const Value& statistic :
+         {Mean(x, {axes, true}), 1 / Sqrt(Var(x, {axes, true}) + EpsilonOf(n))})
+      results.push_back(CastTo(statistic, n.Type("stash_type", kF32)));
+  }
+  return results;
+}
+
+Results ConvertRmsNorm(const Call& n) {
+  const Value x = Stashed(n, n.Input(0));
+  return CastTo(RmsNorm(x, Like(n, 1, x), {n.Axis(x, -1), EpsilonOf(n)}), n.Input(1).dtype());
+}
+
+Results ConvertLpNorm(const Call& n) {
+  const Value x = Wide(n.Input(0));
+  const ReduceOptions along{{n.Axis(x, -1)}, true};
+  const int64_t p = n.Int("p", 2);
+  if (p != 1 && p != 2) Malformed("p must be 1 or 2");
+  const Value length = p == 1 ? Sum(Abs(x), along) : Sqrt(Sum(Square(x), along));
+  return CastTo(Where(length == 0, 0, x / length), n.Input(0).dtype());
+}
+
+Results ConvertMeanVarianceNorm(const Call& n) {
+  const Value x = Wide(n.Input(0));
+  const Ints axes = n.Has("axes") ? n.IntList("axes") : Ints{0, 2, 3};
+  return CastTo((x - Mean(x, {axes, true})) / (Std(x, {axes, true}) + 1e-9), n.Input(0).dtype());
+}
+
+Results ConvertLrn(const Call& n) {
+  const Value x = Wide(n.Channels(0));
+  const Dim size = n.Int("size");
+  const Value near = Windows(PadAxis(Square(x), 1, (size - 1) / 2, size / 2), size, {.axis = 1});
+  const Value base = Mean(near, {.axes = {-1}}) * n.Real("alpha", 1e-4F) + n.Real("bias", 1);
+  return CastTo(x / Pow(base, n.Real("beta", 0.75F)), n.Input(0).dtype());
+}
+
+constexpr Converter kConverters[] = {
+    {"BatchNormalization", 7, 5, "epsilon momentum spatial", ConvertBatchNorm},
+    {"BatchNormalization", 14, 5, "epsilon momentum training_mode", ConvertBatchNorm},
+    {"Det", 11, 1, "", ConvertDet},
+    {"Einsum", 12, Converter::kAny, "equation", ConvertEinsum},
+    {"Gemm", 7, 3, "alpha beta transA transB", ConvertGemm},
+    {"GroupNormalization", 18, 3, "epsilon num_groups stash_type", ConvertGroupNorm},
+    {"InstanceNormalization", 6, 3, "epsilon", ConvertInstanceNorm},
+    {"LRN", 1, 1, "alpha beta bias size", ConvertLrn},
+    // ONNX Runtime's optimiser writes this one, and the simplified one, at any opset.
+    {"LayerNormalization", 1, 3, "axis epsilon stash_type", ConvertLayerNorm},
+    {"LpNormalization", 1, 1, "axis p", ConvertLpNorm},
+    {"MatMul", 1, 2, "", [](const Call& n) -> Results { return MatMul(n.Input(0), n.Input(1)); }},
+    {"MeanVarianceNormalization", 9, 1, "axes", ConvertMeanVarianceNorm},
+    {"RMSNormalization", 23, 2, "axis epsilon stash_type", ConvertRmsNorm},
+    {"SimplifiedLayerNormalization", 1, 2, "axis epsilon stash_type", ConvertRmsNorm},
+};
+
+}  // namespace
+
+Converters LayerConverters() { return kConverters; }
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,36 @@
+// ONNX models as graphs. docs/onnx.md says what is imported, and how.
+//
+// Status codes:
+//   InvalidArgument  a malformed model; the message has an error for each node, one to a line
+//   Unimplemented    an op, a dtype or an opset that is not imported; the message names them
+//   others           the operating system's, such as NotFound
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/graph/graph.h"
+
+namespace stillgraph {
+
+struct OnnxOptions {
+  // Turns symbols of the inputs into numbers. A recurrent layer needs that for its length.
+  std::map<std::string, int64_t> sizes;
+  // Where the model's external data is. It is mapped for as long as the graph or anything compiled
+  // from it lives.
+  std::optional<std::string> side_folder;
+};
+
+// The model's inputs become placeholders and its outputs fetches. Any other value of its main graph
+// can be fetched by name. The side folder defaults to that of `path`.
+absl::StatusOr<Graph> LoadOnnx(std::string_view path, const OnnxOptions& options = {});
+
+// The same from memory. Errors name `source` as the file. Without a side folder it reads no file.
+absl::StatusOr<Graph> ParseOnnx(std::string_view bytes, std::string_view source = "model",
+                                const OnnxOptions& options = {});
+
+}  // namespace stillgraph

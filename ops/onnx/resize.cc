@@ -1,0 +1,164 @@
+// ONNX's Resize and Upsample: where each sample lies is worked out here, in f64.
+#include "stillgraph/ops/resize.h"
+
+#include <cmath>
+
+#include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/ops/onnx/call.h"
+
+namespace stillgraph::importer {
+namespace {
+
+// What becomes of one axis.
+struct Stretch {
+  int64_t axis;
+  Dim size;
+  Value scale;
+  Value exact_size;  // Before it was rounded.
+  Value start, end;  // Of the region of interest, as parts of the axis.
+};
+
+// A scale is a binary fraction, so a symbolic size can be multiplied by it exactly.
+Dim ScaledSize(Builder& builder, const Dim& size, const Value& scale, const Value& product) {
+  const std::optional<std::vector<double>> known = KnownReals(scale);
+  if (known && !(known->front() > 0 && known->front() < 0x1p30))
+    Fail("a scale must be above 0 and below 2^30");
+  for (int64_t parts = 1; known && parts <= int64_t{1} << 32; parts *= 2) {
+    const double whole = known->front() * static_cast<double>(parts);
+    if (whole == std::floor(whole)) return size * static_cast<int64_t>(whole) / parts;
+  }
+  return SizesIn(builder, Cast(product, kI64))[0];
+}
+
+bool HasElements(const Call& n, int i) { return n.Has(i) && Count(n.Input(i).shape()) != 0; }
+
+std::vector<Stretch> StretchesOf(const Call& n, const std::optional<Value>& given_scales) {
+  const Value x = n.Input(0);
+  const Value listed =
+      n.Has("axes") ? ListOf(n.builder, n.IntList("axes")) : Iota(n.builder, Rank(x));
+  const Ints axes = n.Axes(listed, Rank(x), /*ordered=*/true);
+  const int64_t count = std::ssize(axes);
+  if (given_scales.has_value() == HasElements(n, 3)) Fail("it takes either scales or sizes");
+  const Value lengths = Cast(Gather(ShapeOf(x), listed), kF64);
+  const Value given = Reshaped(given_scales ? *given_scales : n.Input(3), {count});
+  Value scales = given_scales ? CastTo(given, kF64) : Cast(given, kF64) / lengths;
+  const std::string_view policy =
+      n.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  const bool keeps_aspect = !given_scales && policy != "stretch";
+  if (keeps_aspect)
+    scales = BroadcastTo(policy == "not_larger" ? Min(scales) : Max(scales), {count});
+
+  std::vector<Stretch> stretches;
+  for (int64_t i = 0; i < count; ++i) {
+    Stretch& s = stretches.emplace_back(Stretch{.axis = axes[i], .scale = At(scales, 0, i)});
+    s.exact_size =
+        given_scales || keeps_aspect ? s.scale * At(lengths, 0, i) : Cast(At(given, 0, i), kF64);
+    s.size = given_scales ? ScaledSize(n.builder, SizeOf(x, s.axis), s.scale, s.exact_size)
+                          : SizesIn(n.builder, keeps_aspect ? Cast(s.exact_size + 0.5, kI64)
+                                                            : At(given, 0, i))[0];
+    if (n.Text("coordinate_transformation_mode", "") != "tf_crop_and_resize") continue;
+    const Value region = Reshaped(CastTo(n.Input(1), kF64), {2 * count});
+    s.start = At(region, 0, i);
+    s.end = At(region, 0, count + i);
+  }
+  std::erase_if(stretches, [&](const Stretch& s) {
+    const bool scale_is_one =
+        given_scales ? KnownReals(s.scale) == std::vector{1.0} : !keeps_aspect;
+    return s.size == SizeOf(x, s.axis) && scale_is_one && !s.start.ok();
+  });
+  return stretches;
+}
+
+Value PositionsOf(const Call& n, const Stretch& s) {
+  const Value steps = Iota(n.builder, s.size, kF64),
+              length = Number(n.builder, SizeOf(n.Input(0), s.axis), kF64);
+  const std::string_view mode =
+      n.opset < 11
+          ? "asymmetric"
+          : n.Choice("coordinate_transformation_mode",
+                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  if (mode == "asymmetric") return steps / s.scale;
+  if (mode == "tf_half_pixel_for_nn") return (steps + 0.5) / s.scale;
+  if (mode == "align_corners")
+    return Where(s.exact_size > 1, steps * (length - 1) / (s.exact_size - 1), 0);
+  if (mode == "tf_crop_and_resize") {
+    const Value span = s.end - s.start;
+    return s.start * (length - 1) + Where(s.exact_size > 1,
+                                          steps * span * (length - 1) / (s.exact_size - 1),
+                                          span * (length - 1) / 2);
+  }
+  Value centres = (steps + 0.5) / s.scale - 0.5;
+  if (mode == "pytorch_half_pixel") return Where(Number(n.builder, s.size) > 1, centres, 0);
+  if (mode == "half_pixel") return centres;
+  return centres + length / 2 * (1 - Number(n.builder, s.size, kF64) / s.exact_size);
+}
+
+Value Nearest(const Call& n, const Stretch& s, const Value& positions) {
+  if (n.opset < 11) return Where(s.scale < 1, Ceil(positions), Floor(positions));
+  const std::string_view mode =
+      n.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  if (mode == "round_prefer_floor") return Ceil(positions - 0.5);
+  if (mode == "round_prefer_ceil") return Floor(positions + 0.5);
+  return mode == "floor" ? Floor(positions) : Ceil(positions);
+}
+
+Value Blend(const Call& n, const Value& x, const Stretch& s, const Value& positions,
+            Filter filter) {
+  InterpolateOptions options{s.axis, filter, n.Real("cubic_coeff_a", -0.75F),
+                             n.Flag("exclude_outside")};
+  if (n.Flag("antialias")) {
+    options.width = Maximum(1 / s.scale, 1);
+    // The exact size is at most a half below the rounded one.
+    const Dim halves = s.size * 2 - internal::MinOf(s.size, 1) * 2 + 1;
+    options.widest = SizeOf(x, s.axis) * 2 / halves + 1;
+  }
+  return Interpolate(x, positions, options);
+}
+
+Results Resized(const Call& n, const std::optional<Value>& scales) {
+  const DType dtype = n.Input(0).dtype();
+  const std::string_view mode = n.Choice("mode", {"nearest", "linear", "cubic", "bilinear"});
+  const bool blends = mode != "nearest";
+  Value x = !blends          ? n.Input(0)
+            : IsFloat(dtype) ? Wide(n.Input(0))
+                             : Cast(n.Input(0), ByteSize(dtype) <= 2 ? kF32 : kF64);
+  std::optional<Value> outside;
+  for (const Stretch& s : StretchesOf(n, scales)) {
+    const Value positions = PositionsOf(n, s),
+                last = Number(n.builder, SizeOf(x, s.axis) - 1, kF64);
+    x = blends ? Blend(n, x, s, positions, mode == "cubic" ? Filter::kCubic : Filter::kLinear)
+               : Gather(x, Cast(Clip(Nearest(n, s, positions), 0, last), kI64), {.axis = s.axis});
+    if (!s.start.ok()) continue;
+    const Value here =
+        Trailing((positions < 0) | (positions > last), Rank(x) - 1 - static_cast<int>(s.axis));
+    outside = outside ? *outside | here : here;
+  }
+  if (outside)
+    x = Where(*outside, Filled(n.builder, n.Real("extrapolation_value", 0), x.dtype()), x);
+  return x.dtype() == dtype ? x : Cast(x, dtype, {.rounding = Rounding::kNearestEven});
+}
+
+Results ConvertUpsample(const Call& n) {
+  if (!n.Has("scales")) return Resized(n, n.Input(1));
+  const std::vector<float> scales = n.RealList("scales");
+  return Resized(n, n.builder.Constant(Tensor::Of<float>({std::ssize(scales)}, scales)));
+}
+
+constexpr Converter kConverters[] = {
+    {"Resize", 10, 2, "mode", ConvertUpsample},
+    {"Resize", 11, 4,
+     "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
+     "extrapolation_value keep_aspect_ratio_policy mode nearest_mode",
+     [](const Call& n) {
+       return Resized(n, HasElements(n, 2) ? std::optional(n.Input(2)) : std::nullopt);
+     }},
+    {"Upsample", 7, 1, "mode scales", ConvertUpsample},
+    {"Upsample", 9, 2, "mode", ConvertUpsample},
+};
+
+}  // namespace
+
+Converters ResizeConverters() { return kConverters; }
+
+}  // namespace stillgraph::importer

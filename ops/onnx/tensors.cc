@@ -1,0 +1,138 @@
+#include "stillgraph/ops/onnx/tensors.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/numbers.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/io/side_path.h"
+#include "stillgraph/ops/onnx/failure.h"
+#include "stillgraph/ops/onnx/model.pb.h"
+
+namespace stillgraph::importer {
+namespace {
+
+using enum DType;
+using internal::Quoted;
+
+Tensor FromBytes(const internal::FileBytes& file, DType dtype, const Sizes& sizes) {
+  const std::string_view bytes = file.bytes;
+  const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteSize(dtype) == 0;
+  if (is_aligned && dtype != kBool && !bytes.empty()) {
+    return OrThrow(
+        Tensor::Wrap(dtype, static_cast<const void*>(bytes.data()), sizes, {}, file.owner));
+  }
+  Tensor copy = OrThrow(Tensor::Empty(dtype, sizes));
+  std::ranges::transform(bytes, static_cast<char*>(copy.mutable_data()), [&](char byte) {
+    return dtype == kBool ? static_cast<char>(byte != 0) : byte;
+  });
+  return copy;
+}
+
+template <class Field>
+Tensor FromNumbers(const Field& numbers, DType dtype, const Sizes& sizes) {
+  if (numbers.size() != internal::CountOf(sizes)) {
+    Malformed("it has ", internal::Counted(numbers.size(), "value"), " for the shape ",
+              internal::FormatList(sizes));
+  }
+  const bool as_bits = dtype == kF16 || dtype == kBF16;
+  const auto number = [&](int64_t i) -> Scalar {
+    if (dtype == kBool) return numbers[i] != 0;
+    return numbers[i];
+  };
+  Tensor values = OrThrow(internal::TensorFrom(number, as_bits ? kU16 : dtype, sizes));
+  if (!as_bits) return values;
+  return OrThrow(Tensor::Wrap(dtype, values.data(), sizes, {}, std::make_shared<Tensor>(values)));
+}
+
+}  // namespace
+
+DType DTypeFromCode(int64_t code) {
+  struct Entry {
+    std::string_view name;
+    std::optional<DType> dtype;
+  };
+  static constexpr Entry kByCode[] = {{"UNDEFINED"},
+                                      {"FLOAT", kF32},
+                                      {"UINT8", kU8},
+                                      {"INT8", kI8},
+                                      {"UINT16", kU16},
+                                      {"INT16", kI16},
+                                      {"INT32", kI32},
+                                      {"INT64", kI64},
+                                      {"STRING"},
+                                      {"BOOL", kBool},
+                                      {"FLOAT16", kF16},
+                                      {"DOUBLE", kF64},
+                                      {"UINT32", kU32},
+                                      {"UINT64", kU64},
+                                      {"COMPLEX64"},
+                                      {"COMPLEX128"},
+                                      {"BFLOAT16", kBF16},
+                                      {"FLOAT8E4M3FN"},
+                                      {"FLOAT8E4M3FNUZ"},
+                                      {"FLOAT8E5M2"},
+                                      {"FLOAT8E5M2FNUZ"},
+                                      {"UINT4"},
+                                      {"INT4"},
+                                      {"FLOAT4E2M1"},
+                                      {"FLOAT8E8M0"},
+                                      {"UINT2"},
+                                      {"INT2"}};
+  if (code <= 0) Malformed("the dtype is missing");
+  if (code >= std::ssize(kByCode)) Refuse("the dtype with the number ", code);
+  const auto& [name, dtype] = kByCode[code];
+  if (!dtype) Refuse("the dtype ", name);
+  return *dtype;
+}
+
+internal::FileBytes TensorReader::ExternalBytes(const pb::Tensor& message, int64_t wanted) {
+  std::string location;
+  int64_t offset = 0, length = wanted;
+  for (const pb::Tensor::Entry& entry : message.external()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    int64_t& number = entry.key() == "offset" ? offset : length;
+    if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
+      Malformed("its ", entry.key(), ", ", Quoted(entry.value()), ", is not a count of bytes");
+    }
+  }
+  if (!files_.contains(location)) {
+    files_.emplace(location,
+                   OrThrow(internal::MapFile(OrThrow(internal::SidePath(folder_, location)))));
+  }
+  const internal::FileBytes& file = files_[location];
+  if (offset > std::ssize(file.bytes) || length > std::ssize(file.bytes) - offset) {
+    Malformed("it ends beyond the ", file.bytes.size(), " bytes of ", Quoted(location),
+              internal::IsLfsPointer(file.bytes) ? ", which is a Git LFS pointer" : "");
+  }
+  return {file.bytes.substr(offset, length), file.owner};
+}
+
+Tensor TensorReader::Read(const pb::Tensor& message) {
+  const DType dtype = DTypeFromCode(message.dtype());
+  const Sizes sizes(message.sizes().begin(), message.sizes().end());
+  if (const absl::Status status = internal::CheckSizes(dtype, sizes); !status.ok())
+    throw Failure{status};
+  if (message.has_segment()) Refuse("a tensor in segments");
+  if (message.location() != 0 || !message.raw().empty()) {
+    const int64_t wanted = internal::CountOf(sizes) * ByteSize(dtype);
+    const internal::FileBytes file = message.location() != 0
+                                         ? ExternalBytes(message, wanted)
+                                         : internal::FileBytes{message.raw(), owner_};
+    if (std::ssize(file.bytes) != wanted) {
+      Malformed("it has ", file.bytes.size(), " bytes, but ", dtype, internal::FormatList(sizes),
+                " takes ", wanted);
+    }
+    return FromBytes(file, dtype, sizes);
+  }
+  if (dtype == kF32) return FromNumbers(message.floats(), dtype, sizes);
+  if (dtype == kF64) return FromNumbers(message.doubles(), dtype, sizes);
+  if (dtype == kI64) return FromNumbers(message.int64s(), dtype, sizes);
+  if (dtype == kU32 || dtype == kU64) return FromNumbers(message.uint64s(), dtype, sizes);
+  return FromNumbers(message.int32s(), dtype, sizes);
+}
+
+}  // namespace stillgraph::importer

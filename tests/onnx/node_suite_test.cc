@@ -1,0 +1,157 @@
+// ONNX's own node tests, at their own tolerances. Each must pass, or be refused in the words that a
+// list gives for it.
+#include <cmath>
+#include <fstream>
+#include <map>
+#include <string>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "gmock/gmock.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/io/safetensors/safetensors.h"
+#include "stillgraph/ops/onnx/onnx.h"
+#include "stillgraph/tests/support/devices.h"
+
+namespace stillgraph::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+struct NodeCase {
+  bool is_plain() const { return !tolerance.is_null(); }
+
+  Tensor model, tolerance;
+  NamedTensors feeds, expected;
+};
+
+const std::map<std::string, NodeCase>& Suite() {
+  static const absl::NoDestructor<std::map<std::string, NodeCase>> suite([] {
+    std::map<std::string, NodeCase> cases;
+    const NamedTensors all = LoadSafetensors("tests/onnx/node_suite.safetensors").value();
+    for (const auto& [path, tensor] : all) {
+      const std::vector<std::string> parts = absl::StrSplit(path, absl::MaxSplits('/', 2));
+      NodeCase& each = cases[parts[0]];
+      if (parts.size() == 2) (parts[1] == "model" ? each.model : each.tolerance) = tensor;
+      if (parts.size() == 3) (parts[1] == "in" ? each.feeds : each.expected).Add(parts[2], tensor);
+    }
+    return cases;
+  }());
+  return *suite;
+}
+
+// From a test's name to words of its error.
+std::map<std::string, std::string> Refusals(const std::string& list) {
+  std::map<std::string, std::string> refusals;
+  std::ifstream file("tests/onnx/" + list);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with('#')) refusals.insert(absl::StrSplit(line, absl::MaxSplits(": ", 1)));
+  }
+  return refusals;
+}
+
+absl::StatusOr<Graph> ImportOf(const NodeCase& each) {
+  return ParseOnnx({static_cast<const char*>(each.model.data()),
+                    static_cast<size_t>(each.model.element_count())});
+}
+
+// As numpy.testing.assert_allclose, but integers must be equal.
+std::string Difference(const Tensor& got, const Tensor& wanted, const Tensor& tolerance) {
+  if (got.type() != wanted.type()) return absl::StrCat("is ", got.type(), ", not ", wanted.type());
+  const double relative = internal::ElementAt<double>(tolerance, 0);
+  for (int64_t i = 0; i < got.element_count(); ++i) {
+    const Scalar a = internal::ScalarAt(got, i), b = internal::ScalarAt(wanted, i);
+    if (a.value() == b.value()) continue;
+    if (IsFloat(got.dtype())) {
+      const double x = std::get<double>(a.value()), y = std::get<double>(b.value());
+      const double allowed = internal::ElementAt<double>(tolerance, 1) + relative * std::abs(y);
+      if (std::isfinite(y) ? std::abs(x - y) <= allowed : std::isnan(x) && std::isnan(y)) continue;
+    }
+    return absl::StrCat("has ", a.ToString(), " for ", b.ToString(), " at element ", i);
+  }
+  return "";
+}
+
+TEST(NodeSuite, IsAllThere) {
+  EXPECT_EQ(Suite().size(), 1765);
+  EXPECT_EQ(std::ranges::count_if(Suite(), [](const auto& each) { return each.second.is_plain(); }),
+            1546);
+}
+
+// Lower these numbers as the lists shrink. Never raise them.
+TEST(NodeSuite, RefusalsOnlyShrink) {
+  for (const auto& [list, most] : {std::pair("refusals.txt", 69), {"ascend_refusals.txt", 10}}) {
+    EXPECT_EQ(Refusals(list).size(), most);
+    for (const auto& [name, words] : Refusals(list)) {
+      EXPECT_TRUE(Suite().contains(name) && Suite().at(name).is_plain() && !words.empty()) << name;
+    }
+  }
+}
+
+TEST(NodeSuite, OtherTypesAreRefusedByName) {
+  for (const auto& [name, each] : Suite()) {
+    if (each.is_plain()) continue;
+    const absl::Status status = ImportOf(each).status();
+    EXPECT_TRUE(absl::IsUnimplemented(status)) << name << ": " << status;
+    EXPECT_THAT(status.message(), HasSubstr("not supported"));
+  }
+}
+
+class NodeTests : public OnIeeeDevice {
+ protected:
+  static constexpr int kParts = 8;
+
+  absl::StatusOr<NamedTensors> Run(const NodeCase& each) {
+    SG_ASSIGN_OR_RETURN(Graph graph, ImportOf(each));
+    if (is_reference()) {
+      // What is imported must also survive our own format.
+      SG_ASSIGN_OR_RETURN(const std::string text, SerializeGraph(graph, GraphFormat::kText));
+      SG_ASSIGN_OR_RETURN(graph, ParseGraph(text));
+    }
+    return Executor(device_).Run(graph, each.feeds);
+  }
+
+  // The suite is cut into parts so that shards can share it.
+  void RunPart(int part) {
+    std::map<std::string, std::string> refusals = Refusals("refusals.txt");
+    if (chip_) refusals.merge(Refusals("ascend_refusals.txt"));
+    int index = 0;
+    for (const auto& [name, each] : Suite()) {
+      if (!each.is_plain() || index++ % kParts != part) continue;
+      const absl::StatusOr<NamedTensors> fetched = Run(each);
+      if (const auto refusal = refusals.find(name); refusal != refusals.end()) {
+        EXPECT_THAT(fetched.status().message(), HasSubstr(refusal->second)) << name;
+      } else if (!fetched.ok()) {
+        ADD_FAILURE() << name << ": " << fetched.status().message();
+      } else if (name.starts_with("test_dft_inverse")) {
+        // These two do not count as passed. Where the exact answer is 0, they expect the rounding
+        // error of NumPy's FFT in f32, which is above their tolerance.
+        const Tensor &got = (*fetched)["y"], &wanted = each.expected["y"];
+        EXPECT_THAT(Difference(got, wanted, each.tolerance), HasSubstr("for 1.907")) << name;
+        EXPECT_EQ(Difference(got, wanted, Tensor::Of<double>({1e-3, 3e-7})), "") << name;
+      } else {
+        for (const auto& [output, wanted] : each.expected) {
+          const std::string difference = Difference((*fetched)[output], wanted, each.tolerance);
+          if (!difference.empty()) ADD_FAILURE() << name << ": " << output << " " << difference;
+        }
+      }
+    }
+  }
+};
+
+TEST_P(NodeTests, Part0) { RunPart(0); }
+TEST_P(NodeTests, Part1) { RunPart(1); }
+TEST_P(NodeTests, Part2) { RunPart(2); }
+TEST_P(NodeTests, Part3) { RunPart(3); }
+TEST_P(NodeTests, Part4) { RunPart(4); }
+TEST_P(NodeTests, Part5) { RunPart(5); }
+TEST_P(NodeTests, Part6) { RunPart(6); }
+TEST_P(NodeTests, Part7) { RunPart(7); }
+
+INSTANTIATE_TEST_SUITE_P(, NodeTests, ::testing::ValuesIn(AllDevices()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace stillgraph::test
