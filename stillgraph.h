@@ -1,4 +1,5 @@
-// All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h".
+// All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h", and
+// ONNX models, which are in "ops/onnx/onnx.h".
 // docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is for users.
 #pragma once
 

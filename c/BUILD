@@ -6,6 +6,7 @@ sg_library(
     hdrs = ["api.h"],
     visibility = ["//:internal"],
     deps = [
+        "//:onnx",
         "//:stillgraph",
         "//:version",
         "//engine/interop:bools",

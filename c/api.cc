@@ -9,6 +9,7 @@
 #include "stillgraph/engine/interop/bools.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
+#include "stillgraph/ops/onnx/any_graph.h"
 #include "stillgraph/stillgraph.h"
 
 namespace sg = stillgraph;
@@ -140,12 +141,14 @@ void stillgraph_error_free(stillgraph_error* error) {
 }
 
 stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph) {
-  return NewGraph(graph, [&] { return path ? sg::LoadGraph(path) : Null("path"); });
+  return NewGraph(graph,
+                  [&] { return path ? sg::internal::LoadGraphOrModel(path) : Null("path"); });
 }
 
 stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph) {
   return NewGraph(graph, [&] {
-    return bytes ? sg::ParseGraph({static_cast<const char*>(bytes), size}) : Null("bytes");
+    return bytes ? sg::internal::ParseGraphOrModel({static_cast<const char*>(bytes), size})
+                 : Null("bytes");
   });
 }
 

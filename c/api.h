@@ -45,7 +45,8 @@ void stillgraph_error_free(stillgraph_error* error);
 
 typedef struct stillgraph_graph stillgraph_graph;
 
-// Text and binary are told apart by content. A graph from memory can have no side file.
+// Text, binary and ONNX models are told apart by content. A graph from memory can have no side
+// file.
 stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph);
 stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph);
 void stillgraph_graph_free(stillgraph_graph* graph);

@@ -9,6 +9,7 @@
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/safetensors/safetensors_format.h"
 #include "stillgraph/engine/io/safetensors/side_files.h"
+#include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/ops/registry.h"
 
 namespace stillgraph {
@@ -44,17 +45,15 @@ absl::StatusOr<std::string> Serialize(const Graph& graph, GraphFormat format,
 }  // namespace
 
 absl::StatusOr<Graph> LoadGraph(std::string_view path, const LoadOptions& options) {
-  constexpr int64_t kProtobufLimit = int64_t{1} << 31;
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(path, kProtobufLimit));
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadProtobufFile(path));
   LoadOptions with_folder = options;
-  if (!options.side_folder && path != "-") {
-    with_folder.side_folder = std::filesystem::path(path).parent_path();
-  }
+  if (!options.side_folder) with_folder.side_folder = internal::FolderOf(path);
   return ParseGraph(file.bytes, path, with_folder);
 }
 
 absl::StatusOr<Graph> ParseGraph(std::string_view bytes, std::string_view source,
                                  const LoadOptions& options) {
+  SG_RETURN_IF_ERROR(internal::Within(source, internal::RefuseLfsPointer(bytes)));
   const internal::OpRegistry standard = internal::StandardOps();
   std::vector<const internal::OpDef*> ops(standard.begin(), standard.end());
   for (const CustomOp& custom : options.custom_ops) {

@@ -78,6 +78,7 @@ Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
     for (int i = 0; const ValueId input : graph.nodes[node].inputs) {
       if (i++ != graph.nodes[node].unused) need(input);
     }
+    std::ranges::for_each(graph.nodes[node].relies_on, need);
     for (const std::string& symbol : graph.nodes[node].symbols) {
       if (const int source = graph.symbols.at(symbol).node; source >= 0)
         needed.nodes[source] = true;

@@ -67,6 +67,7 @@ class Replay {
         continue;
       }
       std::ranges::for_each(node.inputs, need);
+      std::ranges::for_each(node.relies_on, need);
       for (const std::string& symbol : node.symbols) need(SourceOf(symbol));
     }
     for (const auto& [index, error] : failures_) {
@@ -116,29 +117,23 @@ class Replay {
     const Node& node = source_.nodes[index];
     node.op->chooses ? CopyChoice(index) : CopyOperation(index);
     const ValueId result = node.outputs[0];
-    if (!node.is_open() || node.any_rank || copies_[result] < 0) return;
-    const Shape &open = source_.TypeOf(result).shape,
-                &closed = PrimitiveOf(copies_[result]).type.shape;
-    for (size_t axis = 0; axis < open.size(); ++axis) {
-      const std::string symbol(open[axis].symbol().value_or(""));
-      if (!symbol.empty() && SourceOf(symbol) == result) meanings_[symbol] = closed[axis];
+    if (node.is_open() && copies_[result] >= 0) {
+      source_.NoteMeanings(result, PrimitiveOf(copies_[result]).type.shape, meanings_);
     }
   }
 
+  // The If stays, with one side for both, since its condition holds only if its guards do.
   void CopyChoice(int index) {
     const Node& node = source_.nodes[index];
     int& side = sides_[index] = 0;
-    if (node.is_open()) {
-      const ValueId condition = Decided(index, 0);
-      if (condition < 0) return;
-      side = ElementAt<bool>(PrimitiveOf(condition).known, 0) ? 1 : 2;
-    } else {
-      side = node.unused == 1 ? 2 : 1;
-    }
+    const ValueId condition = Decided(index, 0);
+    if (condition < 0) return;
+    side = ElementAt<bool>(PrimitiveOf(condition).known, 0) ? 1 : 2;
     const std::optional<Scalar>& scalar = source_.values[node.inputs[side]].scalar;
     const DType dtype = source_.TypeOf(node.outputs[0]).dtype;
-    copies_[node.outputs[0]] = scalar ? assembler_.AddConstant(TensorFrom(*scalar, dtype), "")
-                                      : copies_[node.inputs[side]];
+    const ValueId chosen = scalar ? assembler_.AddConstant(TensorFrom(*scalar, dtype), "")
+                                  : copies_[node.inputs[side]];
+    Add(index, {node.op, {condition, chosen, chosen}, {}, node.place});
   }
 
   void CopyOperation(int index) {
@@ -146,26 +141,29 @@ class Replay {
     Node copy{node.op, node.inputs, node.attrs, node.place};
     const auto copy_of = [&](ValueId id) { return id == kOmitted ? kOmitted : copies_[id]; };
     for (ValueId& input : copy.inputs) input = copy_of(input);
+    for (const std::string& symbol : node.symbols)
+      copy.relies_on.push_back(copy_of(SourceOf(symbol)));
+    for (const ValueId result : node.relies_on) copy.relies_on.push_back(copy_of(result));
     if (node.is_open()) {
       copy.inputs[node.deciding] = Decided(index, node.deciding);
       std::erase_if(copy.attrs, [](const Attr& attr) { return attr.name == "symbol"; });
-    }
-    const auto is_missing = [&](const std::string& symbol) {
-      return copy_of(SourceOf(symbol)) == kPoisoned;
-    };
-    if (std::ranges::count(copy.inputs, kPoisoned) > 0 ||
-        std::ranges::any_of(node.symbols, is_missing)) {
-      return;
     }
     for (Attr& attr : copy.attrs) {
       if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
         for (Dim& dim : *dims) dim = Replace(dim, meanings_);
       }
     }
+    Add(index, std::move(copy));
+  }
+
+  void Add(int index, Node copy) {
+    if (std::ranges::count(copy.inputs, kPoisoned) + std::ranges::count(copy.relies_on, kPoisoned) >
+        0)
+      return;
+    const std::vector<ValueId>& results = source_.nodes[index].outputs;
     const absl::Status status = assembler_.Attempt([&] {
-      const auto outputs =
-          assembler_.AddNode(std::move(copy), source_.values[node.outputs[0]].name);
-      for (size_t i = 0; i < outputs.size(); ++i) copies_[node.outputs[i]] = outputs[i];
+      const auto outputs = assembler_.AddNode(std::move(copy), source_.values[results[0]].name);
+      for (size_t i = 0; i < outputs.size(); ++i) copies_[results[i]] = outputs[i];
     });
     if (!status.ok()) failures_.emplace_back(index, status);
   }
@@ -182,13 +180,17 @@ class Replay {
 
 }  // namespace
 
-absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const ValueId> fetches,
+absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const std::string> fetches,
                                        const std::optional<std::vector<std::string>>& feeds,
                                        const Specialisation& known) {
   const GraphData& source = *GraphAccess::Data(graph);
+  std::vector<ValueId> fetched;
+  for (const std::string& name : fetches) {
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), source.Find(name, "fetch"));
+  }
   Replay replay(source, known);
-  replay.CopyAll(FindNeeded(source, fetches), feeds);
-  return replay.Finish(fetches);
+  replay.CopyAll(FindNeeded(source, fetched), feeds);
+  return replay.Finish(fetched);
 }
 
 }  // namespace stillgraph::internal

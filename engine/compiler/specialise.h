@@ -43,7 +43,7 @@ struct Specialised {
 
 // Keeps every placeholder; but where `feeds` are listed, the defaults of the others count as known.
 // Fails if a node that the fetches need breaks a rule. The side of an If that is not chosen may.
-absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const ValueId> fetches,
+absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const std::string> fetches,
                                        const std::optional<std::vector<std::string>>& feeds,
                                        const Specialisation& known);
 

@@ -52,6 +52,13 @@ absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
   return absl::NotFoundError(absl::StrCat("unknown feed ", Quoted(name), Suggestion(name, known)));
 }
 
+void GraphData::NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const {
+  for (size_t axis = 0; !values[open].any_rank && axis < copy.size(); ++axis) {
+    const std::optional<std::string_view> symbol = TypeOf(open).shape[axis].symbol();
+    if (symbol && symbols.at(*symbol).node == values[open].node) meanings[*symbol] = copy[axis];
+  }
+}
+
 absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                               std::string_view node_name, const Bindings& bindings) const {
   std::string text =

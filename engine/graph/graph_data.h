@@ -58,9 +58,11 @@ struct Node {
   std::vector<Guard> guards;
   std::vector<PrimitiveId> effects;  // Its Checks and Measures.
   std::vector<std::string> symbols;  // That it uses, though no input may have them.
-  int deciding = -1;                 // That input, if it is open.
-  int unused = -1;                   // The input that its condition is known not to choose.
-  bool any_rank = false;             // Of its result.
+  // In a copy: results whose sizes stand in its attributes, and hold only if their guards do.
+  std::vector<ValueId> relies_on;
+  int deciding = -1;      // That input, if it is open.
+  int unused = -1;        // The input that its condition is known not to choose.
+  bool any_rank = false;  // Of its result.
   std::shared_ptr<const void> keeps_op_alive;
 };
 
@@ -78,6 +80,9 @@ struct GraphData {
   // NotFound, with a suggestion, calls the name a `role` such as "fetch".
   absl::StatusOr<ValueId> Find(std::string_view name, std::string_view role) const;
   absl::StatusOr<int> FindPlaceholder(std::string_view name) const;
+
+  // For the result of an open node: notes what its own symbols stand for in a copy of that shape.
+  void NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const;
 
   // The whole message for a broken rule: "place: Op: rule; x is f32[2], y is f32[3]".
   absl::Status Blame(const Node& node, const absl::Status& rule, std::string_view node_name,

@@ -24,6 +24,9 @@ using SideReader =
 absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops,
                                 SideReader side);
 
+// Whether it has the fields that every ONNX model has, and no graph of ours.
+bool LooksLikeOnnx(std::string_view bytes);
+
 // Collects the tensors that a graph's file only names.
 struct SideFile {
   std::string name;

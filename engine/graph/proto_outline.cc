@@ -8,6 +8,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/graph/graph_proto.h"
 #include "stillgraph/proto/graph.pb.h"
 
 namespace stillgraph::internal {
@@ -95,18 +96,26 @@ absl::Status CheckMessage(std::string_view bytes, const pb::Descriptor& type, in
 
 absl::Status TextOutline::Scan(std::string_view text) {
   Tokens tokens(text);
-  FieldWalk outer, inner;
+  std::vector<FieldWalk> walks(kMaxNesting + 1);
+  // The kind of entry that begins at a depth, if one does.
+  const auto entry_at = [&](int depth) -> std::string_view {
+    if (depth == 0) return walks[0].name;
+    return walks[depth].name == "node" && walks[depth - 1].name == "branch" ? kInnerNode : "";
+  };
   for (int depth = 0; const Token* token = tokens.Next();) {
     const bool opens = token->text == "{" || token->text == "<";
-    if (depth == 0 && outer.BeginsValue(*token, opens)) {
-      std::vector<TextPlace>& entries = places_[outer.name];
-      entries.push_back(opens && !outer.in_list ? outer.start : PlaceOf(*token));
-      if (entries.size() > kMostEntries)
-        return Within(absl::StrCat(entries.back()), TooMany(outer.name));
-    } else if (depth == 1 && inner.BeginsValue(*token, opens) && !opens) {
-      places_[absl::StrCat(outer.name, ".", inner.name)].push_back(PlaceOf(*token));
+    if (FieldWalk& walk = walks[depth]; walk.BeginsValue(*token, opens)) {
+      if (const std::string_view kind = entry_at(depth); !kind.empty()) {
+        std::vector<TextPlace>& entries = places_[kind];
+        entries.push_back(opens && !walk.in_list ? walk.start : PlaceOf(*token));
+        if (entries.size() > kMostEntries)
+          return Within(absl::StrCat(entries.back()), TooMany(kind));
+      } else if (depth > 0 && !opens && !entry_at(depth - 1).empty()) {
+        places_[absl::StrCat(entry_at(depth - 1), ".", walk.name)].push_back(PlaceOf(*token));
+      }
     }
     depth += opens - (token->text == "}" || token->text == ">");
+    if (depth < 0) break;
     if (depth > kMaxNesting) return Within(absl::StrCat(PlaceOf(*token)), TooDeep());
   }
   return absl::OkStatus();
@@ -132,6 +141,20 @@ TextPlace TokenBefore(std::string_view text, TextPlace place) {
   for (const Token* token = tokens.Next(); token && PlaceOf(*token) < place; token = tokens.Next())
     before = PlaceOf(*token);
   return before;
+}
+
+bool LooksLikeOnnx(std::string_view bytes) {
+  using Wire = pb::internal::WireFormatLite;
+  if (!bytes.starts_with('\x08')) return false;
+  pb::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
+                              static_cast<int>(std::min<size_t>(bytes.size(), INT32_MAX)));
+  while (const uint32_t tag = in.ReadTag()) {
+    const int field = Wire::GetTagFieldNumber(tag);
+    if (field == 7 || field == 8)
+      return Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
+    if (!Wire::SkipField(&in, tag)) break;
+  }
+  return false;
 }
 
 absl::Status CheckBinaryLimits(std::string_view bytes) {

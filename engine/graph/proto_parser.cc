@@ -122,6 +122,7 @@ absl::Status ParsedFile::Parse(std::string_view bytes, std::string_view source) 
   if (bytes.size() > std::numeric_limits<int>::max()) {
     return Invalid(source, ": a graph file cannot be larger than 2 GiB");
   }
+  if (LooksLikeOnnx(bytes)) return Invalid(source, ": this is an ONNX model, which LoadOnnx reads");
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     return Invalid(source, ": the text is UTF-16; save it as UTF-8");
   }

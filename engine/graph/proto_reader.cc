@@ -39,7 +39,8 @@ class Reader {
   struct Step {
     const proto::Node* node;  // Null for an alias.
     std::vector<std::string_view> inputs, outputs;
-    int index;  // Among the nodes, or the aliases.
+    std::string_view field;
+    int index;  // Among the entries of that field.
     enum { kUnseen, kWaiting, kRead } state = kUnseen;
     size_t inputs_seen = 0;
   };
@@ -91,16 +92,40 @@ class Reader {
     definitions_[message.name()].value = value;
   }
 
-  void ListSteps() {
-    for (int i = 0; i < graph_.node_size(); ++i) {
-      const proto::Node& node = graph_.node(i);
-      steps_.push_back({&node,
-                        {node.input().begin(), node.input().end()},
-                        {node.output().begin(), node.output().end()},
-                        i});
+  // The nodes of its branches come first. An If with branches is a plain one for each output.
+  void ListNode(const proto::Node& node, std::string_view field, int index) {
+    Step step{&node,
+              {node.input().begin(), node.input().end()},
+              {node.output().begin(), node.output().end()},
+              field,
+              index};
+    for (const proto::Branch& branch : node.branch()) {
+      for (const proto::Node& inner : branch.node()) ListNode(inner, kInnerNode, inner_nodes_++);
     }
+    if (node.branch().empty()) return steps_.push_back(std::move(step));
+    const auto is_fit = [&](const proto::Branch& branch) {
+      return branch.result_size() == node.output_size();
+    };
+    if (node.op() != "If" || node.input_size() != 1 || node.output().empty() ||
+        node.branch_size() != 2 || !std::ranges::all_of(node.branch(), is_fit)) {
+      assembler_.Fail(PlaceOf(step), Invalid("only an If has branches: two, beside its one input, "
+                                             "and each with a result for each of its outputs"));
+      for (const std::string& name : node.output()) Declare(name, {}, PlaceOf(step));
+      return;
+    }
+    for (int i = 0; i < node.output_size(); ++i) {
+      steps_.push_back({&node,
+                        {node.input(0), node.branch(0).result(i), node.branch(1).result(i)},
+                        {node.output(i)},
+                        field,
+                        index});
+    }
+  }
+
+  void ListSteps() {
+    for (int i = 0; i < graph_.node_size(); ++i) ListNode(graph_.node(i), "node", i);
     for (int i = 0; i < graph_.alias_size(); ++i) {
-      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, i});
+      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, "alias", i});
     }
     for (int step = 0; step < steps_.size(); ++step) {
       for (int item = 0; std::string_view& name : steps_[step].outputs) {
@@ -110,7 +135,7 @@ class Reader {
   }
 
   std::string PlaceOf(const Step& step, std::string_view part = "", int item = 0) const {
-    return file_.PlaceOf(step.node ? "node" : "alias", step.index, part, item);
+    return file_.PlaceOf(step.field, step.index, part, item);
   }
   std::string PlaceOfInput(const Step& step, size_t item) const {
     return PlaceOf(step, step.node ? "input" : "value", static_cast<int>(item));
@@ -231,6 +256,7 @@ class Reader {
   absl::flat_hash_map<std::string_view, Definition> definitions_;
   std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
   int suggestions_left_ = 20;
+  int inner_nodes_ = 0;
 };
 
 }  // namespace

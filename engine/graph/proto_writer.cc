@@ -1,12 +1,15 @@
+#include <functional>
 #include <limits>
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "google/protobuf/text_format.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/graph/graph_proto.h"
+#include "stillgraph/engine/graph/proto_nesting.h"
 #include "stillgraph/engine/graph/proto_values.h"
 
 namespace stillgraph::internal {
@@ -74,10 +77,23 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
       write(value.name, graph.primitives[value.primitive].known, *constant.mutable_tensor());
     }
   }
-  for (const Node& node : graph.nodes) {
-    proto::Node& entry = *message.add_node();
+  const Nesting nesting(graph);
+  std::vector<proto::Branch> subgraphs(nesting.count());
+  for (int index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    const int home = nesting.HomeOf(index), first = nesting.FirstBranchOf(index);
+    proto::Node& entry = home == Nesting::kTop ? *message.add_node() : *subgraphs[home].add_node();
     entry.set_op(node.op->name);
-    for (const ValueId input : node.inputs) entry.add_input(name_of(input));
+    const bool nests = first != Nesting::kTop &&
+                       subgraphs[first].node_size() + subgraphs[first + 1].node_size() > 0;
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      if (nests && i > 0) {
+        (*entry.add_branch() = std::move(subgraphs[first + i - 1]))
+            .add_result(name_of(node.inputs[i]));
+      } else {
+        entry.add_input(name_of(node.inputs[i]));
+      }
+    }
     for (const ValueId output : node.outputs) entry.add_output(name_of(output));
     for (const Attr& attr : node.attrs) ToProto(attr, *entry.add_attr());
   }
@@ -103,16 +119,35 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
   // An entry to a line, as people write it and as diffs show it best.
   std::string text = absl::StrCat("format_version: ", message.format_version(), "\n");
   bool printed = true;
+  const auto body_of = [&](const google::protobuf::Message& entry) {
+    std::string body;
+    printed &= printer.PrintToString(entry, &body);
+    return body;
+  };
   const auto print = [&](std::string_view field, const auto& entries) {
     for (const auto& entry : entries) {
-      std::string body;
-      printed &= printer.PrintToString(entry, &body);
-      absl::StrAppend(&text, field, " { ", body, "}\n");
+      absl::StrAppend(&text, field, " { ", body_of(entry), "}\n");
     }
   };
+  const std::function<void(const proto::Node&, const std::string&)> print_node =
+      [&](const proto::Node& node, const std::string& indent) {
+        if (node.branch().empty())
+          return absl::StrAppend(&text, indent, "node { ", body_of(node), "}\n");
+        proto::Node head = node;
+        head.clear_branch();
+        absl::StrAppend(&text, indent, "node { ", absl::StripTrailingAsciiWhitespace(body_of(head)),
+                        "\n");
+        for (const proto::Branch& branch : node.branch()) {
+          absl::StrAppend(&text, indent, "  branch {\n");
+          for (const proto::Node& inner : branch.node()) print_node(inner, indent + "    ");
+          absl::StrAppend(&text, indent, "    result: ", Quoted(branch.result(0)), "\n", indent,
+                          "  }\n");
+        }
+        absl::StrAppend(&text, indent, "}\n");
+      };
   print("placeholder", message.placeholder());
   print("constant", message.constant());
-  print("node", message.node());
+  for (const proto::Node& node : message.node()) print_node(node, "");
   print("alias", message.alias());
   for (const std::string& name : message.fetch()) {
     absl::StrAppend(&text, "fetch: ", Quoted(name), "\n");

@@ -20,6 +20,11 @@ struct FileBytes {
 // quarter of the machine's memory.
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit = INT64_MAX);
 
+// The same, up to the most that a protobuf message can be.
+inline absl::StatusOr<FileBytes> ReadProtobufFile(std::string_view path) {
+  return ReadFile(path, int64_t{1} << 31);
+}
+
 // Maps a regular file, and reads anything else. While the mapping lives the file may be replaced,
 // but not changed in place.
 absl::StatusOr<FileBytes> MapFile(std::string_view path);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/status.h"
@@ -32,6 +33,11 @@ std::string PathIn(std::string_view folder, std::string_view file) {
 
 }  // namespace
 
+std::optional<std::string> FolderOf(std::string_view path) {
+  if (path == "-") return std::nullopt;
+  return std::filesystem::path(path).parent_path();
+}
+
 absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
                                      std::string_view file) {
   SG_RETURN_IF_ERROR(CheckStaysInFolder(file));
@@ -50,11 +56,11 @@ absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
   return path;
 }
 
-bool IsLfsPointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs."); }
+bool IsLfsPointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
 
 absl::Status RefuseLfsPointer(std::string_view bytes) {
   if (!IsLfsPointer(bytes)) return absl::OkStatus();
-  return Invalid("this is a Git LFS pointer, and not the file itself; `git lfs pull` fetches that");
+  return Invalid("the file is a Git LFS pointer; fetch its contents with `git lfs pull`");
 }
 
 }  // namespace stillgraph::internal

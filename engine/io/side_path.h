@@ -9,6 +9,9 @@
 
 namespace stillgraph::internal {
 
+// Where the side files of a graph at `path` are. Standard input has no folder.
+std::optional<std::string> FolderOf(std::string_view path);
+
 // The path of a regular file that is not empty. Without a folder, every file is refused, and so is
 // one whose name leads out of it.
 absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,

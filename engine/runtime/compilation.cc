@@ -100,28 +100,21 @@ absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation
       });
 }
 
-absl::StatusOr<std::vector<ValueId>> FindFetches(const GraphData& graph,
-                                                 absl::Span<const std::string> names) {
-  if (names.empty()) {
-    return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
-  }
-  std::vector<ValueId> values;
-  for (const std::string& name : names) {
-    SG_ASSIGN_OR_RETURN(values.emplace_back(), graph.Find(name, "fetch"));
-  }
-  return values;
-}
-
 // None of the nodes that the fetches need is open.
 absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, const Device& device,
                                                            const CompileOptions& options) {
   auto result = std::make_shared<Compilation>(Compilation{GraphAccess::Data(graph), device});
   const GraphData& data = *result->graph;
   result->fetches = FetchesOf(graph, options.fetches);
-  SG_ASSIGN_OR_RETURN(const std::vector<ValueId> fetched, FindFetches(data, result->fetches));
+  if (result->fetches.empty()) {
+    return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
+  }
+  std::vector<ValueId> fetched;
   std::vector<PrimitiveId> outputs, effects;
-  outputs.reserve(fetched.size());
-  for (const ValueId value : fetched) outputs.push_back(data.values[value].primitive);
+  for (const std::string& name : result->fetches) {
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
+    outputs.push_back(data.values[fetched.back()].primitive);
+  }
   Needed needed = FindNeeded(data, fetched);
   SG_RETURN_IF_ERROR(ChooseInputs(options, needed, *result));
   for (int index = 0; index < data.nodes.size(); ++index) {
@@ -157,9 +150,7 @@ absl::StatusOr<Specialised> Close(const Specialisation& known, const Graph& grap
   const GraphData& data = *GraphAccess::Data(graph);
   const bool is_closed = std::ranges::none_of(data.nodes, &Node::is_open);
   if (is_closed && known.sizes.empty()) return Specialised{graph};
-  SG_ASSIGN_OR_RETURN(const std::vector<ValueId> fetched,
-                      FindFetches(data, FetchesOf(graph, options.fetches)));
-  return Specialise(graph, fetched, options.feeds.list(), known);
+  return Specialise(graph, FetchesOf(graph, options.fetches), options.feeds.list(), known);
 }
 
 }  // namespace

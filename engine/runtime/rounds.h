@@ -9,6 +9,9 @@
 
 namespace stillgraph::internal {
 
+// The elements of a deciding input.
+absl::StatusOr<Sizes> AnswerIn(const Tensor& fetched);
+
 // What a run has shown: nothing if it gave the fetches, and its error if no further round can help.
 absl::StatusOr<Specialisation> NewsFrom(const Runner& runner, const absl::Status& status,
                                         absl::Span<const Tensor> outputs);

@@ -14,6 +14,7 @@ sg_library(
     visibility = ["//:above_engine"],
     deps = [
         ":model",
+        "//engine/graph:proto",
         "//engine/io:file",
         "//ops",
         "//ops:graph_file",

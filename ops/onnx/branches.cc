@@ -15,8 +15,10 @@ namespace {
 
 using internal::ValueAccess;
 
-// Each doubles the work, and each that is pending has frames on the stack.
-constexpr int64_t kMostForks = 1 << 13, kMostPending = 64;
+// Of one node of the main graph. Each fork that is pending has frames on the stack.
+constexpr int64_t kMostForks = 512, kMostPending = 64;
+// Those that are taken back count too, since they took as long to make.
+constexpr size_t kMostValues = 1 << 19;
 
 // Thrown at a question that has no answer yet.
 struct Fork {
@@ -57,7 +59,13 @@ void Brancher::Attempt(const std::string& place, absl::FunctionRef<void()> steps
   bool may_be_avoided = true;
   const absl::Status errors = assembler_.Attempt([&] {
     assembler_.OverridePlace(whole_place);
+    const absl::Cleanup count = [&, before = assembler_.data().values.size()] {
+      if (assembler_.has_errors()) taken_back_ += assembler_.data().values.size() - before;
+    };
     try {
+      if (assembler_.data().values.size() + taken_back_ > kMostValues) {
+        Refuse("a model that unfolds to more than ", kMostValues, " values");
+      }
       steps();
     } catch (const Failure& failure) {
       // After an op has failed, the converter was looking at poisoned values.
@@ -73,6 +81,8 @@ void Brancher::Attempt(const std::string& place, absl::FunctionRef<void()> steps
 }
 
 Outcomes Brancher::Explore(const std::string& place, Convert convert) {
+  if (depth_++ == 0) forks_ = 0;
+  const absl::Cleanup leave = [this] { --depth_; };
   return ExploreAfter(place, convert, {});
 }
 
@@ -94,7 +104,7 @@ Outcomes Brancher::ExploreAfter(const std::string& place, Convert convert,
       if (next != answers.end())
         return assumed_.emplace_back(ValueAccess::IdOf(asked), *next++).second;
       if (++forks_ > kMostForks || std::ssize(assumed_) >= kMostPending) {
-        Refuse("a model with more than ", kMostForks, " branches, or ", kMostPending,
+        Refuse("a node with more than ", kMostForks, " branches, or ", kMostPending,
                " within one another,");
       }
       throw Fork{asked};

@@ -48,7 +48,9 @@ class Brancher {
   internal::Assembler& assembler_;
   const std::string source_;
   std::vector<std::pair<internal::ValueId, bool>> assumed_;  // Also by the enclosing nodes.
+  int depth_ = 0;
   int64_t forks_ = 0;
+  size_t taken_back_ = 0;
 };
 
 }  // namespace stillgraph::importer

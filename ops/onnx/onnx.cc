@@ -1,6 +1,5 @@
 #include "stillgraph/ops/onnx/onnx.h"
 
-#include <filesystem>
 #include <limits>
 
 #include "stillgraph/engine/core/status.h"
@@ -13,11 +12,9 @@ namespace stillgraph {
 using internal::Invalid;
 
 absl::StatusOr<Graph> LoadOnnx(std::string_view path, const OnnxOptions& options) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapFile(path));
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadProtobufFile(path));
   OnnxOptions with_folder = options;
-  if (!options.side_folder && path != "-") {
-    with_folder.side_folder = std::filesystem::path(path).parent_path();
-  }
+  if (!options.side_folder) with_folder.side_folder = internal::FolderOf(path);
   return ParseOnnx(file.bytes, path, with_folder);
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/side_path.h"
@@ -104,9 +105,11 @@ internal::FileBytes TensorReader::ExternalBytes(const pb::Tensor& message, int64
                    OrThrow(internal::MapFile(OrThrow(internal::SidePath(folder_, location)))));
   }
   const internal::FileBytes& file = files_[location];
+  if (internal::IsLfsPointer(file.bytes)) {
+    throw Failure{internal::Within(Quoted(location), internal::RefuseLfsPointer(file.bytes))};
+  }
   if (offset > std::ssize(file.bytes) || length > std::ssize(file.bytes) - offset) {
-    Malformed("it ends beyond the ", file.bytes.size(), " bytes of ", Quoted(location),
-              internal::IsLfsPointer(file.bytes) ? ", which is a Git LFS pointer" : "");
+    Malformed("it ends beyond the ", file.bytes.size(), " bytes of ", Quoted(location));
   }
   return {file.bytes.substr(offset, length), file.owner};
 }

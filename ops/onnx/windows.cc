@@ -203,13 +203,10 @@ Results ConvertCausalConv(const Call& n) {
   const Value x = n.Input(0, 3), weights = n.Input(1, 3);
   const Dim kept = SizeOf(weights, 2) - 1;
   const Value whole = n.Has(3) ? Concat({n.Input(3), x}, {.axis = 2}) : PadAxis(x, 2, kept, 0);
-  const std::optional<int64_t> channels = SizeOf(weights, 0).size();
-  if (!channels) Refuse("a number of channels that is not fixed");
-  Value y = Conv(whole, weights, n.Optional(2), {.groups = *channels});
-  if (n.Choice("activation", {"none", "silu", "swish"}) != "none") {
-    y = CastTo(Wide(y) * Sigmoid(Wide(y)), x.dtype());
-  }
-  return {y, Part(whole, 2, SizeOf(whole, 2) - kept, kept)};
+  Value y = Sum(Windows(Wide(whole), kept + 1) * Wide(weights), {.axes = {-1}});
+  if (n.Has(2)) y = y + Trailing(Wide(n.Input(2, 1)), 1);
+  if (n.Choice("activation", {"none", "silu", "swish"}) != "none") y = y * Sigmoid(y);
+  return {CastTo(y, x.dtype()), Part(whole, 2, SizeOf(whole, 2) - kept, kept)};
 }
 
 constexpr Converter kConverters[] = {

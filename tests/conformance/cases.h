@@ -61,8 +61,11 @@ struct ErrorCase {
 };
 
 std::vector<Case> ArithmeticCases();
+std::vector<Case> BoxCases();
 std::vector<Case> CastCases();
 std::vector<Case> ComparisonCases();
+std::vector<Case> ControlCases();
+std::vector<Case> ConvolutionCases();
 std::vector<Case> CumulativeCases();
 std::vector<Case> ExtremeCases();
 std::vector<Case> GatherCases();
@@ -71,8 +74,11 @@ std::vector<Case> LayerCases();
 std::vector<Case> LogicCases();
 std::vector<Case> MathCases();
 std::vector<Case> PieceCases();
+std::vector<Case> PoolingCases();
 std::vector<Case> PowerAndRemainderCases();
+std::vector<Case> ProductAndNormCases();
 std::vector<Case> ReductionCases();
+std::vector<Case> ResizeCases();
 std::vector<Case> ScatterCases();
 std::vector<Case> SearchCases();
 std::vector<Case> ShapeCases();
@@ -85,6 +91,7 @@ std::vector<Case> ViewCases();
 // Found from types, so at construction unless sizes are symbols.
 std::vector<ErrorCase> TypeErrors();
 std::vector<ErrorCase> AxisErrors();
+std::vector<ErrorCase> WindowErrors();
 // Found from values, so at construction only if the inputs are constants.
 std::vector<ErrorCase> ValueErrors();
 std::vector<ErrorCase> IndexErrors();

@@ -94,8 +94,15 @@ class Conformance : public OnDevice {
 };
 
 TEST_P(Conformance, Arithmetic) { Expect(ArithmeticCases()); }
+TEST_P(Conformance, Box) {
+  if (!chip_) return Expect(BoxCases());
+  const Case test = BoxCases()[0];
+  EXPECT_TRUE(Fails(BuildAndRun({test.op, test.inputs}, Inputs::kStatic), "cannot run this"));
+}
 TEST_P(Conformance, Cast) { Expect(CastCases()); }
 TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
+TEST_P(Conformance, Control) { Expect(ControlCases()); }
+TEST_P(Conformance, Convolution) { Expect(ConvolutionCases()); }
 TEST_P(Conformance, Cumulative) { Expect(CumulativeCases()); }
 TEST_P(Conformance, Extreme) { Expect(ExtremeCases()); }
 TEST_P(Conformance, Gather) { Expect(GatherCases()); }
@@ -108,8 +115,11 @@ TEST_P(Conformance, Layer) { Expect(LayerCases()); }
 TEST_P(Conformance, Logic) { Expect(LogicCases()); }
 TEST_P(Conformance, Math) { Expect(MathCases()); }
 TEST_P(Conformance, Piece) { Expect(PieceCases()); }
+TEST_P(Conformance, Pooling) { Expect(PoolingCases()); }
 TEST_P(Conformance, PowerAndRemainder) { Expect(PowerAndRemainderCases()); }
+TEST_P(Conformance, ProductAndNorm) { Expect(ProductAndNormCases()); }
 TEST_P(Conformance, Reduction) { Expect(ReductionCases()); }
+TEST_P(Conformance, Resize) { Expect(ResizeCases()); }
 TEST_P(Conformance, Scatter) { Expect(ScatterCases()); }
 TEST_P(Conformance, Search) { Expect(SearchCases()); }
 TEST_P(Conformance, Shape) { Expect(ShapeCases()); }
@@ -154,7 +164,7 @@ TEST_P(Conformance, Arange) {
 }
 
 TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
-  for (const ErrorCase& test : Joined(TypeErrors(), AxisErrors())) {
+  for (const ErrorCase& test : Joined(Joined(TypeErrors(), AxisErrors()), WindowErrors())) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
     // An error found before the symbols are bound shows them in the types that end its message.

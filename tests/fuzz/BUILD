@@ -43,6 +43,21 @@ py_binary(
 fuzz_target(
     name = "graph",
     fuzzer_deps = [":graph_mutator_entry"],
+    deps = [":graph_promises"],
+)
+
+fuzz_target(
+    name = "onnx",
+    deps = [
+        ":graph_promises",
+        "//:onnx",
+    ],
+)
+
+sg_library(
+    name = "graph_promises",
+    srcs = ["graph_promises.cc"],
+    hdrs = ["graph_promises.h"],
     deps = [
         ":made_up_feeds",
         "//engine/backends/cpu",

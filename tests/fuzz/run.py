@@ -16,7 +16,8 @@ PREFIX = Path(sys.prefix)
 
 # The source files that each target is about.
 SUBJECTS = {
-    "graph": r"engine/(graph|compiler)/.*|engine/core/(dim|shape)\.cc|ops/.*",
+    "graph": r"engine/(graph|compiler)/.*|engine/core/(dim|shape)\.cc|ops/[^/]*",
+    "onnx": r"ops/onnx/[^/]*\.cc",
     "numpy": r"engine/io/np[yz]\.cc",
     "image": r"engine/io/(jpeg|png)\.cc",
     "safetensors": r"engine/io/safetensors/.*",

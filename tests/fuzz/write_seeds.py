@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import re
 import struct
 import sys
 import zlib
@@ -11,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
+from onnx.backend.test.loader import load_model_tests
 from PIL import Image
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
@@ -108,6 +111,37 @@ def csv_seeds() -> Iterator[bytes]:
     yield b'name,a,b\n"Smith, J",1,true\nJones,2e3,false\n'
     for encoding in "utf-8-sig", "utf-16":
         yield "a,é\n1,2\n".encode(encoding)
+
+
+def onnx_seeds() -> Iterator[bytes]:
+    """ONNX's node tests, with their small integers as constants, for the fuzzer to change."""
+    refused = re.compile(
+        "ada[gm]|ai_onnx|bernoulli|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|"
+        "str|training|(linear_attention|range).*expanded"
+    )
+    for case in sorted(load_model_tests(kind="node"), key=lambda case: case.name):
+        if refused.search(case.name.replace("stride", "")):
+            continue
+        folder = Path(case.model_dir or "")
+        model = onnx.load(folder / "model.onnx")
+        for i, value in reversed(list(enumerate(model.graph.input))):
+            tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{i}.pb")
+            if tensor.data_type == tensor.INT64 or tensor.ByteSize() < 48:
+                tensor.name = value.name
+                model.graph.initializer.append(tensor)
+                del model.graph.input[i]
+        if model.ByteSize() <= 4096:
+            yield model.SerializeToString()
+    yield onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 18, "own": 1, "com.microsoft": 1]>
+        g (float[n, m, 6] x, float[6, 18] w, int32[n] ends) => (float[] y) {
+          a = com.microsoft.Attention <num_heads = 2> (x, w, , ends)
+          b = own.Scale <by = 2.0> (a)
+          y = Squeeze(b)
+        }
+        <domain: "own", opset_import: ["": 18]>
+        Scale <by> (x) => (y) { k = Constant <value_float: float = @by> () y = Mul(x, k) }
+    """).SerializeToString()
 
 
 def text_seeds() -> Iterator[bytes]:

@@ -1,5 +1,6 @@
-load("@rules_python//python:defs.bzl", "py_binary")
+load("@rules_python//python:defs.bzl", "py_binary", "py_library")
 load("//tests:defs.bzl", "device_test")
+load("//tests:pytest.bzl", "sg_pytest")
 
 package(default_testonly = True)
 
@@ -28,6 +29,25 @@ device_test(
     deps = [
         "//:onnx",
         "//engine/io/safetensors",
+        "//ops/onnx:model",
         "//tests/support",
     ],
 )
+
+py_library(
+    name = "models",
+    srcs = ["models.py"],
+    imports = ["."],
+)
+
+[
+    sg_pytest(
+        name = file.removesuffix(".py"),
+        deps = [
+            ":models",
+            "//tests/support:cli",
+            "//tools/python",
+        ],
+    )
+    for file in glob(["*_test.py"])
+]

@@ -6,12 +6,13 @@
 #include <string>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "gmock/gmock.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/io/safetensors/safetensors.h"
+#include "stillgraph/ops/onnx/model.pb.h"
 #include "stillgraph/ops/onnx/onnx.h"
 #include "stillgraph/tests/support/devices.h"
 
@@ -23,7 +24,8 @@ using ::testing::HasSubstr;
 struct NodeCase {
   bool is_plain() const { return !tolerance.is_null(); }
 
-  Tensor model, tolerance;
+  std::string model;
+  Tensor tolerance;
   NamedTensors feeds, expected;
 };
 
@@ -34,7 +36,9 @@ const std::map<std::string, NodeCase>& Suite() {
     for (const auto& [path, tensor] : all) {
       const std::vector<std::string> parts = absl::StrSplit(path, absl::MaxSplits('/', 2));
       NodeCase& each = cases[parts[0]];
-      if (parts.size() == 2) (parts[1] == "model" ? each.model : each.tolerance) = tensor;
+      if (parts[1] == "model")
+        each.model.assign(static_cast<const char*>(tensor.data()), tensor.element_count());
+      if (parts[1] == "tolerance") each.tolerance = tensor;
       if (parts.size() == 3) (parts[1] == "in" ? each.feeds : each.expected).Add(parts[2], tensor);
     }
     return cases;
@@ -52,9 +56,38 @@ std::map<std::string, std::string> Refusals(const std::string& list) {
   return refusals;
 }
 
-absl::StatusOr<Graph> ImportOf(const NodeCase& each) {
-  return ParseOnnx({static_cast<const char*>(each.model.data()),
-                    static_cast<size_t>(each.model.element_count())});
+// The suite feeds everything, in fixed shapes. Real models have symbols, and constants.
+enum class Posing { kAsGiven, kSymbolForEachSize, kSymbolForEachAxis, kConstants };
+
+void Pose(Posing posing, proto::onnx::Graph& graph, NamedTensors& feeds) {
+  for (proto::onnx::ValueInfo& input : *graph.mutable_input()) {
+    const Tensor feed = feeds[input.name()];
+    if (posing == Posing::kConstants) {
+      proto::onnx::Tensor& constant = *graph.add_initializer();
+      constant.set_name(input.name());
+      constant.set_dtype(input.type().tensor().dtype());
+      constant.mutable_sizes()->Add(feed.sizes().begin(), feed.sizes().end());
+      constant.set_raw(static_cast<const char*>(feed.data()),
+                       feed.element_count() * ByteSize(feed.dtype()));
+    } else if (feed.rank() > 1 && IsFloat(feed.dtype())) {
+      for (auto& dim : *input.mutable_type()->mutable_tensor()->mutable_shape()->mutable_dim()) {
+        if (posing == Posing::kSymbolForEachSize) dim.set_symbol(absl::StrCat("n", dim.size()));
+        dim.clear_size();
+      }
+    }
+  }
+  if (posing != Posing::kConstants) return;
+  graph.clear_input();
+  feeds = {};
+}
+
+NodeCase Posed(NodeCase each, Posing posing) {
+  if (posing == Posing::kAsGiven) return each;
+  proto::onnx::Model model;
+  EXPECT_TRUE(model.ParseFromString(each.model));
+  Pose(posing, *model.mutable_graph(), each.feeds);
+  each.model = model.SerializeAsString();
+  return each;
 }
 
 // As numpy.testing.assert_allclose, but integers must be equal.
@@ -72,6 +105,14 @@ std::string Difference(const Tensor& got, const Tensor& wanted, const Tensor& to
     return absl::StrCat("has ", a.ToString(), " for ", b.ToString(), " at element ", i);
   }
   return "";
+}
+
+// Whether its op needs some size as a number.
+bool IsUnrolled(std::string_view name) {
+  constexpr std::string_view kOps[] = {"det",  "dft", "gridsample", "gru",   "linear_attention",
+                                       "lstm", "rnn", "stft",       "unique"};
+  return std::ranges::any_of(kOps,
+                             [&](std::string_view op) { return absl::StrContains(name, op); });
 }
 
 TEST(NodeSuite, IsAllThere) {
@@ -93,7 +134,7 @@ TEST(NodeSuite, RefusalsOnlyShrink) {
 TEST(NodeSuite, OtherTypesAreRefusedByName) {
   for (const auto& [name, each] : Suite()) {
     if (each.is_plain()) continue;
-    const absl::Status status = ImportOf(each).status();
+    const absl::Status status = ParseOnnx(each.model).status();
     EXPECT_TRUE(absl::IsUnimplemented(status)) << name << ": " << status;
     EXPECT_THAT(status.message(), HasSubstr("not supported"));
   }
@@ -104,7 +145,7 @@ class NodeTests : public OnIeeeDevice {
   static constexpr int kParts = 8;
 
   absl::StatusOr<NamedTensors> Run(const NodeCase& each) {
-    SG_ASSIGN_OR_RETURN(Graph graph, ImportOf(each));
+    SG_ASSIGN_OR_RETURN(Graph graph, ParseOnnx(each.model));
     if (is_reference()) {
       // What is imported must also survive our own format.
       SG_ASSIGN_OR_RETURN(const std::string text, SerializeGraph(graph, GraphFormat::kText));
@@ -115,12 +156,27 @@ class NodeTests : public OnIeeeDevice {
 
   // The suite is cut into parts so that shards can share it.
   void RunPart(int part) {
+    RunPart(part, Posing::kAsGiven);
+    // They test the importer more than the device.
+    if (is_accelerator()) return;
+    for (const Posing posing :
+         {Posing::kSymbolForEachSize, Posing::kSymbolForEachAxis, Posing::kConstants}) {
+      SCOPED_TRACE(static_cast<int>(posing));
+      RunPart(part, posing);
+    }
+  }
+
+  void RunPart(int part, Posing posing) {
     std::map<std::string, std::string> refusals = Refusals("refusals.txt");
     if (chip_) refusals.merge(Refusals("ascend_refusals.txt"));
     int index = 0;
     for (const auto& [name, each] : Suite()) {
       if (!each.is_plain() || index++ % kParts != part) continue;
-      const absl::StatusOr<NamedTensors> fetched = Run(each);
+      const absl::StatusOr<NamedTensors> fetched = Run(Posed(each, posing));
+      const bool has_symbols = posing != Posing::kAsGiven && posing != Posing::kConstants;
+      if (has_symbols && IsUnrolled(name) &&
+          absl::StrContains(fetched.status().message(), "not a number"))
+        continue;
       if (const auto refusal = refusals.find(name); refusal != refusals.end()) {
         EXPECT_THAT(fetched.status().message(), HasSubstr(refusal->second)) << name;
       } else if (!fetched.ok()) {

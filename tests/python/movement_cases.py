@@ -131,7 +131,7 @@ def take_along_axis(draw, op):
 def scatter(draw, op):
     x = draw.tame(draw.shape(1, least=1))
     axis, count = draw.axis(x), draw.integer(0, 6)
-    mode = draw.one_of(["replace", "add", "min", "max"])
+    mode = draw.one_of(["replace", "add", "min", "max", "multiply"])
     indices = draw.indices(count, x.shape[axis])
     updates = draw.tame(resized(x.shape, axis, [count]))
     op(x, indices, updates, axis=axis, mode=mode)
@@ -139,6 +139,7 @@ def scatter(draw, op):
     for index, new in zip(indices, np.moveaxis(wide(updates), axis, 0), strict=True):
         if mode in ("min", "max"):
             new = extreme(f"{mode}imum", result[index], new)
+        new = result[index] * new if mode == "multiply" else new
         result[index] = result[index] + new if mode == "add" else new
     return np.moveaxis(result, 0, axis).astype(x.dtype)
 

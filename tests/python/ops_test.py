@@ -9,6 +9,7 @@ import movement_cases  # noqa: F401
 import numpy as np
 import pytest
 import stillgraph as sg
+import window_cases  # noqa: F401
 from arrays import FLOATS, Draw, wide
 from cases import CASES, Near
 from hypothesis import HealthCheck, given, note, settings

@@ -26,7 +26,7 @@ TEST(OpSamples, EveryOpBuildsInSomeDType) {
 TEST(OpSamples, CoverEveryChoiceAndFlag) {
   EXPECT_EQ(SampleCount("Divide", kI32), 3);
   EXPECT_EQ(SampleCount("Pad", kF32), 5);
-  EXPECT_EQ(SampleCount("Scatter", kF32), 4);
+  EXPECT_EQ(SampleCount("Scatter", kF32), 5);
   EXPECT_EQ(SampleCount("ImageReduce", kU8), 2 * 4);
   EXPECT_EQ(SampleCount("TopK", kF32), 2 * 2);
   EXPECT_EQ(SampleCount("Divide", kBool), 0);

@@ -25,6 +25,7 @@ sg_library(
     deps = [
         ":dot",
         ":tensor_json",
+        "//:onnx",
         "//:stillgraph",
         "//:tensor_file",
         "//engine/backends/ascend",

@@ -1,8 +1,8 @@
 #include "absl/strings/str_format.h"
 #include "stillgraph/engine/backends/cpu/processors.h"
-#include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/runtime/rounds.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/feeds.h"
@@ -25,7 +25,7 @@ class FastPath {
   FastPath(const Graph& graph, const Device& device, const std::vector<std::string>& fetches)
       : graph_(graph), device_(device), fetches_(internal::FetchesOf(graph, fetches)) {}
 
-  // Runs once from a fresh start. The feeds' names and types must be those of any earlier call.
+  // Runs once from a fresh start.
   absl::Status Start(const NamedTensors& feeds) {
     std::vector<std::string> names;
     feeds_.clear();
@@ -34,18 +34,22 @@ class FastPath {
       SG_ASSIGN_OR_RETURN(feeds_.emplace_back(), internal::Within("feed " + internal::Quoted(name),
                                                                   tensor.ToDevice(device_)));
     }
-    // As an Executor does, it specialises the graph to sizes of 1 that are to be broadcast.
-    while (true) {
-      if (compilation_ == nullptr) SG_RETURN_IF_ERROR(Compile(names));
-      outputs_.assign(fetches_.size(), Tensor());
+    // In rounds, as an Executor does. Only the last is timed afterwards.
+    compile_us_ = 0;
+    for (internal::Specialisation known; true;) {
       const Clock::time_point start = Clock::now();
+      SG_ASSIGN_OR_RETURN(compilation_,
+                          Compilation::MakeFor(known, graph_, device_, {names, fetches_}));
+      compile_us_ += MicrosecondsSince(start);
+      outputs_.assign(compilation_->fetches.size(), Tensor());
+      const Clock::time_point compiled = Clock::now();
       runner_ = std::make_unique<Runner>(compilation_);
-      absl::Status status = Run();
-      first_run_us_ = MicrosecondsSince(start);
-      const internal::Bindings& sizes = runner_->sizes_to_specialise();
-      if (sizes.empty()) return status;
-      specialised_.insert(sizes.begin(), sizes.end());
-      compilation_ = nullptr;
+      const absl::Status status = Run();
+      first_run_us_ = MicrosecondsSince(compiled);
+      SG_ASSIGN_OR_RETURN(const internal::Specialisation news,
+                          NewsFrom(*runner_, status, outputs_));
+      if (news.empty()) return absl::OkStatus();
+      known.Add(news);
     }
   }
 
@@ -63,20 +67,9 @@ class FastPath {
   double first_run_us() const { return first_run_us_; }
 
  private:
-  absl::Status Compile(const std::vector<std::string>& feeds) {
-    const Clock::time_point start = Clock::now();
-    SG_ASSIGN_OR_RETURN(
-        const Graph graph,
-        specialised_.empty() ? graph_ : internal::Specialise(graph_, fetches_, specialised_));
-    SG_ASSIGN_OR_RETURN(compilation_, Compilation::Make(graph, device_, {feeds, fetches_}));
-    compile_us_ += MicrosecondsSince(start);
-    return absl::OkStatus();
-  }
-
   const Graph graph_;
   const Device device_;
   const std::vector<std::string> fetches_;
-  internal::Bindings specialised_;
   std::shared_ptr<const Compilation> compilation_;
   std::unique_ptr<Runner> runner_;
   std::vector<Tensor> feeds_, outputs_;

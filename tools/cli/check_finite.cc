@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/tools/cli/node_walk.h"
+#include "stillgraph/tools/cli/settled.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -165,8 +166,9 @@ class Ledger {
 
 }  // namespace
 
-absl::Status CheckFinite(Executor& executor, const Graph& graph, const NamedTensors& feeds,
+absl::Status CheckFinite(Executor& executor, const Graph& given, const NamedTensors& feeds,
                          const std::vector<std::string>& fetches) {
+  SG_ASSIGN_OR_RETURN(const Graph graph, Settled(given, fetches, feeds, executor));
   const GraphData& data = *internal::GraphAccess::Data(graph);
   Ledger found(data, feeds);
   SG_RETURN_IF_ERROR(WalkNodes(graph, feeds, fetches, {&executor}, [&](const NodeResults& results) {

@@ -12,7 +12,7 @@ namespace stillgraph::cli {
 // Names the first node that makes a NaN from operands that have none, or likewise an infinity. One
 // that is fed or is a constant, such as a mask or a missing value, is an error only if it reaches a
 // fetch.
-absl::Status CheckFinite(Executor& executor, const Graph& graph, const NamedTensors& feeds,
+absl::Status CheckFinite(Executor& executor, const Graph& given, const NamedTensors& feeds,
                          const std::vector<std::string>& fetches);
 
 }  // namespace stillgraph::cli

@@ -81,7 +81,7 @@ class Command {
 std::vector<std::unique_ptr<Command>> AllCommands();
 
 inline Flag GraphFlag(std::string* path) {
-  return Flag{"GRAPH", path, "FILE", "A graph file, text or binary"}.Required();
+  return Flag{"GRAPH", path, "FILE", "A graph file, text or binary, or an ONNX model"}.Required();
 }
 inline Flag JsonFlag(bool* json) { return {"--json", json, "", "Print JSON"}; }
 inline Flag FetchFlag(std::vector<std::string>* names) {

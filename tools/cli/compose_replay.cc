@@ -14,31 +14,10 @@
 namespace stillgraph::cli {
 namespace {
 
-using internal::DimAlgebra;
-using internal::DimFactor;
 using internal::GraphData;
 using internal::Node;
 using internal::Quoted;
 using internal::ValueId;
-
-// What a part's symbols stand for in the whole.
-using SymbolSizes = absl::flat_hash_map<std::string, Dim>;
-
-Dim Translated(const Dim& dim, const SymbolSizes& sizes) {
-  if (!DimAlgebra::IsValid(dim)) return dim;
-  Dim sum = DimAlgebra::Constant(dim);
-  for (const internal::DimTerm& term : DimAlgebra::Terms(dim)) {
-    Dim product = term.coefficient;
-    for (const DimFactor& factor : term.factors) {
-      const Dim a = Translated(factor.left, sizes), b = Translated(factor.right, sizes);
-      product = product * (factor.kind == DimFactor::kSymbol     ? sizes.at(factor.symbol)
-                           : factor.kind == DimFactor::kQuotient ? a / b
-                                                                 : internal::MinOf(a, b));
-    }
-    sum = sum + product;
-  }
-  return sum;
-}
 
 // Where two symbols broadcast, the type has one of them, and a run in which that is 1 has the
 // other. Gives such a guard on one of the value's sizes, or null.
@@ -200,13 +179,26 @@ class PartReplay {
     for (ValueId& input : copy.inputs) input = input == internal::kOmitted ? input : copies_[input];
     for (internal::Attr& attr : copy.attrs) {
       if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
-        for (Dim& dim : *dims) dim = Translated(dim, sizes_);
+        for (Dim& dim : *dims) dim = internal::Replace(dim, sizes_);
       } else if (attr.name == "symbol") {
-        attr.value = plan_.symbols.at(std::get<std::string>(attr.value));
+        const std::string own = std::get<std::string>(attr.value);
+        attr.value = node.is_open() ? FreeStem(own) : plan_.symbols.at(own);
       }
     }
     const auto outputs = whole_.AddNode(std::move(copy), graph_.values[node.outputs[0]].name);
     for (size_t i = 0; i < outputs.size(); ++i) copies_[node.outputs[i]] = outputs[i];
+    if (node.is_open() && outputs[0] >= 0) {
+      graph_.NoteMeanings(node.outputs[0], whole_.data().TypeOf(outputs[0]).shape, sizes_);
+    }
+  }
+
+  // For the symbols of an open node, which have their axis after a dot.
+  std::string FreeStem(std::string stem) const {
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      if (whole_.data().symbols.contains(absl::StrCat(stem, ".", axis)))
+        return FreeStem(stem + '\'');
+    }
+    return stem;
   }
 
   absl::Span<const Part> parts_;
@@ -216,7 +208,7 @@ class PartReplay {
   const PartPlan& plan_;
   internal::Assembler& whole_;
   std::vector<ValueId> copies_;
-  SymbolSizes sizes_;
+  internal::DimMap sizes_;                     // What the part's symbols stand for in the whole.
   absl::flat_hash_set<std::string> in_attrs_;  // The symbols that the part's attributes use.
 };
 

@@ -11,6 +11,7 @@
 #include "stillgraph/tools/cli/graph_output.h"
 #include "stillgraph/tools/cli/graph_source.h"
 #include "stillgraph/tools/cli/json.h"
+#include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/tensor_json.h"
 
 namespace stillgraph::cli {
@@ -39,19 +40,21 @@ absl::StatusOr<NamedTensors> Picked(absl::StatusOr<NamedTensors> tensors,
 
 class Convert : public Command {
   Usage Describe() override {
-    Usage usage{"convert",
-                "Write a graph or a file of tensors in another format",
-                {"model.txtpb model.binpb", "model.binpb model.txtpb --weights side",
-                 "weights.npz weights.safetensors", "results.npz scores.csv --name scores",
-                 "users.csv ids.npy --columns id --dtype i64"},
-                {Flag{"IN", &input_, "FILE", "A graph, or a file of tensors"}.Required(),
-                 Flag{"OUT", &output_.path, "FILE", "Its extension picks the format"}.Required(),
-                 output_.WeightsFlag(),
-                 Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
-                     .Excluding("--weights"),
-                 {"--dtype", &dtype_, "DTYPE",
-                  "What to read a table, or bare JSON numbers, as; by default f64"},
-                 JsonFlag(&json_)}};
+    Usage usage{
+        "convert",
+        "Write a graph or a file of tensors in another format",
+        {"model.txtpb model.binpb", "model.binpb model.txtpb --weights side",
+         "model.onnx model.binpb --dim length=128", "weights.npz weights.safetensors",
+         "results.npz scores.csv --name scores", "users.csv ids.npy --columns id --dtype i64"},
+        {Flag{"IN", &input_, "FILE", "A graph, an ONNX model, or a file of tensors"}.Required(),
+         Flag{"OUT", &output_.path, "FILE", "Its extension picks the format"}.Required(),
+         output_.WeightsFlag(),
+         Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
+             .Excluding("--weights"),
+         {"--dim", &dims_, "SYMBOL=N", "Turn a symbol of an ONNX model into a number"},
+         {"--dtype", &dtype_, "DTYPE",
+          "What to read a table, or bare JSON numbers, as; by default f64"},
+         JsonFlag(&json_)}};
     return usage.Add(csv_.Flags());
   }
 
@@ -66,7 +69,8 @@ class Convert : public Command {
     SG_RETURN_IF_ERROR(output_.CheckFlags());
     if (name_) return WrongUsage("--name is for tensors, and ", output_.path, " is a graph");
     SG_RETURN_IF_ERROR(CheckNoTextFlags());
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(input_));
+    SG_ASSIGN_OR_RETURN(const internal::Bindings sizes, ParseDims(dims_));
+    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(input_, {{sizes.begin(), sizes.end()}}));
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(graph));
     return Json{{"files", files}};
   }
@@ -79,7 +83,8 @@ class Convert : public Command {
                         ".safetensors, .csv, .tsv, .json or .png");
     }
     if (output_.weights) return WrongUsage("--weights is for graphs, and ", path, " is not one");
-    if (HasGraphExtension(input_)) {
+    if (!dims_.empty()) return WrongUsage("--dim is for graphs, and ", path, " is not one");
+    if (HasGraphExtension(input_) || internal::ExtensionOf(input_) == ".onnx") {
       return WrongUsage(input_, " is a graph, so name ", path, " .txtpb or .binpb");
     }
     SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadTensors());
@@ -144,6 +149,7 @@ class Convert : public Command {
   std::string input_;
   GraphOutput output_;
   std::optional<std::string> name_, dtype_;
+  std::vector<std::string> dims_;
   CsvFlags csv_;
   bool json_ = false;
 };

@@ -10,6 +10,7 @@
 #include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/node_case.h"
 #include "stillgraph/tools/cli/node_walk.h"
+#include "stillgraph/tools/cli/settled.h"
 #include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
@@ -55,10 +56,13 @@ class Diff : public Command {
   absl::Status Execute(std::ostream& out) override {
     if (case_folder_) SG_RETURN_IF_ERROR(NodeCase::CheckFolder(*case_folder_));
     SG_RETURN_IF_ERROR(OpenDevices());
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    SG_ASSIGN_OR_RETURN(Graph graph, OpenGraph(graph_));
     SG_ASSIGN_OR_RETURN(fetches_, ChooseFetches(graph, fetches_));
     SG_ASSIGN_OR_RETURN(const NamedTensors given, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, CompleteFeeds(graph, fetches_, given, dims_));
+    const absl::StatusOr<Graph> settled = Settled(graph, fetches_, feeds, *executors_[0]);
+    if (!settled.ok()) return BlamingDevice(settled.status());
+    graph = *settled;
     SG_RETURN_IF_ERROR(BlamingDevice(Search(graph, feeds)));
     json_ ? WriteJson(AsJson(graph), out) : WriteText(graph, out);
     if (!parting_) return absl::OkStatus();

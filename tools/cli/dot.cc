@@ -199,12 +199,13 @@ absl::Status WriteDot(const Graph& graph, const std::vector<std::string>& fetche
   const GraphData& data = *GraphAccess::Data(graph);
   const std::vector<std::string>& fetched = fetches.empty() ? graph.fetches() : fetches;
   const std::vector<std::string> planned = fetched.empty() ? LooseEnds(data) : fetched;
-  Clusters clusters;
+  Clusters clusters{{}, std::vector<Clusters::Place>(data.nodes.size())};
   if (!planned.empty()) {
-    SG_ASSIGN_OR_RETURN(
-        const auto compilation,
-        Compilation::Make(graph, Device::Cpu({.threads = 1}), {.fetches = planned}));
-    clusters = Clusters::Of(*compilation);
+    const auto compilation =
+        Compilation::Make(graph, Device::Cpu({.threads = 1}), {.fetches = planned});
+    // A plan that depends on the feeds is not drawn.
+    if (!absl::IsFailedPrecondition(compilation.status())) SG_RETURN_IF_ERROR(compilation.status());
+    if (compilation.ok()) clusters = Clusters::Of(**compilation, data);
   }
   Needed drawn{std::vector<bool>(data.nodes.size(), true),
                std::vector<bool>(data.placeholders.size(), true)};

@@ -121,10 +121,20 @@ class Placer {
 
 }  // namespace
 
-Clusters Clusters::Of(const Compilation& compilation) {
+Clusters Clusters::Of(const Compilation& compilation, const GraphData& drawn) {
   Placer placer(*compilation.graph);
   for (const Phase& phase : compilation.phases) placer.AddPlan(phase.program);
-  return std::move(placer).Finish();
+  Clusters clusters = std::move(placer).Finish();
+  // What was compiled may be a copy of the graph, with other numbers for its nodes.
+  const GraphData& compiled = *compilation.graph;
+  std::vector<Place> places(drawn.nodes.size());
+  for (size_t node = 0; node < compiled.nodes.size(); ++node) {
+    const ValueId original =
+        drawn.by_name.at(compiled.values[compiled.nodes[node].outputs[0]].name);
+    places[drawn.values[original].node] = std::move(clusters.places[node]);
+  }
+  clusters.places = std::move(places);
+  return clusters;
 }
 
 }  // namespace stillgraph::cli

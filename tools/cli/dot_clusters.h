@@ -22,7 +22,7 @@ struct Clusters {
     std::vector<int> steps;  // The numbers of all the passes that do any.
   };
 
-  static Clusters Of(const internal::Compilation& compilation);
+  static Clusters Of(const internal::Compilation& compilation, const internal::GraphData& drawn);
 
   std::vector<Cluster> list;  // A loop comes just before its passes.
   std::vector<Place> places;  // For each node.

@@ -15,7 +15,7 @@
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/file.h"
-#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/onnx/any_graph.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/terminal.h"
 
@@ -115,19 +115,19 @@ bool PrintAtPlace(std::string_view error, const std::string& path, Source& sourc
 
 }  // namespace
 
-absl::StatusOr<Graph> OpenGraph(const std::string& path) {
+absl::StatusOr<Graph> OpenGraph(const std::string& path, const OnnxOptions& options) {
   Source& source = Sources()[path];
   if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored))
-    return LoadGraph(path);
-  constexpr int64_t kProtobufLimit = int64_t{1} << 31;
+    return internal::LoadGraphOrModel(path, options);
   if (!source.file) {
-    SG_ASSIGN_OR_RETURN(source.file, internal::ReadFile(path, kProtobufLimit));
+    SG_ASSIGN_OR_RETURN(source.file, internal::ReadProtobufFile(path));
   }
-  return ParseGraph(source.file->bytes, path);
+  return internal::ParseGraphOrModel(source.file->bytes, path, options);
 }
 
 std::vector<std::string> FilesOfGraph(const std::string& path) {
-  return {path, path + ".safetensors"};
+  // The last two are where exporters put a model's external data.
+  return {path, path + ".safetensors", path + ".data", path + "_data"};
 }
 
 absl::Status CheckSparesGraph(const std::string& graph, std::string_view flag,

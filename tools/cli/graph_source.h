@@ -8,13 +8,14 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/ops/onnx/onnx.h"
 
 namespace stillgraph::cli {
 
-// LoadGraph, for the main thread.
-absl::StatusOr<Graph> OpenGraph(const std::string& path);
+// A graph or an ONNX model. For the main thread.
+absl::StatusOr<Graph> OpenGraph(const std::string& path, const OnnxOptions& options = {});
 
-// The graph's file, and the one in which it keeps its weights if it has any.
+// The graph's file, and those in which it usually keeps its weights if it has any.
 std::vector<std::string> FilesOfGraph(const std::string& path);
 // Refuses an output, given with `flag`, that is one of those.
 absl::Status CheckSparesGraph(const std::string& graph, std::string_view flag,

@@ -144,12 +144,7 @@ absl::StatusOr<Tensor> MakeUp(const TensorType& type, const Bindings& sizes, con
 
 }  // namespace
 
-absl::StatusOr<Bindings> ParseDims(const Graph& graph, const std::vector<std::string>& dims) {
-  std::vector<std::string_view> known;
-  for (const auto& [symbol, source] : GraphAccess::Data(graph)->symbols) {
-    if (source.placeholder >= 0) known.push_back(symbol);
-  }
-  std::ranges::sort(known);
+absl::StatusOr<Bindings> ParseDims(const std::vector<std::string>& dims) {
   Bindings sizes;
   for (const std::string_view entry : dims) {
     const size_t equals = entry.rfind('=');
@@ -157,11 +152,24 @@ absl::StatusOr<Bindings> ParseDims(const Graph& graph, const std::vector<std::st
     if (equals == std::string_view::npos || !absl::SimpleAtoi(entry.substr(equals + 1), &size))
       return WrongUsage("--dim takes SYMBOL=NUMBER, not ", Quoted(entry));
     const std::string_view symbol = entry.substr(0, equals);
-    if (!std::ranges::binary_search(known, symbol))
-      return Invalid("unknown symbol ", Quoted(symbol), Suggestion(symbol, known));
     if (size < 0) return Invalid("symbol ", Quoted(symbol), " cannot be negative");
     if (!sizes.emplace(symbol, size).second)
       return Invalid("symbol ", Quoted(symbol), " is given twice");
+  }
+  return sizes;
+}
+
+absl::StatusOr<Bindings> ParseDims(const Graph& graph, const std::vector<std::string>& dims) {
+  std::vector<std::string_view> known;
+  for (const auto& [symbol, source] : GraphAccess::Data(graph)->symbols) {
+    if (source.placeholder >= 0) known.push_back(symbol);
+  }
+  std::ranges::sort(known);
+  SG_ASSIGN_OR_RETURN(Bindings sizes, ParseDims(dims));
+  for (const std::string_view entry : dims) {
+    const std::string_view symbol = entry.substr(0, entry.rfind('='));
+    if (!std::ranges::binary_search(known, symbol))
+      return Invalid("unknown symbol ", Quoted(symbol), Suggestion(symbol, known));
   }
   return sizes;
 }

@@ -18,6 +18,8 @@ inline Flag DimFlag(std::vector<std::string>* dims) {
 }
 
 // Each is SYMBOL=N, for a symbol of the graph's placeholders.
+absl::StatusOr<internal::Bindings> ParseDims(const std::vector<std::string>& dims);
+// The same, for symbols that the graph must have.
 absl::StatusOr<internal::Bindings> ParseDims(const Graph& graph,
                                              const std::vector<std::string>& dims);
 

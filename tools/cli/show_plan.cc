@@ -1,10 +1,13 @@
 #include "stillgraph/tools/cli/show_plan.h"
 
+#include <iostream>
+
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/runtime/runner.h"
 #include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/plan_steps.h"
+#include "stillgraph/tools/cli/settled.h"
 #include "stillgraph/tools/cli/terminal.h"
 
 namespace stillgraph::cli {
@@ -40,8 +43,15 @@ absl::Status ShowPlan(const Graph& graph, const Device& device,
                       const std::vector<std::string>& fetches,
                       const std::vector<std::string>& sizes, bool json, std::ostream& out) {
   SG_ASSIGN_OR_RETURN(const Bindings dims, ParseDims(graph, sizes));
-  SG_ASSIGN_OR_RETURN(const auto compilation,
-                      Compilation::Make(graph, device, {.fetches = fetches}));
+  const auto compiled = Compilation::Make(graph, device, {.fetches = fetches});
+  if (absl::IsFailedPrecondition(compiled.status())) {
+    std::cerr << "note: the plan depends on the feeds, so this is that of some made-up ones\n";
+    SG_ASSIGN_OR_RETURN(const NamedTensors feeds, CompleteFeeds(graph, fetches, {}, sizes));
+    Executor executor(device);
+    SG_ASSIGN_OR_RETURN(const Graph settled, Settled(graph, fetches, feeds, executor));
+    return ShowPlan(settled, device, FetchesOf(graph, fetches), {}, json, out);
+  }
+  SG_ASSIGN_OR_RETURN(const auto compilation, compiled);
   const PlanDescriber describer(*compilation->graph);
   Json steps = Json::array();
   Dim arena = 0, fetched = 0;

@@ -3,6 +3,7 @@ load(":defs.bzl", "WITH_PRIVATE_PROTOBUF", "objects")
 
 ENGINE = [
     "//:c",
+    "//:onnx",
     "//:stillgraph",
 ]
 

@@ -16,6 +16,7 @@ PUBLIC_HEADERS = [
     "engine/io/csv/csv.h",
     "engine/io/safetensors/safetensors.h",
     "engine/io/tensor_file.h",
+    "ops/onnx/onnx.h",
 ]
 BINARIES = {
     "stillgraph": "bin",

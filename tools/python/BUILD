@@ -11,6 +11,7 @@ sg_library(
     copts = ["-fvisibility=hidden"],
     linkstatic = True,
     deps = [
+        "//:onnx",
         "//:stillgraph",
         "//engine/interop:bools",
         "//engine/interop:device_name",

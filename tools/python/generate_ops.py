@@ -4,6 +4,7 @@ Usage: generate_ops.py OPS.json OUT.py OUT.pyi
 """
 
 import json
+import keyword
 import re
 import sys
 import textwrap
@@ -36,7 +37,8 @@ DEFAULT_AXES = {
     for axis, ops in {
         "None": "ArgMax ArgMin CumulativeProd CumulativeSum",
         "0": "Concat Gather Scatter Slice Split Stack",
-        "-1": "ArgSort LayerNorm LogSoftmax OneHot Softmax Sort TakeAlongAxis TopK",
+        "-1": "ArgSort Interpolate LayerNorm LogSoftmax OneHot RmsNorm Softmax Sort TakeAlongAxis "
+        "TopK Windows",
     }.items()
     for op in ops.split()
 }
@@ -49,7 +51,7 @@ from typing import Any, Literal, NamedTuple, overload
 
 from numpy.typing import NDArray
 
-from ._apply import apply, either, input_or_attr, one_axis, pieces_of
+from ._apply import apply, decided, either, input_or_attr, one_axis, pieces_of
 from ._builder import Builder
 from ._core import Op
 from ._dtype import DTypeLike, Size
@@ -81,6 +83,7 @@ class Function:
         self.op = op
         words = [op["name"]] if op["name"] in ONE_WORD else re.findall("[A-Z][^A-Z]*", op["name"])
         self.name = "_".join(words).lower()
+        self.name += "_" * keyword.iskeyword(self.name)
         self.attributes = [attribute["name"] for attribute in op["attributes"]]
         self.takes_shape = "shape" in op["inputs"] and "shape" in self.attributes
         self.takes_axis = "axes" in self.attributes and op["name"] != "Transpose"
@@ -103,6 +106,7 @@ class Function:
         usual = None if self.op["optional_inputs"] else "axes" if "axes" in every else "axis"
         leading = [*names, BY_POSITION.get(self.op["name"], usual)]
         positional = [each for each in every.values() if each.default is None]
+        positional.sort(key=lambda each: each.name != "equation")
         positional += [each for each in every.values() if each.default and each.name in leading]
         others = [each for each in every.values() if each not in positional]
         return positional, others + [Parameter("axis", TYPES["ints"], "None")] * self.takes_axis
@@ -134,6 +138,8 @@ class Function:
         if self.takes_shape:
             lines.append("shape, sizes = input_or_attr(shape)")
             attributes = ["sizes" if name == "shape" else name for name in attributes]
+        if self.op["name"] == "If":
+            lines.append("condition = decided(condition)")
         if self.takes_axis:
             attributes = ["either(axes, axis)" if name == "axes" else name for name in attributes]
         if DEFAULT_AXES.get(self.op["name"], "None") != "None":

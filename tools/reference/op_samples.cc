@@ -35,11 +35,23 @@ std::vector<Recipe> SpecialRecipes() {
   const auto list = [](const char* name, std::vector<int64_t> values) {
     return Attr{name, std::move(values)};
   };
-  const Input matrix, row{{8}}, pair{{2}}, image{{8, 8, 3}};
+  const Input matrix, row{{8}}, pair{{2}}, image{{8, 8, 3}}, cube{{8, 8, 8}};
   const Input indices{{8}, DType::kI64}, index_matrix{{8, 8}, DType::kI64};
   return {
       {{"Where"}, {{.dtype = DType::kBool}, matrix, matrix}},
       {{"LayerNorm"}, {matrix, row, row}},
+      {{"RmsNorm"}, {matrix, row}},
+      {{"BatchNorm"}, {matrix, row, row, row, row}},
+      {{"GroupNorm"}, {matrix, row, row}, {number("groups", 2)}},
+      {{"Einsum"}, {matrix, matrix}, {{"equation", std::string("ij,kj")}}},
+      {{"Conv", "ConvTranspose"}, {cube, cube, row}, {list("stride", {2})}},
+      {{"Windows"}, {matrix}, {number("size", 3)}},
+      {{"MaxPool", "AveragePool"}, {matrix}, {list("size", {3})}},
+      {{"Resize"}, {matrix}, {list("shape", {3, 12})}},
+      {{"Interpolate"}, {matrix, {{8}, DType::kF32}}},
+      {{"NonMaxSuppression"}, {{{8, 4}}, row, {Shape()}}},
+      {{"If"}, {{Shape(), DType::kBool}, matrix, matrix}},
+      {{"Assert"}, {{.dtype = DType::kBool}, matrix}},
       {{"Reshape", "BroadcastTo"}, {matrix}, {list("shape", {1, 8, 8})}},
       {{"ExpandDims", "Squeeze"}, {{{1, 8}}}, {number("axis", 0)}},
       {{"Arange"}, {}, {number("stop", 100)}},

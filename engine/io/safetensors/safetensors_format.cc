@@ -12,6 +12,7 @@
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/io/safetensors/header.h"
+#include "stillgraph/engine/io/side_path.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -42,9 +43,7 @@ absl::Status CheckNamesDiffer(absl::Span<const Entry> entries) {
 // Splits off the header's text, and leaves the data in `bytes`.
 absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
   if (bytes.empty()) return Invalid("the file is empty");
-  if (bytes.starts_with("version https://git-lfs")) {
-    return Invalid("the file is a Git LFS pointer; fetch its contents with `git lfs pull`");
-  }
+  SG_RETURN_IF_ERROR(RefuseLfsPointer(bytes));
   if (!IsSafetensors(bytes)) return Invalid("not a safetensors file");
   uint64_t length;
   std::memcpy(&length, bytes.data(), kLengthBytes);

@@ -32,6 +32,11 @@ sg_test(
 )
 
 sg_test(
+    name = "open_nodes_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
     name = "measured_size_test",
     deps = ["//tests/support"],
 )

@@ -5,6 +5,7 @@
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/graph/graph_proto.h"
 #include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/onnx/any_graph.h"
 #include "stillgraph/ops/registry.h"
 #include "stillgraph/tools/cli/attr_text.h"
 #include "stillgraph/tools/cli/dot.h"
@@ -101,11 +102,16 @@ void BindGraph(nb::module_& module) {
            })
       .def("take_apart", TakeApart);
   module.def("put_together", PutTogether);
-  module.def("load", [](const nb::bytes& path) {
-    return CheckWithoutGil(Stage::kFile, [file = TextOf(path)] { return LoadGraph(file); });
+  using SizeList = std::vector<std::pair<std::string, int64_t>>;
+  module.def("load", [](const nb::bytes& path, const SizeList& sizes) {
+    return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
+      return internal::LoadGraphOrModel(file, {{sizes.begin(), sizes.end()}});
+    });
   });
-  module.def("parse", [](const nb::bytes& bytes) {
-    return CheckWithoutGil(Stage::kFile, [text = TextOf(bytes)] { return ParseGraph(text); });
+  module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes) {
+    return CheckWithoutGil(Stage::kFile, [&, text = TextOf(bytes)] {
+      return internal::ParseGraphOrModel(text, "graph", {{sizes.begin(), sizes.end()}});
+    });
   });
 }
 

@@ -98,6 +98,14 @@ def input_or_attr(sizes: Any) -> tuple[Any, Any]:
     return (sizes, None) if isinstance(sizes, Value) else (None, sizes)
 
 
+def decided(condition: Any) -> Any:
+    """One bool that is not a Value is known now, and so need not be fed."""
+    if isinstance(condition, Value):
+        return condition
+    array = np.asarray(condition)
+    return array.item() if array.dtype == bool and array.size == 1 else condition
+
+
 def one_axis(axis: Any) -> Any:
     if axis is None:
         raise TypeError("axis must be an int; to take all elements, first reshape to [-1]")

@@ -1,6 +1,7 @@
 """Finished graphs, and their files."""
 
 import os
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from . import _core
@@ -74,9 +75,12 @@ def core_of(graph: Graph) -> _core.Graph:
     return graph._core
 
 
-def load(path: _Path) -> Graph:
-    """Reads a text or binary graph. A malformed one raises BuildError, with all its errors."""
-    return graph_of(_core.load(os.fsencode(path)))
+def load(path: _Path, *, sizes: Mapping[str, int] | None = None) -> Graph:
+    """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
+
+    sizes: Turns symbols of an ONNX model's inputs into numbers.
+    """
+    return graph_of(_core.load(os.fsencode(path), list((sizes or {}).items())))
 
 
 def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
@@ -90,10 +94,10 @@ def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"
     core_of(graph).save(os.fsencode(path), _WEIGHTS.index(weights))
 
 
-def parse(contents: str | bytes) -> Graph:
+def parse(contents: str | bytes, *, sizes: Mapping[str, int] | None = None) -> Graph:
     """As load, from a file's contents."""
     file = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
-    return graph_of(_core.parse(file))
+    return graph_of(_core.parse(file, list((sizes or {}).items())))
 
 
 def serialize(graph: Graph, format: Literal["binary", "text"] = "binary") -> bytes:

@@ -57,6 +57,8 @@ const Scenario& ScenarioOf(const std::string& name) {
       {"histogram",
        {OP(Scatter(x[0], x[1], 1, add)), {Numbers(kI32, {100}), Numbers(kI64, {5000})}}},
       {"scatter", {OP(Scatter(x[0], x[1], 1, add)), {Numbers(kF32, {100}), Numbers(kI64, {64})}}},
+      {"suppress",
+       {OP(NonMaxSuppression(x[0], x[1], 0.1)), {Numbers(kF32, {301, 4}), Numbers(kF32, {301})}}},
       {"scatter too far", {OP(Scatter(x[0], x[1], 1, add)), {Numbers(kF32, {5}), T("i64 [1, 5]")}}},
   };
   return scenarios->at(name);
@@ -79,6 +81,8 @@ std::vector<Mutant> Barriers() {
       {"search", "The samples are all there."},
       {"sort", "The tile is filled."},
       {"sort", "All pairs are in order."},
+      {"suppress", "The candidates are marked."},
+      {"suppress", "All that it hides are struck out."},
   };
   for (Mutant& mutant : mutants) mutant.from.insert(0, "__syncthreads();  // ");
   return mutants;

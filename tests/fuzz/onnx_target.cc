@@ -1,0 +1,14 @@
+#include "stillgraph/ops/onnx/onnx.h"
+#include "stillgraph/tests/fuzz/graph_promises.h"
+#include "stillgraph/tests/fuzz/target.h"
+
+namespace stillgraph::fuzz {
+
+bool TryInput(std::string_view bytes) {
+  const absl::StatusOr<Graph> graph = ParseOnnx(bytes);
+  if (!Accepted(graph.status())) return false;
+  RequirePromisesOf(*graph);
+  return true;
+}
+
+}  // namespace stillgraph::fuzz

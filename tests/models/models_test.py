@@ -1,0 +1,79 @@
+"""Real models against ONNX Runtime, at several sizes from one compilation."""
+
+import exports
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import stillgraph as sg
+
+RANDOM = np.random.default_rng(0)
+
+
+def tokens(names, batch, length):
+    ids = RANDOM.integers(1000, 30000, (batch, length))
+    lengths = np.maximum(length - 3 * np.arange(batch), 1)
+    mask = (np.arange(length) < lengths[:, None]).astype("i8")
+    every = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2}
+    return {name: every[name] for name in names}
+
+
+def texts(names):
+    return [tokens(names, *sizes) for sizes in [(1, 1), (1, 128), (3, 17), (8, 40), (2, 1)]]
+
+
+def images(_):
+    shapes = (1, 3, 224, 224), (4, 3, 224, 224), (2, 3, 97, 160)
+    return [{"images": RANDOM.normal(size=shape).astype("f4")} for shape in shapes]
+
+
+def worst_error(path, feeds_for, through=None):
+    """As a part of the output's largest magnitude."""
+    theirs, graph = onnxruntime.InferenceSession(path), sg.load(path)
+    if through:
+        sg.save(graph, through)
+        graph = sg.load(through)
+    names = [each.name for each in theirs.get_inputs()]
+    # An Executable never compiles again.
+    ours, errors = sg.compile(graph, feeds=names), []
+    for feeds in feeds_for(names):
+        for actual, expected in zip(ours(*feeds.values()), theirs.run(None, feeds), strict=True):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+            errors.append(abs(actual - expected).max() / abs(expected).max())
+    print(f"{path}: {np.max(errors):.1e}")
+    return np.max(errors)
+
+
+def ops_of(path):
+    return {node.op_type for node in onnx.load(path, load_external_data=False).graph.node}
+
+
+def test_minilm():
+    assert worst_error(exports.minilm(), texts) < 1e-4
+
+
+def test_minilm_in_our_format(tmp_path):
+    assert worst_error(exports.minilm(), texts, through=tmp_path / "minilm.binpb") < 1e-4
+
+
+def test_minilm_with_fused_ops():
+    path = exports.fused_minilm()
+    assert {"Attention", "BiasGelu", "SkipLayerNormalization"} <= ops_of(path)
+    assert worst_error(path, texts) < 1e-4
+
+
+def test_minilm_quantised():
+    path = exports.quantised_minilm()
+    assert {"DynamicQuantizeLinear", "MatMulInteger"} <= ops_of(path)
+    # A last bit can move an activation by a whole step of 1/255, in each of 36 products.
+    assert worst_error(path, texts) < 0.1
+
+
+@pytest.mark.parametrize("exporter", exports.EXPORTERS)
+def test_resnet18(exporter):
+    assert worst_error(exports.resnet18(exporter), images) < 1e-4
+
+
+@pytest.mark.parametrize("exporter", exports.EXPORTERS)
+def test_distilgpt2(exporter):
+    assert worst_error(exports.distilgpt2(exporter), texts) < 1e-4
