@@ -67,16 +67,19 @@ def slow_tests() -> Tally:
     return tests(targets=subprocess.check_output(query, text=True).split())
 
 
+def pytest(*command: str) -> Tally:
+    with tempfile.NamedTemporaryFile() as report:
+        passed = succeeds(*command, "-q", f"--junitxml={report.name}")
+        tally = cases_in(Path(report.name)) if Path(report.name).stat().st_size else Counter()
+    return tally if passed or tally["failed"] else tally + Counter(["failed"])
+
+
 def packages() -> Tally:
     """The archive, the wheel and another workspace, with the system's own compilers."""
     if not succeeds("sh", "-c", f"dpkg -s {SYSTEM_PACKAGES} >/dev/null 2>&1"):
         install = f"apt-get -qq update && apt-get -qq install {SYSTEM_PACKAGES}"
         succeeds(*["sudo", "-n"] * (os.geteuid() != 0), "sh", "-c", install)
-    with tempfile.NamedTemporaryFile() as report:
-        options = ["-q", "-p", "no:cacheprovider", f"--junitxml={report.name}"]
-        passed = succeeds(sys.executable, "-Bm", "pytest", *options, "tests/packaging")
-        tally = cases_in(Path(report.name))
-    return tally if passed or tally["failed"] else tally + Counter(["failed"])
+    return pytest(sys.executable, "-Bm", "pytest", "-p", "no:cacheprovider", "tests/packaging")
 
 
 def files(*patterns: str) -> list[str]:
@@ -105,7 +108,9 @@ def mypy() -> Tally:
 def main() -> None:
     parser = argparse.ArgumentParser(prog=".ci/run", description=__doc__)
     parser.add_argument(
-        "--full", action="store_true", help="also the slow tests, the packages, and a cold set-up"
+        "--full",
+        action="store_true",
+        help="also the slow tests, packages, models and a cold set-up",
     )
     full = parser.parse_args().full
 
@@ -131,6 +136,7 @@ def main() -> None:
             "--config=asan", "--test_tag_filters=slow_under_asan"
         )
         steps["packages"] = packages
+        steps["models"] = lambda: pytest("tests/models/run")
         steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
 
     total: Tally = Counter()

@@ -33,9 +33,10 @@ std::optional<Dim> Arithmetic(MapFn fn, const Dim& x, const Dim& y) {
   if (fn == MapFn::kMultiply) return x * y;
   if (fn == MapFn::kMinimum) return Least(x, y);
   if (fn == MapFn::kMaximum) return x + y - Least(x, y);
-  // A symbolic divisor may turn out to be 0, which is for the op's Check to report.
-  if (fn == MapFn::kFloorDivide && y.size().value_or(0) != 0) return x / y;
-  if (fn != MapFn::kDivide || y.size().value_or(0) <= 0) return std::nullopt;
+  // A symbolic divisor that turns out to be 0 is reported when the sizes are bound.
+  if (y == 0) return std::nullopt;
+  if (fn == MapFn::kFloorDivide) return x / y;
+  if (fn != MapFn::kDivide || !IsNonNegative(y)) return std::nullopt;
   if (IsNonNegative(x)) return x / y;
   const Dim below_zero = MinOf(x, 0);
   return (x - below_zero) / y - (0 - below_zero) / y;

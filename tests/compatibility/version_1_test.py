@@ -1,8 +1,8 @@
 """A graph saved in format version 1 opens whole, and means what it meant.
 
 The files in version_1/ are frozen: if a test here fails, the fault is in the engine. A new op or
-attribute does not go into them. expected.json was computed with NumPy, and weights.safetensors was
-written by the safetensors package.
+attribute does not go into them. expected.json was computed with NumPy, layers_expected.json with
+PyTorch and NumPy, and weights.safetensors was written by the safetensors package.
 """
 
 import json
@@ -14,6 +14,7 @@ from cli import ROOT, assert_same, stillgraph
 
 FOLDER = ROOT / "tests/compatibility/version_1"
 TEXT = (FOLDER / "every_op.txtpb").read_text()
+LAYERS = (FOLDER / "layers.txtpb").read_text()
 each_graph = pytest.mark.parametrize("graph", ["every_op.txtpb", "every_op.binpb"])
 
 
@@ -29,11 +30,11 @@ def as_array(tensor):
     return np.array(tensor["values"], object).astype(dtype).reshape(tensor["shape"])
 
 
-def test_the_graph_has_all_of_version_1():
-    nodes = re.findall(r'^node { op: "(\w+)"(.*)', TEXT, re.M)
+def test_the_graphs_have_all_of_version_1():
+    nodes = re.findall(r'node { op: "(\w+)"(.*)', TEXT + LAYERS)
     attributes = {(op, a) for op, rest in nodes for a in re.findall(r'attr { name: "(\w+)"', rest)}
-    assert len({op for op, _ in nodes}) == 118
-    assert len(attributes) == 90
+    assert len({op for op, _ in nodes}) == 134
+    assert len(attributes) == 137
     assert len(set(re.findall(r"tensor { dtype: (\w+)", TEXT))) == 13
     # No op of version 1 has an attribute of floats.
     kinds = {"b:", "i:", "f:", "s:", "dtype:", "ints:", "dim", "}"}
@@ -71,3 +72,16 @@ def test_it_gives_what_numpy_gave(graph, device):
             np.testing.assert_allclose(as_array(actual), as_array(wanted), rtol=wanted["rtol"])
         else:
             assert_same(as_array(actual), as_array(wanted))
+
+
+@pytest.mark.parametrize("graph", ["layers.txtpb", "layers.binpb"])
+def test_the_layers_and_branches(graph, tmp_path):
+    stillgraph("convert", FOLDER / graph, tmp_path / "again.txtpb")
+    assert entries((tmp_path / "again.txtpb").read_text()) == entries(LAYERS)
+    flags = "-i", "shape=[7,2]", "-i", "pick=true", "--json"
+    fetched = json.loads(stillgraph("run", FOLDER / graph, *flags))
+    expected = json.loads((FOLDER / "layers_expected.json").read_text())
+    assert list(fetched) == list(expected)
+    for name, wanted in expected.items():
+        actual = as_array(fetched[name])
+        np.testing.assert_allclose(actual, as_array(wanted), atol=2e-6, strict=True, err_msg=name)

@@ -65,8 +65,13 @@ def test_minilm_with_fused_ops():
 def test_minilm_quantised():
     path = exports.quantised_minilm()
     assert {"DynamicQuantizeLinear", "MatMulInteger"} <= ops_of(path)
-    # A last bit can move an activation by a whole step of 1/255, in each of 36 products.
-    assert worst_error(path, texts) < 0.1
+    # A last bit can move an activation by a whole step, and such steps pile up. So the two are not
+    # held against each other: ours must stay as near the float model as theirs does.
+    exact, theirs = map(onnxruntime.InferenceSession, (exports.minilm(), path))
+    feeds = tokens([each.name for each in exact.get_inputs()], 32, 100)
+    (wanted,), (quantised,) = exact.run(None, feeds), theirs.run(None, feeds)
+    (ours,) = sg.Executor().run(sg.load(path), feeds).values()
+    assert np.std(ours - wanted) / np.std(quantised - wanted) == pytest.approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize("exporter", exports.EXPORTERS)

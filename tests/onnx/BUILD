@@ -14,7 +14,7 @@ genrule(
     outs = ["node_suite.safetensors"],
     cmd = "$(location :pack_suite) $@",
     tools = [":pack_suite"],
-    visibility = ["//tests:__subpackages__"],
+    visibility = ["//tools/bundle:__pkg__"],
 )
 
 device_test(

@@ -3,19 +3,20 @@ package(
     default_visibility = ["//tests/tools:__pkg__"],
 )
 
-# Of //tests/conformance. They start in this order, so those with the longest cases come first.
+# They start in this order, so those with the longest cases come first.
 SUITES = [
-    "random_graph_test",
-    "sweep_test",
-    "kernel_paths_test",
-    "conformance_test",
-    "ulp_test",
+    "tests/onnx:node_suite_test",
+    "tests/conformance:random_graph_test",
+    "tests/conformance:sweep_test",
+    "tests/conformance:kernel_paths_test",
+    "tests/conformance:conformance_test",
+    "tests/conformance:ulp_test",
 ]
 
 genrule(
     name = "suite_list",
     outs = ["suites.txt"],
-    cmd = "echo %s >$@" % " ".join(SUITES),
+    cmd = "echo %s >$@" % " ".join(SUITES).replace(":", "/"),
 )
 
 # What pack.py takes from Bazel.
@@ -23,9 +24,10 @@ filegroup(
     name = "programs",
     srcs = [
         "suites.txt",
+        "//tests/onnx:node_suite",
         "//tools:stillgraph",
         "//tools/bench:time_device",
-    ] + ["//tests/conformance:" + suite for suite in SUITES],
+    ] + ["//" + suite for suite in SUITES],
 )
 
 filegroup(

@@ -18,25 +18,27 @@ SOURCES = {
     "docs": ["docs/numerics.md"],  # ulp_test reads its bounds there.
     "examples": ["examples/*.txtpb"],
     "scripts": ["tools/bundle/runner/*.py", "tools/bench/*.py"],
+    "tests/onnx": ["tests/onnx/*refusals.txt"],
 }
+NODE_TESTS = "tests/onnx/node_suite.safetensors"
 
 
 def lay_out(root: Path, options: argparse.Namespace) -> None:
     suites = (options.built / "tools/bundle/suites.txt").read_text().split()
-    programs = ["tools/stillgraph", "tools/bench/time_device"]
-    programs += [f"tests/conformance/{suite}" for suite in suites]
+    programs = ["tools/stillgraph", "tools/bench/time_device", *suites]
     relocate([options.built / program for program in programs], root, options.toolchain / "bin")
     for folder, patterns in SOURCES.items():
-        (root / folder).mkdir(exist_ok=True)
+        (root / folder).mkdir(parents=True, exist_ok=True)
         for pattern in patterns:
             for file in sorted(Path().glob(pattern)) or sys.exit(f"there is no {pattern}"):
                 shutil.copyfile(file, root / folder / file.name)
+    shutil.copyfile(options.built / NODE_TESTS, root / NODE_TESTS)
     (root / "run").chmod(0o755)
     manifest = {
         "commit": options.commit,
         "dirty": options.dirty,
         "architecture": platform.machine(),
-        "suites": suites,
+        "suites": [Path(suite).name for suite in suites],
     }
     (root / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
 

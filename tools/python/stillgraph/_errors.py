@@ -43,6 +43,7 @@ _BY_STAGE: dict[str, tuple[type[Exception], dict[str, type[Exception]]]] = {
         DeviceError,
         {
             "DEADLINE_EXCEEDED": TimeoutError,
+            "FAILED_PRECONDITION": RunError,
             "INVALID_ARGUMENT": RunError,
             "NOT_FOUND": RunError,
             "RESOURCE_EXHAUSTED": MemoryError,
