@@ -30,9 +30,8 @@ class Replay {
       const ValueData& value = source_.values[id];
       if (value.placeholder >= 0) {
         const PlaceholderInfo& placeholder = source_.placeholders[value.placeholder];
-        const bool is_fixed = feeds && !fed.contains(placeholder.name) &&
-                              !placeholder.default_value.is_null() &&
-                              placeholder.default_value.type() == placeholder.type;
+        const bool is_fixed =
+            feeds && !fed.contains(placeholder.name) && HasFixedDefault(placeholder);
         copies_[id] = is_fixed ? assembler_.AddConstant(placeholder.default_value, "")
                                : assembler_.AddPlaceholder(Sized(placeholder), "");
       } else if (value.scalar) {

@@ -14,6 +14,12 @@
 
 namespace stillgraph::internal {
 
+// Whether its default, if it is not fed, is as good as a constant.
+inline bool HasFixedDefault(const PlaceholderInfo& placeholder) {
+  return !placeholder.default_value.is_null() &&
+         placeholder.default_value.type() == placeholder.type;
+}
+
 // What earlier runs have shown of one set of feeds.
 struct Specialisation {
   friend bool operator==(const Specialisation&, const Specialisation&) = default;

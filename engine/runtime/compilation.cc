@@ -47,7 +47,7 @@ absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compila
     const PlaceholderInfo& placeholder = graph.placeholders[index];
     if (listed && placeholder.default_value.is_null()) return MissingFeed(placeholder);
     if (!listed) result.feeds.push_back(placeholder.name);
-    const bool is_fixed = listed && placeholder.default_value.type() == placeholder.type;
+    const bool is_fixed = listed && HasFixedDefault(placeholder);
     (is_fixed ? result.fixed : result.placeholders).push_back(index);
   }
   return absl::OkStatus();

@@ -17,12 +17,17 @@ genrule(
     visibility = ["//tools/bundle:__pkg__"],
 )
 
+filegroup(
+    name = "refusals",
+    srcs = glob(["*refusals.txt"]),
+    visibility = ["//tools/bundle:__pkg__"],
+)
+
 device_test(
     name = "node_suite_test",
     data = [
-        "ascend_refusals.txt",
-        "node_suite.safetensors",
-        "refusals.txt",
+        ":node_suite",
+        ":refusals",
     ],
     slow_on = ["cuda"],
     slow_under_asan_on = ["ascend"],

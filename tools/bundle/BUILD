@@ -25,6 +25,7 @@ filegroup(
     srcs = [
         "suites.txt",
         "//tests/onnx:node_suite",
+        "//tests/onnx:refusals",
         "//tools:stillgraph",
         "//tools/bench:time_device",
     ] + ["//" + suite for suite in SUITES],

@@ -5,6 +5,7 @@
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/runtime/runner.h"
+#include "stillgraph/tools/cli/fetches.h"
 #include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/plan_steps.h"
 #include "stillgraph/tools/cli/settled.h"
@@ -14,6 +15,16 @@ namespace stillgraph::cli {
 namespace {
 
 using namespace internal;  // NOLINT(google-build-using-namespace): this file is a view of it.
+
+// A run that leaves out a feed of a fixed shape folds its default.
+std::vector<std::string> UsualFeeds(const Graph& graph, const std::vector<std::string>& fetches) {
+  const std::vector<bool> needed = NeededFor(graph, fetches).placeholders;
+  std::vector<std::string> names;
+  for (size_t i = 0; const PlaceholderInfo& placeholder : graph.placeholders()) {
+    if (needed[i++] && !HasFixedDefault(placeholder)) names.push_back(placeholder.name);
+  }
+  return names;
+}
 
 // The bytes of a run, if there is a size for every symbol.
 absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
@@ -43,13 +54,14 @@ absl::Status ShowPlan(const Graph& graph, const Device& device,
                       const std::vector<std::string>& fetches,
                       const std::vector<std::string>& sizes, bool json, std::ostream& out) {
   SG_ASSIGN_OR_RETURN(const Bindings dims, ParseDims(graph, sizes));
-  const auto compiled = Compilation::Make(graph, device, {.fetches = fetches});
+  SG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChooseFetches(graph, fetches));
+  const auto compiled = Compilation::Make(graph, device, {UsualFeeds(graph, chosen), fetches});
   if (absl::IsFailedPrecondition(compiled.status())) {
     std::cerr << "note: the plan depends on the feeds, so this is that of some made-up ones\n";
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, CompleteFeeds(graph, fetches, {}, sizes));
     Executor executor(device);
     SG_ASSIGN_OR_RETURN(const Graph settled, Settled(graph, fetches, feeds, executor));
-    return ShowPlan(settled, device, FetchesOf(graph, fetches), {}, json, out);
+    return ShowPlan(settled, device, chosen, {}, json, out);
   }
   SG_ASSIGN_OR_RETURN(const auto compilation, compiled);
   const PlanDescriber describer(*compilation->graph);

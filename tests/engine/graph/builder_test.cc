@@ -86,7 +86,8 @@ TEST(Builder, RefusesMisuse) {
       {[](Builder& b) { b.Constant(1) + Builder().Constant(2); }, "belongs to another Builder"},
       {[](Builder& b) { b.Fetch("y", Abs(T("f32 1"))); },
        "Abs: at least one operand must be a Value"},
-      {[](Builder& b) { ReshapeTo(1, b.Placeholder("s", kI64, {1})); }, "not from a feed's values"},
+      {[](Builder& b) { ReshapeTo(1, b.Placeholder("s", kI64, {"n"})); },
+       "must have a fixed length"},
       {[](Builder& b) {
          const Value shape = b.Placeholder("s", kI64, {"r"});
          SparseReshape(b.Placeholder("i", kI64, {"n", "r"}), shape, shape);
