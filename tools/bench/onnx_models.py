@@ -19,7 +19,7 @@ class Model:
         self.nodes: list[Any] = []
         self.initialisers: list[Any] = []
 
-    def __call__(self, op: str, *operands: str | float | Array, **attrs: int) -> str:
+    def __call__(self, op: str, *operands: str | float | Array, **attrs: Any) -> str:
         inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
         output = f"{op}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [output], **attrs))
