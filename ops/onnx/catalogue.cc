@@ -20,15 +20,8 @@ const std::vector<const Converter*>* VersionsOf(std::string_view domain, std::st
       std::map<std::pair<std::string_view, std::string_view>, std::vector<const Converter*>>;
   static const absl::NoDestructor<Table> table([] {
     Table all;
-    for (const Converters family :
-         {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
-          PieceConverters(), QuantisedConverters(), RecurrentConverters(), ReductionConverters(),
-          ResizeConverters(), SamplingConverters(), ShapeConverters(), SignalConverters(),
-          WindowConverters()}) {
-      for (const Converter& converter : family) all[{"", converter.op}].push_back(&converter);
-    }
-    for (const Converter& converter : FusedConverters())
-      all[{"com.microsoft", converter.op}].push_back(&converter);
+    for (const auto& [own, converter] : AllConverters())
+      all[{own, converter->op}].push_back(converter);
     return all;
   }());
   const auto found = table->find({domain, op});
@@ -36,6 +29,23 @@ const std::vector<const Converter*>* VersionsOf(std::string_view domain, std::st
 }
 
 }  // namespace
+
+const std::vector<ConverterInDomain>& AllConverters() {
+  static const absl::NoDestructor<std::vector<ConverterInDomain>> list([] {
+    std::vector<ConverterInDomain> all;
+    for (const Converters family :
+         {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
+          PieceConverters(), QuantisedConverters(), RecurrentConverters(), ReductionConverters(),
+          ResizeConverters(), SamplingConverters(), ShapeConverters(), SignalConverters(),
+          WindowConverters()}) {
+      for (const Converter& converter : family) all.push_back({"", &converter});
+    }
+    for (const Converter& converter : FusedConverters())
+      all.push_back({"com.microsoft", &converter});
+    return all;
+  }());
+  return *list;
+}
 
 std::string Shown(std::string_view name) {
   const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_'; };

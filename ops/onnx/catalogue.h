@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "stillgraph/ops/onnx/call.h"
@@ -18,6 +19,12 @@ inline constexpr int64_t kNewestOpset = 27;
 // By domain. The default one is "".
 using Opsets = std::map<std::string_view, int64_t>;
 Opsets OpsetsOf(const google::protobuf::RepeatedPtrField<pb::Opset>& list, Opsets inherited = {});
+
+struct ConverterInDomain {
+  std::string_view domain;
+  const Converter* converter;
+};
+const std::vector<ConverterInDomain>& AllConverters();
 
 struct Meaning {
   bool is_if = false;

@@ -48,9 +48,33 @@ fuzz_target(
 
 fuzz_target(
     name = "onnx",
+    fuzzer_deps = [":onnx_mutator_entry"],
     deps = [
         ":graph_promises",
         "//:onnx",
+    ],
+)
+
+sg_library(
+    name = "onnx_mutator",
+    srcs = ["onnx_mutator.cc"],
+    hdrs = ["onnx_mutator.h"],
+    deps = ["//:onnx"],
+)
+
+sg_library(
+    name = "onnx_mutator_entry",
+    srcs = ["onnx_mutator_entry.cc"],
+    deps = [":onnx_mutator"],
+    alwayslink = True,
+)
+
+sg_test(
+    name = "onnx_mutator_test",
+    data = [":onnx_seeds"],
+    deps = [
+        ":onnx_mutator",
+        ":onnx_target",
     ],
 )
 

@@ -29,6 +29,7 @@ device_test(
         ":node_suite",
         ":refusals",
     ],
+    quick_on_double = {"GTEST_FILTER": "*.Sample/*"},
     slow_on = ["cuda"],
     slow_under_asan_on = ["ascend"],
     deps = [

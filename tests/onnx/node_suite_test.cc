@@ -156,22 +156,25 @@ class NodeTests : public OnIeeeDevice {
 
   // The suite is cut into parts so that shards can share it.
   void RunPart(int part) {
-    RunPart(part, Posing::kAsGiven);
+    std::vector<std::string> names;
+    for (int index = 0; const auto& [name, each] : Suite()) {
+      if (each.is_plain() && index++ % kParts == part) names.push_back(name);
+    }
+    Expect(names, Posing::kAsGiven);
     // They test the importer more than the device.
     if (is_accelerator()) return;
     for (const Posing posing :
          {Posing::kSymbolForEachSize, Posing::kSymbolForEachAxis, Posing::kConstants}) {
       SCOPED_TRACE(static_cast<int>(posing));
-      RunPart(part, posing);
+      Expect(names, posing);
     }
   }
 
-  void RunPart(int part, Posing posing) {
+  void Expect(const std::vector<std::string>& names, Posing posing) {
     std::map<std::string, std::string> refusals = Refusals("refusals.txt");
     if (chip_) refusals.merge(Refusals("ascend_refusals.txt"));
-    int index = 0;
-    for (const auto& [name, each] : Suite()) {
-      if (!each.is_plain() || index++ % kParts != part) continue;
+    for (const std::string& name : names) {
+      const NodeCase& each = Suite().at(name);
       const absl::StatusOr<NamedTensors> fetched = Run(Posed(each, posing));
       const bool has_symbols = posing != Posing::kAsGiven && posing != Posing::kConstants;
       if (has_symbols && IsUnrolled(name) &&
@@ -197,6 +200,12 @@ class NodeTests : public OnIeeeDevice {
   }
 };
 
+// For where the whole would take too long.
+TEST_P(NodeTests, Sample) {
+  Expect({"test_bitcast_float32_to_int32", "test_conv_with_strides_padding", "test_if",
+          "test_nonmaxsuppression_two_classes", "test_slice_neg_steps"},
+         Posing::kAsGiven);
+}
 TEST_P(NodeTests, Part0) { RunPart(0); }
 TEST_P(NodeTests, Part1) { RunPart(1); }
 TEST_P(NodeTests, Part2) { RunPart(2); }

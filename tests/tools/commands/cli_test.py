@@ -208,7 +208,7 @@ def test_colour_is_only_for_a_terminal():
 def test_show_plan():
     plan = json.loads(stillgraph("show", "g.txtpb", "--plan", "--json", "-f", "scaled"))
     step = {"kind": "pass", "shape": "[rows,2]", "work": ["multiply"]}
-    assert plan["steps"] == [{**step, "reads": ["x", "scale"], "writes": ["scaled"]}]
+    assert plan["steps"] == [{**step, "reads": ["x"], "writes": ["scaled"]}]
     assert plan["bytes"] == {"between_steps": "0", "fetches": "8*rows", "peak": None}
     sized = stillgraph("show", "g.txtpb", "--plan", "-f", "scaled", "--dim", "rows=100000000")
     assert 8e8 < int(sized.split()[-1]) < 8.5e8

@@ -30,7 +30,7 @@ SUITES_SHARE_OF_TIME = 0.6
 
 # A cheap case of each suite.
 QUICK_CASES = [
-    "NodeSuite.IsAllThere",
+    "NodeTests.Sample/*",
     "RandomGraphs.OfExactOpsAndEvenSeeds*",
     "Sweep.NarrowSumsDoNotOverflow/*",
     "KernelPaths.TheHighestRank/*",
