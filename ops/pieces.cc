@@ -10,6 +10,7 @@
 #include "stillgraph/ops/index_rules.h"
 #include "stillgraph/ops/operands.h"
 #include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/slice_bounds.h"
 
 namespace stillgraph {
 namespace internal {
@@ -19,13 +20,10 @@ constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kLongStep = 1 << 8;
 constexpr int64_t kMostParts = 1 << 16;
 
-// Where a bound of a slice falls on an axis. A negative number counts from the end.
-absl::StatusOr<Dim> Clamped(Lowering& op, const Dim& bound, const Dim& size) {
-  if (bound == 0) return bound;
-  if (bound.size().value_or(0) < 0) return size - MinOf(-std::max(*bound.size(), -kLargest), size);
-  SG_RETURN_IF_ERROR(
-      op.Require(0, Guard::kAtMost, bound, "a bound with symbols cannot be negative"));
-  return MinOf(bound, size);
+Expr Stepped(Expr x, int axis, const Dim& first, const Dim& length, int64_t step) {
+  // A step beyond the axis is never taken, and its product with a stride might overflow.
+  return x.Slice(axis, first, (length - 1) / step + 1,
+                 step > kLongStep ? MinOf(step, x.shape()[axis]) : step);
 }
 
 // As x[begin:end:step], for a positive step.
@@ -47,9 +45,7 @@ absl::StatusOr<Expr> SliceForwards(Lowering& op, Expr x, int axis, const std::op
   } else {
     length = last - MinOf(first, last);
   }
-  const Dim count = (length - 1) / step + 1;
-  // A step beyond the axis is never taken, and its product with a stride might overflow.
-  return x.Slice(axis, first, count, step > kLongStep ? MinOf(step, size) : step);
+  return Stepped(x, axis, first, length, step);
 }
 
 absl::StatusOr<Outputs> LowerSlice(Lowering& op) {
@@ -57,6 +53,11 @@ absl::StatusOr<Outputs> LowerSlice(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
   const int64_t step = op.attr<int64_t>("step").value_or(1);
   if (step == 0) return Invalid("step cannot be 0");
+  if (op.flag("inside")) {
+    if (step < 0) return Invalid("inside goes only with a positive step");
+    SG_ASSIGN_OR_RETURN(const auto run, RunInside(op, x.shape()[axis]));
+    return Stepped(x, axis, run.first, run.length, step);
+  }
   std::optional<Dim> bounds[] = {op.size("begin"), op.size("end")};
   if (step > 0) return SliceForwards(op, x, axis, bounds[0], bounds[1], step);
   // Position p of an axis is position -1 - p of its mirror image.
@@ -222,10 +223,15 @@ constexpr OpDef kSlice{
     "Slice",
     {"x"},
     {"part"},
-    {kAxisAttr, {"begin", AttrKind::kSize}, {"end", AttrKind::kSize}, {"step", AttrKind::kInt}},
+    {kAxisAttr,
+     {"begin", AttrKind::kSize},
+     {"end", AttrKind::kSize},
+     {"step", AttrKind::kInt},
+     {"inside", AttrKind::kBool}},
     LowerSlice,
     "`x[begin:end:step]` along `axis` (0), as in Python: negative numbers count from the end, and "
-    "bounds are clamped"};
+    "bounds are clamped. One with symbols cannot be negative, but for "
+    "[`inside`](op-rules.md#slice)"};
 constexpr OpDef kFlip{"Flip",      {"x"},     {"result"},
                       {kAxesAttr}, LowerFlip, "Reversed along `axes` (all)"};
 constexpr OpDef kSplit{.name = "Split",
@@ -279,7 +285,8 @@ Value Slice(const Operand& x, const SliceOptions& options) {
   if (options.begin) attrs.push_back(internal::SizeAttr("begin", *options.begin));
   if (options.end) attrs.push_back(internal::SizeAttr("end", *options.end));
   if (options.step != 1) attrs.push_back({"step", options.step});
-  return Apply(internal::kSlice, {&x}, std::move(attrs))[0];
+  return Apply(internal::kSlice, {&x},
+               internal::Flags({{"inside", options.inside}}, std::move(attrs)))[0];
 }
 
 Value Flip(const Operand& x) { return Apply(internal::kFlip, {&x})[0]; }

@@ -15,6 +15,9 @@ struct SliceOptions {
   std::optional<Dim> begin;
   std::optional<Dim> end;
   int64_t step = 1;  // May be negative.
+  // For a positive step. Bounds with symbols may then have either sign, and are taken to lie within
+  // the axis, which keeps the result's size simple. Where they do not, only an Executor can run it.
+  bool inside = false;
 };
 
 // x[begin:end:step] along one axis, as in Python. Nothing is copied.

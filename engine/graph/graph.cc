@@ -24,7 +24,7 @@ namespace internal {
 bool Guard::Holds(const Bindings& bindings) const {
   const std::optional<int64_t> a = Evaluate(left, bindings);
   const std::optional<int64_t> b = Evaluate(right, bindings);
-  return a && b && (relation == kAtMost ? *a <= *b : *a == *b);
+  return a && b && (relation == kAtMost || relation == kAssumed ? *a <= *b : *a == *b);
 }
 
 absl::StatusOr<ValueId> GraphData::Find(std::string_view name, std::string_view role) const {

@@ -25,6 +25,7 @@ struct Guard {
     kEqual,
     kAtMost,
     kBroadcast,  // Equal; but if one side is 1, a graph specialised to that size would do.
+    kAssumed,    // At most; but if not, a graph specialised to the sizes of both sides would do.
   };
 
   bool Holds(const Bindings& bindings) const;

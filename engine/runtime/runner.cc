@@ -159,6 +159,13 @@ void Runner::NoteSizesOfOne(const Guard& guard) {
 }
 
 absl::Status Runner::Explain(const Guard& guard) {
+  if (guard.relation == Guard::kAssumed) {
+    for (const Dim* side : {&guard.left, &guard.right}) {
+      for (const std::string& symbol : SymbolsOf(*side))
+        sizes_to_specialise_[symbol] = bindings_.at(symbol);
+    }
+    return Invalid(guard.rule, " in an Executable; run the graph with an Executor");
+  }
   NoteSizesOfOne(guard);
   const bool specialising_helps = !sizes_to_specialise_.empty();
   // The sizes of this guard may come of a broadcast whose own guard has to wait for a later phase.

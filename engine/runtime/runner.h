@@ -38,8 +38,9 @@ class Runner {
   };
   absl::StatusOr<Needs> NeedsAt(SymbolSizes sizes);
 
-  // If the last run failed only because a symbolic size turned out to be 1 in a broadcast: the
-  // symbols that make up that size. A graph specialised to them gets past that point.
+  // If the last run failed only because a symbolic size turned out to be 1 in a broadcast, or
+  // not to be as assumed: the symbols that make up that size. A graph specialised to them gets past
+  // that point.
   const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
 
   const Compilation& compilation() const { return *compilation_; }

@@ -23,6 +23,7 @@ bool IsCapOf(const Dim& capped, const Dim& size) {
 }
 
 bool IsDoubtful(const Guard& guard) {
+  if (guard.relation == Guard::kAssumed) return true;
   return guard.relation == Guard::kBroadcast && !guard.left.size() && !guard.right.size() &&
          !IsCapOf(guard.left, guard.right) && !IsCapOf(guard.right, guard.left);
 }
@@ -35,9 +36,11 @@ DoubtfulSizes::DoubtfulSizes(const Builder& builder)
 
 std::vector<Value> DoubtfulSizes::Renamed(std::vector<Value> results) const {
   std::set<std::string> doubted;
+  bool assumes = false;
   for (size_t node = first_node_; node < graph_.nodes.size(); ++node) {
     for (const Guard& guard : graph_.nodes[node].guards) {
       if (!IsDoubtful(guard)) continue;
+      assumes = assumes || guard.relation == Guard::kAssumed;
       for (const Dim& side : {guard.left, guard.right})
         std::ranges::move(internal::SymbolsOf(side), std::inserter(doubted, doubted.end()));
     }
@@ -47,13 +50,13 @@ std::vector<Value> DoubtfulSizes::Renamed(std::vector<Value> results) const {
       const int source = graph_.symbols.at(symbol).node;
       const bool is_fed_here =
           source >= static_cast<int>(first_node_) && graph_.nodes[source].is_open();
-      return doubted.contains(symbol) || (is_fed_here && !size.symbol());
+      return assumes || doubted.contains(symbol) || (is_fed_here && !size.symbol());
     });
   };
   for (Value& result : results) {
     if (!result.ok() || std::ranges::none_of(result.shape(), needs_name)) continue;
-    result = BroadcastToSizes(result, ShapeOf(result),
-                              {.symbol = absl::StrCat("shape#", graph_.nodes.size())});
+    const std::string name = absl::StrCat("shape#", graph_.nodes.size());
+    result = BroadcastToSizes(result, ShapeOf(result), {name});
   }
   return results;
 }

@@ -15,6 +15,7 @@
 #include "stillgraph/ops/onnx/catalogue.h"
 #include "stillgraph/ops/onnx/doubtful_sizes.h"
 #include "stillgraph/ops/onnx/inputs.h"
+#include "stillgraph/ops/onnx/node_order.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -88,9 +89,8 @@ class Importer {
     const Attributes none;
     Scope scope{nullptr, opsets, none};
     Try([&] { ReadInputs(scope); });
-    const bool has_inputs = errors_.empty();
-    for (int i = 0; has_inputs && i < graph.node_size() && errors_.size() < kMostErrors; ++i) {
-      ConvertInMainGraph(i, scope);
+    for (const int i : errors_.empty() ? InOrder(graph.node()) : std::vector<int>()) {
+      if (errors_.size() < kMostErrors) ConvertInMainGraph(i, scope);
     }
     for (const pb::ValueInfo& output : graph.output()) {
       if (errors_.empty()) Try([&] { Fetch(output, scope); });
@@ -230,7 +230,7 @@ class Importer {
   }
 
   void ConvertBody(const Nodes& nodes, Scope& scope) {
-    for (int i = 0; i < nodes.size(); ++i) Convert(nodes[i], i, scope);
+    for (const int i : InOrder(nodes)) Convert(nodes[i], i, scope);
   }
 
   Outcomes ConvertIf(const pb::Node& node, const Scope& scope, const std::string& place,

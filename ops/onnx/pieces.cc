@@ -23,6 +23,13 @@ Results ConvertConcat(const Call& n) {
   return Concat(pieces, {.axis = n.Int("axis")});
 }
 
+// Reshape would take a count of -1 for "whatever is left".
+Value RequireCount(Builder& builder, const Value& x, int64_t axis, const Dim& count) {
+  if (count.size() || internal::IsNonNegative(count)) return x;
+  return Assert(Number(builder, count) >= 0, x,
+                absl::StrCat("more is cut from axis ", axis, " than it has"));
+}
+
 Results ConvertSplit(const Call& n) {
   Value x = n.Input(0);
   const int axis = n.Axis(x, 0);
@@ -43,7 +50,7 @@ Results ConvertSplit(const Call& n) {
   x = RequireEqual(n.builder, total, size, x, "the parts must add up to the axis");
   Results parts;
   for (Dim begin = 0; const Dim& length : lengths) {
-    parts.push_back(Part(x, axis, begin, length));
+    parts.push_back(Part(RequireCount(n.builder, x, axis, length), axis, begin, length));
     begin = begin + length;
   }
   return parts;
@@ -52,21 +59,19 @@ Results ConvertSplit(const Call& n) {
 // -1 where `x` is negative, and otherwise 0. Unlike a comparison, it folds on sizes.
 Value SignMask(const Value& x) { return Clip(x, -1, 0); }
 
-// As our Slice takes it, if it can: a number, or a size that is never negative.
-std::optional<Dim> PlainBound(const Value& bound) {
+std::optional<Dim> KnownBound(const Value& bound) {
   const std::optional<Shape> known = KnownDims(bound);
-  if (!known || !(known->front().size() || internal::IsNonNegative(known->front())))
-    return std::nullopt;
-  return known->front();
+  return known ? std::optional(known->front()) : std::nullopt;
 }
 
 Value SliceAxis(Builder& builder, const Value& x, int64_t axis, const Value& begin,
                 const Value& end, const Value& step) {
   const Dim size = SizeOf(x, axis);
   const std::optional<Ints> known_step = KnownInts(step);
-  SliceOptions plain{axis, PlainBound(begin), PlainBound(end)};
-  if (known_step && plain.begin && plain.end) {
-    plain.step = known_step->front();
+  SliceOptions plain{axis, KnownBound(begin), KnownBound(end),
+                     known_step ? known_step->front() : 0};
+  plain.inside = plain.begin && plain.end && !(plain.begin->size() && plain.end->size());
+  if (known_step && plain.begin && plain.end && (plain.step >= 0 || !plain.inside)) {
     // Exporters write "to the end" as the extreme of 32 or 64 bits. Without it the size stays
     // simple.
     for (auto [bound, high] :
@@ -85,7 +90,8 @@ Value SliceAxis(Builder& builder, const Value& x, int64_t axis, const Value& beg
     return Slice(
         x, {axis, SizesIn(builder, first)[0], SizesIn(builder, last)[0], known_step->front()});
   }
-  const Dim count = SizesIn(builder, Maximum(-FloorDivide(first - last, step), 0))[0];
+  const Value divisor = known_step ? step : Assert(step != 0, step, "a step cannot be 0");
+  const Dim count = SizesIn(builder, Maximum(-FloorDivide(first - last, divisor), 0))[0];
   return Gather(x, first + Iota(builder, count) * step, {.axis = axis});
 }
 
@@ -106,22 +112,33 @@ Results ConvertSlice(const Call& n) {
   return x;
 }
 
-// Negative margins cut, and do so first.
+// Negative margins cut. They do so first, unless what is added is a constant.
 Value PadOrCut(Builder& builder, Value x, const Ints& axes, const Value& margins,
                PadOptions options) {
   const Value added = Maximum(margins, 0), cut = added - margins;
   const int64_t count = std::ssize(axes);
+  const auto both_sides = [&](const Value& list, int64_t i) {
+    return SizesIn(builder, Slice(list, {.begin = i, .step = count}));
+  };
+  const auto without_cuts = [&](Value whole) {
+    for (int64_t i = 0; i < count; ++i) {
+      const Shape less = both_sides(cut, i);
+      if (less == Shape(2)) continue;
+      const Dim left = SizeOf(whole, axes[i]) - less[0] - less[1];
+      whole = RequireCount(builder, whole, axes[i], left);
+      whole = left.size() ? Part(whole, axes[i], less[0], left)
+                          : Slice(whole, {axes[i], less[0], less[0] + left, 1, /*inside=*/true});
+    }
+    return whole;
+  };
   options.before = options.after = Shape(Rank(x));
   for (int64_t i = 0; i < count; ++i) {
-    const auto both_sides = [&](const Value& list) {
-      return SizesIn(builder, Slice(list, {.begin = i, .step = count}));
-    };
-    const Shape less = both_sides(cut), more = both_sides(added);
-    x = Part(x, axes[i], less[0], SizeOf(x, axes[i]) - less[0] - less[1]);
+    const Shape more = both_sides(added, i);
     options.before[axes[i]] = more[0];
     options.after[axes[i]] = more[1];
   }
-  return Pad(x, options);
+  return options.mode == PadMode::kConstant ? without_cuts(Pad(x, options))
+                                            : Pad(without_cuts(x), options);
 }
 
 Results ConvertPad(const Call& n) {

@@ -9,25 +9,54 @@
 namespace stillgraph::importer {
 namespace {
 
-// What becomes of one axis.
+// What becomes of one axis. Its scale is kept as a fraction, so that a sample that should fall on
+// an element does.
 struct Stretch {
+  Value Unscaled(const Value& x) const { return x * divisor / factor; }
+
   int64_t axis;
   Dim size;
-  Value scale;
+  Value factor, divisor;
   Value exact_size;  // Before it was rounded.
   Value start, end;  // Of the region of interest, as parts of the axis.
 };
 
-// A scale is a binary fraction, so a symbolic size can be multiplied by it exactly.
-Dim ScaledSize(Builder& builder, const Dim& size, const Value& scale, const Value& product) {
-  const std::optional<std::vector<double>> known = KnownReals(scale);
-  if (known && !(known->front() > 0 && known->front() < 0x1p30))
-    Fail("a scale must be above 0 and below 2^30");
-  for (int64_t parts = 1; known && parts <= int64_t{1} << 32; parts *= 2) {
-    const double whole = known->front() * static_cast<double>(parts);
-    if (whole == std::floor(whole)) return size * static_cast<int64_t>(whole) / parts;
+// The fraction that was meant, as 7/10 is by the f32 nearest to 0.7.
+std::pair<int64_t, int64_t> FractionNear(double scale) {
+  if (!(scale >= 0x1p-24 && scale <= 0x1p24))
+    Fail("a scale must be from 2^-24 to 2^24, not ", scale);
+  constexpr int64_t kLargestMeant = 1000;
+  for (int64_t parts = 1;; parts = parts < kLargestMeant ? parts + 1 : parts * 2) {
+    const double whole = std::round(scale * static_cast<double>(parts));
+    if (static_cast<float>(whole / static_cast<double>(parts)) == static_cast<float>(scale)) {
+      return {static_cast<int64_t>(whole), parts};
+    }
   }
-  return SizesIn(builder, Cast(product, kI64))[0];
+}
+
+Stretch ByScale(Builder& builder, const Value& x, int64_t axis, const Value& scale) {
+  const Dim size = SizeOf(x, axis);
+  if (const std::optional<std::vector<double>> known = KnownReals(scale)) {
+    const auto [factor, divisor] = FractionNear(known->front());
+    return {axis, size * factor / divisor, Number(builder, factor, kF64),
+            Number(builder, divisor, kF64), Number(builder, size * factor, kF64) / divisor};
+  }
+  // In f32, the product comes out as if by that fraction.
+  const Value product = Cast(CastTo(scale, kF32) * Number(builder, size, kF32), kF64);
+  return {axis, SizesIn(builder, Cast(product, kI64))[0], product, Number(builder, size, kF64),
+          product};
+}
+
+Stretch BySize(Builder& builder, const Value& x, int64_t axis, const Value& size) {
+  const Value real = Cast(size, kF64);
+  return {axis, SizesIn(builder, size)[0], real, Number(builder, SizeOf(x, axis), kF64), real};
+}
+
+// One scale for all the axes.
+Stretch KeepingAspect(Builder& builder, const Value& x, int64_t axis, const Value& scale) {
+  const Value product = scale * Number(builder, SizeOf(x, axis), kF64);
+  return {axis, SizesIn(builder, Cast(product + 0.5, kI64))[0], scale, Number(builder, 1, kF64),
+          product};
 }
 
 bool HasElements(const Call& n, int i) { return n.Has(i) && Count(n.Input(i).shape()) != 0; }
@@ -39,33 +68,30 @@ std::vector<Stretch> StretchesOf(const Call& n, const std::optional<Value>& give
   const Ints axes = n.Axes(listed, Rank(x), /*ordered=*/true);
   const int64_t count = std::ssize(axes);
   if (given_scales.has_value() == HasElements(n, 3)) Fail("it takes either scales or sizes");
-  const Value lengths = Cast(Gather(ShapeOf(x), listed), kF64);
   const Value given = Reshaped(given_scales ? *given_scales : n.Input(3), {count});
-  Value scales = given_scales ? CastTo(given, kF64) : Cast(given, kF64) / lengths;
   const std::string_view policy =
       n.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-  const bool keeps_aspect = !given_scales && policy != "stretch";
-  if (keeps_aspect)
-    scales = BroadcastTo(policy == "not_larger" ? Min(scales) : Max(scales), {count});
-
+  std::optional<Value> common;
+  if (!given_scales && policy != "stretch") {
+    const Value scales = Cast(given, kF64) / Cast(Gather(ShapeOf(x), listed), kF64);
+    common = policy == "not_larger" ? Min(scales) : Max(scales);
+  }
   std::vector<Stretch> stretches;
   for (int64_t i = 0; i < count; ++i) {
-    Stretch& s = stretches.emplace_back(Stretch{.axis = axes[i], .scale = At(scales, 0, i)});
-    s.exact_size =
-        given_scales || keeps_aspect ? s.scale * At(lengths, 0, i) : Cast(At(given, 0, i), kF64);
-    s.size = given_scales ? ScaledSize(n.builder, SizeOf(x, s.axis), s.scale, s.exact_size)
-                          : SizesIn(n.builder, keeps_aspect ? Cast(s.exact_size + 0.5, kI64)
-                                                            : At(given, 0, i))[0];
-    if (n.Text("coordinate_transformation_mode", "") != "tf_crop_and_resize") continue;
-    const Value region = Reshaped(CastTo(n.Input(1), kF64), {2 * count});
-    s.start = At(region, 0, i);
-    s.end = At(region, 0, count + i);
+    const Value entry = At(given, 0, i);
+    Stretch s = given_scales ? ByScale(n.builder, x, axes[i], entry)
+                : common     ? KeepingAspect(n.builder, x, axes[i], *common)
+                             : BySize(n.builder, x, axes[i], entry);
+    if (n.Text("coordinate_transformation_mode", "") == "tf_crop_and_resize") {
+      const Value region = Reshaped(CastTo(n.Input(1), kF64), {2 * count});
+      s.start = At(region, 0, i);
+      s.end = At(region, 0, count + i);
+    } else if (given_scales ? KnownReals(entry) == std::vector{1.0}
+                            : !common && s.size == SizeOf(x, s.axis)) {
+      continue;
+    }
+    stretches.push_back(std::move(s));
   }
-  std::erase_if(stretches, [&](const Stretch& s) {
-    const bool scale_is_one =
-        given_scales ? KnownReals(s.scale) == std::vector{1.0} : !keeps_aspect;
-    return s.size == SizeOf(x, s.axis) && scale_is_one && !s.start.ok();
-  });
   return stretches;
 }
 
@@ -78,8 +104,8 @@ Value PositionsOf(const Call& n, const Stretch& s) {
           : n.Choice("coordinate_transformation_mode",
                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-  if (mode == "asymmetric") return steps / s.scale;
-  if (mode == "tf_half_pixel_for_nn") return (steps + 0.5) / s.scale;
+  if (mode == "asymmetric") return s.Unscaled(steps);
+  if (mode == "tf_half_pixel_for_nn") return s.Unscaled(steps + 0.5);
   if (mode == "align_corners")
     return Where(s.exact_size > 1, steps * (length - 1) / (s.exact_size - 1), 0);
   if (mode == "tf_crop_and_resize") {
@@ -88,14 +114,14 @@ Value PositionsOf(const Call& n, const Stretch& s) {
                                           steps * span * (length - 1) / (s.exact_size - 1),
                                           span * (length - 1) / 2);
   }
-  Value centres = (steps + 0.5) / s.scale - 0.5;
+  Value centres = s.Unscaled(steps + 0.5) - 0.5;
   if (mode == "pytorch_half_pixel") return Where(Number(n.builder, s.size) > 1, centres, 0);
   if (mode == "half_pixel") return centres;
   return centres + length / 2 * (1 - Number(n.builder, s.size, kF64) / s.exact_size);
 }
 
 Value Nearest(const Call& n, const Stretch& s, const Value& positions) {
-  if (n.opset < 11) return Where(s.scale < 1, Ceil(positions), Floor(positions));
+  if (n.opset < 11) return Where(s.factor < s.divisor, Ceil(positions), Floor(positions));
   const std::string_view mode =
       n.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   if (mode == "round_prefer_floor") return Ceil(positions - 0.5);
@@ -108,7 +134,7 @@ Value Blend(const Call& n, const Value& x, const Stretch& s, const Value& positi
   InterpolateOptions options{s.axis, filter, n.Real("cubic_coeff_a", -0.75F),
                              n.Flag("exclude_outside")};
   if (n.Flag("antialias")) {
-    options.width = Maximum(1 / s.scale, 1);
+    options.width = Maximum(s.divisor / s.factor, 1);
     // The exact size is at most a half below the rounded one.
     const Dim halves = s.size * 2 - internal::MinOf(s.size, 1) * 2 + 1;
     options.widest = SizeOf(x, s.axis) * 2 / halves + 1;

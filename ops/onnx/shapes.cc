@@ -41,8 +41,8 @@ Results ConvertRange(const Call& n) {
     }
   }
   const DType exact = IsFloat(dtype) ? kF64 : kI64;
-  const Value fewer =
-      FloorDivide(CastTo(start, exact) - CastTo(limit, exact), CastTo(delta, exact));
+  const Value divisor = Assert(delta != 0, CastTo(delta, exact), "delta cannot be 0");
+  const Value fewer = FloorDivide(CastTo(start, exact) - CastTo(limit, exact), divisor);
   const Dim count = SizesIn(n.builder, Maximum(CastTo(-fewer, kI64), 0))[0];
   const DType computed =
       n.Type("stash_type", kF32) == kF64 && IsFloat(dtype) ? kF64 : Wide(start).dtype();

@@ -47,7 +47,8 @@ int64_t FixedSize(const Value& x, int64_t axis, std::string_view subject) {
   if (!size.size()) {
     throw Failure{absl::UnimplementedError(
         absl::StrCat(subject, " whose size is ", size,
-                     " and not a number is not supported; fix the size on import"))};
+                     " and not a number is not supported; fix that with the option sizes, or with "
+                     "`stillgraph convert --dim`"))};
   }
   if (*size.size() > kMostUnrolled) Refuse(subject, " of more than ", kMostUnrolled);
   return *size.size();

@@ -34,7 +34,7 @@ def test_the_graphs_have_all_of_version_1():
     nodes = re.findall(r'node { op: "(\w+)"(.*)', TEXT + LAYERS)
     attributes = {(op, a) for op, rest in nodes for a in re.findall(r'attr { name: "(\w+)"', rest)}
     assert len({op for op, _ in nodes}) == 134
-    assert len(attributes) == 139
+    assert len(attributes) == 140
     assert len(set(re.findall(r"tensor { dtype: (\w+)", TEXT))) == 13
     # No op of version 1 has an attribute of floats.
     kinds = {"b:", "i:", "f:", "s:", "dtype:", "ints:", "dim", "}"}

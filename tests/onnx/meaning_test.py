@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import stillgraph as sg
-from models import assert_as_onnx, floats, imported, model, run
+from models import EXECUTOR, assert_as_onnx, floats, imported, model, run
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 4)])
@@ -72,9 +72,10 @@ def test_slices_at_sizes_of_either_sign(step):
         zero=[0],
         step=[step],
     )
-    compiled, x = sg.compile(imported(made)), floats(3)
+    graph, x = imported(made), floats(3)
     for a, b in itertools.product(range(11), repeat=2):
-        np.testing.assert_array_equal(compiled(x, floats(a), floats(b))[0], x[a - 5 : b - 5 : step])
+        fetched = EXECUTOR.run(graph, {"x": x, "p": floats(a), "q": floats(b)})
+        np.testing.assert_array_equal(fetched["y"], x[a - 5 : b - 5 : step])
 
 
 def test_a_size_stays_true_where_either_of_two_symbols_may_be_1():
@@ -201,3 +202,74 @@ def test_a_recurrent_layer_needs_its_length():
 def test_values_within_the_model_can_be_fetched():
     made = model("(float[2] x) => (float[] y) { inner = Neg(x)  y = Abs(inner) }")
     assert sg.Executor().run(imported(made), {"x": np.float32([1, 2])}, ["inner"])["inner"][1] == -2
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "e# = Sub(n#, one)  y# = Slice(x#, one, e#, zero)",
+        "k# = Sub(two, n#)  y# = Slice(x#, k#, end, zero)",
+        "h# = Sub(n#, two)  b# = Div(two, two)  e# = Add(b#, h#)  y# = Slice(x#, b#, e#, zero)",
+        "m# = Mod(n#, two)  p# = Concat <axis = 0> (zero, m#)  q# = Pad(x#, p#)"
+        "  y# = Slice(q#, zero, n#, zero)",
+    ],
+    ids=["trim", "tail", "crop", "pad and cut"],
+)
+def test_many_layers_that_slice_at_their_own_sizes(layer):
+    layers = [f"n# = Shape(x#) {layer} x{i + 1} = Neg(y#)".replace("#", str(i)) for i in range(12)]
+    last = "size = Size(x12)  y = Range(nought, size, unit)"
+    text = f"(float[n] x0) => (float[] x12, int64[] y) {{ {' '.join(layers)} {last} }}"
+    made = model(text, zero=[0], one=[1], two=[2], end=[2**63 - 1], nought=0, unit=1)
+    # The short ones leave nothing at some layer.
+    for length in 40, 33, 24, 5, 2, 1, 0:
+        assert_as_onnx(made, x0=floats(length))
+    compiled = sg.compile(imported(made))
+    for length in 40, 33:
+        np.testing.assert_array_equal(compiled(floats(length))[0], run(made, x0=floats(length))[0])
+
+
+def test_a_slice_of_a_size_that_depends_on_values():
+    made = model(
+        """(float[n] x) => (int64[] y) {
+          p = NonZero(x)  count = Shape <start = 1> (p)  e = Sub(count, two)
+          y = Slice(p, zero, e, one) }""",
+        zero=[0],
+        one=[1],
+        two=[2],
+    )
+    for count in range(5):
+        assert_as_onnx(made, x=np.float32([0] + [1] * count))
+
+
+@pytest.mark.parametrize(
+    ("old", "given", "new"),
+    [(10, 0.7, 7), (10, 0.8, 8), (100, 1.3, 130), (9, 1 / 3, 3), (14, 18, 18)],
+)
+def test_nearest_samples_fall_where_whole_numbers_put_them(old, given, new):
+    inputs, k = (", , k", [given]) if given == new else (", k", np.float32([given]))
+    options = 'coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"'
+    node = f"y = Resize <{options}> (x, {inputs})"
+    x, expected = np.arange(old, dtype="f4"), (np.arange(new) * old // new).tolist()
+    assert run(model(f"(float[n] x) => (float[] y) {{ {node} }}", k=k), x=x).tolist() == expected
+    kind = "int64" if given == new else "float"
+    fed = model(f"(float[n] x, {kind}[1] k) => (float[] y) {{ {node} }}")
+    assert run(fed, x=x, k=np.asarray(k)).tolist() == expected
+
+
+def test_a_pad_that_cuts_more_than_there_is():
+    made = model("(float[n] x, int64[2] p) => (float[] y) { y = Pad(x, p) }")
+    assert run(made, x=floats(1), p=np.array([-2, 3])).tolist() == [0, 0]
+    with pytest.raises(sg.RunError, match="more is cut from axis 0 than it has"):
+        run(made, x=floats(1), p=np.array([-2, 0]))
+
+
+def test_nodes_out_of_order():
+    made = model(
+        """(float[2] x, bool c) => (float[] y) {
+          y = If(c) <then_branch = t () => (float[] r) { r = Neg(s)  s = Exp(b) },
+                     else_branch = e () => (float[] r) { r = Abs(x) }>
+          b = Add(a, a)  a = Neg(x) }"""
+    )
+    assert run(made, x=np.zeros(2, "f4"), c=np.array(True)).tolist() == [-1, -1]
+    with pytest.raises(sg.BuildError, match='earlier node has the name "y"'):
+        imported(model("(float x) => (float y) { y = Add(x, a)  a = Neg(y) }"))

@@ -107,6 +107,18 @@ TEST_F(OpenNodes, NamedSizesFollowABroadcastThatASizeOfOneDecides) {
   EXPECT_TRUE(Compile(*graph_, Device::Cpu()).ok());
 }
 
+TEST_F(OpenNodes, ASliceThatIsNotInsideAfterAllIsClamped) {
+  const Value y =
+      b_.Fetch("y", Slice(x_, {.begin = 2 - Dim("n"), .end = Dim("n") - 1, .inside = true}));
+  EXPECT_EQ(y.type().ToString(), "i32[n-3]");
+  EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [1, 2, 3, 4]")}})), T("i32 [3]")));
+  EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [1, 2]")}})), T("i32 [1]")));
+  Tensor out;
+  EXPECT_TRUE(
+      Fails(Context(Must(Compile(*graph_, Device::Cpu()))).Run({T("i32 [1, 2]")}, {&out, 1}),
+            "must lie in order within the axis in an Executable"));
+}
+
 TEST_F(OpenNodes, AFailedAssertGivesItsMessageAndThePlace) {
   b_.Fetch("y", Assert(x_ > b_.Placeholder("least", kI32, {}, T("i32 0")), x_, "too low"));
   EXPECT_TRUE(Fails(Run({{"x", T("i32 [1, 0, -1]")}}), "Assert: too low at condition[1]"));

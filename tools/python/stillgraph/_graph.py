@@ -1,5 +1,6 @@
 """Finished graphs, and their files."""
 
+import operator
 import os
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
@@ -75,12 +76,19 @@ def core_of(graph: Graph) -> _core.Graph:
     return graph._core
 
 
+def _listed(sizes: Mapping[str, int] | None) -> list[tuple[str, int]]:
+    pairs = [(name, operator.index(size)) for name, size in (sizes or {}).items()]
+    if not all(isinstance(name, str) and 0 <= size < 2**63 for name, size in pairs):
+        raise ValueError(f"sizes must map symbols to numbers from 0 to 2^63-1, not {sizes!r}")
+    return pairs
+
+
 def load(path: _Path, *, sizes: Mapping[str, int] | None = None) -> Graph:
     """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
 
     sizes: Turns symbols of an ONNX model's inputs into numbers.
     """
-    return graph_of(_core.load(os.fsencode(path), list((sizes or {}).items())))
+    return graph_of(_core.load(os.fsencode(path), _listed(sizes)))
 
 
 def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
@@ -97,7 +105,7 @@ def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"
 def parse(contents: str | bytes, *, sizes: Mapping[str, int] | None = None) -> Graph:
     """As load, from a file's contents."""
     file = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
-    return graph_of(_core.parse(file, list((sizes or {}).items())))
+    return graph_of(_core.parse(file, _listed(sizes)))
 
 
 def serialize(graph: Graph, format: Literal["binary", "text"] = "binary") -> bytes:
