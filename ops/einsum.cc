@@ -44,7 +44,7 @@ absl::StatusOr<Labels> LabelsOf(std::string_view text, int hidden) {
   }
   if (dots == Labels::npos) return labels;
   labels.erase(dots, kEllipsis.size());
-  for (char label = 1; label <= hidden; ++label) labels.insert(dots, 1, label);
+  for (int label = 1; label <= hidden; ++label) labels.insert(dots, 1, static_cast<char>(label));
   return labels;
 }
 
@@ -150,7 +150,7 @@ absl::StatusOr<Labels> ResultLabels(absl::Span<const std::string> sides, const L
   if (hidden > 0 && !StrContains(sides[1], kEllipsis)) {
     return Invalid("the result needs a \"...\" for the axes under those of the operands");
   }
-  SG_ASSIGN_OR_RETURN(const Labels result, LabelsOf(sides[1], hidden));
+  SG_ASSIGN_OR_RETURN(Labels result, LabelsOf(sides[1], hidden));
   for (const char label : result) {
     if (StrContains(all, label) && std::ranges::count(result, label) == 1) continue;
     return Invalid("the result may name ", Labels(1, label), " once, and only if an operand does");

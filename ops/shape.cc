@@ -43,8 +43,9 @@ absl::StatusOr<Outputs> LowerShape(Lowering& op) {
 
 absl::StatusOr<Outputs> LowerBroadcastTo(Lowering& op) {
   return WithRequestedShape(op, [](Lowering& op, Shape shape) -> absl::StatusOr<Outputs> {
-    SG_RETURN_IF_ERROR(CheckType({op.input(0).dtype(), shape}));
-    return op.Broadcast(op.input(0), shape, "x");
+    const TensorType type{op.input(0).dtype(), std::move(shape)};
+    SG_RETURN_IF_ERROR(CheckType(type));
+    return op.Broadcast(op.input(0), type.shape, "x");
   });
 }
 

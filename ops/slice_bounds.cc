@@ -77,7 +77,7 @@ absl::StatusOr<Dim> Clamped(Lowering& op, const Dim& bound, const Dim& size) {
 
 absl::StatusOr<AxisRun> RunInside(Lowering& op, const Dim& size) {
   Bounds bounds(op, size, /*may_assume=*/true);
-  SG_ASSIGN_OR_RETURN(const AxisRun run, bounds.Run());
+  SG_ASSIGN_OR_RETURN(AxisRun run, bounds.Run());
   // A number would be folded into what follows, and could not be put right.
   if (run.length.size()) return Bounds(op, size, /*may_assume=*/false).Run();
   std::ranges::copy(bounds.assumptions(), std::back_inserter(op.node().guards));

@@ -189,7 +189,7 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::MakeFor(
   for (const Question& question : closed.questions) fetches.push_back(question.value);
   if (fetches.empty()) fetches = FetchesOf(graph, options.fetches);
   SG_ASSIGN_OR_RETURN(
-      const std::shared_ptr<Compilation> result,
+      std::shared_ptr<Compilation> result,
       CompileClosed(closed.graph, device, {options.feeds, fetches, options.memory_limit}));
   for (const Question& question : closed.questions) result->questions.push_back(question.node);
   return result;

@@ -39,7 +39,7 @@ struct Scope {
     Malformed("no input, initializer or earlier node has the name ", Quoted(name));
   }
   void Define(std::string_view name, Outcome outcome) {
-    if (name.empty() || values.emplace(name, std::move(outcome)).second) return;
+    if (name.empty() || values.insert({name, std::move(outcome)}).second) return;
     Malformed("the name ", Quoted(name), " is already taken");
   }
 

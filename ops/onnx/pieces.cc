@@ -113,7 +113,7 @@ Results ConvertSlice(const Call& n) {
 }
 
 // Negative margins cut. They do so first, unless what is added is a constant.
-Value PadOrCut(Builder& builder, Value x, const Ints& axes, const Value& margins,
+Value PadOrCut(Builder& builder, const Value& x, const Ints& axes, const Value& margins,
                PadOptions options) {
   const Value added = Maximum(margins, 0), cut = added - margins;
   const int64_t count = std::ssize(axes);
