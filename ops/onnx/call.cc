@@ -38,6 +38,12 @@ Value Call::Input(int i) const {
   return inputs[i];
 }
 
+std::vector<Value> Call::AllInputs() const {
+  std::vector<Value> all = {Input(0)};
+  for (int i = 1; i < inputs.size(); ++i) all.push_back(Input(i));
+  return all;
+}
+
 Value Call::Input(int i, int rank) const {
   Value x = Input(i);
   if (Rank(x) != rank) Fail("input ", i, " must have rank ", rank, ", but is ", x.type());

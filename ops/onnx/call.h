@@ -23,6 +23,8 @@ struct Call {
   bool Has(int i) const { return i < inputs.size() && inputs[i].ok(); }
   Value Input(int i) const;
   Value Input(int i, int rank) const;
+  // One or more, none of them left out.
+  std::vector<Value> AllInputs() const;
   // [batch, channels, ...], with so many further axes or more.
   Value Channels(int i, int further = 0) const;
   // One element, as rank 0.

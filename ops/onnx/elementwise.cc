@@ -1,6 +1,7 @@
 // ONNX's ops that work element by element.
 #include <limits>
 
+#include "stillgraph/ops/onnx/activations.h"
 #include "stillgraph/ops/onnx/call.h"
 
 namespace stillgraph::importer {
@@ -30,31 +31,28 @@ Results Activation(const Call& n) {
   return CastTo(kFormula(n, Wide(n.Input(0))), n.Input(0).dtype());
 }
 
-Value ExponentialBelowZero(const Value& x, double alpha, double stretch = 1) {
-  return Where(x < 0, alpha * Expm1(stretch == 1 ? x : x / stretch), x);
-}
-Value Ramp(const Value& x, double slope, double offset) { return Clip(x * slope + offset, 0, 1); }
-
 Value Celu(const Call& n, const Value& x) {
-  return ExponentialBelowZero(x, n.Real("alpha", 1), n.Real("alpha", 1));
+  return formula::Elu(x, n.Real("alpha", 1), n.Real("alpha", 1));
 }
-Value Elu(const Call& n, const Value& x) { return ExponentialBelowZero(x, n.Real("alpha", 1)); }
+Value Elu(const Call& n, const Value& x) { return formula::Elu(x, n.Real("alpha", 1)); }
 Value Selu(const Call& n, const Value& x) {
-  return n.Real("gamma", 1.05070102F) * ExponentialBelowZero(x, n.Real("alpha", 1.67326319F));
+  return n.Real("gamma", 1.05070102F) * formula::Elu(x, n.Real("alpha", 1.67326319F));
 }
 Value HardSigmoid(const Call& n, const Value& x) {
-  return Ramp(x, n.Real("alpha", 0.2F), n.Real("beta", 0.5F));
+  return formula::HardSigmoid(x, n.Real("alpha", 0.2F), n.Real("beta", 0.5F));
 }
-Value HardSwish(const Call&, const Value& x) { return x * Ramp(x, 1.0 / 6, 0.5); }
+Value HardSwish(const Call&, const Value& x) { return x * formula::HardSigmoid(x, 1.0 / 6, 0.5); }
 Value LeakyRelu(const Call& n, const Value& x) {
-  return Where(x < 0, x * n.Real("alpha", 0.01F), x);
+  return formula::LeakyRelu(x, n.Real("alpha", 0.01F));
 }
 Value PRelu(const Call& n, const Value& x) { return Where(x < 0, x * Wide(n.Input(1)), x); }
-Value Softplus(const Call&, const Value& x) { return Relu(x) + Log1p(Exp(-Abs(x))); }
+Value Softplus(const Call&, const Value& x) { return formula::Softplus(x); }
 Value Mish(const Call& n, const Value& x) { return x * Tanh(Softplus(n, x)); }
-Value Softsign(const Call&, const Value& x) { return x / (Abs(x) + 1); }
+Value Softsign(const Call&, const Value& x) { return formula::Softsign(x); }
 Value Swish(const Call& n, const Value& x) { return x * Sigmoid(Scaled(x, n.Real("alpha", 1))); }
-Value ThresholdedRelu(const Call& n, const Value& x) { return Where(x > n.Real("alpha", 1), x, 0); }
+Value ThresholdedRelu(const Call& n, const Value& x) {
+  return formula::ThresholdedRelu(x, n.Real("alpha", 1));
+}
 Value Shrink(const Call& n, const Value& x) {
   const double limit = n.Real("lambd", 0.5F), bias = n.Real("bias", 0);
   return Where(x < -limit, x + bias, Where(x > limit, x - bias, 0));

@@ -9,11 +9,6 @@ namespace {
 
 Value TruePositions(const Value& mask) { return Squeeze(NonZero(mask), 0); }
 
-// The position on `axis` of each element of a tensor like `x`, laid out to broadcast against it.
-Value PositionsAlong(Builder& builder, const Value& x, int axis) {
-  return Trailing(Iota(builder, SizeOf(x, axis)), Rank(x) - 1 - axis);
-}
-
 Results ConvertGatherElements(const Call& n) {
   Value x = n.Input(0);
   const Value indices = n.Input(1, Rank(x));

@@ -20,11 +20,7 @@ Results ConvertGemm(const Call& n) {
   return CastTo(result, n.Input(0).dtype());
 }
 
-Results ConvertEinsum(const Call& n) {
-  std::vector<Value> operands = {n.Input(0)};
-  for (int i = 1; i < n.inputs.size(); ++i) operands.push_back(n.Input(i));
-  return Einsum(n.Text("equation"), operands);
-}
+Results ConvertEinsum(const Call& n) { return Einsum(n.Text("equation"), n.AllInputs()); }
 
 // By elimination. Each step takes out the first column, and the row that has its largest element.
 Results ConvertDet(const Call& n) {

@@ -17,11 +17,7 @@ Value ListFor(const Call& n, std::string_view name, int input, int64_t count) {
   return Reshaped(*list, {count});
 }
 
-Results ConvertConcat(const Call& n) {
-  std::vector<Value> pieces = {n.Input(0)};
-  for (int i = 1; i < n.inputs.size(); ++i) pieces.push_back(n.Input(i));
-  return Concat(pieces, {.axis = n.Int("axis")});
-}
+Results ConvertConcat(const Call& n) { return Concat(n.AllInputs(), {.axis = n.Int("axis")}); }
 
 // Reshape would take a count of -1 for "whatever is left".
 Value RequireCount(Builder& builder, const Value& x, int64_t axis, const Dim& count) {

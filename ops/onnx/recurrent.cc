@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/ops/onnx/activations.h"
 #include "stillgraph/ops/onnx/call.h"
 
 namespace stillgraph::importer {
@@ -29,21 +30,20 @@ std::vector<Function> ActivationsOf(const Call& n, const std::vector<std::string
     if (name == "Relu") return [](const Value& x) { return Relu(x); };
     if (name == "Tanh") return [](const Value& x) { return Tanh(x); };
     if (name == "Sigmoid") return [](const Value& x) { return Sigmoid(x); };
-    if (name == "Softsign") return [](const Value& x) { return x / (Abs(x) + 1); };
-    if (name == "Softplus") return [](const Value& x) { return Relu(x) + Log1p(Exp(-Abs(x))); };
-    if (name == "Elu")
-      return [a = next(alphas, 1)](const Value& x) { return Where(x < 0, a * Expm1(x), x); };
+    if (name == "Softsign") return formula::Softsign;
+    if (name == "Softplus") return formula::Softplus;
+    if (name == "Elu") return [a = next(alphas, 1)](const Value& x) { return formula::Elu(x, a); };
     if (name == "LeakyRelu")
-      return [a = next(alphas, 0.01F)](const Value& x) { return Where(x < 0, a * x, x); };
+      return [a = next(alphas, 0.01F)](const Value& x) { return formula::LeakyRelu(x, a); };
     if (name == "ThresholdedRelu")
-      return [a = next(alphas, 1)](const Value& x) { return Where(x > a, x, 0); };
+      return [a = next(alphas, 1)](const Value& x) { return formula::ThresholdedRelu(x, a); };
     if (name == "Affine")
       return [a = next(alphas, 1), b = next(betas, 0)](const Value& x) { return a * x + b; };
     if (name == "ScaledTanh")
       return [a = next(alphas, 1), b = next(betas, 1)](const Value& x) { return a * Tanh(b * x); };
     if (name != "HardSigmoid") Malformed("unknown activation ", internal::Quoted(name));
     return [a = next(alphas, 0.2F), b = next(betas, 0.5F)](const Value& x) {
-      return Clip(a * x + b, 0, 1);
+      return formula::HardSigmoid(x, a, b);
     };
   };
   std::vector<Function> functions;

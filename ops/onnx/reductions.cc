@@ -64,8 +64,7 @@ Results Cumulative(const Call& n) {
 }
 
 Value Hardmax(const Call& n, const Value& x, int axis) {
-  const Value positions = Trailing(Iota(n.builder, SizeOf(x, axis)), Rank(x) - 1 - axis);
-  return Cast(ArgMax(x, {axis, true}) == positions, x.dtype());
+  return Cast(ArgMax(x, {axis, true}) == PositionsAlong(n.builder, x, axis), x.dtype());
 }
 Value Soft(const Call&, const Value& x, int axis) { return Softmax(x, {axis}); }
 Value LogSoft(const Call&, const Value& x, int axis) { return LogSoftmax(x, {axis}); }

@@ -126,6 +126,10 @@ Value Filled(Builder& builder, const Scalar& number, DType dtype, const Shape& s
   return shape.empty() ? one : BroadcastTo(one, shape);
 }
 
+Value PositionsAlong(Builder& builder, const Value& x, int axis) {
+  return Trailing(Iota(builder, SizeOf(x, axis)), Rank(x) - 1 - axis);
+}
+
 Value CastTo(const Value& x, DType dtype) { return x.dtype() == dtype ? x : Cast(x, dtype); }
 
 Value Wide(const Value& x) { return CastTo(x, internal::ComputeDType(x.dtype())); }

@@ -52,6 +52,8 @@ Value ListOf(Builder& builder, const Ints& numbers);
 Value Number(Builder& builder, const Dim& size, DType dtype = kI64);
 Value Iota(Builder& builder, const Dim& count, DType dtype = kI64);
 Value Filled(Builder& builder, const Scalar& number, DType dtype, const Shape& shape = {});
+// The position on `axis` of each element of a tensor like `x`, laid out to broadcast against it.
+Value PositionsAlong(Builder& builder, const Value& x, int axis);
 
 // These add no node if there is nothing to do.
 Value CastTo(const Value& x, DType dtype);
