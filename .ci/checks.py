@@ -135,6 +135,7 @@ def main() -> None:
         steps["slow tests under ASan and UBSan"] = lambda: tests(
             "--config=asan", "--test_tag_filters=slow_under_asan"
         )
+        steps["a short run of a fuzzer"] = lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1")
         steps["packages"] = packages
         steps["models"] = lambda: pytest("tests/models/run")
         steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
