@@ -1,5 +1,9 @@
 #include "stillgraph/ops/convolution.h"
 
+#include <algorithm>
+#include <optional>
+#include <utility>
+
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
@@ -34,34 +38,10 @@ absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   return Convolution{ForProduct(x), ForProduct(weights), groups, std::move(slides)};
 }
 
-// `x` has its margins, and the weights are [groups, filters of a group, ...]. Each window becomes a
-// column of a matrix.
-absl::StatusOr<Outputs> Convolve(Lowering& op, const Convolution& c) {
-  const Dim batch = c.x.shape()[0], filters = c.weights.shape()[1];
-  const Dim depth = ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(2));
-  prim::View windows{Shape(c.x.rank()), {0, 1}, {1, 1}};
-  Shape shape = {batch, c.x.shape()[1]}, counts;
-  for (const bool across_windows : {false, true}) {
-    for (int axis = 2; const Slide& slide : c.slides) {
-      if (across_windows) counts.push_back(slide.CountIn(c.x.shape()[axis]));
-      shape.push_back(across_windows ? counts.back() : slide.size);
-      windows.steps.push_back(across_windows ? slide.stride : slide.dilation);
-      windows.source.push_back(axis++);
-    }
-  }
-  SG_RETURN_IF_ERROR(CheckType({c.x.dtype(), shape}));
-  const Expr columns = c.x.Emit(std::move(windows), {c.x.dtype(), shape})
-                           .Reshape({batch, c.groups, depth, ElementCount(counts)});
-  counts.insert(counts.begin(), {batch, filters * c.groups});
-  Expr result =
-      MatrixProduct(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
-  const DType dtype = op.input(0).dtype();
-  if (op.has_input(2)) {
-    SG_ASSIGN_OR_RETURN(Expr bias, InputInto(op, 2, dtype));
-    SG_ASSIGN_OR_RETURN(bias, AlongChannels(op, ForProduct(bias), result, "bias"));
-    result = result + bias;
-  }
-  return result.Cast(dtype);
+Expr WithAllMargins(Expr x, absl::Span<const Slide> slides) {
+  for (int axis = 2; const Slide& slide : slides)
+    x = WithMargins(x, axis++, slide.before, slide.after, x.Like(0));
+  return x;
 }
 
 Expr SplitIntoGroups(Expr weights, int64_t groups) {
@@ -71,15 +51,66 @@ Expr SplitIntoGroups(Expr weights, int64_t groups) {
   return weights.Reshape(shape);
 }
 
+// Each window becomes a column of a matrix.
+absl::StatusOr<Expr> SpelledOut(const Convolution& c) {
+  const Expr x = WithAllMargins(c.x, c.slides);
+  const Dim batch = x.shape()[0], filters = c.weights.shape()[0] / c.groups;
+  const Dim depth = ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1));
+  prim::View windows{Shape(x.rank()), {0, 1}, {1, 1}};
+  Shape shape = {batch, x.shape()[1]}, counts;
+  for (const bool across_windows : {false, true}) {
+    for (int axis = 2; const Slide& slide : c.slides) {
+      if (across_windows) counts.push_back(slide.CountIn(x.shape()[axis]));
+      shape.push_back(across_windows ? counts.back() : slide.size);
+      windows.steps.push_back(across_windows ? slide.stride : slide.dilation);
+      windows.source.push_back(axis++);
+    }
+  }
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
+  const Expr columns = x.Emit(std::move(windows), {x.dtype(), shape})
+                           .Reshape({batch, c.groups, depth, ElementCount(counts)});
+  counts.insert(counts.begin(), {batch, filters * c.groups});
+  return MatrixProduct(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
+}
+
+// Offers back ends the whole, where it has the form of a prim::Conv.
+Expr AsComposite(const Convolution& c, Expr spelled_out) {
+  const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
+  if (c.x.dtype() != DType::kF32 || c.slides.size() > 2 || spelled_out.is_known() || !weights ||
+      CountOf(*weights) == 0) {
+    return spelled_out;
+  }
+  const bool fixed_margins =
+      std::ranges::all_of(c.slides, [](const Slide& slide) { return !!slide.before.size(); });
+  prim::Conv conv{c.groups};
+  for (const Slide& slide : c.slides) {
+    conv.stride.push_back(*slide.stride.size());
+    conv.dilation.push_back(*slide.dilation.size());
+    conv.before.push_back(fixed_margins ? *slide.before.size() : 0);
+  }
+  const Expr x = fixed_margins ? c.x : WithAllMargins(c.x, c.slides);
+  return x.Emit(std::move(conv), spelled_out.type(), {c.weights, spelled_out});
+}
+
+absl::StatusOr<Outputs> Convolve(Lowering& op, const Convolution& c) {
+  SG_ASSIGN_OR_RETURN(Expr result, SpelledOut(c));
+  result = AsComposite(c, result);
+  const DType dtype = op.input(0).dtype();
+  if (op.has_input(2)) {
+    SG_ASSIGN_OR_RETURN(Expr bias, InputInto(op, 2, dtype));
+    SG_ASSIGN_OR_RETURN(bias, AlongChannels(op, ForProduct(bias), result, "bias"));
+    result = result + bias;
+  }
+  return result.Cast(dtype);
+}
+
 absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[1] * c.groups,
                                 "the channels of x must be axis 1 of weights, times groups"));
   for (int axis = 2; const Slide& slide : c.slides) {
-    SG_RETURN_IF_ERROR(RequireRoom(op, slide, c.x.shape()[axis]));
-    c.x = WithMargins(c.x, axis++, slide.before, slide.after, c.x.Like(0));
+    SG_RETURN_IF_ERROR(RequireRoom(op, slide, c.x.shape()[axis++]));
   }
-  c.weights = SplitIntoGroups(c.weights, c.groups);
   return Convolve(op, c);
 }
 
@@ -108,8 +139,11 @@ absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
                       after - cut_after, c.x.Like(0))
               .Slice(axis, 0 - cut_before, length);
     c.weights = c.weights.Flip(axis++);
+    slide.before = slide.after = 0;
   }
-  c.weights = SplitIntoGroups(c.weights, c.groups).MoveAxis(2, 1);
+  Shape swapped = c.weights.shape();
+  swapped[0] = std::exchange(swapped[1], swapped[0] / c.groups) * c.groups;
+  c.weights = SplitIntoGroups(c.weights, c.groups).MoveAxis(2, 1).Reshape(swapped);
   return Convolve(op, c);
 }
 

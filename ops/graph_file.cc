@@ -45,10 +45,8 @@ absl::StatusOr<std::string> Serialize(const Graph& graph, GraphFormat format,
 }  // namespace
 
 absl::StatusOr<Graph> LoadGraph(std::string_view path, const LoadOptions& options) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadProtobufFile(path));
-  LoadOptions with_folder = options;
-  if (!options.side_folder) with_folder.side_folder = internal::FolderOf(path);
-  return ParseGraph(file.bytes, path, with_folder);
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapProtobufFile(path));
+  return ParseGraph(file.bytes, path, internal::WithFolderOf(path, options));
 }
 
 absl::StatusOr<Graph> ParseGraph(std::string_view bytes, std::string_view source,

@@ -16,7 +16,7 @@ namespace {
 struct Sampling {
   Filter filter;
   double slope;
-  bool inside;
+  bool skip_outside;
   Expr positions, width;
   Dim widest;
 };
@@ -41,6 +41,22 @@ Expr WeightAt(Expr distance, const Sampling& how) {
   return Select(two <= d, zero, Select(one <= d, far, near));
 }
 
+// Pillow's arithmetic on bytes, in which a weight has so many bits after the point.
+constexpr int kFractionBits = 22;
+
+Expr InFixedPoint(Expr weights) {
+  const Expr half = Map(MapFn::kCopySign, {weights.Like(0.5), weights});
+  return (weights * weights.Like(1 << kFractionBits) + half).Cast(DType::kI32);
+}
+
+Expr NearestByte(Expr fixed) {
+  const Expr whole = Map(MapFn::kShiftRight,
+                         {fixed + fixed.Like(1 << (kFractionBits - 1)), fixed.Like(kFractionBits)});
+  return Map(MapFn::kMinimum, {Map(MapFn::kMaximum, {whole, whole.Like(0)}), whole.Like(255)})
+      .Cast(DType::kU8);
+}
+
+// Of floats, or of bytes.
 Expr Sample(Expr x, int axis, const Sampling& how) {
   const Expr positions = how.positions;
   if (how.filter == Filter::kNearest) {
@@ -53,29 +69,33 @@ Expr Sample(Expr x, int axis, const Sampling& how) {
   const Expr offsets = x.emitter->Iota(taps).Cast(positions.dtype()) - Real(reach - 1, positions);
   const Expr places = offsets.Reshape({taps, 1}) + Map(MapFn::kFloor, {positions});
   Expr weights = WeightAt((places - positions) / how.width, how);
-  if (how.inside) {
+  if (how.skip_outside) {
     const Expr within = (places.Like(0) <= places) & (places < Real(x.shape()[axis], places));
     weights = Select(within, weights, weights.Like(0));
   }
   const Expr total = weights.Reduce(ReduceFn::kSum, 1).Cast(weights.dtype());
-  weights = (weights / Select(total == total.Like(0), total.Like(1), total)).Cast(x.dtype());
+  weights = weights / Select(total == total.Like(0), total.Like(1), total);
+  const bool of_bytes = x.dtype() == DType::kU8;
+  weights = of_bytes ? InFixedPoint(weights) : weights.Cast(x.dtype());
+  const auto finished = [&](Expr sum) { return of_bytes ? NearestByte(sum) : sum.Cast(x.dtype()); };
 
   const auto weighted = [&](Expr at, Expr by) {
     Shape shape = by.shape();
     shape.resize(by.rank() + x.rank() - axis - 1, 1);
     by = by.Reshape(shape);
+    if (of_bytes) return TakeClamped(x, at, axis).Cast(by.dtype()) * by;
     // An infinity that gets no weight must not spread.
     return Select(by == by.Like(0), by, TakeClamped(x, at, axis) * by);
   };
   // Up to here the taps are added one by one, which fuses into one pass.
   constexpr int64_t kMostUnrolled = 4;
   if (taps.size().value_or(INT64_MAX) > kMostUnrolled) {
-    return weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis).Cast(x.dtype());
+    return finished(weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis));
   }
   Expr result = weighted(places.At(0, 0), weights.At(0, 0));
   for (int64_t i = 1; i < taps.size(); ++i)
     result = result + weighted(places.At(0, i), weights.At(0, i));
-  return result;
+  return finished(result);
 }
 
 absl::Status RequireSomething(Lowering& op, const Dim& from, const Dim& to) {
@@ -90,7 +110,7 @@ absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
   if (positions.rank() != 1) return Invalid("positions must have rank 1");
   SG_RETURN_IF_ERROR(RequireSomething(op, x.shape()[axis], positions.shape()[0]));
   Sampling how{op.choice<Filter>("filter"), op.number("slope").value_or(InterpolateOptions().slope),
-               op.flag("inside"),           positions,
+               op.flag("skip_outside"),     positions,
                positions.Like(1),           op.size("widest").value_or(1)};
   SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, how.widest, "widest must be at least 1"));
   if (op.has_input(2)) {
@@ -129,7 +149,7 @@ absl::StatusOr<Outputs> LowerResize(Lowering& op) {
   SG_RETURN_IF_ERROR(CheckType({dtype, shape}));
   const bool blends = op.choice<Filter>("filter") != Filter::kNearest;
   if (!blends && op.flag("antialias")) return Invalid("antialias does not go with \"nearest\"");
-  if (blends) {
+  if (blends && !(dtype == DType::kU8 && op.flag("antialias"))) {
     SG_RETURN_IF_ERROR(RequireNumeric(dtype));
     x = x.Cast(ComputeDType(QuotientDType(dtype)));
   }
@@ -139,7 +159,7 @@ absl::StatusOr<Outputs> LowerResize(Lowering& op) {
     SG_RETURN_IF_ERROR(RequireSomething(op, from, shape[axis]));
     x = Sample(x, axis, ResizeSampling(op, from, shape[axis]));
   }
-  return (blends && IsInteger(dtype) ? Map(MapFn::kRoundEven, {x}) : x).Cast(dtype);
+  return (IsFloat(x.dtype()) && IsInteger(dtype) ? Map(MapFn::kRoundEven, {x}) : x).Cast(dtype);
 }
 
 constexpr AttrDef kFilter{"filter", AttrKind::kString, false, {"linear", "cubic", "nearest"}};
@@ -159,7 +179,7 @@ constexpr OpDef kInterpolate{"Interpolate",
                              {kAxisAttr,
                               kFilter,
                               {"slope", AttrKind::kFloat},
-                              {"inside", AttrKind::kBool},
+                              {"skip_outside", AttrKind::kBool},
                               {"widest", AttrKind::kSize}},
                              LowerInterpolate,
                              "The floats of x at real positions on `axis` (-1)",
@@ -184,7 +204,7 @@ Value Resize(const Operand& x, const Shape& shape, const ResizeOptions& options)
 
 Value Interpolate(const Operand& x, const Operand& positions, const InterpolateOptions& options) {
   std::vector<internal::Attr> attrs =
-      Flags({{"inside", options.inside}},
+      Flags({{"skip_outside", options.skip_outside}},
             {{"axis", options.axis}, ChoiceAttr(internal::kFilter, options.filter)});
   if (options.filter == Filter::kCubic) attrs.push_back({"slope", options.slope});
   if (options.widest != 1) attrs.push_back(internal::SizeAttr("widest", options.widest));

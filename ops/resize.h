@@ -27,7 +27,7 @@ struct InterpolateOptions {
   // Of the cubic filter, one element from its centre.
   double slope = -0.75;
   // What lies beyond the axis gets no weight. By default it repeats the element at the edge.
-  bool inside = false;
+  bool skip_outside = false;
   // Of rank 0: widens the filter by a factor from 1 to `widest`.
   Operand width = std::nullopt;
   Dim widest = 1;

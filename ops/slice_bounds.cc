@@ -24,17 +24,10 @@ class Bounds {
 
  private:
   // A graph cannot be specialised to such a size.
-  bool DependsOnValues(const Dim& dim) const {
-    return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
-      const int source = op_.graph().symbols.at(symbol).node;
-      return source >= 0 && !op_.graph().nodes[source].is_open();
-    });
-  }
-
   Dim Smaller(const Dim& usual, const Dim& other) {
     if (IsNonNegative(other - usual)) return usual;
     if (IsNonNegative(usual - other)) return other;
-    if (!may_assume_ || DependsOnValues(usual) || DependsOnValues(other))
+    if (!may_assume_ || op_.graph().DependsOnValues(usual) || op_.graph().DependsOnValues(other))
       return MinOf(usual, other);
     assumptions_.push_back(
         {usual, Guard::kAssumed, other, "the bounds must lie in order within the axis"});

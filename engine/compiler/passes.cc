@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "stillgraph/engine/compiler/schedule.h"
 #include "stillgraph/engine/core/shape_math.h"
 
@@ -48,7 +49,7 @@ class PassMaker {
         places_(program.size()),
         registers_(program.size()) {}
 
-  std::vector<Pass> Make() && {
+  std::vector<Pass> Make(bool strided_products) && {
     for (int input = 0; input < program_.inputs.size(); ++input) PlaceInput(input);
     std::vector<PrimitiveId> order(program_.size());
     std::iota(order.begin(), order.end(), 0);
@@ -59,8 +60,16 @@ class PassMaker {
     for (int output = 0; output < program_.outputs.size(); ++output) {
       const PrimitiveId id = program_.outputs[output];
       const int buffer = AddBuffer(Buffer::kOutput, id, output);
-      if (!ComputeInPlace(id, buffer)) copies[id].push_back(DenseIn(buffer, at(id).type));
+      if (!program_.grown_from.empty() && program_.grown_from[output] >= 0) {
+        Access target{buffer, at(id).type.dtype};
+        for (int axis = 0; axis < at(id).type.shape.size(); ++axis)
+          target.strides.emplace_back(GrownStrideSymbol(output, axis));
+        if (!GrowInPlace(id, target)) copies[id].push_back(target);
+      } else if (!ComputeInPlace(id, buffer)) {
+        copies[id].push_back(DenseIn(buffer, at(id).type));
+      }
     }
+    if (strided_products) PlaceTransposedProducts();
     const auto copy_out = [&](PrimitiveId id) {
       if (auto targets = copies.extract(id)) {
         for (const Access& target : targets.mapped()) Store(id, target);
@@ -137,6 +146,41 @@ class PassMaker {
     return true;
   }
 
+  bool GrowInPlace(PrimitiveId id, const Access& target) {
+    if (!at(id).As<prim::Concat>() || places_[id] != nullptr) return false;
+    Place(id, target);
+    grown_.insert(id);
+    return true;
+  }
+
+  // A product that is next transposed and reshaped, as are the heads of attention, is written in
+  // the order that the Reshape needs.
+  void PlaceTransposedProducts() {
+    std::vector<int> uses(program_.size());
+    for (const Primitive& user : program_.primitives) {
+      for (const PrimitiveId input : user.inputs) ++uses[input];
+    }
+    for (const Primitive& reshape : program_.primitives) {
+      if (!reshape.As<prim::Reshape>() || !at(reshape.inputs[0]).As<prim::View>()) continue;
+      const Primitive& transposed = at(reshape.inputs[0]);
+      const PrimitiveId id = transposed.inputs[0];
+      if (!at(id).As<prim::MatMul>() || uses[id] != 1 || places_[id] != nullptr) continue;
+      const Shape &shape = at(id).type.shape, dense = DenseStrides(transposed.type.shape);
+      const prim::SourceAxes& source = transposed.As<prim::View>()->source;
+      Shape strides(shape.size());
+      for (size_t axis = 0; axis < source.size(); ++axis) {
+        const int from = source[axis];
+        if (from != prim::kNoAxis && shape[from] == transposed.type.shape[axis])
+          strides[from] = dense[axis];
+      }
+      // It must only reorder the leading axes.
+      if (source.size() != shape.size() || std::ranges::count(strides, 0) > 0 ||
+          strides.back() != 1)
+        continue;
+      Place(id, {AddBuffer(Buffer::kArena, id), at(id).type.dtype, 0, std::move(strides)});
+    }
+  }
+
   // The value is already in memory, so the copy can go ahead of the open regions.
   Access Densified(PrimitiveId id) {
     const TensorType& type = at(id).type;
@@ -211,8 +255,29 @@ class PassMaker {
   Call::Operand AsItLies(PrimitiveId id) const { return {at(id).type.shape, *places_[id]}; }
   Call::Operand AsDense(PrimitiveId id) { return {at(id).type.shape, Densified(id)}; }
 
+  Region EpilogueOf(const Primitive& call) {
+    if (call.epilogue.steps.empty()) return {};
+    Region region{.shape = call.type.shape};
+    const auto load = [&](DType dtype, Region::Load from) {
+      const int entry = static_cast<int>(region.loads.size());
+      region.body.push_back({.kind = Instruction::kLoad, .dtype = dtype, .entry = entry});
+      region.loads.push_back(std::move(from));
+    };
+    load(call.type.dtype, {});
+    for (const PrimitiveId id : absl::MakeConstSpan(call.inputs).last(call.epilogue.operands)) {
+      const void* const literal = LiteralAt(*places_[id]);
+      const bool will_do = literal != nullptr || places_[id]->strides.back() == 1;
+      load(at(id).type.dtype, {will_do ? *places_[id] : Densified(id), literal});
+    }
+    for (const auto& [fn, dtype, values] : call.epilogue.steps)
+      region.body.push_back(
+          {.kind = Instruction::kMap, .dtype = dtype, .fn = fn, .operands = values});
+    region.stores.push_back({static_cast<int>(region.body.size()) - 1});
+    return region;
+  }
+
   void AddCall(PrimitiveId id, std::vector<Call::Operand> inputs) {
-    calls_.push_back({id, std::move(inputs), {at(id).type.shape, Home(id)}});
+    calls_.push_back({id, std::move(inputs), {at(id).type.shape, Home(id)}, EpilogueOf(at(id))});
   }
 
   void Add(PrimitiveId, const prim::Input&) {}
@@ -263,8 +328,8 @@ class PassMaker {
 
   void Add(PrimitiveId id, const prim::Concat& concat) {
     Access target = Home(id);
-    for (const PrimitiveId piece : at(id).inputs) {
-      Store(piece, target);
+    for (bool is_there = grown_.contains(id); const PrimitiveId piece : at(id).inputs) {
+      if (!std::exchange(is_there, false)) Store(piece, target);
       target.offset =
           target.offset + at(piece).type.shape[concat.axis] * target.strides[concat.axis];
     }
@@ -294,6 +359,13 @@ class PassMaker {
     AddCall(id, {std::move(x), std::move(y)});
   }
 
+  void Add(PrimitiveId id, const prim::Conv&) {
+    AddCall(id, {AsDense(at(id).inputs[0]), AsItLies(at(id).inputs[1])});
+  }
+
+  void Add(PrimitiveId id, const prim::Softmax&) { AddCall(id, {AsItLies(at(id).inputs[0])}); }
+  void Add(PrimitiveId id, const prim::Standardise&) { Add(id, prim::Softmax()); }
+
   // Scan, Sort, Search, Positions and Suppress.
   void Add(PrimitiveId id, const auto&) {
     std::vector<Call::Operand> inputs;
@@ -308,6 +380,7 @@ class PassMaker {
   std::deque<Access> accesses_;
   std::vector<const Access*> places_;  // Of each primitive that is in memory.
   absl::flat_hash_map<PrimitiveId, Access> packed_;
+  absl::flat_hash_set<PrimitiveId> grown_;  // Concats that lie where their first piece does.
 
   int stage_ = 0;
   std::vector<Register> registers_;
@@ -318,8 +391,9 @@ class PassMaker {
 
 }  // namespace
 
-std::vector<Pass> MakePasses(const Program& program, std::vector<Buffer>& buffers) {
-  return PassMaker(program, buffers).Make();
+std::vector<Pass> MakePasses(const Program& program, std::vector<Buffer>& buffers,
+                             bool strided_products) {
+  return PassMaker(program, buffers).Make(strided_products);
 }
 
 }  // namespace stillgraph::internal

@@ -8,6 +8,7 @@
 namespace stillgraph::internal {
 
 // Adds the buffers that the passes use. Those of the arena have no slots yet.
-std::vector<Pass> MakePasses(const Program& program, std::vector<Buffer>& buffers);
+std::vector<Pass> MakePasses(const Program& program, std::vector<Buffer>& buffers,
+                             bool strided_products);
 
 }  // namespace stillgraph::internal

@@ -40,14 +40,14 @@ std::string StrideSymbol(int input, int axis) { return absl::StrCat("\t", input,
 
 Plan MakePlan(const Program& program) {
   Plan plan;
-  GatherRowLoops(program, MakePasses(program, plan.buffers), plan);
+  GatherRowLoops(program, MakePasses(program, plan.buffers, /*strided_products=*/true), plan);
   AssignArena(program, plan);
   return plan;
 }
 
 Plan MakeFlatPlan(const Program& program, absl::FunctionRef<RegionLimits(const Region&)> limits) {
   Plan plan;
-  for (Pass& pass : MakePasses(program, plan.buffers)) {
+  for (Pass& pass : MakePasses(program, plan.buffers, /*strided_products=*/false)) {
     const auto* region = std::get_if<Region>(&pass);
     if (region == nullptr || region->only_packs) {
       plan.steps.emplace_back(std::move(pass));

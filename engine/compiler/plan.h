@@ -35,6 +35,10 @@ struct Access {
 
 // A feed may be any strided view, so its strides are symbols too. No user's symbol has this name.
 std::string StrideSymbol(int input, int axis);
+// Likewise those of an output that grows in place.
+inline std::string GrownStrideSymbol(int output, int axis) {
+  return StrideSymbol(-1 - output, axis);
+}
 
 // One pass over an iteration space: strided loads, a scalar body, and what becomes of its values.
 // A register is the index of the instruction that sets it.
@@ -91,7 +95,9 @@ struct Region {
 // A primitive that runs by itself, on dense operands but for these:
 // - A Scatter works in place, so its base is already in the result. Its updates may be strided.
 // - A MatMul's first operand is dense on its last axis only. Its second may have any strides, and
-//   is broadcast to [batch..., m, k, n], so that all three begin with the same axes.
+//   is broadcast to [batch..., m, k, n], so that all three begin with the same axes. On
+//   the CPU its result too is dense only on its last axis.
+// - A Conv's weights may have any strides, and so may the input of Softmax and Standardise.
 struct Call {
   struct Operand {
     Shape shape;
@@ -101,6 +107,9 @@ struct Call {
   PrimitiveId id;
   std::vector<Operand> inputs;
   Operand result;
+  // Its body is empty if there is none. The first load and the one store stand for the result, and
+  // have no access. Other loads are literals, or dense on their last axis.
+  Region epilogue;
 };
 
 using Pass = std::variant<Region, Call>;
@@ -141,6 +150,8 @@ template <class AnyPass, class Visitor>
 void ForEachAccess(AnyPass& pass, const Visitor& visit) {
   if (auto* call = std::get_if<Call>(&pass)) {
     for (auto& input : call->inputs) visit(input.access, false);
+    for (size_t i = 1; i < call->epilogue.loads.size(); ++i)
+      visit(call->epilogue.loads[i].source, false);
     visit(call->result.access, true);
     return;
   }

@@ -9,16 +9,18 @@
 namespace stillgraph::internal {
 namespace {
 
-absl::Span<const PrimitiveId> RunTimeInputs(const Primitive& primitive) {
+absl::Span<const PrimitiveId> RunTimeInputs(const Primitive& primitive, bool composites) {
   const absl::Span<const PrimitiveId> inputs = primitive.inputs;
+  if (primitive.As<prim::Conv>()) return composites ? inputs.first(2) : inputs.last(1);
   return primitive.As<prim::Check>() ? inputs.first(1) : inputs;
 }
 
 // Marks the inputs of all that is marked.
-void MarkInputs(const auto& primitives, std::vector<bool>& live) {
-  for (size_t id = live.size(); id-- > 0;) {
+void MarkInputs(std::vector<bool>& live,
+                absl::FunctionRef<absl::Span<const PrimitiveId>(PrimitiveId)> inputs_of) {
+  for (auto id = static_cast<PrimitiveId>(live.size()); id-- > 0;) {
     if (!live[id]) continue;
-    for (const PrimitiveId input : RunTimeInputs(primitives[id])) live[input] = true;
+    for (const PrimitiveId input : inputs_of(id)) live[input] = true;
   }
 }
 
@@ -88,13 +90,13 @@ Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
 }
 
 Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inputs,
-                       absl::Span<const PrimitiveId> outputs,
-                       absl::Span<const PrimitiveId> effects) {
+                       absl::Span<const PrimitiveId> outputs, absl::Span<const PrimitiveId> effects,
+                       bool composites) {
   std::vector<bool> live(graph.primitives.size());
   for (const absl::Span<const PrimitiveId> roots : {inputs, outputs, effects}) {
     for (const PrimitiveId id : roots) live[id] = true;
   }
-  MarkInputs(graph.primitives, live);
+  MarkInputs(live, [&](PrimitiveId id) { return RunTimeInputs(graph.primitives[id], composites); });
 
   Program program;
   program.primitives.reserve(std::count(live.begin(), live.end(), true));
@@ -103,10 +105,14 @@ Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inp
   std::vector<PrimitiveId> renumbered(live.size());
   for (PrimitiveId id = 0; id < live.size(); ++id) {
     if (!live[id]) continue;
+    if (graph.primitives[id].As<prim::Conv>() && !composites) {
+      renumbered[id] = renumbered[graph.primitives[id].inputs.back()];
+      continue;
+    }
     const PrimitiveId next = program.size();
     Primitive& copy = program.primitives.emplace_back(graph.primitives[id]);
     copy.origin = id;
-    copy.inputs.resize(RunTimeInputs(copy).size());
+    copy.inputs.resize(RunTimeInputs(copy, composites).size());
     for (PrimitiveId& input : copy.inputs) input = renumbered[input];
     renumbered[id] = copy.As<prim::Input>() ? next : *distinct.insert(next).first;
     if (renumbered[id] != next) program.primitives.pop_back();
@@ -130,7 +136,7 @@ void Prune(Program& program) {
     live[id] = program[id].As<prim::Input>() || program[id].is_effect();
   }
   for (const PrimitiveId id : program.outputs) live[id] = true;
-  MarkInputs(program.primitives, live);
+  MarkInputs(live, [&](PrimitiveId id) { return absl::MakeConstSpan(program[id].inputs); });
 
   std::vector<PrimitiveId> renumbered(live.size());
   PrimitiveId kept = 0;

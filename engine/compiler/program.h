@@ -18,6 +18,8 @@ struct Program {
   std::vector<Primitive> primitives;
   std::vector<PrimitiveId> inputs;   // A prim::Input for each feed, used or not.
   std::vector<PrimitiveId> outputs;  // May repeat, and may be inputs or constants.
+  // For each output, the input whose memory it extends, or -1. Empty if there are none.
+  std::vector<int> grown_from;
 };
 
 // Which nodes and placeholders some values depend on, by index.
@@ -29,10 +31,10 @@ struct Needed {
 Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values);
 
 // Keeps what the outputs and effects need, and of primitives that compute the same, the first.
-// The ids are the graph's.
+// The ids are the graph's. Each Conv is spelled out, unless `composites` asks for it.
 Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inputs,
-                       absl::Span<const PrimitiveId> outputs,
-                       absl::Span<const PrimitiveId> effects);
+                       absl::Span<const PrimitiveId> outputs, absl::Span<const PrimitiveId> effects,
+                       bool composites = false);
 
 // Drops what no output, Check or Measure needs.
 void Prune(Program& program);

@@ -69,6 +69,8 @@ class LoopFinder {
     const absl::Span<const Dim> shape = call.result.shape;
     const Primitive& primitive = program_[call.id];
     if (primitive.As<prim::Sort>() || primitive.As<prim::Scan>()) return {shape.first(1)};
+    if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>())
+      return {shape.first(shape.size() - 1)};
     if (!primitive.As<prim::MatMul>()) return {};
 
     const auto& [right_shape, right] = call.inputs[1];

@@ -52,6 +52,13 @@ absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
   return absl::NotFoundError(absl::StrCat("unknown feed ", Quoted(name), Suggestion(name, known)));
 }
 
+bool GraphData::DependsOnValues(const Dim& dim) const {
+  return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
+    const int source = symbols.at(symbol).node;
+    return source >= 0 && !nodes[source].is_open();
+  });
+}
+
 void GraphData::NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const {
   for (size_t axis = 0; !values[open].any_rank && axis < copy.size(); ++axis) {
     const std::optional<std::string_view> symbol = TypeOf(open).shape[axis].symbol();

@@ -82,6 +82,9 @@ struct GraphData {
   absl::StatusOr<ValueId> Find(std::string_view name, std::string_view role) const;
   absl::StatusOr<int> FindPlaceholder(std::string_view name) const;
 
+  // Whether a run has to measure some symbol of it.
+  bool DependsOnValues(const Dim& dim) const;
+
   // For the result of an open node: notes what its own symbols stand for in a copy of that shape.
   void NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const;
 

@@ -27,10 +27,10 @@ std::string_view NameOf(ReduceFn fn) {
 }
 
 std::string_view Primitive::name() const {
-  constexpr std::string_view kNames[] = {"input",  "constant", "sizes",  "iota",   "map",
-                                         "view",   "reshape",  "concat", "gather", "scatter",
-                                         "reduce", "scan",     "sort",   "search", "positions",
-                                         "matmul", "suppress", "check",  "measure"};
+  constexpr std::string_view kNames[] = {
+      "input",    "constant", "sizes",   "iota", "map",     "view",       "reshape",   "concat",
+      "gather",   "scatter",  "reduce",  "scan", "sort",    "search",     "positions", "matmul",
+      "suppress", "check",    "measure", "conv", "softmax", "standardise"};
   static_assert(std::size(kNames) == std::variant_size_v<decltype(kind)>);
   return kNames[kind.index()];
 }

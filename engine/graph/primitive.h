@@ -221,6 +221,7 @@ struct Positions {
 };
 
 // [batch..., m, k] by [batch..., k, n], in f32, f64, or 32- or 64-bit integers, which wrap.
+// For a back end that asks for composites, f32 may also be multiplied by a constant 16-bit float.
 struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
@@ -249,13 +250,54 @@ struct Measure {
   Dim most;
 };
 
+// The rest are composites: shorter ways to say, in f32, what the primitives above can. Only a back
+// end that asks for them meets any.
+
+// Of x [batch, channels, ...] by weights [filters, channels / groups, ...] of fixed sizes, on one
+// or two axes. In a graph, a third input is the same value spelled out. In a program, x and the
+// result have their channels last.
+struct Conv {
+  bool operator==(const Conv&) const = default;
+  int64_t groups;
+  Sizes stride, dilation, before;
+};
+
+// Along the last axis.
+struct Softmax {
+  bool operator==(const Softmax&) const = default;
+};
+
+// Each element's distance from the mean of its row, over sqrt(variance + epsilon).
+struct Standardise {
+  bool operator==(const Standardise&) const = default;
+  double epsilon;
+  // As exporters write it: all but the sums is in f32, and the last step is a division.
+  bool stepwise;
+};
+
 }  // namespace prim
+
+// Maps that go on from the result of a MatMul or a composite while it is still in the cache.
+struct Epilogue {
+  static constexpr int kMostSteps = 12, kMostOperands = 12;
+
+  // Value 0 is that result. Then come the operands, and then the steps, of which the last is kept.
+  struct Step {
+    MapFn fn;
+    DType dtype;
+    absl::InlinedVector<int, 3> values;
+  };
+
+  int operands = 0;  // They are the primitive's last inputs, and have its shape.
+  std::vector<Step> steps;
+};
 
 struct Primitive {
   using Kind = std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map,
                             prim::View, prim::Reshape, prim::Concat, prim::Gather, prim::Scatter,
                             prim::Reduce, prim::Scan, prim::Sort, prim::Search, prim::Positions,
-                            prim::MatMul, prim::Suppress, prim::Check, prim::Measure>;
+                            prim::MatMul, prim::Suppress, prim::Check, prim::Measure, prim::Conv,
+                            prim::Softmax, prim::Standardise>;
 
   template <class Alternative>
   const Alternative* As() const {
@@ -276,6 +318,7 @@ struct Primitive {
   Tensor known;                                // The value of a Constant.
   int node = -1;                               // The node that lowered to it.
   PrimitiveId origin = -1;                     // In a Program, its id in the graph.
+  Epilogue epilogue;                           // Only a Program has any.
 };
 
 }  // namespace stillgraph::internal

@@ -1,7 +1,6 @@
 #include "stillgraph/engine/io/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "stillgraph/engine/core/mapped_pages.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -70,18 +70,18 @@ absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
   return Within(path, ReadAll(descriptor, limit));
 }
 
-absl::StatusOr<FileBytes> MapFile(std::string_view path) {
-  if (path == "-") return ReadFile(path);
+absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit) {
+  if (path == "-") return ReadFile(path, limit);
   SG_RETURN_IF_ERROR(CheckPath(path));
   const int descriptor = open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return Within(path, LastError("cannot open"));
   const absl::Cleanup closer = [&] { close(descriptor); };
   struct stat info;
   const size_t size = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
-  void* start = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0) : MAP_FAILED;
-  if (start == MAP_FAILED) return Within(path, ReadAll(descriptor, INT64_MAX));
-  return FileBytes{{static_cast<const char*>(start), size},
-                   std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+  const std::shared_ptr<const void> pages =
+      size > 0 && size <= limit ? MapPages(descriptor, size) : nullptr;
+  if (pages == nullptr) return Within(path, ReadAll(descriptor, limit));
+  return FileBytes{{static_cast<const char*>(pages.get()), size}, pages};
 }
 
 absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes) {

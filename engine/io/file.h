@@ -20,14 +20,14 @@ struct FileBytes {
 // quarter of the machine's memory.
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit = INT64_MAX);
 
-// The same, up to the most that a protobuf message can be.
-inline absl::StatusOr<FileBytes> ReadProtobufFile(std::string_view path) {
-  return ReadFile(path, int64_t{1} << 31);
-}
-
 // Maps a regular file, and reads anything else. While the mapping lives the file may be replaced,
 // but not changed in place.
-absl::StatusOr<FileBytes> MapFile(std::string_view path);
+absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit = INT64_MAX);
+
+// The same, up to the most that a protobuf message can be.
+inline absl::StatusOr<FileBytes> MapProtobufFile(std::string_view path) {
+  return MapFile(path, int64_t{1} << 31);
+}
 
 // A copy, for decoders whose results may lie in the bytes that they are given.
 absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes);

@@ -12,6 +12,13 @@ namespace stillgraph::internal {
 // Where the side files of a graph at `path` are. Standard input has no folder.
 std::optional<std::string> FolderOf(std::string_view path);
 
+// The options for loading that graph, whose `side_folder` is by default its own.
+template <class Options>
+Options WithFolderOf(std::string_view path, Options options) {
+  if (!options.side_folder) options.side_folder = FolderOf(path);
+  return options;
+}
+
 // The path of a regular file that is not empty. Without a folder, every file is refused, and so is
 // one whose name leads out of it.
 absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,

@@ -63,8 +63,9 @@ class Instance {
   // Does now whatever else a later run might first have to do, such as starting threads.
   virtual void Warm() {}
 
-  // Outputs are dense, and overlap nothing. Once interrupted, it may leave the rest undone.
-  // An accelerator is given a queue, puts the work there, and returns no Fault.
+  // Outputs are dense and overlap nothing, unless they grow in place. Once interrupted, it may
+  // leave the rest undone. An accelerator is given a queue, puts the work there, and returns no
+  // Fault.
   virtual absl::StatusOr<Fault> Run(TensorList inputs, TensorList outputs,
                                     Interruption& interruption, WorkQueue* work) = 0;
 
@@ -97,6 +98,9 @@ class Backend {
   // may be kept.
   virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                           const Blame& blame) const = 0;
+
+  // Whether its programs should have the composites and epilogues of primitive.h.
+  virtual bool runs_composites() const { return false; }
 
   // For arenas and outputs, on the device. Aligned to a cache line; fails with ResourceExhausted.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;

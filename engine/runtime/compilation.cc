@@ -4,11 +4,15 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/compiler/channels_last.h"
+#include "stillgraph/engine/compiler/composites.h"
 #include "stillgraph/engine/compiler/constant_folding.h"
+#include "stillgraph/engine/compiler/epilogues.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/engine/runtime/faults.h"
+#include "stillgraph/engine/runtime/growth.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -127,6 +131,7 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
   SG_RETURN_IF_ERROR(PlaceDefaults(*result));
 
   Program program = result->Extract(outputs, effects);
+  if (device.backend().runs_composites()) KeepWeightsNarrow(program);
   SG_RETURN_IF_ERROR(
       FoldConstants(program, [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
         Interruption never;
@@ -134,9 +139,14 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
                             result->RunOnce(part, {}, {}, INT64_MAX, never));
         return std::move(folded.outputs);
       }));
+  if (device.backend().runs_composites()) {
+    RecogniseComposites(program);
+    FuseEpilogues(program);
+  }
   for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
     result->phases.push_back({std::move(phase)});
   }
+  SG_ASSIGN_OR_RETURN(result->phases[0].program.grown_from, FindGrowth(*result, options.in_place));
   for (CompiledPhase& phase : result->phases) {
     phase.sized_primitives = SizedPrimitives(phase.program);
     phase.checks = std::ssize(ChecksOf(phase.program));
@@ -167,8 +177,9 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
     const Graph& graph, const Device& device, const CompileOptions& options) {
   SG_ASSIGN_OR_RETURN(const Specialised closed, Close({}, graph, options));
   if (closed.questions.empty()) {
-    return CompileClosed(closed.graph, device,
-                         {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit});
+    return CompileClosed(
+        closed.graph, device,
+        {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit, options.in_place});
   }
   const GraphData& data = *GraphAccess::Data(graph);
   const int open = closed.questions[0].node;
@@ -247,12 +258,6 @@ std::string Compilation::WrongPlace(const Tensor& tensor) const {
                       ", got one on ", PlaceName(TensorAccess::Where(tensor)));
 }
 
-bool Compilation::DependsOnValues(const Dim& dim) const {
-  return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
-    return graph->symbols.at(symbol).node >= 0;
-  });
-}
-
 Program Compilation::Extract(absl::Span<const PrimitiveId> outputs,
                              absl::Span<const PrimitiveId> effects) const {
   std::vector<PrimitiveId> inputs;
@@ -260,13 +265,15 @@ Program Compilation::Extract(absl::Span<const PrimitiveId> outputs,
     for (const int index : *list)
       inputs.push_back(graph->values[graph->placeholder_values[index]].primitive);
   }
-  Program program = ExtractProgram(*graph, inputs, outputs, effects);
+  Program program =
+      ExtractProgram(*graph, inputs, outputs, effects, device.backend().runs_composites());
   for (size_t i = 0; i < fixed.size(); ++i) {
     Primitive& input = program.primitives[program.inputs[placeholders.size() + i]];
     input.kind = prim::Constant{};
     input.known = graph->placeholders[fixed[i]].default_value;
   }
   program.inputs.resize(placeholders.size());
+  MoveChannelsLast(program);
   return program;
 }
 

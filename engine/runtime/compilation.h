@@ -49,7 +49,7 @@ struct Compilation {
   }
   // "expected a tensor on cuda:0, got one on the host".
   std::string WrongPlace(const Tensor& tensor) const;
-  bool DependsOnValues(const Dim& dim) const;
+  const std::vector<int>& grown_from() const { return phases[0].program.grown_from; }
   const PlaceholderInfo& placeholder(size_t input) const {
     return graph->placeholders[placeholders[input]];
   }

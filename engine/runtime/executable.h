@@ -42,6 +42,15 @@ struct Compilation;
 class Runner;
 }  // namespace internal
 
+// A fetch that is a Concat of a feed and more, as a key-value cache is, and is to grow where the
+// feed lies. A run then writes only what is new:
+//
+//   feeds[0] = *room.Slice(axis, 0, length);
+//   outputs[0] = *room.Slice(axis, 0, length + 1);
+struct Growth {
+  std::string feed, fetch;
+};
+
 struct CompileOptions {
   // The placeholders that runs will feed, in order; any other that is needed must have a default.
   // By default, all that the fetches need, in the graph's order.
@@ -51,6 +60,9 @@ struct CompileOptions {
   // In bytes, for each Context: its working memory and the outputs that one run allocates. Sizes
   // that need more are refused before that memory is allocated.
   std::optional<int64_t> memory_limit;
+  // Each run must give these outputs, with the address and the strides of their feeds. Only on the
+  // host, and where no size depends on values.
+  std::vector<Growth> in_place;
 };
 
 // A graph compiled for one device, and for any sizes of its symbols. It never changes: copies are

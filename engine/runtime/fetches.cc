@@ -2,16 +2,18 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/compiler/plan.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_access.h"
 #include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/runtime/growth.h"
 
 namespace stillgraph::internal {
 
 Fetches::Fetches(const Compilation& compilation, absl::Span<const PhaseRunner> phases)
     : compilation_(compilation), fetches_(compilation.fetches.size()) {
-  const auto is_measured = [&](const Dim& dim) { return compilation.DependsOnValues(dim); };
+  const auto is_measured = [&](const Dim& dim) { return compilation.graph->DependsOnValues(dim); };
   for (const PhaseRunner& runner : phases) {
     const Phase& phase = runner.phase();
     const bool first = &runner == &phases.front();
@@ -20,9 +22,28 @@ Fetches::Fetches(const Compilation& compilation, absl::Span<const PhaseRunner> p
       const Primitive& value = phase.program[phase.program.outputs[output]];
       fetches_[phase.fetches[output]] = {
           &value, &runner.layout(output), first,
-          !first && std::ranges::any_of(value.type.shape, is_measured)};
+          !first && std::ranges::any_of(value.type.shape, is_measured),
+          !phase.program.grown_from.empty() && phase.program.grown_from[output] >= 0};
     }
   }
+  for (size_t i = 0; i < fetches_.size(); ++i) {
+    for (size_t axis = 0; fetches_[i].grows && axis < fetches_[i].value->type.shape.size(); ++axis)
+      strides_.push_back({i, axis, GrownStrideSymbol(i, axis)});
+  }
+}
+
+bool Fetches::TakeStrides(absl::Span<const Tensor> outputs) {
+  bool changed = false;
+  for (Stride& stride : strides_) {
+    const Sizes& given = outputs[stride.fetch].strides();
+    if (stride.axis < given.size())
+      changed |= std::exchange(stride.value, given[stride.axis]) != given[stride.axis];
+  }
+  return changed;
+}
+
+void Fetches::BindStrides(Bindings& bindings) const {
+  for (const Stride& stride : strides_) bindings[stride.symbol] = stride.value;
 }
 
 int64_t Fetches::Fetch::BytesFor(int64_t elements) const {
@@ -69,8 +90,17 @@ absl::Status Fetches::Check(size_t index, const Tensor& output) const {
     return Refuse(index, compilation_.WrongPlace(output));
   if (!output.is_writable()) [[unlikely]]
     return Refuse(index, "expected writable memory, got a read-only tensor");
-  if (!output.is_dense()) [[unlikely]]
+  if (!output.is_dense() && !fetch.grows) [[unlikely]]
     return Refuse(index, "expected dense memory, got strides ", FormatList(output.strides()));
+  return absl::OkStatus();
+}
+
+absl::Status Fetches::CheckGrowth(TensorList feeds, absl::Span<const Tensor> outputs) const {
+  for (size_t i = 0; i < fetches_.size(); ++i) {
+    if (!fetches_[i].grows) continue;
+    const absl::Status status = CheckGrown(*feeds[compilation_.grown_from()[i]], outputs[i]);
+    if (!status.ok()) return Refuse(i, status.message());
+  }
   return absl::OkStatus();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -29,11 +30,15 @@ class Fetches {
       allocates |= fetches_[i].allocated = i < outputs.size() && outputs[i].is_null();
     return allocates;
   }
+  // Of the outputs that grow in place. Whether any have changed, and so have to be bound anew.
+  bool TakeStrides(absl::Span<const Tensor> outputs);
+  void BindStrides(Bindings& bindings) const;
   bool allocated(size_t index) const { return fetches_[index].allocated; }
   void AddAllocatedTo(Footprint& footprint) const;
 
   // The sizes of a later phase's output are left to Fit.
   absl::Status Check(size_t index, const Tensor& output) const;
+  absl::Status CheckGrowth(TensorList feeds, absl::Span<const Tensor> outputs) const;
   // When the output's phase is bound: how many bytes more it needs than have been counted.
   int64_t Excess(size_t index) const;
   // Then allocates it if need be, and gives it its sizes.
@@ -45,10 +50,17 @@ class Fetches {
     const Layout* layout;
     bool in_first_phase;
     bool depends_on_values;  // Its size does.
+    bool grows;              // In place.
     int64_t most_elements = 0;
     bool allocated = false;  // By the current run.
 
     int64_t BytesFor(int64_t elements) const;
+  };
+
+  struct Stride {
+    size_t fetch, axis;
+    std::string symbol;
+    int64_t value = 0;
   };
 
   template <class... Words>
@@ -56,6 +68,7 @@ class Fetches {
 
   const Compilation& compilation_;
   std::vector<Fetch> fetches_;
+  std::vector<Stride> strides_;
 };
 
 }  // namespace stillgraph::internal

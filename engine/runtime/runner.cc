@@ -65,6 +65,8 @@ absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> 
     SG_RETURN_IF_ERROR(stream->work()->queue().CheckUsable());
   if (interruption.Poll()) return interruption.status();
   const bool allocates = fetches_.Take(outputs);
+  const bool grows = !compilation.grown_from().empty();
+  if (grows && fetches_.TakeStrides(outputs)) bound_ = false;
   if (!feeds_.Take(feeds) || !bound_) {
     SG_RETURN_IF_ERROR(Bind());
     SG_RETURN_IF_ERROR(ProvideMemory());
@@ -74,6 +76,7 @@ absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> 
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!fetches_.allocated(i)) SG_RETURN_IF_ERROR(fetches_.Check(i, outputs[i]));
   }
+  if (grows) SG_RETURN_IF_ERROR(fetches_.CheckGrowth(feeds_.tensors(), outputs));
   SG_RETURN_IF_ERROR(overlaps_.Check(feeds_.tensors(), outputs));
 
   absl::Status status = accelerator == nullptr
@@ -108,6 +111,7 @@ absl::Status Runner::Bind() {
   overlaps_.Forget();
   explain_ = nullptr;
   SG_RETURN_IF_ERROR(feeds_.Bind(bindings_));
+  fetches_.BindStrides(bindings_);
   SG_RETURN_IF_ERROR(CheckGuards(phases_[0].phase()));
   footprint_ = {};
   // Sizes that are valid in a run may not be at their most. Then memory is left to the run.
@@ -150,7 +154,7 @@ absl::Status Runner::CheckGuards(const Phase& phase) {
 
 void Runner::NoteSizesOfOne(const Guard& guard) {
   for (const Dim* side : {&guard.left, &guard.right}) {
-    if (guard.relation != Guard::kBroadcast || compilation_->DependsOnValues(*side) ||
+    if (guard.relation != Guard::kBroadcast || compilation_->graph->DependsOnValues(*side) ||
         Evaluate(*side, bindings_) != 1)
       continue;
     for (const std::string& symbol : SymbolsOf(*side))
@@ -174,7 +178,7 @@ absl::Status Runner::Explain(const Guard& guard) {
   }
   for (const Dim* side : {&guard.left, &guard.right}) {
     if (guard.relation != Guard::kBroadcast || Evaluate(*side, bindings_) != 1) continue;
-    if (compilation_->DependsOnValues(*side)) {
+    if (compilation_->graph->DependsOnValues(*side)) {
       return Invalid(*side, " is 1, but a size that depends on values does not broadcast");
     }
     if (!specialising_helps) continue;

@@ -5,21 +5,29 @@
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/onnx/model_file.h"
 
 namespace stillgraph::internal {
+namespace {
 
-absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, OnnxOptions options) {
-  SG_ASSIGN_OR_RETURN(const FileBytes file, ReadProtobufFile(path));
-  if (!options.side_folder) options.side_folder = FolderOf(path);
-  return ParseGraphOrModel(file.bytes, path, options);
+absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
+                           const OnnxOptions& options) {
+  if (LooksLikeOnnx(file.bytes) || ExtensionOf(source) == ".onnx")
+    return importer::ImportFile(file, source, options);
+  if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
+  return ParseGraph(file.bytes, source, {.side_folder = options.side_folder});
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, const OnnxOptions& options) {
+  SG_ASSIGN_OR_RETURN(const FileBytes file, MapProtobufFile(path));
+  return Read(file, path, WithFolderOf(path, options));
 }
 
 absl::StatusOr<Graph> ParseGraphOrModel(std::string_view bytes, std::string_view source,
                                         const OnnxOptions& options) {
-  if (LooksLikeOnnx(bytes) || ExtensionOf(source) == ".onnx")
-    return ParseOnnx(bytes, source, options);
-  if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
-  return ParseGraph(bytes, source, {.side_folder = options.side_folder});
+  return Read({bytes}, source, options);
 }
 
 }  // namespace stillgraph::internal

@@ -64,3 +64,10 @@ device_test(
     data = ["//:docs/numerics.md"],
     deps = [":harness"],
 )
+
+device_test(
+    name = "network_paths_test",
+    # To those, these are the plain primitives that the other tests cover.
+    doubles = [],
+    deps = [":harness"],
+)

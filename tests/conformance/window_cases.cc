@@ -71,7 +71,7 @@ std::vector<Case> ResizeCases() {
     {OP(Interpolate(x[0], x[1])), {"f32 [[0, 8, 4]]", "f32 [-3, 0.25, 1.5, 7]"}, {"f32 [[0, 2, 6, 4]]"}, 0b01},
     {OP(Interpolate(x[0], x[1])), {"f32 [1, inf]", "f32 [0, nan]"}, {"f32 [1, nan]"}},
     {OP(Interpolate(x[0], x[1], {.filter = kCubic, .slope = -0.5})), {"f32 [0, 16, 0, 0]", "f32 [1.5, 2.5]"}, {"f32 [9, -1]"}},
-    {OP(Interpolate(x[0], x[1], {.inside = true})), {"f32 [2, 4]", "f32 [-0.5, 5]"}, {"f32 [2, 0]"}},
+    {OP(Interpolate(x[0], x[1], {.skip_outside = true})), {"f32 [2, 4]", "f32 [-0.5, 5]"}, {"f32 [2, 0]"}},
     {OP(Interpolate(x[0], x[1], {.width = 2, .widest = 2})), {"f32 [4, 8, 0]", "f32 [1]"}, {"f32 [5]"}},
   });
 }

@@ -24,6 +24,11 @@ sg_pytest(
 )
 
 sg_pytest(
+    name = "pillow_resize_test",
+    deps = ["//tools/python"],
+)
+
+sg_pytest(
     name = "builder_test",
     data = ["//examples:graphs"],
     deps = ["//tools/python"],

@@ -131,7 +131,7 @@ def interpolate(draw, op):
     axis, kind, inside = draw.axis(x), draw.one_of(["linear", "cubic", "nearest"]), draw.flag()
     positions = draw.rng().uniform(-0.5, x.shape[axis] - 0.5, draw.integer(0, 5))
     width = draw.one_of([1, 1.5, 3])
-    op(x, positions, width, axis=axis, filter=kind, slope=-0.6, inside=inside, widest=3)
+    op(x, positions, width, axis=axis, filter=kind, slope=-0.6, skip_outside=inside, widest=3)
     matrix = filter_matrix(positions, x.shape[axis], kind, -0.6, inside, width)
     return Near(filtered(exact(x), axis, matrix), x.dtype, error=64 * np.finfo(wide(x).dtype).eps)
 

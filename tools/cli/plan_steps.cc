@@ -26,7 +26,8 @@ std::vector<std::string> WorkOf(const Region& region) {
     work.push_back(absl::StrCat(NameOf(reduction.fn), FormatList(axes)));
   }
   work.insert(work.end(), region.checks.size(), "check");
-  if (work.empty()) work.emplace_back(region.only_packs ? "copy unless dense" : "copy");
+  if (work.empty() && !region.body.empty())
+    work.emplace_back(region.only_packs ? "copy unless dense" : "copy");
   return work;
 }
 
@@ -75,7 +76,7 @@ Json PlanDescriber::Describe(const Program& program, const Plan& plan, const Pas
   const auto* region = std::get_if<Region>(&pass);
   Json step = {{"kind", call ? program[call->id].name() : "pass"},
                {"shape", FormatShape(call ? call->result.shape : region->shape)},
-               {"work", call ? std::vector<std::string>() : WorkOf(*region)},
+               {"work", WorkOf(call ? call->epilogue : *region)},
                {"reads", Json::array()},
                {"writes", Json::array()}};
   absl::flat_hash_set<std::pair<std::string, bool>> listed;

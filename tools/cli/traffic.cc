@@ -76,6 +76,10 @@ class Tally {
       Touch(call.result.access, false, written);
     }
     Touch(call.result.access, true, written);
+    for (size_t i = 1; i < call.epilogue.loads.size(); ++i) {
+      const auto& [source, literal] = call.epilogue.loads[i];
+      if (!literal) Touch(source, false, Distinct(call.result.shape, source));
+    }
     for (const auto& [shape, access] : call.inputs) {
       int64_t read = Distinct(shape, access);
       if (primitive.As<prim::Search>() && &shape == &call.inputs[0].shape) {

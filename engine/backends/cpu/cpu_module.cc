@@ -6,12 +6,22 @@
 #include "stillgraph/engine/backends/cpu/matmul_step.h"
 #include "stillgraph/engine/backends/cpu/region_step.h"
 #include "stillgraph/engine/backends/cpu/row_loop_step.h"
+#include "stillgraph/engine/backends/cpu/rows_step.h"
 #include "stillgraph/engine/backends/cpu/serial_steps.h"
 #include "stillgraph/engine/backends/cpu/table_search.h"
+#include "stillgraph/engine/backends/cpu/winograd_step.h"
+#include "stillgraph/engine/core/mapped_pages.h"
+#include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_access.h"
 
 namespace stillgraph::internal {
 namespace {
+
+struct ConvWeights {
+  std::shared_ptr<std::byte> memory;  // Null if they are packed in the run.
+  bool transformed = false;           // For Winograd's method.
+};
 
 class StepCompiler {
  public:
@@ -46,11 +56,30 @@ class StepCompiler {
     }
     const Call& call = std::get<Call>(pass);
     const Primitive& primitive = module_.program[call.id];
+    std::shared_ptr<const RegionCode> epilogue;
+    if (!call.epilogue.body.empty()) {
+      SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(call.epilogue));
+      epilogue = std::make_shared<RegionCode>(std::move(code));
+    }
     if (primitive.As<prim::MatMul>()) {
       const auto weights = WeightsOf(call.inputs[1], loop);
       if (!weights.ok()) return blame_(primitive.node, weights.status());
-      return
-          [&call, packed = *weights] { return std::make_unique<MatMulStep>(call, packed.get()); };
+      return [&call, packed = *weights, epilogue] {
+        return std::make_unique<MatMulStep>(call, packed.get(), epilogue.get());
+      };
+    }
+    if (const auto* conv = primitive.As<prim::Conv>()) {
+      const ConvForm form(call, *conv);
+      const auto weights = WeightsOf(call.inputs[1], form);
+      if (!weights.ok()) return blame_(primitive.node, Within("packed weights", weights.status()));
+      return [&call, form, weights = *weights, epilogue]() -> std::unique_ptr<Step> {
+        if (weights.transformed)
+          return std::make_unique<WinogradStep>(call, form, weights.memory.get(), epilogue.get());
+        return std::make_unique<ConvStep>(call, form, weights.memory.get(), epilogue.get());
+      };
+    }
+    if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>()) {
+      return [&call, &primitive, epilogue] { return NewRowsStep(call, primitive, epilogue.get()); };
     }
     return [&call, &primitive]() -> std::unique_ptr<Step> {
       if (const auto* search = primitive.As<prim::Search>())
@@ -85,6 +114,29 @@ class StepCompiler {
     return entry->second;
   }
 
+  absl::StatusOr<ConvWeights> WeightsOf(const Call::Operand& operand, const ConvForm& form) {
+    const Access& access = operand.access;
+    const Buffer& buffer = buffers_[access.buffer];
+    const std::optional<Sizes> strides = Evaluate(access.strides, {});
+    const Tensor& constant = module_.program[buffer.value].known;
+    const int64_t count = *ElementCount(operand.shape).size();
+    if (buffer.kind != Buffer::kConstant || !strides || !access.offset.size() ||
+        count > constant.element_count())
+      return ConvWeights();
+    ConvWeights& weights = conv_weights_[{buffer.value, access.offset, access.strides,
+                                          operand.shape, form.groups, form.stride, form.dilation}];
+    if (weights.memory) return weights;
+    const float* const first = constant.data<float>() + *access.offset.size();
+    SG_ASSIGN_OR_RETURN(weights.memory,
+                        WinogradStep::TransformWeights(form, first, *strides, backend_));
+    weights.transformed = weights.memory != nullptr;
+    if (!weights.transformed) {
+      SG_ASSIGN_OR_RETURN(weights.memory, ConvStep::PackWeights(form, first, *strides, backend_));
+    }
+    ReleaseIfMapped(TensorAccess::Owner(constant), first, count * sizeof(float));
+    return weights;
+  }
+
   const CpuModule& module_;
   absl::Span<const Buffer> buffers_;
   const Backend& backend_;
@@ -92,6 +144,8 @@ class StepCompiler {
   absl::flat_hash_map<std::tuple<PrimitiveId, Dim, Shape, Shape>,
                       std::shared_ptr<const PackedWeights>>
       weights_;
+  absl::flat_hash_map<std::tuple<PrimitiveId, Dim, Shape, Shape, int64_t, Pair, Pair>, ConvWeights>
+      conv_weights_;
 };
 
 }  // namespace

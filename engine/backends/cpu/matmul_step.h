@@ -6,8 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/backends/cpu/step.h"
+#include "stillgraph/engine/backends/cpu/product_blocks.h"
 
 namespace stillgraph::internal {
 
@@ -25,7 +24,7 @@ struct PackedWeights {
 class MatMulStep : public Step {
  public:
   // Without `weights`, each run packs the blocks that it needs.
-  MatMulStep(const Call& call, const PackedWeights* weights);
+  MatMulStep(const Call& call, const PackedWeights* weights, const RegionCode* epilogue);
 
   Demands Bind(Sizer& size_of) override;
   void Run(const RunState& state) const override;
@@ -36,12 +35,12 @@ class MatMulStep : public Step {
   BoundOperand left_, right_, result_;
   const PackedWeights* weights_;
   const MatMulKernels kernels_;
+  Finisher finisher_;
 
   // The leading axes, merged. The last is that of the rows which share a right operand.
-  Sizes batches_, left_strides_, right_strides_;
-  int64_t rows_ = 0, depth_ = 0, columns_ = 0, left_stride_ = 0;
-  int64_t block_rows_ = 0, block_depth_ = 0, block_columns_ = 0;
-  int64_t row_blocks_ = 0, column_blocks_ = 0, blocks_ = 0;
+  Sizes batches_, left_strides_, right_strides_, result_strides_;
+  int64_t rows_ = 0, depth_ = 0, block_depth_ = 0;
+  ProductBlocks blocks_;  // Of one matrix.
   int64_t work_ = 0;
 };
 

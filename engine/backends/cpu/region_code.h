@@ -45,6 +45,21 @@ struct RegionCode {
     int slot;
   };
 
+  // One that is not a gather, on `count` elements. The rest is as in ChainCall.
+  void Run(const Call& call, std::byte* const* registers, const size_t* masks, size_t count,
+           int streamed, bool goes_on) const {
+    if (call.kind == Call::kChain) {
+      return chain({links.data() + call.first, links.data() + call.last, registers, masks, count,
+                    streamed, goes_on});
+    }
+    const auto [a, b, c] = call.operands;
+    call.kernel({.data = {registers[a], registers[b], registers[c]},
+                 .mask = {masks[a], masks[b], masks[c]},
+                 .result = registers[call.result],
+                 .count = count,
+                 .stream = call.result == streamed});
+  }
+
   const Region* region;
   // The register that holds each one's value: itself, unless it is a cast that changes no bits.
   std::vector<int> holder;

@@ -264,19 +264,10 @@ void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& s
   const int streamed = whole ? stores_.Redirect(tile, frame) : -1;
   for (const RegionCode::Call& call : code_.calls) {
     loads_.PrefetchSlice(frame);
-    const auto [a, b, c] = call.operands;
-    if (call.kind == RegionCode::Call::kKernel) {
-      call.kernel({.data = {registers[a], registers[b], registers[c]},
-                   .mask = {masks_[a], masks_[b], masks_[c]},
-                   .result = registers[call.result],
-                   .count = count,
-                   .stream = call.result == streamed});
-    } else if (call.kind == RegionCode::Call::kChain) {
-      const Link* const links = code_.links.data();
-      code_.chain(
-          {links + call.first, links + call.last, registers, masks_.data(), count, streamed});
+    if (call.kind == RegionCode::Call::kGather) {
+      gathers_[call.first].Fill(tile, frame, registers[call.operands[0]], registers[call.result]);
     } else {
-      gathers_[call.first].Fill(tile, frame, registers[a], registers[call.result]);
+      code_.Run(call, registers, masks_.data(), count, streamed, /*goes_on=*/true);
     }
   }
   stores_.Store(tile, frame);

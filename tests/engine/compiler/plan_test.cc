@@ -70,6 +70,81 @@ TEST(Plan, ConstantsOfAnySizeAreFoldedUnlessTheyGrow) {
   EXPECT_EQ(Computed(PlanOf(b)), 3);
 }
 
+// Such as "matmul+2 [softmax pass]": an epilogue's length follows its call, and loops are
+// bracketed.
+std::string OutlineOf(const Builder& builder) {
+  const auto compilation =
+      Must(internal::Compilation::Make(Must(builder.Build()), Device::Cpu(), {}));
+  const internal::Program& program = compilation->phases[0].program;
+  std::string outline;
+  const auto add = [&](const internal::Pass& pass) {
+    const auto* call = std::get_if<internal::Call>(&pass);
+    if (call == nullptr && std::get<Region>(pass).only_packs) return;
+    if (!outline.empty() && !outline.ends_with('[')) outline += ' ';
+    outline += call ? program[call->id].name() : "pass";
+    if (call && !call->epilogue.body.empty())
+      outline += "+" + std::to_string(program[call->id].epilogue.steps.size());
+  };
+  for (const auto& step : MakePlan(program).steps) {
+    if (const auto* loop = std::get_if<RowLoop>(&step)) {
+      outline += outline.empty() ? "[" : " [";
+      std::ranges::for_each(loop->passes, add);
+      outline += ']';
+    } else {
+      add(std::get<internal::Pass>(step));
+    }
+  }
+  return outline;
+}
+
+TEST(Plan, AResidualBlockIsItsConvolutionsAndALastTranspose) {
+  Builder b;
+  Random random(1);
+  const auto numbers = [&](const Sizes& sizes) { return SmallNumbers(kF32, sizes, random); };
+  const Value stem = Relu(
+      Conv(b.Placeholder("x", kF32, {"n", 3, "h", "w"}), numbers({32, 3, 1, 1}), numbers({32})));
+  const Value inner =
+      Conv(stem, numbers({32, 32, 3, 3}), std::nullopt, {.before = {1}, .after = {1}});
+  b.Fetch("y", Relu(BatchNorm(inner, numbers({32}), numbers({32}), numbers({32}), numbers({32})) +
+                    stem));
+  EXPECT_EQ(OutlineOf(b), "conv+2 conv+6 pass");
+}
+
+TEST(Plan, LayerNormIsFoundHoweverItIsWritten) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n", 64});
+  const Value centred = x - Mean(x, {.axes = {1}, .keepdims = true});
+  const Value variance = Mean(Pow(centred, 2), {.axes = {1}, .keepdims = true});
+  b.Fetch("y", LayerNorm(centred / Sqrt(variance + 1e-5) * 3 + 1));
+  EXPECT_EQ(OutlineOf(b), "[standardise+2 standardise]");
+}
+
+TEST(Plan, AttentionIsOneLoopAndItsHeadsAreNotCopied) {
+  Builder b;
+  Random random(1);
+  const Value x = b.Placeholder("x", kF32, {"n", "length", 384});
+  const auto dense = [&](const Value& input) {
+    return MatMul(input, SmallNumbers(kF32, {384, 384}, random)) + 1;
+  };
+  const auto swapped = [](const Value& input) { return Transpose(input, {0, 2, 1, 3}); };
+  const auto heads = [&] { return swapped(Reshape(dense(x), {"n", "length", 12, 32})); };
+  b.Fetch("y", dense(Reshape(swapped(Attention(heads(), heads(), heads())), x.shape())));
+  EXPECT_EQ(OutlineOf(b), "matmul+1 matmul+1 matmul+1 [matmul+1 softmax matmul] matmul+1");
+}
+
+TEST(Plan, WeightsOfSixteenBitsAreNotWidened) {
+  Builder b;
+  Random random(1);
+  const Value weights = Transpose(b.Constant(SmallNumbers(kBF16, {70, 30}, random)));
+  b.Fetch("y", MatMul(b.Placeholder("x", kBF16, {"n", 2, 30}), weights));
+  const auto compilation = Must(internal::Compilation::Make(Must(b.Build()), Device::Cpu(), {}));
+  std::vector<DType> constants;
+  for (const internal::Primitive& primitive : compilation->phases[0].program.primitives) {
+    if (primitive.As<internal::prim::Constant>()) constants.push_back(primitive.type.dtype);
+  }
+  EXPECT_EQ(constants, std::vector{kBF16});
+}
+
 TEST(Plan, ViewsAreNotCopied) {
   Builder b;
   const Value x = b.Placeholder("x", kF32, {"n", 6});

@@ -53,3 +53,8 @@ sg_test(
     tags = ["no_sanitizer"],
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "growth_test",
+    deps = ["//tests/support"],
+)

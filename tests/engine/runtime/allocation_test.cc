@@ -34,6 +34,25 @@ Graph Pipeline() {
   return Must(b.Build());
 }
 
+TEST(Allocation, NoneInANetworkOnImagesOfAnySize) {
+  Builder b;
+  Random random(1);
+  Value x = b.Placeholder("x", kF32, {1, 3, "h", "w"});
+  for (const Sizes& sizes : {Sizes{32, 3, 3, 3}, Sizes{32, 32, 3, 3}, Sizes{32, 1, 3, 3}}) {
+    const ConvOptions options{.before = {1}, .after = {1}, .groups = sizes[1] == 1 ? 32 : 1};
+    x = Relu(Conv(x, SmallNumbers(kF32, sizes, random), std::nullopt, options));
+  }
+  b.Fetch("y", Softmax(LayerNorm(Mean(x, {.axes = {2, 3}}))));
+  const Executable executable = Must(Compile(Must(b.Build()), Device::Cpu({.threads = 3})));
+  Context context(executable);
+  ASSERT_EQ(context.Reserve({{"h", 40}, {"w", 40}}), absl::OkStatus());
+  for (const int64_t side : {1, 40, 7, 39, 20}) {
+    EXPECT_EQ(AllocationsOfRun(context, executable,
+                               {SmallNumbers(kF32, {1, 3, side, 41 - side}, random)}),
+              0);
+  }
+}
+
 TEST(Allocation, NoneAfterReserveEvenInTheFirstRun) {
   const Executable executable = Must(Compile(Pipeline(), Device::Cpu({.threads = 3})));
   Context context(executable);

@@ -118,7 +118,7 @@ class Machine {
   }
 
   HWY_INLINE void Load(const Link::Operand& operand) {
-    if (kVectors * sizeof(V) > kMaxVectorBytes && operand.value >= 0) {
+    if (kVectors * sizeof(V) > kMaxVectorBytes && operand.value >= 0 && call_.goes_on) {
       PrefetchAhead(call_.registers[operand.value] + first_ * sizeof(float), kVectors * sizeof(V));
     }
     With(operand, [](V, V x) HWY_ATTR { return x; });
@@ -155,12 +155,19 @@ HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
   return first;
 }
 
-// Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in.
-HWY_NOINLINE size_t RunLongBlocks(const ChainCall call) { return RunBlocks<8>(call, 0); }
+// A copy, which no store to a tile can change. It goes field by field: a wide load of what the
+// caller has only just stored would wait for all the stores before that.
+HWY_INLINE ChainCall CopyOf(const volatile ChainCall& call) {
+  return {call.begin, call.end,      call.registers, call.masks,
+          call.count, call.streamed, call.goes_on};
+}
 
-void Chain(const ChainCall& shared) {
-  const ChainCall call = shared;  // A copy, which no store to a tile can change.
-  RunBlocks<kMaxVectorBytes / sizeof(V)>(call, call.count >= 8 * kLanes ? RunLongBlocks(call) : 0);
+// Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in.
+HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) { return RunBlocks<8>(CopyOf(call), 0); }
+
+void Chain(const ChainCall& call) {
+  const size_t done = call.count >= 8 * kLanes ? RunLongBlocks(call) : 0;
+  RunBlocks<kMaxVectorBytes / sizeof(V)>(CopyOf(call), done);
 }
 
 ChainKernel Find() { return Chain; }

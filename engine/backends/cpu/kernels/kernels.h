@@ -98,6 +98,7 @@ struct ChainCall {
   const size_t* masks;  // For each register, as in MapCall.
   size_t count;         // As in MapCall.
   int streamed;         // The register to write past the caches, or -1.
+  bool goes_on;         // Whether what lies beyond the arrays is worth prefetching.
 };
 
 using ChainKernel = void (*)(const ChainCall& call);
@@ -202,18 +203,62 @@ struct MatMulBlock {
   int64_t result_stride;
   int64_t rows, depth, columns;
   bool continues;  // The result holds the sums over an earlier part of the depth.
+  // Something laid out like the result, to be brought into the cache meanwhile; or null.
+  const void* read_next = nullptr;
 };
 
 struct MatMulKernels {
   int64_t panel_columns;
   void (*pack)(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
-               int64_t columns, void* panels);
+               int64_t columns, void* panels, int64_t panel_stride);
   void (*multiply)(const MatMulBlock& block);
 };
 
 // `multiply` is fastest on a multiple of so many rows.
 inline constexpr int64_t kMatMulRows = 6;
 
+// `dtype` is that of the right operand. With a 16-bit float, the rest is f32.
 MatMulKernels FindMatMulKernels(DType dtype);
+
+// One pixel of an f32 depthwise convolution. Each tap points to the channels of a pixel of x, and
+// the weights are panels with a row for each tap.
+using DepthwiseKernel = void (*)(const float* const* taps, int64_t depth, const float* panels,
+                                 int64_t channels, float* result);
+
+DepthwiseKernel FindDepthwiseKernel();
+
+// ---- Winograd's transforms, for 3x3 convolutions
+
+// A square of results needs a square of x that is 2 wider. Transformed, each place in that is a
+// plane of its own, in which the convolution is a matrix product. Every count fills whole longest
+// vectors.
+struct WinogradKernels {
+  // From nine arrays, end to end. Gives whether all are finite.
+  bool (*weights)(const float* taps, int64_t count, float* planes, int64_t plane_stride);
+  void (*input)(const float* const* pixels, int64_t channels, float* planes, int64_t plane_stride);
+  // Gives whether all are finite.
+  bool (*output)(const float* planes, int64_t plane_stride, int64_t filters, float* const* pixels);
+};
+
+// The side of the square of results is 2 or 4.
+WinogradKernels FindWinogradKernels(int side);
+
+// ---- The steps of Softmax and Standardise, on a run of one row
+
+struct RowKernels {
+  // It may pass over a NaN.
+  float (*largest)(const float* x, int64_t count);
+  // Writes e^(x - shift), and gives the sum of that.
+  double (*exponentials)(const float* x, int64_t count, float shift, float* result);
+  double (*sum)(const float* x, int64_t count);
+  // Of the distances from `centre`: in f64, or with each distance and its square rounded to f32.
+  double (*squares)(double centre, const float* x, int64_t count);
+  double (*rounded_squares)(double centre, const float* x, int64_t count);
+  // (x - shift) times or over a number.
+  void (*multiply)(const float* x, int64_t count, float shift, float factor, float* result);
+  void (*divide)(const float* x, int64_t count, float shift, float divisor, float* result);
+};
+
+RowKernels FindRowKernels();
 
 }  // namespace stillgraph::internal

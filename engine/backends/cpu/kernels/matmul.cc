@@ -20,25 +20,72 @@ namespace {
 // With six rows, the sums take 12 of AVX2's 16 registers, and 24 of the 32 that the others have.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_EMU128 ? 2 : 4;
 
+// Below, W is the type of the right operand. All else has this one.
+template <class W>
+using Wide = std::conditional_t<Half<W>, float, W>;
+
+template <class W>
+constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<Wide<W>>());
+template <class W>
+constexpr int64_t kPanelColumns = kPanelVectors * kLanes<W>;
+
+template <class W>
+HWY_INLINE auto LoadWeights(const W* from) {
+  const hn::ScalableTag<Wide<W>> d;
+  if constexpr (!Half<W>) {
+    return hn::Load(d, from);
+  } else if constexpr (HWY_TARGET == HWY_EMU128) {
+    float lanes[kLanes<W>];  // Highway promises nothing about infinities and NaN here.
+    std::transform(from, from + kLanes<W>, lanes, [](W x) { return Convert<float>(x); });
+    return hn::LoadU(d, lanes);
+  } else {
+    using Lane = std::conditional_t<std::is_same_v<W, Float16>, hwy::float16_t, hwy::bfloat16_t>;
+    return LoadWidened(d, reinterpret_cast<const Lane*>(from));
+  }
+}
+
+// For a matrix whose columns are dense, four rows and columns at a time. Gives how many rows it
+// did.
 template <class T>
-constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
-template <class T>
-constexpr int64_t kPanelColumns = kPanelVectors * kLanes<T>;
+int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, T* HWY_RESTRICT to) {
+  const hn::FixedTag<T, 4> d;
+  constexpr int64_t kWidth = kPanelColumns<T>;
+  int64_t k = 0;
+  for (; k + 4 <= depth; k += 4) {
+    for (int64_t j = 0; j < kWidth; j += 4) {
+      const auto column = [&](int i)
+                              HWY_ATTR { return hn::LoadU(d, from + (j + i) * column_stride + k); };
+      const auto a = column(0), b = column(1), c = column(2), e = column(3);
+      const auto even_low = hn::InterleaveLower(d, a, c), odd_low = hn::InterleaveLower(d, b, e);
+      const auto even_high = hn::InterleaveUpper(d, a, c), odd_high = hn::InterleaveUpper(d, b, e);
+      T* const at = to + k * kWidth + j;
+      hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, at);
+      hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, at + kWidth);
+      hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, at + 2 * kWidth);
+      hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, at + 3 * kWidth);
+    }
+  }
+  return k;
+}
 
 template <class T>
 void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
-          int64_t columns, void* panels) {
+          int64_t columns, void* panels, int64_t panel_stride) {
   constexpr int64_t kWidth = kPanelColumns<T>;
-  T* HWY_RESTRICT to = static_cast<T*>(panels);
   for (int64_t first = 0; first < columns; first += kWidth) {
     const T* HWY_RESTRICT from = static_cast<const T*>(matrix) + first * column_stride;
+    T* HWY_RESTRICT panel = static_cast<T*>(panels) + first / kWidth * panel_stride;
     const int64_t width = std::min(kWidth, columns - first);
-    for (int64_t k = 0; k < depth; ++k, to += kWidth) {
+    int64_t k = 0;
+    if constexpr (sizeof(T) == 4) {
+      if (width == kWidth && row_stride == 1) k = PackTransposed(from, column_stride, depth, panel);
+    }
+    for (T* to = panel + k * kWidth; k < depth; ++k, to += kWidth) {
       if (width == kWidth && column_stride == 1) {
         std::memcpy(to, from + k * row_stride, kWidth * sizeof(T));
         continue;
       }
-      std::fill_n(to, kWidth, 0);
+      std::fill_n(to, kWidth, T());
       for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
     }
   }
@@ -46,26 +93,36 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
 
 // The tile of kRows by kVectors vectors at (row, column); its last columns may lie beyond the
 // block's. Meanwhile it asks for a cache line at `ahead` for every four steps.
-template <class T, int kRows, int kVectors>
+template <class W, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t column,
                                uintptr_t ahead) {
+  using T = Wide<W>;
   const hn::ScalableTag<T> d;
   const int64_t left_stride = block.left_stride, result_stride = block.result_stride;
   const int64_t panel_stride = block.panel_stride;
   const T* left = static_cast<const T*>(block.left) + row * left_stride;
-  const T* right = static_cast<const T*>(block.panels) + column / kPanelColumns<T> * panel_stride;
+  const W* right = static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   T* const result = static_cast<T*>(block.result) + row * result_stride + column;
   const int64_t width = block.columns - column;
   const auto each_sum = [&](const auto& visit) HWY_ATTR {
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kVectors; ++i) visit(i / kVectors, i % kVectors);
   };
-  const auto lanes_of = [&](int v) { return std::max<int64_t>(width - v * kLanes<T>, 0); };
-  const bool whole = width >= kVectors * kLanes<T>;
+  const auto lanes_of = [&](int v) { return std::max<int64_t>(width - v * kLanes<W>, 0); };
+  const bool whole = width >= kVectors * kLanes<W>;
+
+  for (int r = 0; r < kRows && block.read_next != nullptr; ++r) {
+    const T* const next = static_cast<const T*>(block.read_next) + r * result_stride +
+                          (result - static_cast<T*>(block.result));
+    for (int64_t j = 0; j < std::min(width, kVectors * kLanes<W>); j += 64 / sizeof(T)) {
+      hwy::Prefetch(next + j);
+      hwy::Prefetch(result + r * result_stride + j);
+    }
+  }
 
   hn::Vec<decltype(d)> sums[kRows][kVectors];
   each_sum([&](int r, int v) HWY_ATTR {
-    const T* const at = result + r * result_stride + v * kLanes<T>;
+    const T* const at = result + r * result_stride + v * kLanes<W>;
     sums[r][v] = !block.continues ? hn::Zero(d)
                  : whole          ? hn::LoadU(d, at)
                                   : hn::LoadN(d, at, lanes_of(v));
@@ -73,11 +130,11 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
   const auto step = [&]() HWY_ATTR {
     each_sum([&](int r, int v) HWY_ATTR {
       const auto weights =
-          hn::Load(d, right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<T>);
+          LoadWeights(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
       sums[r][v] = hn::MulAdd(hn::Set(d, left[r * left_stride]), weights, sums[r][v]);
     });
     ++left;
-    right += kPanelColumns<T>;
+    right += kPanelColumns<W>;
   };
   int64_t steps_left = block.depth;
   for (; steps_left >= 4; steps_left -= 4, ahead += 64) {
@@ -88,33 +145,33 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
 #pragma clang loop unroll(disable)
   for (; steps_left > 0; --steps_left) step();
   each_sum([&](int r, int v) HWY_ATTR {
-    T* const at = result + r * result_stride + v * kLanes<T>;
+    T* const at = result + r * result_stride + v * kLanes<W>;
     whole ? hn::StoreU(sums[r][v], d, at) : hn::StoreN(sums[r][v], d, at, lanes_of(v));
   });
 }
 
 // Only f32 repays a kernel for each number of rows.
-template <class T>
-constexpr bool kTuned = std::is_same_v<T, float> && HWY_TARGET != HWY_EMU128;
+template <class W>
+constexpr bool kTuned = std::is_same_v<Wide<W>, float> && HWY_TARGET != HWY_EMU128;
 
-template <class T, int kVectors>
+template <class W, int kVectors>
 HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
-  const int64_t panel_bytes = block.panel_stride * sizeof(T);
+  const int64_t panel_bytes = block.panel_stride * sizeof(W);
   // The first four strips fetch the next panel between them.
   uintptr_t ahead =
-      reinterpret_cast<uintptr_t>(block.panels) + (column / kPanelColumns<T> + 1) * panel_bytes;
+      reinterpret_cast<uintptr_t>(block.panels) + (column / kPanelColumns<W> + 1) * panel_bytes;
   int64_t row = 0;
   const auto strip = [&]<int kRows>() HWY_ATTR {
-    MultiplyTile<T, kRows, kVectors>(block, row, column, ahead);
+    MultiplyTile<W, kRows, kVectors>(block, row, column, ahead);
     if (row < 3 * kMatMulRows) ahead += block.depth * 16;
     row += kRows;
   };
   // Seven or eight rows go better as two strips that each fill the pipelines.
   const auto rows_left = [&] { return block.rows - row; };
-  while (rows_left() >= kMatMulRows && !(kTuned<T> && (rows_left() == 7 || rows_left() == 8))) {
+  while (rows_left() >= kMatMulRows && !(kTuned<W> && (rows_left() == 7 || rows_left() == 8))) {
     strip.template operator()<kMatMulRows>();
   }
-  if constexpr (kTuned<T>) {
+  if constexpr (kTuned<W>) {
     if (rows_left() == 5) strip.template operator()<5>();
     while (rows_left() >= 4) strip.template operator()<4>();
     if (rows_left() == 3) strip.template operator()<3>();
@@ -124,36 +181,65 @@ HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
 }
 
 // Few rows make too few sums to hide a multiply-add's latency, so they take several panels at once.
-template <class T, int kRows, int kPanels>
+template <class W, int kRows, int kPanels>
 HWY_INLINE int64_t MultiplyWide(const MatMulBlock& block, int64_t column) {
-  for (; block.rows == kRows && column + kPanels * kPanelColumns<T> <= block.columns;
-       column += kPanels * kPanelColumns<T>) {
-    MultiplyTile<T, kRows, kPanels * kPanelVectors>(block, 0, column,
+  for (; block.rows == kRows && column + kPanels * kPanelColumns<W> <= block.columns;
+       column += kPanels * kPanelColumns<W>) {
+    MultiplyTile<W, kRows, kPanels * kPanelVectors>(block, 0, column,
                                                     reinterpret_cast<uintptr_t>(block.left));
   }
   return column;
 }
 
-template <class T>
+template <class W>
 void Multiply(const MatMulBlock& block) {
   int64_t column = 0;
-  if constexpr (kTuned<T>) {
-    column = MultiplyWide<T, 1, 4>(block, column);
-    column = MultiplyWide<T, 1, 2>(block, column);
-    column = MultiplyWide<T, 2, 2>(block, column);
+  if constexpr (kTuned<W>) {
+    column = MultiplyWide<W, 1, 4>(block, column);
+    column = MultiplyWide<W, 1, 2>(block, column);
+    column = MultiplyWide<W, 2, 2>(block, column);
   }
-  for (; column < block.columns; column += kPanelColumns<T>) {
-    if constexpr (kTuned<T>) {
-      if (block.columns - column <= kLanes<T>) return MultiplyPanel<T, 1>(block, column);
+  for (; column < block.columns; column += kPanelColumns<W>) {
+    if constexpr (kTuned<W>) {
+      if (block.columns - column <= kLanes<W>) return MultiplyPanel<W, 1>(block, column);
     }
-    MultiplyPanel<T, kPanelVectors>(block, column);
+    MultiplyPanel<W, kPanelVectors>(block, column);
   }
 }
+
+void Depthwise(const float* const* taps, int64_t depth, const float* panels, int64_t channels,
+               float* result) {
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kWidth = kPanelColumns<float>, kStep = kLanes<float>;
+  int64_t first = 0;
+  for (; first + kWidth <= channels; first += kWidth) {
+    hn::Vec<decltype(d)> sums[kPanelVectors];
+    for (auto& sum : sums) sum = hn::Zero(d);
+    for (int64_t k = 0; k < depth; ++k, panels += kWidth) {
+      for (int v = 0; v < kPanelVectors; ++v) {
+        sums[v] = hn::MulAdd(hn::LoadU(d, taps[k] + first + v * kStep),
+                             hn::Load(d, panels + v * kStep), sums[v]);
+      }
+    }
+    for (int v = 0; v < kPanelVectors; ++v) hn::StoreU(sums[v], d, result + first + v * kStep);
+  }
+  for (; first < channels; first += kStep, panels += kStep) {
+    auto sum = hn::Zero(d);
+    for (int64_t k = 0; k < depth; ++k) {
+      sum = hn::MulAdd(hn::LoadN(d, taps[k] + first, channels - first),
+                       hn::Load(d, panels + k * kWidth), sum);
+    }
+    hn::StoreN(sum, d, result + first, channels - first);
+  }
+}
+
+DepthwiseKernel FindDepthwise() { return Depthwise; }
 
 template <class T>
 constexpr MatMulKernels kKernels = {kPanelColumns<T>, Pack<T>, Multiply<T>};
 
 MatMulKernels Find(DType dtype) {
+  if (IsHalf(dtype)) return dtype == DType::kF16 ? kKernels<Float16> : kKernels<BFloat16>;
   if (IsFloat(dtype)) return dtype == DType::kF32 ? kKernels<float> : kKernels<double>;
   return ByteSize(dtype) == 4 ? kKernels<uint32_t> : kKernels<uint64_t>;
 }
@@ -166,8 +252,11 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
+HWY_EXPORT(FindDepthwise);
 
 MatMulKernels FindMatMulKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
+
+DepthwiseKernel FindDepthwiseKernel() { return HWY_DYNAMIC_DISPATCH(FindDepthwise)(); }
 
 }  // namespace stillgraph::internal
 #endif

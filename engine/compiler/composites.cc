@@ -1,0 +1,179 @@
+#include "stillgraph/engine/compiler/composites.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+
+namespace stillgraph::internal {
+namespace {
+
+using enum MapFn;
+
+// Longer chains are not looked through, so that many users of one do not each walk it.
+constexpr int kMostViews = 4;
+
+// A place in a pattern over the rows of one shape. Each method steps towards the inputs, and a step
+// that does not fit gives a Term that fits nothing.
+class Term {
+ public:
+  Term(const Program& program, PrimitiveId id)
+      : program_(&program), shape_(&program[id].type.shape), id_(id) {}
+
+  PrimitiveId id() const { return id_; }
+  bool Is(const Term& other) const { return id_ >= 0 && id_ == other.id_; }
+
+  Term Of(MapFn fn, int operand = 0) const {
+    const auto* map = As<prim::Map>();
+    return At(map && map->fn == fn ? value().inputs[operand] : -1);
+  }
+
+  // What has a number for each row, beneath the views that spread it along the row.
+  Term ForRow() const {
+    Term term = *this;
+    for (int i = 0; i < kMostViews && term.SpreadsRows(); ++i) term = At(term.value().inputs[0]);
+    return term;
+  }
+
+  // What is reduced along each row.
+  Term Of(ReduceFn fn) const {
+    const auto* reduce = As<prim::Reduce>();
+    const bool fits = reduce && *reduce == prim::Reduce{fn, AxisSet{1} << (shape_->size() - 1)} &&
+                      (*program_)[value().inputs[0]].type.shape == *shape_;
+    return At(fits ? value().inputs[0] : -1);
+  }
+
+  // What is divided by the length of a row.
+  Term OverLength() const {
+    const std::optional<double> divisor = Of(kDivide, 1).Number();
+    return divisor && shape_->back().size() == *divisor ? Of(kDivide) : At(-1);
+  }
+  Term OfMean() const { return ForRow().Of(kCast).OverLength().Of(ReduceFn::kSum); }
+
+  // If all the elements are the same, and known.
+  std::optional<double> Number() const {
+    Term term = *this;
+    for (int i = 0; i < kMostViews && term.As<prim::View>(); ++i) term = At(term.value().inputs[0]);
+    if (!term.As<prim::Constant>() || !IsFloat(term.value().type.dtype)) return std::nullopt;
+    const Tensor& known = term.value().known;
+    const bool repeats =
+        known.element_count() > 1 && std::ranges::count(known.strides(), 0) == known.rank();
+    if (known.element_count() != 1 && !repeats) return std::nullopt;
+    return std::get<double>(ScalarAt(known, 0).value());
+  }
+
+ private:
+  const Primitive& value() const { return (*program_)[id_]; }
+  template <class Kind>
+  const Kind* As() const {
+    return id_ < 0 ? nullptr : value().As<Kind>();
+  }
+  Term At(PrimitiveId id) const {
+    Term term = *this;
+    term.id_ = id;
+    return term;
+  }
+
+  bool SpreadsRows() const {
+    const auto* view = As<prim::View>();
+    if (view == nullptr) return false;
+    const Shape &from = (*program_)[value().inputs[0]].type.shape, &to = value().type.shape;
+    const size_t leading = shape_->size() - 1;
+    if (to.size() != leading + 1 || from.size() < leading || from.size() > to.size()) return false;
+    if (from.size() > leading && from.back() != 1) return false;
+    for (int axis = 0; axis < leading; ++axis) {
+      const bool stays =
+          view->source[axis] == axis && view->steps[axis] == 1 && view->start[axis] == 0;
+      if (from[axis] != to[axis] || (to[axis] != 1 && !stays)) return false;
+    }
+    return to.back() == 1 || view->source.back() == prim::kNoAxis;
+  }
+
+  const Program* program_;
+  const Shape* shape_;
+  PrimitiveId id_;
+};
+
+struct Found {
+  Primitive::Kind kind;
+  Term x;
+};
+
+std::optional<Found> FindSoftmax(const Term& root) {
+  const Term weights = root.Of(kDivide), total = root.Of(kDivide, 1).ForRow();
+  const Term shifted = weights.Of(kExp), x = shifted.Of(kSubtract);
+  if (!total.Of(kCast).Of(ReduceFn::kSum).Is(weights) ||
+      !shifted.Of(kSubtract, 1).ForRow().Of(ReduceFn::kMax).Is(x)) {
+    return std::nullopt;
+  }
+  return Found{prim::Softmax{}, x};
+}
+
+std::optional<Found> FindStandardise(const Term& root, bool stepwise) {
+  const MapFn last = stepwise ? kDivide : kMultiply;
+  const Term centred = root.Of(last), x = centred.Of(kSubtract);
+  if (!centred.Of(kSubtract, 1).OfMean().Is(x)) return std::nullopt;
+
+  const Term factor = root.Of(last, 1).ForRow(), inverse = factor.Of(kCast);
+  const Term padded = (stepwise ? factor : inverse.Of(kDivide, 1)).Of(kSqrt);
+  const Term variance = padded.Of(kAdd), squares = variance.OfMean();
+  const bool fits =
+      stepwise
+          ? squares.Of(kMultiply, 0).Is(centred) && squares.Of(kMultiply, 1).Is(centred)
+          : inverse.Of(kDivide).Number() == 1 && variance.OverLength().Of(ReduceFn::kSpread).Is(x);
+  const std::optional<double> epsilon = padded.Of(kAdd, 1).Number();
+  if (!fits || !epsilon) return std::nullopt;
+  return Found{prim::Standardise{*epsilon, stepwise}, x};
+}
+
+}  // namespace
+
+void KeepWeightsNarrow(Program& program) {
+  const auto beneath_view = [&](PrimitiveId id) {
+    return program[id].As<prim::View>() ? program[id].inputs[0] : id;
+  };
+  std::vector<int> other_uses(program.size());
+  for (const PrimitiveId id : program.outputs) ++other_uses[id];
+  for (const Primitive& user : program.primitives) {
+    for (size_t i = 0; i < user.inputs.size(); ++i)
+      other_uses[user.inputs[i]] += !(i == 1 && user.As<prim::MatMul>());
+  }
+  bool any = false;
+  for (Primitive& product : program.primitives) {
+    if (!product.As<prim::MatMul>() || product.type.dtype != DType::kF32) continue;
+    const PrimitiveId right = product.inputs[1], cast = beneath_view(right);
+    const PrimitiveId narrow = Term(program, cast).Of(kCast).id();
+    if (narrow < 0) continue;
+    const DType dtype = program[narrow].type.dtype;
+    if (!IsHalf(dtype) || !program[beneath_view(narrow)].As<prim::Constant>()) continue;
+    if (right == cast) {
+      product.inputs[1] = narrow;
+    } else if (other_uses[right] == 0) {
+      program.primitives[right].inputs[0] = narrow;
+      program.primitives[right].type.dtype = dtype;
+    }
+    any = true;
+  }
+  if (any) Prune(program);
+}
+
+void RecogniseComposites(Program& program) {
+  bool any = false;
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    Primitive& primitive = program.primitives[id];
+    if (primitive.type.dtype != DType::kF32 || primitive.type.shape.empty()) continue;
+    const Term root(program, id);
+    std::optional<Found> found = FindSoftmax(root);
+    for (const bool stepwise : {false, true}) {
+      if (!found) found = FindStandardise(root, stepwise);
+    }
+    if (!found) continue;
+    primitive.kind = found->kind;
+    primitive.inputs = {found->x.id()};
+    any = true;
+  }
+  if (any) Prune(program);
+}
+
+}  // namespace stillgraph::internal

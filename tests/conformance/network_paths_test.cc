@@ -1,0 +1,243 @@
+// The CPU's ways through convolutions, epilogues, Softmax and LayerNorm, against the reference,
+// which has them all spelled out.
+#include <cmath>
+
+#include "stillgraph/tests/conformance/harness.h"
+#include "stillgraph/tests/support/devices.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+
+class NetworkPaths : public OnIeeeDevice {
+ protected:
+  // Within a share of each output's largest finite magnitude, and the same where not finite.
+  AssertionResult Agrees(const Op& op, const std::vector<Tensor>& inputs, double share = 0,
+                         int fixed_inputs = 0) {
+    const Graph graph = Must(BuildCase(op, inputs, Inputs::kSymbolic, fixed_inputs));
+    const std::vector<Tensor> expected = Must(RunCase(graph, inputs, Device::Reference()));
+    const std::vector<Tensor> actual = Must(RunCase(graph, inputs, device_));
+    for (size_t output = 0; output < expected.size(); ++output) {
+      if (actual[output].sizes() != expected[output].sizes())
+        return Same(actual[output], expected[output]);
+      const auto wanted = Must(expected[output].ToVector<float>()),
+                 got = Must(actual[output].ToVector<float>());
+      double scale = 0;
+      for (const float each : wanted)
+        scale = std::max<double>(scale, std::isfinite(each) ? std::abs(each) : 0);
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        const bool same = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]));
+        if (same || std::abs(got[i] - wanted[i]) <= share * scale) continue;
+        return testing::AssertionFailure()
+               << "element " << i << " of output " << output << ", "
+               << expected[output].type().ToString() << ", is " << got[i] << ", not " << wanted[i];
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+
+  Tensor Filled(const Sizes& sizes, const auto& next) {
+    Tensor tensor = Must(Tensor::Empty(kF32, sizes));
+    std::generate_n(tensor.mutable_data<float>(), tensor.element_count(), next);
+    return tensor;
+  }
+  // Whose products sum exactly in any order.
+  Tensor Whole(const Sizes& sizes) {
+    return Filled(sizes, [&] { return Between(-4, 4); });
+  }
+  Tensor Normal(const Sizes& sizes) {
+    return Filled(sizes, [&] { return std::normal_distribution<float>()(random_); });
+  }
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+  int64_t OneOf(const Sizes& choices) { return choices[random_() % choices.size()]; }
+
+  Random random_{9};
+};
+
+TEST_P(NetworkPaths, ConvolutionsOfEveryForm) {
+  for (int round = 0; round < 120; ++round) {
+    const bool depthwise = round % 4 == 0;
+    ConvOptions options{.groups = depthwise ? OneOf({2, 16, 35, 300}) : OneOf({1, 1, 3})};
+    const int64_t channels = depthwise ? 1 : OneOf({1, 3, 8, 50});
+    const int64_t filters = options.groups * (depthwise ? 1 : OneOf({1, 5, 17, 33}));
+    Sizes image = {Between(0, 2), channels * options.groups}, window = {filters, channels};
+    for (int64_t axes = Between(1, 2); axes > 0; --axes) {
+      window.push_back(round % 5 == 0 ? 1 : Between(1, 4));
+      options.stride.push_back(OneOf({1, 1, 2, 3}));
+      options.dilation.push_back(OneOf({1, 1, 2}));
+      options.before.emplace_back(OneOf({0, 0, 1, 5}));
+      options.after.emplace_back(OneOf({0, 0, 2}));
+      image.push_back((window.back() - 1) * options.dilation.back() + Between(1, 5));
+    }
+    const Tensor weights = Scrambled(Whole(window), random_), bias = Whole({filters});
+    const Tensor input = Scrambled(Whole(image), random_);
+    EXPECT_TRUE(Agrees(OP(Relu(Conv(x[0], weights, bias, options))), {input})) << round;
+    EXPECT_TRUE(Agrees(OP(Conv(x[0], x[1], x[2], options)), {input, weights, bias}, 0, 0b110))
+        << round;
+  }
+}
+
+TEST_P(NetworkPaths, ConvolutionsOfSeveralBlocksEachWay) {
+  const Tensor deep = Whole({70, 400, 1, 1}), wide = Whole({270, 3, 2, 2});
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], deep)), {Whole({2, 400, 5, 7})}));
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], wide, std::nullopt, {.before = {1}})), {Whole({3, 3, 9, 8})}));
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], x[1])), {Whole({3, 3, 9, 10}), wide}, 0, 0b10));
+}
+
+TEST_P(NetworkPaths, MarginsThatAreSymbols) {
+  const Tensor weights = Whole({40, 2, 3});
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, std::nullopt, {.before = {x[0].shape()[0]}})),
+                     {Whole({3, 2, 7})}));
+}
+
+TEST_P(NetworkPaths, WhatFollowsAConvolutionInItsLayout) {
+  const Tensor first = Whole({40, 3, 3, 3}), second = Whole({40, 80, 1, 1}),
+               scale = Whole({40, 1, 1});
+  const Op op = [&](In x) {
+    const Value stem = Conv(x[0], first, std::nullopt, {.before = {1}, .after = {1}});
+    const Value pooled = MaxPool(Relu(stem), {3, 3}, {.stride = {2}, .before = {1}, .after = {1}});
+    const Value joined = Concat({pooled, Flip(pooled, {1, 3})}, {.axis = 1});
+    const Value block = Clip(Conv(joined, second) * scale + pooled, -900, 900);
+    const Value gate = Max(block, {.axes = {2, 3}, .keepdims = true});
+    return Out{stem,
+               block * gate,
+               Sum(block, {.axes = {1}}),
+               Reshape(block, {-1}),
+               Cast(ArgMax(block), kF32),
+               ConvTranspose(block, first, std::nullopt, {.stride = {2}})};
+  };
+  EXPECT_TRUE(Agrees(op, {Whole({2, 3, 9, 6})}));
+}
+
+TEST_P(NetworkPaths, WinogradTilesThatAreWholeAndRagged) {
+  // Batch, channels, filters, height, width and margin. The last has the smaller tiles.
+  for (const Sizes& c : std::vector<Sizes>{{1, 32, 32, 4, 4, 1},
+                                           {2, 32, 80, 3, 9, 0},
+                                           {3, 32, 32, 13, 10, 1},
+                                           {1, 48, 32, 1, 1, 4},
+                                           {0, 32, 32, 5, 5, 1},
+                                           {1, 256, 256, 3, 2, 1}}) {
+    const Tensor weights = Normal({c[2], c[1], 3, 3}), bias = Normal({c[2]});
+    const Tensor residual = Normal({c[0], c[2], c[3] + 2 * c[5] - 2, c[4] + 2 * c[5] - 2});
+    const Op op =
+        OP(Relu(Conv(x[0], weights, bias, {.before = {c[5]}, .after = {c[5]}}) + x[1] * 2));
+    EXPECT_TRUE(Agrees(op, {Normal({c[0], c[1], c[3], c[4]}), residual}, 4e-6));
+  }
+}
+
+TEST_P(NetworkPaths, WinogradSpreadsNoInfinityAndMakesNone) {
+  const Tensor weights = Filled({32, 32, 3, 3}, [] { return 0.25F; });
+  for (const float odd : {INFINITY, NAN, 0x1p127F}) {
+    const Tensor input = Filled({1, 32, 8, 8}, [] { return 0.0F; });
+    input.mutable_data<float>()[2 * 8 + 2] = odd;
+    EXPECT_TRUE(Agrees(OP(Conv(x[0], weights)), {input}));
+  }
+  weights.mutable_data<float>()[4] = INFINITY;
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], weights)), {Whole({1, 32, 6, 6})}));
+}
+
+TEST_P(NetworkPaths, EpiloguesAreExactOnRowsOfAnyLength) {
+  for (const int64_t columns : {32, 33, 47, 64, 300}) {
+    const Tensor weights = Whole({5, columns}), bias = Normal({columns});
+    const Op op = [&](In x) {
+      const Value sum = MatMul(x[0], weights) + bias;
+      const Value masked = Where(x[2] > 0, sum / 3, Floor(sum) * x[1]);
+      return Where(masked < sum, Maximum(masked, -2), Abs(sum) - masked);
+    };
+    EXPECT_TRUE(Agrees(
+        op, {Whole({3, 23, 5}), Scrambled(Normal({23, columns}), random_), Normal({3, 1, columns})},
+        0, 0b110));
+  }
+}
+
+TEST_P(NetworkPaths, WeightsOfSixteenBits) {
+  const auto agrees = [&](const Tensor& input, const Tensor& transposed) {
+    Builder b;
+    const Value x = b.Placeholder("x", kF32, {"rows", input.sizes()[1]});
+    const Value weights = Cast(Transpose(b.Constant(transposed)), kF32);
+    b.Fetch("y", Concat({MatMul(x, weights), Sum(MatMul(ExpandDims(x, 0), weights), {.axes = {0}}),
+                         weights}) +
+                     0);
+    const Graph graph = Must(b.Build());
+    return AllSame(RunCase(graph, {input}, device_),
+                   Must(RunCase(graph, {input}, Device::Reference())));
+  };
+  for (const DType dtype : {kF16, kBF16}) {
+    // With a depth of 1, any numbers at all give exact results.
+    EXPECT_TRUE(agrees(T("f32 [[1], [-1]]"), RandomTensor(dtype, {3000, 1}, random_)));
+    for (const int64_t rows : {1, 2, 5, 8})
+      EXPECT_TRUE(agrees(Whole({rows, 400}), SmallNumbers(dtype, {139, 400}, random_)));
+  }
+}
+
+TEST_P(NetworkPaths, ValuesOnTheWayCanBeFetchedAndShared) {
+  const Tensor first = Whole({6, 40}), second = Whole({6, 40});
+  const Op op = [&](In x) {
+    const Value left = MatMul(x[0], first) + 1, right = MatMul(x[0], second);
+    const Value both = Relu(left * 2 - right);
+    return Out{left, both, both + Max(both, {.axes = {1}, .keepdims = true}), right * right};
+  };
+  EXPECT_TRUE(Agrees(op, {Whole({9, 6})}));
+  EXPECT_TRUE(Agrees(OP(MatMul(x[0], x[1]) + 7), {Whole({3, 0}), Whole({0, 40})}));
+}
+
+TEST_P(NetworkPaths, SoftmaxAndLayerNormOnRowsOfAnyLength) {
+  const Op op = [](In x) {
+    const ReduceOptions row{.axes = {-1}, .keepdims = true};
+    const Value centred = x[0] - Mean(x[0], row);
+    return Out{Softmax(x[0] * 9), LayerNorm(x[0], x[1], x[1]),
+               centred / Sqrt(Mean(centred * centred, row) + 0.1) * x[1]};
+  };
+  for (const int64_t length : {0, 1, 3, 8, 17, 31, 32, 64, 100, 3000, 270000}) {
+    EXPECT_TRUE(
+        Agrees(op, {Normal({length > 1000 ? 1 : 19, length}), Normal({length})}, 1e-6, 0b10));
+  }
+  EXPECT_TRUE(Agrees(op,
+                     {T("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [1e6, "
+                        "1000001, 1000002]]"),
+                      T("f32 [1, 2, 3]")},
+                     1e-6, 0b10));
+}
+
+TEST_P(NetworkPaths, SoftmaxAndLayerNormOfViews) {
+  const Op op = OP(Out{Softmax(x[0]) * 2, LayerNorm(Transpose(x[0]))});
+  EXPECT_TRUE(Agrees(op, {Scrambled(Normal({70, 9, 40}), random_)}, 1e-6));
+}
+
+TEST_P(NetworkPaths, WhatOnlyLooksLikeSoftmaxOrLayerNorm) {
+  const Op op = [](In x) {
+    const ReduceOptions row{.axes = {-1}, .keepdims = true};
+    const Value weights = Exp(x[0] - Max(x[0], row)), centred = x[0] - Mean(x[0], row);
+    const Value variance = Mean(centred * centred, row);
+    return Out{weights / Transpose(Sum(weights, row)),
+               weights / Flip(Sum(weights, row)),
+               weights / Sum(weights, {.axes = {-1}}),
+               weights / Sum(weights * 2, row),
+               Softmax(x[0], {.axis = 0}),
+               centred / Sqrt(Sum(centred * centred, row) / 5 + 1),
+               centred / Sqrt(Mean(centred * x[0] * centred * x[0], row) + 1),
+               centred / Sqrt(variance + T("f32 [[1], [2], [3], [4], [5], [6]]"))};
+  };
+  EXPECT_TRUE(Agrees(op, {Normal({6, 6})}, 1e-6, 0b1));
+}
+
+TEST_P(NetworkPaths, AttentionBetweenItsTransposes) {
+  const Op op = [](In x) {
+    const Dim batch = x[0].shape()[0], length = x[0].shape()[1];
+    const Value heads = Transpose(Reshape(x[0], {batch, length, 3, 20}), {0, 2, 1, 3});
+    const Value mixed = Attention(heads, heads * 2, heads + 1, x[1], {.causal = true});
+    return Reshape(Transpose(mixed, {0, 2, 1, 3}), {batch, length, 60}) + x[0];
+  };
+  for (const int64_t length : {1, 7, 70}) {
+    EXPECT_TRUE(Agrees(op, {Normal({2, length, 60}), Normal({length})}, 2e-6));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, NetworkPaths, testing::ValuesIn(FastDevices()),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace stillgraph::test
