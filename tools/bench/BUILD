@@ -15,6 +15,18 @@ sg_binary(
     srcs = ["time_graph.cc"],
     deps = [
         ":timing",
+        "//:onnx",
+        "//:stillgraph",
+        "//:tensor_file",
+    ],
+)
+
+sg_binary(
+    name = "time_decoding",
+    srcs = ["time_decoding.cc"],
+    deps = [
+        ":timing",
+        "//:onnx",
         "//:stillgraph",
         "//:tensor_file",
     ],

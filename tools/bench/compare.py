@@ -11,33 +11,55 @@ from contextlib import closing
 from pathlib import Path
 
 import limits
+import publish
 import report
-from measure import TIME, measure
+from measure import OURS, TIME, measure
+from models import MODEL_WORKLOADS, ModelWorkload, measure_model
 from programs import Programs
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS, Row, Workload
 
 LIMITS = ("size", "scaling")
+ROWS: list[Workload | ModelWorkload] = [*WORKLOADS, *MODEL_WORKLOADS]
 
 
-def picks(word: str, workload: Workload) -> bool:
+def picks(word: str, workload: Row) -> bool:
     return int(word) == workload.row if word.isdecimal() else word.lower() in workload.name.lower()
 
 
-def compare(chosen: list[Workload], programs: Programs, options: argparse.Namespace) -> bool:
-    all_met = True
-    costs = []
-    print(report.SPEED_HEAD)
-    for workload in chosen:
-        # The later rows have many contenders, and a second for each would make a run too long.
-        seconds = options.seconds or (1 if workload.row <= 6 else 0.3)
-        figures = measure(workload, programs, options.rounds, seconds)
-        line, met = report.speed_line(workload, figures[TIME])
+class Results:
+    """Prints the tables as their lines come."""
+
+    def __init__(self) -> None:
+        self.tables: dict[str, list[str]] = {}
+        self.speed_ups: dict[str, float] = {}
+        self.all_met = True
+
+    def add(self, head: str, line: str, met: bool = True) -> None:
+        if head not in self.tables:
+            print(head)
         print(line, flush=True)
-        all_met &= met
+        self.tables.setdefault(head, [head]).append(line)
+        self.all_met &= met
+
+
+def compare(
+    chosen: list[Workload | ModelWorkload], programs: Programs, options: argparse.Namespace
+) -> Results:
+    results, costs = Results(), []
+    for workload in chosen:
+        # The middle rows have many contenders, and a second for each would make a run too long.
+        seconds = options.seconds or (0.3 if 7 <= workload.row <= 12 else 1)
+        if isinstance(workload, ModelWorkload):
+            figures = measure_model(workload, programs, options.rounds, seconds)
+        else:
+            figures = measure(workload, programs, options.rounds, seconds)
+        times = figures[TIME]
+        results.add(report.SPEED_HEAD, *report.speed_line(workload, times))
+        results.speed_ups[workload.name] = times[report.best_peers(times)[0]] / times[OURS]
         costs += report.cost_lines(workload, figures)
-    if costs:
-        print(report.COSTS_HEAD, *costs, sep="\n", flush=True)
-    return all_met
+    for line in costs:
+        results.add(report.COSTS_HEAD, line)
+    return results
 
 
 def main() -> None:
@@ -53,16 +75,21 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
-        "--seconds", type=float, help="for each contender and round: 1 up to row 6, and then 0.3"
+        "--seconds", type=float, help="for each contender and round: 0.3 in rows 7 to 12, else 1"
+    )
+    parser.add_argument(
+        "--publish", action="store_true", help="rewrite the tables and the chart in docs/"
     )
     options = parser.parse_args()
+    if options.publish and options.only:
+        parser.error("--publish needs every row, so it does not go with --only")
     words = options.only or ["", *LIMITS]
     for word in words:
-        if word not in LIMITS and not any(picks(word, workload) for workload in WORKLOADS):
+        if word not in LIMITS and not any(picks(word, workload) for workload in ROWS):
             parser.error(f"nothing to time for {word!r}")
     if options.rounds < 1 or (options.seconds is not None and options.seconds <= 0):
         parser.error("--rounds and --seconds must be positive")
-    chosen = [workload for workload in WORKLOADS if any(picks(word, workload) for word in words)]
+    chosen = [workload for workload in ROWS if any(picks(word, workload) for word in words)]
 
     # A stopped peer would outlive us unless we end in good order.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
@@ -70,13 +97,16 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         closing(Programs(options.programs, options.toolchain, Path(folder))) as programs,
     ):
-        all_met = not chosen or compare(chosen, programs, options)
+        results = compare(chosen, programs, options)
         lines = list(limits.size(programs)) if "size" in words else []
         if "scaling" in words:
             lines += limits.scaling(programs, options.rounds)
-    if lines:
-        print(report.LIMITS_HEAD, *(line for line, _ in lines), sep="\n")
-    sys.exit(0 if all_met and all(met for _, met in lines) else 1)
+    for line in lines:
+        results.add(report.LIMITS_HEAD, *line)
+    if options.publish:
+        publish.replace_tables(["\n".join(table) for table in results.tables.values()])
+        publish.draw(results.speed_ups)
+    sys.exit(0 if results.all_met else 1)
 
 
 if __name__ == "__main__":

@@ -6,5 +6,6 @@ dependencies:
   - python=3.12
   - pip
   - pytorch=2.13=cpu_mkl*
+  - torchvision=0.28=cpu*
   # Only for its headers: time_onnx links the newer library of PyPI's wheel, which has none.
   - onnxruntime-cpp=1.24.2=*_cpu

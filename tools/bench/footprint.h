@@ -28,12 +28,13 @@ class Footprint {
   template <class Run>
   void Print(Run& run) const {
     run();
-    const double milliseconds = MillisecondsSince(start_);
+    const double milliseconds = Milliseconds();
     for (int i = 0; i < 5; ++i) run();
     const double bytes = Growth();
     std::cout << milliseconds << ' ' << bytes << '\n';
   }
 
+  double Milliseconds() const { return MillisecondsSince(start_); }
   double Growth() const { return PeakBytes() - peak_before_; }
 
  private:

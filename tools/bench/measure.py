@@ -1,8 +1,8 @@
 """Takes every contender's figures for one workload, and holds the peers to stillgraph's answers."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from answers import agree
@@ -10,7 +10,7 @@ from graph_text import Array, GraphText
 from onnx_models import models
 from peers import peers_of
 from programs import Programs, numbers_from
-from workloads import Workload
+from workloads import Row, Workload
 
 OURS = "stillgraph"
 # The bare loops that say how fast a workload could be.
@@ -25,6 +25,18 @@ PRINTED = {"median": [TIME], "p99": [P99], "footprint": [FIRST_ANSWER, PEAK_MEMO
 
 # Milliseconds or bytes, by quantity and contender.
 Figures = dict[str, dict[str, float]]
+
+
+def record(figures: Figures, contender: str, numbers: list[float], mode: str = "median") -> None:
+    for quantity, number in zip(PRINTED[mode], numbers, strict=True):
+        best = figures.setdefault(quantity, {})
+        best[contender] = min(number, best.get(contender, number))
+
+
+def check(row: Row, peer: str, ours: Path, outputs: Iterable[Array], tolerance: float) -> None:
+    for (name, expected), actual in zip(np.load(ours).items(), outputs, strict=True):
+        if not agree(expected, actual, tolerance):
+            sys.exit(f"{row.name}: {peer} and stillgraph disagree about {name}")
 
 
 def measure(workload: Workload, programs: Programs, rounds: int, seconds: float) -> Figures:
@@ -46,35 +58,32 @@ def measure(workload: Workload, programs: Programs, rounds: int, seconds: float)
     if onnx_models:
         raw_inputs.write_bytes(b"".join(feed.tobytes() for feed in feeds.values()))
 
-    figures: Figures = defaultdict(dict)
-
-    def record(contender: str, numbers: list[float], mode: str = "median") -> None:
-        for quantity, number in zip(PRINTED[mode], numbers, strict=True):
-            figures[quantity][contender] = min(number, figures[quantity].get(contender, number))
-
-    def check(peer: str, outputs: Iterable[Array]) -> None:
-        for (name, expected), actual in zip(np.load(ours).items(), outputs, strict=True):
-            if not agree(expected, actual, workload.tolerance):
-                sys.exit(f"{workload.name}: {peer} and stillgraph disagree about {name}")
-
+    figures: Figures = {}
     timing = workload.copies, seconds
     modes = ["median", *["p99"] * workload.concurrent, *["footprint"] * workload.footprint]
     for _ in range(rounds):
         for mode in modes:
             record(
-                OURS, numbers_from(built / "time_graph", graph, inputs, ours, mode, *timing), mode
+                figures,
+                OURS,
+                numbers_from(built / "time_graph", graph, inputs, ours, mode, *timing),
+                mode,
             )
             for peer in onnx_models:
                 files = folder / f"{peer}.onnx", raw_inputs, raw_outputs
-                record(peer, numbers_from(programs.time_onnx, *files, mode, seconds), mode)
-                check(peer, [np.fromfile(raw_outputs, np.float32)])
+                record(figures, peer, numbers_from(programs.time_onnx, *files, mode, seconds), mode)
+                check(
+                    workload, peer, ours, [np.fromfile(raw_outputs, np.float32)], workload.tolerance
+                )
         if workload.streams_memory:
             read = sum(array.nbytes for array in feeds.values())
             written = sum(array.nbytes for array in np.load(ours).values())
-            record(MEMORY, numbers_from(built / "time_memory", read, written, *timing))
+            record(figures, MEMORY, numbers_from(built / "time_memory", read, written, *timing))
         if workload.flops:
-            record(PEAK, numbers_from(built / "time_fma", workload.flops, seconds))
+            record(figures, PEAK, numbers_from(built / "time_fma", workload.flops, seconds))
         for peer in peers_of(workload.kind):
-            record(peer, [programs.time_peer(peer, workload.kind, arrays, theirs, *timing)])
-            check(peer, np.load(theirs).values())
+            record(
+                figures, peer, [programs.time_peer(peer, workload.kind, arrays, theirs, *timing)]
+            )
+            check(workload, peer, ours, np.load(theirs).values(), workload.tolerance)
     return figures

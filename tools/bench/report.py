@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cells import duration, line, megabytes, verdict
 from measure import MEMORY, OURS, PEAK, PEAK_MEMORY, TIME, Figures
 from peers import library_of
-from workloads import Workload
+from workloads import Row
 
 # Reaching this share of memory speed meets any requirement.
 ENOUGH_OF_MEMORY_SPEED = 0.9
@@ -35,7 +35,7 @@ def comparison(figures: dict[str, float], show: Callable[[float], str]) -> list[
     return [show(figures[OURS]), theirs, f"{figures[peers[0]] / figures[OURS]:.2f}x"]
 
 
-def speed_line(workload: Workload, times: dict[str, float]) -> tuple[str, bool]:
+def speed_line(workload: Row, times: dict[str, float]) -> tuple[str, bool]:
     """The workload's line, and whether it meets its requirement."""
 
     def rate(milliseconds: float) -> str:
@@ -45,22 +45,31 @@ def speed_line(workload: Workload, times: dict[str, float]) -> tuple[str, bool]:
         return duration(milliseconds) + (f" ({rate(milliseconds)})" if workload.flops else "")
 
     required, goal = workload.required, workload.goal
-    met = required is not None and times[best_peers(times)[0]] / times[OURS] >= required
+    peers = best_peers(times)
+    rival = next(peer for peer in peers if workload.rival in ("", library_of(peer)))
+    met = required is not None and times[rival] / times[OURS] >= required
     limit = ""
     if MEMORY in times:
         met |= times[MEMORY] / times[OURS] >= ENOUGH_OF_MEMORY_SPEED
         limit = f"{times[MEMORY] / times[OURS]:.0%} of {MEMORY}"
     if PEAK in times:
         limit = f"{times[PEAK] / times[OURS]:.0%} of {rate(times[PEAK])}"
+    ours, theirs, speed_up = comparison(times, show)
+    if rival != peers[0]:
+        speed_up += f"; {times[rival] / times[OURS]:.2f}x {workload.rival}"
+    if required is None and MEMORY not in times:
+        return line(workload.row, workload.name, ours, theirs, speed_up, *[""] * 4), True
     targets = [
-        f"{required:g}x" if required else f"{ENOUGH_OF_MEMORY_SPEED:.0%} of {MEMORY}",
+        f"{required:g}x {workload.rival}".strip()
+        if required
+        else f"{ENOUGH_OF_MEMORY_SPEED:.0%} of {MEMORY}",
         goal if isinstance(goal, str) else f"{goal:g}x",
     ]
-    cells = [*comparison(times, show), limit, *targets, verdict(met)]
+    cells = [ours, theirs, speed_up, limit, *targets, verdict(met)]
     return line(workload.row, workload.name, *cells), met
 
 
-def cost_lines(workload: Workload, figures: Figures) -> list[str]:
+def cost_lines(workload: Row, figures: Figures) -> list[str]:
     lines = []
     for quantity, values in figures.items():
         if quantity != TIME:

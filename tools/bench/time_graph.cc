@@ -1,5 +1,5 @@
-// Measures bound runs of a graph, and saves its outputs. Successive runs go round COPIES copies of
-// the feeds; with enough of them, each run finds its feeds cold.
+// Measures bound runs of a graph or model, and saves its outputs. Successive runs go round COPIES
+// copies of the feeds; with enough of them, each run finds its feeds cold.
 //
 //   time_graph GRAPH FEEDS.npz OUTPUTS.npz MODE COPIES SECONDS
 //
@@ -14,6 +14,7 @@
 #include "absl/strings/numbers.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/io/tensor_file.h"
+#include "stillgraph/ops/onnx/onnx.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/bench/footprint.h"
 #include "stillgraph/tools/bench/timing.h"
@@ -61,7 +62,9 @@ absl::Status Main(int argc, char** argv) {
   }
 
   const Footprint footprint;
-  SG_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(argv[1]));
+  SG_ASSIGN_OR_RETURN(const Graph graph, std::string_view(argv[1]).ends_with(".onnx")
+                                             ? LoadOnnx(argv[1])
+                                             : LoadGraph(argv[1]));
   SG_ASSIGN_OR_RETURN(const Executable executable,
                       Compile(graph, Device::Cpu({.threads = kThreads})));
   Caller caller(executable, copies);

@@ -1,7 +1,7 @@
 """What is timed: each workload's graph, its seeded feeds and constants, and what it must reach."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import graphs
 import numpy as np
@@ -16,19 +16,25 @@ IMAGE = (2048, 2448, 3)
 
 
 @dataclass(frozen=True)
-class Workload:
+class Row:
     row: int
     name: str
+    _: KW_ONLY
+    required: float | None = None  # A speed-up. With None, only memory speed counts, if that.
+    goal: float | str = ""  # A speed-up, or words.
+    rival: str = ""  # The library that the requirement is about, if not the fastest.
+    flops: int = 0
+
+
+@dataclass(frozen=True)
+class Workload(Row):
     kind: str  # Which of the peers' functions does the same job.
     graph: Graph
     make_feeds: MakeArrays
-    required: float | None  # A speed-up, or None if only memory speed counts.
-    goal: float | str  # A speed-up, or words.
     make_constants: MakeArrays = lambda rng: {}
     batched: bool = False  # Whether the graph leaves the first size of its feeds open.
     tolerance: float = 0  # For a float result, as a share of its largest magnitude.
     streams_memory: bool = False
-    flops: int = 0
     copies: int = 1
     footprint: bool = False  # Whether to measure peak memory and the time to a first answer.
     concurrent: bool = False  # Whether to measure p99 under two callers.
@@ -43,7 +49,9 @@ def search(row: int, label: str, edges: int, required: float, goal: float) -> Wo
         return {"table": np.sort(normal(rng, edges)), "values": normal(rng, 2**20)}
 
     name = f"SearchSorted, 2^20 f32 in {label} edges"
-    return Workload(row, name, "search", one_op("SearchSorted", "indices"), feeds, required, goal)
+    return Workload(
+        row, name, "search", one_op("SearchSorted", "indices"), feeds, required=required, goal=goal
+    )
 
 
 def warm_and_cold(workload: Workload) -> list[Workload]:
@@ -99,9 +107,9 @@ def ranking(batch: int, required: float, goal: float) -> Workload:
         "ranking",
         graphs.ranking,
         lambda rng: {"x": dirty(rng, batch, 64)},
-        required,
-        goal,
-        ranking_constants,
+        required=required,
+        goal=goal,
+        make_constants=ranking_constants,
         batched=True,
         tolerance=1e-5,
         footprint=True,
@@ -116,9 +124,9 @@ def matmul(m: int, k: int, n: int) -> Workload:
         "matmul",
         graphs.matmul,
         lambda rng: {"x": normal(rng, m, k)},
-        1,
-        "95% of peak",
-        lambda rng: {"weights": normal(rng, k, n)},
+        required=1,
+        goal="95% of peak",
+        make_constants=lambda rng: {"weights": normal(rng, k, n)},
         tolerance=1e-5,
         flops=2 * m * k * n,
     )
@@ -136,8 +144,8 @@ WORKLOADS = [
             "channel_sum",
             one_op("ChannelSum", "sums"),
             lambda rng: {"image": rng.integers(0, 256, IMAGE, np.uint8)},
-            1.2,
-            2,
+            required=1.2,
+            goal=2,
             streams_memory=True,
         )
     ),
@@ -148,8 +156,8 @@ WORKLOADS = [
             "min_max_loc",
             one_op("MinMaxLoc", "min", "max", "min_loc", "max_loc"),
             lambda rng: {"image": normal(rng, 2048, 2448)},
-            1.2,
-            2,
+            required=1.2,
+            goal=2,
             streams_memory=True,
         )
     ),
@@ -159,8 +167,7 @@ WORKLOADS = [
         "is_inf",
         one_op("IsInf", "result"),
         some_infinite,
-        None,
-        "memory speed",
+        goal="memory speed",
         streams_memory=True,
     ),
     Workload(
@@ -169,8 +176,7 @@ WORKLOADS = [
         "divide",
         one_op("Divide", "result"),
         dividend_and_13,
-        None,
-        "memory speed",
+        goal="memory speed",
         streams_memory=True,
     ),
     Workload(
@@ -179,8 +185,8 @@ WORKLOADS = [
         "sparse_reshape",
         one_op("SparseReshape", "new_indices", "resolved_shape"),
         sparse_entries,
-        4,
-        "memory speed",
+        required=4,
+        goal="memory speed",
         streams_memory=True,
     ),
     Workload(
@@ -189,8 +195,8 @@ WORKLOADS = [
         "clean_and_scale",
         graphs.clean_and_scale,
         lambda rng: {"x": dirty(rng, 2**24)},
-        4,
-        9,
+        required=4,
+        goal=9,
         tolerance=1e-6,
         streams_memory=True,
         footprint=True,
@@ -201,8 +207,8 @@ WORKLOADS = [
         "inspection",
         graphs.inspection,
         image_and_noisy_copy,
-        6,
-        20,
+        required=6,
+        goal=20,
         tolerance=1e-9,
         streams_memory=True,
     ),
@@ -212,8 +218,8 @@ WORKLOADS = [
         "add",
         one_op("Add", "sum"),
         lambda rng: {"x": normal(rng, 16), "y": normal(rng, 16)},
-        10,
-        30,
+        required=10,
+        goal=30,
     ),
     Workload(
         10,
@@ -221,8 +227,8 @@ WORKLOADS = [
         "chain",
         graphs.chain,
         lambda rng: {"x": normal(rng, 16)},
-        25,
-        100,
+        required=25,
+        goal=100,
     ),
     ranking(1, 3, 10),
     ranking(100, 2, 5),
