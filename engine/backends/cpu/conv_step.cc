@@ -152,6 +152,7 @@ void ConvStep::RunBlock(int64_t index, const RunState& state, int worker) const 
     if (k > 0 && state.interruption.Poll()) return;
     block.depth = std::min(blocks_.depth(), depth - k);
     block.continues = k > 0;
+    block.goes_on = packed_ != nullptr && k + block.depth < depth;
     if (k + block.depth == depth) block.read_next = finisher_.DenseOperand(state, whole);
     block.panel_stride = (packed_ ? depth : block.depth) * width;
     block.panels =

@@ -135,6 +135,7 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
     block.left = left_.At(state, left + k);
     block.depth = std::min(block_depth_, depth_ - k);
     block.continues = k > 0;
+    block.goes_on = weights_ != nullptr && k + block.depth < depth_;
     if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
       block.read_next = finisher_.DenseOperand(state, whole);
     block.panel_stride = (weights_ ? depth_ : block.depth) * kernels_.panel_columns;

@@ -1,4 +1,5 @@
 load("//tests:defs.bzl", "device_test")
+load("//tests:pytest.bzl", "sg_pytest")
 load("//tools/build:defs.bzl", "sg_library", "sg_test")
 
 sg_test(
@@ -26,4 +27,9 @@ sg_library(
     ],
     visibility = [":__subpackages__"],
     deps = ["//tests/support"],
+)
+
+sg_pytest(
+    name = "inlining_test",
+    data = ["//engine/backends/cpu:kernels"],
 )

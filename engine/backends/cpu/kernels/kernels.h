@@ -70,6 +70,7 @@ struct Link {
     kSigmoid,
     kTanh,
     kErf,
+    kGelu,
     // These leave a mask in v, for the kSelect that follows.
     kIsNan,
     kIsInf,
@@ -202,7 +203,8 @@ struct MatMulBlock {
   void* result;
   int64_t result_stride;
   int64_t rows, depth, columns;
-  bool continues;  // The result holds the sums over an earlier part of the depth.
+  bool continues;        // The result holds the sums over an earlier part of the depth.
+  bool goes_on = false;  // The next block is the next part of the depth of these very panels.
   // Something laid out like the result, to be brought into the cache meanwhile; or null.
   const void* read_next = nullptr;
 };

@@ -30,6 +30,9 @@ template <class W>
 constexpr int64_t kPanelColumns = kPanelVectors * kLanes<W>;
 
 template <class W>
+constexpr int64_t kPanelRowBytes = kPanelColumns<W> * sizeof(W);
+
+template <class W>
 HWY_INLINE auto LoadWeights(const W* from) {
   const hn::ScalableTag<Wide<W>> d;
   if constexpr (!Half<W>) {
@@ -47,12 +50,13 @@ HWY_INLINE auto LoadWeights(const W* from) {
 // For a matrix whose columns are dense, four rows and columns at a time. Gives how many rows it
 // did.
 template <class T>
-int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, T* HWY_RESTRICT to) {
+int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, int64_t width,
+                       T* HWY_RESTRICT to) {
   const hn::FixedTag<T, 4> d;
   constexpr int64_t kWidth = kPanelColumns<T>;
   int64_t k = 0;
   for (; k + 4 <= depth; k += 4) {
-    for (int64_t j = 0; j < kWidth; j += 4) {
+    for (int64_t j = 0; j < width; j += 4) {
       const auto column = [&](int i)
                               HWY_ATTR { return hn::LoadU(d, from + (j + i) * column_stride + k); };
       const auto a = column(0), b = column(1), c = column(2), e = column(3);
@@ -76,23 +80,26 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
     const T* HWY_RESTRICT from = static_cast<const T*>(matrix) + first * column_stride;
     T* HWY_RESTRICT panel = static_cast<T*>(panels) + first / kWidth * panel_stride;
     const int64_t width = std::min(kWidth, columns - first);
+    if (width < kWidth) std::fill_n(panel, depth * kWidth, T());
     int64_t k = 0;
     if constexpr (sizeof(T) == 4) {
-      if (width == kWidth && row_stride == 1) k = PackTransposed(from, column_stride, depth, panel);
+      if (width % 4 == 0 && row_stride == 1)
+        k = PackTransposed(from, column_stride, depth, width, panel);
     }
     for (T* to = panel + k * kWidth; k < depth; ++k, to += kWidth) {
-      if (width == kWidth && column_stride == 1) {
+      if (column_stride != 1) {
+        for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
+      } else if (width == kWidth) {  // A fixed length needs no call.
         std::memcpy(to, from + k * row_stride, kWidth * sizeof(T));
-        continue;
+      } else {
+        std::memcpy(to, from + k * row_stride, width * sizeof(T));
       }
-      std::fill_n(to, kWidth, T());
-      for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
     }
   }
 }
 
 // The tile of kRows by kVectors vectors at (row, column); its last columns may lie beyond the
-// block's. Meanwhile it asks for a cache line at `ahead` for every four steps.
+// block's. Meanwhile it asks for a row of the panel at `ahead` for every four steps.
 template <class W, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t column,
                                uintptr_t ahead) {
@@ -104,7 +111,8 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
   const W* right = static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   T* const result = static_cast<T*>(block.result) + row * result_stride + column;
   const int64_t width = block.columns - column;
-  const auto each_sum = [&](const auto& visit) HWY_ATTR {
+  // If either of these were a call, the sums would be in memory and not in registers.
+  const auto each_sum = [&](const auto& visit) HWY_ATTR __attribute__((always_inline)) {
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kVectors; ++i) visit(i / kVectors, i % kVectors);
   };
@@ -127,7 +135,7 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
                  : whole          ? hn::LoadU(d, at)
                                   : hn::LoadN(d, at, lanes_of(v));
   });
-  const auto step = [&]() HWY_ATTR {
+  const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
     each_sum([&](int r, int v) HWY_ATTR {
       const auto weights =
           LoadWeights(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
@@ -137,8 +145,9 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
     right += kPanelColumns<W>;
   };
   int64_t steps_left = block.depth;
-  for (; steps_left >= 4; steps_left -= 4, ahead += 64) {
-    hwy::Prefetch(reinterpret_cast<const char*>(ahead));  // NOLINT(performance-no-int-to-ptr)
+  for (; steps_left >= 4; steps_left -= 4, ahead += kPanelRowBytes<W>) {
+    for (int64_t i = 0; i < kPanelRowBytes<W>; i += 64)
+      hwy::Prefetch(reinterpret_cast<const char*>(ahead + i));  // NOLINT(performance-no-int-to-ptr)
 #pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) step();
   }
@@ -158,12 +167,14 @@ template <class W, int kVectors>
 HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   const int64_t panel_bytes = block.panel_stride * sizeof(W);
   // The first four strips fetch the next panel between them.
-  uintptr_t ahead =
-      reinterpret_cast<uintptr_t>(block.panels) + (column / kPanelColumns<W> + 1) * panel_bytes;
+  const bool goes_deeper = block.goes_on && column + kPanelColumns<W> >= block.columns;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(block.panels) +
+                    (goes_deeper ? block.depth * kPanelRowBytes<W>
+                                 : (column / kPanelColumns<W> + 1) * panel_bytes);
   int64_t row = 0;
   const auto strip = [&]<int kRows>() HWY_ATTR {
     MultiplyTile<W, kRows, kVectors>(block, row, column, ahead);
-    if (row < 3 * kMatMulRows) ahead += block.depth * 16;
+    if (row < 3 * kMatMulRows) ahead += block.depth / 4 * kPanelRowBytes<W>;
     row += kRows;
   };
   // Seven or eight rows go better as two strips that each fill the pipelines.
@@ -202,6 +213,7 @@ void Multiply(const MatMulBlock& block) {
   for (; column < block.columns; column += kPanelColumns<W>) {
     if constexpr (kTuned<W>) {
       if (block.columns - column <= kLanes<W>) return MultiplyPanel<W, 1>(block, column);
+      if (block.columns - column <= 2 * kLanes<W>) return MultiplyPanel<W, 2>(block, column);
     }
     MultiplyPanel<W, kPanelVectors>(block, column);
   }
