@@ -1,6 +1,8 @@
 #include "stillgraph/engine/compiler/composites.h"
 
 #include <algorithm>
+#include <array>
+#include <numbers>
 #include <optional>
 
 #include "stillgraph/engine/core/element.h"
@@ -27,6 +29,14 @@ class Term {
   Term Of(MapFn fn, int operand = 0) const {
     const auto* map = As<prim::Map>();
     return At(map && map->fn == fn ? value().inputs[operand] : -1);
+  }
+
+  // The other operand of a sum or product, if one is this number.
+  Term Beside(MapFn fn, float number) const {
+    for (const int operand : {0, 1}) {
+      if (Of(fn, operand).Number() == number) return Of(fn, 1 - operand);
+    }
+    return At(-1);
   }
 
   // What has a number for each row, beneath the views that spread it along the row.
@@ -127,6 +137,25 @@ std::optional<Found> FindStandardise(const Term& root, bool stepwise) {
   return Found{prim::Standardise{*epsilon, stepwise}, x};
 }
 
+// x, a half and 1 + erf(x / sqrt(2)), multiplied in any order.
+std::optional<Found> FindGelu(const Term& root) {
+  constexpr float kRoot = std::numbers::sqrt2_v<float>;
+  for (const int side : {0, 1}) {
+    const Term pair = root.Of(kMultiply, side);
+    const std::array factors = {pair.Of(kMultiply, 0), pair.Of(kMultiply, 1),
+                                root.Of(kMultiply, 1 - side)};
+    if (std::ranges::count(factors, 0.5, &Term::Number) == 0) continue;
+    for (const Term& factor : factors) {
+      const Term scaled = factor.Beside(kAdd, 1).Of(kErf);
+      const Term x = scaled.Of(kDivide, 1).Number() == kRoot ? scaled.Of(kDivide)
+                                                             : scaled.Beside(kMultiply, kRoot / 2);
+      if (x.Number() != 0.5 && std::ranges::any_of(factors, [&](const Term& f) { return f.Is(x); }))
+        return Found{prim::Map{kGelu}, x};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void KeepWeightsNarrow(Program& program) {
@@ -165,6 +194,7 @@ void RecogniseComposites(Program& program) {
     if (primitive.type.dtype != DType::kF32 || primitive.type.shape.empty()) continue;
     const Term root(program, id);
     std::optional<Found> found = FindSoftmax(root);
+    if (!found) found = FindGelu(root);
     for (const bool stepwise : {false, true}) {
       if (!found) found = FindStandardise(root, stepwise);
     }

@@ -5,8 +5,8 @@
 
 namespace stillgraph::internal {
 
-// Softmax and LayerNorm, whether one op made them or many. Constants must have been folded. A
-// composite rounds just where its parts would have, and a part that something else reads stays.
+// Softmax, LayerNorm and Gelu, whether one op made them or many. Constants must have been folded.
+// The first two round just where their parts would have. A part that something else reads stays.
 void RecogniseComposites(Program& program);
 
 // Before folding, which would widen them for good: lets each MatMul read its 16-bit weights as they

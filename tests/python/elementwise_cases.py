@@ -122,7 +122,7 @@ def gelu(draw, op):
     inner = np.sqrt(8 / np.longdouble(np.pi)) * (x + np.longdouble("0.044715") * x**3)
     share = 1 / (1 + np.exp(-inner)) if tanh else scipy.special.ndtr(x.astype("f8"))
     exact = np.where(x == -np.inf, 0, x * share)
-    return Near(exact, real(draw.dtype), ulps=2, error=1e-12 * abs(exact) + 1e-300)
+    return Near(exact, real(draw.dtype), ulps=2 if tanh else 4, error=1e-12 * abs(exact) + 1e-300)
 
 
 @case("equal not_equal less less_equal greater greater_equal")

@@ -29,6 +29,7 @@ constexpr Translation kTranslations[] = {
     {MapFn::kSigmoid, Link::kSigmoid},
     {MapFn::kTanh, Link::kTanh},
     {MapFn::kErf, Link::kErf},
+    {MapFn::kGelu, Link::kGelu},
     {MapFn::kIsNan, Link::kIsNan},
     {MapFn::kIsInf, Link::kIsInf},
     {MapFn::kIsFinite, Link::kIsFinite},

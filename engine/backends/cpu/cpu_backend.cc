@@ -27,7 +27,7 @@ class CpuBackend : public Backend {
     return CpuModule::Compile(program, *this, *pool_, blame);
   }
 
-  bool runs_composites() const override { return true; }
+  Composites composites() const override { return Composites::kAll; }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return internal::Allocate(bytes, memory_);

@@ -119,6 +119,23 @@ TEST(Plan, LayerNormIsFoundHoweverItIsWritten) {
   EXPECT_EQ(OutlineOf(b), "[standardise+2 standardise]");
 }
 
+TEST(Plan, GeluIsFoundInAnyOrderOfItsFactors) {
+  const auto outline = [](const auto& activate) {
+    Builder b;
+    const Value x = b.Placeholder("x", kF32, {"n", 64});
+    b.Fetch("y", activate(MatMul(x, b.Placeholder("weights", kF32, {64, 64}))));
+    return OutlineOf(b);
+  };
+  constexpr double kRoot = 1.4142135623730951;
+  EXPECT_EQ(outline([](const Value& x) { return x * (Erf(x / kRoot) + 1) * 0.5; }), "matmul+1");
+  EXPECT_EQ(outline([](const Value& x) { return 0.5 * x * (1 + Erf(1 / kRoot * x)); }), "matmul+1");
+  EXPECT_EQ(outline([](const Value& x) { return x * (0.5 * (1 + Erf(x / kRoot))); }), "matmul+1");
+  EXPECT_EQ(outline([](const Value& x) { return x * (Erf(x / 1.41) + 1) * 0.5; }), "matmul+5");
+  EXPECT_EQ(outline([](const Value& x) { return x * (Erf(x / kRoot) + 2) * 0.5; }), "matmul+5");
+  EXPECT_EQ(outline([](const Value& x) { return x * (Erf(x / kRoot) + 1) * 0.3; }), "matmul+5");
+  EXPECT_EQ(outline([](const Value& x) { return -x * (Erf(x / kRoot) + 1) * 0.5; }), "matmul+6");
+}
+
 TEST(Plan, AttentionIsOneLoopAndItsHeadsAreNotCopied) {
   Builder b;
   Random random(1);

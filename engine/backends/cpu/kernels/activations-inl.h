@@ -72,6 +72,20 @@ HWY_INLINE V AtMost(V x, hn::TFromV<V> ceiling) {
 #endif
 }
 
+// ln 2 in two parts, the first so short that its product with a whole number is exact.
+inline constexpr float kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
+
+// e^r - 1, for |r| < 0.347. In powers of its square, which makes the chain shorter.
+template <class V>
+HWY_INLINE V SmallExpm1(V r) {
+  const hn::DFromV<V> d;
+  const V square = hn::Mul(r, r);
+  const V low = hn::MulAdd(r, hn::Set(d, 0.166665211F), hn::Set(d, 0.49999994F));
+  const V middle = hn::MulAdd(r, hn::Set(d, 0.0083687352F), hn::Set(d, 0.041668389F));
+  const V high = hn::MulAdd(square, hn::Set(d, 0.00138145592F), middle);
+  return hn::MulAdd(hn::MulAdd(high, square, low), square, r);
+}
+
 // e^x is 1 more than the result, times 2^n. The low bits of `biased` hold n + kBias.
 template <int kBias, class V, size_t kCount>
 HWY_INLINE auto ReducedExp(const Vectors<V, kCount>& xs, Vectors<V, kCount>& biased) {
@@ -79,20 +93,11 @@ HWY_INLINE auto ReducedExp(const Vectors<V, kCount>& xs, Vectors<V, kCount>& bia
   const V rounder = hn::Set(d, 0x1.8p23F + kBias);
   biased = Zip([&](V x) HWY_ATTR { return hn::MulAdd(x, hn::Set(d, 1.44269504F), rounder); }, xs);
   const auto ns = Zip([&](V sum) HWY_ATTR { return hn::Sub(sum, rounder); }, biased);
-  // ln 2 in two parts, the first so short that its product is exact.
   auto rs = xs;
-  for (const float part : {-0.693359375F, 2.12194440e-4F}) {
+  for (const float part : {-kLn2High, -kLn2Low}) {
     rs = Zip([&](V r, V n) HWY_ATTR { return hn::MulAdd(n, hn::Set(d, part), r); }, rs, ns);
   }
-  // |r| < 0.347. In powers of its square, which makes the chain shorter.
-  const auto series = [&](V r) HWY_ATTR {
-    const V square = hn::Mul(r, r);
-    const V low = hn::MulAdd(r, hn::Set(d, 0.166665211F), hn::Set(d, 0.49999994F));
-    const V middle = hn::MulAdd(r, hn::Set(d, 0.0083687352F), hn::Set(d, 0.041668389F));
-    const V high = hn::MulAdd(square, hn::Set(d, 0.00138145592F), middle);
-    return hn::MulAdd(hn::MulAdd(high, square, low), square, r);
-  };
-  return Zip(series, rs);
+  return Zip([](V r) HWY_ATTR { return SmallExpm1(r); }, rs);
 }
 
 // The number whose exponent field is the low bits of `bits`.
@@ -182,6 +187,45 @@ HWY_INLINE auto ErfLanes(const Vectors<V, kCount>& xs) {
         hn::IfThenElse(hn::Lt(a, one), hn::MulAdd(a, series, a), hn::Sub(one, rest)), x);
   };
   return Zip(choose, xs, near, rests);
+}
+
+// Beyond this, either Gelu is 0 or x in f32.
+inline constexpr float kGeluReach = 15;
+
+// Relu(x), less a times the normal distribution's tail beyond a = |x|. That tail is e^(-a^2/2) over
+// nearly a line, and only the distance from the line is fitted, so the fit's rounding counts
+// little.
+template <class V, size_t kCount>
+HWY_INLINE auto GeluLanes(const Vectors<V, kCount>& xs) {
+  const hn::DFromV<V> d;
+  const auto as = Zip([](V x) HWY_ATTR { return AtMost(hn::Abs(x), kGeluReach); }, xs);
+  // Good to 3e-8 of the divisor.
+  const auto divisors = Zip(
+      [&](V a, V above, V below) HWY_ATTR {
+        const V distance = hn::NegMulAdd(a, hn::Div(above, below), hn::Set(d, 2));
+        return hn::MulAdd(a, hn::Set(d, 2.50662827F), distance);
+      },
+      as, Polynomial(as, 1.99974768F, 16.301206F, 57.9255902F, 94.4227178F),
+      Polynomial(as, 1.0F, 9.39817178F, 40.8524913F, 94.6894202F, 103.663525F));
+
+  // Scaled by 2^64, so that a subnormal result rounds only once.
+  const V rounder = hn::Set(d, 0x1.8p23F + 127 + 64);
+  const auto biased = Zip(
+      [&](V a) HWY_ATTR { return hn::MulAdd(hn::Mul(a, a), hn::Set(d, -0.72134752F), rounder); },
+      as);
+  // The square is reduced before it is rounded, since the exponential would magnify that.
+  const auto reduce = [&](V a, V sum) HWY_ATTR {
+    const V n = hn::Sub(sum, rounder), half = hn::Mul(a, hn::Set(d, -0.5F));
+    return hn::MulAdd(n, hn::Set(d, -kLn2Low),
+                      hn::MulAdd(half, a, hn::Mul(n, hn::Set(d, -kLn2High))));
+  };
+  const auto tails = Zip([](V r, V a, V divisor)
+                             HWY_ATTR { return hn::Div(hn::MulAdd(SmallExpm1(r), a, a), divisor); },
+                         Zip(reduce, as, biased), as, divisors);
+  const auto finish = [&](V x, V tail, V n) HWY_ATTR {
+    return hn::NegMulAdd(hn::Mul(tail, PowerOfTwo(n)), hn::Set(d, 0x1p-64F), AtLeast(x, -0.0F));
+  };
+  return Zip(finish, xs, tails, biased);
 }
 
 }  // namespace stillgraph::internal::HWY_NAMESPACE

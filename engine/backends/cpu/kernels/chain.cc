@@ -58,6 +58,7 @@ class Machine {
       case Link::kSigmoid:      return InGroups(SigmoidLanes<V, kGroup>);
       case Link::kTanh:         return InGroups(TanhLanes<V, kGroup>);
       case Link::kErf:          return InGroups(ErfLanes<V, kGroup>);
+      case Link::kGelu:         return InGroups(GeluLanes<V, kGroup>);
       case Link::kIsNan:        return Each([&](V v, int) HWY_ATTR { return mask(hn::IsNaN(v)); });
       case Link::kIsInf:        return Each([&](V v, int) HWY_ATTR { return mask(hn::Eq(hn::Abs(v), hn::Inf(d))); });
       case Link::kIsFinite:     return Each([&](V v, int) HWY_ATTR { return mask(hn::Lt(hn::Abs(v), hn::Inf(d))); });
@@ -163,10 +164,17 @@ HWY_INLINE ChainCall CopyOf(const volatile ChainCall& call) {
 }
 
 // Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in.
-HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) { return RunBlocks<8>(CopyOf(call), 0); }
+// A row of a product's narrowest block has only 64 elements, which may be fewer vectors.
+constexpr size_t kLeastLongBlock = std::min<size_t>(8 * kLanes, 64);
+
+HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) {
+  const size_t done = RunBlocks<8>(CopyOf(call), 0);
+  if constexpr (kLeastLongBlock == 8 * kLanes) return done;
+  return RunBlocks<kLeastLongBlock / kLanes>(CopyOf(call), done);
+}
 
 void Chain(const ChainCall& call) {
-  const size_t done = call.count >= 8 * kLanes ? RunLongBlocks(call) : 0;
+  const size_t done = call.count >= kLeastLongBlock ? RunLongBlocks(call) : 0;
   RunBlocks<kMaxVectorBytes / sizeof(V)>(CopyOf(call), done);
 }
 

@@ -55,30 +55,6 @@ HWY_INLINE auto RoughExp(const Vectors<V, kCount>& xs) {
              biased);
 }
 
-// Beyond this, Gelu in f32 is 0 or x.
-constexpr double kGeluReach = 15;
-
-template <class V, size_t kCount>
-HWY_INLINE auto GeluLanes(const Vectors<V, kCount>& xs) {
-  const hn::DFromV<V> d;
-  const auto as =
-      Zip([&](V x) HWY_ATTR { return hn::Min(hn::Abs(x), hn::Set(d, kGeluReach)); }, xs);
-  const auto ts =
-      Zip([&](V a) HWY_ATTR { return hn::Div(hn::Set(d, 4), hn::Add(a, hn::Set(d, 4))); }, as);
-  const auto bells =
-      RoughExp(Zip([&](V a) HWY_ATTR { return hn::Mul(hn::Mul(a, a), hn::Set(d, -0.5)); }, as));
-  // The normal distribution's tail beyond a, over e^(-a^2/2), to 1e-8.
-  const auto ratios = Polynomial(
-      ts, 0.01717714723947, -0.06611898518966, 0.05969255077896, 0.01738555049315, 0.02221235310928,
-      0.08136789390101, 0.0739025293373, 0.09508963360115, 0.09954634106925, 0.09974499019849, 0.0);
-  const auto finish = [&](V x, V ratio, V bell) HWY_ATTR {
-    const V tail = hn::Mul(ratio, bell);
-    return hn::Mul(AtLeast(x, -kGeluReach),
-                   hn::IfNegativeThenElse(x, tail, hn::Sub(hn::Set(d, 1), tail)));
-  };
-  return Zip(finish, xs, ratios, bells);
-}
-
 template <class V, size_t kCount>
 HWY_INLINE auto GeluTanhLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
@@ -94,9 +70,8 @@ HWY_INLINE auto GeluTanhLanes(const Vectors<V, kCount>& xs) {
   return Zip(finish, xs, RoughExp(Zip(exponent, xs)));
 }
 
-// In doubles, since far below zero Gelu magnifies the rounding of any step a hundred times.
-template <bool kByTanh>
-void Gelu(const MapCall& call) {
+// In doubles, since far below zero it magnifies the rounding of any step a hundred times.
+void GeluTanh(const MapCall& call) {
   const hn::ScalableTag<double> d;
   const hn::Rebind<float, decltype(d)> df;
   constexpr size_t kLanes = hn::MaxLanes(d), kCount = kMaxVectorBytes / sizeof(float) / kLanes;
@@ -105,7 +80,7 @@ void Gelu(const MapCall& call) {
   for (size_t i = 0, count = call.count; i < count; i += kCount * kLanes) {
     Vectors<hn::Vec<decltype(d)>, kCount> xs;
     for (size_t k = 0; k < kCount; ++k) xs[k] = LoadWidened(d, from + i + k * kLanes);
-    xs = kByTanh ? GeluTanhLanes(xs) : GeluLanes(xs);
+    xs = GeluTanhLanes(xs);
     for (size_t k = 0; k < kCount; ++k)
       hn::StoreU(hn::DemoteTo(df, xs[k]), df, to + i + k * kLanes);
   }
@@ -229,9 +204,10 @@ MapKernel KernelFor(DType dtype) {
   if (dtype == DType::kF64) return EachElement<kFn, double>;
   if (dtype != DType::kF32) return nullptr;
 #if HWY_TARGET != HWY_EMU128
-  constexpr bool kInChains = kFn == kExp || kFn == kSigmoid || kFn == kTanh || kFn == kErf;
-  if constexpr (kFn == kGelu || kFn == kGeluTanh) {
-    return Gelu<kFn == kGeluTanh>;
+  constexpr bool kInChains =
+      kFn == kExp || kFn == kSigmoid || kFn == kTanh || kFn == kErf || kFn == kGelu;
+  if constexpr (kFn == kGeluTanh) {
+    return GeluTanh;
   } else if constexpr (kFn != kRemainder && !kInChains) {
     return EachVector<kFn>;
   }
