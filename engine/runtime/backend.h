@@ -89,6 +89,13 @@ class Module {
 
 using Blame = std::function<absl::Status(int node, const absl::Status& error)>;
 
+// Which of those in primitive.h a back end's programs should have.
+enum class Composites : uint8_t {
+  kNone,
+  kFunctions,  // Softmax and Standardise; and Gelu, where a graph spells it out.
+  kAll,        // Also Conv, epilogues, and products by 16-bit weights.
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -99,8 +106,7 @@ class Backend {
   virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                           const Blame& blame) const = 0;
 
-  // Whether its programs should have the composites and epilogues of primitive.h.
-  virtual bool runs_composites() const { return false; }
+  virtual Composites composites() const { return Composites::kNone; }
 
   // For arenas and outputs, on the device. Aligned to a cache line; fails with ResourceExhausted.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;

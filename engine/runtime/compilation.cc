@@ -131,7 +131,8 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
   SG_RETURN_IF_ERROR(PlaceDefaults(*result));
 
   Program program = result->Extract(outputs, effects);
-  if (device.backend().runs_composites()) KeepWeightsNarrow(program);
+  const Composites composites = device.backend().composites();
+  if (composites == Composites::kAll) KeepWeightsNarrow(program);
   SG_RETURN_IF_ERROR(
       FoldConstants(program, [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
         Interruption never;
@@ -139,10 +140,8 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
                             result->RunOnce(part, {}, {}, INT64_MAX, never));
         return std::move(folded.outputs);
       }));
-  if (device.backend().runs_composites()) {
-    RecogniseComposites(program);
-    FuseEpilogues(program);
-  }
+  if (composites != Composites::kNone) RecogniseComposites(program);
+  if (composites == Composites::kAll) FuseEpilogues(program);
   for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
     result->phases.push_back({std::move(phase)});
   }
@@ -265,8 +264,8 @@ Program Compilation::Extract(absl::Span<const PrimitiveId> outputs,
     for (const int index : *list)
       inputs.push_back(graph->values[graph->placeholder_values[index]].primitive);
   }
-  Program program =
-      ExtractProgram(*graph, inputs, outputs, effects, device.backend().runs_composites());
+  Program program = ExtractProgram(*graph, inputs, outputs, effects,
+                                   device.backend().composites() == Composites::kAll);
   for (size_t i = 0; i < fixed.size(); ++i) {
     Primitive& input = program.primitives[program.inputs[placeholders.size() + i]];
     input.kind = prim::Constant{};

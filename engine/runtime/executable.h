@@ -11,6 +11,7 @@
 //   InvalidArgument    a missing or mismatched feed, output or stream; sizes or values that
 //                      an op refuses
 //   FailedPrecondition from Compile, a shape or a branch that only an Executor can decide
+//   Unimplemented      from Compile, something that the device cannot run
 //   ResourceExhausted  no memory, or more than the limit is needed
 //   Cancelled, DeadlineExceeded  as RunOptions asked
 //   Unavailable        a library that the device needs is missing

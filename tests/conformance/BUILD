@@ -67,7 +67,9 @@ device_test(
 
 device_test(
     name = "network_paths_test",
-    # To those, these are the plain primitives that the other tests cover.
-    doubles = [],
+    # To Ascend, these are the plain primitives that the other tests cover.
+    doubles = ["cuda"],
+    quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*"},
+    slow_on = ["cuda"],
     deps = [":harness"],
 )

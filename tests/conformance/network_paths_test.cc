@@ -1,4 +1,4 @@
-// The CPU's ways through convolutions, epilogues, Softmax and LayerNorm, against the reference,
+// The fused ways through convolutions, epilogues, Softmax and LayerNorm, against the reference,
 // which has them all spelled out.
 #include <cmath>
 
@@ -222,6 +222,14 @@ TEST_P(NetworkPaths, WhatOnlyLooksLikeSoftmaxOrLayerNorm) {
                centred / Sqrt(variance + T("f32 [[1], [2], [3], [4], [5], [6]]"))};
   };
   EXPECT_TRUE(Agrees(op, {Normal({6, 6})}, 1e-6, 0b1));
+}
+
+TEST_P(NetworkPaths, GeluThatIsSpelledOut) {
+  const Op op = [](In x) {
+    const Value share = Erf(x[0] / std::sqrt(2.0)) + 1;
+    return Out{x[0] * share * 0.5, 0.5 * x[0] * share, share, x[1] * share * 0.5};
+  };
+  EXPECT_TRUE(Agrees(op, {Normal({3, 333}), Normal({3, 333})}, 0x1p-21));
 }
 
 TEST_P(NetworkPaths, AttentionBetweenItsTransposes) {

@@ -1,5 +1,9 @@
 """Real models against ONNX Runtime, at several sizes from one compilation."""
 
+import os
+import subprocess
+from pathlib import Path
+
 import exports
 import numpy as np
 import onnx
@@ -82,3 +86,26 @@ def test_resnet18(exporter):
 @pytest.mark.parametrize("exporter", exports.EXPORTERS)
 def test_distilgpt2(exporter):
     assert worst_error(exports.distilgpt2(exporter), texts) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["minilm", "resnet18", "distilgpt2"])
+def test_through_the_cuda_double(name, tmp_path):
+    path = exports.minilm() if name == "minilm" else getattr(exports, name)("dynamo")
+    theirs = onnxruntime.InferenceSession(path)
+    names = [each.name for each in theirs.get_inputs()]
+    if name == "resnet18":
+        feeds = {"images": RANDOM.normal(size=(2, 3, 64, 40)).astype("f4")}
+    else:
+        feeds = tokens(names, 2, 5)
+    np.savez(tmp_path / "feeds.npz", **feeds)
+    double = str(Path("bazel-bin/tests/fakes/cuda/libcuda_double.so").resolve())
+    libraries = {f"STILLGRAPH_{each}": double for each in ("CUDA_DRIVER", "NVRTC", "CUBLAS")}
+    files = "--inputs", tmp_path / "feeds.npz", "-o", tmp_path / "ours.npz"
+    subprocess.run(
+        ["bazel-bin/tools/stillgraph", "run", path, "--device", "cuda:0", *files],
+        env=os.environ | libraries | {"STILLGRAPH_KERNEL_CACHE": ""},
+        check=True,
+    )
+    ours = np.load(tmp_path / "ours.npz").values()
+    for actual, expected in zip(ours, theirs.run(None, feeds), strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * abs(expected).max())

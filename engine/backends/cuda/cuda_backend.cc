@@ -19,6 +19,8 @@ class CudaBackend : public Backend {
     return CudaModule::Compile(program, services_, blame);
   }
 
+  Composites composites() const override { return Composites::kFunctions; }
+
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return services_.accelerator->Allocate(bytes);
   }

@@ -24,6 +24,8 @@ absl::StatusOr<StepMaker> CompilePass(const Pass& pass, CudaModule& module, cons
     return CompileScatter(call, *scatter, kernels);
   if (primitive.As<prim::Positions>()) return CompilePositions(call, kernels);
   if (primitive.As<prim::Suppress>()) return CompileSuppress(call, kernels);
+  if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>())
+    return CompileRows(call, primitive.As<prim::Standardise>(), kernels);
   if (!IsFloat(primitive.type.dtype)) return CompileMatMul(call, nullptr, kernels);
   Products* const products = module.services.products.get();
   if (const absl::Status status = products->Prepare(); !status.ok())

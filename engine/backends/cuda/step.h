@@ -69,6 +69,8 @@ struct Origin {
 class Products;
 StepMaker CompileMatMul(const Call& call, Products* products, KernelSet& kernels);
 StepMaker CompilePositions(const Call& call, KernelSet& kernels);
+// Without `standardise`, a Softmax.
+StepMaker CompileRows(const Call& call, const prim::Standardise* standardise, KernelSet& kernels);
 StepMaker CompileScan(const Call& call, const prim::Scan& scan, KernelSet& kernels);
 StepMaker CompileScatter(const Call& call, const prim::Scatter& scatter, KernelSet& kernels);
 StepMaker CompileSearch(const Call& call, const prim::Search& search, KernelSet& kernels);

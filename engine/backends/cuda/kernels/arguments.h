@@ -143,6 +143,14 @@ struct ScatterArguments {
   i64 strides[3];  // Of the updates.
 };
 
+struct RowArguments {
+  AnyWalk starts;  // Of the rows of x.
+  void* result;
+  i64 rows, length, stride;
+  double epsilon;
+  int group;  // Threads for each row: a power of two up to a warp, or a block.
+};
+
 struct SuppressArguments {
   const void* boxes;
   const bool* candidates;
