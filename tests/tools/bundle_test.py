@@ -25,6 +25,7 @@ ON_ASCEND = {
     "ASCEND_OPP_PATH": "/somewhere/opp",
 }
 COMMIT = "0123456789abcdef"
+ROWS = {*range(1, 12), 13, 14, 15}
 GLIBC = r"ld-linux.*|lib(c|m|dl|rt|pthread)\.so\.\d"
 
 
@@ -85,7 +86,7 @@ def test_a_quick_run_passes_and_says_that_it_was_no_hardware(bundle):
     assert "test double, not hardware" in markdown.splitlines()[2]
 
     workloads = report["benchmark"]["workloads"]
-    assert {each["row"] for each in workloads if not each["large"]} == set(range(1, 12))
+    assert {each["row"] for each in workloads if not each["large"]} == ROWS
     assert {each["row"] for each in workloads if each["large"]} == set(range(3, 9))
     assert all(each["ours"]["milliseconds"] > 0 for each in workloads)
     assert all(each["ratio"] is None and each["met"] is None for each in workloads)
@@ -105,10 +106,10 @@ def test_an_npu_is_found_tested_and_timed_with_no_target(bundle):
     assert "test double, not hardware" in markdown.splitlines()[2]
 
     workloads = report["benchmark"]["workloads"]
-    assert {each["row"] for each in workloads} == set(range(1, 12))
+    assert {each["row"] for each in workloads} == ROWS
     assert all(each["ours"]["milliseconds"] > 0 for each in workloads)
     assert "There are no speed targets" in markdown
-    assert not re.search(r"The target|\| Met \||torch\.compile", markdown)
+    assert not re.search(r"[Tt]he target|\| Met \||torch\.compile", markdown)
 
 
 def test_a_workload_that_the_chip_refuses_has_its_reason_and_no_time(bundle):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 PEERS = {"eager": "PyTorch eager", "compiled": "torch.compile"}
 SHARE_OF_COPY = 0.8
+LAST_ROW_WITH_TARGET = 11
 
 OUT_OF_TIME = "not run: out of time"
 REFUSED = "refused"
@@ -57,5 +58,6 @@ class Benchmark:
             elif ours and theirs:
                 figures.ratio = min(theirs) / ours
                 # To lose to one peer is to miss, but the target is met only against all.
-                if figures.ratio < 1 or len(theirs) == len(PEERS):
+                decided = figures.ratio < 1 or len(theirs) == len(PEERS)
+                if decided and figures.row <= LAST_ROW_WITH_TARGET:
                     figures.met = figures.ratio >= 1

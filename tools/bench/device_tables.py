@@ -1,7 +1,7 @@
 """Puts an accelerator's figures into Markdown."""
 
 from cells import duration, line, megabytes, verdict
-from device_figures import PEERS, SHARE_OF_COPY, Benchmark, Figures, Timing
+from device_figures import LAST_ROW_WITH_TARGET, PEERS, SHARE_OF_COPY, Benchmark, Figures, Timing
 
 METHOD = """\
 Every contender has a process of its own and the same seeded inputs, already on the device. A time
@@ -47,7 +47,7 @@ def tables(benchmark: Benchmark) -> list[str]:
     """Paragraphs."""
     if benchmark.has_targets:
         small = (
-            "The target is to be level with the faster peer."
+            f"Up to row {LAST_ROW_WITH_TARGET}, the target is to be level with the faster peer."
             " torch.compile has its default mode and fixed sizes."
         )
         large = (

@@ -1,10 +1,11 @@
-"""The workloads of an accelerator: rows 1 to 11, and rows 3 to 8 again on large inputs."""
+"""The workloads of an accelerator: rows 1 to 11 and 13 to 15, and 3 to 8 again on large inputs."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import networks
 import numpy as np
 from graph_text import Array, Arrays, GraphText
 from workloads import WORKLOADS, Workload
@@ -43,7 +44,8 @@ def enlarged(workload: Workload, least_bytes: int) -> Workload:
 
 
 def against_peers(quick: bool) -> list[Workload]:
-    return [tiny(each) if quick else each for each in WORKLOADS if each.row <= 11]
+    plain = [tiny(each) if quick else each for each in WORKLOADS if each.row <= 11]
+    return plain + [networks.workload(row, name, quick) for row, name, _ in networks.NETWORKS]
 
 
 def against_copy(quick: bool) -> list[Workload]:

@@ -34,12 +34,15 @@ class GraphText:
         ends = f"input: {list(inputs)} output: {list(outputs)}"
         self.lines.append(f'node {{ op: "{op}" {ends} {attrs} }}')
 
-    def __call__(self, op: str, *operands: str | float, **attrs: list[int]) -> str:
+    def __call__(self, op: str, *operands: str | float, **attrs: int | list[int]) -> str:
         """Adds a node with one output, and returns that."""
         inputs = [x if isinstance(x, str) else self.scalar(x) for x in operands]
         output = f"{op}_{len(self.lines)}"
-        lists = (f'attr {{ name: "{name}" ints: {ints} }}' for name, ints in attrs.items())
-        self.node(op, inputs, [output], " ".join(lists))
+        entries = (
+            f'attr {{ name: "{name}" {"i" if isinstance(value, int) else "ints"}: {value} }}'
+            for name, value in attrs.items()
+        )
+        self.node(op, inputs, [output], " ".join(entries))
         return output
 
     def scalar(self, number: float) -> str:

@@ -63,8 +63,12 @@ def timing(peer: str, device: str, seconds: float, kind: str, folder: Path, coun
     if not backend.is_available():
         return Timing(problem=f"no {device} in this PyTorch")
 
+    torch.backends.cudnn.allow_tf32 = False  # Its default for convolutions is not f32.
     function = FUNCTIONS[kind]
-    arrays = [np.load(folder / f"{name}.npy") for name in inspect.signature(function).parameters]
+    # A network's inputs are numbered.
+    files = sorted(folder.glob("input???.npy"))
+    files = files or [folder / f"{name}.npy" for name in inspect.signature(function).parameters]
+    arrays = [np.load(file) for file in files]
     copies = itertools.cycle(
         [[torch.tensor(array, device=device) for array in arrays] for _ in range(count)]
     )

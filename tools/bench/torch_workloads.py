@@ -7,8 +7,10 @@ Nothing waits for the device, and no input is validated.
 from collections.abc import Callable
 from typing import Any
 
+import networks
 import torch
 from graphs import CHAIN
+from torch.nn import functional
 
 Tensor = Any
 
@@ -41,7 +43,7 @@ def sparse_reshape(indices: Tensor, shape: Tensor, new_shape: Tensor) -> list[Te
 
 def clean_and_scale(x: Tensor) -> list[Tensor]:
     y = torch.nan_to_num(x, 0, 0, 0).sub_(0.5).div_(1.7).clamp_(-3, 3)
-    return [torch.nn.functional.silu(y, inplace=True)]
+    return [functional.silu(y, inplace=True)]
 
 
 def inspection(a: Tensor, b: Tensor) -> list[Tensor]:
@@ -77,6 +79,32 @@ def ranking(
     return [torch.addmm(bias2, y, weights2).sigmoid_()]
 
 
+LAYERS: dict[str, Callable[..., Tensor]] = {
+    "Add": torch.add,
+    "Attention": functional.scaled_dot_product_attention,
+    "Concat": lambda *pieces, axis: torch.cat(pieces, axis),
+    "Conv": lambda x, w, b, stride, before, after: functional.conv2d(x, w, b, stride[0], before[0]),
+    "Gather": lambda table, ids: functional.embedding(ids, table),
+    "Gelu": functional.gelu,
+    "LayerNorm": lambda x, scale, bias: functional.layer_norm(x, scale.shape, scale, bias),
+    "MatMul": torch.matmul,
+    "MaxPool": lambda x, size, stride, before, after: functional.max_pool2d(
+        x, size, stride[0], before[0]
+    ),
+    "Mean": lambda x, axes: x.mean(axes),
+    "Relu": torch.relu,
+    "Reshape": lambda x, shape: x.reshape(shape),
+    "Transpose": lambda x, axes: x.permute(axes),
+}
+
+
+def layers_of(network: networks.Network) -> Callable[..., list[Tensor]]:
+    def apply(op: str, *operands: Tensor, **attrs: Any) -> Tensor:
+        return LAYERS[op](*operands, **attrs)
+
+    return lambda *inputs: networks.on(network, apply, list(inputs))
+
+
 FUNCTIONS: dict[str, Callable[..., list[Tensor]]] = {
     "search": lambda table, values: [torch.searchsorted(table, values)],
     "channel_sum": lambda image: [by_channel(image)],
@@ -89,4 +117,5 @@ FUNCTIONS: dict[str, Callable[..., list[Tensor]]] = {
     "add": lambda x, y: [x + y],
     "chain": chain,
     "ranking": ranking,
+    **{kind: layers_of(network) for kind, network in networks.KINDS.items()},
 }

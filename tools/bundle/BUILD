@@ -9,6 +9,7 @@ SUITES = [
     "tests/conformance:random_graph_test",
     "tests/conformance:sweep_test",
     "tests/conformance:kernel_paths_test",
+    "tests/conformance:network_paths_test",
     "tests/conformance:conformance_test",
     "tests/conformance:ulp_test",
 ]

@@ -34,6 +34,7 @@ QUICK_CASES = [
     "RandomGraphs.OfExactOpsAndEvenSeeds*",
     "Sweep.NarrowSumsDoNotOverflow/*",
     "KernelPaths.TheHighestRank/*",
+    "NetworkPaths.SoftmaxAndLayerNormOfViews/*",
     "Conformance.TheLowestFailingElementIsReported/*",
     "Ulp.AFunctionGivesTheSameBits*",
 ]
