@@ -9,8 +9,9 @@ struct RowShare {
   }
 
   // Every thread of the group gets the same answer.
-  template <class T, class Merge>
-  __forceinline__ T OverGroup(T mine, Merge merge) const {
+  template <bool kLargest, class T>
+  __forceinline__ T OverGroup(T mine) const {
+    const auto merge = [](T a, T b) { return kLargest ? Maximum(a, b) : a + b; };
     for (int bit = 1; bit < Minimum(group, kWarp); bit *= 2)
       mine = merge(mine, __shfl_xor_sync(~0U, mine, bit));
     if (group < kBlock) return mine;
@@ -27,7 +28,7 @@ struct RowShare {
   __forceinline__ f64 Total(Term term) const {
     f64 total = 0;
     ForEach([&](f32 element, f32& kept) { total += term(element, kept); });
-    return OverGroup(total, [](f64 a, f64 b) { return a + b; });
+    return OverGroup<false>(total);
   }
 
   const f32* x;
@@ -52,7 +53,7 @@ __forceinline__ void Softmax(const RowArguments& a) {
   ForEachRow(a, [](const RowShare& row) {
     f32 largest = Lowest<f32>();
     row.ForEach([&](f32 x, f32&) { largest = Maximum(largest, x); });
-    largest = row.OverGroup(largest, [](f32 x, f32 y) { return Maximum(x, y); });
+    largest = row.OverGroup<true>(largest);
     const f32 total = row.Total([&](f32 x, f32& weight) { return weight = Exp(x - largest); });
     row.ForEach([&](f32, f32& weight) { weight /= total; });
   });
