@@ -22,7 +22,12 @@ int RankOf(const Primitive& primitive) { return static_cast<int>(primitive.type.
 // view of it that is made when something asks.
 class ChannelMover {
  public:
-  explicit ChannelMover(const Program& old) : old_(old), forms_(old.size()) {}
+  explicit ChannelMover(const Program& old) : old_(old), forms_(old.size()) {
+    for (const PrimitiveId id : old.outputs) {
+      // It may grow in place, which it could not as a view.
+      forms_[id].stays = old[id].As<prim::Concat>() && old[old[id].inputs[0]].As<prim::Input>();
+    }
+  }
 
   Program Move() && {
     for (PrimitiveId id = 0; id < old_.size(); ++id) Copy(id);
@@ -35,6 +40,7 @@ class ChannelMover {
   struct Forms {
     PrimitiveId computed = -1, other = -1;
     bool moved = false;  // The computed one has its channels last.
+    bool stays = false;  // It must not.
   };
 
   PrimitiveId Add(Primitive primitive) {
@@ -84,7 +90,8 @@ class ChannelMover {
     Primitive copy = old_[id];
     const bool is_conv = copy.As<prim::Conv>() != nullptr;
     const auto is_moved = [&](PrimitiveId input) { return forms_[input].moved; };
-    const bool follows = std::ranges::any_of(copy.inputs, is_moved) && Follow(copy);
+    const bool follows =
+        !forms_[id].stays && std::ranges::any_of(copy.inputs, is_moved) && Follow(copy);
     for (int i = 0; PrimitiveId& input : copy.inputs)
       input = FormOf(input, is_conv ? i++ == 0 : follows);
     forms_[id].moved = is_conv || (follows && !copy.As<prim::Reduce>());

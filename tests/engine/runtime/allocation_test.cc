@@ -20,6 +20,28 @@ int64_t AllocationsOfRun(Context& context, const Executable& executable,
   return count;
 }
 
+TEST(Allocation, NoneWhileAReservedCacheGrows) {
+  Builder b;
+  const Value past = b.Placeholder("past", kF32, {3, "length", 8});
+  const Value next = b.Placeholder("next", kF32, {3, 1, 8});
+  const Value present = b.Fetch("present", Concat({past, next * 2}, {.axis = 1}));
+  b.Fetch("mixed", Attention(next, present, present));
+  Context context(
+      Must(Compile(Must(b.Build()), Device::Cpu(), {.in_place = {{"past", "present"}}})));
+  ASSERT_EQ(context.Reserve({{"length", 99}}), absl::OkStatus());
+  Random random(1);
+  const Tensor room = SmallNumbers(kF32, {3, 100, 8}, random);
+  Tensor feeds[] = {{}, SmallNumbers(kF32, {3, 1, 8}, random)};
+  Tensor outputs[] = {{}, Must(Tensor::Empty(kF32, {3, 1, 8}))};
+  for (int64_t length = 0; length < 100; ++length) {
+    feeds[0] = Must(room.Slice(1, 0, length));
+    outputs[0] = Must(room.Slice(1, 0, length + 1));
+    absl::Status status;
+    EXPECT_EQ(AllocationsDuring([&] { status = context.Run(feeds, outputs); }), 0) << length;
+    EXPECT_EQ(status, absl::OkStatus());
+  }
+}
+
 Graph Pipeline() {
   Builder b;
   Random random(1);

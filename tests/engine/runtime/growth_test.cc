@@ -54,6 +54,22 @@ TEST(Growth, WhatIsThereIsNeitherReadNorWritten) {
   munmap(memory, 2 * page);
 }
 
+TEST(Growth, AlsoWhereAConvolutionGivesWhatIsNew) {
+  Builder b;
+  const Value past = b.Placeholder("past", kF32, {1, 1, "length"});
+  const Value next = Conv(b.Placeholder("next", kF32, {1, 2, 1}), T("f32 [[[2], [3]]]"));
+  b.Fetch("present", Concat({past, next}, {.axis = 2}));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu(), kInPlace)));
+  const int64_t page = getpagesize(), length = page / 4;
+  void* const memory = mmap(nullptr, 2 * page, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_EQ(mprotect(memory, page, PROT_NONE), 0);
+  Tensor present = Must(Tensor::Wrap(kF32, memory, {1, 1, length + 1}));
+  EXPECT_EQ(context.Run({Must(present.Slice(2, 0, length)), T("f32 [[[10], [1]]]")}, {&present, 1}),
+            absl::OkStatus());
+  EXPECT_EQ(present.data<float>()[length], 23);
+  munmap(memory, 2 * page);
+}
+
 TEST(Growth, WhatCannotGrow) {
   const auto compile = [](const std::vector<Growth>& asked) {
     return Compile(Appender(), Device::Cpu(), {.in_place = asked});
