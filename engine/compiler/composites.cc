@@ -55,16 +55,12 @@ class Term {
   }
 
   // What is divided by the length of a row.
-  Term OverLength() const {
-    const std::optional<double> divisor = Of(kDivide, 1).Number();
-    return divisor && shape_->back().size() == *divisor ? Of(kDivide) : At(-1);
-  }
+  Term OverLength() const { return Of(kDivide, 1).IsLength() ? Of(kDivide) : At(-1); }
   Term OfMean() const { return ForRow().Of(kCast).OverLength().Of(ReduceFn::kSum); }
 
   // If all the elements are the same, and known.
   std::optional<double> Number() const {
-    Term term = *this;
-    for (int i = 0; i < kMostViews && term.As<prim::View>(); ++i) term = At(term.value().inputs[0]);
+    const Term term = BeneathViews();
     if (!term.As<prim::Constant>() || !IsFloat(term.value().type.dtype)) return std::nullopt;
     const Tensor& known = term.value().known;
     const bool repeats =
@@ -83,6 +79,19 @@ class Term {
     Term term = *this;
     term.id_ = id;
     return term;
+  }
+
+  Term BeneathViews() const {
+    Term term = *this;
+    for (int i = 0; i < kMostViews && term.id_ >= 0 && term.value().is_alias(); ++i)
+      term = At(term.value().inputs[0]);
+    return term;
+  }
+
+  bool IsLength() const {
+    if (const std::optional<int64_t> length = shape_->back().size()) return Number() == *length;
+    const auto* sizes = BeneathViews().Of(kCast).BeneathViews().As<prim::Symbolic>();
+    return sizes && sizes->elements.size() == 1 && sizes->elements[0] == shape_->back();
   }
 
   bool SpreadsRows() const {

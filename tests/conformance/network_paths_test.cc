@@ -194,6 +194,8 @@ TEST_P(NetworkPaths, SoftmaxAndLayerNormOnRowsOfAnyLength) {
   for (const int64_t length : {0, 1, 3, 8, 17, 31, 32, 64, 100, 3000, 270000}) {
     EXPECT_TRUE(
         Agrees(op, {Normal({length > 1000 ? 1 : 19, length}), Normal({length})}, 1e-6, 0b10));
+    // Here the length is a symbol.
+    EXPECT_TRUE(Agrees(OP(LayerNorm(x[0])), {Normal({2, length})}, 1e-6));
   }
   EXPECT_TRUE(Agrees(op,
                      {T("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [1e6, "

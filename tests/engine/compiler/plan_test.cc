@@ -119,6 +119,12 @@ TEST(Plan, LayerNormIsFoundHoweverItIsWritten) {
   EXPECT_EQ(OutlineOf(b), "[standardise+2 standardise]");
 }
 
+TEST(Plan, LayerNormIsFoundOnRowsOfASymbolicLength) {
+  Builder b;
+  b.Fetch("y", LayerNorm(b.Placeholder("x", kF32, {"n", "length"})));
+  EXPECT_EQ(OutlineOf(b), "standardise");
+}
+
 TEST(Plan, GeluIsFoundInAnyOrderOfItsFactors) {
   const auto outline = [](const auto& activate) {
     Builder b;
