@@ -104,6 +104,9 @@ class Context {
   // kept, or whose size will change. After an error, null outputs are still null and the others
   // hold unspecified values.
   //
+  // An output that grows in place is a longer view of its feed, and need not be dense. The part
+  // that was fed keeps its values, also after an error.
+  //
   // An output whose size depends on values, as after NonZero, may be any dense tensor of its dtype
   // with room for the result. The run gives it the result's sizes, and it keeps its room. A null
   // one gets room for the largest possible result.
