@@ -148,12 +148,11 @@ class Diff : public Command {
         << '\n';
     constexpr const char* kCauses[] = {
         "It differs too when the node runs alone on the same inputs.",
-        "Alone on the same inputs the node agrees, so it magnifies a smaller difference before it, "
-        "which --ulp 0 finds. If that finds none, the device computes this node and those before "
-        "it "
-        "as one function, such as Gelu.",
-        "Node by node they agree, so the difference comes from fusion, and there is no one node to "
-        "save."};
+        ("Alone on the same inputs the node agrees, so it magnifies a smaller difference before "
+         "it, which --ulp 0 finds. If that finds none, the device computes this node and those "
+         "before it as one function, such as Gelu."),
+        ("Node by node they agree, so the difference comes from fusion, and there is no one node "
+         "to save.")};
     out << kCauses[parting_->cause] << '\n';
     if (rerun_.empty()) return;
     out << (parting_->cause == Parting::kNode ? "Saved" : "Saved, though by itself it passes")
