@@ -1,13 +1,16 @@
 """Writes the installed onnx package's node tests as one safetensors file.
 
 Each test has `<name>/model`. One whose inputs and outputs are all plain tensors of our dtypes also
-has `<name>/tolerance`, `<name>/in/<input>` and `<name>/out/<output>`, as onnx itself reads them.
+has `<name>/tolerance`, `<name>/in/<input>` and `<name>/out/<output>`. onnx computes the cases as
+they are loaded, and seeds NumPy before each.
 """
 
 import json
 import struct
 import sys
+import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -25,24 +28,29 @@ def is_plain(value):
     return code != 0 and onnx.helper.tensor_dtype_to_np_dtype(code).name in DTYPES
 
 
+def as_array(value):
+    is_message = isinstance(value, onnx.TensorProto)
+    return onnx.numpy_helper.to_array(value) if is_message else np.asarray(value)
+
+
 def tensors_of(case):
-    folder = Path(case.model_dir)
-    model = (folder / "model.onnx").read_bytes()
-    yield "model", np.frombuffer(model, np.uint8)
-    graph = onnx.load_from_string(model).graph
+    yield "model", np.frombuffer(case.model.SerializeToString(), np.uint8)
+    graph = case.model.graph
     if not all(map(is_plain, [*graph.input, *graph.output])):
         return
-    (data,) = folder.glob("test_data_set_*")
-    yield "tolerance", np.array([case.rtol, case.atol])
-    for side, values in (("in", graph.input), ("out", graph.output)):
-        for i, value in enumerate(values):
-            tensor = onnx.load_tensor(data / f"{side}put_{i}.pb")
-            yield f"{side}/{value.name}", onnx.numpy_helper.to_array(tensor)
+    yield "tolerance", np.array([case.rtol, case.atol], "f8")
+    ((inputs, outputs),) = case.data_sets
+    for side, declared, values in (("in", graph.input, inputs), ("out", graph.output, outputs)):
+        for each, value in zip(declared, values, strict=True):
+            yield f"{side}/{each.name}", as_array(value)
 
 
 def main(path):
     header, body = {}, bytearray()
-    for case in sorted(load_model_tests(kind="node"), key=lambda case: case.name):
+    # Some cases overflow or divide by zero on purpose, and one feeds uninitialised memory.
+    with warnings.catch_warnings(action="ignore"), mock.patch("numpy.empty", np.zeros):
+        cases = load_model_tests(kind="node")
+    for case in sorted(cases, key=lambda case: case.name):
         for part, array in tensors_of(case):
             header[f"{case.name}/{part}"] = {
                 "dtype": DTYPES[array.dtype.name],
