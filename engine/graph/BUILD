@@ -19,6 +19,7 @@ sg_library(
     ),
     deps = [
         "//engine/core",
+        "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:flat_hash_set",
     ],
 )

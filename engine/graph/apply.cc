@@ -1,5 +1,7 @@
 #include "stillgraph/engine/graph/apply.h"
 
+#include <algorithm>
+
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/value_access.h"
 
@@ -52,6 +54,28 @@ std::vector<Value> AddNode(Node node, absl::Span<const Operand* const> operands)
   return outputs;
 }
 
+// Copies what the body of a custom op makes of constants, and returns the copy of each value. All
+// that depends on a fed input, or on a symbol of the graph around it, comes out as kPoisoned.
+std::vector<ValueId> CopyConstantPart(const GraphData& body, Assembler& copy) {
+  std::vector<ValueId> copies(body.values.size(), kPoisoned);
+  for (ValueId id = 0; id < copies.size(); ++id) {
+    const ValueData& value = body.values[id];
+    if (value.node >= 0 && body.nodes[value.node].outputs[0] == id) {
+      const Node& node = body.nodes[value.node];
+      Node again{.op = node.op, .attrs = node.attrs, .place = node.place};
+      for (const ValueId input : node.inputs)
+        again.inputs.push_back(input < 0 ? input : copies[input]);
+      std::ranges::copy(copy.AddNode(std::move(again)), copies.begin() + id);
+    }
+    // This includes what has folded although it has a fed input, such as a fixed shape.
+    const Tensor& known = body.primitives[value.primitive].known;
+    if (copies[id] == kPoisoned && !known.is_null()) {
+      copies[id] = value.scalar ? copy.AddScalar(*value.scalar) : copy.AddConstant(known, "");
+    }
+  }
+  return copies;
+}
+
 }  // namespace
 
 std::vector<Value> Apply(const OpDef& op, absl::Span<const Operand* const> operands,
@@ -79,8 +103,15 @@ absl::StatusOr<std::pair<Graph, std::string>> GraphOf(const Value& value) {
   const std::shared_ptr<Assembler>& assembler = ValueAccess::AssemblerOf(value);
   if (assembler == nullptr) return Invalid("the Value was never assigned");
   if (!value.ok()) return assembler->status();
-  const Graph graph = assembler->Snapshot();
-  return std::pair(graph, GraphAccess::Data(graph)->values[ValueAccess::IdOf(value)].name);
+  Assembler copy;
+  ValueId id = ValueAccess::IdOf(value);
+  if (assembler->is_body()) id = CopyConstantPart(assembler->data(), copy)[id];
+  if (id == kPoisoned) {
+    return Invalid("in the body of a custom op, Eval takes only what is made of constants; this ",
+                   "Value depends on an input or a size that is not known until the graph runs");
+  }
+  const Graph graph = (assembler->is_body() ? copy : *assembler).Snapshot();
+  return std::pair(graph, GraphAccess::Data(graph)->values[id].name);
 }
 
 }  // namespace stillgraph::internal

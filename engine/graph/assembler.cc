@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
@@ -118,6 +119,15 @@ ValueId Assembler::AddScalar(const Scalar& given) {
       {.primitive = Emitter(data_.primitives).Constant(value, value.dtype()).id, .scalar = value});
 }
 
+void Assembler::BeginBody(const GraphData& graph) {
+  is_body_ = true;
+  // The sources are numbered in the other graph. All that matters here is whether a run measures
+  // the symbol, which a node beyond the last stands for.
+  for (const auto& [symbol, source] : graph.symbols) {
+    data_.symbols[symbol].node = graph.DependsOnValues(symbol) ? INT32_MAX : -1;
+  }
+}
+
 ValueId Assembler::Import(const GraphData& graph, ValueId id) {
   const ValueData& value = graph.values[id];
   Primitive copy = graph.primitives[value.primitive];
@@ -159,6 +169,8 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
   }
   const size_t first_emitted = data_.primitives.size();
   Lowering lowering(data_, node);
+  is_lowering_ = true;
+  const absl::Cleanup done = [this] { is_lowering_ = false; };
   SG_ASSIGN_OR_RETURN(const Outputs outputs, node.op->lower(lowering));
   // Backwards, so that the message speaks of the result and not of some step towards it.
   for (size_t id = data_.primitives.size(); id-- > first_emitted;) {
@@ -172,6 +184,11 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
 std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   std::vector<ValueId> outputs(node.op->OutputCount(node.attrs), kPoisoned);
   if (GaveUp(errors_)) return outputs;
+  if (is_lowering_) {
+    Fail(node.place, Invalid(node.op->name, ": the body of a custom op cannot use a Value of the ",
+                             "graph around it; pass that as an input"));
+    return outputs;
+  }
   for (Attr& attr : node.attrs) {
     if (auto* number = std::get_if<double>(&attr.value)) *number = WithPlainNan(*number);
   }

@@ -21,7 +21,9 @@ class Assembler {
   ValueId AddScalar(const Scalar& value);
   // For the body of a custom op: a value of the graph that the op is in, and that graph's symbols.
   ValueId Import(const GraphData& graph, ValueId id);
-  void ImportSymbols(const GraphData& graph) { data_.symbols = graph.symbols; }
+  void BeginBody(const GraphData& graph);
+  // A body's inputs and symbols are not its own, so its Snapshot can be neither run nor saved.
+  bool is_body() const { return is_body_; }
   // Gives a value for each of the op's outputs. `name` is only for messages.
   std::vector<ValueId> AddNode(Node node, std::string_view name = "");
 
@@ -56,6 +58,8 @@ class Assembler {
   absl::flat_hash_set<std::string> fetched_;
   std::vector<absl::Status> errors_;
   std::string place_;
+  bool is_body_ = false;
+  bool is_lowering_ = false;
 };
 
 // Checks that a tensor can stand for a placeholder, and binds the symbols that are not yet bound.

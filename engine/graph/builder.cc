@@ -73,6 +73,8 @@ absl::Status Builder::status() const { return assembler_->status(); }
 
 absl::StatusOr<Graph> Builder::Build() const {
   SG_RETURN_IF_ERROR(status());
+  if (assembler_->is_body())
+    return internal::Invalid("the body of a custom op is not a graph to Build");
   return assembler_->Snapshot();
 }
 

@@ -55,6 +55,8 @@ CustomOp::Result RunBody(const CustomOp::Definition& definition, const CustomOp:
     return definition.body(call);
   } catch (const std::exception& error) {
     return Invalid("the body threw ", Quoted(error.what()));
+  } catch (...) {
+    return Invalid("the body threw something that is not a std::exception");
   }
 }
 
@@ -84,7 +86,7 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
   SG_RETURN_IF_ERROR(CheckDefinition(definition));
   Builder builder;
   const std::shared_ptr<Assembler> body = ValueAccess::AssemblerOf(builder);
-  body->ImportSymbols(op.graph());
+  body->BeginBody(op.graph());
   CustomOp::Call call{builder, {}, AttributesOf(op, definition.attributes)};
   for (const ValueId input : op.node().inputs) {
     call.inputs.push_back(ValueAccess::Make(body, body->Import(op.graph(), input)));
@@ -98,6 +100,8 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
     return Invalid("(", absl::StrReplaceAll(status.message(), {{"\n", ") ("}}), ")");
   }
   if (!body->data().placeholders.empty()) return Invalid("the body cannot add a placeholder");
+  if (!body->data().fetches.empty())
+    return Invalid("the body cannot add a fetch; return it as an output");
   if (std::ranges::any_of(body->data().nodes, &Node::is_open)) {
     return Invalid("in the body, a shape or a branch cannot depend on values that are fed");
   }

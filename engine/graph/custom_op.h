@@ -40,7 +40,9 @@ class CustomOp {
   using Attributes = std::map<std::string, Attribute>;
 
   struct Call {
-    // For constants. It and its values belong to this call, and are no use afterwards.
+    // For constants: Placeholder, Fetch and Build are errors, and names stay within the call. Eval
+    // takes only what is made of constants. The builder ends with the call; its values may be
+    // kept, but no other builder takes them.
     Builder& builder;
     std::vector<Value> inputs;
     // Every one that the definition lists, each with the type of its default.

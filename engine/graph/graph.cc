@@ -55,7 +55,8 @@ absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
 bool GraphData::DependsOnValues(const Dim& dim) const {
   return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
     const int source = symbols.at(symbol).node;
-    return source >= 0 && !nodes[source].is_open();
+    // In the body of a custom op, the source may be outside: see Assembler::BeginBody.
+    return source >= 0 && (source >= std::ssize(nodes) || !nodes[source].is_open());
   });
 }
 

@@ -95,6 +95,59 @@ TEST(CustomOp, MayUseOthersAndTheGraphsSymbols) {
            T("i64 [5, 7, 9]")));
 }
 
+TEST(CustomOp, ABodyCanEvalOnlyWhatIsMadeOfConstants) {
+  std::vector<Value> constant, fed;
+  const auto check = [&] {
+    for (const Value& value : constant)
+      EXPECT_TRUE(Same(Must(Eval(value, Device::Cpu())), T("i64 2")));
+    for (const Value& value : fed)
+      EXPECT_TRUE(Fails(Eval(value, Device::Cpu()), "is not known until the graph runs"));
+  };
+  const auto body = [&](const Call& call) {
+    const Value x = call.inputs[0], table = call.inputs[1], counted = call.inputs[2];
+    const Value ramp = Arange(call.builder, {.stop = 100});
+    constant = {call.inputs[3], Max(table), Sum(ramp < 2), Max(ShapeOf(x)),
+                Sum(Arange(call.builder, {.stop = NonZero(ramp < 2).shape()[1]}) + 1) - 1};
+    fed = {x, x + table, counted, call.inputs[4], Arange(call.builder, {.stop = "n"})};
+    check();
+    EXPECT_TRUE(Fails(call.builder.Build(), "not a graph to Build"));
+    // A Slice asks where the symbols of its bounds come from.
+    const Value part =
+        Slice(counted, {.axis = 1, .begin = 1, .end = counted.shape()[1] - 1, .inside = true});
+    return std::vector{call.builder.Name("part", part)};
+  };
+  const CustomOp op({.name = "a.b",
+                     .inputs = {"x", "table", "counted", "number", "sizes"},
+                     .outputs = {"y"},
+                     .body = body});
+  {
+    Builder b;
+    Value mask = b.Placeholder("mask", kBool, {"n"});
+    for (int i = 0; i < 100; ++i) mask = ~mask;
+    b.Fetch("y", op({b.Placeholder("x", kI64, {2}), T("i64 [1, 2]"), NonZero(mask), 2,
+                     ShapeOf(mask)})[0]);
+    const NamedTensors feeds = {{"x", T("i64 [0, 0]")}, {"mask", T("bool [1, 0, 1, 1]")}};
+    EXPECT_TRUE(
+        Same(Must(Executor(Device::Cpu()).Run(Must(b.Build()), feeds))["y"], T("i64 [[2]]")));
+  }
+  // The values outlive the call and the graph, but go into no other.
+  check();
+  Builder other;
+  other.Fetch("kept", fed[0] + 1);
+  EXPECT_TRUE(Fails(other.status(), "belongs to another Builder"));
+}
+
+TEST(CustomOp, ABodyCannotAddToTheGraphAroundIt) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {2});
+  Unary("a.b", [&](const Call& call) {
+    EXPECT_FALSE((x * 2).ok());
+    return call.inputs;
+  })({x});
+  EXPECT_TRUE(Fails(b.status(),
+                    "Multiply: the body of a custom op cannot use a Value of the graph around it"));
+}
+
 TEST(CustomOp, AFaultyDefinitionIsAnError) {
   const auto status_of = [](const CustomOp& op) {
     Builder b;
@@ -104,6 +157,10 @@ TEST(CustomOp, AFaultyDefinitionIsAnError) {
   const auto same = [](const Call& call) { return call.inputs; };
   const auto throws = [](const Call& call) { return std::vector{call.inputs.at(1)}; };
   EXPECT_TRUE(Fails(status_of(Unary("a.b", throws)), "a.b: the body threw"));
+  const auto fetches = [](const Call& call) {
+    return std::vector{call.builder.Fetch("y", call.inputs[0])};
+  };
+  EXPECT_TRUE(Fails(status_of(Unary("a.b", fetches)), "a.b: the body cannot add a fetch"));
   Builder other;
   EXPECT_TRUE(Fails(status_of(Unary("Same", same)), "must have a dot in it"));
   EXPECT_TRUE(Fails(status_of(Unary("a.b", nullptr)), "needs a body"));
