@@ -67,6 +67,7 @@ absl::StatusOr<Outputs> LowerExtreme(Lowering& op) {
 
 absl::StatusOr<Outputs> LowerClip(Lowering& op) {
   SG_RETURN_IF_ERROR(op.RequireBroadcast());
+  if (!op.scalar(0)) SG_RETURN_IF_ERROR(RequireOneDType(op));
   DType dtype = op.input(0).dtype();
   for (const int bound : {1, 2}) {
     if (!op.has_input(bound)) continue;

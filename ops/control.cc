@@ -24,6 +24,7 @@ absl::StatusOr<Outputs> LowerIf(Lowering& op) {
   if (ElementCount(condition.shape()) != 1) {
     return Invalid("condition must have one element; Where chooses element by element");
   }
+  SG_RETURN_IF_ERROR(RequireOneDType(op, {1, 2}));
   const DType dtype = op.input(op.scalar(1) ? 2 : 1).dtype();
   SG_ASSIGN_OR_RETURN(const Expr x, InputInto(op, 1, dtype));
   SG_ASSIGN_OR_RETURN(const Expr y, InputInto(op, 2, dtype));

@@ -25,6 +25,7 @@ struct Convolution {
 
 absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   const Expr x = op.input(0);
+  SG_RETURN_IF_ERROR(RequireOneDType(op));
   SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
   SG_ASSIGN_OR_RETURN(const Expr weights, InputInto(op, 1, x.dtype()));
   if (x.rank() < 3) return Invalid("x must be [batch, channels, ...], with an axis that slides");

@@ -172,7 +172,11 @@ absl::StatusOr<Outputs> LowerEinsum(Lowering& op) {
     return Invalid("the equation is for ", Counted(texts.size(), "operand"), ", not ",
                    op.input_count());
   }
-  const DType dtype = op.input(0).dtype();
+  SG_RETURN_IF_ERROR(RequireOneDType(op));
+  DType dtype = op.input(0).dtype();
+  for (int i = 0; i < op.input_count(); ++i) {
+    if (!op.scalar(i)) dtype = op.input(i).dtype();
+  }
   SG_RETURN_IF_ERROR(RequireNumeric(dtype));
   std::vector<Term> terms;
   Labels all;

@@ -21,6 +21,10 @@ absl::Status RequireDType(DType dtype, Takes takes) {
 
 template <MapFn kFn, Takes kTakes>
 absl::StatusOr<Outputs> LowerLogic(Lowering& op) {
+  // This comes first, or a mismatch would advise a dtype that the op does not take.
+  for (const int i : {0, 1}) {
+    if (!op.scalar(i)) SG_RETURN_IF_ERROR(RequireDType(op.input(i).dtype(), kTakes));
+  }
   SG_ASSIGN_OR_RETURN(const DType dtype, CommonDType(op, 0, 1));
   SG_RETURN_IF_ERROR(RequireDType(dtype, kTakes));
   SG_RETURN_IF_ERROR(op.RequireBroadcast());

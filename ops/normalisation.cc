@@ -29,7 +29,6 @@ absl::StatusOr<Expr> Standardised(Lowering& op, Expr x, AxisSet axes) {
 using Parameter = absl::StatusOr<Expr> (*)(Lowering&, int input);
 
 absl::StatusOr<Expr> Computable(Lowering& op, int input) {
-  SG_RETURN_IF_ERROR(CommonDType(op, 0, input).status());
   return InputAs(op, input, ComputeDType(op.input(0).dtype()));
 }
 
@@ -54,14 +53,14 @@ absl::StatusOr<Outputs> Affine(Lowering& op, Expr x, int first, Parameter parame
 }
 
 absl::StatusOr<AxisSet> TrailingAxes(Lowering& op) {
-  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  SG_RETURN_IF_ERROR(RequireOneFloat(op, {0, 1, 2}));
   SG_ASSIGN_OR_RETURN(const int first, AxisAttr(op, op.input(0).rank(), -1));
   return AllAxes(op.input(0).rank()) - AllAxes(first);
 }
 
 absl::Status RequireChannels(Lowering& op) {
   if (op.input(0).rank() < 2) return Invalid("x must be [batch, channels, ...]");
-  return RequireFloat(op, 0);
+  return RequireOneFloat(op, {0, 1, 2, 3, 4});
 }
 
 absl::StatusOr<Outputs> LowerLayerNorm(Lowering& op) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/graph/lowering.h"
 
@@ -16,6 +17,17 @@ DType QuotientDType(DType dtype);
 constexpr DType ComputeDType(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
 inline Expr ForCompute(Expr x) { return x.Cast(ComputeDType(x.dtype())); }
 
+// Whether every value of `narrow` is also a value of `wide`.
+bool Holds(DType wide, DType narrow);
+
+// The tensors among `inputs` must have one dtype; untyped scalars and absent inputs are passed
+// over. The error advises the narrowest dtype that holds them all, so name all that have to agree.
+absl::Status RequireOneDType(Lowering& op, absl::Span<const int> inputs);
+// The same for all the inputs.
+absl::Status RequireOneDType(Lowering& op);
+// The same for an op that takes only floats, whose advice is therefore a float.
+absl::Status RequireOneFloat(Lowering& op, absl::Span<const int> inputs);
+
 // The dtype in which two inputs meet. Tensors must agree; an untyped scalar adapts.
 absl::StatusOr<DType> CommonDType(Lowering& op, int first, int second);
 
@@ -23,7 +35,7 @@ absl::StatusOr<DType> CommonDType(Lowering& op, int first, int second);
 absl::StatusOr<Expr> InputAs(Lowering& op, int index, DType dtype);
 
 // An input that goes into a tensor of `dtype` as it is: a tensor of that dtype, or a scalar that
-// fits.
+// fits. Call RequireOneDType first, which gives the better message for a tensor.
 absl::StatusOr<Expr> InputInto(Lowering& op, int index, DType dtype);
 
 absl::Status RequireNumeric(DType dtype);

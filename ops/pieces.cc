@@ -118,6 +118,7 @@ absl::StatusOr<Outputs> LowerSplit(Lowering& op) {
 
 template <bool kNewAxis>
 absl::StatusOr<Outputs> LowerJoin(Lowering& op) {
+  SG_RETURN_IF_ERROR(RequireOneDType(op));
   int first = 0;  // Its dtype is that of the result.
   while (op.scalar(first) && first + 1 < op.input_count()) ++first;
   const TensorType type = op.input(first).type();
@@ -175,6 +176,7 @@ absl::StatusOr<Outputs> LowerPad(Lowering& op) {
   if (before.size() != x.rank() || after.size() != x.rank()) {
     return Invalid("before and after must each have a width for every axis");
   }
+  SG_RETURN_IF_ERROR(RequireOneDType(op));
   SG_ASSIGN_OR_RETURN(const Expr value, op.has_input(1) ? InputInto(op, 1, x.dtype()) : x.Like(0));
   if (op.has_input(1) && op.choice<PadMode>("mode") != PadMode::kConstant) {
     return Invalid("value goes only with mode \"constant\"");

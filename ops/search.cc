@@ -28,7 +28,8 @@ absl::StatusOr<DType> KeyDType(DType a, DType b) {
   } else if (either(DType::kU32)) {
     return DType::kU64;
   }
-  return Invalid("no dtype holds both ", a, " and ", b, " exactly; convert one with Cast");
+  return Invalid("no dtype holds both ", a, " and ", b,
+                 " exactly; convert both to f64 with Cast, which rounds integers above 2^53");
 }
 
 absl::Status CheckShapes(Lowering& op, Expr table, Expr values, std::string_view table_name) {
@@ -49,6 +50,9 @@ absl::StatusOr<Outputs> LowerSearch(Lowering& op, int table_index, int values_in
   const Expr table = op.input(table_index);
   Expr values = op.input(values_index);
   if (op.scalar(values_index)) {
+    // Otherwise a scalar that does not fit would advise a dtype that is not supported either.
+    if (IsInteger(values.dtype()))
+      SG_RETURN_IF_ERROR(KeyDType(table.dtype(), table.dtype()).status());
     SG_ASSIGN_OR_RETURN(const DType dtype, CommonDType(op, table_index, values_index));
     SG_ASSIGN_OR_RETURN(values, InputAs(op, values_index, dtype));
   }

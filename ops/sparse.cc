@@ -199,6 +199,7 @@ absl::StatusOr<Outputs> LowerSparseToDense(Lowering& op) {
     return Invalid("indices must be integers of rank 2");
   }
   SG_ASSIGN_OR_RETURN(const Shape shape, RequestedShape(op, 3));
+  SG_RETURN_IF_ERROR(RequireOneDType(op, {1, 2}));
   SG_ASSIGN_OR_RETURN(const DType dtype, !op.scalar(1) || !op.has_input(2) ? op.input(1).dtype()
                                          : op.scalar(2)                    ? CommonDType(op, 1, 2)
                                                                            : op.input(2).dtype());

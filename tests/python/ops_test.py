@@ -1,5 +1,7 @@
 """Every op against NumPy, over dtypes, shapes, strides and special values."""
 
+import itertools
+import re
 import warnings
 
 import axis_cases  # noqa: F401
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 import stillgraph as sg
 import window_cases  # noqa: F401
-from arrays import FLOATS, Draw, wide
+from arrays import BF16, DTYPES, FLOATS, Draw, wide
 from cases import CASES, Near
 from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
@@ -103,3 +105,39 @@ def test_op(name, data, mode):
                 assert_near(actual, wanted)
             else:
                 assert_same(actual, np.asarray(wanted))
+
+
+def holds(wider, dtype):
+    """NumPy counts f64 as holding the 64-bit integers, since nothing comes nearer."""
+    return dtype == wider or np.can_cast(dtype, wider) or (wider == BF16 and dtype.itemsize == 1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(sg.add, sg.less, sg.maximum, sg.matmul, sg.conv, sg.conv_transpose, sg.layer_norm),
+        *(sg.bitwise_and, sg.bitwise_left_shift, sg.logical_or, sg.atan2, sg.searchsorted),
+        lambda x, y: sg.attention(x, y, y),
+        lambda x, y: sg.clip(x, y, y),
+        lambda x, y: sg.concat([x, y, x]),
+        lambda x, y: sg.einsum("ijk,ijk", [x, y]),
+        lambda x, y: sg.scatter(x, [0], y, mode="add"),
+        lambda x, y: sg.where(x == x, x, y),
+    ],
+)
+def test_advice_about_dtypes_loses_nothing_and_is_accepted(call):
+    def error_of(*dtypes):
+        b = sg.Builder()
+        try:
+            call(*(b.placeholder(f"x{i}", dtype, [1, 1, 1]) for i, dtype in enumerate(dtypes)))
+        except sg.BuildError as error:
+            return str(error)
+        return ""
+
+    errors = {pair: error_of(*pair) for pair in itertools.product(DTYPES, repeat=2)}
+    assert any(errors.values())
+    for pair, error in errors.items():
+        if "Cast" in error and "takes bools" not in error:
+            advised = sg.DType(re.search(r" to (\w+) with Cast", error)[1]).dtype
+            assert all(holds(advised, dtype) for dtype in pair), error
+            assert not errors[advised, advised], error

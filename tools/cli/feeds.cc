@@ -12,6 +12,7 @@
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
+#include "stillgraph/ops/operands.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/literal.h"
@@ -42,6 +43,13 @@ int64_t CountSurvivors(const Tensor& given, const Tensor& converted) {
   return given.element_count();
 }
 
+// A conversion that loses values comes second to a placeholder that holds them.
+std::string CastAdvice(DType given, DType wanted) {
+  if (internal::Holds(wanted, given)) return "; pass --cast to convert it";
+  return absl::StrCat("; a placeholder of ", given,
+                      " would keep its values, and --cast would round or clamp them");
+}
+
 absl::Status CheckSurvival(Tensor given, const Tensor& converted) {
   if (!given.is_dense()) {
     SG_ASSIGN_OR_RETURN(given, given.Copy());
@@ -54,13 +62,14 @@ absl::Status CheckSurvival(Tensor given, const Tensor& converted) {
   if (first == given.element_count()) return absl::OkStatus();
   return Invalid("the file holds ", given.type(), ", and its value ",
                  internal::ScalarAt(given, first).ToString(), " would change as ",
-                 converted.dtype(), "; pass --cast to convert it anyway");
+                 converted.dtype(), CastAdvice(given.dtype(), converted.dtype()));
 }
 
 absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, bool cast) {
   if (given.dtype() == wanted.dtype) return given;
   if (!cast && !StandsIn(given.dtype(), wanted.dtype)) {
-    return Invalid("expected ", wanted, ", got ", given.type(), "; pass --cast to convert it");
+    return Invalid("expected ", wanted, ", got ", given.type(),
+                   CastAdvice(given.dtype(), wanted.dtype));
   }
   Builder builder;
   SG_ASSIGN_OR_RETURN(Tensor converted,

@@ -110,7 +110,8 @@ def test_numpys_default_dtypes_convert_if_every_value_survives():
     np.save("bytes.npy", np.uint8([1]))
     assert echo("F32", 1, "exact.npy") == "x: f32[2] [0.5, nan]\n"
     assert echo("I32", 1, "negative.npy") == "x: i32[1] [-1]\n"
-    assert "value 0.1 would change as f32; pass --cast" in echo("F32", 1, "tenth.npy", code=3)
+    assert "0.1 would change as f32; a placeholder of f64" in echo("F32", 1, "tenth.npy", code=3)
+    assert "got u8[1]; a placeholder of u8 would keep" in echo("I8", 1, "bytes.npy", code=3)
     assert "value -1 would change as u64" in echo("U64", 1, "negative.npy", code=3)
     assert "got u8[1]; pass --cast" in echo("F32", 1, "bytes.npy", code=3)
     assert echo("F32", 1, "tenth.npy", "--cast") == "x: f32[1] [0.1]\n"

@@ -220,7 +220,10 @@ def exactly(data: object, dtype: DTypeLike | None) -> _core.Tensor:
     wanted = None if dtype is None else dtype_of(dtype)
     tensor = tensor_of(data, wanted)
     if wanted not in (None, (given := tensor_type(tensor.type())).dtype):
-        raise TypeError(f"expected {wanted}, got {given}; stillgraph.cast converts an array")
+        raise TypeError(
+            f"expected {wanted}, got {given}; leave out dtype to keep its values, "
+            f"or use stillgraph.cast if {wanted} holds them"
+        )
     return tensor
 
 
