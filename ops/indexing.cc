@@ -35,6 +35,7 @@ absl::StatusOr<Outputs> LowerTakeAlongAxis(Lowering& op) {
 absl::StatusOr<Outputs> LowerScatter(Lowering& op) {
   const Expr x = op.input(0);
   const auto fn = op.choice<ScatterFn>("mode");
+  SG_RETURN_IF_ERROR(RequireOneDType(op, {0, 2}));
   if (fn == ScatterFn::kAdd || fn == ScatterFn::kMultiply)
     SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
@@ -65,7 +66,7 @@ absl::StatusOr<Expr> SumById(Lowering& op, Expr data, Expr ids, const Dim& count
 absl::StatusOr<Outputs> LowerSegmentSum(Lowering& op) {
   const Expr data = op.input(0);
   SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
-  SG_ASSIGN_OR_RETURN(const Expr ids, CheckedIndices(op, 1, count));
+  SG_ASSIGN_OR_RETURN(const Expr ids, CheckedIndices(op, 1, count, /*from_end=*/false));
   SG_ASSIGN_OR_RETURN(const Expr sums, SumById(op, data, ids, count, "data"));
   return IsFloat(data.dtype()) ? sums.Cast(data.dtype()) : sums;
 }
@@ -84,11 +85,9 @@ absl::StatusOr<Outputs> LowerBincount(Lowering& op) {
 
 absl::StatusOr<Outputs> LowerOneHot(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
-  SG_ASSIGN_OR_RETURN(Expr indices, CheckedIndices(op, 0, count));
+  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 0, count, /*from_end=*/false));
   const int rank = indices.rank();
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, rank + 1, -1));
-  const Expr size = op.FromDims({count}, {}).Cast(indices.dtype());
-  indices = Select(indices < size.Like(0), indices + size, indices);
   Shape shape = indices.shape(), along(rank + 1 - axis, 1);
   shape.insert(shape.begin() + axis, 1);
   along[0] = count;
@@ -148,7 +147,7 @@ constexpr OpDef kSegmentSum{
     {kCount},
     LowerSegmentSum,
     "`count` sums of the slices of data that share an id, with the dtypes of `Sum`. The shape of "
-    "data begins with that of ids, which may be in any order"};
+    "data begins with that of ids, which may be in any order. A negative id is an error"};
 constexpr OpDef kBincount{"Bincount",
                           {"ids", "weights"},
                           {"counts"},
@@ -157,10 +156,13 @@ constexpr OpDef kBincount{"Bincount",
                           "How often each id below `count` occurs, as i64; or the sums of their "
                           "weights, as f64. A negative id is an error",
                           1};
-constexpr OpDef kOneHot{
-    "OneHot",    {"indices"},
-    {"result"},  {kCount, kAxisAttr, {"dtype", AttrKind::kDType}},
-    LowerOneHot, "A new `axis` (-1) of `count` zeros, with a one at each index, as `dtype` (f32)"};
+constexpr OpDef kOneHot{"OneHot",
+                        {"indices"},
+                        {"result"},
+                        {kCount, kAxisAttr, {"dtype", AttrKind::kDType}},
+                        LowerOneHot,
+                        "A new `axis` (-1) of `count` zeros, with a one at each index, as `dtype` "
+                        "(f32). A negative index is an error"};
 constexpr OpDef kNonZero{
     "NonZero",
     {"x"},

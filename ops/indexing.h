@@ -1,5 +1,6 @@
-// Reading and writing at indices, which may be of any integer dtype. A negative one counts from the
-// end. One that is out of range is an error, which gives its value and its place.
+// Reading and writing at indices, which may be of any integer dtype. One that is out of range is an
+// error, which gives its value and its place. A negative position counts from the end. The ids of
+// SegmentSum, Bincount and OneHot are not positions, and a negative one is out of range.
 #pragma once
 
 #include <cstdint>

@@ -33,8 +33,8 @@ absl::Span<const OpFamily> OpFamilies() {
        "For every dtype. Where strides can express the result, nothing is copied."},
       {"Pieces", "pieces.h", PieceOps, "For every dtype. Slices are not copied."},
       {"Indexing", "indexing.h", IndexingOps,
-       "Indices are of any integer dtype. A negative one counts from the end, and one out of range "
-       "is an error."},
+       "Indices are of any integer dtype. A negative position counts from the end, and one out of "
+       "range is an error."},
       {"Sorting", "sorting.h", SortingOps,
        "For every dtype. NaN is largest and the zeros tie. In either direction, ties keep their "
        "order."},

@@ -147,7 +147,7 @@ def scatter(draw, op):
 @case("segment_sum")
 def segment_sum(draw, op):
     data, count = draw.tame(draw.shape(1)), draw.integer(1, 5)
-    _, ids = op(data, draw.indices(len(data), count), count=count)
+    _, ids = op(data, draw.indices(len(data), count, negative=False), count=count)
     sums = np.zeros((count, *data.shape[1:]), exact(data).dtype)
     np.add.at(sums, ids.astype(I64), exact(data))
     return Near(sums, summed(data.dtype), ulps=0.5)
@@ -166,7 +166,7 @@ def bincount(draw, op):
 @case("one_hot")
 def one_hot(draw, op):
     count = draw.integer(1, 5)
-    indices = draw.indices(draw.shape(), count)
+    indices = draw.indices(draw.shape(), count, negative=False)
     axis = draw.integer(-indices.ndim - 1, indices.ndim)
     op(indices, count=count, axis=axis, dtype=draw.dtype)
     return np.moveaxis(np.eye(count).astype(draw.dtype)[indices], -1, axis)

@@ -62,9 +62,10 @@ def test_indices_of_each_dtype(judge):
         marked = table.copy()
         marked[indices] = 2
         judge.Scatter(table, indices, 2).gives(marked)
-        if size < 999:
-            judge.OneHot(indices, count=size, dtype="?").gives(np.eye(size, dtype="?")[indices])
         ids = positions(judge, size, 40001, judge.dtype, from_end=False)
+        if size < 999:
+            few = ids[:1031]
+            judge.OneHot(few, count=size, dtype="?").gives(np.eye(size, dtype="?")[few])
         judge.Bincount(ids, count=size).gives(np.bincount(ids.astype("i8"), minlength=size))
     judge.run()
 
@@ -104,7 +105,7 @@ def test_sums_by_id(judge):
     ]:
         # Whole floats sum exactly.
         data = (judge.small if judge.is_float else judge.wild)(*ids_shape, *rest)
-        ids = positions(judge, count, ids_shape, "i4")
+        ids = positions(judge, count, ids_shape, "i4", from_end=False)
         sums = np.zeros((count, *rest), "f8" if judge.is_float else data.sum().dtype)
         np.add.at(sums, ids, data.astype(sums.dtype))
         judge.SegmentSum(data, ids, count=count).gives(sums.astype(data.sum().dtype))
@@ -120,7 +121,7 @@ def test_sums_by_id(judge):
 @for_dtypes(ALL_DTYPES)
 def test_one_hot(judge):
     for count, shape, axis in [(10, (7001,), None), (67, (3, 5), 0), (3, (4, 33), -2), (1, (), 0)]:
-        indices = positions(judge, count, shape)
+        indices = positions(judge, count, shape, from_end=False)
         expected = np.moveaxis(
             np.eye(count, dtype=judge.dtype)[indices], -1, -1 if axis is None else axis
         )
