@@ -79,39 +79,55 @@ absl::StatusOr<Expr> ProductByHeads(Lowering& op, Expr x, Expr y, std::string ru
 }
 
 absl::StatusOr<Outputs> LowerAttention(Lowering& op) {
-  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  const bool adds_mask = op.has_input(3) && op.input(3).dtype() != DType::kBool;
+  if (adds_mask && !IsFloat(op.input(3).dtype())) return Invalid("mask must be bool or a float");
+  SG_RETURN_IF_ERROR(adds_mask ? RequireOneFloat(op, {0, 1, 2, 3})
+                               : RequireOneFloat(op, {0, 1, 2}));
   const DType dtype = op.input(0).dtype();
   Expr inputs[3];
   for (int i = 0; i < 3; ++i) {
     if (op.input(i).rank() < 2) return Invalid(op.input_name(i), " must have rank 2 or more");
-    SG_ASSIGN_OR_RETURN(inputs[i], InputInto(op, i, dtype));
-    inputs[i] = ForCompute(inputs[i]);
+    inputs[i] = ForCompute(op.input(i));
   }
   const auto& [query, key, value] = inputs;
   SG_ASSIGN_OR_RETURN(Expr scores,
                       ProductByHeads(op, query, key.MoveAxis(key.rank() - 1, key.rank() - 2),
                                      "query and key must have the same depth"));
-  const Expr depth = op.FromDims({query.shape().back()}, {}).Cast(scores.dtype());
+  // At a depth of 0 the scores are 0, and an infinite scale would make them NaN.
+  const Expr one = scores.Like(1);
+  const Expr depth =
+      Map(MapFn::kMaximum, {op.FromDims({query.shape().back()}, {}).Cast(one.dtype()), one});
   const std::optional<double> scale = op.number("scale");
-  scores = scores * (scale ? depth.Like(*scale) : depth.Like(1) / Map(MapFn::kSqrt, {depth}));
+  scores = scores * (scale ? one.Like(*scale) : one / Map(MapFn::kSqrt, {depth}));
 
+  // Which keys each query sees, in the shape of the masks, which the heads as a rule share. It
+  // stays empty if every query is sure to see one.
+  std::optional<Expr> seen;
   const Expr hidden = scores.Like(-std::numeric_limits<double>::infinity());
   if (op.has_input(3)) {
-    SG_ASSIGN_OR_RETURN(const Expr mask, op.Broadcast(op.input(3), scores.shape(), "mask"));
-    if (mask.dtype() != DType::kBool && mask.dtype() != dtype) {
-      return Invalid("mask must be bool or ", dtype);
-    }
-    scores = mask.dtype() == dtype ? scores + ForCompute(op.input(3)).BroadcastTo(scores.shape())
-                                   : Select(mask, scores, hidden);
+    const Expr mask = adds_mask ? op.input(3).Cast(scores.dtype()) : op.input(3);
+    SG_ASSIGN_OR_RETURN(const Expr spread, op.Broadcast(mask, scores.shape(), "mask"));
+    scores = adds_mask ? scores + spread : Select(spread, scores, hidden);
+    seen = adds_mask ? mask != hidden : mask;
   }
   if (op.flag("causal")) {
     const Dim queries = scores.shape()[scores.rank() - 2], keys = scores.shape().back();
     const Expr last_seen = op.Iota(queries) + op.FromDims({keys - queries}, {});
-    scores = Select(op.Iota(keys) <= last_seen.Reshape({queries, 1}), scores, hidden);
+    const Expr not_later = op.Iota(keys) <= last_seen.Reshape({queries, 1});
+    scores = Select(not_later, scores, hidden);
+    if (seen || (keys - queries).size().value_or(-1) < 0)
+      seen = seen ? *seen & not_later : not_later;
   }
-  SG_ASSIGN_OR_RETURN(const Expr result,
+  SG_ASSIGN_OR_RETURN(Expr result,
                       ProductByHeads(op, SoftmaxOf(scores, scores.rank() - 1, false), value,
                                      "key and value must have the same length"));
+  // The Softmax of a query that sees no key is NaN, which stays within its row of the result. To
+  // replace it there costs less than among the scores, and leaves the Softmax to be recognised.
+  if (seen) {
+    const Expr rows = seen->rank() == 0 ? seen->Reshape({1}) : *seen;
+    const AxisSet keys = AxisSet{1} << (rows.rank() - 1);
+    result = Select(KeepDims(rows.Reduce(ReduceFn::kMax, keys), rows, keys), result, one.Like(0));
+  }
   return result.Cast(dtype);
 }
 

@@ -35,7 +35,7 @@ struct AttentionOptions {
 
 // Softmax(query key' * scale + mask) value, for floats [..., heads, length, depth]. Key and value
 // may have fewer heads, each of which then serves a run of the query's. A bool mask is true where a
-// query may look.
+// query may look. A query from which the mask and `causal` hide every key gives zeros.
 Value Attention(const Operand& query, const Operand& key, const Operand& value,
                 const Operand& mask = std::nullopt, const AttentionOptions& options = {});
 

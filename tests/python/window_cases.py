@@ -160,7 +160,7 @@ def einsum(draw, op):
 @case("attention", FLOATS)
 def attention(draw, op):
     batch, shared, group, queries, depth = (draw.integer(1, 3) for _ in range(5))
-    keys, causal, scale = queries + draw.integer(0, 2), draw.flag(), draw.one_of([None, 0.25])
+    keys, causal, scale = draw.integer(0, 5), draw.flag(), draw.one_of([None, 0.25])
     query = finite(draw, (batch, shared * group, queries, depth))
     key, value = (finite(draw, (batch, shared, keys, width)) for width in (depth, 2))
     mask = draw.one_of(
@@ -172,7 +172,8 @@ def attention(draw, op):
     if mask is not None:
         scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + exact(mask)
     weights = np.exp(scores) * (np.tri(queries, keys, keys - queries) if causal else 1)
-    result = weights / weights.sum(-1, keepdims=True) @ value
+    totals = weights.sum(-1, keepdims=True)
+    result = weights / np.where(totals == 0, 1, totals) @ value
     return Near(result, query.dtype, error=64 * np.finfo(wide(query).dtype).eps)
 
 

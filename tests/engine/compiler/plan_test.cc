@@ -155,6 +155,15 @@ TEST(Plan, AttentionIsOneLoopAndItsHeadsAreNotCopied) {
   EXPECT_EQ(OutlineOf(b), "matmul+1 matmul+1 matmul+1 [matmul+1 softmax matmul] matmul+1");
 }
 
+TEST(Plan, MaskedAttentionIsStillOneLoop) {
+  for (const DType dtype : {kBool, kF32}) {
+    Builder b;
+    const Value x = b.Placeholder("x", kF32, {"n", 12, "length", 32});
+    b.Fetch("y", Attention(x, x, x, b.Placeholder("mask", dtype, {"n", 1, "length", "length"})));
+    EXPECT_THAT(OutlineOf(b), testing::EndsWith(" [matmul+2 softmax matmul pass]"));
+  }
+}
+
 TEST(Plan, WeightsOfSixteenBitsAreNotWidened) {
   Builder b;
   Random random(1);
