@@ -1,7 +1,10 @@
-// The ops of com.microsoft that ONNX Runtime's optimisers write into transformers.
+// The ops of com.microsoft that ONNX Runtime's optimisers write into transformers. Each widens
+// 16-bit floats to f32 as it reads them, and rounds only its outputs.
+#include <cmath>
 
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/heads.h"
+#include "stillgraph/ops/onnx/ids.h"
 #include "stillgraph/ops/onnx/quantised.h"
 
 namespace stillgraph::importer {
@@ -27,29 +30,39 @@ Results ConvertFusedMatMul(const Call& n) {
     return n.Flag(flag) && Rank(x) > 1 ? MoveAxis(x, -1, -2) : x;
   };
   const Value left = factor(0, "transBatchA", "transA"), right = factor(1, "transBatchB", "transB");
-  return Scaled(MatMul(left, right), n.Real("alpha", 1));
+  return CastTo(Scaled(MatMul(Wide(left), Wide(right)), n.Real("alpha", 1)), left.dtype());
 }
 
 LayerNormOptions NormOptions(const Call& n) { return {.epsilon = n.Real("epsilon", 1e-12F)}; }
 
 // The two outputs that they leave empty are for training.
 Results ConvertSkipLayerNorm(const Call& n) {
-  const Value sum = PlusInput(n, n.Input(0) + n.Input(1), 4);
-  return {LayerNorm(sum, n.Input(2), n.Optional(3), NormOptions(n)), {}, {}, sum};
+  const Value sum = PlusInput(n, Wide(n.Input(0)) + Wide(n.Input(1)), 4);
+  const Operand bias = n.Has(3) ? Operand(Wide(n.Input(3))) : std::nullopt;
+  const DType dtype = n.Input(0).dtype();
+  return {CastTo(LayerNorm(sum, Wide(n.Input(2)), bias, NormOptions(n)), dtype),
+          {},
+          {},
+          CastTo(sum, dtype)};
 }
 Results ConvertSkipRmsNorm(const Call& n) {
-  const Value sum = PlusInput(n, n.Input(0) + n.Input(1), 3);
-  return {RmsNorm(sum, n.Input(2), NormOptions(n)), {}, {}, sum};
+  const Value sum = PlusInput(n, Wide(n.Input(0)) + Wide(n.Input(1)), 3);
+  const DType dtype = n.Input(0).dtype();
+  return {
+      CastTo(RmsNorm(sum, Wide(n.Input(2)), NormOptions(n)), dtype), {}, {}, CastTo(sum, dtype)};
 }
 
 Results ConvertEmbedLayerNorm(const Call& n) {
-  const Value ids = n.Input(0, 2);
-  Value sum = Gather(n.Input(2), ids) +
-              Gather(n.Input(3), n.Has(8) ? n.Input(8, 2) : Iota(n.builder, SizeOf(ids, 1)));
-  if (n.Has(1)) sum = sum + Gather(n.Input(4), n.Input(1, 2));
+  const auto rows = [&](int table, const Value& ids) { return Wide(Gather(n.Input(table), ids)); };
+  const Value ids = CheckedIds(n.Input(0, 2), "input_ids");
+  const Value positions =
+      n.Has(8) ? CheckedIds(n.Input(8, 2), "position_ids") : Iota(n.builder, SizeOf(ids, 1));
+  Value sum = rows(2, ids) + rows(3, positions);
+  if (n.Has(1)) sum = sum + rows(4, CheckedIds(n.Input(1, 2), "segment_ids"));
   const Value lengths = n.Has(7) ? Cast(Sum(n.Input(7, 2) == 1, {.axes = {1}}), kI32)
                                  : Filled(n.builder, 0, kI32, {SizeOf(ids, 0)});
-  return {LayerNorm(sum, n.Input(5), n.Input(6), NormOptions(n)), lengths, sum};
+  const Value y = LayerNorm(sum, Wide(n.Input(5)), Wide(n.Input(6)), NormOptions(n));
+  return {CastTo(y, n.Input(2).dtype()), lengths, CastTo(sum, n.Input(2).dtype())};
 }
 
 // Where a query may look, to broadcast against [batch, heads, queries, keys].
@@ -59,30 +72,45 @@ Value SeenKeys(const Call& n, const Value& mask, const Dim& batch, const Dim& ke
   if (Rank(mask) != 1) Refuse("a mask of rank ", Rank(mask));
   const Value places = Iota(n.builder, keys, mask.dtype());
   const auto bound = [&](const Value& list) { return Trailing(Reshaped(list, {batch}), 3); };
-  if (SizeOf(mask, 0) == batch || n.decide(Number(n.builder, SizeOf(mask, 0) - batch) == 0))
-    return places < bound(mask);
+  const auto has_length = [&](const Dim& length) {
+    return SizeOf(mask, 0) == length || n.decide(Number(n.builder, SizeOf(mask, 0) - length) == 0);
+  };
+  if (has_length(batch)) return places < bound(mask);
+  // The ends, and then running totals that only a GPU's kernels need.
+  if (has_length(3 * batch + 2)) return places < bound(Part(mask, 0, 0, batch));
   // The ends, and then the starts.
   const Value both = Reshape(mask, {2, batch});
   return (places < bound(At(both, 0, 0))) & (places >= bound(At(both, 0, 1)));
 }
 
-// The keys include the past. `mask` and `bias` are the numbers of inputs.
-Value Attended(const Call& n, const Value& query, const Value& key, const Value& value, int mask,
-               int bias) {
+// The keys include the `past` ones. `mask` and `bias` are the numbers of inputs. The mask only adds
+// a number, so unless that is -inf, a query whose keys are all masked still attends to them.
+Value Attended(const Call& n, const Value& query, const Value& key, const Value& value,
+               const Dim& past, int mask, int bias) {
+  const Dim queries = SizeOf(query, 2), keys = SizeOf(key, 2);
   const Value zero = Filled(n.builder, 0, query.dtype());
   std::optional<Value> term;
   if (n.Has(mask)) {
-    term = Where(SeenKeys(n, n.Input(mask), SizeOf(query, 0), SizeOf(key, 2)), zero,
+    term = Where(SeenKeys(n, n.Input(mask), SizeOf(query, 0), keys), zero,
                  n.Real("mask_filter_value", -10000));
   }
   if (n.Has(bias)) term = PlusInput(n, term.value_or(zero), bias);
-  AttentionOptions options{.causal = n.Flag("unidirectional")};
+  AttentionOptions options{.causal = n.Flag("unidirectional") && keys == past + queries};
+  if (n.Flag("unidirectional") && !options.causal) {
+    // Where the new keys are not those of the queries, ONNX Runtime still has the queries follow
+    // the past, but hides nothing from the last of them.
+    const Value at = Trailing(Arange(n.builder, {.start = past, .stop = past + queries}), 1);
+    const Value seen =
+        (Iota(n.builder, keys) <= at) | (at == Number(n.builder, past + queries - 1));
+    term = Where(seen, term.value_or(zero), -INFINITY);
+  }
   if (n.Real("scale", 0) != 0) options.scale = n.Real("scale");
   return JoinHeads(Attention(query, key, value, term ? Operand(*term) : std::nullopt, options));
 }
 
 // From queries, keys and values side by side. The past is [2, batch, heads, length, depth].
-Results SelfAttention(const Call& n, const Value& projected, int mask, int past, int bias) {
+Results SelfAttention(const Call& n, const Value& projected, DType dtype, int mask, int past,
+                      int bias) {
   if (n.Flag("do_rotary")) Refuse("do_rotary");
   if (n.Flag("past_present_share_buffer")) Refuse("past_present_share_buffer");
   const Ints stated = n.IntList("qkv_hidden_sizes");
@@ -94,54 +122,63 @@ Results SelfAttention(const Call& n, const Value& projected, int mask, int past,
   for (int i = 0; i < 3; begin = begin + widths[i++]) {
     parts[i] = SplitHeads(Part(projected, -1, begin, widths[i]), n.Int("num_heads"));
     if (i > 0 && n.Has(past))
-      parts[i] = Concat({At(n.Input(past, 5), 0, i - 1), parts[i]}, {.axis = 2});
+      parts[i] = Concat({Wide(At(n.Input(past, 5), 0, i - 1)), parts[i]}, {.axis = 2});
   }
-  return {Attended(n, parts[0], parts[1], parts[2], mask, bias),
-          n.Wants(1) ? Stack({parts[1], parts[2]}) : Value()};
+  const Dim earlier = n.Has(past) ? SizeOf(n.Input(past), 3) : 0;
+  return {CastTo(Attended(n, parts[0], parts[1], parts[2], earlier, mask, bias), dtype),
+          n.Wants(1) ? CastTo(Stack({parts[1], parts[2]}), dtype) : Value()};
 }
 
 Results ConvertAttention(const Call& n) {
-  return SelfAttention(n, PlusInput(n, MatMul(n.Input(0, 3), n.Input(1, 2)), 2), 3, 4, 5);
+  const Value product = MatMul(Wide(n.Input(0, 3)), Wide(n.Input(1, 2)));
+  return SelfAttention(n, PlusInput(n, product, 2), n.Input(0).dtype(), 3, 4, 5);
 }
 
 Results ConvertMultiHeadAttention(const Call& n) {
   if (Rank(n.Input(0)) != 3 || !n.Has(2)) Refuse("a packed query or key");
+  if (n.Has(6) != n.Has(7)) Malformed("past_key and past_value go together");
   Value parts[3];
   Dim begin = 0;
   for (int i = 0; i < 3; ++i) {
     // Keys and values that are already in heads have had their bias.
-    parts[i] = n.Input(i);
+    parts[i] = Wide(n.Input(i));
     if (Rank(parts[i]) == 3) {
       const Dim width = SizeOf(parts[i], 2);
-      if (n.Has(3)) parts[i] = parts[i] + Part(n.Input(3, 1), 0, begin, width);
+      if (n.Has(3)) parts[i] = parts[i] + Wide(Part(n.Input(3, 1), 0, begin, width));
       parts[i] = SplitHeads(parts[i], n.Int("num_heads"));
       begin = begin + width;
     }
-    if (i > 0 && n.Has(5 + i)) parts[i] = Concat({n.Input(5 + i), parts[i]}, {.axis = 2});
+    if (i > 0 && n.Has(5 + i)) parts[i] = Concat({Wide(n.Input(5 + i)), parts[i]}, {.axis = 2});
   }
-  return {Attended(n, parts[0], parts[1], parts[2], 4, 5), parts[1], parts[2]};
+  const Dim past = n.Has(6) ? SizeOf(n.Input(6), 2) : 0;
+  const DType dtype = n.Input(0).dtype();
+  return {CastTo(Attended(n, parts[0], parts[1], parts[2], past, 4, 5), dtype),
+          CastTo(parts[1], dtype), CastTo(parts[2], dtype)};
 }
 
-// The product of `centred` and the quantised input 1, as floats.
+// The product of `centred` and the quantised input 1, as floats of 32 bits or more.
 Value Dequantised(const Call& n, const Value& centred, const Value& scale, int y_scale, int y_zero,
                   int bias) {
   const Value sums = MatMul(centred, Centred(n, n.Input(1), y_zero, -1));
-  return PlusInput(n, Cast(sums, scale.dtype()) * (scale * n.Input(y_scale)), bias);
+  const Value factor = Wide(scale) * Wide(n.Input(y_scale));
+  return PlusInput(n, Cast(sums, factor.dtype()) * factor, bias);
 }
 
 Results ConvertDynamicQuantizeMatMul(const Call& n) {
-  const auto [bytes, scale, zero_point] = QuantiseDynamically(n.Input(0));
-  return Dequantised(n, Cast(bytes, kI32) - Cast(zero_point, kI32), scale, 2, 3, 4);
+  const auto [bytes, scale, zero_point] = QuantiseDynamically(Wide(n.Input(0)));
+  const Value centred = Cast(bytes, kI32) - Cast(zero_point, kI32);
+  return CastTo(Dequantised(n, centred, scale, 2, 3, 4), n.Input(0).dtype());
 }
 
 Results ConvertMatMulIntegerToFloat(const Call& n) {
-  return Dequantised(n, Centred(n, n.Input(0), 4, -1), n.Input(2), 3, 5, 6);
+  const Value scale = n.Input(2);
+  return CastTo(Dequantised(n, Centred(n, n.Input(0), 4, -1), scale, 3, 5, 6), scale.dtype());
 }
 
 Results ConvertQAttention(const Call& n) {
   constexpr int kNoBias = 9;
-  return SelfAttention(n, Dequantised(n, Centred(n, n.Input(0, 3), 6, -1), n.Input(3), 4, 7, 2), 5,
-                       8, kNoBias);
+  const Value projected = Dequantised(n, Centred(n, n.Input(0, 3), 6, -1), n.Input(3), 4, 7, 2);
+  return SelfAttention(n, projected, n.Input(3).dtype(), 5, 8, kNoBias);
 }
 
 constexpr std::string_view kSelfAttention =

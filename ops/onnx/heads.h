@@ -23,10 +23,4 @@ inline Value RepeatHeads(const Value& x, const Dim& heads) {
                  Joined({{SizeOf(x, 0), heads}, rest}));
 }
 
-// [queries, keys]: true where the key is not later than the query, of which `past` came before.
-inline Value CausalMask(Builder& builder, const Dim& queries, const Dim& keys, const Dim& past) {
-  return Iota(builder, keys) <=
-         Trailing(Arange(builder, {.start = past, .stop = past + queries}), 1);
-}
-
 }  // namespace stillgraph::importer
