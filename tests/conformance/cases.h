@@ -67,6 +67,7 @@ std::vector<Case> ComparisonCases();
 std::vector<Case> ControlCases();
 std::vector<Case> ConvolutionCases();
 std::vector<Case> CumulativeCases();
+std::vector<Case> EqualityCases();
 std::vector<Case> ExtremeCases();
 std::vector<Case> GatherCases();
 std::vector<Case> ImageCases();

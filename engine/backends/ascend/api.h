@@ -91,6 +91,7 @@ struct PointerAttributes {
 // The one table of operators: the name after "aclnn", its form, and the dtypes in which we trust
 // it, which may be fewer than it takes. F is f16, bf16 and f32; D f64; L i64; W that and i32; N
 // those and i8, u8 and i16; U u16, u32 and u64; B bool.
+// EqTensor and NeTensor must never get D: their kernel for f64 has a relative tolerance of 1e-9.
 #define SG_ACLNN_OPERATORS(F_)                                                                    \
   F_(Add,              Scaled,         F | D | W)                                                 \
   F_(Sub,              Scaled,         F | D | W)                                                 \
@@ -125,8 +126,8 @@ struct PointerAttributes {
   F_(Erf,              Unary,          D)                                                         \
   F_(Erfc,             Unary,          D)                                                         \
   F_(PowTensorTensor,  Binary,         D)                                                         \
-  F_(EqTensor,         Binary,         F | D | N | B)                                             \
-  F_(NeTensor,         Binary,         F | D | N | B)                                             \
+  F_(EqTensor,         Binary,         F | N | B)                                                 \
+  F_(NeTensor,         Binary,         F | N | B)                                                 \
   F_(GtTensor,         Binary,         F | D | N | U | B)                                         \
   F_(LeTensor,         Binary,         F | D | N | B)                                             \
   F_(LogicalAnd,       Binary,         B)                                                         \

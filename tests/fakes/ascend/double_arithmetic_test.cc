@@ -51,6 +51,18 @@ TEST_F(DoubleTest, OnlyFloorDivisionOfI64IsExact) {
   Expect<double>(quotient, {kOdd - 1, -3});
 }
 
+TEST_F(DoubleTest, EqualityInF64HasATolerance) {
+  const Tensor x = Of<double>({1e10, 1e8, 1, INFINITY, NAN, 0});
+  const Tensor y = Of<double>({1e10 + 1, 1e8 + 1, INFINITY, INFINITY, NAN, -0.0});
+  const Tensor out = New(ACL_BOOL, {6});
+  SG_OK(SG_RUN(EqTensor, x, y, out));
+  Expect<uint8_t>(out, {1, 0, 1, 0, 0, 1});
+  SG_OK(SG_RUN(NeTensor, x, y, out));
+  Expect<uint8_t>(out, {0, 1, 0, 1, 1, 0});
+  SG_OK(SG_RUN(LeTensor, y, x, out));
+  Expect<uint8_t>(out, {0, 0, 0, 1, 0, 1});
+}
+
 TEST_F(DoubleTest, UndefinedDivisionsFaultWhenContrary) {
   const Tensor lowest = Of<int64_t>({INT64_MIN}), out = New(ACL_INT64, {1});
   for (const int64_t divisor : {0, -1}) {

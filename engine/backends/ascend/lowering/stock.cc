@@ -126,8 +126,17 @@ Array operator>(Term x, Term y) { return Compare(Op::kGtTensor, x, y); }
 Array operator<=(Term x, Term y) { return Compare(Op::kLeTensor, x, y); }
 Array operator<(Term x, Term y) { return y > x; }
 Array operator>=(Term x, Term y) { return y <= x; }
-Array operator==(Term x, Term y) { return Apply(Op::kEqTensor, {x.Beside(y), y.Beside(x)}, kBool); }
-Array operator!=(Term x, Term y) { return Apply(Op::kNeTensor, {x.Beside(y), y.Beside(x)}, kBool); }
+
+// CANN's equality of f64 is approximate, but its orderings are exact.
+Array operator==(Term x, Term y) {
+  const Array a = x.Beside(y), b = y.Beside(x);
+  return a.dtype == kF64 ? (a <= b) & (b <= a) : Apply(Op::kEqTensor, {a, b}, kBool);
+}
+
+Array operator!=(Term x, Term y) {
+  const Array a = x.Beside(y), b = y.Beside(x);
+  return a.dtype == kF64 ? !(a == b) : Apply(Op::kNeTensor, {a, b}, kBool);
+}
 
 Array operator&(const Array& x, const Array& y) { return Apply(Op::kLogicalAnd, {x, y}); }
 Array operator|(const Array& x, const Array& y) { return Apply(Op::kLogicalOr, {x, y}); }

@@ -1,4 +1,5 @@
 // Comparisons, logic and tests of floats.
+#include <algorithm>
 #include <cmath>
 #include <functional>
 
@@ -7,6 +8,12 @@
 
 namespace stillgraph::test::ascend {
 namespace {
+
+// The AI Core has no f64, so Equal and NotEqual go to a kernel of the AI CPU, which has a relative
+// tolerance. By it an infinity equals every finite number, and not itself.
+bool IsEqualOnAiCpu(double x, double y) {
+  return std::fabs(x - y) <= 1e-9 * std::max(std::fabs(x), std::fabs(y));
+}
 
 template <class Predicate>
 Kernel PlanRelation(Plan& plan, const aclTensor* self, const aclTensor* other, const aclTensor* out,
@@ -29,6 +36,17 @@ Kernel PlanRelation(Plan& plan, const aclTensor* self, const aclTensor* other, c
     const int64_t flip = dtype == ACL_UINT64 ? INT64_MIN : 0;
     MapBinary<int64_t>(operands, quirks,
                        [=](int64_t x, int64_t y) { return Predicate()(x ^ flip, y ^ flip); });
+  };
+}
+
+template <class Predicate>
+Kernel PlanEquality(Plan& plan, const aclTensor* self, const aclTensor* other,
+                    const aclTensor* out) {
+  return [exact = PlanRelation<Predicate>(plan, self, other, out)](Operands operands,
+                                                                   const Quirks& quirks) {
+    if (operands[0].dtype != ACL_DOUBLE) return exact(operands, quirks);
+    MapBinary<double>(operands, quirks,
+                      [](double x, double y) { return Predicate()(IsEqualOnAiCpu(x, y), true); });
   };
 }
 
@@ -56,8 +74,8 @@ Kernel PlanIsFinite(Plan& plan, const aclTensor* self, const aclTensor* out) {
 
 }  // namespace
 
-SG_BINARY(EqTensor, PlanRelation<std::equal_to<>>(plan, self, other, out))
-SG_BINARY(NeTensor, PlanRelation<std::not_equal_to<>>(plan, self, other, out))
+SG_BINARY(EqTensor, PlanEquality<std::equal_to<>>(plan, self, other, out))
+SG_BINARY(NeTensor, PlanEquality<std::not_equal_to<>>(plan, self, other, out))
 SG_BINARY(GtTensor, PlanRelation<std::greater<>>(plan, self, other, out, kAll))
 SG_BINARY(LeTensor,
           PlanRelation<std::less_equal<>>(plan, self, other, out, kUsual | Only(ACL_UINT16)))
