@@ -26,13 +26,15 @@ Json Entry(const std::string& name, const absl::StatusOr<std::string>& descripti
 absl::StatusOr<std::string> DescribeGpu(const cuda::Driver& driver, int number) {
   SG_ASSIGN_OR_RETURN(const cuda::GpuInfo gpu, cuda::GpuInfo::Of(driver, number));
   SG_RETURN_IF_ERROR(gpu.CheckSupported());
-  SG_ASSIGN_OR_RETURN(const auto nvrtc, cuda::Nvrtc::Load(driver.version));
+  SG_ASSIGN_OR_RETURN(const auto nvrtc, cuda::Nvrtc::Load(driver.version, gpu.capability));
   SG_RETURN_IF_ERROR(cuda::Target::For(*nvrtc, gpu).status());
-  const absl::Status blas = cuda::Blas::Load(driver.version).status();
-  return absl::StrFormat("%s, compute capability %d.%d, %.1f GiB; driver for CUDA %s, NVRTC %s%s%s",
-                         gpu.model, gpu.capability / 10, gpu.capability % 10, gpu.bytes / 0x1p30,
-                         cuda::FormatVersion(driver.version), cuda::FormatVersion(nvrtc->version),
-                         blas.ok() ? "" : "; no float MatMul: ", blas.message());
+  const auto blas = cuda::Blas::Load(driver.version, gpu.capability);
+  return absl::StrFormat(
+      "%s, compute capability %d.%d, %.1f GiB; driver for CUDA %s, NVRTC %s at %s; %s", gpu.model,
+      gpu.capability / 10, gpu.capability % 10, gpu.bytes / 0x1p30,
+      cuda::FormatVersion(driver.version), cuda::FormatVersion(nvrtc->version), nvrtc->file(),
+      blas.ok() ? "cuBLAS at " + (*blas)->file()
+                : absl::StrCat("no float MatMul: ", blas.status().message()));
 }
 
 absl::Status AddGpus(Json& devices) {

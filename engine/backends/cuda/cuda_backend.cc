@@ -31,7 +31,8 @@ class CudaBackend : public Backend {
 
 absl::StatusOr<Device> Open(int number, const CudaOptions& options) {
   SG_ASSIGN_OR_RETURN(const std::shared_ptr<const Gpu> gpu, Gpu::Open(number));
-  SG_ASSIGN_OR_RETURN(std::unique_ptr<const Nvrtc> nvrtc, Nvrtc::Load(gpu->driver().version));
+  SG_ASSIGN_OR_RETURN(std::unique_ptr<const Nvrtc> nvrtc,
+                      Nvrtc::Load(gpu->driver().version, gpu->info().capability));
   SG_ASSIGN_OR_RETURN(const Target target, Target::For(*nvrtc, gpu->info()));
   const std::shared_ptr<Accelerator> accelerator = NewAccelerator(gpu, options.pool_bytes);
   Services services{

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "stillgraph/engine/backends/cuda/library_search.h"
 #include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/status.h"
 
@@ -27,20 +28,14 @@ absl::Status CheckVersion(std::string_view subject, int version) {
                      FormatVersion(kOldestVersion), " or later is needed");
 }
 
-// The newest that the driver can serve comes first.
-std::vector<std::string> ToolkitFiles(std::string_view stem, int driver_version) {
-  std::vector<std::string> folders = {""};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* root = secure_getenv(variable); root != nullptr && *root != '\0') {
-      folders.push_back(absl::StrCat(root, "/lib64/"));
-    }
-  }
-  folders.emplace_back("/usr/local/cuda/lib64/");
-  std::vector<std::string> files;
-  for (int major = driver_version / 1000; major >= kOldestVersion / 1000; --major) {
-    for (const std::string& folder : folders) files.push_back(absl::StrCat(folder, stem, major));
-  }
-  return files;
+// The major versions of the toolkit that can serve, newest first. A driver runs the machine code of
+// any minor version of its own major one, but of no later one. CUDA 13 has dropped the cards before
+// compute capability 7.5, from cuBLAS as from NVRTC.
+std::vector<int> UsableMajors(int driver_version, int capability) {
+  std::vector<int> majors;
+  const int newest = capability < 75 ? 12 : driver_version / 1000;
+  for (int major = newest; major >= kOldestVersion / 1000; --major) majors.push_back(major);
+  return majors;
 }
 
 }  // namespace
@@ -56,32 +51,53 @@ absl::Status Library::Failure(std::string_view symbol, int code) const {
 }
 
 absl::Status Library::Open(std::string_view title, const char* variable,
-                           const std::vector<std::string>& files) {
+                           const std::vector<std::string>& files,
+                           absl::FunctionRef<absl::Status()> adopt) {
   const char* const named = secure_getenv(variable);
   const bool is_named = named != nullptr && *named != '\0';
   std::string first_error;
-  for (const std::string& file : is_named ? std::vector<std::string>{named} : files) {
-    file_ = file;
-    handle_ = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle_ != nullptr) return absl::OkStatus();
-    if (first_error.empty()) first_error = dlerror();
+  absl::Status first_refusal;
+  for (const int flags : {RTLD_NOLOAD, 0}) {
+    if (is_named && flags != 0) continue;
+    for (const std::string& file : is_named ? std::vector<std::string>{named} : files) {
+      file_ = file;
+      handle_ = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
+      if (handle_ == nullptr) {
+        if (flags == 0 && first_error.empty()) first_error = dlerror();
+        continue;
+      }
+      const absl::Status adopted = adopt();
+      if (adopted.ok()) return adopted;
+      first_refusal.Update(adopted);
+      // While it is loaded, its bare name would lead to no other file.
+      dlclose(handle_);
+    }
   }
+  SG_RETURN_IF_ERROR(first_refusal);
   return Unavailable("cannot load ", title, " (", first_error, "); ",
                      is_named ? "check" : "install it, or set", " ", variable,
                      is_named ? "" : " to its file");
 }
 
-absl::StatusOr<void*> Library::AddressOf(const char* symbol) const {
-  if (void* const address = dlsym(handle_, symbol)) return address;
-  return Unavailable(file_, " has no ", symbol, "; CUDA ", FormatVersion(kOldestVersion),
-                     " or later is needed");
+absl::StatusOr<void*> Library::AddressOf(const char* symbol) {
+  void* const address = dlsym(handle_, symbol);
+  if (address == nullptr) {
+    return Unavailable(file_, " has no ", symbol, "; CUDA ", FormatVersion(kOldestVersion),
+                       " or later is needed");
+  }
+  if (Dl_info found{}; !file_.starts_with('/') && dladdr(address, &found) != 0)
+    file_ = found.dli_fname;
+  return address;
 }
 
 absl::StatusOr<std::unique_ptr<const Driver>> Driver::Load() {
   auto library = std::make_unique<Driver>();
+  const auto adopt = [&]() -> absl::Status {
+    SG_CUDA_DRIVER_FUNCTIONS(SG_FIND_FUNCTION)
+    return absl::OkStatus();
+  };
   SG_RETURN_IF_ERROR(
-      library->Open("the NVIDIA driver", "STILLGRAPH_CUDA_DRIVER", {"libcuda.so.1"}));
-  SG_CUDA_DRIVER_FUNCTIONS(SG_FIND_FUNCTION)
+      library->Open("the NVIDIA driver", "STILLGRAPH_CUDA_DRIVER", {"libcuda.so.1"}, adopt));
   // This is also how the driver says that there is no GPU.
   if (const absl::Status status = library->cuInit(0); !status.ok())
     return Reworded(status, absl::StatusCode::kUnavailable, status.message());
@@ -98,29 +114,43 @@ std::string Driver::Words(int code) const {
   return absl::StrCat(name, ": ", text);
 }
 
-absl::StatusOr<std::unique_ptr<const Nvrtc>> Nvrtc::Load(int driver_version) {
+absl::StatusOr<std::unique_ptr<const Nvrtc>> Nvrtc::Load(int driver_version, int capability) {
   auto library = std::make_unique<Nvrtc>();
-  SG_RETURN_IF_ERROR(
-      library->Open("NVRTC", "STILLGRAPH_NVRTC", ToolkitFiles("libnvrtc.so.", driver_version)));
-  SG_RETURN_IF_ERROR(library->Find("nvrtcGetErrorString", library->error_string_));
-  SG_NVRTC_FUNCTIONS(SG_FIND_FUNCTION)
-  int major = 0, minor = 0;
-  SG_RETURN_IF_ERROR(library->nvrtcVersion(&major, &minor));
-  library->version = 1000 * major + 10 * minor;
-  SG_RETURN_IF_ERROR(CheckVersion(library->file(), library->version));
+  const auto adopt = [&]() -> absl::Status {
+    SG_RETURN_IF_ERROR(library->Find("nvrtcGetErrorString", library->error_string_));
+    SG_NVRTC_FUNCTIONS(SG_FIND_FUNCTION)
+    int major = 0, minor = 0;
+    SG_RETURN_IF_ERROR(library->nvrtcVersion(&major, &minor));
+    library->version = 1000 * major + 10 * minor;
+    if (major > driver_version / 1000) {
+      return Unavailable(library->file(), " is of CUDA ", FormatVersion(library->version),
+                         ", whose code a driver for CUDA ", FormatVersion(driver_version),
+                         " cannot run; set STILLGRAPH_NVRTC to an older one");
+    }
+    return CheckVersion(library->file(), library->version);
+  };
+  SG_RETURN_IF_ERROR(library->Open(
+      "NVRTC", "STILLGRAPH_NVRTC",
+      ToolkitFiles("libnvrtc.so.", "cuda_nvrtc", UsableMajors(driver_version, capability)), adopt));
   // NVRTC asks for this by its bare name, which fails in a folder that the loader does not search.
-  const std::filesystem::path folder = std::filesystem::path(library->file()).parent_path();
-  dlopen((folder / ("libnvrtc-builtins.so." + FormatVersion(library->version))).c_str(), RTLD_LAZY);
+  std::error_code error;
+  std::filesystem::path builtins = std::filesystem::canonical(library->file(), error);
+  builtins.replace_filename("libnvrtc-builtins.so." + FormatVersion(library->version));
+  if (!error) dlopen(builtins.c_str(), RTLD_LAZY);
   return library;
 }
 
-absl::StatusOr<std::unique_ptr<const Blas>> Blas::Load(int driver_version) {
+absl::StatusOr<std::unique_ptr<const Blas>> Blas::Load(int driver_version, int capability) {
   auto library = std::make_unique<Blas>();
-  SG_RETURN_IF_ERROR(
-      library->Open("cuBLAS", "STILLGRAPH_CUBLAS", ToolkitFiles("libcublas.so.", driver_version)));
-  SG_RETURN_IF_ERROR(library->Find("cublasGetStatusName", library->status_name_));
-  SG_RETURN_IF_ERROR(library->Find("cublasGetStatusString", library->status_string_));
-  SG_CUBLAS_FUNCTIONS(SG_FIND_FUNCTION)
+  const auto adopt = [&]() -> absl::Status {
+    SG_RETURN_IF_ERROR(library->Find("cublasGetStatusName", library->status_name_));
+    SG_RETURN_IF_ERROR(library->Find("cublasGetStatusString", library->status_string_));
+    SG_CUBLAS_FUNCTIONS(SG_FIND_FUNCTION)
+    return absl::OkStatus();
+  };
+  SG_RETURN_IF_ERROR(library->Open(
+      "cuBLAS", "STILLGRAPH_CUBLAS",
+      ToolkitFiles("libcublas.so.", "cublas", UsableMajors(driver_version, capability)), adopt));
   return library;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/backends/cuda/api.h"
 
@@ -20,6 +21,7 @@ class Library {
 
   // "cuMemAlloc_v2 failed with code 2 (CUDA_ERROR_OUT_OF_MEMORY: out of memory)".
   absl::Status Failure(std::string_view symbol, int code) const;
+  // The file that the loader chose, even if it was given a bare name.
   const std::string& file() const { return file_; }
 
  protected:
@@ -35,19 +37,20 @@ class Library {
     int (*address)(Arguments...) = nullptr;
   };
 
-  // The file that the environment's `variable` names, or else the first of `files` that opens.
+  // Opens the file that the environment's `variable` names. Otherwise it takes the first of `files`
+  // that opens and that `adopt` accepts, but before all one that the process has loaded already.
   absl::Status Open(std::string_view title, const char* variable,
-                    const std::vector<std::string>& files);
+                    const std::vector<std::string>& files, absl::FunctionRef<absl::Status()> adopt);
 
   template <class Pointer>
-  absl::Status Find(const char* symbol, Pointer& address) const {
+  absl::Status Find(const char* symbol, Pointer& address) {
     const absl::StatusOr<void*> found = AddressOf(symbol);
     address = reinterpret_cast<Pointer>(found.value_or(nullptr));
     return found.status();
   }
 
  private:
-  absl::StatusOr<void*> AddressOf(const char* symbol) const;
+  absl::StatusOr<void*> AddressOf(const char* symbol);
   virtual std::string Words(int code) const = 0;
   virtual bool IsOutOfMemory(int) const { return false; }
 
@@ -58,7 +61,8 @@ class Library {
 #define SG_DECLARE_FUNCTION(symbol, ...) Function<__VA_ARGS__> symbol{this, #symbol};
 
 // Each Load fails with Unavailable if the library is missing or too old. Versions are as the driver
-// gives them: 12040 is 12.4.
+// gives them: 12040 is 12.4. NVRTC and cuBLAS are chosen to suit the driver, and a GPU of the
+// given compute capability, in which 90 is 9.0.
 
 class Driver : public Library {
  public:
@@ -75,7 +79,7 @@ class Driver : public Library {
 
 class Nvrtc : public Library {
  public:
-  static absl::StatusOr<std::unique_ptr<const Nvrtc>> Load(int driver_version);
+  static absl::StatusOr<std::unique_ptr<const Nvrtc>> Load(int driver_version, int capability);
 
   SG_NVRTC_FUNCTIONS(SG_DECLARE_FUNCTION)
   int version = 0;
@@ -88,7 +92,7 @@ class Nvrtc : public Library {
 
 class Blas : public Library {
  public:
-  static absl::StatusOr<std::unique_ptr<const Blas>> Load(int driver_version);
+  static absl::StatusOr<std::unique_ptr<const Blas>> Load(int driver_version, int capability);
 
   SG_CUBLAS_FUNCTIONS(SG_DECLARE_FUNCTION)
 

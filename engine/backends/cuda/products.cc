@@ -12,7 +12,7 @@ Products::~Products() {
 absl::Status Products::Prepare() {
   const std::lock_guard lock(mutex_);
   if (handle_ != nullptr) return absl::OkStatus();
-  SG_ASSIGN_OR_RETURN(blas_, Blas::Load(gpu_->driver().version));
+  SG_ASSIGN_OR_RETURN(blas_, Blas::Load(gpu_->driver().version, gpu_->info().capability));
   return gpu_->With([&](const Driver&) { return blas_->cublasCreate_v2(&handle_); });
 }
 

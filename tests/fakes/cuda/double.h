@@ -1,4 +1,7 @@
 // Puts the CUDA double in the place of the driver, NVRTC and cuBLAS.
+//
+// Until Reset is called, STILLGRAPH_DOUBLE_CAPABILITY and STILLGRAPH_DOUBLE_DRIVER_VERSION give
+// those two settings, which is how a subprocess gets them.
 #pragma once
 
 #include "stillgraph/tests/fakes/cuda/control.h"

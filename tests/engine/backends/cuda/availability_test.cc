@@ -71,16 +71,18 @@ TEST_F(Availability, NeedsARecentDriver) {
   EXPECT_TRUE(IsUnavailable(Device::Cuda(0),
                             "the NVIDIA driver is of CUDA 12.0, but 12.1 or later is needed"));
   Restart({.driver_version = 12010});
-  EXPECT_OK(Device::Cuda(0).status());
+  EXPECT_TRUE(IsUnavailable(Device::Cuda(0),
+                            "is of CUDA 13.0, whose code a driver for CUDA 12.1 cannot run"));
 }
 
 TEST_F(Availability, NeedsARecentCard) {
   Restart({.capability = 61});
   EXPECT_TRUE(IsUnavailable(
       Device::Cuda(0), "CUDA test double has compute capability 6.1, but 7.0 or later is needed"));
-  EXPECT_TRUE(IsUnavailable(
-      cuda::Target::For(*Must(cuda::Nvrtc::Load(13000)), {.model = "Antique", .capability = 20}),
-      "no longer compiles for Antique; set STILLGRAPH_NVRTC to an older one"));
+  EXPECT_TRUE(
+      IsUnavailable(cuda::Target::For(*Must(cuda::Nvrtc::Load(13000, 20)),
+                                      {.model = "Antique", .capability = 20}),
+                    "no longer compiles for Antique; set STILLGRAPH_NVRTC to an older one"));
 }
 
 TEST_F(Availability, ACardThatNvrtcDoesNotKnowGetsPtx) {

@@ -1,4 +1,5 @@
 // NVRTC's calls.
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <algorithm>
@@ -24,6 +25,19 @@ struct Request {
   bool ptx_only = true;
   int architecture = 75;
 };
+
+// A copy of the double whose name ends in ".so.12" poses as NVRTC 12.9.
+bool PosesAs12() {
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(&PosesAs12), &found);
+  return std::string_view(found.dli_fname).ends_with(".so.12");
+}
+
+std::vector<int> Architectures() {
+  std::vector<int> known = SupportedArchitectures();
+  if (PosesAs12()) known.insert(known.begin(), {50, 52, 53, 60, 61, 62, 70, 72});
+  return known;
+}
 
 template <class Body>
 nvrtcResult ServeNvrtc(const char* symbol, const Body& body, int traits = kNeedsNothing) {
@@ -62,7 +76,7 @@ Request ReadRequest(Program& program, int count, const char* const* options) {
     request.ptx_only = target.starts_with("compute_");
     request.architecture = std::strtol(target.c_str() + (target.find('_') + 1), nullptr, 10);
     if ((!request.ptx_only && !target.starts_with("sm_")) ||
-        std::ranges::count(SupportedArchitectures(), request.architecture) == 0) {
+        std::ranges::count(Architectures(), request.architecture) == 0) {
       program.log = "nvrtc: error: invalid value for --gpu-architecture (-arch)\n";
       throw Error{NVRTC_ERROR_INVALID_OPTION};
     }
@@ -109,16 +123,19 @@ nvrtcResult GetText(const char* symbol, nvrtcProgram handle, std::string Program
 extern "C" const char* nvrtcGetErrorString(nvrtcResult result) { return NvrtcErrorString(result); }
 
 extern "C" nvrtcResult nvrtcVersion(int* major, int* minor) {
-  return ServeNvrtc(__func__, [&] { NvrtcVersion(&NvrtcOut(major), &NvrtcOut(minor)); });
+  return ServeNvrtc(__func__, [&] {
+    NvrtcOut(major) = 12;
+    NvrtcOut(minor) = 9;
+    if (!PosesAs12()) NvrtcVersion(major, minor);
+  });
 }
 
 extern "C" nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
-  return ServeNvrtc(__func__, [&] { NvrtcOut(count) = SupportedArchitectures().size(); });
+  return ServeNvrtc(__func__, [&] { NvrtcOut(count) = Architectures().size(); });
 }
 
 extern "C" nvrtcResult nvrtcGetSupportedArchs(int* list) {
-  return ServeNvrtc(__func__,
-                    [&] { std::ranges::copy(SupportedArchitectures(), &NvrtcOut(list)); });
+  return ServeNvrtc(__func__, [&] { std::ranges::copy(Architectures(), &NvrtcOut(list)); });
 }
 
 extern "C" nvrtcResult nvrtcCreateProgram(nvrtcProgram* handle, const char* source,

@@ -1,5 +1,8 @@
 #include "stillgraph/tests/fakes/cuda/api/state.h"
 
+#include <cstdlib>
+#include <string>
+
 namespace stillgraph::test::cuda {
 namespace {
 
@@ -11,11 +14,20 @@ int TakeInjectedFailure(std::string_view symbol) {
   return code;
 }
 
+State* NewState() {
+  auto* const state = new State;
+  if (const char* text = std::getenv("STILLGRAPH_DOUBLE_CAPABILITY"))
+    state->settings.capability = std::stoi(text);
+  if (const char* text = std::getenv("STILLGRAPH_DOUBLE_DRIVER_VERSION"))
+    state->settings.driver_version = std::stoi(text);
+  return state;
+}
+
 }  // namespace
 
 // Never destroyed: the engine may call from its own static destructors.
 State& TheState() {
-  static State& state = *new State;
+  static State& state = *NewState();
   return state;
 }
 
