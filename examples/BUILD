@@ -68,7 +68,7 @@ stillgraph_embed(
     name = "buckets_graph",
     devices = [
         "cpu",
-        "ascend/310P",
+        "ascend:0+saturate/310P",
     ],
     function = "examples::BucketsGraph",
     graph = "buckets.txtpb",

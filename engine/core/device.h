@@ -52,10 +52,15 @@ struct CudaOptions {
 
 struct AscendOptions {
   // Lets a chip that has no true f32 MatMul, the 310P, compute one in f16. Without this it refuses.
+  // It implies `saturate_floats`.
   bool f32_matmul_in_f16 = false;
 
   // Freed memory is kept for the next tensor of about its size, up to so many bytes in all.
   int64_t pool_bytes = int64_t{1} << 30;
+
+  // Lets a chip whose arithmetic has no infinities and no NaN, the 310P, give finite numbers in
+  // their place. Without this it refuses all float arithmetic that could meet or make one.
+  bool saturate_floats = false;
 };
 
 // A handle to a back end. Copies share it, and whatever was compiled for it keeps it alive.

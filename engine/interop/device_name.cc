@@ -28,7 +28,9 @@ absl::StatusOr<DeviceName> DeviceName::Parse(std::string_view text) {
   if (text == "cpu") return DeviceName{kCpu};
   if (text == "reference") return DeviceName{kReference};
   if (const auto number = NumberIn(text, "cuda")) return DeviceName{kCuda, *number};
-  if (const auto number = NumberIn(text, "ascend")) return DeviceName{kAscend, *number};
+  std::string_view npu = text;
+  const bool saturates = absl::ConsumeSuffix(&npu, "+saturate");
+  if (const auto number = NumberIn(npu, "ascend")) return DeviceName{kAscend, *number, saturates};
   return Invalid("unknown device ", Quoted(text),
                  "; the devices are cpu, reference, cuda:N and ascend:N");
 }
@@ -36,8 +38,10 @@ absl::StatusOr<DeviceName> DeviceName::Parse(std::string_view text) {
 absl::StatusOr<Device> DeviceName::Open(const DeviceOptions& options) const {
   if (kind == kCpu) return Device::Cpu(options.cpu);
   if (kind == kReference) return Device::Reference();
-  return kind == kCuda ? Device::Cuda(number, options.cuda)
-                       : Device::Ascend(number, options.ascend);
+  if (kind == kCuda) return Device::Cuda(number, options.cuda);
+  AscendOptions ascend = options.ascend;
+  ascend.saturate_floats |= saturate_floats;
+  return Device::Ascend(number, ascend);
 }
 
 }  // namespace stillgraph::internal

@@ -1,4 +1,5 @@
 // Devices as people name them: "cpu", "reference", "cuda:1", or "cuda" for the first.
+// "ascend:0+saturate" also sets an option, so that it is there wherever a name is all one can give.
 #pragma once
 
 #include <string_view>
@@ -25,6 +26,7 @@ struct DeviceName {
 
   Kind kind = kCpu;
   int number = 0;
+  bool saturate_floats = false;
 };
 
 }  // namespace stillgraph::internal

@@ -50,11 +50,16 @@ class Conformance : public OnDevice {
     EXPECT_GT(cases_run_, 0);
   }
 
-  // A 310P promises nothing for infinities and NaN, and may refuse what `check` says that it will.
+  // By default a 310P gives the right answer or refuses. Where it may saturate, as `device_` may,
+  // it promises nothing for infinities and NaN, and refuses just what `check` says that it will.
   bool Departs(const Case& test, const std::vector<Tensor>& inputs,
                const std::vector<Tensor>& outputs) {
     const Graph graph = Must(BuildCase(test.op, inputs, Inputs::kSymbolic, test.fixed_inputs));
-    const std::vector<absl::Status> refused = internal::ascend::RefusedNodes(graph, *chip_);
+    const auto by_default = RunCase(graph, inputs, Must(Device::Ascend(0, {.pool_bytes = 0})));
+    if (!Fails(by_default, "the Ascend 310P cannot run this"))
+      EXPECT_TRUE(AllSame(by_default, outputs)) << "with default options";
+    const std::vector<absl::Status> refused =
+        internal::ascend::RefusedNodes(graph, *chip_, {.saturate_floats = true});
     for (const absl::Status& refusal : refused)
       EXPECT_TRUE(Fails(RunCase(graph, inputs, device_), refusal.message()));
     return !refused.empty() || !AllFinite(inputs) || !AllFinite(outputs);
@@ -104,6 +109,7 @@ TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
 TEST_P(Conformance, Control) { Expect(ControlCases()); }
 TEST_P(Conformance, Convolution) { Expect(ConvolutionCases()); }
 TEST_P(Conformance, Cumulative) { Expect(CumulativeCases()); }
+TEST_P(Conformance, Equality) { Expect(EqualityCases()); }
 TEST_P(Conformance, Extreme) { Expect(ExtremeCases()); }
 TEST_P(Conformance, Gather) { Expect(GatherCases()); }
 TEST_P(Conformance, Image) {

@@ -21,11 +21,13 @@ std::string_view OnlyDevice() {
   return name != nullptr ? name : "";
 }
 
-// One for all tests, which then share its kernels. Memory that is used again could hold the right
-// answer already, so there is no pool.
+// One for all tests, which then share its kernels. Processes share them too if a cache is named, as
+// it is in the hardware bundle. Memory that is used again could hold the right answer already, so
+// there is no pool.
 const absl::StatusOr<Device>& SharedCuda() {
-  static const auto* const device =
-      new absl::StatusOr(Device::Cuda(0, {.pool_bytes = 0, .kernel_cache = ""}));
+  const char* const cache = std::getenv("STILLGRAPH_KERNEL_CACHE");
+  static const auto* const device = new absl::StatusOr(
+      Device::Cuda(0, {.pool_bytes = 0, .kernel_cache = cache != nullptr ? cache : ""}));
   return *device;
 }
 
@@ -73,7 +75,7 @@ void OnDevice::SetUp() {
   if (is_accelerator()) {
     const bool is_npu = GetParam().kind >= kNpu;
     const absl::StatusOr<Device> opened =
-        is_npu ? Device::Ascend(0, {.pool_bytes = 0}) : SharedCuda();
+        is_npu ? Device::Ascend(0, {.pool_bytes = 0, .saturate_floats = true}) : SharedCuda();
     if (OnlyDevice().empty() && absl::IsUnavailable(opened.status()))
       GTEST_SKIP() << opened.status().message();
     device_ = Must(opened);

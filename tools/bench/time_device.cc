@@ -30,7 +30,7 @@ absl::StatusOr<Device> OpenDevice(std::string_view name) {
   if (absl::ConsumePrefix(&name, "cuda:") && absl::SimpleAtoi(name, &number))
     return Device::Cuda(number);
   if (absl::ConsumePrefix(&name, "ascend:") && absl::SimpleAtoi(name, &number))
-    return Device::Ascend(number);
+    return Device::Ascend(number, {.saturate_floats = true});  // The answers are checked.
   return internal::Invalid("DEVICE is cpu, cuda:N or ascend:N");
 }
 

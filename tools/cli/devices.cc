@@ -18,6 +18,7 @@ absl::StatusOr<DeviceChoice> WithFlags(std::string_view name, const DeviceFlags&
   }
   SG_ASSIGN_OR_RETURN(choice.chip, internal::ascend::Chip::Named(flags.chip.value_or("910B")));
   choice.ascend.f32_matmul_in_f16 = flags.f32_matmul_in_f16;
+  choice.ascend.saturate_floats = parsed.saturate_floats;
   return choice;
 }
 

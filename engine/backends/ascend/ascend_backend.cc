@@ -56,7 +56,7 @@ class AscendBackend : public Backend {
 absl::StatusOr<Device> Open(int number, const AscendOptions& options) {
   SG_ASSIGN_OR_RETURN(const std::shared_ptr<const Npu> npu, Npu::Open(number));
   const std::shared_ptr<Accelerator> accelerator = NewAccelerator(npu, options.pool_bytes);
-  const Target target{npu->info().chip, options.f32_matmul_in_f16, npu->cann().MissingOperators()};
+  const Target target{npu->info().chip, options, npu->cann().MissingOperators()};
   return Device(accelerator->name(),
                 std::make_shared<AscendBackend>(Services{npu, accelerator, target}), accelerator);
 }

@@ -142,6 +142,17 @@ def test_the_310p_multiplies_f32_only_if_allowed_and_check_foretells_it():
     assert passed == "square.txtpb: ok, 1 node, on the Ascend 310P\n"
 
 
+def test_the_310p_does_float_arithmetic_only_if_it_may_saturate():
+    run, check = "run sine.txtpb -i x=0 --device ascend:1", "check sine.txtpb --chip 310P --device"
+    refusal = ascend(run, code=3, **A_310P)
+    assert "Sin: the Ascend 310P cannot run this in f32" in refusal
+    assert "ascend:N+saturate" in refusal
+    assert ascend(f"{check} ascend:1", code=3) == refusal
+    assert ascend(f"{run}+saturate", **A_310P) == ascend(run)
+    assert ascend(f"{check} ascend:1+saturate") == "sine.txtpb: ok, 1 node, on the Ascend 310P\n"
+    assert "unknown device" in ascend("run sine.txtpb -i x=0 --device cuda+saturate", code=2)
+
+
 def test_an_operator_that_cann_lacks_is_listed_and_refused():
     lacking = npus("sparse")["ascend:0"]["description"].split(", which lacks ")[1]
     assert sorted(lacking.split(", ")) == ["aclnnCos", "aclnnSin"]
@@ -165,6 +176,7 @@ def test_devices_describes_each_npu_without_starting_it(soc, family):
 def test_check_lists_every_refused_node():
     command = "check mixed.txtpb --device ascend:7"
     assert ascend(command, "absent") == "mixed.txtpb: ok, 3 nodes, on the Ascend 910B\n"
+    command += "+saturate"
     errors = ascend(f"{command} --chip 310P", "absent", code=3).splitlines()[::3]
     assert [error.split(": ")[:2] for error in errors] == [
         ["mixed.txtpb:4:1", "MatMul"],

@@ -42,9 +42,28 @@ Array ToFloat(const Array& x, DType to) {
   return StockCast(is_beyond_cast ? OddF64(x) : x, to);
 }
 
+// The least magnitude that rounds to an infinity.
+double OverflowThreshold(DType from, DType to) {
+  if (ByteSize(to) >= ByteSize(from)) return INFINITY;
+  return to == kF16 ? 65520 : 0x1.ffffffp127;
+}
+
+// Puts back the infinities and NaN that a cast loses on a chip that saturates.
+Array ToFloatWithSpecialValues(const Array& given, DType to) {
+  Array rounded = ToFloat(given, to);
+  if (!IsFloat(given.dtype) && to != kF16) return rounded;
+  const Array x = IsFloat(given.dtype) ? given : ToFloat(given, kF32);
+  const double threshold = OverflowThreshold(x.dtype, to);
+  const Array bits = Bits(x), is_negative = bits < 0;
+  const Array is_lost =
+      Where(is_negative, bits >= Bits(x.Like(-threshold)), bits >= Bits(x.Like(threshold)));
+  const Array infinity = Where(is_negative, rounded.Like(-INFINITY), INFINITY);
+  return Where(is_lost, Where(IsNan(x), NAN, infinity), rounded);
+}
+
 Array Truncated(Array x, DType to) {
   const DType carrier = ByteSize(to) < 4 || to == kI32 ? kI32 : kI64;
-  if (IsHalf(x.dtype)) x = StockCast(x, kF32);
+  if (IsHalf(x.dtype)) x = CastArray(x, kF32);
   if (x.writer->chip().saturates) x = Where(IsNan(x), 0, x);
   if (carrier == kI64 && x.writer->chip().has_narrow_casts) x = StockCast(x, kF64);
   const int value_bits = 8 * ByteSize(to) - IsSigned(to);
@@ -69,8 +88,13 @@ Array Truncated(Array x, DType to) {
 Array CastArray(const Array& x, DType to) {
   if (x.known || x.dtype == to) return StockCast(x, to);
   if (to == kBool) return IsNonZero(x);
-  if (IsFloat(to)) return ToFloat(x, to);
-  if (IsFloat(x.dtype)) return Truncated(x, to);
+  if (IsFloat(to) || IsFloat(x.dtype)) {
+    return x.writer->DespiteSaturation([&] {
+      if (!IsFloat(to)) return Truncated(x, to);
+      return x.writer->target().avoids_float_operators() ? ToFloatWithSpecialValues(x, to)
+                                                         : ToFloat(x, to);
+    });
+  }
   // An integer wraps by keeping its low bytes.
   if (ByteSize(to) <= ByteSize(x.dtype)) return x.Reinterpreted(to);
   return StockCast(x, ByteSize(to) == 8 ? kI64 : kI32).Reinterpreted(to);

@@ -21,7 +21,17 @@ Array Bounded(bool is_maximum, const Array& x, const Array& bound) {
   return Where(loses_ties ? x > bound : x >= bound, bound, x);
 }
 
+Array Magnitude(const Array& x) {
+  return x.writer->target().avoids_float_operators() ? CopySign(x, x.Like(0))
+                                                     : Apply(Op::kAbs, {x});
+}
+
 Array Extreme(bool is_maximum, const Array& x, const Array& y) {
+  if (x.writer->target().avoids_float_operators()) {
+    const Order order{.zeros_tie = false, .nan_is_least = !is_maximum};
+    const Array a = Keys(x, order), b = Keys(y, order);
+    return Where(is_maximum ? a > b : a < b, x, y);
+  }
   if (y.known) return Bounded(is_maximum, x, y);
   if (x.known) return Bounded(is_maximum, y, x);
   // Of equal floats only the zeros differ in their bits, and -0 is the least integer.
@@ -60,7 +70,7 @@ Array MapFloats(MapFn fn, const Array& x, const Array& y) {
     case kMultiply:  return x * y;
     case kDivide:    return x / y;
     case kNegate:    return Negated(x);
-    case kAbs:       return Apply(Op::kAbs, {x});
+    case kAbs:       return Magnitude(x);
     case kSqrt:      return Apply(Op::kSqrt, {x});
     case kCopySign:  return CopySign(x, y);
     case kRemainder: return Remainder(x, y);

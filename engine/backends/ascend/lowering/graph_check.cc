@@ -17,8 +17,7 @@ std::vector<absl::Status> RefusedNodes(const Graph& graph, const Chip& chip,
   for (const Node& node : data.nodes) {
     effects.insert(effects.end(), node.effects.begin(), node.effects.end());
   }
-  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects)),
-                  {chip, options.f32_matmul_in_f16},
+  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects)), {chip, options},
                   [&](int node, const absl::Status& error) { return data.Blame(node, error, {}); });
 }
 

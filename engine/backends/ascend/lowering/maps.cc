@@ -6,6 +6,12 @@ namespace stillgraph::internal::ascend {
 
 Array MapArrays(MapFn fn, absl::Span<const Array> operands) {
   const Array &x = operands.front(), &y = operands.back();
+  const bool compares = fn == MapFn::kEqual || fn == MapFn::kNotEqual || fn == MapFn::kLess ||
+                        fn == MapFn::kLessEqual;
+  if (compares && IsFloat(x.dtype) && x.writer->target().avoids_float_operators()) {
+    // NaN gets the greatest key on the left and the least on the right, so only NotEqual holds.
+    return MapArrays(fn, {Keys(x), Keys(y, {.nan_is_least = true})});
+  }
   // aclnn's comparisons take few unsigned dtypes, but for "greater".
   const bool is_unsigned = IsUnsigned(y.dtype);
   switch (fn) {

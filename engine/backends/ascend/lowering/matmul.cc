@@ -19,7 +19,7 @@ Array Batched(const Array& x) {
 Array OnCube(const Array& x, const Array& y, const Sizes& sizes) {
   ScriptWriter& writer = *x.writer;
   const bool loses_precision = x.dtype == DType::kF32 && !writer.chip().has_f32_matmul;
-  if (loses_precision && !writer.target().f32_matmul_in_f16) {
+  if (loses_precision && !writer.target().options.f32_matmul_in_f16) {
     writer.Refuse(
         "it multiplies matrices only in f16; cast to that, or allow it with the option "
         "f32_matmul_in_f16 (--f32-matmul-in-f16)");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/memory.h"
@@ -52,12 +53,26 @@ void ScriptWriter::Add(Call call) {
   if (!row.Takes(dtype)) Refuse(absl::StrCat(row.name, " does not serve for ", dtype));
   if (target_.missing[static_cast<int>(call.op)])
     Refuse(absl::StrCat("the installed CANN has no ", row.name));
+  const bool only_moves = call.op == Op::kSWhere || call.op == Op::kIndexSelect;
+  if (target_.avoids_float_operators() && IsFloat(dtype) && !only_moves &&
+      !withstands_saturation_) {
+    Refuse(
+        "its arithmetic has no infinities or NaN; allow finite numbers in their place with the "
+        "option saturate_floats (the device ascend:N+saturate)");
+  }
   call.node = node_;
   if (open_loop_ != nullptr) {
     open_loop_->body.push_back(std::move(call));
   } else {
     script_.steps.emplace_back(std::move(call));
   }
+}
+
+Array ScriptWriter::DespiteSaturation(absl::FunctionRef<Array()> write) {
+  const bool before = std::exchange(withstands_saturation_, true);
+  Array result = write();
+  withstands_saturation_ = before;
+  return result;
 }
 
 void ScriptWriter::Repeat(const Array& rounds, absl::FunctionRef<void()> write_body) {

@@ -10,14 +10,21 @@
 #include "absl/status/status.h"
 #include "stillgraph/engine/backends/ascend/lowering/chip.h"
 #include "stillgraph/engine/backends/ascend/lowering/script.h"
+#include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal::ascend {
 
 // What scripts are written for.
 struct Target {
+  // Whether the chip saturates and the user has not allowed that. Floats are then handled by their
+  // bits, and what cannot be is refused.
+  bool avoids_float_operators() const {
+    return chip.saturates && !options.saturate_floats && !options.f32_matmul_in_f16;
+  }
+
   Chip chip;
-  bool f32_matmul_in_f16 = false;
+  AscendOptions options;
   OpSet missing;  // From the libraries that are installed.
 };
 
@@ -47,6 +54,8 @@ class ScriptWriter {
   Array Numbers(absl::Span<const int64_t> values);
 
   void Add(Call call);
+  // For a formula that uses float operators, but whose result is right even if they saturate.
+  Array DespiteSaturation(absl::FunctionRef<Array()> write);
   void Repeat(const Array& rounds, absl::FunctionRef<void()> write_body);
   // What `write` gave when it was first asked for this many elements. Not within a loop.
   Array SharedIota(int64_t count, absl::FunctionRef<Array()> write);
@@ -63,6 +72,7 @@ class ScriptWriter {
   Script script_;
   int node_ = -1;
   absl::Status refusal_;
+  bool withstands_saturation_ = false;
   Loop* open_loop_ = nullptr;
   absl::flat_hash_map<std::pair<DType, uint64_t>, Array> numbers_;
   absl::flat_hash_map<int64_t, Array> iotas_;

@@ -44,7 +44,7 @@ TEST_F(FailureReport, AFirstPhaseThatGivesNoExecutorHasFailed) {
 
 TEST_F(FailureReport, AChipThatLacksAnOperatorRefusesItsNode) {
   Restart({.soc = "Ascend310P3", .believe_pages = true});
-  const Device npu = Npu();
+  const Device npu = Npu(0, {.pool_bytes = 0, .saturate_floats = true});
   Context context(AffineFor(npu));
   const Tensor x = On(npu, "f32 [1]");
   const Stream stream = Must(Stream::Create(npu));

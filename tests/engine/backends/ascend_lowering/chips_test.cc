@@ -1,6 +1,7 @@
 // What differs from chip to chip: each departure is refused by name, or is the documented one.
 #include <algorithm>
 
+#include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/tests/engine/backends/ascend_lowering/fixture.h"
 
 namespace stillgraph::test {
@@ -11,7 +12,7 @@ using Chips = OnChip;
 
 TEST_F(Chips, A310PRunsTheImageReductions) {
   for (const bool contrary : {false, true}) {
-    Become({.soc = k310P, .contrary = contrary});
+    Become({.soc = k310P, .contrary = contrary}, {.saturate_floats = true});
     const Op op = [](In x) {
       Out out = MinMaxLoc(Slice(x[0], {.axis = 2, .end = 1}));
       out.insert(out.end(), {ChannelSum(x[0]), ChannelAbsSum(x[0]), ChannelSqrSum(x[0])});
@@ -32,8 +33,60 @@ TEST_F(Chips, A310PRunsTheImageReductions) {
   }
 }
 
-TEST_F(Chips, A310PSaturatesWhatItComputesAndKeepsWhatItMoves) {
+TEST_F(Chips, A310PRefusesFloatArithmeticByDefault) {
   Become({.soc = k310P});
+  const std::vector<Op> ops = {
+      OP(x[0] + x[0]),         OP(x[0] / 2),
+      OP(Exp(x[0])),           OP(Floor(x[0])),
+      OP(Sum(x[0])),           OP(Prod(x[0])),
+      OP(Softmax(x[0])),       OP(Var(x[0])),
+      OP(CumulativeSum(x[0])), OP(Scatter(x[0], T("i64 [0, 0]"), x[0], {0, ScatterMode::kAdd}))};
+  for (const DType dtype : {kF16, kF32, kF64}) {
+    for (const Op& op : ops) {
+      const absl::Status status = Run(op, {Small(dtype, {2})}).status();
+      EXPECT_TRUE(absl::IsUnimplemented(status)) << status;
+      EXPECT_TRUE(Fails(status, "its arithmetic has no infinities or NaN"));
+      EXPECT_TRUE(Fails(status, "saturate_floats"));
+    }
+  }
+  EXPECT_TRUE(Fails(Run(OP(MatMul(x[0], x[0])), {Small(kF16, {2, 2})}), "saturate_floats"));
+}
+
+TEST_F(Chips, A310PComparesAndCastsAnyFloatsExactlyByDefault) {
+  const Op op = [](In x) {
+    const Value &a = x[0], &b = x[1];
+    Out out = {a == b,         a != b,        Less(a, b), a <= b,         Greater(a, b), a >= 0,
+               Minimum(a, b),  Maximum(a, b), Relu(a),    Clip(a, -1, 1), Abs(a),        -a,
+               CopySign(a, b), Max(a),        Sort(a)};
+    for (const DType to : {kBool, kU8, kI32, kI64, kU64, kF16, kF32, kF64})
+      out.push_back(Cast(a, to));
+    return out;
+  };
+  for (const bool contrary : {false, true}) {
+    Become({.soc = k310P, .contrary = contrary});
+    for (const DType dtype : {kF16, kF32, kF64}) {
+      EXPECT_TRUE(Agrees(op, {Any(dtype, {3000}), Any(dtype, {3000})})) << dtype;
+      const Tensor edges = T(absl::StrCat(dtype, " [0, -0.0, nan, inf, -inf, 1, -65504]"));
+      EXPECT_TRUE(Agrees(
+          op, {Repeated(edges, 49),
+               Must(internal::TensorFrom(
+                   [&](int64_t i) { return internal::ScalarAt(edges, i / 7); }, dtype, {49}))}))
+          << dtype;
+    }
+    // Either side of where each narrower float overflows.
+    for (const char* text :
+         {"f32 [65519.996, 65520, -65520]", "f64 [65519.99999999999, 65520, -65520]",
+          "i32 [65519, 65520, -65520]", "i64 [65519, 9000000000000, -65520]"}) {
+      EXPECT_TRUE(AllSame(Run(OP(Cast(x[0], kF16)), {T(text)}), {T("f16 [65504, inf, -inf]")}));
+    }
+    EXPECT_TRUE(AllSame(
+        Run(OP(Cast(x[0], kF32)), {T("f64 [3.4028235677973362e38, -3.4028235677973366e38]")}),
+        {T("f32 [3.4028235e38, -inf]")}));
+  }
+}
+
+TEST_F(Chips, A310PSaturatesWhatItComputesOnRequestAndKeepsWhatItMoves) {
+  Become({.soc = k310P}, {.saturate_floats = true});
   EXPECT_TRUE(AllSame(Run(OP(x[0] / x[1]), {T("f32 [1, -1, 0]"), T("f32 [0, 0, 0]")}),
                       {T("f32 [3.4028235e38, -3.4028235e38, 0]")}));
   const Tensor odd = T("f32 [inf, nan, -inf, 1]");
@@ -45,7 +98,7 @@ TEST_F(Chips, A310PSaturatesWhatItComputesAndKeepsWhatItMoves) {
 TEST_F(Chips, A310PRefusesEveryNodeWithBf16) {
   const Op op = OP(Out{Cast(x[0], kBF16), x[0] + 1, Transpose(x[1]), Cast(x[1], kF32)});
   const std::vector<Tensor> inputs = {T("f32 [1]"), T("bf16 [[1, 2]]")};
-  Become({.soc = k310P});
+  Become({.soc = k310P}, {.saturate_floats = true});
   const absl::Status status = Run(op, inputs).status();
   EXPECT_TRUE(absl::IsUnimplemented(status));
   EXPECT_TRUE(Fails(status,
@@ -80,7 +133,7 @@ TEST_F(Chips, AProductOfHalvesIsOneCallOnAnyChip) {
   const Op fed = OP(MatMul(x[0], x[1]));
   const Op constant = OP(MatMul(x[0], weights));
   for (const char* soc : {k910B, k310P}) {
-    Become({.soc = soc});
+    Become({.soc = soc}, {.saturate_floats = true});
     const std::vector<Tensor> inputs = {Small(kF16, {2, 4, 3}), Small(kF16, {3})};
     EXPECT_TRUE(Agrees(fed, inputs));
     EXPECT_EQ(std::ranges::count(AscendDouble().Calls(), "aclnnMatmul"), 1);
