@@ -164,7 +164,10 @@ class PassMaker {
       if (!reshape.As<prim::Reshape>() || !at(reshape.inputs[0]).As<prim::View>()) continue;
       const Primitive& transposed = at(reshape.inputs[0]);
       const PrimitiveId id = transposed.inputs[0];
-      if (!at(id).As<prim::MatMul>() || uses[id] != 1 || places_[id] != nullptr) continue;
+      // Masked attention ends in a Select, which zeroes the queries that see no key.
+      const auto* map = at(id).As<prim::Map>();
+      const bool ends_attention = at(id).As<prim::MatMul>() || (map && map->fn == MapFn::kSelect);
+      if (!ends_attention || uses[id] != 1 || places_[id] != nullptr) continue;
       const Shape &shape = at(id).type.shape, dense = DenseStrides(transposed.type.shape);
       const prim::SourceAxes& source = transposed.As<prim::View>()->source;
       Shape strides(shape.size());
