@@ -1,6 +1,7 @@
 """The hardware bundle, unpacked elsewhere and run with a bare environment through a double."""
 
 import json
+import os
 import platform
 import re
 import shutil
@@ -198,6 +199,32 @@ def test_a_crash_has_failed_and_what_is_cut_short_was_not_run(bundle):
     assert time.monotonic() - began < 60
     assert [case["outcome"] for case in report["cases"]] == ["failed", "not run"]
     assert "ended by signal 9" in markdown
+
+
+@pytest.fixture
+def one_core():
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    yield
+    os.sched_setaffinity(0, cores)
+
+
+def test_the_most_informative_cases_come_first_and_all_share_their_kernels(bundle, one_core):
+    # Each case notes how many kernels it finds. The fourth interrupts the run.
+    script = f'''case "$*" in *list_tests*) exec "$real" "$@";; esac
+echo "$2" $(/bin/ls "$STILLGRAPH_KERNEL_CACHE" | /usr/bin/wc -l) >>"{bundle}/started"
+case "$2" in *Part01*) kill -TERM $PPID; exec /bin/sleep 600;; esac
+exec "$real" "$@"'''
+    for suite in ("kernel_paths_test", "random_graph_test"):
+        wrap(bundle / "bin" / suite, script)
+    pattern = "--filter=RandomGraphs.Part0*:*TheHighestRank*:KernelPaths.Positions/*"
+    report, _, _ = run(bundle, "--only=conformance", pattern, code=1)
+    started = re.findall(r"\.(\w+)/Gpu (\d+)", (bundle / "started").read_text())
+    assert [name for name, _ in started] == ["TheHighestRank", "Part00", "Positions", "Part01"]
+    kernels = [int(count) for _, count in started]
+    assert 0 == kernels[0] < kernels[1] < kernels[2]
+    assert report["result"] == "incomplete"
+    assert report["counts"] == {"passed": 3, "failed": 0, "skipped": 0, "not run": 9}
 
 
 def test_a_wrong_answer_has_no_time(bundle):

@@ -3,15 +3,17 @@ package(
     default_visibility = ["//tests/tools:__pkg__"],
 )
 
-# They start in this order, so those with the longest cases come first.
+# They start in this order, so that a run that is cut short has said the most. First comes what the
+# test doubles cannot show: races in each kind of kernel, and the vendor's own maths functions and
+# matrix products. Then come each op's written answers, and last the cases that only vary those.
 SUITES = [
-    "tests/onnx:node_suite_test",
-    "tests/conformance:random_graph_test",
-    "tests/conformance:sweep_test",
     "tests/conformance:kernel_paths_test",
+    "tests/conformance:ulp_test",
     "tests/conformance:network_paths_test",
     "tests/conformance:conformance_test",
-    "tests/conformance:ulp_test",
+    "tests/onnx:node_suite_test",
+    "tests/conformance:sweep_test",
+    "tests/conformance:random_graph_test",
 ]
 
 genrule(

@@ -90,13 +90,15 @@ def ask(kind: Kind, cli: Path, environment: dict[str, str], log: Path, deadline:
 
 
 def find(kind: Kind, cli: Path, environment: dict[str, str], log: Path, deadline: Deadline) -> Card:
-    """Adds to `environment` any library that only a Python package, such as PyTorch's, has."""
+    """Adds to `environment` any library that only this Python's packages have. The engine knows of
+    an active environment, but not of the packages of the system or the user."""
     card = ask(kind, cli, environment, log, deadline)
     for variable, pattern in kind.packaged_libraries.items():
-        # The engine names the variable when it cannot load the library.
-        if variable in card.description and not environment.get(variable):
-            files = (file for folder in sys.path for file in sorted(Path(folder).glob(pattern)))
-            if file := next(files, None):
+        if environment.get(variable):
+            continue
+        for file in (file for folder in sys.path for file in sorted(Path(folder).glob(pattern))):
+            # The engine names the variable for as long as it has no library that serves.
+            if variable in card.description:
                 environment[variable] = str(file.absolute())
                 card = ask(kind, cli, environment, log, deadline)
     if card.available and not card.is_double and shutil.which(kind.driver_query[0]):

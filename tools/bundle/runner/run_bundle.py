@@ -28,10 +28,10 @@ ROOT = Path(__file__).resolve().parents[1]
 # The benchmarks get the rest, and all that the suites leave.
 SUITES_SHARE_OF_TIME = 0.6
 
-# A cheap case of each suite.
+# A cheap case of each suite. They are all of a quick run, and the start of any other.
 QUICK_CASES = [
     "NodeTests.Sample/*",
-    "RandomGraphs.OfExactOpsAndEvenSeeds*",
+    "RandomGraphs.Part00/*",
     "Sweep.NarrowSumsDoNotOverflow/*",
     "KernelPaths.TheHighestRank/*",
     "NetworkPaths.SoftmaxAndLayerNormOfViews/*",
@@ -82,7 +82,7 @@ def parse_options() -> argparse.Namespace:
 
 def environment_for(options: argparse.Namespace, scratch: Path) -> dict[str, str]:
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("GTEST_")}
-    # Every run starts cold, and leaves no kernels behind.
+    # All processes share these. Every run starts cold, and leaves no kernels behind.
     caches = "STILLGRAPH_KERNEL_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
     return {
         **(QUICK_EFFORT if options.quick else {}),
@@ -155,7 +155,7 @@ def examine(options: argparse.Namespace, scratch: Path, deadline: Deadline) -> F
         share = 1 if options.only else SUITES_SHARE_OF_TIME
         suites = Suites(ROOT, environment, logs, scratch, deadline.within(share * options.seconds))
         pattern = options.filter or (":".join(QUICK_CASES) if options.quick else "*")
-        findings.cases = suites.run(manifest["suites"], pattern)
+        findings.cases = suites.run(manifest["suites"], pattern, first=QUICK_CASES)
     if options.only != "conformance":
         run_benchmarks(findings, kind, options, environment, scratch, deadline)
     return findings

@@ -10,6 +10,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from deadline import Deadline, ending, text_of
@@ -72,8 +73,11 @@ class Suites:
                 case.outcome, case.text = SKIPPED if results == ["SKIPPED"] else NOT_RUN, text
         print(f"{case.outcome}: {case.name} ({case.seconds} s)\n", end="", flush=True)
 
-    def run(self, suites: list[str], pattern: str) -> list[Case]:
+    def run(self, suites: list[str], pattern: str, first: list[str]) -> list[Case]:
+        """Starts the cases that match a pattern in `first`, and then the rest in order."""
         cases = [case for suite in suites for case in self.cases_of(suite, pattern)]
+        queue = [case for case in cases if case.name != "all"]
+        queue.sort(key=lambda case: not any(fnmatchcase(case.name, each) for each in first))
         with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_PROCESSES)) as pool:
-            list(pool.map(self.run_case, [case for case in cases if case.name != "all"]))
+            list(pool.map(self.run_case, queue))
         return cases
