@@ -22,7 +22,14 @@ double Shortened(double value) {
         std::to_chars(text, std::end(text), value, std::chars_format::scientific, digits).ptr;
     double read = 0;
     std::from_chars(text, end, read);
-    if (Convert<double>(Convert<T>(read)) == value) return read;
+    if (Convert<double>(Convert<T>(read)) != value) continue;
+    if constexpr (std::is_same_v<T, float>) {
+      // Some readers round to a double first and some do not, and 7.038531e-26 tells them apart.
+      float direct = 0;
+      std::from_chars(text, end, direct);
+      if (direct != value) continue;
+    }
+    return read;
   }
 }
 
