@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <utility>
 
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/status.h"
@@ -11,6 +12,8 @@
 
 namespace stillgraph::internal {
 namespace {
+
+thread_local SidePathLog* current_log = nullptr;
 
 // By the text alone: build tools and model caches fill a folder with links that lead out of it.
 absl::Status CheckStaysInFolder(std::string_view file) {
@@ -53,8 +56,12 @@ absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
   // A pipe or a device might never end, and nor might a file of /proc, which claims to be empty.
   if (!S_ISREG(info.st_mode)) return Invalid(path, ": a side file must be a regular file");
   if (info.st_size == 0) return Invalid(path, ": the file is empty");
+  if (current_log != nullptr) current_log->paths.push_back(path);
   return path;
 }
+
+SidePathLog::SidePathLog() : outer_(std::exchange(current_log, this)) {}
+SidePathLog::~SidePathLog() { current_log = outer_; }
 
 bool IsLfsPointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -23,6 +24,21 @@ Options WithFolderOf(std::string_view path, Options options) {
 // one whose name leads out of it.
 absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
                                      std::string_view file);
+
+// While it lives, it lists each path that SidePath gives on this thread. A program so learns which
+// files a graph or a model was loaded from, whichever loader read it.
+class SidePathLog {
+ public:
+  SidePathLog();
+  SidePathLog(const SidePathLog&) = delete;
+  SidePathLog& operator=(const SidePathLog&) = delete;
+  ~SidePathLog();
+
+  std::vector<std::string> paths;
+
+ private:
+  SidePathLog* outer_;
+};
 
 // A few lines of text that git leaves for a large file that it has not fetched.
 bool IsLfsPointer(std::string_view bytes);

@@ -16,6 +16,8 @@ CsvOptions OptionsFrom(std::string_view bytes) {
   if (choose(4) == 0) options.separator = ",;\t |"[choose(5)];
   if (choose(4) == 0) options.decimal = ".,"[choose(2)];
   if (choose(4) == 0) options.header = choose(2) == 0;
+  if (choose(4) == 0) options.keep_blank_rows = choose(2) == 0;
+  if (choose(4) == 0) options.keep_comments = choose(2) == 0;
   return options;
 }
 

@@ -109,6 +109,7 @@ def csv_seeds() -> Iterator[bytes]:
     yield b"a;b\r\n1,5;NA\r\n\r\n1234,25;-inf\r\n"
     yield b'Sales\n\n"a","b ""c""",\n" 1 ",#N/A,\n9007199254740993,,\n'
     yield b'name,a,b\n"Smith, J",1,true\nJones,2e3,false\n'
+    yield b"# id,a,b\n#12,1,2\n# a note\nx,3,4\n"
     for encoding in "utf-8-sig", "utf-16":
         yield "a,é\n1,2\n".encode(encoding)
 
@@ -152,6 +153,7 @@ def text_seeds() -> Iterator[bytes]:
     yield b'{"e": {"dtype": "u8", "shape": [0, 3], "values": []}}'
     yield b"[-inf, nan, +1e-3, -0.0, 18446744073709551615]"
     yield b"[[], []]"
+    yield b'{"NaN \\" Infinity": [NaN, -Infinity, "Infinity"]}'
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ absl::Status Batch::Prepare(absl::Span<const FeedSource> sources,
       SG_ASSIGN_OR_RETURN(FileSet files, FileSet::Of(source.text));
       varying_.push_back({source, std::move(files)});
     } else {
-      SG_RETURN_IF_ERROR(AddFeeds(graph_, flags_, source, shared_));
+      SG_RETURN_IF_ERROR(AddFeeds(graph_, flags_, source, shared_).status());
       shared_paths_.push_back(source.text);
     }
   }
@@ -140,15 +140,38 @@ absl::Status Batch::CheckSparesInputs(const BatchOutput& output) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<NamedTensors> Batch::Read(size_t index) const {
-  NamedTensors feeds = shared_;
+absl::StatusOr<Batch::Loaded> Batch::Read(size_t index) const {
+  Loaded loaded{shared_};
   for (const auto& [source, files] : varying_) {
     // With a folder before it, no name passes for a literal or for standard input.
     std::string path = files.path(index);
     if (path == "-" || ParseLiteral(path).ok()) path.insert(0, "./");
-    SG_RETURN_IF_ERROR(AddFeeds(graph_, flags_, {source.name, path}, feeds));
+    SG_ASSIGN_OR_RETURN(std::optional<ColumnNames> names,
+                        AddFeeds(graph_, flags_, {source.name, path}, loaded.feeds));
+    std::optional<Header>& header = loaded.headers.emplace_back();
+    if (names && !by_position_) header = Header{files.path(index), std::move(*names)};
   }
-  return feeds;
+  return loaded;
+}
+
+// The columns are not put in the first table's order, because that may be the one that is wrong.
+absl::StatusOr<NamedTensors> Batch::RunOne(const Compute& compute, absl::StatusOr<Loaded> loaded,
+                                           Headers& first) const {
+  SG_RETURN_IF_ERROR(loaded.status());
+  Headers& headers = loaded->headers;
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (!first[i] || !headers[i]) continue;
+    const std::string& name = varying_[i].source.name;
+    SG_RETURN_IF_ERROR(
+        internal::Within(absl::StrCat("feed ", Quoted(name), ": ", headers[i]->path),
+                         CheckSameColumns(headers[i]->names, first[i]->names, first[i]->path,
+                                          FeedTarget(flags_, name))));
+  }
+  SG_ASSIGN_OR_RETURN(NamedTensors fetched, compute(loaded->feeds));
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (!first[i]) first[i] = std::move(headers[i]);
+  }
+  return fetched;
 }
 
 absl::Status Batch::Run(const Compute& compute, int readers, BatchOutput& output) const {
@@ -156,7 +179,7 @@ absl::Status Batch::Run(const Compute& compute, int readers, BatchOutput& output
   SG_RETURN_IF_ERROR(CheckSparesInputs(output));
 
   const size_t total = leader().size();
-  std::deque<std::future<absl::StatusOr<NamedTensors>>> ahead;
+  std::deque<std::future<absl::StatusOr<Loaded>>> ahead;
   size_t started = 0;
   const auto read_ahead = [&] {
     // Deferred only if there is no thread to be had.
@@ -167,13 +190,14 @@ absl::Status Batch::Run(const Compute& compute, int readers, BatchOutput& output
   read_ahead();
 
   Failures failures;
+  Headers first_headers(varying_.size());
   Progress progress(total);
   for (size_t index = 0; index < total; ++index) {
     progress.Show(index, failures.count());
-    absl::StatusOr<NamedTensors> tensors = ahead.front().get();
+    absl::StatusOr<Loaded> loaded = ahead.front().get();
     ahead.pop_front();
     read_ahead();
-    if (tensors.ok()) tensors = compute(*tensors);
+    const absl::StatusOr<NamedTensors> tensors = RunOne(compute, std::move(loaded), first_headers);
     absl::Status status = tensors.status();
     if (ExitCodeOf(status) == kNoDevice) return status;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,13 @@ class Batch {
   // Whether any source is a folder or a pattern.
   static bool IsAskedFor(absl::Span<const FeedSource> sources);
 
-  Batch(const Graph& graph, const FeedFlags& flags, std::vector<std::string> graph_files)
-      : graph_(graph), flags_(flags), shared_paths_(std::move(graph_files)) {}
+  // Unless `by_position`, the tables of one folder must have the same columns.
+  Batch(const Graph& graph, const FeedFlags& flags, std::vector<std::string> graph_files,
+        bool by_position)
+      : graph_(graph),
+        flags_(flags),
+        by_position_(by_position),
+        shared_paths_(std::move(graph_files)) {}
 
   // Lists the files, and reads the feeds that all runs share. What would fail for every input fails
   // here.
@@ -36,14 +42,29 @@ class Batch {
     FileSet files;
   };
 
+  struct Header {
+    std::string path;
+    ColumnNames names;
+  };
+  // One for each of `varying_`, which is empty where that has given no table.
+  using Headers = std::vector<std::optional<Header>>;
+  struct Loaded {
+    NamedTensors feeds;
+    Headers headers;
+  };
+
   const FileSet& leader() const { return varying_[0].files; }
   absl::Status CheckPairs() const;
   static absl::Status CheckNamesDiffer(const FileSet& files, std::string_view otherwise);
   absl::Status CheckSparesInputs(const BatchOutput& output) const;
-  absl::StatusOr<NamedTensors> Read(size_t index) const;
+  absl::StatusOr<Loaded> Read(size_t index) const;
+  // `first` has the header of the first table that ran, of each folder.
+  absl::StatusOr<NamedTensors> RunOne(const Compute& compute, absl::StatusOr<Loaded> loaded,
+                                      Headers& first) const;
 
   const Graph graph_;
   const FeedFlags& flags_;
+  const bool by_position_;
   NamedTensors shared_;
   std::vector<std::string> shared_paths_;  // What every run reads.
   std::vector<Varying> varying_;

@@ -6,7 +6,7 @@
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/feeds.h"
-#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/input_files.h"
 #include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/profile.h"
 #include "stillgraph/tools/cli/terminal.h"
@@ -154,17 +154,20 @@ class Bench : public Command {
 
   absl::Status Execute(std::ostream& out) override {
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
-    std::unique_ptr<internal::NewFile> trace;
-    if (trace_) {
-      SG_RETURN_IF_ERROR(CheckSparesGraph(graph_, "--trace", *trace_));
-      SG_ASSIGN_OR_RETURN(trace, internal::NewFile::Create(*trace_));
-    }
+    InputFiles inputs;
     Report report{device.name()};
     if (device.name() == "cpu")
       report.threads = device_.threads.value_or(internal::UsableProcessors());
     const Clock::time_point start = Clock::now();
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(graph_));
     report.load_us = MicrosecondsSince(start);
+    std::unique_ptr<internal::NewFile> trace;
+    if (trace_) {
+      SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
+      for (const FeedSource& source : sources) inputs.Add(source.text);
+      SG_RETURN_IF_ERROR(inputs.CheckSparedBy("--trace", *trace_));
+      SG_ASSIGN_OR_RETURN(trace, internal::NewFile::Create(*trace_));
+    }
     SG_ASSIGN_OR_RETURN(const NamedTensors given, ReadFeeds(graph, feeds_));
     SG_RETURN_IF_ERROR(BlamingDevice(Measure(graph, device, given, report)));
     if (trace) SG_RETURN_IF_ERROR(WriteTrace(*report.profile, device.name(), *trace));

@@ -4,7 +4,7 @@
 #include "stillgraph/tools/cli/compose_replay.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/graph_output.h"
-#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/input_files.h"
 #include "stillgraph/tools/cli/json.h"
 
 namespace stillgraph::cli {
@@ -80,11 +80,13 @@ class Compose : public Command {
   absl::Status Execute(std::ostream& out) override {
     if (paths_.size() < 2) return WrongUsage("compose takes two or more graphs");
     SG_RETURN_IF_ERROR(output_.CheckFlags());
+    InputFiles inputs;
     std::vector<Part> parts;
     for (const std::string& path : paths_) {
-      SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
+      SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(path));
       parts.push_back({path, graph});
     }
+    SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
     SG_ASSIGN_OR_RETURN(const std::vector<PartPlan> plans, PlanComposition(parts, links_));
     for (const std::string& name : fetches_) SG_RETURN_IF_ERROR(CheckFetchName(parts, plans, name));
     SG_ASSIGN_OR_RETURN(const Graph whole, Replay(parts, plans, fetches_));

@@ -9,7 +9,7 @@
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/fetch_files.h"
 #include "stillgraph/tools/cli/graph_output.h"
-#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/input_files.h"
 #include "stillgraph/tools/cli/json.h"
 #include "stillgraph/tools/cli/made_up_feeds.h"
 #include "stillgraph/tools/cli/tensor_json.h"
@@ -70,7 +70,11 @@ class Convert : public Command {
     if (name_) return WrongUsage("--name is for tensors, and ", output_.path, " is a graph");
     SG_RETURN_IF_ERROR(CheckNoTextFlags());
     SG_ASSIGN_OR_RETURN(const internal::Bindings sizes, ParseDims(dims_));
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(input_, {{sizes.begin(), sizes.end()}}));
+    InputFiles inputs;
+    SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(input_, {{sizes.begin(), sizes.end()}}));
+    // A graph that is converted in place no longer needs the side file that is replaced with it.
+    if (std::error_code ignored; !std::filesystem::equivalent(input_, output_.path, ignored))
+      SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(graph));
     return Json{{"files", files}};
   }
@@ -87,6 +91,9 @@ class Convert : public Command {
     if (HasGraphExtension(input_) || internal::ExtensionOf(input_) == ".onnx") {
       return WrongUsage(input_, " is a graph, so name ", path, " .txtpb or .binpb");
     }
+    InputFiles inputs;
+    inputs.Add(input_);
+    SG_RETURN_IF_ERROR(inputs.CheckSparedBy("the output", path));
     SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadTensors());
     if (HoldsOne(extension) && tensors.size() != 1) {
       return WrongUsage(input_, " holds ", internal::Counted(tensors.size(), "tensor"), ", and ",
@@ -127,23 +134,28 @@ class Convert : public Command {
     std::string storage;
     SG_ASSIGN_OR_RETURN(const std::string_view text, internal::csv::DecodeText(bytes, storage));
     const std::string name = LoneName();
-    NamedTensors tensors;
     if (IsJson(text)) {
       SG_RETURN_IF_ERROR(csv_.Check({}));
-      const auto type_of = [&](std::string_view) { return TensorType{*dtype}; };
-      SG_ASSIGN_OR_RETURN(tensors, Picked(ParseTensorsJson(text, type_of), name_));
-    } else {
-      const CsvFlags::Target target{name, /*is_feed=*/true, /*is_only_feed=*/true};
-      SG_RETURN_IF_ERROR(csv_.Check({target}));
-      SG_ASSIGN_OR_RETURN(const Tensor table, csv_.Read(text, {*dtype, {0, 0}}, target));
-      tensors.Add(name, table);
+      // It does no harm to round the tensors that --name leaves out.
+      const auto type_of = [&](std::string_view each) -> std::optional<TensorType> {
+        if (dtype_ || (name_ && name_ != each)) return TensorType{*dtype};
+        return std::nullopt;
+      };
+      return Picked(ParseTensorsJson(text, type_of), name_);
     }
-    for (const auto& [each, tensor] : tensors) {
-      if (dtype_ || !MayBeRoundedIntegers(tensor)) continue;
-      return internal::Invalid("f64 may round its numbers above 2^53; pass --dtype i64 or u64, ",
-                               "or --dtype f64 if that is no harm");
+    if (IsList(text)) {
+      SG_RETURN_IF_ERROR(csv_.Check({}));
+      SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(text));
+      if (!dtype_) SG_RETURN_IF_ERROR(CheckFitsF64(literal));
+      SG_ASSIGN_OR_RETURN(const Tensor tensor, LiteralAs(literal, {*dtype}));
+      return NamedTensors{{name, tensor}};
     }
-    return tensors;
+    const CsvFlags::Target target{name, /*is_feed=*/true, /*is_only_feed=*/true};
+    SG_RETURN_IF_ERROR(csv_.Check({target}));
+    SG_ASSIGN_OR_RETURN(const internal::csv::Table table,
+                        csv_.Read(text, {*dtype, {0, 0}}, target));
+    if (!dtype_ && table.rounds_an_integer) return RoundedIntegerError();
+    return NamedTensors{{name, table.values}};
   }
 
   std::string input_;

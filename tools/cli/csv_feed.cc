@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/io/csv/read.h"
+#include "stillgraph/engine/io/csv/cells.h"
 #include "stillgraph/engine/io/csv/separator.h"
 #include "stillgraph/tools/cli/exit_code.h"
 
@@ -71,6 +74,8 @@ absl::StatusOr<CsvOptions> OptionsFor(const Target& file, const CsvFlags& flags)
                             options.header));
   SG_RETURN_IF_ERROR(Choose("--blank-rows", ValuesFor(file, flags.blank_rows), {"keep", true},
                             {"skip", false}, options.keep_blank_rows));
+  SG_RETURN_IF_ERROR(Choose("--comments", ValuesFor(file, flags.comments), {"keep", true},
+                            {"skip", false}, options.keep_comments));
   if (options.header == false && !options.columns.empty())
     return WrongUsage("--columns takes names from the header, so it excludes --header no");
   return options;
@@ -94,6 +99,8 @@ std::string PassFlag(csv::Remedy remedy, const Target& file) {
     case kHeader:        return pass_word("--header", "yes");
     case kNoHeader:      return pass_word("--header", "no");
     case kSkipBlankRows: return pass_word("--blank-rows", "skip");
+    case kSkipComments:  return pass_word("--comments", "skip");
+    case kKeepComments:  return pass_word("--comments", "keep");
     default:             return pass_word("--blank-rows", "keep");
   }
   // clang-format on
@@ -128,13 +135,16 @@ std::vector<Flag> CsvFlags::Flags() {
           .Offering({"yes", "no"}),
       Flag{"--blank-rows", &blank_rows, "[NAME=]skip|keep", "Skip them, or keep them as NaN"}
           .Offering({"skip", "keep"}),
+      Flag{"--comments", &comments, "[NAME=]skip|keep",
+           "Skip lines that begin with #, or read them"}
+          .Offering({"skip", "keep"}),
   };
 }
 
 absl::Status CsvFlags::Check(absl::Span<const Target> files) const {
   const std::pair<std::string_view, absl::Span<const std::string>> all[] = {
       {"--columns", columns}, {"--separator", separator},   {"--decimal", decimal},
-      {"--header", header},   {"--blank-rows", blank_rows},
+      {"--header", header},   {"--blank-rows", blank_rows}, {"--comments", comments},
   };
   for (const auto& [flag, uses] : all) {
     for (const std::string& use : uses) {
@@ -154,13 +164,38 @@ absl::Status CsvFlags::CheckNoColumns(const Target& file) const {
   return internal::Invalid("--columns is for a CSV file, which this is not");
 }
 
-absl::StatusOr<Tensor> CsvFlags::Read(std::string_view text, const TensorType& type,
-                                      const Target& file) const {
+absl::StatusOr<csv::Table> CsvFlags::Read(std::string_view text, const TensorType& type,
+                                          const Target& file) const {
   SG_ASSIGN_OR_RETURN(CsvOptions options, OptionsFor(file, *this));
   options.dtype = type.dtype;
   const auto advice = [&](csv::Remedy remedy) { return PassFlag(remedy, file); };
-  SG_ASSIGN_OR_RETURN(const Tensor table, csv::ReadTable(text, options, advice));
-  return FitRank(table, type, file);
+  SG_ASSIGN_OR_RETURN(csv::Table table, csv::ReadTable(text, options, advice));
+  SG_ASSIGN_OR_RETURN(table.values, FitRank(table.values, type, file));
+  return table;
+}
+
+absl::Status CheckSameColumns(const ColumnNames& names, const ColumnNames& other,
+                              std::string_view other_path, const CsvFlags::Target& file) {
+  if (names == other) return absl::OkStatus();
+  // Case counts only where it is all that tells two columns apart.
+  absl::flat_hash_set<std::string> folded;
+  for (const std::string& name : other) folded.insert(absl::AsciiStrToLower(name));
+  const auto [mine, theirs] =
+      std::ranges::mismatch(names, other, [&](std::string_view a, std::string_view b) {
+        return folded.size() == other.size() ? absl::EqualsIgnoreCase(a, b) : a == b;
+      });
+  if (mine == names.end() && theirs == other.end()) return absl::OkStatus();
+
+  constexpr std::string_view kByPosition = "to take columns as they come, pass --by-position";
+  if (names.empty() || other.empty()) {
+    return internal::Invalid("it has ", names.empty() ? "no" : "a", " header, and ", other_path,
+                             " has ", names.empty() ? "one" : "none", "; ", kByPosition);
+  }
+  return internal::Invalid("column ", mine - names.begin() + 1, " is ",
+                           mine == names.end() ? "missing" : csv::Shown(*mine), " here and ",
+                           theirs == other.end() ? "missing" : csv::Shown(*theirs), " in ",
+                           other_path, "; to match columns by name, ",
+                           PassFlag(csv::Remedy::kColumns, file), ", or ", kByPosition);
 }
 
 bool MayBeRoundedIntegers(const Tensor& table) {

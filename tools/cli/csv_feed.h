@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/tools/cli/command.h"
 
 namespace stillgraph::cli {
@@ -30,11 +31,18 @@ struct CsvFlags {
   absl::Status CheckNoColumns(const Target& file) const;
 
   // One row or column also fits rank 1, and one cell rank 0.
-  absl::StatusOr<Tensor> Read(std::string_view text, const TensorType& type,
-                              const Target& file) const;
+  absl::StatusOr<internal::csv::Table> Read(std::string_view text, const TensorType& type,
+                                            const Target& file) const;
 
-  std::vector<std::string> columns, separator, decimal, header, blank_rows;
+  std::vector<std::string> columns, separator, decimal, header, blank_rows, comments;
 };
+
+// The names of a table's columns, as in csv::Table.
+using ColumnNames = std::vector<std::string>;
+
+// Refuses a table whose columns are not those of the one at `other_path`, in the same order.
+absl::Status CheckSameColumns(const ColumnNames& names, const ColumnNames& other,
+                              std::string_view other_path, const CsvFlags::Target& file);
 
 // Whether a dense tensor that was read from text as f64 has a number that an i64 or a u64 would
 // hold, in the range where f64 does not hold them all.

@@ -4,7 +4,6 @@
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/element.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
@@ -81,25 +80,9 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, 
 
 bool IsFile(std::string_view text) { return !ParseLiteral(text).ok(); }
 
-CsvFlags::Target FeedTarget(const FeedFlags& flags, std::string_view name) {
-  const std::string prefix = absl::StrCat(name, "=");
-  const auto is_other_file = [&](std::string_view value) {
-    return !value.starts_with(prefix) && IsFile(value.substr(value.rfind('=') + 1));
-  };
-  return {name, /*is_feed=*/true, std::ranges::none_of(flags.values, is_other_file)};
-}
-
-// A header too may begin with a bracket, as in "[m],[kg]".
-bool IsList(std::string_view text) {
-  if (!absl::StripLeadingAsciiWhitespace(text).starts_with('[')) return false;
-  text.remove_prefix(std::min(text.find_first_not_of("[ \t\r\n"), text.size()));
-  const std::string_view word = text.substr(0, text.find_first_of(",] \t\r\n"));
-  return word.empty() || !IsFile(word);
-}
-
 struct FileValue {
   Tensor tensor;
-  bool is_table = false;
+  std::optional<ColumnNames> columns;  // If it is a table.
 };
 
 absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const TensorType& type,
@@ -125,8 +108,8 @@ absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const Ten
     SG_ASSIGN_OR_RETURN(tensor, LiteralAs(literal, type));
     return FileValue{std::move(tensor)};
   }
-  SG_ASSIGN_OR_RETURN(tensor, flags.csv.Read(text, type, target));
-  return FileValue{std::move(tensor), true};
+  SG_ASSIGN_OR_RETURN(internal::csv::Table table, flags.csv.Read(text, type, target));
+  return FileValue{std::move(table.values), std::move(table.names)};
 }
 
 absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& type,
@@ -153,17 +136,16 @@ absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& 
   return Within(text, std::move(read));
 }
 
-// Whether it was a table.
-absl::StatusOr<bool> AddFeed(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
-                             NamedTensors& feeds) {
+absl::StatusOr<std::optional<ColumnNames>> AddFeed(const Graph& graph, const FeedFlags& flags,
+                                                   const FeedSource& source, NamedTensors& feeds) {
   SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
   const std::string subject = "feed " + Quoted(source.name);
   SG_ASSIGN_OR_RETURN(
-      const FileValue value,
+      FileValue value,
       Within(subject, ReadAnyValue(source.text, type, flags, FeedTarget(flags, source.name))));
   SG_ASSIGN_OR_RETURN(Tensor tensor, Within(subject, Converted(value.tensor, type, flags.cast)));
   feeds.Add(source.name, std::move(tensor));
-  return value.is_table;
+  return std::move(value.columns);
 }
 
 // `files` are the sources that are, or may prove to be, tables.
@@ -228,8 +210,8 @@ absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::str
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
   return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
                   const auto found = data.by_name.find(name);
-                  return found == data.by_name.end() ? std::nullopt
-                                                     : std::optional(data.TypeOf(found->second));
+                  return found == data.by_name.end() ? TensorType{DType::kF64}
+                                                     : data.TypeOf(found->second);
                 }));
 }
 
@@ -275,10 +257,19 @@ absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const Feed
   return sources;
 }
 
-absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
-                      NamedTensors& feeds) {
-  if (source.name.empty()) return AddNamedFeeds(graph, flags, source.text, feeds);
-  return AddFeed(graph, flags, source, feeds).status();
+CsvFlags::Target FeedTarget(const FeedFlags& flags, std::string_view name) {
+  const std::string prefix = absl::StrCat(name, "=");
+  const auto is_other_file = [&](std::string_view value) {
+    return !value.starts_with(prefix) && IsFile(value.substr(value.rfind('=') + 1));
+  };
+  return {name, /*is_feed=*/true, std::ranges::none_of(flags.values, is_other_file)};
+}
+
+absl::StatusOr<std::optional<ColumnNames>> AddFeeds(const Graph& graph, const FeedFlags& flags,
+                                                    const FeedSource& source, NamedTensors& feeds) {
+  if (!source.name.empty()) return AddFeed(graph, flags, source, feeds);
+  SG_RETURN_IF_ERROR(AddNamedFeeds(graph, flags, source.text, feeds));
+  return std::nullopt;
 }
 
 absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags) {
@@ -286,12 +277,8 @@ absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flag
   NamedTensors feeds;
   std::vector<FeedSource> tables;
   for (const FeedSource& source : sources) {
-    if (source.name.empty()) {
-      SG_RETURN_IF_ERROR(AddNamedFeeds(graph, flags, source.text, feeds));
-      continue;
-    }
-    SG_ASSIGN_OR_RETURN(const bool is_table, AddFeed(graph, flags, source, feeds));
-    if (is_table) tables.push_back(source);
+    SG_ASSIGN_OR_RETURN(const auto columns, AddFeeds(graph, flags, source, feeds));
+    if (columns) tables.push_back(source);
   }
   SG_RETURN_IF_ERROR(CheckCsvFlags(flags, tables));
   return feeds;

@@ -1,6 +1,7 @@
 // From -i and --inputs to tensors of the placeholders' dtypes.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,11 +34,15 @@ struct FeedSource {
 // Checks the flags against the graph, and reads no file.
 absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const FeedFlags& flags);
 
-// A feed given with -i replaces the one of the same name in an --inputs file.
-absl::Status AddFeeds(const Graph& graph, const FeedFlags& flags, const FeedSource& source,
-                      NamedTensors& feeds);
+// Which CSV flags apply to the feed of this name.
+CsvFlags::Target FeedTarget(const FeedFlags& flags, std::string_view name);
 
-// The two together.
+// A feed given with -i replaces the one of the same name in an --inputs file. If the source is a
+// table, this gives the names of its columns.
+absl::StatusOr<std::optional<ColumnNames>> AddFeeds(const Graph& graph, const FeedFlags& flags,
+                                                    const FeedSource& source, NamedTensors& feeds);
+
+// SourcesOf, and then AddFeeds for each.
 absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flags);
 
 // A literal or any file of one tensor. Text is read as `type`'s dtype, and a binary file keeps its

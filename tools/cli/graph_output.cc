@@ -38,6 +38,12 @@ absl::Status GraphOutput::CheckFlags() const {
   return WrongUsage("--weights takes inline or side, not ", internal::Quoted(*weights));
 }
 
+absl::Status GraphOutput::CheckSpares(const InputFiles& inputs) const {
+  SG_RETURN_IF_ERROR(inputs.CheckSparedBy("the output", path));
+  if (weights == "inline") return absl::OkStatus();
+  return inputs.CheckSparedBy("the output's side file", path + ".safetensors");
+}
+
 absl::StatusOr<std::vector<std::string>> GraphOutput::Save(const Graph& graph) const {
   SaveOptions options;
   if (weights) options.weights = weights == "side" ? SaveOptions::kSide : SaveOptions::kInline;

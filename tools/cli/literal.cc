@@ -1,6 +1,9 @@
 #include "stillgraph/tools/cli/literal.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -12,6 +15,14 @@ namespace {
 using internal::Invalid;
 
 absl::Status Ragged() { return Invalid("the lists are not all of one length and depth"); }
+
+// The number that an item of a list stands for.
+std::string_view NumberIn(std::string_view item) {
+  if (item == "null") return "nan";
+  std::string_view word = item;
+  const bool quoted = absl::ConsumePrefix(&word, "\"") && absl::ConsumeSuffix(&word, "\"");
+  return quoted && IsNonFinite(word) ? word : item;
+}
 
 class Parser {
  public:
@@ -37,9 +48,10 @@ class Parser {
   absl::Status ParseItem(size_t depth) {
     Sizes& sizes = literal_.sizes;
     if (!Take("[")) {
-      const std::string_view number = rest_.substr(0, rest_.find_first_of(",[] \t\r\n"));
+      const std::string_view item = rest_.substr(0, rest_.find_first_of(",[] \t\r\n"));
+      const std::string_view number = depth > 0 ? NumberIn(item) : item;
       if (!internal::IsNumber(number)) return Expected("a number or a list");
-      rest_.remove_prefix(number.size());
+      rest_.remove_prefix(item.size());
       literal_.numbers.push_back(number);
       return depth == sizes.size() ? absl::OkStatus() : Ragged();
     }
@@ -64,6 +76,19 @@ class Parser {
 }  // namespace
 
 absl::StatusOr<Literal> ParseLiteral(std::string_view text) { return Parser(text).Parse(); }
+
+bool IsList(std::string_view text) {
+  if (!absl::StripLeadingAsciiWhitespace(text).starts_with('[')) return false;
+  text.remove_prefix(std::min(text.find_first_not_of("[ \t\r\n"), text.size()));
+  const std::string_view item = text.substr(0, text.find_first_of(",] \t\r\n"));
+  return item.empty() || internal::IsNumber(NumberIn(item));
+}
+
+bool IsNonFinite(std::string_view word) {
+  word = absl::StripPrefix(word, "-");
+  return absl::EqualsIgnoreCase(word, "nan") || absl::EqualsIgnoreCase(word, "inf") ||
+         absl::EqualsIgnoreCase(word, "infinity");
+}
 
 absl::StatusOr<Tensor> LiteralAs(const Literal& literal, const TensorType& type) {
   Sizes sizes = literal.sizes;

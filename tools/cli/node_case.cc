@@ -96,7 +96,8 @@ absl::StatusOr<NodeCase> NodeCase::Of(const Graph& graph, int node, const intern
 absl::Status NodeCase::CheckFolder(const std::string& folder) {
   if (folder.empty()) return WrongUsage("--save-case takes a folder, and this one is empty");
   const CaseFiles files(folder);
-  for (const std::string& path : {files.graph, files.feeds, files.expected}) {
+  for (const std::string& path :
+       {files.graph, files.graph + ".safetensors", files.feeds, files.expected}) {
     if (std::error_code ignored; std::filesystem::exists(path, ignored))
       return WrongUsage("--save-case would replace ", path, "; remove it, or name another folder");
   }

@@ -10,7 +10,7 @@
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/fetch_files.h"
 #include "stillgraph/tools/cli/fetches.h"
-#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/input_files.h"
 #include "stillgraph/tools/cli/tensor_json.h"
 #include "stillgraph/tools/cli/terminal.h"
 
@@ -33,14 +33,16 @@ class Run : public Command {
               "Save to .npz, .safetensors, .npy, .csv, .tsv, .json or .png, and print nothing"}
              .Excluding("--json"),
          {"--check-finite", &check_finite_, "",
-          "Fail at the first node that makes a NaN or an infinity"}}};
+          "Fail at the first node that makes a NaN or an infinity"},
+         {"--by-position", &by_position_, "",
+          "Take the columns of a folder's tables as they come, though their headers differ"}}};
     return usage.Add(feeds_.Flags()).Add(device_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     if (output_ == "") return WrongUsage("-o takes a path, and this one is empty");
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    SG_ASSIGN_OR_RETURN(const Graph graph, inputs_.Open(graph_));
     SG_ASSIGN_OR_RETURN(fetches_, ChooseFetches(graph, fetches_));
     SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
     Executor executor(device);
@@ -55,11 +57,13 @@ class Run : public Command {
   }
 
   absl::Status RunOnce(const Graph& graph, const Batch::Compute& compute, std::ostream& out) const {
+    if (by_position_)
+      return WrongUsage("--by-position is for a folder or a pattern, and -i gives none");
     if (output_) {
       if (absl::StrContains(*output_, BatchOutput::kName))
         return WrongUsage("-o has {name}, which is for a folder or a pattern, and -i gives none");
       SG_RETURN_IF_ERROR(CheckFetchFile(*output_, fetches_.size()));
-      SG_RETURN_IF_ERROR(CheckSparesGraph(graph_, "-o", *output_));
+      SG_RETURN_IF_ERROR(inputs_.CheckSparedBy("-o", *output_));
     }
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors fetched, compute(feeds));
@@ -79,7 +83,7 @@ class Run : public Command {
     constexpr int64_t kMostReaders = 8;  // Each holds an input in memory.
     SG_ASSIGN_OR_RETURN(const auto output,
                         BatchOutput::Open(graph, fetches_, output_.value_or(""), json_, out));
-    Batch batch(graph, feeds_, FilesOfGraph(graph_));
+    Batch batch(graph, feeds_, inputs_.paths(), by_position_);
     SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_));
     const int64_t threads = device_.threads.value_or(internal::UsableProcessors());
     return batch.Run(compute, static_cast<int>(std::min(threads, kMostReaders)), *output);
@@ -88,9 +92,10 @@ class Run : public Command {
   std::string graph_;
   std::optional<std::string> output_;
   std::vector<std::string> fetches_;
+  InputFiles inputs_;
   FeedFlags feeds_;
   DeviceFlags device_;
-  bool json_ = false, check_finite_ = false;
+  bool json_ = false, check_finite_ = false, by_position_ = false;
 };
 
 }  // namespace

@@ -7,12 +7,13 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "nlohmann/json.hpp"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
-#include "stillgraph/tools/cli/literal.h"
+#include "stillgraph/engine/io/csv/number.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -53,12 +54,13 @@ absl::StatusOr<Sizes> ParseSizes(std::string_view text) {
 
 absl::StatusOr<Tensor> ToTensor(const Entry& entry, const TypeOfName& type_of) {
   if (!entry.values) return Invalid("it has no \"values\"");
-  TensorType type =
-      (type_of ? type_of(entry.name) : std::nullopt).value_or(TensorType{DType::kF64});
+  const std::optional<TensorType> given = type_of ? type_of(entry.name) : std::nullopt;
+  TensorType type = given.value_or(TensorType{DType::kF64});
   if (entry.dtype) {
     SG_ASSIGN_OR_RETURN(type.dtype, DTypeNamed(*entry.dtype));
   }
   SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(*entry.values));
+  if (!given && !entry.dtype) SG_RETURN_IF_ERROR(CheckFitsF64(literal));
   if (!entry.shape) return LiteralAs(literal, type);
   SG_ASSIGN_OR_RETURN(const Sizes sizes, Within("shape", ParseSizes(*entry.shape)));
   if (literal.sizes == Sizes{0} && std::ranges::count(sizes, 0) > 0)
@@ -66,6 +68,25 @@ absl::StatusOr<Tensor> ToTensor(const Entry& entry, const TypeOfName& type_of) {
   if (literal.sizes == sizes) return LiteralAs(literal, {type.dtype});
   return Invalid("its shape is ", internal::FormatList(sizes), ", but its values have ",
                  internal::FormatList(literal.sizes));
+}
+
+// The parser takes only standard JSON, so Python's NaN, Infinity and -Infinity get quotes first.
+std::string QuoteNonFinite(std::string_view text) {
+  std::string quoted;
+  quoted.reserve(text.size());
+  for (bool in_string = false; !text.empty();) {
+    size_t length = in_string && text.front() == '\\' ? 2 : 1;
+    in_string = in_string != (text.front() == '"');
+    std::string_view quote;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (in_string || !text.starts_with(word)) continue;
+      length = word.size();
+      quote = "\"";
+    }
+    quoted.append(quote).append(text.substr(0, length)).append(quote);
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return quoted;
 }
 
 // Follows nlohmann's SAX interface, in which false ends the parse.
@@ -82,8 +103,8 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
   bool binary(binary_t&) override { return Fail("expected text"); }
   bool string(std::string& text) override {
     if (member_ != nullptr && member_ == &entries.back().dtype) return Append(text);
-    const bool is_special = text == "nan" || text == "inf" || text == "-inf";
-    return is_special ? Append(text) : Fail("expected a number, not ", Quoted(text.substr(0, 40)));
+    return IsNonFinite(text) ? Append(text)
+                             : Fail("expected a number, not ", Quoted(text.substr(0, 40)));
   }
 
   bool start_array(size_t) override {
@@ -184,7 +205,26 @@ bool IsJson(std::string_view bytes) {
       .starts_with('{');
 }
 
+absl::Status CheckFitsF64(const Literal& literal) {
+  for (const std::string_view text : literal.numbers) {
+    double value = 0;
+    if (internal::ParseNumber(text, DType::kF64, &value) == internal::Parsed::kOk &&
+        internal::RoundsInteger(text, value)) {
+      return RoundedIntegerError();
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RoundedIntegerError() {
+  return Invalid("f64 would round its whole numbers above 2^53; pass --dtype i64 or u64, ",
+                 "or --dtype f64 if that is no harm");
+}
+
 absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text, const TypeOfName& type_of) {
+  std::string storage;
+  if (absl::StrContains(text, "NaN") || absl::StrContains(text, "Infinity"))
+    text = storage = QuoteNonFinite(text);
   EntryReader reader;
   if (!nlohmann::json::sax_parse(text, &reader)) return reader.status;
   NamedTensors tensors;

@@ -1,5 +1,6 @@
 // Named tensors as JSON: {"x": {"dtype": "f32", "shape": [2], "values": [0.5, "nan"]}}.
 // JSON has no words for them, so NaN and the infinities are the strings "nan", "inf" and "-inf".
+// The bare NaN, Infinity and -Infinity that Python writes are read too.
 #pragma once
 
 #include <functional>
@@ -10,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/tools/cli/literal.h"
 
 namespace stillgraph::cli {
 
@@ -27,8 +29,13 @@ void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out);
 // Whether it begins as a JSON object does.
 bool IsJson(std::string_view bytes);
 
+// The error for text that is read as f64 only because no dtype was given, if that rounds an id.
+absl::Status RoundedIntegerError();
+// Gives that error if f64 would round one of the literal's integers.
+absl::Status CheckFitsF64(const Literal& literal);
+
 // A tensor may also be just its values: {"x": [0.5, 1]}. It then has the type that `type_of` gives
-// for its name, or else is f64.
+// for its name, or else is f64, which must not round its integers.
 using TypeOfName = std::function<std::optional<TensorType>(std::string_view)>;
 absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text,
                                               const TypeOfName& type_of = nullptr);

@@ -69,9 +69,19 @@ bool CouldBeNumber(std::string_view cell) {
          (Respell(cell, ',', plain) && IsNumber(plain));
 }
 
+bool CouldBeValue(std::string_view cell) { return IsMissing(cell) || CouldBeNumber(cell); }
+
+bool IsSpreadsheetError(std::string_view cell) {
+  if (cell == "#NA" || cell == "#NV" || (cell.size() == 4 && cell.starts_with("#N/"))) return true;
+  return cell.size() > 2 && (cell.ends_with('!') || cell.ends_with('?')) &&
+         std::ranges::none_of(cell, absl::ascii_islower);
+}
+
 bool IsWord(std::string_view cell, bool alone) {
   const auto is_letter = [](char c) { return absl::ascii_isalpha(c) || !absl::ascii_isascii(c); };
   if (IsMissing(cell) || IsNumber(cell) || cell.starts_with('#')) return false;
+  // The dashes and the sign of infinity stand for values, so a first row of them is no header.
+  if (cell == "\u2013" || cell == "\u2014" || cell.ends_with("\u221E")) return false;
   if (!HasDigit(cell)) return std::ranges::any_of(cell, is_letter);
   // A sign or a currency may be outside ASCII too, and then the digits come at once.
   const std::string_view start(cell.begin(), std::ranges::find_if(cell, absl::ascii_isdigit));

@@ -19,6 +19,12 @@ bool IsGrouped(std::string_view cell, char decimal);
 // With either decimal mark.
 bool CouldBeNumber(std::string_view cell);
 
+// A number or a missing value.
+bool CouldBeValue(std::string_view cell);
+
+// #N/A, and #DIV/0! or #NAME? in any language.
+bool IsSpreadsheetError(std::string_view cell);
+
 // Whether it is a word, and cannot well be a mistyped number. A cell that is `alone` in its row is
 // all the evidence that there is, so "x1" passes but "ca. 5" does not.
 bool IsWord(std::string_view cell, bool alone = false);

@@ -22,6 +22,8 @@ std::string SetOption(internal::csv::Remedy remedy) {
     case kHeader:        return "set header = true";
     case kNoHeader:      return "set header = false";
     case kSkipBlankRows: return "set keep_blank_rows = false";
+    case kSkipComments:  return "set keep_comments = false";
+    case kKeepComments:  return "set keep_comments = true";
     default:             return "set keep_blank_rows = true";
   }
   // clang-format on
@@ -32,7 +34,9 @@ std::string SetOption(internal::csv::Remedy remedy) {
 absl::StatusOr<Tensor> ParseCsv(std::string_view text, const CsvOptions& options) {
   std::string storage;
   SG_ASSIGN_OR_RETURN(text, internal::csv::DecodeText(text, storage));
-  return internal::csv::ReadTable(text, options, SetOption);
+  SG_ASSIGN_OR_RETURN(internal::csv::Table table,
+                      internal::csv::ReadTable(text, options, SetOption));
+  return std::move(table.values);
 }
 
 absl::StatusOr<Tensor> LoadCsv(std::string_view path, const CsvOptions& options) {

@@ -24,6 +24,18 @@ struct Top {
   std::vector<TopRow> rows;
 };
 
+size_t CountFilled(const Row& row) { return row.cells.size() - std::ranges::count(row.cells, ""); }
+
+bool BeginsWithWord(const Row& row) {
+  return row.extent() > 0 && IsWord(*std::ranges::find_if_not(row.cells, &std::string_view::empty));
+}
+
+bool IsAllNames(const Row& row) {
+  const bool alone = CountFilled(row) == 1;
+  return std::ranges::none_of(row.cells, CouldBeNumber) &&
+         std::ranges::any_of(row.cells, [&](std::string_view cell) { return IsWord(cell, alone); });
+}
+
 absl::StatusOr<Top> ReadTop(RowReader reader) {
   constexpr size_t kMostRows = 100, kLeastRows = 2, kEnoughCells = 1 << 16;
   Top top;
@@ -35,7 +47,11 @@ absl::StatusOr<Top> ReadTop(RowReader reader) {
     if (const auto comment = reader.ReadComment()) {
       if (top.rows.empty() && RowReader(*comment, reader.separator(), line).Read(row).ok() &&
           !row.is_blank()) {
-        top.comment = {row, reader};
+        // A first row of numbers that begins with # does not hide the names above it.
+        const bool is_below_names = top.comment && top.comment->cells.size() == row.cells.size() &&
+                                    std::ranges::all_of(row.cells, CouldBeValue) &&
+                                    IsAllNames(*top.comment);
+        if (!is_below_names) top.comment = {row, reader};
       }
       continue;
     }
@@ -49,25 +65,16 @@ absl::StatusOr<Top> ReadTop(RowReader reader) {
   return top;
 }
 
-size_t CountFilled(const Row& row) { return row.cells.size() - std::ranges::count(row.cells, ""); }
-
-bool BeginsWithWord(const Row& row) {
-  return row.extent() > 0 && IsWord(*std::ranges::find_if_not(row.cells, &std::string_view::empty));
-}
-
-bool IsAllNames(const Row& row) {
-  const bool alone = CountFilled(row) == 1;
-  return std::ranges::none_of(row.cells, CouldBeNumber) &&
-         std::ranges::any_of(row.cells, [&](std::string_view cell) { return IsWord(cell, alone); });
-}
-
 // The row below any titles. Those begin with words, as it does itself, and either fill fewer cells
 // or are set off by a blank row. So a row of numbers with a typo is never a title.
 const TopRow& BelowTitles(const std::vector<TopRow>& rows) {
   const TopRow* below = &rows.front();
   size_t widest = 0;
+  bool below_numbers = false;
   for (const TopRow& row : rows) {
-    if (!BeginsWithWord(row)) break;
+    // Words that have numbers above them and nothing below are a footer.
+    if (!BeginsWithWord(row) || (below_numbers && &row == &rows.back())) break;
+    below_numbers = below_numbers || std::ranges::any_of(row.cells, CouldBeNumber);
     const bool wider = CountFilled(row) > widest;
     // Names may be numbers, as in id,2020,2021, if the rows below begin with no word.
     const bool last = &row != &rows.back() && !BeginsWithWord((&row)[1]);
@@ -117,7 +124,11 @@ absl::StatusOr<const TopRow*> FindHeader(const Top& top, std::optional<bool> wan
   }
   // One line of words with nothing to part them is less likely an empty table than no table.
   const bool just_words = top.rows.size() == 1 && row.cells.size() == 1;
-  if (IsAllNames(row) && !just_words) return &row;
+  // With no rows below to bear it out, a line such as "about 5,6 kg" may be the data itself.
+  const bool in_doubt = &row == &top.rows.back() && std::ranges::any_of(row.cells, [](auto cell) {
+    return !cell.empty() && !IsWord(cell);
+  });
+  if (IsAllNames(row) && !just_words && !in_doubt) return &row;
   if (&row == &top.rows.front()) return nullptr;
   return Invalid("row ", row.line, " is neither all names nor all numbers; if it is the header, ",
                  advice(Remedy::kHeader));
@@ -161,8 +172,24 @@ class Names {
   absl::flat_hash_map<std::string, absl::InlinedVector<size_t, 1>> exact_, folded_;
 };
 
-// The row that has the most of the names.
+// Whether `row` has a number or a missing value in each column that `header` names as wanted.
+bool HasValuesFor(const Row& header, const std::vector<std::string>& wanted, const Row& row) {
+  const Names names(header);
+  return std::ranges::all_of(wanted, [&](const std::string& name) {
+    const absl::Span<const size_t> columns = names.Matches(name);
+    return !columns.empty() && columns[0] < row.cells.size() && CouldBeValue(row.cells[columns[0]]);
+  });
+}
+
+// The first row that has all the names and values below them, or else the one with the most names.
 const TopRow& FindNamedHeader(const Top& top, const std::vector<std::string>& wanted) {
+  // If a later copy of the header were taken, the rows above it would pass for titles.
+  const TopRow* above = top.comment ? &*top.comment : nullptr;
+  for (const TopRow& row : top.rows) {
+    if (above && IsAllNames(*above) && HasValuesFor(*above, wanted, row)) return *above;
+    if (!BeginsWithWord(row)) break;
+    above = &row;
+  }
   const TopRow* best = top.rows.empty() ? &*top.comment : &BelowTitles(top.rows);
   const auto count_in = [&](const Row& row) {
     const Names names(row);
@@ -195,14 +222,44 @@ size_t WidthOf(const Row& first, RowReader reader) {
   return width;
 }
 
-absl::StatusOr<Layout> NamedLayout(const Top& top, const std::vector<std::string>& wanted) {
-  const TopRow& header = FindNamedHeader(top, wanted);
+// Sorting a file puts its header among its rows, and those above it would then pass for titles.
+absl::Status CheckNoRowAbove(const Top& top, const TopRow& header, const Layout& layout,
+                             const Advice& advice) {
+  const auto at = std::ranges::find(top.rows, header.line, &Row::line);
+  if (at == top.rows.begin() || at == top.rows.end() || header.follows_blank)
+    return absl::OkStatus();
+  const Row& above = at[-1];
+  const bool is_like_the_rows = above.cells.size() == header.cells.size() &&
+                                (at + 1 == top.rows.end() || BeginsWithWord(at[1]));
+  const auto has_number = [&](size_t column) { return CouldBeNumber(above.cells[column]); };
+  if (!is_like_the_rows || std::ranges::none_of(layout.picked, has_number)) return absl::OkStatus();
+  return Invalid("row ", above.line, " looks like data, but is above the header in row ",
+                 header.line, "; if it is a title, ", advice(Remedy::kHeader));
+}
+
+absl::StatusOr<Layout> NamedLayout(const Top& top, const CsvOptions& options,
+                                   const Advice& advice) {
+  const TopRow& header = FindNamedHeader(top, options.columns);
   Layout layout{header.after, header, true, header.extent(), header.cells.size()};
   const Names names(header);
-  for (const std::string& name : wanted) {
-    SG_ASSIGN_OR_RETURN(layout.picked.emplace_back(), names.Find(name));
+  absl::flat_hash_map<size_t, std::string_view> picked_as;
+  for (const std::string& name : options.columns) {
+    SG_ASSIGN_OR_RETURN(const size_t column, names.Find(name));
+    const std::string_view first = picked_as.try_emplace(column, name).first->second;
+    if (first != name) {
+      return Invalid(layout.Place(header.line, column), " is the only match for both ",
+                     Shown(first), " and ", Shown(name));
+    }
+    layout.picked.push_back(column);
   }
+  if (!options.header) SG_RETURN_IF_ERROR(CheckNoRowAbove(top, header, layout, advice));
   return layout;
+}
+
+std::vector<std::string> NamesIn(const Row& row, size_t width) {
+  std::vector<std::string> names(width);
+  for (size_t column = 0; column < width; ++column) names[column] = TextOf(row.cells[column]);
+  return names;
 }
 
 }  // namespace
@@ -217,8 +274,11 @@ absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,
                                   const Advice& advice) {
   SG_ASSIGN_OR_RETURN(const Top top, ReadTop(reader));
   if (!options.columns.empty() && (top.comment || !top.rows.empty()))
-    return NamedLayout(top, options.columns);
-  if (top.rows.empty()) return Invalid("the table is empty");
+    return NamedLayout(top, options, advice);
+  if (top.rows.empty()) {
+    return Invalid("the table is empty",
+                   top.comment ? "; if # begins no comment, " + advice(Remedy::kKeepComments) : "");
+  }
 
   SG_ASSIGN_OR_RETURN(const TopRow* const header, FindHeader(top, options.header, advice));
   const TopRow& first = header ? *header : top.rows.front();
@@ -232,6 +292,12 @@ absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,
   Layout layout{header ? first.after : reader, first, header != nullptr, width, width};
   layout.picked.resize(width);
   std::iota(layout.picked.begin(), layout.picked.end(), 0);
+  if (header) {
+    layout.names = NamesIn(*header, width);
+  } else if (!options.header && top.comment && top.comment->extent() == width &&
+             IsAllNames(*top.comment)) {
+    layout.names = NamesIn(*top.comment, width);
+  }
   return layout;
 }
 

@@ -20,6 +20,7 @@ struct Layout {
   // Every row has at least the one number of cells, and only empty ones beyond the other.
   size_t least_cells = 0, most_cells = 0;
   std::vector<size_t> picked;
+  std::vector<std::string> names;  // As in Table.
 };
 
 absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,

@@ -120,4 +120,13 @@ bool IsNumber(std::string_view text) {
   return ParseNumber(text, DType::kF64, &ignored) != Parsed::kNotANumber;
 }
 
+bool RoundsInteger(std::string_view text, double value) {
+  if (!(std::abs(value) >= 0x1p53) || text.find_first_of("eE") != std::string_view::npos)
+    return false;
+  uint64_t magnitude = 0;
+  return ParseWhole(text.substr(text.starts_with('-') || text.starts_with('+')), magnitude) ==
+             Parsed::kOk &&
+         static_cast<__int128>(std::abs(value)) != magnitude;
+}
+
 }  // namespace stillgraph::internal

@@ -15,4 +15,8 @@ Parsed ParseNumber(std::string_view text, DType dtype, void* element);
 
 bool IsNumber(std::string_view text);
 
+// Whether `text`, which was parsed as `value`, spells out every digit of a 64-bit integer that f64
+// does not hold. Such a number is likely an id, whereas one with an exponent is meant as a float.
+bool RoundsInteger(std::string_view text, double value);
+
 }  // namespace stillgraph::internal

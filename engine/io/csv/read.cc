@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "absl/strings/match.h"
 #include "stillgraph/engine/core/element.h"
@@ -31,6 +32,11 @@ bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
       while (at != end && *at == ' ') ++at;
       const auto read = std::from_chars(at, end, static_cast<T*>(elements)[column]);
       if (read.ec != std::errc()) return false;
+      if constexpr (std::is_same_v<T, double>) {
+        // The long way looks for integers that were rounded.
+        const double size = std::abs(static_cast<T*>(elements)[column]);
+        if (size >= 0x1p53 && size <= 0x1p64) return false;
+      }
       at = read.ptr;
     }
     return reader.EndLineAt(at);
@@ -45,7 +51,7 @@ class TableReader {
         advice_(advice),
         mark_(options.decimal, layout, advice) {}
 
-  absl::StatusOr<Tensor> Read() {
+  absl::StatusOr<Table> Read() {
     RowReader reader = layout_.rows;
     const auto width = std::ssize(layout_.picked);
     // Each cell takes a byte, so many short lines below a wide header cannot claim much memory.
@@ -64,27 +70,75 @@ class TableReader {
                                 (no_points || mark_.is_surely_point());
       if (may_be_plain && read_plain(reader, width, elements)) {
         ++count;
-      } else if (!reader.ReadComment(first_is_text || (layout_.most_cells == 1 && count > 0))) {
-        SG_RETURN_IF_ERROR(reader.Read(row_));
-        if (SkipsAsBlank()) continue;
-        SG_RETURN_IF_ERROR(CheckRow());
-        SG_RETURN_IF_ERROR(ReadCells(elements));
-        ++count;
+        continue;
       }
+      const int64_t line = reader.line();
+      if (const auto comment =
+              reader.ReadComment(first_is_text || (layout_.most_cells == 1 && count > 0))) {
+        if (options_.keep_comments || !MayBeRow(*comment, line)) continue;
+        return Invalid(
+            "row ", line, " begins with # but has the cells of a row; if it is a comment, ",
+            advice_(Remedy::kSkipComments), ", or else ", advice_(Remedy::kKeepComments));
+      }
+      const std::string_view text = reader.rest();
+      SG_RETURN_IF_ERROR(reader.Read(row_));
+      if (row_.is_blank()) {
+        SG_ASSIGN_OR_RETURN(const bool keep, KeepsBlankRow(RowReader(text, ' ').ReadLine()));
+        if (!keep) continue;
+      } else {
+        SG_RETURN_IF_ERROR(CheckRow());
+      }
+      SG_RETURN_IF_ERROR(ReadCells(elements));
+      ++count;
     }
     SG_RETURN_IF_ERROR(mark_.CheckSure());
-    return table.Slice(0, 0, count);
+    SG_ASSIGN_OR_RETURN(Tensor values, table.Slice(0, 0, count));
+    return Table{std::move(values), layout_.names, rounds_an_integer_};
   }
 
  private:
-  bool SkipsAsBlank() {
-    if (!row_.is_blank()) return false;
+  // Whether a line, given without its #, may be data: a row whose first cell is an id or a colour,
+  // or one that was commented out.
+  bool MayBeRow(std::string_view comment, int64_t line) const {
+    const char separator = layout_.rows.separator();
+    const std::string_view text =
+        comment.substr(std::min(comment.find_first_not_of('#'), comment.size()));
+    Row row;
+    if (!RowReader(text.substr(0, text.find(" #")), separator).Read(row).ok()) return false;
+    if (row.cells.size() < layout_.least_cells || row.extent() > layout_.most_cells) return false;
+    const bool has_number = std::ranges::any_of(row.cells, CouldBeNumber);
+    const bool all_values = std::ranges::all_of(
+        layout_.picked, [&](size_t column) { return CouldBeValue(row.cells[column]); });
+    // Prose may have the right number of commas or spaces by chance, so it needs more evidence.
+    if (text.starts_with(' ') || separator == ' ') return has_number && all_values;
+    const bool is_below_top = line > layout_.first.line;
+    return has_number ||
+           (is_below_top && row.extent() > 0 && !absl::StrContains(row.cells[0], ' '));
+  }
+
+  // Whether the blank row, whose text is `line`, is a row of missing values. pandas writes those as
+  // bare separators, but so does a spreadsheet the rows that only space a table out.
+  absl::StatusOr<bool> KeepsBlankRow(std::string_view line) {
+    const size_t width = layout_.least_cells;
+    // Where spaces separate, it takes one between each two cells to tell a row from padding.
+    const bool has_separators = layout_.rows.separator() == ' '
+                                    ? width > 1 && line.size() + 1 == width
+                                    : row_.cells.size() > 1;
+    if (!has_separators && width > 1) return false;
     if (options_.keep_blank_rows) {
-      return !*options_.keep_blank_rows || row_.cells.size() < layout_.least_cells;
+      if (!*options_.keep_blank_rows) return false;
+      // A row with too few separators is ragged like any other.
+      if (layout_.rows.separator() == ' ') row_.cells.resize(width);
+      if (row_.cells.size() < width) return CheckRow();
+      return true;
     }
-    const bool inside = row_.line > layout_.first.line;
-    if (layout_.least_cells == 1 && inside && blank_line_ == 0) blank_line_ = row_.line;
-    return true;
+    if (has_separators) {
+      return Invalid("row ", row_.line, " has only separators; if its values are missing, ",
+                     advice_(Remedy::kKeepBlankRows), ", and if it is no row, ",
+                     advice_(Remedy::kSkipBlankRows));
+    }
+    if (row_.line > layout_.first.line && blank_line_ == 0) blank_line_ = row_.line;
+    return false;
   }
 
   absl::Status CheckRow() {
@@ -107,7 +161,14 @@ class TableReader {
                    is_short ? layout_.least_cells : layout_.most_cells,
                    may_be_one_number && !options_.decimal && !options_.separator
                        ? "; if its comma is a decimal mark, " + advice_(Remedy::kDecimalComma)
-                       : "");
+                       : "",
+                   HintForComment());
+  }
+
+  std::string HintForComment() const {
+    const std::string_view cell = row_.cells[0];
+    if (!cell.starts_with('#') || IsSpreadsheetError(cell) || options_.keep_comments) return "";
+    return "; if the row is a comment, " + advice_(Remedy::kSkipComments);
   }
 
   absl::Status ReadCells(std::byte* element) {
@@ -119,6 +180,11 @@ class TableReader {
           parsed = ParseNumber("nan", options_.dtype, element);
         if (parsed != Parsed::kOk) return Unreadable(column, parsed);
         SG_RETURN_IF_ERROR(mark_.Learn(row_, column));
+      }
+      if (options_.dtype == DType::kF64) {
+        const double value = *reinterpret_cast<const double*>(element);
+        if (std::abs(value) >= 0x1p53)
+          rounds_an_integer_ |= RoundsInteger(mark_.Plain(cell), value);
       }
       element += element_bytes_;
     }
@@ -138,9 +204,9 @@ class TableReader {
   }
 
   std::string HintForText(std::string_view cell) const {
+    if (cell.starts_with('#')) return HintForComment();
     if (row_.line == layout_.first.line && !options_.header)
       return "; if this row is a header, " + advice_(Remedy::kHeader);
-    if (cell.starts_with('#')) return "; if it is a comment, put a space after the #";
     if (layout_.has_header && options_.columns.empty() && IsWord(cell))
       return "; to pick columns by name, " + advice_(Remedy::kColumns);
     if (!options_.separator && row_.cells.size() == 1 && !IsWord(cell))
@@ -156,6 +222,7 @@ class TableReader {
   Row row_;
   size_t usual_cells_ = 0;  // Of the first row of numbers.
   int64_t blank_line_ = 0;  // Of a blank row that is in doubt, if more rows follow.
+  bool rounds_an_integer_ = false;
 };
 
 absl::Status CheckOptions(const CsvOptions& options) {
@@ -171,8 +238,8 @@ absl::Status CheckOptions(const CsvOptions& options) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadTable(std::string_view text, const CsvOptions& options,
-                                 const Advice& advice) {
+absl::StatusOr<Table> ReadTable(std::string_view text, const CsvOptions& options,
+                                const Advice& advice) {
   SG_RETURN_IF_ERROR(CheckOptions(options));
   SG_ASSIGN_OR_RETURN(const Layout layout, FindLayout(OpenRows(text, options), options, advice));
   return TableReader(layout, options, advice).Read();

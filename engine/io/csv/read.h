@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/io/csv/csv.h"
@@ -24,11 +25,20 @@ enum class Remedy {
   kNoHeader,
   kSkipBlankRows,
   kKeepBlankRows,
+  kSkipComments,
+  kKeepComments,
 };
 // As "pass --header yes".
 using Advice = std::function<std::string(Remedy)>;
 
-absl::StatusOr<Tensor> ReadTable(std::string_view text, const CsvOptions& options,
-                                 const Advice& advice);
+struct Table {
+  Tensor values;
+  // The names of the columns. It is empty if the file has none, or if the options picked them.
+  std::vector<std::string> names;
+  bool rounds_an_integer = false;  // Whether RoundsInteger holds for any cell that was read as f64.
+};
+
+absl::StatusOr<Table> ReadTable(std::string_view text, const CsvOptions& options,
+                                const Advice& advice);
 
 }  // namespace stillgraph::internal::csv

@@ -15,25 +15,13 @@ namespace {
 bool IsLineEnd(char letter) { return letter == '\n' || letter == '\r'; }
 bool IsPadding(char letter) { return letter == ' ' || letter == '\t'; }
 
-// #N/A, and #DIV/0! or #NAME? in any language.
-bool IsSpreadsheetError(std::string_view cell) {
-  if (cell == "#NA" || cell == "#NV" || (cell.size() == 4 && cell.starts_with("#N/"))) return true;
-  return cell.size() > 2 && (cell.ends_with('!') || cell.ends_with('?')) &&
-         std::ranges::none_of(cell, absl::ascii_islower);
-}
-
 // For a line that begins with # and no space: whether it is rather a row with a bad first cell.
 bool MayBeData(std::string_view line, char separator) {
-  if (IsSpreadsheetError(line.substr(0, line.find_first_of(std::string(",;| \t") + separator))))
-    return true;
   Row row;
   if (!RowReader(line.substr(1), separator).Read(row).ok()) return false;
   const absl::Span<const std::string_view> others = absl::MakeConstSpan(row.cells).subspan(1);
-  const auto is_value = [](std::string_view cell) {
-    return CouldBeNumber(cell) || IsMissing(cell);
-  };
   return !CouldBeNumber(row.cells[0]) && std::ranges::any_of(others, CouldBeNumber) &&
-         std::ranges::all_of(others, is_value);
+         std::ranges::all_of(others, CouldBeValue);
 }
 
 }  // namespace
@@ -73,10 +61,14 @@ std::string_view RowReader::ReadLine() {
 }
 
 std::optional<std::string_view> RowReader::ReadComment(bool needs_space) {
-  if (!rest_.starts_with('#')) return std::nullopt;
+  if (!rest_.starts_with('#') || keep_comments_ == true) return std::nullopt;
   const bool spaced = rest_.size() == 1 || rest_[1] == ' ' || IsLineEnd(rest_[1]);
-  if (!spaced && (needs_space || MayBeData(RowReader(*this).ReadLine(), separator_)))
-    return std::nullopt;
+  if (!spaced) {
+    const std::string_view line = RowReader(*this).ReadLine();
+    const size_t first_cell = line.find_first_of(std::string(",;| \t") + separator_);
+    if (IsSpreadsheetError(line.substr(0, first_cell))) return std::nullopt;
+    if (!keep_comments_ && (needs_space || MayBeData(line, separator_))) return std::nullopt;
+  }
   return ReadLine().substr(1);
 }
 

@@ -39,12 +39,15 @@ class RowReader {
   int64_t line() const { return line_; }
   char separator() const { return separator_; }
   void set_separator(char separator) { separator_ = separator; }
+  // As in CsvOptions.
+  void set_keep_comments(std::optional<bool> keep) { keep_comments_ = keep; }
 
   absl::Status Read(Row& row);
   std::string_view ReadLine();
 
   // Takes a line that begins with #, and gives the rest of it. A spreadsheet's #N/A or #REF! is no
-  // comment, nor any such word before a row of numbers. Nor, if `needs_space`, is #1 or #ff0000.
+  // comment. Unless the options say what comments are, nor is any such word before a row of
+  // numbers, nor, if `needs_space`, is #1 or #ff0000.
   std::optional<std::string_view> ReadComment(bool needs_space = false);
 
   // For a caller that has read the line by itself. False if the line does not end there.
@@ -57,6 +60,7 @@ class RowReader {
   std::string_view rest_;
   char separator_;
   int64_t line_;
+  std::optional<bool> keep_comments_;
 };
 
 // Of any kind: LF, CRLF or CR.

@@ -25,11 +25,13 @@ struct Fit {
   size_t number_bytes = 0;
 };
 
-Fit FitOf(std::string_view sample, char separator) {
+Fit FitOf(std::string_view sample, char separator, const CsvOptions& options) {
   Fit fit;
   std::map<size_t, int> rows_by_width;
   Row row;
-  for (RowReader reader(sample, separator); !reader.at_end() && fit.rows < kSampleRows;) {
+  RowReader reader(sample, separator);
+  reader.set_keep_comments(options.keep_comments);
+  while (!reader.at_end() && fit.rows < kSampleRows) {
     if (reader.ReadComment(/*needs_space=*/true)) continue;
     if (!reader.Read(row).ok()) break;
     if (row.is_blank()) continue;
@@ -53,22 +55,22 @@ bool EveryCommaIsInANumber(std::string_view text) {
   return true;
 }
 
-char GuessSeparator(RowReader reader, bool decimal_comma) {
+char GuessSeparator(RowReader reader, const CsvOptions& options) {
   // Comments say nothing about the table, unless they are all there is of it.
   for (RowReader next = reader; next.ReadComment() && !next.at_end();) reader = next;
   const std::string_view sample = reader.rest().substr(0, kSampleBytes);
-  const bool comma_is_taken = decimal_comma && EveryCommaIsInANumber(sample);
+  const bool comma_is_taken = options.decimal == ',' && EveryCommaIsInANumber(sample);
   char best = comma_is_taken ? ';' : ',';
   Fit best_fit;
   for (const char separator : std::string_view(comma_is_taken ? "\t;|" : "\t;|,")) {
-    if (const Fit fit = FitOf(sample, separator); fit.Beats(best_fit)) {
+    if (const Fit fit = FitOf(sample, separator, options); fit.Beats(best_fit)) {
       best = separator;
       best_fit = fit;
     }
   }
   if (best_fit.split > 0) return best;
   // A few rows with spaces are the title and the name of a single column.
-  const Fit spaces = FitOf(sample, ' ');
+  const Fit spaces = FitOf(sample, ' ', options);
   return 2 * spaces.split > spaces.rows && spaces.number_bytes > 0 ? ' ' : best;
 }
 
@@ -80,14 +82,16 @@ bool CanSeparate(char letter) {
 }
 
 RowReader OpenRows(std::string_view text, const CsvOptions& options) {
-  RowReader reader(text, ','), second = reader;
+  RowReader reader(text, ',');
+  reader.set_keep_comments(options.keep_comments);
+  RowReader second = reader;
   std::optional<char> separator = options.separator;
   std::string_view first = absl::StripPrefix(second.ReadLine(), "\"");
   if (absl::ConsumePrefix(&first, "sep=") && !first.empty() && CanSeparate(first.front())) {
     separator = separator.value_or(first.front());
     reader = second;
   }
-  reader.set_separator(separator ? *separator : GuessSeparator(reader, options.decimal == ','));
+  reader.set_separator(separator ? *separator : GuessSeparator(reader, options));
   return reader;
 }
 

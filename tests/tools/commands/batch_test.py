@@ -117,6 +117,50 @@ def test_files_are_paired_by_name():
     assert message == 'in/b.png: files are paired by name, and other has none named "b"\n'
 
 
+def tables(**texts):
+    Path("tables").mkdir()
+    for name, text in texts.items():
+        Path(f"tables/{name}.csv").write_text(text)
+    return "run", "g.txtpb", "-i", "x=tables", "-f", "sums"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ("p,q\n", "q,p\n", 'column 1 is "q" here and "p" in tables/a.csv; to match columns by'),
+        ("p,q\n", "p,r\n", 'column 2 is "r" here and "q" in tables/a.csv'),
+        ("m,M\n", "M,m\n", 'column 1 is "M" here and "m" in tables/a.csv'),
+        ("p,q\n", "p,p\n", 'column 2 is "p" here and "q" in tables/a.csv'),
+        ("# p,q\n", "# q,p\n", 'column 1 is "q" here and "p" in tables/a.csv'),
+        ("p,q\n", "", "it has no header, and tables/a.csv has one"),
+        ("", "p,q\n", "it has a header, and tables/a.csv has none"),
+    ],
+)
+def test_tables_whose_headers_differ_are_refused(first, second, words):
+    command = tables(a=first + "1,2\n", b=second + "3,4\n", c=first + "5,6\n")
+    for threads in 1, 4:
+        code, rows, errors = outcome(*command, "--threads", threads)
+        assert (code, files_in(rows)) == (3, ["tables/a.csv", "tables/c.csv"])
+        assert errors.startswith(f'feed "x": tables/b.csv: {words}')
+    assert "tables/b.csv,4,5\n" in stillgraph(*command, "--by-position")
+
+
+def test_tables_are_matched_by_name_with_columns():
+    command = tables(a="p,q\n1,2\n", b="Q,r,P\n2,9,1\n", c="p\n1\n", d="1,2\n")
+    errors = stillgraph(*command, code=3)
+    assert 'tables/c.csv: column 2 is missing here and "q" in tables/a.csv' in errors
+    code, rows, errors = outcome(*command, "--columns", "p,q")
+    assert (code, rows) == (3, "file,sums[0],sums[1]\ntables/a.csv,2,3\ntables/b.csv,2,3\n")
+    assert 'tables/c.csv: row 1 has no column "q"' in errors
+    assert 'tables/d.csv: row 1 has no column "p"' in errors
+
+
+def test_tables_are_compared_with_the_first_that_runs():
+    command = tables(a="p,q,r\n1,2,3\n", b="p,q\n1,2\n", c="Title\n\nP;Q\n1;2\n", d="# p q\n1 2\n")
+    np.save("tables/e.npy", A)
+    assert stillgraph(*command, code=3).endswith('1 of 5 inputs failed: "tables/a.csv"\n')
+
+
 def test_it_carries_on_past_bad_files():
     Path("in/a2.npy").write_bytes(Path("in/a.npy").read_bytes()[:-1])
     np.save("in/b2.npy", np.uint8([1, 2, 3]))

@@ -161,3 +161,15 @@ def test_a_table_takes_a_dtype_and_the_flags_of_a_feed():
     assert_same(np.load("t.npy"), np.int64([[2**53 + 1]]))
     for flag in "--dtype=f32", "--header=no":
         assert "is for a CSV" in stillgraph("convert", "t.npy", "t.npz", flag, code=2)
+
+
+@pytest.mark.parametrize("form", ["1\n{}\n", "[1, {}]", '{{"x": [1, {}]}}'])
+def test_only_integers_that_f64_rounds_need_a_dtype(form):
+    for number in "1e+17", "1.2345678901234567e+17", 2**53, 2**64, "9007199254740994.0", 10**30:
+        Path("t").write_text(form.format(number))
+        convert("t", "t.npy")
+        assert np.load("t.npy").flat[1] == float(number)
+    for number in 2**53 + 1, -(2**63) + 1, 2**64 - 1:
+        Path("t").write_text(form.format(number))
+        assert "pass --dtype i64" in stillgraph("convert", "t", "t.npy", code=3)
+        convert("t", "t.npy", "--dtype", "f64")

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from cli import assert_same, dtype_name, placeholder, stillgraph
 from PIL import Image
@@ -83,6 +84,60 @@ def test_json_feeds():
         assert words in stillgraph("run", "g.txtpb", "--inputs", "in.json", "-f", "x", code=3)
 
 
+def test_json_as_python_writes_it():
+    name, x = 'NaN" -Infinity\\', [np.nan, np.inf, -np.inf, -0.0]
+    Path("in.json").write_text(json.dumps({name: x, "y": np.nan}))
+    stillgraph("convert", "in.json", "in.npz")
+    assert_same(np.load("in.npz")[name], x)
+    Path("g.txtpb").write_text(placeholder("x", "F32", 1) + "fetch: 'x'")
+    for text in json.dumps({"x": x}), json.dumps(x), '[null, "inf", "-Infinity", -0.0]':
+        Path("in.json").write_text(text)
+        stillgraph("run", "g.txtpb", "-i", "x=in.json", "-o", "x.npy")
+        assert_same(np.load("x.npy"), np.float32(x))
+        stillgraph("convert", "in.json", "x.npy")
+        assert_same(np.load("x.npy"), x)
+    Path("in.json").write_text(json.dumps({"x": x}))
+    assert "NaN does not fit i32" in stillgraph(
+        "convert", "in.json", "x.npy", "--dtype=i32", code=3
+    )
+
+
+def hard_values(dtype):
+    if dtype == "BF16":
+        return (np.arange(2**16, dtype="u4") << 16).view("f4")
+    if dtype == "f2":
+        return np.arange(2**16, dtype="u2").view("f2")
+    if dtype == "?":
+        return np.array([True, False])
+    if dtype[0] == "f":
+        info = np.finfo(dtype)
+        # The f32 just above 7.038531e-26 is what that text gives by way of a double.
+        tie = np.uint32([0x15AE43FD, 0x15AE43FE]).view("f4")
+        ends = [info.max, info.smallest_subnormal, -0.0, np.inf, 2**53 + 2, 1e17, 2.0**64, *tie]
+    else:
+        ends = [np.iinfo(dtype).min, np.iinfo(dtype).max]
+    return np.append(np.array(ends, dtype), any_bits(dtype, 500))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "BF16", "f2", "f4", "f8"]
+)
+def test_our_json_reads_back_in_every_command(dtype):
+    values = hard_values(dtype)
+    given = {"x": values, "one": values[1], "none": values[:0].reshape(2, 0, 3)}
+    np.savez("in.npz", **given)
+    ours = dtype if dtype == "BF16" else dtype_name(dtype)
+    feeds = "".join(placeholder(name, ours, array.ndim) for name, array in given.items())
+    Path("g.txtpb").write_text(feeds + f"fetch: {list(given)}")
+    stillgraph("run", "g.txtpb", "--inputs", "in.npz", "-o", "out.json")
+    stillgraph("convert", "out.json", "converted.npz")
+    stillgraph("run", "g.txtpb", "--inputs", "out.json", "-o", "fed.npz")
+    stillgraph("test", "g.txtpb", "--inputs", "in.npz", "--expect", "out.json", "--ulp", 0)
+    for path in "converted.npz", "fed.npz":
+        for name, array in given.items():
+            assert_same(np.load(path)[name], array)
+
+
 CHAIN = """placeholder { name: "x" dtype: F32 dim { symbol: "n" } }
 constant { name: "mask" tensor { dtype: F32 shape: 3 floats: [0, -inf, 0] } }
 node { op: "Log" input: "x" output: "log" }
@@ -157,3 +212,36 @@ def test_no_output_replaces_the_graph_or_its_weights():
     ]:
         assert "would replace it" in stillgraph(*arguments.split(), code=2)
     assert [path.read_bytes() for path in sorted(Path().glob("g.*"))] == before
+
+
+def test_no_output_replaces_a_side_file_of_any_name():
+    Path("g.txtpb").write_text(CHAIN + "fetch: 'masked'")
+    stillgraph("convert", "g.txtpb", "old.txtpb", "--weights", "side")
+    Path("old.txtpb").rename("new.txtpb")
+    Path("link.json").symlink_to("old.txtpb.safetensors")
+    Path("in").mkdir()
+    Path("in/old.txtpb.csv").write_text("1,2,3")
+    before = {path: path.read_bytes() for path in Path().glob("**/*.*")}
+    for arguments in [
+        "run new.txtpb -i x=[1,2,3] -o old.txtpb.safetensors",
+        "run new.txtpb -i x=in -o {name}.safetensors",
+        "bench new.txtpb --trace link.json",
+        "bench new.txtpb -i x=in/old.txtpb.csv --trace in/old.txtpb.csv",
+        "convert new.txtpb old.txtpb --weights side",
+        "convert in/old.txtpb.csv in/old.txtpb.csv",
+        "compose new.txtpb g.txtpb --link masked=x -o old.txtpb --weights side",
+        "compose new.txtpb g.txtpb --link masked=x -o g.txtpb",
+    ]:
+        assert "would replace it" in stillgraph(*arguments.split(), code=2)
+    assert {path: path.read_bytes() for path in Path().glob("**/*.*")} == before
+
+
+def test_no_output_replaces_external_data():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Add(x, w) }'
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([1, 2]), "w"))
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="w.npy", size_threshold=0)
+    message = stillgraph("run", "m.onnx", "-i", "x=[1,1]", "-o", "w.npy", code=2)
+    assert "w.npy is an input, and -o would replace it" in message
+    assert stillgraph("run", "m.onnx", "-i", "x=[1,1]") == "y: f32[2] [2.0, 3.0]\n"

@@ -37,7 +37,7 @@ SAME_NUMBERS = {
     "CR": "a,b\r1.5,-2\r30,0.25\r",
     "quotes": '"a, ""b""","c\nd"\n"1.5","-2"\n" 30 " , "0.25"\n',
     "padding": "a , b\n  1.5 , -2\n30,  0.25 \n",
-    "blank rows": "\n\na,b\n\n1.5,-2\n  \n,\n30,0.25\n,\n\n",
+    "empty lines": "\n\na,b\n\n1.5,-2\n  \n30,0.25\n\n",
     "title": "Results, by day\n\na;b\n1.5;-2\n30;0.25\n",
     "padded title": "Run 7,\n,\na,b\n1.5,-2\n30,0.25\n",
     "trailing separator": "1.5,-2,\n30,0.25,\n",
@@ -50,7 +50,9 @@ SAME_NUMBERS = {
     "quoted decimal commas": '"1,5",-2\n30,"0,25"\n',
     "a doubtful comma and a sure one": "1,500;-2\n30;0,250\n",
     "sep line": "sep=:\n1.5:-2\n30:0.25\n",
-    "comments": '# a; "b\n#c\n1.5,-2\n#1,2\n30,0.25\n# end',
+    "comments": '# a; "b\n#c\n1.5,-2\n# 1\n# day 2, dry\n30,0.25\n# end',
+    "comments between spaces": "# 2 rows\n1.5 -2\n#next day\n\n30 0.25\n",
+    "comments above the header": "#1,2\n# 3,4\na,b\n1.5,-2\n30,0.25\n",
     "spellings": "+15e-1,-2.\n3E1,.25\n",
     "repeated names": "a,a\n1.5,-2\n30,0.25\n",
     "names in brackets": "[m],[kg]\n1.5,-2\n30,0.25\n",
@@ -75,6 +77,18 @@ def test_the_same_numbers(case):
         ("x\n1\n\n2\n", "--blank-rows keep", [[1], [NAN], [2]]),
         ("x\n1\n\n2\n", "--blank-rows skip", [[1], [2]]),
         ("1,2\n,\n\n3,4\n", "--blank-rows keep", [[1, 2], [NAN, NAN], [3, 4]]),
+        ('""\n1\n""\n', "", [[NAN], [1], [NAN]]),
+        ('a,b\n"",""\n1,2\n', "--blank-rows keep", [[NAN, NAN], [1, 2]]),
+        ("a,b\n1,2\n#3,4\n# 5,6\n#x,7\n8,9\n", "--comments skip", [[1, 2], [8, 9]]),
+        ("id,a\n#1,2\n3,4\n", "--comments skip --columns a", [[4]]),
+        ("#N/A,1\n#2,3\n", "--comments skip", [[NAN, 1]]),
+        ("id,a\n# 1,2\n#3,4\n", "--comments keep --columns a", [[2], [4]]),
+        ("#;a\n# 1;2\n", "--comments keep --columns a", [[2]]),
+        ("#id,a\n#12,3\n#13,4\n", "--columns a", [[3], [4]]),
+        ("colour,a\n#ff0000,1\n#000000,2\n", "--columns a", [[1], [2]]),
+        ("Mass\n\nname,mass\nAnn,1\n", "--columns mass", [[1]]),
+        ("Rate,100\n\nname,a\nAnn,1\n", "--columns a", [[1]]),
+        ("Rate,100\nname,a\nAnn,1\n", "--columns a --header yes", [[1]]),
         ("Masses of 2024\n\nbody mass\n1\n2\n", "", [[1], [2]]),
         ("x1\n1\n", "", [[1]]),
         ("Na,K\n1,2\n", "", [[1, 2]]),
@@ -130,6 +144,33 @@ def test_reads(text, flags, expected):
             for cell in ["#ERROR!", "#WERT!", "#NV", "#####", "#SIN_DATO"]
             for text in ["1,2\n{},3\n4,5\n", "{},3\n4,5\n", "1\n{}\n2\n"]
         ],
+        ("a,b\n#12,3\n", "", "row 2 begins with # but has the cells of a row"),
+        ("#12,3\n4,5\n", "", "if it is a comment, pass --comments skip, or else pass --comments k"),
+        ("1,2\n# 3,4\n5,6\n", "", "row 2 begins with #"),
+        ("1,2\n## 3,4 # too high\n5,6\n", "", "row 2 begins with #"),
+        ("1 2\n# 3 4\n5 6\n", "", "row 2 begins with #"),
+        ("1;2\n#3,5;NA\n", "", "row 2 begins with #"),
+        ("1\n# 2\n3\n", "", "row 2 begins with #"),
+        ("#1\n2\n", "", "row 1 begins with #"),
+        ("a,b\n#red,\n1,2\n", "", "row 2 begins with #"),
+        ("id,name,a\n#1,Ann,2\n", "", "row 2 begins with #"),
+        ("a,name\n1,Ann\n#2,Bob\n", "--columns a", "row 3 begins with #"),
+        ("name,a\nAnn,1\n# Bob,2\n", "--columns a", "row 3 begins with #"),
+        ("# a,b\n# 1,2\n3,4\n", "--columns a", "row 2 begins with #"),
+        ("1,2\n#ff0000,3\n", "", "if the row is a comment, pass --comments skip"),
+        ("name,a\n#note\nAnn,1\n", "--columns a", "if the row is a comment, pass --comments skip"),
+        ("#1,2\n#3,4\n", "", "the table is empty; if # begins no comment, pass --comments keep"),
+        ("1,2\n#REF!,3\n", "--comments skip", '"#REF!" is not a number'),
+        ("a,b,c\n,\n", "--blank-rows keep", "row 2, column 3"),
+        ("name,a\nAnn,1\n\nname,a\nBob,2\n", "--columns a", 'row 4, column 2 ("a"): "a" is not'),
+        ("name,a\nAnn,1\nname,a,b\nBob,2,3\n", "--columns a", "row 3, column 3"),
+        ("Ann,1\nname,a\nzoe,2\n", "--columns a", "row 1 looks like data, but is above the header"),
+        ("Ann,1\nBob,2\nname,a\n", "--columns a", "row 2 looks like data"),
+        ("\u2014,\u2014\n1,2\n", "", "row 1, column 1"),
+        ('// note\n{"x": [1, 2]}\n', "", "row 2 is neither all names nor all numbers"),
+        ("about 5,6 kg\n", "", '"about 5" is not a number'),
+        ("name,a\nAnn,1\n\nThe end\n", "", 'row 2, column 1 ("name"): "Ann" is not a number'),
+        ("m,x\n1,2\n", "--columns m,M", 'is the only match for both "m" and "M"'),
         ("# a,b\n2020,2021\n1,2\n", "--header yes", "may be row 2 or the comment above it"),
         ("a,b\nx,y\n1,2\n", "", 'row 2, column 1 ("a"): "x"'),
         ("1\na,b\n1,2\n", "", "row 2, column 2: the row has 2 cells, but row 1 has 1"),
@@ -167,6 +208,19 @@ def test_reads(text, flags, expected):
 )
 def test_refusals(text, flags, words):
     assert words in run(text, flags, code=3)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("header", [[], [["a", "b"]]])
+@pytest.mark.parametrize("at", [0, 1, 2])
+def test_a_row_of_separators_never_vanishes(separator, header, at):
+    rows = header + CLEAN[:at] + [["", ""]] + CLEAN[at:]
+    text = "".join(separator.join(map(str, row)) + "\r\n" for row in rows)
+    message = run(text, code=3)
+    assert f"row {len(header) + at + 1} has only separators" in message
+    assert "pass --blank-rows keep" in message
+    assert_same(run(text, "--blank-rows keep"), np.insert(CLEAN, at, NAN, axis=0))
+    assert_same(run(text, "--blank-rows skip"), np.float64(CLEAN))
 
 
 @pytest.mark.parametrize("delimiter", [" ", ",", "\t", ";"])

@@ -29,6 +29,8 @@ TEST(Csv, ReadsPickedColumns) {
 
 TEST(Csv, ErrorsNameOptionsAndPaths) {
   EXPECT_TRUE(Fails(ParseCsv("a;b\n1,234;5"), "for the first, set decimal = ','"));
+  EXPECT_TRUE(Fails(ParseCsv("1,2\n,\n3,4"), "set keep_blank_rows = true"));
+  EXPECT_TRUE(Fails(ParseCsv("1,2\n#3,4"), "set keep_comments = false"));
   EXPECT_TRUE(Fails(ParseCsv("1", {.separator = 'e'}), "\"e\" cannot be a separator"));
   EXPECT_TRUE(Fails(ParseCsv("1", {.decimal = ';'}), "a point or a comma"));
   EXPECT_TRUE(Fails(ParseCsv("a", {.columns = {"a"}, .header = false}), "without a header"));
@@ -102,7 +104,8 @@ TEST(Csv, AnyTextGivesATableOrAnError) {
     for (int n = random() % 14; n > 0; --n) text += kPieces[random() % std::size(kPieces)];
     CsvOptions options{.dtype = internal::kAllDTypes[random() % std::size(internal::kAllDTypes)],
                        .header = flag(),
-                       .keep_blank_rows = flag()};
+                       .keep_blank_rows = flag(),
+                       .keep_comments = flag()};
     if (const auto comma = flag()) options.decimal = *comma ? ',' : '.';
     if (random() % 4 == 0) options.columns = {"a"};
     const std::vector<char> exact(text.begin(), text.end());
