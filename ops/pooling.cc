@@ -53,7 +53,8 @@ absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
   std::vector<PooledAxis> pooled;
   for (int axis = x.rank() - static_cast<int>(sizes.size()); const Slide& slide : slides) {
     const Dim length = x.shape()[axis], overhang = op.flag("ceil") ? slide.stride - 1 : 0;
-    SG_RETURN_IF_ERROR(RequireRoom(op, slide, length + overhang));
+    // A window that is too long by at most a stride has no place, so the result is empty.
+    SG_RETURN_IF_ERROR(RequireRoom(op, slide, length + overhang + slide.stride));
     Dim count = slide.CountIn(slide.before + length + slide.after + overhang);
     if (op.flag("ceil")) count = MinOf(count, (slide.before + length + overhang) / slide.stride);
     pooled.push_back({slide, axis++, count, overhang});

@@ -1,5 +1,7 @@
 #include "stillgraph/ops/shape.h"
 
+#include <algorithm>
+
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/apply.h"
@@ -34,7 +36,26 @@ absl::StatusOr<Outputs> Reshaped(Lowering& op, Shape shape) {
   return x.Reshape(shape);
 }
 
-absl::StatusOr<Outputs> LowerReshape(Lowering& op) { return WithRequestedShape(op, Reshaped); }
+// What `size` stands for where a 0 keeps the `old` size of the axis.
+Dim UnlessZero(Lowering& op, const Dim& size, const Dim& old) {
+  if (size.size()) return size == 0 ? old : size;
+  if (size == old || IsNonNegative(size - 1)) return size;
+  // A graph cannot be specialised to a size that depends on values.
+  if (op.graph().DependsOnValues(size)) return size + (1 - MinOf(size, 1)) * old;
+  op.node().guards.push_back({1, Guard::kAssumed, size, "a size with symbols must be at least 1"});
+  return size;
+}
+
+absl::StatusOr<Outputs> LowerReshape(Lowering& op) {
+  if (!op.flag("zero_keeps")) return WithRequestedShape(op, Reshaped);
+  if (op.has_input(1)) return Invalid("zero_keeps goes only with the attribute \"shape\"");
+  return WithRequestedShape(op, [](Lowering& op, Shape shape) {
+    const Shape old = op.input(0).shape();
+    for (size_t axis = 0; axis < std::min(shape.size(), old.size()); ++axis)
+      shape[axis] = UnlessZero(op, shape[axis], old[axis]);
+    return Reshaped(op, std::move(shape));
+  });
+}
 
 absl::StatusOr<Outputs> LowerShape(Lowering& op) {
   const Shape& shape = op.input(0).shape();
@@ -98,14 +119,15 @@ constexpr AttrDef kRequiredAxis{"axis", AttrKind::kInt, true};
 
 constexpr OpDef kShape{"Shape", {"x"},      {"sizes"},
                        {},      LowerShape, "The sizes of x, as i64. In C++, `ShapeOf`"};
-constexpr OpDef kReshape{"Reshape",
-                         {"x", "shape"},
-                         {"result"},
-                         {kShapeAttr, kSymbolAttr},
-                         LowerReshape,
-                         "The same elements in [another shape](op-rules.md#shapes). One size may "
-                         "be -1; 0 is a size. In C++, `ReshapeTo` takes the input",
-                         1};
+constexpr OpDef kReshape{
+    "Reshape",
+    {"x", "shape"},
+    {"result"},
+    {kShapeAttr, kSymbolAttr, {"zero_keeps", AttrKind::kBool}},
+    LowerReshape,
+    "The same elements in [another shape](op-rules.md#shapes). One size may "
+    "be -1; 0 is a size, but for `zero_keeps`. In C++, `ReshapeTo` takes the input",
+    1};
 constexpr OpDef kBroadcastTo{"BroadcastTo",
                              {"x", "shape"},
                              {"result"},
@@ -143,8 +165,10 @@ OpRegistry ShapeOps() { return kOps; }
 
 using internal::Apply;
 
-Value Reshape(const Operand& x, const Shape& shape) {
-  return Apply(internal::kReshape, {&x}, {internal::SizesAttr("shape", shape)})[0];
+Value Reshape(const Operand& x, const Shape& shape, const ReshapeOptions& options) {
+  return Apply(internal::kReshape, {&x},
+               internal::Flags({{"zero_keeps", options.zero_keeps}},
+                               {internal::SizesAttr("shape", shape)}))[0];
 }
 
 Value ReshapeTo(const Operand& x, const Operand& sizes, const SizesOptions& options) {

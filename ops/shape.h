@@ -11,9 +11,15 @@
 
 namespace stillgraph {
 
+struct ReshapeOptions {
+  // As in ONNX, a 0 stands for the size that the axis has. Sizes with symbols are taken not to be
+  // 0. Where one is, an Executor compiles for that case, and an Executable reports an error.
+  bool zero_keeps = false;
+};
+
 // The same elements, in row-major order, in another shape. One size may be -1, to be inferred;
 // 0 is a size. Symbols are those of the placeholders: `Reshape(x, {Dim("rows") * 3})`.
-Value Reshape(const Operand& x, const Shape& shape);
+Value Reshape(const Operand& x, const Shape& shape, const ReshapeOptions& options = {});
 
 struct SizesOptions {
   // The result's sizes are the symbols `<symbol>.0`, `<symbol>.1` and so on, unless they are

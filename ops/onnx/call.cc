@@ -154,6 +154,20 @@ Ints Call::Axes(const Value& list, int rank, bool ordered) const {
   return axes;
 }
 
+Results ConvertInF32(const Call& call, Results (*convert)(const Call&)) {
+  Call wide = call;
+  for (Value& input : wide.inputs) {
+    if (input.ok()) input = Wide(input);
+  }
+  const DType dtype = call.Input(0).dtype();
+  const bool is_narrow = dtype == kF16 || dtype == kBF16;
+  Results results = convert(wide);
+  for (Value& result : results) {
+    if (is_narrow && result.dtype() == kF32) result = Cast(result, dtype);
+  }
+  return results;
+}
+
 Value Densified(Builder& builder, TensorReader& tensors, const pb::SparseTensor& sparse) {
   const Shape shape(sparse.sizes().begin(), sparse.sizes().end());
   const Value values = builder.Constant(tensors.Read(sparse.values()));

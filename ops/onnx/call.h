@@ -76,6 +76,15 @@ struct Results : std::vector<Value> {
   Results(std::vector<Value> all) : vector(std::move(all)) {}
 };
 
+// Calls `convert` with the 16-bit floats among the inputs as f32, and rounds its f32 results to the
+// dtype of the first input. So an op of many steps rounds once. Constant weights are still stored
+// narrow, because the compiler leaves such a cast to the matrix product that reads them.
+Results ConvertInF32(const Call& call, Results (*convert)(const Call&));
+template <Results (*kConvert)(const Call&)>
+Results InF32(const Call& call) {
+  return ConvertInF32(call, kConvert);
+}
+
 // An op from one opset on, until a later entry for it.
 struct Converter {
   static constexpr int kAny = INT32_MAX;
@@ -93,6 +102,7 @@ Converters AttentionConverters();
 Converters ElementwiseConverters();
 Converters IndexingConverters();
 Converters LayerConverters();
+Converters PackingConverters();
 Converters PieceConverters();
 Converters QuantisedConverters();
 Converters RecurrentConverters();

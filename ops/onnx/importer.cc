@@ -72,6 +72,13 @@ Attributes AttributesOf(const pb::Node& node, const Scope& scope,
   return attributes;
 }
 
+// An empty name marks an optional input or output as absent, so those at the end do not count.
+int CountListed(const google::protobuf::RepeatedPtrField<std::string>& names) {
+  int count = names.size();
+  while (count > 0 && names[count - 1].empty()) --count;
+  return count;
+}
+
 class Importer {
  public:
   Importer(const std::shared_ptr<const pb::Model>& model, std::string_view source,
@@ -210,16 +217,18 @@ class Importer {
   Outcomes ConvertOp(const pb::Node& node, const Meaning& meaning, const Scope& scope,
                      Brancher::Decide decide) {
     const Converter& converter = *meaning.converter;
-    if (node.input_size() > converter.most_inputs) {
-      Malformed("at opset ", meaning.opset, " it takes at most ",
-                Counted(converter.most_inputs, "input"), ", not ", node.input_size());
-    }
     const std::vector<std::string_view> known =
         absl::StrSplit(converter.attributes, ' ', absl::SkipEmpty());
     const Attributes attributes = AttributesOf(node, scope, known);
     Call call{builder_, tensors_, meaning.opset, {}, {}, attributes, decide};
     for (const std::string& name : node.input())
       call.inputs.push_back(name.empty() ? Value() : Brancher::Taken(scope.Find(name), decide));
+    // In a function, an input that has a name is absent too if the caller left it out.
+    while (!call.inputs.empty() && !call.inputs.back().ok()) call.inputs.pop_back();
+    if (std::ssize(call.inputs) > converter.most_inputs) {
+      Malformed("at opset ", meaning.opset, " it takes at most ",
+                Counted(converter.most_inputs, "input"), ", not ", call.inputs.size());
+    }
     for (const std::string& name : node.output()) call.wanted.push_back(!name.empty());
 
     const DoubtfulSizes doubtful(builder_);
@@ -239,9 +248,11 @@ class Importer {
     const auto is_fit = [&](const auto& entry) {
       const pb::Graph& graph = entry.second->g();
       return entry.second->has_g() && graph.input().empty() &&
-             graph.output_size() == node.output_size();
+             graph.output_size() >= CountListed(node.output()) &&
+             graph.output_size() <= node.output_size();
     };
-    if (node.input_size() != 1 || branches.size() != 2 || !std::ranges::all_of(branches, is_fit)) {
+    if (CountListed(node.input()) != 1 || branches.size() != 2 ||
+        !std::ranges::all_of(branches, is_fit)) {
       Malformed(
           "it takes one input, and two branches with no inputs and as many outputs as it has");
     }
@@ -261,7 +272,8 @@ class Importer {
     if (std::ranges::count(calls_, &function) > 0) Malformed("the function calls itself");
     calls_.push_back(&function);
     const absl::Cleanup leave = [this] { calls_.pop_back(); };
-    if (node.input_size() > function.input_size() || node.output_size() > function.output_size()) {
+    const int outputs = CountListed(node.output());
+    if (CountListed(node.input()) > function.input_size() || outputs > function.output_size()) {
       Malformed("the function has ", Counted(function.input_size(), "input"), " and ",
                 Counted(function.output_size(), "output"));
     }
@@ -280,7 +292,7 @@ class Importer {
     }
     ConvertBody(function.node(), inner);
     Outcomes outcomes;
-    for (int i = 0; i < node.output_size(); ++i) outcomes.push_back(inner.Find(function.output(i)));
+    for (int i = 0; i < outputs; ++i) outcomes.push_back(inner.Find(function.output(i)));
     return outcomes;
   }
 

@@ -47,18 +47,43 @@ Results ConvertGatherND(const Call& n) {
   return Gather(table, positions);
 }
 
-ScatterOptions ReductionOf(const Call& n) {
-  const std::string_view name = n.Choice("reduction", {"none", "add", "mul", "min", "max"});
-  return {.mode = name == "add"   ? ScatterMode::kAdd
-                  : name == "mul" ? ScatterMode::kMultiply
-                  : name == "min" ? ScatterMode::kMin
-                  : name == "max" ? ScatterMode::kMax
-                                  : ScatterMode::kReplace};
+// The mean of each slice of `table` and of its updates. That of integers is rounded down.
+Value ScatterMean(Builder& builder, const Value& table, const Value& positions,
+                  const Value& updates) {
+  const auto sums = [&](const Value& first, const Operand& others) {
+    return Scatter(first, positions, others, {.mode = ScatterMode::kAdd});
+  };
+  if (table.dtype() == kBool) Malformed("the reduction \"mean\" does not take bool");
+  const DType wide = IsFloat(table.dtype()) ? kF64 : table.dtype() == kU64 ? kU64 : kI64;
+  const Value x = CastTo(table, wide), terms = CastTo(updates, wide);
+  const Value counts =
+      Trailing(CastTo(sums(Filled(builder, 1, kI64, {SizeOf(x, 0)}), 1), wide), Rank(x) - 1);
+  if (wide == kF64) return CastTo(sums(x, terms) / counts, table.dtype());
+  // Quotients and remainders are summed apart, since the whole sum could overflow.
+  const Value divisors = Gather(counts, positions);
+  return CastTo(sums(FloorDivide(x, counts), FloorDivide(terms, divisors)) +
+                    FloorDivide(sums(x % counts, terms % divisors), counts),
+                table.dtype());
+}
+
+// Updates the first axis of `table`, by the node's reduction.
+Value Scattered(const Call& n, const Value& table, const Value& positions, const Value& updates) {
+  using enum ScatterMode;
+  const std::string_view name = n.Choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (name == "mean") return ScatterMean(n.builder, table, positions, updates);
+  // A sum of bools is their logical or, and a product their logical and.
+  const bool is_bool = table.dtype() == kBool;
+  const ScatterMode mode = name == "add"   ? (is_bool ? kMax : kAdd)
+                           : name == "mul" ? (is_bool ? kMin : kMultiply)
+                           : name == "min" ? kMin
+                           : name == "max" ? kMax
+                                           : kReplace;
+  return Scatter(table, positions, updates, {.mode = mode});
 }
 
 Results ConvertScatterND(const Call& n) {
   const auto [table, positions] = SlicesAt(n.builder, n.Input(0), n.Input(1), 0);
-  return Reshaped(Scatter(table, positions, n.Input(2), ReductionOf(n)), n.Input(0).shape());
+  return Reshaped(Scattered(n, table, positions, n.Input(2)), n.Input(0).shape());
 }
 
 Value ScatterAlong(const Call& n, const Value& x, int axis, const Value& indices,
@@ -68,7 +93,7 @@ Value ScatterAlong(const Call& n, const Value& x, int axis, const Value& indices
     if (other != axis) entries[other] = PositionsAlong(n.builder, updates, other);
   }
   const Value positions = FlatIndices(n.builder, entries, x.shape());
-  return Reshaped(Scatter(Flat(x), positions, updates, ReductionOf(n)), x.shape());
+  return Reshaped(Scattered(n, Flat(x), positions, updates), x.shape());
 }
 
 Results ConvertScatterElements(const Call& n) {

@@ -8,23 +8,33 @@ namespace stillgraph::importer {
 namespace {
 
 Results ConvertGemm(const Call& n) {
-  const auto matrix = [&](int i, std::string_view flag) {
-    const Value x = Wide(n.Input(i, 2));
-    return n.Int(flag, 0) != 0 ? Transpose(x) : x;
+  const auto oriented = [&](const Value& x, std::string_view flag) {
+    return n.Int(flag, 0) != 0 && Rank(x) > 1 ? MoveAxis(x, -1, -2) : x;
   };
-  const Value left = matrix(0, "transA"), right = matrix(1, "transB");
-  Value result = Scaled(MatMul(left, right), n.Real("alpha", 1));
-  if (n.Has(2) && n.Real("beta", 1) != 0) {
-    result = result + BroadcastTo(Scaled(Wide(n.Input(2)), n.Real("beta", 1)), result.shape());
-  }
-  return CastTo(result, n.Input(0).dtype());
+  const Value left = oriented(n.opset < 29 ? n.Input(0, 2) : n.Input(0), "transA");
+  const Value right = oriented(n.Input(1, 2), "transB");
+  const Value product = Scaled(MatMul(left, right), n.Real("alpha", 1));
+  if (!n.Has(2) || n.Real("beta", 1) == 0) return product;
+  return product + BroadcastTo(Scaled(n.Input(2), n.Real("beta", 1)), product.shape());
+}
+
+// Each row is multiplied by every group's matrix, and the wanted products are picked afterwards.
+// Picking the matrices first would copy one for each row.
+Results ConvertGroupedMatMul(const Call& n) {
+  const Value x = n.Input(0, 2), weights = n.Input(1, 3);
+  Value products = MatMul(x, n.Int("transB", 0) != 0 ? MoveAxis(weights, 2, 1) : weights);
+  if (n.Has(3)) products = products + BroadcastTo(ExpandDims(n.Input(3, 2), 1), products.shape());
+  const Value groups = RequireEqual(n.builder, SizeOf(n.Input(2, 2), 0), SizeOf(x, 0), n.Input(2),
+                                    "group_indices must have a row for each row of the input");
+  return TakeAlongAxis(MoveAxis(products, 0, 1), Trailing(RequireNotNegative(groups, "a group"), 1),
+                       {.axis = 1});
 }
 
 Results ConvertEinsum(const Call& n) { return Einsum(n.Text("equation"), n.AllInputs()); }
 
 // By elimination. Each step takes out the first column, and the row that has its largest element.
 Results ConvertDet(const Call& n) {
-  Value matrix = Wide(n.Channels(0));
+  Value matrix = n.Channels(0);
   const int64_t size = FixedSize(matrix, -1, "a matrix");
   matrix = RequireEqual(n.builder, SizeOf(matrix, -2), size, matrix, "the matrix must be square");
   Value result = Filled(n.builder, 1, matrix.dtype(),
@@ -37,7 +47,7 @@ Results ConvertDet(const Call& n) {
     result = result * Where((best & 1) == 0, pivot, -pivot);
     matrix = Part(others - Part(others, -1, 0, 1) / Where(pivot == 0, 1, pivot) * top, -1, 1, left);
   }
-  return CastTo(Squeeze(Squeeze(result, -1), -1), n.Input(0).dtype());
+  return Squeeze(Squeeze(result, -1), -1);
 }
 
 double EpsilonOf(const Call& n) { return n.Real("epsilon", 1e-5F); }
@@ -52,7 +62,8 @@ Operand Like(const Call& n, int i, const Value& x) {
 }
 
 Results ConvertBatchNorm(const Call& n) {
-  const Value given = Wide(n.Channels(0));
+  // An input of rank 1 is a batch of one channel.
+  const Value given = Wide(Rank(n.Input(0)) == 1 ? Trailing(n.Input(0), 1) : n.Channels(0));
   // Without `spatial`, each place has statistics of its own.
   const Value x = n.Flag("spatial", true)
                       ? given
@@ -60,7 +71,7 @@ Results ConvertBatchNorm(const Call& n) {
   const auto parameter = [&](int i) { return Flat(CastTo(n.Input(i), x.dtype())); };
   const auto normalised = [&](const Value& mean, const Value& variance) {
     const Value y = BatchNorm(x, mean, variance, parameter(1), parameter(2), {EpsilonOf(n)});
-    return CastTo(Reshaped(y, given.shape()), n.Input(0).dtype());
+    return CastTo(Reshaped(y, n.Input(0).shape()), n.Input(0).dtype());
   };
   if (!n.Flag("training_mode")) return normalised(parameter(3), parameter(4));
   Ints others = AxisRange(1, Rank(x));
@@ -111,42 +122,45 @@ Results ConvertRmsNorm(const Call& n) {
 }
 
 Results ConvertLpNorm(const Call& n) {
-  const Value x = Wide(n.Input(0));
+  const Value x = n.Input(0);
   const ReduceOptions along{{n.Axis(x, -1)}, true};
   const int64_t p = n.Int("p", 2);
   if (p != 1 && p != 2) Malformed("p must be 1 or 2");
   const Value length = p == 1 ? Sum(Abs(x), along) : Sqrt(Sum(Square(x), along));
-  return CastTo(Where(length == 0, 0, x / length), n.Input(0).dtype());
+  return Where(length == 0, 0, x / length);
 }
 
 Results ConvertMeanVarianceNorm(const Call& n) {
-  const Value x = Wide(n.Input(0));
-  const Ints axes = n.Has("axes") ? n.IntList("axes") : Ints{0, 2, 3};
-  return CastTo((x - Mean(x, {axes, true})) / (Std(x, {axes, true}) + 1e-9), n.Input(0).dtype());
+  const Value x = n.Input(0);
+  Ints axes = n.Has("axes") ? n.IntList("axes") : Ints{0, 2, 3};
+  if (axes.empty()) axes = AxisRange(0, Rank(x));
+  return (x - Mean(x, {axes, true})) / (Std(x, {axes, true}) + n.Real("epsilon", 1e-9F));
 }
 
 Results ConvertLrn(const Call& n) {
-  const Value x = Wide(n.Channels(0));
+  const Value x = n.Channels(0);
   const Dim size = n.Int("size");
   const Value near = Windows(PadAxis(Square(x), 1, (size - 1) / 2, size / 2), size, {.axis = 1});
   const Value base = Mean(near, {.axes = {-1}}) * n.Real("alpha", 1e-4F) + n.Real("bias", 1);
-  return CastTo(x / Pow(base, n.Real("beta", 0.75F)), n.Input(0).dtype());
+  return x / Pow(base, n.Real("beta", 0.75F));
 }
 
 constexpr Converter kConverters[] = {
     {"BatchNormalization", 7, 5, "epsilon momentum spatial", ConvertBatchNorm},
     {"BatchNormalization", 14, 5, "epsilon momentum training_mode", ConvertBatchNorm},
-    {"Det", 11, 1, "", ConvertDet},
+    {"Det", 11, 1, "", InF32<ConvertDet>},
     {"Einsum", 12, Converter::kAny, "equation", ConvertEinsum},
-    {"Gemm", 7, 3, "alpha beta transA transB", ConvertGemm},
+    {"Gemm", 7, 3, "alpha beta transA transB", InF32<ConvertGemm>},
     {"GroupNormalization", 18, 3, "epsilon num_groups stash_type", ConvertGroupNorm},
+    {"GroupedMatMul", 29, 4, "transB", InF32<ConvertGroupedMatMul>},
     {"InstanceNormalization", 6, 3, "epsilon", ConvertInstanceNorm},
-    {"LRN", 1, 1, "alpha beta bias size", ConvertLrn},
+    {"LRN", 1, 1, "alpha beta bias size", InF32<ConvertLrn>},
     // ONNX Runtime's optimiser writes this one, and the simplified one, at any opset.
     {"LayerNormalization", 1, 3, "axis epsilon stash_type", ConvertLayerNorm},
-    {"LpNormalization", 1, 1, "axis p", ConvertLpNorm},
+    {"LpNormalization", 1, 1, "axis p", InF32<ConvertLpNorm>},
     {"MatMul", 1, 2, "", [](const Call& n) -> Results { return MatMul(n.Input(0), n.Input(1)); }},
-    {"MeanVarianceNormalization", 9, 1, "axes", ConvertMeanVarianceNorm},
+    {"MeanVarianceNormalization", 9, 1, "axes", InF32<ConvertMeanVarianceNorm>},
+    {"MeanVarianceNormalization", 29, 1, "axes epsilon", InF32<ConvertMeanVarianceNorm>},
     {"RMSNormalization", 23, 2, "axis epsilon stash_type", ConvertRmsNorm},
     {"SimplifiedLayerNormalization", 1, 2, "axis epsilon stash_type", ConvertRmsNorm},
 };

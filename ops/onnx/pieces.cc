@@ -29,12 +29,18 @@ Value RequireCount(Builder& builder, const Value& x, int64_t axis, const Dim& co
 Results ConvertSplit(const Call& n) {
   Value x = n.Input(0);
   const int axis = n.Axis(x, 0);
-  const int64_t count = std::ssize(n.wanted);
-  if (count == 0 || n.Int("num_outputs", count) != count)
-    Malformed("it must name each of its parts");
+  // Outputs beyond the stated number of parts may be listed, if they have no names.
+  const std::optional<Value> listed = n.List("split", 1);
+  const bool has_lengths = listed && SizeOf(*listed, 0) != 0;
+  const int64_t outputs = std::ssize(n.wanted);
+  const int64_t count =
+      n.Int("num_outputs", has_lengths ? SizeOf(*listed, 0).size().value_or(outputs) : outputs);
+  if (count < 1 || count > outputs ||
+      std::count(n.wanted.begin() + count, n.wanted.end(), true) > 0)
+    Malformed("it must have an output for each of its ", count, " parts, and no more");
   const Dim size = SizeOf(x, axis);
   Shape lengths(count, (size + count - 1) / count);
-  if (n.Has("split") || n.Has(1)) {
+  if (has_lengths) {
     lengths = SizesIn(n.builder, ListFor(n, "split", 1, count));
   } else if (n.Has("num_outputs")) {
     lengths.back() = size - lengths.back() * (count - 1);
@@ -42,7 +48,10 @@ Results ConvertSplit(const Call& n) {
     return Split(x, count, {.axis = axis});
   }
   Dim total = 0;
-  for (const Dim& length : lengths) total = total + length;
+  for (const Dim& length : lengths) {
+    if (length.size().value_or(0) < 0) Fail("a part cannot have the length ", length);
+    total = total + length;
+  }
   x = RequireEqual(n.builder, total, size, x, "the parts must add up to the axis");
   Results parts;
   for (Dim begin = 0; const Dim& length : lengths) {
@@ -75,13 +84,17 @@ Value SliceAxis(Builder& builder, const Value& x, int64_t axis, const Value& beg
       const int64_t number = (*bound)->size().value_or(0);
       if (!size.size() && (high ? number >= INT32_MAX : number <= -INT32_MAX)) bound->reset();
     }
+    // Unlike in NumPy, a backward slice from before the start begins at the first element.
+    if (const int64_t from = plain.begin.value_or(0).size().value_or(0);
+        plain.step < 0 && from < -1)
+      plain.begin = size - internal::MinOf(-std::max(from, -INT64_MAX), size);
     return Slice(x, plain);
   }
   const Value length = Number(builder, size), down = SignMask(step);
-  const auto position = [&](const Value& bound) {
-    return Clip(bound - SignMask(bound) * length, down, length + down);
+  const auto position = [&](const Value& bound, const Operand& lowest) {
+    return Minimum(Maximum(bound - SignMask(bound) * length, lowest), length + down);
   };
-  const Value first = position(begin), last = position(end);
+  const Value first = position(begin, 0), last = position(end, down);
   if (known_step && known_step->front() > 0) {
     return Slice(
         x, {axis, SizesIn(builder, first)[0], SizesIn(builder, last)[0], known_step->front()});
@@ -108,33 +121,35 @@ Results ConvertSlice(const Call& n) {
   return x;
 }
 
-// Negative margins cut. They do so first, unless what is added is a constant.
-Value PadOrCut(Builder& builder, const Value& x, const Ints& axes, const Value& margins,
+// Negative margins cut. As in PyTorch, a reflection may show elements that are cut, but only what
+// is left wraps around.
+Value PadOrCut(Builder& builder, Value x, const Ints& axes, const Value& margins,
                PadOptions options) {
   const Value added = Maximum(margins, 0), cut = added - margins;
   const int64_t count = std::ssize(axes);
-  const auto both_sides = [&](const Value& list, int64_t i) {
-    return SizesIn(builder, Slice(list, {.begin = i, .step = count}));
-  };
-  const auto without_cuts = [&](Value whole) {
-    for (int64_t i = 0; i < count; ++i) {
-      const Shape less = both_sides(cut, i);
-      if (less == Shape(2)) continue;
-      const Dim left = SizeOf(whole, axes[i]) - less[0] - less[1];
-      whole = RequireCount(builder, whole, axes[i], left);
-      whole = left.size() ? Part(whole, axes[i], less[0], left)
-                          : Slice(whole, {axes[i], less[0], less[0] + left, 1, /*inside=*/true});
-    }
-    return whole;
-  };
-  options.before = options.after = Shape(Rank(x));
-  for (int64_t i = 0; i < count; ++i) {
-    const Shape more = both_sides(added, i);
-    options.before[axes[i]] = more[0];
-    options.after[axes[i]] = more[1];
+  // One axis is finished at a time, since a product of unfinished sizes can be too complex.
+  for (int64_t i = count - 1; i >= 0; --i) {
+    const int64_t axis = axes[i];
+    const auto both_sides = [&](const Value& list) {
+      return SizesIn(builder, Slice(list, {.begin = i, .step = count}));
+    };
+    const Shape more = both_sides(added), less = both_sides(cut);
+    const auto padded = [&](const Value& whole) {
+      options.before = options.after = Shape(Rank(whole));
+      options.before[axis] = more[0];
+      options.after[axis] = more[1];
+      return more == Shape(2) ? whole : Pad(whole, options);
+    };
+    const auto without_cuts = [&](Value whole) {
+      if (less == Shape(2)) return whole;
+      const Dim left = SizeOf(whole, axis) - less[0] - less[1];
+      whole = RequireCount(builder, whole, axis, left);
+      return left.size() ? Part(whole, axis, less[0], left)
+                         : Slice(whole, {axis, less[0], less[0] + left, 1, /*inside=*/true});
+    };
+    x = options.mode == PadMode::kWrap ? padded(without_cuts(x)) : without_cuts(padded(x));
   }
-  return options.mode == PadMode::kConstant ? without_cuts(Pad(x, options))
-                                            : Pad(without_cuts(x), options);
+  return x;
 }
 
 Results ConvertPad(const Call& n) {

@@ -104,7 +104,7 @@ Value Centred(const Call& n, const Value& x, int zero_point, int64_t axis) {
 
 Quantised QuantiseDynamically(const Value& x) {
   const Value low = Minimum(Min(x), 0), range = Maximum(Max(x), 0) - low;
-  const Value scale = Where(range == 0, 1, range) / 255;
+  const Value scale = Where(range == 0, 1, range / 255);
   const Value zero_point = Cast(-low / scale, kU8, {.rounding = Rounding::kNearestEven});
   return {Quantise(x / scale, zero_point), scale, zero_point};
 }

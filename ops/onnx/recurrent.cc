@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/text.h"
 #include "stillgraph/ops/onnx/activations.h"
 #include "stillgraph/ops/onnx/call.h"
@@ -26,22 +27,24 @@ std::vector<Function> ActivationsOf(const Call& n, const std::vector<std::string
     list.erase(list.begin());
     return first;
   };
-  const auto named = [&](const std::string& name) -> Function {
-    if (name == "Relu") return [](const Value& x) { return Relu(x); };
-    if (name == "Tanh") return [](const Value& x) { return Tanh(x); };
-    if (name == "Sigmoid") return [](const Value& x) { return Sigmoid(x); };
-    if (name == "Softsign") return formula::Softsign;
-    if (name == "Softplus") return formula::Softplus;
-    if (name == "Elu") return [a = next(alphas, 1)](const Value& x) { return formula::Elu(x, a); };
-    if (name == "LeakyRelu")
+  const auto named = [&](const std::string& written) -> Function {
+    // ONNX Runtime takes the names in any case, and some exporters rely on that.
+    const std::string name = absl::AsciiStrToLower(written);
+    if (name == "relu") return [](const Value& x) { return Relu(x); };
+    if (name == "tanh") return [](const Value& x) { return Tanh(x); };
+    if (name == "sigmoid") return [](const Value& x) { return Sigmoid(x); };
+    if (name == "softsign") return formula::Softsign;
+    if (name == "softplus") return formula::Softplus;
+    if (name == "elu") return [a = next(alphas, 1)](const Value& x) { return formula::Elu(x, a); };
+    if (name == "leakyrelu")
       return [a = next(alphas, 0.01F)](const Value& x) { return formula::LeakyRelu(x, a); };
-    if (name == "ThresholdedRelu")
+    if (name == "thresholdedrelu")
       return [a = next(alphas, 1)](const Value& x) { return formula::ThresholdedRelu(x, a); };
-    if (name == "Affine")
+    if (name == "affine")
       return [a = next(alphas, 1), b = next(betas, 0)](const Value& x) { return a * x + b; };
-    if (name == "ScaledTanh")
+    if (name == "scaledtanh")
       return [a = next(alphas, 1), b = next(betas, 1)](const Value& x) { return a * Tanh(b * x); };
-    if (name != "HardSigmoid") Malformed("unknown activation ", internal::Quoted(name));
+    if (name != "hardsigmoid") Malformed("unknown activation ", internal::Quoted(written));
     return [a = next(alphas, 0.2F), b = next(betas, 0.5F)](const Value& x) {
       return formula::HardSigmoid(x, a, b);
     };
@@ -107,9 +110,9 @@ States RunDirection(const Call& n, const Kind& kind, int direction, bool backwar
                     absl::Span<const Function> functions) {
   const bool batch_first = n.Flag("layout");
   const auto own = [&](int i, int rank, int axis = 0) {
-    return At(Wide(n.Input(i, rank)), axis, direction);
+    return At(n.Input(i, rank), axis, direction);
   };
-  const Value x = MoveAxis(Wide(n.Input(0, 3)), batch_first ? 1 : 0, 0),
+  const Value x = MoveAxis(n.Input(0, 3), batch_first ? 1 : 0, 0),
               recurrence = Transpose(own(2, 3));
   const Dim hidden = n.Has("hidden_size") ? n.Int("hidden_size") : SizeOf(recurrence, 0),
             width = hidden * kind.gates;
@@ -124,7 +127,6 @@ States RunDirection(const Call& n, const Kind& kind, int direction, bool backwar
                               : Filled(n.builder, 0, x.dtype(), {SizeOf(x, 1), hidden}));
   }
   const int64_t length = FixedSize(x, 0, "a sequence");
-  if (length == 0) Refuse("a sequence of no steps");
   std::vector<Value> outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     const int64_t t = backwards ? length - 1 - step : step;
@@ -137,7 +139,14 @@ States RunDirection(const Call& n, const Kind& kind, int direction, bool backwar
     }
     states = std::move(next);
   }
-  states.insert(states.begin(), Stack(outputs, {.axis = batch_first ? 1 : 0}));
+  // As in ONNX Runtime, a sequence of no steps ends in zeros, and not in its initial state.
+  for (Value& state : states) {
+    if (length == 0) state = Filled(n.builder, 0, x.dtype(), state.shape());
+    if (n.Has(4)) state = Where(Trailing(n.Input(4, 1) > 0, 1), state, 0);
+  }
+  const int axis = batch_first ? 1 : 0;
+  states.insert(states.begin(), length > 0 ? Stack(outputs, {axis})
+                                           : Part(ExpandDims(states[0], axis), axis, 0, 0));
   return states;
 }
 
@@ -155,21 +164,27 @@ Results Recurrent(const Call& n, const Kind& kind) {
   Results results;
   for (const std::vector<Value>& each : parts) {
     const int64_t axis = (results.empty() ? 1 : 0) + (n.Flag("layout") ? 1 : 0);
-    results.push_back(CastTo(Stack(each, {axis}), n.Input(0).dtype()));
+    results.push_back(Stack(each, {axis}));
   }
   return results;
 }
+
+Results ConvertGru(const Call& n) { return Recurrent(n, {3, 1, {"Sigmoid", "Tanh"}, GruStep}); }
+Results ConvertLstm(const Call& n) {
+  return Recurrent(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep});
+}
+Results ConvertRnn(const Call& n) { return Recurrent(n, {1, 1, {"Tanh"}, RnnStep}); }
 
 constexpr Converter kConverters[] = {
     {"GRU", 7, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset",
-     [](const Call& n) { return Recurrent(n, {3, 1, {"Sigmoid", "Tanh"}, GruStep}); }},
+     InF32<ConvertGru>},
     {"LSTM", 7, 8,
      "activation_alpha activation_beta activations clip direction hidden_size input_forget layout",
-     [](const Call& n) { return Recurrent(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmStep}); }},
+     InF32<ConvertLstm>},
     {"RNN", 7, 6, "activation_alpha activation_beta activations clip direction hidden_size layout",
-     [](const Call& n) { return Recurrent(n, {1, 1, {"Tanh"}, RnnStep}); }},
+     InF32<ConvertRnn>},
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // ONNX's ops that work along axes.
+#include <algorithm>
+#include <cmath>
 
 #include "stillgraph/ops/onnx/call.h"
 
@@ -8,7 +10,7 @@ namespace {
 using Formula = Value (*)(const Value&, const ReduceOptions&);
 
 template <Formula kFormula>
-Results Reduction(const Call& n) {
+Results Reduced(const Call& n) {
   const Value x = n.Input(0);
   ReduceOptions options{.keepdims = n.Flag("keepdims", true)};
   const std::optional<Value> listed = n.List("axes", 1);
@@ -20,20 +22,21 @@ Results Reduction(const Call& n) {
   return CastTo(kFormula(x, options), x.dtype());
 }
 
+template <Formula kFormula>
+constexpr auto kReduction = InF32<Reduced<kFormula>>;
+
 template <Value (*kOp)(const Operand&, const ReduceOptions&)>
 Value Plain(const Value& x, const ReduceOptions& options) {
   return kOp(x, options);
 }
 
-Value Real(const Value& x) { return IsFloat(x.dtype()) ? Wide(x) : Cast(x, kF64); }
+Value Real(const Value& x) { return IsFloat(x.dtype()) ? x : Cast(x, kF64); }
 
 Value L1(const Value& x, const ReduceOptions& options) { return Sum(Abs(x), options); }
 Value L2(const Value& x, const ReduceOptions& options) {
   return Sqrt(Sum(Square(Real(x)), options));
 }
-Value SumSquare(const Value& x, const ReduceOptions& options) {
-  return Sum(Square(Wide(x)), options);
-}
+Value SumSquare(const Value& x, const ReduceOptions& options) { return Sum(Square(x), options); }
 Value LogSum(const Value& x, const ReduceOptions& options) { return Log(Sum(Real(x), options)); }
 
 Value LogSumExp(const Value& given, const ReduceOptions& options) {
@@ -63,11 +66,40 @@ Results Cumulative(const Call& n) {
   return CastTo(in_order(Part(totals, axis, 0, SizeOf(x, axis))), x.dtype());
 }
 
+// Each round joins every total with the one that ends `reach` elements earlier, and doubles the
+// reach. One shift for the whole axis would not do: early terms may be far below the largest.
+Results ConvertLogCumSumExp(const Call& n) {
+  constexpr int64_t kLongest = int64_t{1} << 32;
+  Value totals = n.Input(0);
+  const int axis = n.Axis(totals, 0);
+  const Dim size = SizeOf(totals, axis);
+  if (size.size().value_or(INT64_MAX) > kLongest)
+    totals = Assert(Number(n.builder, size) <= kLongest, totals, "the axis is longer than 2^32");
+  const Value places = Iota(n.builder, size);
+  for (int64_t reach = 1; reach < std::min(size.size().value_or(kLongest), kLongest); reach *= 2) {
+    const Value earlier =
+        Where(Trailing(places >= reach, Rank(totals) - 1 - axis),
+              Gather(totals, Maximum(places - reach, 0), {.axis = axis}), -INFINITY);
+    const Value larger = Maximum(totals, earlier);
+    totals = Where(IsFinite(larger), larger + Log1p(Exp(-Abs(totals - earlier))), larger);
+  }
+  return totals;
+}
+
 Value Hardmax(const Call& n, const Value& x, int axis) {
   return Cast(ArgMax(x, {axis, true}) == PositionsAlong(n.builder, x, axis), x.dtype());
 }
 Value Soft(const Call&, const Value& x, int axis) { return Softmax(x, {axis}); }
-Value LogSoft(const Call&, const Value& x, int axis) { return LogSoftmax(x, {axis}); }
+
+// The largest term of the sum is 1. It is left out for Log1p to add, so that a probability just
+// below 1 keeps the digits of its logarithm, as ONNX requires.
+Value LogSoft(const Call&, const Value& x, int axis) {
+  if (!IsFloat(x.dtype())) Fail("the input must be a float, not ", x.dtype());
+  const ReduceOptions along{{axis}, true};
+  const Value shifted = x - Max(x, along), is_largest = shifted == 0;
+  const Value ties = Sum(Cast(is_largest, x.dtype()), along) - 1;
+  return shifted - Log1p(Sum(Where(is_largest, 0, Exp(shifted)), along) + ties);
+}
 
 // Before opset 13, the axis and all that follow it were taken together.
 template <Value (*kAlong)(const Call&, const Value&, int)>
@@ -84,21 +116,21 @@ Value Loss(const Call& n, const Value& logs) {
   Value targets = CastTo(n.Input(1, Rank(logs) - 1), kI64);
   Value counts = Filled(n.builder, true, kBool, targets.shape());
   if (n.Has("ignore_index")) counts = targets != n.Int("ignore_index");
-  targets = Where(counts, targets, 0);
-  const Value weights = n.Has(2) ? Where(counts, Gather(Wide(n.Input(2, 1)), targets), 0)
-                                 : Cast(counts, logs.dtype());
+  targets = RequireNotNegative(Where(counts, targets, 0), "a class that is not ignore_index");
+  const Value weights =
+      n.Has(2) ? Where(counts, Gather(n.Input(2, 1), targets), 0) : Cast(counts, logs.dtype());
   const Value picked = Squeeze(TakeAlongAxis(logs, ExpandDims(targets, 1), {.axis = 1}), 1);
   const Value losses = Where(counts, -picked * weights, 0);
   const std::string_view reduction = n.Choice("reduction", {"mean", "sum", "none"});
-  return CastTo(reduction == "none"  ? losses
-                : reduction == "sum" ? Sum(losses)
-                                     : Sum(losses) / Sum(weights),
-                n.Input(0).dtype());
+  if (reduction == "none") return losses;
+  return reduction == "sum" ? Sum(losses) : Sum(losses) / Sum(weights);
 }
 
+Results ConvertLikelihoodLoss(const Call& n) { return Loss(n, n.Channels(0)); }
+
 Results ConvertCrossEntropy(const Call& n) {
-  const Value logs = LogSoftmax(Wide(n.Channels(0)), {.axis = 1});
-  return {Loss(n, logs), CastTo(logs, n.Input(0).dtype())};
+  const Value logs = LogSoft(n, n.Channels(0), 1);
+  return {Loss(n, logs), logs};
 }
 
 constexpr std::string_view kOld = "axes keepdims", kNew = "keepdims noop_with_empty_axes";
@@ -109,31 +141,31 @@ constexpr Converter kConverters[] = {
     {"CumProd", 26, 2, "exclusive reverse", Cumulative<CumulativeProd>},
     {"CumSum", 11, 2, "exclusive reverse", Cumulative<CumulativeSum>},
     {"Hardmax", 1, 1, "axis", Distribution<Hardmax>},
-    {"LogSoftmax", 1, 1, "axis", Distribution<LogSoft>},
-    {"NegativeLogLikelihoodLoss", 12, 3, "ignore_index reduction",
-     [](const Call& n) -> Results { return Loss(n, Wide(n.Channels(0))); }},
-    {"ReduceL1", 1, 1, kOld, Reduction<L1>},
-    {"ReduceL1", 18, 2, kNew, Reduction<L1>},
-    {"ReduceL2", 1, 1, kOld, Reduction<L2>},
-    {"ReduceL2", 18, 2, kNew, Reduction<L2>},
-    {"ReduceLogSum", 1, 1, kOld, Reduction<LogSum>},
-    {"ReduceLogSum", 18, 2, kNew, Reduction<LogSum>},
-    {"ReduceLogSumExp", 1, 1, kOld, Reduction<LogSumExp>},
-    {"ReduceLogSumExp", 18, 2, kNew, Reduction<LogSumExp>},
-    {"ReduceMax", 1, 1, kOld, Reduction<Plain<Max>>},
-    {"ReduceMax", 18, 2, kNew, Reduction<Plain<Max>>},
-    {"ReduceMean", 1, 1, kOld, Reduction<Plain<Mean>>},
-    {"ReduceMean", 18, 2, kNew, Reduction<Plain<Mean>>},
-    {"ReduceMin", 1, 1, kOld, Reduction<Plain<Min>>},
-    {"ReduceMin", 18, 2, kNew, Reduction<Plain<Min>>},
-    {"ReduceProd", 1, 1, kOld, Reduction<Plain<Prod>>},
-    {"ReduceProd", 18, 2, kNew, Reduction<Plain<Prod>>},
-    {"ReduceSum", 1, 1, kOld, Reduction<Plain<Sum>>},
-    {"ReduceSum", 13, 2, kNew, Reduction<Plain<Sum>>},
-    {"ReduceSumSquare", 1, 1, kOld, Reduction<SumSquare>},
-    {"ReduceSumSquare", 18, 2, kNew, Reduction<SumSquare>},
+    {"LogCumSumExp", 29, 1, "axis", InF32<ConvertLogCumSumExp>},
+    {"LogSoftmax", 1, 1, "axis", InF32<Distribution<LogSoft>>},
+    {"NegativeLogLikelihoodLoss", 12, 3, "ignore_index reduction", InF32<ConvertLikelihoodLoss>},
+    {"ReduceL1", 1, 1, kOld, kReduction<L1>},
+    {"ReduceL1", 18, 2, kNew, kReduction<L1>},
+    {"ReduceL2", 1, 1, kOld, kReduction<L2>},
+    {"ReduceL2", 18, 2, kNew, kReduction<L2>},
+    {"ReduceLogSum", 1, 1, kOld, kReduction<LogSum>},
+    {"ReduceLogSum", 18, 2, kNew, kReduction<LogSum>},
+    {"ReduceLogSumExp", 1, 1, kOld, kReduction<LogSumExp>},
+    {"ReduceLogSumExp", 18, 2, kNew, kReduction<LogSumExp>},
+    {"ReduceMax", 1, 1, kOld, Reduced<Plain<Max>>},
+    {"ReduceMax", 18, 2, kNew, Reduced<Plain<Max>>},
+    {"ReduceMean", 1, 1, kOld, Reduced<Plain<Mean>>},
+    {"ReduceMean", 18, 2, kNew, Reduced<Plain<Mean>>},
+    {"ReduceMin", 1, 1, kOld, Reduced<Plain<Min>>},
+    {"ReduceMin", 18, 2, kNew, Reduced<Plain<Min>>},
+    {"ReduceProd", 1, 1, kOld, Reduced<Plain<Prod>>},
+    {"ReduceProd", 18, 2, kNew, Reduced<Plain<Prod>>},
+    {"ReduceSum", 1, 1, kOld, Reduced<Plain<Sum>>},
+    {"ReduceSum", 13, 2, kNew, Reduced<Plain<Sum>>},
+    {"ReduceSumSquare", 1, 1, kOld, kReduction<SumSquare>},
+    {"ReduceSumSquare", 18, 2, kNew, kReduction<SumSquare>},
     {"Softmax", 1, 1, "axis", Distribution<Soft>},
-    {"SoftmaxCrossEntropyLoss", 12, 3, "ignore_index reduction", ConvertCrossEntropy},
+    {"SoftmaxCrossEntropyLoss", 12, 3, "ignore_index reduction", InF32<ConvertCrossEntropy>},
 };
 
 }  // namespace

@@ -106,16 +106,15 @@ Value PositionsOf(const Call& n, const Stretch& s) {
                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
   if (mode == "asymmetric") return s.Unscaled(steps);
   if (mode == "tf_half_pixel_for_nn") return s.Unscaled(steps + 0.5);
-  if (mode == "align_corners")
-    return Where(s.exact_size > 1, steps * (length - 1) / (s.exact_size - 1), 0);
+  const Value gaps = Number(n.builder, s.size - 1, kF64);
+  if (mode == "align_corners") return Where(gaps > 0, steps * (length - 1) / gaps, 0);
   if (mode == "tf_crop_and_resize") {
     const Value span = s.end - s.start;
-    return s.start * (length - 1) + Where(s.exact_size > 1,
-                                          steps * span * (length - 1) / (s.exact_size - 1),
-                                          span * (length - 1) / 2);
+    return s.start * (length - 1) +
+           Where(gaps > 0, steps * span * (length - 1) / gaps, span * (length - 1) / 2);
   }
   Value centres = s.Unscaled(steps + 0.5) - 0.5;
-  if (mode == "pytorch_half_pixel") return Where(Number(n.builder, s.size) > 1, centres, 0);
+  if (mode == "pytorch_half_pixel") return Where(gaps > 0, centres, 0);
   if (mode == "half_pixel") return centres;
   return centres + length / 2 * (1 - Number(n.builder, s.size, kF64) / s.exact_size);
 }

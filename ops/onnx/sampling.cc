@@ -74,8 +74,7 @@ Value Reflected(const Value& position, const Value& size, bool at_centres) {
 }
 
 Results ConvertGridSample(const Call& n) {
-  const Value x = n.Channels(0, 1),
-              images = MoveAxis(IsFloat(x.dtype()) ? Wide(x) : Cast(x, kF64), 1, 0);
+  const Value x = n.Channels(0, 1), images = MoveAxis(IsFloat(x.dtype()) ? x : Cast(x, kF64), 1, 0);
   const std::vector<Value> grid = Columns(CastTo(n.Input(1, Rank(x)), images.dtype()));
   if (grid.size() + 2 != Rank(x))
     Fail("the grid must have a coordinate for each axis of the images");
@@ -103,34 +102,34 @@ Results ConvertGridSample(const Call& n) {
 }
 
 Results ConvertAffineGrid(const Call& n) {
-  const Value matrices = Wide(n.Input(0, 3));
+  const Value matrices = n.Input(0, 3);
   const Shape shape = SizesIn(n.builder, n.Input(1, 1));
   if (shape.size() < 3) Fail("the size must be that of [batch, channels, ...]");
   const Shape places(shape.begin() + 2, shape.end());
   std::vector<Value> coordinates = {Filled(n.builder, 1, kF64, places)};
   for (int later = static_cast<int>(places.size()); const Dim& size : places) {
     const Value steps = Iota(n.builder, size, kF64), length = Number(n.builder, size, kF64);
+    // With align_corners, an axis of one element lies at 0, as in PyTorch and ONNX Runtime.
     const Value unit =
-        n.Flag("align_corners") ? 2 * steps / Maximum(length - 1, 1) : (2 * steps + 1) / length;
-    coordinates.insert(coordinates.begin(), BroadcastTo(Trailing(unit - 1, --later), places));
+        (2 * steps + 1 - length) / (n.Flag("align_corners") ? Maximum(length - 1, 1) : length);
+    coordinates.insert(coordinates.begin(), BroadcastTo(Trailing(unit, --later), places));
   }
   const Value points =
       Reshape(Stack(coordinates, {.axis = -1}), {Count(places), coordinates.size()});
   const Value grid = MatMul(CastTo(points, matrices.dtype()), MoveAxis(matrices, 1, 2));
-  return CastTo(Reshape(grid, Joined({{SizeOf(matrices, 0)}, places, {places.size()}})),
-                n.Input(0).dtype());
+  return Reshape(grid, Joined({{SizeOf(matrices, 0)}, places, {places.size()}}));
 }
 
 // The samples are [channels, regions, rows, samples of a row, columns, samples of a column].
 Results ConvertRoiAlign(const Call& n) {
-  const Value images = MoveAxis(Wide(n.Input(0, 4)), 1, 0);
+  const Value images = MoveAxis(n.Input(0, 4), 1, 0);
   const bool centred =
       n.opset >= 16 && n.Choice("coordinate_transformation_mode",
                                 {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const bool averages = n.Choice("mode", {"avg", "max"}) == "avg";
   const int64_t ratio = n.Int("sampling_ratio", 0);
   const Value corners =
-      Trailing(Wide(n.Input(1, 2)) * n.Real("spatial_scale", 1) - (centred ? 0.5 : 0.0), 4);
+      Trailing(n.Input(1, 2) * n.Real("spatial_scale", 1) - (centred ? 0.5 : 0.0), 4);
   std::vector<Taps> axes;
   Value counted = Filled(n.builder, true, kBool), samples = Filled(n.builder, 1, images.dtype());
   for (const int axis : {0, 1}) {
@@ -157,11 +156,11 @@ Results ConvertRoiAlign(const Call& n) {
                : Max(Where(counted, all,
                            Where(samples > 0, Filled(n.builder, -INFINITY, all.dtype()), 0)),
                      {.axes = {3, 5}});
-  return CastTo(MoveAxis(pooled, 0, 1), n.Input(0).dtype());
+  return MoveAxis(pooled, 0, 1);
 }
 
 Results ConvertMaxRoiPool(const Call& n) {
-  const Value regions = Wide(n.Input(1, 2));
+  const Value regions = n.Input(1, 2);
   const Ints bins = n.IntList("pooled_shape");
   if (bins.size() != 2) Malformed("pooled_shape must be two numbers");
   const Value scaled = regions * n.Real("spatial_scale", 1);
@@ -181,8 +180,7 @@ Results ConvertMaxRoiPool(const Call& n) {
 
 // The samples are [channels of a group, batch, offset groups, taps, ...].
 Results ConvertDeformConv(const Call& n) {
-  const Value x = Wide(n.Channels(0, 1)), weights = Wide(n.Input(1, Rank(x))),
-              given = Wide(n.Input(2, Rank(x)));
+  const Value x = n.Channels(0, 1), weights = n.Input(1, Rank(x)), given = n.Input(2, Rank(x));
   const ConvOptions options = ConvOptionsOf(n, x, weights);
   const Shape kernel = ShapeFrom(weights, 2), places = ShapeFrom(given, 2);
   const int rank = Rank(x) - 2;
@@ -206,27 +204,25 @@ Results ConvertDeformConv(const Call& n) {
   const Value planes =
       Trailing(Reshape(Iota(n.builder, batch * groups), {batch, groups}), 1 + rank);
   Value samples = Sampled(n.builder, images, planes, axes);
-  if (n.Has(4))
-    samples = samples * Reshape(Wide(n.Input(4)), Joined({{batch, groups, taps}, places}));
+  if (n.Has(4)) samples = samples * Reshape(n.Input(4), Joined({{batch, groups, taps}, places}));
   const Value columns =
       Reshape(MoveAxis(samples, 0, 2), Joined({{batch, SizeOf(x, 1) * taps}, places}));
   const Value filters =
       Trailing(Reshape(weights, {SizeOf(weights, 0), SizeOf(weights, 1) * taps}), rank);
-  const Operand bias = n.Has(3) ? Operand(Wide(n.Input(3))) : std::nullopt;
-  return CastTo(Conv(columns, filters, bias, {.groups = options.groups}), n.Input(0).dtype());
+  return Conv(columns, filters, n.Optional(3), {.groups = options.groups});
 }
 
 constexpr Converter kConverters[] = {
-    {"AffineGrid", 20, 2, "align_corners", ConvertAffineGrid},
+    {"AffineGrid", 20, 2, "align_corners", InF32<ConvertAffineGrid>},
     {"DeformConv", 19, 5, "dilations group kernel_shape offset_group pads strides",
-     ConvertDeformConv},
-    {"GridSample", 16, 2, "align_corners mode padding_mode", ConvertGridSample},
-    {"MaxRoiPool", 1, 2, "pooled_shape spatial_scale", ConvertMaxRoiPool},
+     InF32<ConvertDeformConv>},
+    {"GridSample", 16, 2, "align_corners mode padding_mode", InF32<ConvertGridSample>},
+    {"MaxRoiPool", 1, 2, "pooled_shape spatial_scale", InF32<ConvertMaxRoiPool>},
     {"RoiAlign", 10, 3, "mode output_height output_width sampling_ratio spatial_scale",
-     ConvertRoiAlign},
+     InF32<ConvertRoiAlign>},
     {"RoiAlign", 16, 3,
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
-     ConvertRoiAlign},
+     InF32<ConvertRoiAlign>},
 };
 
 }  // namespace

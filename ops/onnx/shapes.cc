@@ -67,15 +67,43 @@ Results ConvertTrilu(const Call& n) {
                Filled(n.builder, 0, x.dtype()));
 }
 
+// With its -1 worked out from the sizes that are not 0, so that an empty batch can be reshaped too,
+// as in ONNX Runtime. Symbols cancel before any run gives them the value 0.
+Shape Completed(Shape shape, const Value& x) {
+  const auto product = [](Shape sizes) {
+    sizes.erase(std::remove_if(sizes.begin(), sizes.end(),
+                               [](const Dim& size) { return size == 0 || size == -1; }),
+                sizes.end());
+    return Count(sizes);
+  };
+  if (std::ranges::count(shape, Dim(-1)) != 1 || (Count(x.shape()) == 0) != (Count(shape) == 0))
+    return shape;
+  const Dim all = product(x.shape()), others = product(shape);
+  if (all / others * others == all) *std::ranges::find(shape, Dim(-1)) = all / others;
+  return shape;
+}
+
 Results ConvertReshape(const Call& n) {
   const Value x = n.Input(0), sizes = n.Input(1, 1);
-  if (n.Flag("allowzero")) return ReshapeTo(x, sizes);
+  std::optional<Shape> shape = KnownDims(sizes);
+  if (n.Flag("allowzero")) return shape ? Reshaped(x, Completed(*shape, x)) : ReshapeTo(x, sizes);
   // A 0 stands for the size that the axis had.
-  if (std::optional<Shape> shape = KnownDims(sizes)) {
-    for (size_t axis = 0; axis < shape->size(); ++axis) {
+  if (shape) {
+    const Dim count = Count(x.shape());
+    bool may_differ = false;
+    for (int axis = 0; axis < std::ssize(*shape); ++axis) {
       if ((*shape)[axis] == 0) (*shape)[axis] = SizeOf(x, axis);
     }
-    return Reshaped(x, *shape);
+    for (int axis = 0; axis < std::min<int64_t>(std::ssize(*shape), Rank(x)); ++axis) {
+      const Dim& size = (*shape)[axis];
+      if (size.size() || size == SizeOf(x, axis)) continue;
+      // A factor of the count, such as batch * length, is 0 only if x is empty. It then means 0,
+      // which also keeps the sizes of ordinary models simple.
+      if (count.size() || count / size * size != count)
+        return Reshape(x, *shape, {.zero_keeps = true});
+      may_differ = true;
+    }
+    return Reshaped(x, may_differ ? *shape : Completed(*shape, x));
   }
   const int64_t rank = FixedSize(sizes, 0, "a shape");
   const Value old = Part(PadAxis(ShapeOf(x), 0, 0, rank), 0, 0, rank);
@@ -160,7 +188,8 @@ Results ConvertSpaceToDepth(const Call& n) {
   const Dim block = BlockSize(n), batch = SizeOf(x, 0), channels = SizeOf(x, 1);
   const Dim height = SizeOf(x, 2) / block, width = SizeOf(x, 3) / block;
   const Value blocks = Reshape(x, {batch, channels, height, block, width, block});
-  return Reshape(Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+  const bool channels_last = n.Choice("mode", {"DCR", "CRD"}) == "DCR";
+  return Reshape(Transpose(blocks, channels_last ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4}),
                  {batch, channels * block * block, height, width});
 }
 
@@ -178,6 +207,7 @@ constexpr Converter kConverters[] = {
     {"Shape", 1, 1, "start end", ConvertShape},
     {"Size", 1, 1, "", [](const Call& n) -> Results { return Prod(ShapeOf(n.Input(0))); }},
     {"SpaceToDepth", 1, 1, "blocksize", ConvertSpaceToDepth},
+    {"SpaceToDepth", 28, 1, "blocksize mode", ConvertSpaceToDepth},
     {"Squeeze", 1, 1, "axes", ConvertSqueeze},
     {"Squeeze", 13, 2, "", ConvertSqueeze},
     {"Transpose", 1, 1, "perm", ConvertTranspose},

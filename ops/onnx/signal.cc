@@ -55,7 +55,9 @@ Results ConvertDft(const Call& n) {
 }
 
 Results ConvertStft(const Call& n) {
-  const Value signal = n.Input(0, 3), step = CastTo(n.Single(1), kI64);
+  // PyTorch's exporters have left out the last axis of a real signal, and ONNX Runtime runs that.
+  const Value signal = Rank(n.Input(0)) == 2 ? Trailing(n.Input(0), 1) : n.Input(0, 3);
+  const Value step = CastTo(n.Single(1), kI64);
   const Dim length = n.Has(3)   ? SizeFrom(n, 3)
                      : n.Has(2) ? SizeOf(n.Input(2), 0)
                                 : SizeOf(signal, 1);
@@ -100,9 +102,13 @@ constexpr Converter kConverters[] = {
     {"DFT", 20, 3, "inverse onesided", ConvertDft},
     {"HammingWindow", 17, 1, kWindow,
      [](const Call& n) { return CosineWindow(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 29, 1, "alpha beta output_datatype periodic",
+     [](const Call& n) {
+       return CosineWindow(n, n.Real("alpha", 0.54F), n.Real("beta", 0.46F), 0);
+     }},
     {"HannWindow", 17, 1, kWindow, [](const Call& n) { return CosineWindow(n, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", 17, 5, "output_datatype", ConvertMelWeightMatrix},
-    {"STFT", 17, 4, "onesided", ConvertStft},
+    {"STFT", 17, 4, "onesided", InF32<ConvertStft>},
 };
 
 }  // namespace

@@ -55,33 +55,15 @@ DType DTypeFromCode(int64_t code) {
     std::string_view name;
     std::optional<DType> dtype;
   };
-  static constexpr Entry kByCode[] = {{"UNDEFINED"},
-                                      {"FLOAT", kF32},
-                                      {"UINT8", kU8},
-                                      {"INT8", kI8},
-                                      {"UINT16", kU16},
-                                      {"INT16", kI16},
-                                      {"INT32", kI32},
-                                      {"INT64", kI64},
-                                      {"STRING"},
-                                      {"BOOL", kBool},
-                                      {"FLOAT16", kF16},
-                                      {"DOUBLE", kF64},
-                                      {"UINT32", kU32},
-                                      {"UINT64", kU64},
-                                      {"COMPLEX64"},
-                                      {"COMPLEX128"},
-                                      {"BFLOAT16", kBF16},
-                                      {"FLOAT8E4M3FN"},
-                                      {"FLOAT8E4M3FNUZ"},
-                                      {"FLOAT8E5M2"},
-                                      {"FLOAT8E5M2FNUZ"},
-                                      {"UINT4"},
-                                      {"INT4"},
-                                      {"FLOAT4E2M1"},
-                                      {"FLOAT8E8M0"},
-                                      {"UINT2"},
-                                      {"INT2"}};
+  static constexpr Entry kByCode[] = {
+      {"UNDEFINED"},       {"FLOAT", kF32},  {"UINT8", kU8},     {"INT8", kI8},
+      {"UINT16", kU16},    {"INT16", kI16},  {"INT32", kI32},    {"INT64", kI64},
+      {"STRING"},          {"BOOL", kBool},  {"FLOAT16", kF16},  {"DOUBLE", kF64},
+      {"UINT32", kU32},    {"UINT64", kU64}, {"COMPLEX64"},      {"COMPLEX128"},
+      {"BFLOAT16", kBF16}, {"FLOAT8E4M3FN"}, {"FLOAT8E4M3FNUZ"}, {"FLOAT8E5M2"},
+      {"FLOAT8E5M2FNUZ"},  {"UINT4"},        {"INT4"},           {"FLOAT4E2M1"},
+      {"FLOAT8E8M0"},      {"UINT2"},        {"INT2"},           {"FLOAT6E2M3"},
+      {"FLOAT6E3M2"}};
   if (code <= 0) Malformed("the dtype is missing");
   if (code >= std::ssize(kByCode)) Refuse("the dtype with the number ", code);
   const auto& [name, dtype] = kByCode[code];

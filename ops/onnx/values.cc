@@ -200,6 +200,10 @@ Value FlatIndices(Builder& builder, absl::Span<const Value> indices, const Shape
   return flat;
 }
 
+Value RequireNotNegative(const Value& indices, std::string_view subject) {
+  return Assert(indices >= 0, indices, absl::StrCat(subject, " cannot be negative"));
+}
+
 Value RequireEqual(Builder& builder, const Dim& a, const Dim& b, const Value& x,
                    std::string_view rule) {
   if (a == b) return x;

@@ -79,6 +79,9 @@ Value PadAxis(const Value& x, int64_t axis, const Dim& before, const Dim& after,
 // negative.
 Value FlatIndices(Builder& builder, absl::Span<const Value> indices, const Shape& shape);
 
+// For indices that ONNX does not count from the end, as our own ops would.
+Value RequireNotNegative(const Value& indices, std::string_view subject);
+
 // `x`, provided that the two sizes are equal.
 Value RequireEqual(Builder& builder, const Dim& a, const Dim& b, const Value& x,
                    std::string_view rule);

@@ -2,6 +2,8 @@
 
 #include "stillgraph/ops/onnx/windows.h"
 
+#include <algorithm>
+
 #include "stillgraph/engine/core/dim_algebra.h"
 #include "stillgraph/ops/pooling.h"
 
@@ -93,8 +95,11 @@ Results ConvertConvTranspose(const Call& n) {
     const Dim length = SizeOf(x, 2 + i), stride = sliding.options.stride[i];
     if (!wanted.empty() || AutoPadOf(n).starts_with("SAME")) {
       const Dim result = wanted.empty() ? length * stride : wanted.end()[i - sliding.rank()];
-      sliding.Share(i, (length - 1) * stride + extra[i] + sliding.Extent(i) - result,
-                    AutoPadOf(n) == "SAME_UPPER");
+      const Dim excess = (length - 1) * stride + extra[i] + sliding.Extent(i) - result;
+      // An excess is cut from both ends, but a lack is added at the end, as output_padding is.
+      const Dim lack = 0 - internal::MinOf(excess, 0);
+      sliding.Share(i, excess + lack, AutoPadOf(n) == "SAME_UPPER");
+      sliding.options.after[i] = sliding.options.after[i] - lack;
     }
     sliding.options.after[i] = sliding.options.after[i] - extra[i];
   }
@@ -111,13 +116,31 @@ PoolOptions PoolOptionsOf(const Call& n) {
           n.Flag("count_include_pad")};
 }
 
+Results ConvertAveragePool(const Call& n) {
+  PoolOptions options = PoolOptionsOf(n);
+  const Ints size = n.IntList("kernel_shape");
+  const Value means = AveragePool(n.Input(0), size, options);
+  const bool is_dilated = std::ranges::any_of(options.dilation, [](int64_t d) { return d > 1; });
+  if (!options.ceil || !options.count_margins || !is_dilated) return means;
+  // The specification does not say whether a last window counts what lies beyond the padding. In
+  // PyTorch it does not. But PyTorch has no dilation here, and there ONNX's own tests count it.
+  options.ceil = false;
+  for (size_t i = 0; i < size.size(); ++i)
+    options.after[i] = options.after[i] + options.stride[i] - 1;
+  Value result = AveragePool(n.Input(0), size, options);
+  for (int axis = 2; axis < Rank(result); ++axis)
+    result = Part(result, axis, 0, SizeOf(means, axis));
+  return result;
+}
+
 // The windows over the last axes of `x`, `counts` of them on each, and each along one last axis.
 Value WindowsOf(Value x, const Sliding& sliding, const Shape& counts, const Operand& margin) {
   const int rank = Rank(x), first = rank - sliding.rank();
   const ConvOptions& options = sliding.options;
   for (int i = 0; i < sliding.rank(); ++i) {
-    // Enough for a last window that runs over the margin.
-    x = PadAxis(x, first + i, options.before[i], options.after[i] + options.stride[i] - 1, margin);
+    // Enough for a last window that runs over the margin, and for one even where none is wanted.
+    x = PadAxis(x, first + i, options.before[i], options.after[i] + options.stride[i] * 2 - 1,
+                margin);
   }
   for (int i = 0; i < sliding.rank(); ++i) {
     x = Part(Windows(x, sliding.size[i], {first + i, options.stride[i], options.dilation[i]}),
@@ -169,11 +192,9 @@ Results ConvertMaxUnpool(const Call& n) {
     shape[2 + i] = (shape[2 + i] - 1) * options.stride[i] + sliding.size[i] - options.before[i] -
                    options.after[i];
   }
-  const Value result =
-      Reshape(Scatter(Filled(n.builder, 0, x.dtype(), {Count(shape)}), n.Input(1), x), shape);
-  if (!n.Has(2)) return result;
-  // The indices are still those of the smaller shape.
-  return Pad(result, {Shape(Rank(x)), SizesIn(n.builder, n.Input(2, 1) - ShapeOf(result))});
+  if (n.Has(2)) shape = SizesIn(n.builder, Reshaped(n.Input(2, 1), {Rank(x)}));
+  const Value places = RequireNotNegative(n.Input(1), "an index");
+  return Reshape(Scatter(Filled(n.builder, 0, x.dtype(), {Count(shape)}), places, x), shape);
 }
 
 Results ConvertCol2Im(const Call& n) {
@@ -201,21 +222,30 @@ Results ConvertCol2Im(const Call& n) {
 
 Results ConvertCausalConv(const Call& n) {
   const Value x = n.Input(0, 3), weights = n.Input(1, 3);
-  const Dim kept = SizeOf(weights, 2) - 1;
-  const Value whole = n.Has(3) ? Concat({n.Input(3), x}, {.axis = 2}) : PadAxis(x, 2, kept, 0);
-  Value y = Sum(Windows(Wide(whole), kept + 1) * Wide(weights), {.axes = {-1}});
-  if (n.Has(2)) y = y + Trailing(Wide(n.Input(2, 1)), 1);
+  const int64_t dilation = n.Int("dilation", 1);
+  if (dilation < 1) Malformed("dilation must be at least 1");
+  const Dim taps = SizeOf(weights, 2), kept = (taps - 1) * dilation;
+  Value whole = PadAxis(x, 2, kept, 0);
+  if (n.Has(3)) {
+    const Value past = RequireEqual(n.builder, SizeOf(n.Input(3, 3), 2), kept, n.Input(3),
+                                    "past_state must be as long as the kernel reaches back");
+    whole = Concat({Reshaped(past, Joined({ShapePart(past, 0, 2), {kept}})), x}, {.axis = 2});
+  }
+  // One further element leaves room for a window even if x is empty.
+  const Value windows =
+      Windows(PadAxis(whole, 2, 0, 1), taps, {.dilation = taps == 1 ? 1 : dilation});
+  Value y = Sum(Part(windows, 2, 0, SizeOf(x, 2)) * weights, {.axes = {-1}});
+  if (n.Has(2)) y = y + Trailing(n.Input(2, 1), 1);
   if (n.Choice("activation", {"none", "silu", "swish"}) != "none") y = y * Sigmoid(y);
-  return {CastTo(y, x.dtype()), Part(whole, 2, SizeOf(whole, 2) - kept, kept)};
+  return {y, Part(whole, 2, SizeOf(whole, 2) - kept, kept)};
 }
 
 constexpr Converter kConverters[] = {
     {"AveragePool", 7, 1,
      "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
-     [](const Call& n) -> Results {
-       return AveragePool(n.Input(0), n.IntList("kernel_shape"), PoolOptionsOf(n));
-     }},
-    {"CausalConvWithState", 27, 4, "activation", ConvertCausalConv},
+     ConvertAveragePool},
+    {"CausalConvWithState", 27, 4, "activation", InF32<ConvertCausalConv>},
+    {"CausalConvWithState", 29, 4, "activation dilation", InF32<ConvertCausalConv>},
     {"Col2Im", 18, 3, "dilations pads strides", ConvertCol2Im},
     {"Conv", 1, 3, kConvAttributes, ConvertConv},
     {"ConvTranspose", 1, 3,

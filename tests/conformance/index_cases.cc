@@ -75,6 +75,7 @@ std::vector<Case> ShapeCases() {
     {OP(Reshape(x[0], {x[0].shape()[1], x[0].shape()[0]}) * 2), {matrix}, {"i8 [[2, 4], [6, 8], [10, 12]]"}},
     {OP(Reshape(x[0], {})), {"f32 [[7]]"}, {"f32 7"}},
     {OP(Reshape(x[0], {3, 0})), {"f32[0,5]"}, {"f32[3,0]"}},
+    {OP(Reshape(x[0], {0, 1, -1}, {.zero_keeps = true})), {matrix}, {"i8 [[[1, 2, 3]], [[4, 5, 6]]]"}},
     {OP(Reshape(x[0], {-1, 2})), {"f32[0,5]"}, {"f32[0,2]"}},
     {OP(ShapeOf(x[0])), {matrix}, {"i64 [2, 3]"}, kNotByRows},
     {OP(ShapeOf(x[0])), {"f32 1"}, {"i64[0]"}},

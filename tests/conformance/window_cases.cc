@@ -43,6 +43,8 @@ std::vector<Case> PoolingCases() {
     {OP(MaxPool(x[0], {2}, {.before = {1}, .after = {1}, .ceil = true})), {rows}, {"f32 [[1, 5, 4], [-1, -2, -3]]"}},
     {OP(MaxPool(x[0], {2, 2}, {.stride = {1}, .dilation = {1, 3}})), {rows}, {"f32 [[4, 5]]"}},
     {OP(MaxPool(x[0], {9}, {.stride = {1}, .before = {8}})), {"i8 [-128, -3, -7]"}, {"i8 [-128, -3, -3]"}},
+    {OP(MaxPool(x[0], {6})), {rows}, {"f32[2,0]"}},
+    {OP(AveragePool(x[0], {10}, {.stride = {5}})), {rows}, {"f32[2,0]"}},
     {OP(MaxPool(x[0], {2})), {"f32 [nan, 1, -0.0, 0]"}, {"f32 [nan, 0]"}},
 
     {OP(AveragePool(x[0], {2}, {.ceil = true})), {rows}, {"f32 [[3, 3, 3], [-3, -3, -3]]"}, 0b1},
@@ -179,6 +181,7 @@ std::vector<ErrorCase> WindowErrors() {
     {OP(ConvTranspose(x[0], x[1], none, {.after = {5}})), {x3, "f32[4,1,1]"}, "ConvTranspose: the margins leave nothing of the result"},
     {OP(MaxPool(x[0], {2, 2, 2})), {matrix}, "MaxPool: size must have an entry for each axis that slides"},
     {OP(MaxPool(x[0], {2}, {.before = {-1}})), {matrix}, "MaxPool: a margin cannot be negative"},
+    {OP(MaxPool(x[0], {5}, {.stride = {1}})), {matrix}, "MaxPool: a window that spans 5 does not fit its axis"},
     {OP(AveragePool(x[0], {2})), {"u8[4]"}, "AveragePool: x must be a float"},
     {OP(Windows(x[0], 4)), {matrix}, "Windows: a window that spans 4 does not fit its axis"},
     {OP(Resize(x[0], {4})), {matrix}, "Resize: shape must have a size for each axis"},

@@ -127,7 +127,7 @@ class Mutator {
 
   void ChangeOp(pb::Node& node) {
     if (Below(3) == 0 && !model_.opset().empty())
-      return model_.mutable_opset(0)->set_version(7 + Below(21));
+      return model_.mutable_opset(0)->set_version(7 + Below(importer::kNewestOpset - 6));
     const auto& [domain, converter] = AnyOf(importer::AllConverters());
     node.set_op(converter->op);
     node.set_domain(domain);

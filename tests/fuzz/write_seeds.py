@@ -6,10 +6,12 @@ import json
 import re
 import struct
 import sys
+import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -118,15 +120,23 @@ def onnx_seeds() -> Iterator[bytes]:
     """ONNX's node tests, with their small integers as constants, for the fuzzer to change."""
     refused = re.compile(
         "ada[gm]|ai_onnx|bernoulli|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|"
-        "str|training|(linear_attention|range).*expanded"
+        "str|training|range.*expanded"
     )
-    for case in sorted(load_model_tests(kind="node"), key=lambda case: case.name):
+    # Some cases overflow or divide by zero on purpose, and one feeds uninitialised memory.
+    with warnings.catch_warnings(action="ignore"), mock.patch("numpy.empty", np.zeros):
+        cases = load_model_tests(kind="node")
+    for case in sorted(cases, key=lambda case: case.name):
         if refused.search(case.name.replace("stride", "")):
             continue
-        folder = Path(case.model_dir or "")
-        model = onnx.load(folder / "model.onnx")
+        model, data_sets = case.model, case.data_sets
+        assert model is not None and data_sets is not None
         for i, value in reversed(list(enumerate(model.graph.input))):
-            tensor = onnx.load_tensor(folder / f"test_data_set_0/input_{i}.pb")
+            tensor = onnx.TensorProto()
+            given = data_sets[0][0][i]
+            is_message = isinstance(given, onnx.TensorProto)
+            tensor.CopyFrom(
+                given if is_message else onnx.numpy_helper.from_array(np.asarray(given))
+            )
             if tensor.data_type == tensor.INT64 or tensor.ByteSize() < 48:
                 tensor.name = value.name
                 model.graph.initializer.append(tensor)

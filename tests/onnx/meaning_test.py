@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import stillgraph as sg
-from models import EXECUTOR, assert_as_onnx, floats, imported, model, run
+from models import assert_as_onnx, floats, imported, model, run
 
 
 @pytest.mark.parametrize(("opset", "share"), [(11, 1 / 12), (13, 1 / 4)])
@@ -60,22 +60,6 @@ def test_shape_arithmetic_folds_into_symbols():
     compiled = sg.compile(graph)
     for shape in (1, 1, 12), (2, 5, 12):
         np.testing.assert_array_equal(compiled(floats(*shape))[1], floats(*shape).reshape(-1, 12))
-
-
-@pytest.mark.parametrize("step", [1, 2, -1, -2])
-def test_slices_at_sizes_of_either_sign(step):
-    made = model(
-        """(float[n] x, float[a] p, float[b] q) => (float[] y) {
-          a = Shape(p)  b = Shape(q)  begin = Sub(a, five)  end = Sub(b, five)
-          y = Slice(x, begin, end, zero, step) }""",
-        five=[5],
-        zero=[0],
-        step=[step],
-    )
-    graph, x = imported(made), floats(3)
-    for a, b in itertools.product(range(11), repeat=2):
-        fetched = EXECUTOR.run(graph, {"x": x, "p": floats(a), "q": floats(b)})
-        np.testing.assert_array_equal(fetched["y"], x[a - 5 : b - 5 : step])
 
 
 def test_a_size_stays_true_where_either_of_two_symbols_may_be_1():

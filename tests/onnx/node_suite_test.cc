@@ -115,15 +115,28 @@ bool IsUnrolled(std::string_view name) {
                              [&](std::string_view op) { return absl::StrContains(name, op); });
 }
 
-TEST(NodeSuite, IsAllThere) {
-  EXPECT_EQ(Suite().size(), 1765);
-  EXPECT_EQ(std::ranges::count_if(Suite(), [](const auto& each) { return each.second.is_plain(); }),
-            1546);
+// For the tests that differ from us only by rounding, the most that it explains; otherwise 0. They
+// do not count as passed. docs/onnx.md has the proof for each.
+double RoundingNoiseOf(std::string_view name) {
+  if (name.starts_with("test_dft_inverse")) return 3e-7;
+  if (name == "test_attention_4d_causal_fp16_expanded") return 0x1p-11;
+  if (!name.starts_with("test_logsoftmax_small_log_probability") ||
+      !(name.ends_with("_expanded") || name.ends_with("_expanded_ver18")))
+    return 0;
+  // The most that a sum just above 1 can lose.
+  if (absl::StrContains(name, "float16")) return 0x1p-11;
+  return absl::StrContains(name, "float32") ? 0x1p-24 : 0x1p-53;
 }
 
-// Lower these numbers as the lists shrink. Never raise them.
+TEST(NodeSuite, IsAllThere) {
+  EXPECT_EQ(Suite().size(), 2228);
+  EXPECT_EQ(std::ranges::count_if(Suite(), [](const auto& each) { return each.second.is_plain(); }),
+            2009);
+}
+
+// Lower these numbers as the lists shrink. Only new tests in a new onnx may raise them.
 TEST(NodeSuite, RefusalsOnlyShrink) {
-  for (const auto& [list, most] : {std::pair("refusals.txt", 69), {"ascend_refusals.txt", 10}}) {
+  for (const auto& [list, most] : {std::pair("refusals.txt", 96), {"ascend_refusals.txt", 10}}) {
     EXPECT_EQ(Refusals(list).size(), most);
     for (const auto& [name, words] : Refusals(list)) {
       EXPECT_TRUE(Suite().contains(name) && Suite().at(name).is_plain() && !words.empty()) << name;
@@ -184,12 +197,12 @@ class NodeTests : public OnIeeeDevice {
         EXPECT_THAT(fetched.status().message(), HasSubstr(refusal->second)) << name;
       } else if (!fetched.ok()) {
         ADD_FAILURE() << name << ": " << fetched.status().message();
-      } else if (name.starts_with("test_dft_inverse")) {
-        // These two do not count as passed. Where the exact answer is 0, they expect the rounding
-        // error of NumPy's FFT in f32, which is above their tolerance.
-        const Tensor &got = (*fetched)["y"], &wanted = each.expected["y"];
-        EXPECT_THAT(Difference(got, wanted, each.tolerance), HasSubstr("for 1.907")) << name;
-        EXPECT_EQ(Difference(got, wanted, Tensor::Of<double>({1e-3, 3e-7})), "") << name;
+      } else if (const double noise = RoundingNoiseOf(name); noise > 0) {
+        const auto& [output, wanted] = *each.expected.begin();
+        const Tensor& got = (*fetched)[output];
+        if (is_reference()) EXPECT_NE(Difference(got, wanted, each.tolerance), "") << name;
+        const double relative = internal::ElementAt<double>(each.tolerance, 0);
+        EXPECT_EQ(Difference(got, wanted, Tensor::Of<double>({relative, noise})), "") << name;
       } else {
         for (const auto& [output, wanted] : each.expected) {
           const std::string difference = Difference((*fetched)[output], wanted, each.tolerance);

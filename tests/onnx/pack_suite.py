@@ -38,8 +38,10 @@ def tensors_of(case):
     graph = case.model.graph
     if not all(map(is_plain, [*graph.input, *graph.output])):
         return
-    yield "tolerance", np.array([case.rtol, case.atol], "f8")
     ((inputs, outputs),) = case.data_sets
+    # ONNX's own runner allows this much for bfloat16, whatever the case says.
+    is_bf16 = all(as_array(output).dtype.name == "bfloat16" for output in outputs)
+    yield "tolerance", np.array([max(case.rtol, 2**-6 * is_bf16), case.atol], "f8")
     for side, declared, values in (("in", graph.input, inputs), ("out", graph.output, outputs)):
         for each, value in zip(declared, values, strict=True):
             yield f"{side}/{each.name}", as_array(value)
