@@ -45,7 +45,8 @@ absl::StatusOr<std::string> Serialize(const Graph& graph, GraphFormat format,
 }  // namespace
 
 absl::StatusOr<Graph> LoadGraph(std::string_view path, const LoadOptions& options) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapProtobufFile(path));
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file,
+                      internal::ReadFile(path, internal::kMaxProtobufBytes));
   return ParseGraph(file.bytes, path, internal::WithFolderOf(path, options));
 }
 
@@ -61,7 +62,7 @@ absl::StatusOr<Graph> ParseGraph(std::string_view bytes, std::string_view source
     }
     ops.push_back(&op);
   }
-  internal::SideFiles side_files(options.side_folder);
+  internal::SideFiles side_files(options.side_folder, options.map_weights);
   return internal::ReadGraph(bytes, source, ops, [&](std::string_view file, std::string_view name) {
     return side_files.Find(file, name);
   });

@@ -20,9 +20,13 @@ namespace stillgraph {
 struct LoadOptions {
   // Those that the graph may use, beside the standard ops.
   std::vector<CustomOp> custom_ops;
-  // Where the graph's side files are. They are mapped for as long as the graph or anything compiled
-  // from it lives; until then they may be replaced or removed, but not changed in place.
+  // Where the graph's side files are. Compiling reads from them the weights that it needs, and
+  // fails with FailedPrecondition if one has been changed in place since. No run reads them.
   std::optional<std::string> side_folder;
+  // Lets runs read the weights that need no packing, such as embedding tables, from a mapping of
+  // their file. Processes then share those, and only the pages that are used take up memory. While
+  // the graph or anything compiled from it lives, the file must not be changed in place.
+  bool map_weights = false;
 };
 
 struct SaveOptions {

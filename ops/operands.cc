@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
@@ -184,7 +185,7 @@ absl::Status CheckEach(Lowering& op, Expr x, std::string_view name, Expr failed,
   const auto describe = [=](int64_t element, absl::Span<const Tensor> details) {
     return absl::StrCat(problem, PlaceIn(name, details[0], element));
   };
-  const Tensor& known = x.primitive().known;
+  SG_ASSIGN_OR_RETURN(const Tensor known, InMemory(x.primitive().known));
   if (known.is_null()) return op.Check(failed, {x}, describe);
   return VisitDType(known.dtype(), [&]<class T>() {
     for (int64_t i = 0; i < known.element_count(); ++i) {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "stillgraph/engine/compiler/schedule.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 
 namespace stillgraph::internal {
@@ -216,7 +217,7 @@ class PassMaker {
     const bool uniform =
         known.element_count() == 1 ||
         (place.offset == 0 && std::ranges::count(place.strides, 0) == place.strides.size());
-    return uniform ? known.data() : nullptr;
+    return uniform && !IsMapped(known) ? known.data() : nullptr;
   }
 
   int Define(PrimitiveId id, Region& region, Instruction instruction) {

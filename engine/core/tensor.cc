@@ -47,6 +47,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   dtype_ = std::exchange(other.dtype_, DType::kBool);
   dense_ = std::exchange(other.dense_, true);
   writable_ = std::exchange(other.writable_, false);
+  replaceable_ = std::exchange(other.replaceable_, false);
   pinned_by_ = std::exchange(other.pinned_by_, internal::Vendor::kNone);
   return *this;
 }

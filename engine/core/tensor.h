@@ -171,6 +171,7 @@ class Tensor {
   DType dtype_ = DType::kBool;
   bool dense_ = true;
   bool writable_ = false;
+  bool replaceable_ = false;  // A run made it, so a later run that needs more room may replace it.
   internal::Vendor pinned_by_ = internal::Vendor::kNone;
 };
 

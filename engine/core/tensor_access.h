@@ -31,6 +31,9 @@ struct TensorAccess {
   // How many elements a dense tensor's memory is known to hold.
   static int64_t Room(const Tensor& tensor) { return tensor.room_; }
 
+  static bool IsReplaceable(const Tensor& tensor) { return tensor.replaceable_; }
+  static void SetReplaceable(Tensor& tensor) { tensor.replaceable_ = true; }
+
   // Gives a dense tensor other sizes, for which it must have room.
   static void Resize(Tensor& tensor, const Sizes& sizes) {
     tensor.sizes_ = sizes;

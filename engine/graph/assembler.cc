@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -98,9 +99,13 @@ ValueId Assembler::AddPlaceholder(const PlaceholderInfo& placeholder, std::strin
   if (const absl::Status status = CheckPlaceholder(placeholder); !status.ok()) {
     return Fail(place, Within("placeholder " + Quoted(placeholder.name), status));
   }
+  // Users can read a default through Graph::placeholders, so it must not lie in a file.
+  const Tensor& given = placeholder.default_value;
+  const absl::StatusOr<Tensor> default_value = MayChange(given) ? InMemory(given) : given;
+  if (!default_value.ok()) return Fail(place, default_value.status());
   const PrimitiveId input = Emitter(data_.primitives).Emit({prim::Input{}, placeholder.type}).id;
   const ValueId value = AddValue({.primitive = input, .placeholder = index});
-  data_.placeholders.push_back(placeholder);
+  data_.placeholders.push_back({placeholder.name, placeholder.type, *default_value});
   data_.placeholder_values.push_back(value);
   return AddName(placeholder.name, value, place) ? value : kPoisoned;
 }
@@ -109,7 +114,9 @@ ValueId Assembler::AddConstant(const absl::StatusOr<Tensor>& value, std::string_
   if (!value.ok()) return Fail(place, value.status());
   if (value->is_null()) return Fail(place, Invalid("a constant cannot be the null tensor"));
   if (!value->on_host()) return Fail(place, RequireOnHost(*value));
-  return AddValue({Emitter(data_.primitives).Constant(*value).id});
+  const absl::StatusOr<Tensor> known = InMemoryIfSmall(*value);
+  if (!known.ok()) return Fail(place, known.status());
+  return AddValue({Emitter(data_.primitives).Constant(*known).id});
 }
 
 ValueId Assembler::AddScalar(const Scalar& given) {

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/emitter.h"
@@ -96,6 +97,7 @@ std::optional<Tensor> Emitter::FoldNumbers(const Primitive& primitive) const {
     if (!IsSmall(primitive.type) || !std::ranges::all_of(inputs, small)) return std::nullopt;
   }
   absl::StatusOr<Tensor> value = Evaluate(primitive, inputs, {});
+  if (value.ok()) value = InMemoryIfSmall(*value);
   return value.ok() ? std::optional(*std::move(value)) : std::nullopt;
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "google/protobuf/text_format.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -50,12 +51,18 @@ std::string SideNameOf(std::string name, const GraphData& graph) {
 
 absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, SideFile& side) {
   SG_RETURN_IF_ERROR(CheckFileSize(TensorBytesBelow(side.least_bytes, graph)));
-  const auto write = [&](const std::string& name, const Tensor& tensor, proto::Tensor& entry) {
-    if (ByteCount(tensor) < side.least_bytes) return ToProto(tensor, readable, entry);
+  const auto write = [&](const std::string& name, const Tensor& tensor,
+                         proto::Tensor& entry) -> absl::Status {
+    if (ByteCount(tensor) < side.least_bytes) {
+      SG_ASSIGN_OR_RETURN(const Tensor elements, InMemory(tensor));
+      ToProto(elements, readable, entry);
+      return absl::OkStatus();
+    }
     TypeToProto(tensor, entry);
     entry.mutable_side()->set_file(side.name);
     entry.mutable_side()->set_name(SideNameOf(name, graph));
     side.tensors.Add(entry.side().name(), tensor);
+    return absl::OkStatus();
   };
   const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
 
@@ -65,7 +72,8 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     proto::Placeholder& entry = *message.add_placeholder();
     ToProto(placeholder, entry);
     if (placeholder.default_value.is_null()) continue;
-    write(placeholder.name, placeholder.default_value, *entry.mutable_default_());
+    SG_RETURN_IF_ERROR(
+        write(placeholder.name, placeholder.default_value, *entry.mutable_default_()));
   }
   for (const ValueData& value : graph.values) {
     if (!IsConstant(value)) continue;
@@ -74,7 +82,8 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     if (value.scalar) {
       ToProto(*value.scalar, *constant.mutable_scalar());
     } else {
-      write(value.name, graph.primitives[value.primitive].known, *constant.mutable_tensor());
+      SG_RETURN_IF_ERROR(
+          write(value.name, graph.primitives[value.primitive].known, *constant.mutable_tensor()));
     }
   }
   const Nesting nesting(graph);

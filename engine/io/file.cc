@@ -11,7 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
-#include "stillgraph/engine/core/mapped_pages.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -70,7 +70,9 @@ absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit) {
   return Within(path, ReadAll(descriptor, limit));
 }
 
-absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit) {
+absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit, bool shared) {
+  // A smaller file is not worth a descriptor.
+  constexpr size_t kMinBytes = 1 << 16;
   if (path == "-") return ReadFile(path, limit);
   SG_RETURN_IF_ERROR(CheckPath(path));
   const int descriptor = open(std::string(path).c_str(), O_RDONLY | O_CLOEXEC);
@@ -79,17 +81,23 @@ absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit) {
   struct stat info;
   const size_t size = fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : 0;
   const std::shared_ptr<const void> pages =
-      size > 0 && size <= limit ? MapPages(descriptor, size) : nullptr;
+      size >= kMinBytes && size <= limit ? MapPages(descriptor, size, path, shared) : nullptr;
   if (pages == nullptr) return Within(path, ReadAll(descriptor, limit));
   return FileBytes{{static_cast<const char*>(pages.get()), size}, pages};
 }
 
-absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes) {
+absl::StatusOr<FileBytes> CopyBytes(const FileBytes& file) {
+  const std::string_view bytes = file.bytes;
   SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
                       Allocate(static_cast<int64_t>(bytes.size())));
   char* const copy = reinterpret_cast<char*>(memory.get());
-  std::ranges::copy(bytes, copy);
+  SG_RETURN_IF_ERROR(ReadBytes(file.owner, bytes.data(), bytes.size(), copy));
   return FileBytes{{copy, bytes.size()}, memory};
+}
+
+absl::StatusOr<FileBytes> ReadStart(const FileBytes& file, size_t count) {
+  const FileBytes start{file.bytes.substr(0, count), file.owner};
+  return IsMapped(file.owner) ? CopyBytes(start) : start;
 }
 
 absl::Status WriteFile(std::string_view path, absl::Span<const std::string_view> pieces) {

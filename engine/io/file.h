@@ -20,17 +20,21 @@ struct FileBytes {
 // quarter of the machine's memory.
 absl::StatusOr<FileBytes> ReadFile(std::string_view path, int64_t limit = INT64_MAX);
 
-// Maps a regular file, and reads anything else. While the mapping lives the file may be replaced,
-// but not changed in place.
-absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit = INT64_MAX);
+// Maps a large regular file, and reads anything else. mapped_file.h says how the bytes may be read,
+// and what `shared` means.
+absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit = INT64_MAX,
+                                  bool shared = false);
 
-// The same, up to the most that a protobuf message can be.
-inline absl::StatusOr<FileBytes> MapProtobufFile(std::string_view path) {
-  return MapFile(path, int64_t{1} << 31);
+inline constexpr int64_t kMaxProtobufBytes = int64_t{1} << 31;
+
+// A copy in new memory, also of bytes that are mapped.
+absl::StatusOr<FileBytes> CopyBytes(const FileBytes& file);
+inline absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes) {
+  return CopyBytes(FileBytes{bytes});
 }
 
-// A copy, for decoders whose results may lie in the bytes that they are given.
-absl::StatusOr<FileBytes> CopyBytes(std::string_view bytes);
+// The first `count` bytes, or all if there are fewer. They are copied only if they are mapped.
+absl::StatusOr<FileBytes> ReadStart(const FileBytes& file, size_t count = SIZE_MAX);
 
 // Writes the pieces end to end, as a NewFile.
 absl::Status WriteFile(std::string_view path, absl::Span<const std::string_view> pieces);

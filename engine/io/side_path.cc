@@ -63,10 +63,8 @@ absl::StatusOr<std::string> SidePath(const std::optional<std::string>& folder,
 SidePathLog::SidePathLog() : outer_(std::exchange(current_log, this)) {}
 SidePathLog::~SidePathLog() { current_log = outer_; }
 
-bool IsLfsPointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
-
 absl::Status RefuseLfsPointer(std::string_view bytes) {
-  if (!IsLfsPointer(bytes)) return absl::OkStatus();
+  if (!bytes.starts_with("version https://git-lfs")) return absl::OkStatus();
   return Invalid("the file is a Git LFS pointer; fetch its contents with `git lfs pull`");
 }
 

@@ -41,7 +41,6 @@ class SidePathLog {
 };
 
 // A few lines of text that git leaves for a large file that it has not fetched.
-bool IsLfsPointer(std::string_view bytes);
 absl::Status RefuseLfsPointer(std::string_view bytes);
 
 }  // namespace stillgraph::internal

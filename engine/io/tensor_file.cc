@@ -1,7 +1,5 @@
 #include "stillgraph/engine/io/tensor_file.h"
 
-#include <filesystem>
-
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/file.h"
@@ -19,15 +17,6 @@ using internal::FileBytes;
 using internal::Format;
 using internal::Invalid;
 using internal::Within;
-
-// Other formats are read, because programs rewrite them in place, which a mapping does not survive.
-absl::StatusOr<FileBytes> MapOrRead(std::string_view path) {
-  if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored)) {
-    SG_ASSIGN_OR_RETURN(FileBytes mapped, internal::MapFile(path));
-    if (internal::FormatOf(mapped.bytes) == Format::kSafetensors) return mapped;
-  }
-  return internal::ReadFile(path);
-}
 
 absl::StatusOr<FileBytes> CopyIfKept(std::string_view bytes) {
   const Format format = internal::FormatOf(bytes);
@@ -49,12 +38,12 @@ absl::Status SaveNpz(const NamedTensors& tensors, std::string_view path) {
 }  // namespace
 
 absl::StatusOr<Tensor> LoadTensor(std::string_view path) {
-  SG_ASSIGN_OR_RETURN(const FileBytes file, MapOrRead(path));
+  SG_ASSIGN_OR_RETURN(const FileBytes file, internal::ReadFile(path));
   return Within(path, internal::DecodeTensor(file));
 }
 
 absl::StatusOr<NamedTensors> LoadTensors(std::string_view path) {
-  SG_ASSIGN_OR_RETURN(const FileBytes file, MapOrRead(path));
+  SG_ASSIGN_OR_RETURN(const FileBytes file, internal::ReadFile(path));
   return Within(path, internal::DecodeTensors(file));
 }
 

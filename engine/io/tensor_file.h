@@ -17,8 +17,7 @@ namespace stillgraph {
 // f64.
 absl::StatusOr<Tensor> LoadTensor(std::string_view path);
 
-// An npz or safetensors file. Here and above, safetensors is mapped: while its tensors live, which
-// may be read-only, the file may be replaced but not changed in place.
+// An npz or safetensors file. Here and above, the tensors may be read-only.
 absl::StatusOr<NamedTensors> LoadTensors(std::string_view path);
 
 // The same from a file's bytes, such as a request's body. The results do not refer to `bytes`.

@@ -12,16 +12,20 @@ namespace {
 
 absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
                            const OnnxOptions& options) {
-  if (LooksLikeOnnx(file.bytes) || ExtensionOf(source) == ".onnx")
+  // Only a few short texts come before the field that marks a model.
+  SG_ASSIGN_OR_RETURN(const FileBytes start, ReadStart(file, 1 << 20));
+  if (LooksLikeOnnx(start.bytes) || ExtensionOf(source) == ".onnx")
     return importer::ImportFile(file, source, options);
   if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
-  return ParseGraph(file.bytes, source, {.side_folder = options.side_folder});
+  SG_ASSIGN_OR_RETURN(const FileBytes whole, ReadStart(file));
+  return ParseGraph(whole.bytes, source,
+                    {.side_folder = options.side_folder, .map_weights = options.map_weights});
 }
 
 }  // namespace
 
 absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, const OnnxOptions& options) {
-  SG_ASSIGN_OR_RETURN(const FileBytes file, MapProtobufFile(path));
+  SG_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, kMaxProtobufBytes));
   return Read(file, path, WithFolderOf(path, options));
 }
 

@@ -86,7 +86,7 @@ class Importer {
       : model_(*model),
         options_(options),
         catalogue_(*model),
-        tensors_(options.side_folder, model),
+        tensors_(options, model),
         brancher_(builder_, std::string(source)) {}
 
   absl::StatusOr<Graph> Import(std::string_view source) {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "stillgraph/engine/core/mapped_pages.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/ops/onnx/importer.h"
@@ -14,21 +14,24 @@ namespace {
 
 using internal::Invalid;
 
-// Lets go of each piece of a mapped file once it is read, so the weights are never in memory twice.
+// Reads a mapped file a piece at a time, so that its weights are never in memory twice.
 class Pieces : public google::protobuf::io::CopyingInputStream {
  public:
   explicit Pieces(const internal::FileBytes& file) : file_(file) {}
 
   int Read(void* buffer, int size) override {
-    const size_t count = file_.bytes.copy(static_cast<char*>(buffer), size, done_);
-    internal::ReleaseIfMapped(file_.owner, file_.bytes.data() + done_, count);
-    done_ += count;
-    return static_cast<int>(count);
+    const std::string_view piece = file_.bytes.substr(done_, size);
+    status_.Update(internal::ReadBytes(file_.owner, piece.data(), piece.size(), buffer));
+    done_ += piece.size();
+    return status_.ok() ? static_cast<int>(piece.size()) : -1;
   }
+
+  const absl::Status& status() const { return status_; }
 
  private:
   const internal::FileBytes& file_;
   size_t done_ = 0;
+  absl::Status status_;
 };
 
 }  // namespace
@@ -37,7 +40,8 @@ absl::StatusOr<Graph> ImportFile(const internal::FileBytes& file, std::string_vi
                                  const OnnxOptions& options) {
   const std::string_view bytes = file.bytes;
   if (bytes.empty()) return Invalid(source, ": the file is empty");
-  SG_RETURN_IF_ERROR(internal::Within(source, internal::RefuseLfsPointer(bytes)));
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes start, internal::ReadStart(file, 64));
+  SG_RETURN_IF_ERROR(internal::Within(source, internal::RefuseLfsPointer(start.bytes)));
   if (bytes.size() > std::numeric_limits<int>::max()) {
     return Invalid(source,
                    ": an ONNX file cannot be larger than 2 GiB; its weights can be external");
@@ -46,7 +50,9 @@ absl::StatusOr<Graph> ImportFile(const internal::FileBytes& file, std::string_vi
   Pieces pieces(file);
   google::protobuf::io::CopyingInputStreamAdaptor stream(&pieces,
                                                          std::min<size_t>(bytes.size(), 1 << 20));
-  if (!model->ParseFromZeroCopyStream(&stream) || !model->has_graph()) {
+  const bool parsed = model->ParseFromZeroCopyStream(&stream);
+  SG_RETURN_IF_ERROR(pieces.status());
+  if (!parsed || !model->has_graph()) {
     return Invalid(source, ": not a readable ONNX model: the file is truncated, damaged or of ",
                    "another kind");
   }

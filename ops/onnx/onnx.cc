@@ -7,7 +7,8 @@
 namespace stillgraph {
 
 absl::StatusOr<Graph> LoadOnnx(std::string_view path, const OnnxOptions& options) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapProtobufFile(path));
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file,
+                      internal::MapFile(path, internal::kMaxProtobufBytes));
   return importer::ImportFile(file, path, internal::WithFolderOf(path, options));
 }
 

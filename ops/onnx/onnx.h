@@ -20,9 +20,10 @@ namespace stillgraph {
 struct OnnxOptions {
   // Turns symbols of the inputs into numbers. A recurrent layer needs that for its length.
   std::map<std::string, int64_t> sizes;
-  // Where the model's external data is. It is mapped for as long as the graph or anything compiled
-  // from it lives.
+  // Where the model's external data is, and whether runs may read it there. Both are as in
+  // LoadOptions, in graph_file.h.
   std::optional<std::string> side_folder;
+  bool map_weights = false;
 };
 
 // The model's inputs become placeholders and its outputs fetches. Any other value of its main graph

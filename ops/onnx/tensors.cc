@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/numbers.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
@@ -26,9 +27,11 @@ Tensor FromBytes(const internal::FileBytes& file, DType dtype, const Sizes& size
         Tensor::Wrap(dtype, static_cast<const void*>(bytes.data()), sizes, {}, file.owner));
   }
   Tensor copy = OrThrow(Tensor::Empty(dtype, sizes));
-  std::ranges::transform(bytes, static_cast<char*>(copy.mutable_data()), [&](char byte) {
-    return dtype == kBool ? static_cast<char>(byte != 0) : byte;
-  });
+  const absl::Span<char> elements(static_cast<char*>(copy.mutable_data()), bytes.size());
+  const absl::Status status =
+      internal::ReadBytes(file.owner, bytes.data(), bytes.size(), elements.data());
+  if (!status.ok()) throw Failure{status};
+  if (dtype == kBool) std::ranges::replace_if(elements, [](char byte) { return byte != 0; }, 1);
   return copy;
 }
 
@@ -83,13 +86,14 @@ internal::FileBytes TensorReader::ExternalBytes(const pb::Tensor& message, int64
     }
   }
   if (!files_.contains(location)) {
-    files_.emplace(location,
-                   OrThrow(internal::MapFile(OrThrow(internal::SidePath(folder_, location)))));
+    const std::string path = OrThrow(internal::SidePath(options_.side_folder, location));
+    const auto whole = OrThrow(internal::MapFile(path, INT64_MAX, options_.map_weights));
+    const absl::Status status =
+        internal::RefuseLfsPointer(OrThrow(internal::ReadStart(whole, 64)).bytes);
+    if (!status.ok()) throw Failure{internal::Within(Quoted(location), status)};
+    files_.emplace(location, whole);
   }
   const internal::FileBytes& file = files_[location];
-  if (internal::IsLfsPointer(file.bytes)) {
-    throw Failure{internal::Within(Quoted(location), internal::RefuseLfsPointer(file.bytes))};
-  }
   if (offset > std::ssize(file.bytes) || length > std::ssize(file.bytes) - offset) {
     Malformed("it ends beyond the ", file.bytes.size(), " bytes of ", Quoted(location));
   }

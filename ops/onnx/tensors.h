@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/engine/io/file.h"
+#include "stillgraph/ops/onnx/onnx.h"
 
 namespace stillgraph::proto::onnx {
 class Attribute;
@@ -26,15 +26,15 @@ DType DTypeFromCode(int64_t code);
 class TensorReader {
  public:
   // Tensors may lie in the messages, which `owner` keeps alive.
-  TensorReader(std::optional<std::string> folder, std::shared_ptr<const void> owner)
-      : folder_(std::move(folder)), owner_(std::move(owner)) {}
+  TensorReader(const OnnxOptions& options, std::shared_ptr<const void> owner)
+      : options_(options), owner_(std::move(owner)) {}
 
   Tensor Read(const pb::Tensor& message);
 
  private:
   internal::FileBytes ExternalBytes(const pb::Tensor& message, int64_t wanted);
 
-  std::optional<std::string> folder_;
+  const OnnxOptions& options_;
   std::shared_ptr<const void> owner_;
   absl::flat_hash_map<std::string, internal::FileBytes> files_;
 };

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/value_access.h"
@@ -27,7 +28,7 @@ std::optional<Tensor> KnownTensor(const Value& x) {
   if (Count(x.shape()) == 0) return OrThrow(Tensor::Empty(x.dtype(), {0}));
   if (primitive->known.is_null() || primitive->known.element_count() > kMostListed)
     return std::nullopt;
-  return primitive->known;
+  return OrThrow(internal::InMemory(primitive->known));
 }
 
 }  // namespace

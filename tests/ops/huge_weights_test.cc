@@ -1,20 +1,12 @@
 // A graph with more weights than protobuf can hold.
-#include <unistd.h>
-
 #include <filesystem>
-#include <fstream>
 #include <numeric>
 
+#include "stillgraph/tests/support/memory.h"
 #include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
 namespace {
-
-int64_t ResidentBytes() {
-  int64_t all = 0, resident = 0;
-  std::ifstream("/proc/self/statm") >> all >> resident;
-  return resident * getpagesize();
-}
 
 TEST(HugeWeights, SaveLoadAndRun) {
   // Nine tables of 256 MiB, in each of which element i is i plus the table's number.
@@ -39,7 +31,8 @@ TEST(HugeWeights, SaveLoadAndRun) {
   EXPECT_GT(std::filesystem::file_size(path + ".safetensors"), kTables * kLength * 4);
 
   const int64_t before = ResidentBytes();
-  const Graph graph = Must(LoadGraph(path));
+  const Graph graph = Must(LoadGraph(path, {.map_weights = true}));
+  const Graph copying = Must(LoadGraph(path));
   std::filesystem::remove(path + ".safetensors");
   const int64_t loaded = ResidentBytes();
   EXPECT_LT(loaded - before, 16 << 20);
@@ -52,6 +45,12 @@ TEST(HugeWeights, SaveLoadAndRun) {
   EXPECT_LT(ResidentBytes() - before, 128 << 20);
   RecordProperty("bytes_to_load", loaded - before);
   RecordProperty("bytes_to_run", ResidentBytes() - before);
+
+  // By default the tables are read, once.
+  Executor executor(Device::Cpu());
+  EXPECT_TRUE(
+      Same(Must(executor.Run(copying, {{"at", T("i64 [0, -1]")}}))["total"], fetched["total"]));
+  EXPECT_LT(ResidentBytes() - before, kTables * kLength * 4 + (128 << 20));
 }
 
 }  // namespace

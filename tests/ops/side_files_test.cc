@@ -1,5 +1,6 @@
 // What the command line cannot show: views, memory, and the options of the C++ functions.
 #include <filesystem>
+#include <fstream>
 
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/element.h"
@@ -23,7 +24,7 @@ Tensor Fetch(const Graph& graph, const std::string& name) {
   return Must(Executor(Device::Cpu()).Run(graph, {}, {name}))[name];
 }
 
-TEST(Safetensors, KeepsViewsOfEveryDTypeInOrderAndMapsThem) {
+TEST(Safetensors, KeepsViewsOfEveryDTypeInOrderWhereTheyWereRead) {
   const std::string path = NewFolder() + "/t.safetensors";
   Random random(1);
   NamedTensors tensors;
@@ -48,6 +49,19 @@ TEST(Safetensors, KeepsViewsOfEveryDTypeInOrderAndMapsThem) {
               file_size);
     EXPECT_TRUE(tensor.element_count() != 64 || address % 64 == 0) << name;
   }
+}
+
+TEST(Safetensors, DependOnTheirFileOnlyIfTheyAreMapped) {
+  const std::string path = NewFolder() + "/t.safetensors";
+  const Tensor ones = Repeated(T("u8 [1]"), 1 << 20);
+  ASSERT_EQ(SaveSafetensors({{"w", ones}}, path), absl::OkStatus());
+  const Tensor read = Must(LoadSafetensors(path))["w"],
+               mapped = Must(LoadSafetensors(path, {.map = true}))["w"];
+  EXPECT_TRUE(Same(mapped, ones));
+  std::fstream(path).seekp(-1, std::ios::end).put(7);
+  EXPECT_EQ(mapped.data<uint8_t>()[(1 << 20) - 1], 7);
+  fs::resize_file(path, 0);
+  EXPECT_TRUE(Same(read, ones));
 }
 
 TEST(Safetensors, RefusesWhatTheFormatCannotHold) {

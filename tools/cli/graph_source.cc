@@ -120,7 +120,7 @@ absl::StatusOr<Graph> OpenGraph(const std::string& path, const OnnxOptions& opti
   if (std::error_code ignored; path != "-" && std::filesystem::is_regular_file(path, ignored))
     return internal::LoadGraphOrModel(path, options);
   if (!source.file) {
-    SG_ASSIGN_OR_RETURN(source.file, internal::MapProtobufFile(path));
+    SG_ASSIGN_OR_RETURN(source.file, internal::ReadFile(path, internal::kMaxProtobufBytes));
   }
   return internal::ParseGraphOrModel(source.file->bytes, path, options);
 }

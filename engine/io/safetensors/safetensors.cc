@@ -5,8 +5,11 @@
 
 namespace stillgraph {
 
-absl::StatusOr<NamedTensors> LoadSafetensors(std::string_view path) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapFile(path));
+absl::StatusOr<NamedTensors> LoadSafetensors(std::string_view path,
+                                             const SafetensorsOptions& options) {
+  SG_ASSIGN_OR_RETURN(
+      const internal::FileBytes file,
+      options.map ? internal::MapFile(path, INT64_MAX, /*shared=*/true) : internal::ReadFile(path));
   return internal::Within(path, internal::DecodeSafetensors(file));
 }
 

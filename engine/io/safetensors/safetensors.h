@@ -11,10 +11,15 @@
 
 namespace stillgraph {
 
-// In the order of the file's header. The tensors are read-only and lie in a mapping of the file,
-// but for any that is not aligned to its dtype, which is copied. While they live the file may be
-// replaced or removed, but not changed in place. "-" is standard input.
-absl::StatusOr<NamedTensors> LoadSafetensors(std::string_view path);
+struct SafetensorsOptions {
+  // Leaves the tensors in a mapping of the file, which processes share and which is read on demand.
+  // While they live, the file may be replaced or removed but must not be changed in place.
+  bool map = false;
+};
+
+// In the order of the file's header. The tensors are read-only. "-" is standard input.
+absl::StatusOr<NamedTensors> LoadSafetensors(std::string_view path,
+                                             const SafetensorsOptions& options = {});
 
 // The tensors may be views, and on any device. The file appears whole or not at all, and the same
 // tensors always give the same bytes.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/memory.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
@@ -40,18 +41,21 @@ absl::Status CheckNamesDiffer(absl::Span<const Entry> entries) {
   return absl::OkStatus();
 }
 
-// Splits off the header's text, and leaves the data in `bytes`.
-absl::StatusOr<std::string_view> TakeHeader(std::string_view& bytes) {
-  if (bytes.empty()) return Invalid("the file is empty");
-  SG_RETURN_IF_ERROR(RefuseLfsPointer(bytes));
-  if (!IsSafetensors(bytes)) return Invalid("not a safetensors file");
+// Reads the header's text, and leaves the data in `file`.
+absl::StatusOr<FileBytes> TakeHeader(FileBytes& file) {
+  if (file.bytes.empty()) return Invalid("the file is empty");
+  SG_ASSIGN_OR_RETURN(const FileBytes start, ReadStart(file, kCacheLine));
+  SG_RETURN_IF_ERROR(RefuseLfsPointer(start.bytes));
+  if (!IsSafetensors(start.bytes)) return Invalid("not a safetensors file");
   uint64_t length;
-  std::memcpy(&length, bytes.data(), kLengthBytes);
-  bytes.remove_prefix(kLengthBytes);
+  std::memcpy(&length, start.bytes.data(), kLengthBytes);
+  file.bytes.remove_prefix(kLengthBytes);
   SG_RETURN_IF_ERROR(CheckHeaderLength(length));
-  if (length > bytes.size()) return Invalid("the file is truncated within its safetensors header");
-  const std::string_view header = bytes.substr(0, length);
-  bytes.remove_prefix(length);
+  if (length > file.bytes.size()) {
+    return Invalid("the file is truncated within its safetensors header");
+  }
+  SG_ASSIGN_OR_RETURN(FileBytes header, ReadStart(file, length));
+  file.bytes.remove_prefix(length);
   return header;
 }
 
@@ -79,12 +83,14 @@ absl::Status CheckLayout(absl::Span<const Entry> entries, int64_t data_bytes) {
 }
 
 absl::StatusOr<Tensor> TensorIn(FileBytes data, const Entry& entry) {
-  if (entry.dtype == DType::kBool &&
-      std::ranges::any_of(data.bytes, [](uint8_t byte) { return byte > 1; })) {
-    return Invalid("tensor ", Quoted(entry.name), ": each byte of a bool must be 0 or 1");
+  if (entry.dtype == DType::kBool) {
+    SG_ASSIGN_OR_RETURN(data, ReadStart(data));
+    if (std::ranges::any_of(data.bytes, [](uint8_t byte) { return byte > 1; })) {
+      return Invalid("tensor ", Quoted(entry.name), ": each byte of a bool must be 0 or 1");
+    }
   }
   if (reinterpret_cast<uintptr_t>(data.bytes.data()) % ByteSize(entry.dtype) != 0) {
-    SG_ASSIGN_OR_RETURN(data, CopyBytes(data.bytes));
+    SG_ASSIGN_OR_RETURN(data, CopyBytes(data));
   }
   return Tensor::Wrap(entry.dtype, data.bytes.data(), entry.sizes, {}, std::move(data.owner));
 }
@@ -130,7 +136,8 @@ absl::StatusOr<std::string> HeaderFor(const NamedTensors& tensors, absl::Span<co
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + json;
 }
 
-absl::StatusOr<Tensor> DenseOnHost(const Tensor& tensor) {
+absl::StatusOr<Tensor> DenseOnHost(const Tensor& given) {
+  SG_ASSIGN_OR_RETURN(const Tensor tensor, InMemory(given));
   return tensor.on_host() && !tensor.is_dense() ? tensor.Copy() : tensor.ToHost();
 }
 
@@ -143,9 +150,10 @@ bool IsSafetensors(std::string_view bytes) {
 }
 
 absl::StatusOr<NamedTensors> DecodeSafetensors(const FileBytes& file) {
-  std::string_view data = file.bytes;
-  SG_ASSIGN_OR_RETURN(const std::string_view json, TakeHeader(data));
-  SG_ASSIGN_OR_RETURN(std::vector<Entry> entries, safetensors::ParseHeader(json));
+  FileBytes rest = file;
+  SG_ASSIGN_OR_RETURN(const FileBytes json, TakeHeader(rest));
+  const std::string_view data = rest.bytes;
+  SG_ASSIGN_OR_RETURN(std::vector<Entry> entries, safetensors::ParseHeader(json.bytes));
   SG_RETURN_IF_ERROR(CheckNamesDiffer(entries));
   SG_RETURN_IF_ERROR(CheckLayout(entries, static_cast<int64_t>(data.size())));
   NamedTensors tensors;

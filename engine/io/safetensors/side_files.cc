@@ -7,7 +7,7 @@
 
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/io/safetensors/safetensors.h"
+#include "stillgraph/engine/io/safetensors/safetensors_format.h"
 #include "stillgraph/engine/io/side_path.h"
 
 namespace stillgraph::internal {
@@ -20,7 +20,8 @@ absl::StatusOr<const SideFiles::Contents*> SideFiles::Open(std::string_view file
   const auto [entry, is_new] = by_inode_.try_emplace({info.st_dev, info.st_ino});
   std::optional<Contents>& contents = entry->second;
   if (is_new) {
-    SG_ASSIGN_OR_RETURN(NamedTensors tensors, LoadSafetensors(path));
+    SG_ASSIGN_OR_RETURN(const FileBytes bytes, MapFile(path, INT64_MAX, shared_));
+    SG_ASSIGN_OR_RETURN(NamedTensors tensors, Within(path, DecodeSafetensors(bytes)));
     contents = Contents{std::move(tensors)};
     for (const auto& [name, tensor] : contents->tensors) contents->by_name[name] = &tensor;
   }

@@ -1,0 +1,64 @@
+"""External data that is large enough to stay in its file until it is compiled."""
+
+import os
+import pickle
+import resource
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import stillgraph as sg
+from models import model
+from numpy.testing import assert_array_equal
+
+RANDOM = np.random.default_rng(0)
+W, TABLE = (RANDOM.integers(-9, 9, (256, 256)).astype("f4") for _ in range(2))
+IDS = np.array([3, 255])
+
+
+def save(folder, scale=1):
+    text = "(int64[n] ids) => (float[n,256] y) { rows = Gather(table, ids) y = MatMul(rows, w) }"
+    os.makedirs(folder)
+    made = model(text, w=scale * W, table=scale * TABLE)
+    onnx.save(made, f"{folder}/m.onnx", save_as_external_data=True, location="m.data")
+    os.utime(f"{folder}/m.data", (0, 0))
+    return f"{folder}/m.onnx"
+
+
+@pytest.mark.parametrize("change", ["overwrite", "truncate"])
+def test_a_change_leaves_runs_alone_and_stops_what_would_read_it(change):
+    loaded, unused = sg.load(save("old")), sg.load("old/m.onnx")
+    run = sg.compile(loaded)
+    save("new", 2)
+    shutil.copy("new/m.data", "old") if change == "overwrite" else os.truncate("old/m.data", 0)
+
+    assert_array_equal(run(IDS)[0], TABLE[IDS] @ W)
+    assert_array_equal(sg.Executor().run(loaded, {"ids": IDS})["y"], TABLE[IDS] @ W)
+    with pytest.raises(sg.RunError, match=r"old/m\.data: the file has changed since it was opened"):
+        sg.compile(unused)
+    for write in (pickle.dumps, sg.serialize):
+        with pytest.raises(OSError, match="the file has changed"):
+            write(loaded)
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_only_with_map_weights_does_a_run_touch_the_file(mapped, tmp_path):
+    run = sg.compile(sg.load(save("old"), map_weights=mapped))
+    assert_array_equal(run(IDS)[0], TABLE[IDS] @ W)
+    mapping = Path("/proc/self/smaps").read_text().split(f"{tmp_path}/old/m.data")[1]
+    assert (int(mapping.split("Rss:")[1].split()[0]) > 0) == mapped
+
+
+def test_a_file_for_each_tensor_does_not_use_up_the_descriptors():
+    weights = {f"w{i}": np.full(1 << 14, i, "f4") for i in range(300)}
+    text = f"(float x) => (float[n] y) {{ y = Sum(x, {', '.join(weights)}) }}"
+    options = {"save_as_external_data": True, "all_tensors_to_one_file": False}
+    onnx.save(model(text, **weights), "m.onnx", **options)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    try:
+        assert_array_equal(sg.compile(sg.load("m.onnx"))(1)[0], 1 + sum(range(300)))
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
