@@ -70,7 +70,8 @@ const stillgraph_value* stillgraph_graph_fetch(const stillgraph_graph* graph, si
 
 // Running
 
-// Compiles on demand, and keeps the 64 compilations that it used last.
+// Compiles on demand, and caches up to 256 MiB of compilations and working memory. Freeing a graph
+// frees its compilations.
 typedef struct stillgraph_executor stillgraph_executor;
 
 // `device` is "cpu", "reference", "cuda:N" or "ascend:N". A run on the CPU uses at most `threads`,

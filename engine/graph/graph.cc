@@ -10,6 +10,9 @@
 
 namespace stillgraph {
 
+Graph::Graph(std::shared_ptr<const internal::GraphData> data)
+    : data_(std::move(data)), lifetime_(std::make_shared<internal::GraphLifetime>(data_.get())) {}
+
 const std::vector<PlaceholderInfo>& Graph::placeholders() const { return data_->placeholders; }
 
 const std::vector<std::string>& Graph::fetches() const { return data_->fetches; }
@@ -20,6 +23,12 @@ absl::StatusOr<TensorType> Graph::TypeOf(std::string_view name) const {
 }
 
 namespace internal {
+
+GraphLifetime::~GraphLifetime() {
+  for (const std::weak_ptr<Observer>& weak : observers) {
+    if (const std::shared_ptr<Observer> observer = weak.lock()) observer->OnDrop(graph);
+  }
+}
 
 bool Guard::Holds(const Bindings& bindings) const {
   const std::optional<int64_t> a = Evaluate(left, bindings);

@@ -4,7 +4,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,6 +15,7 @@ namespace stillgraph {
 namespace internal {
 struct GraphAccess;
 struct GraphData;
+struct GraphLifetime;
 }  // namespace internal
 
 struct PlaceholderInfo {
@@ -42,9 +42,10 @@ class Graph {
 
  private:
   friend struct internal::GraphAccess;
-  explicit Graph(std::shared_ptr<const internal::GraphData> data) : data_(std::move(data)) {}
+  explicit Graph(std::shared_ptr<const internal::GraphData> data);
 
   std::shared_ptr<const internal::GraphData> data_;
+  std::shared_ptr<internal::GraphLifetime> lifetime_;
 };
 
 }  // namespace stillgraph

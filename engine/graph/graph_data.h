@@ -104,9 +104,26 @@ struct GraphData {
   absl::flat_hash_map<std::string, SymbolSource> symbols;
 };
 
+// Ends with the user's last copy of a Graph. The GraphData cannot tell that, since whatever was
+// compiled from it keeps it alive.
+struct GraphLifetime {
+  struct Observer {
+    virtual ~Observer() = default;
+    virtual void OnDrop(const GraphData* graph) = 0;
+  };
+
+  explicit GraphLifetime(const GraphData* graph) : graph(graph) {}
+  GraphLifetime(const GraphLifetime&) = delete;
+  ~GraphLifetime();
+
+  const GraphData* graph;
+  std::vector<std::weak_ptr<Observer>> observers;
+};
+
 struct GraphAccess {
   static Graph Make(std::shared_ptr<const GraphData> data) { return Graph(std::move(data)); }
   static const std::shared_ptr<const GraphData>& Data(const Graph& graph) { return graph.data_; }
+  static GraphLifetime& Lifetime(const Graph& graph) { return *graph.lifetime_; }
 };
 
 }  // namespace stillgraph::internal

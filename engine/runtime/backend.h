@@ -20,6 +20,8 @@
 
 namespace stillgraph::internal {
 
+class Weights;
+
 // A failed prim::Check. Of several, the lowest is reported, so the error does not depend on the
 // order of the work. A failure does not stop a run; every kernel stays in bounds regardless.
 struct Fault {
@@ -100,11 +102,15 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The back end and the program outlive the module. A back end that cannot run some primitive
-  // says which and why, with Unimplemented. `blame` puts an error in the words of a node, and
-  // may be kept.
-  virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+  // The back end, the program and `weights` outlive the module. Whatever it makes from constants
+  // goes through `weights`, and it reads a mapped constant only as core/mapped_file.h says. A back
+  // end that cannot run some primitive says which and why, with Unimplemented. `blame` puts an
+  // error in the words of a node, and may be kept.
+  virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Weights& weights,
                                                           const Blame& blame) const = 0;
+
+  // Back ends that give the same address can use each other's weights.
+  virtual const void* weights_home() const { return this; }
 
   virtual Composites composites() const { return Composites::kNone; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "stillgraph/engine/compiler/channels_last.h"
 #include "stillgraph/engine/compiler/composites.h"
@@ -62,9 +63,13 @@ absl::Status PlaceDefaults(Compilation& result) {
   for (size_t i = 0; i < result.defaults.size(); ++i) {
     const PlaceholderInfo& placeholder = result.placeholder(i);
     if (placeholder.default_value.is_null()) continue;
-    SG_ASSIGN_OR_RETURN(result.defaults[i],
-                        Within("the default of " + Quoted(placeholder.name),
-                               placeholder.default_value.ToDevice(result.device)));
+    const auto place = [&] { return placeholder.default_value.ToDevice(result.device); };
+    SG_ASSIGN_OR_RETURN(
+        result.defaults[i],
+        Within("the default of " + Quoted(placeholder.name),
+               result.device.accelerator() == nullptr
+                   ? placeholder.default_value
+                   : result.weights.Share({"default", placeholder.default_value}, place)));
   }
   return absl::OkStatus();
 }
@@ -97,17 +102,18 @@ ExtentSet ConstantMemory(const GraphData& graph) {
 }
 
 absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation,
-                                                  const Program& program) {
+                                                  const Program& program, Weights& weights) {
   return compilation.device.backend().Compile(
-      program, [graph = compilation.graph](int node, const absl::Status& error) {
+      program, weights, [graph = compilation.graph](int node, const absl::Status& error) {
         return graph->Blame(node, error, {});
       });
 }
 
 // None of the nodes that the fetches need is open.
-absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, const Device& device,
+absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& original,
+                                                           const Graph& graph, const Device& device,
                                                            const CompileOptions& options) {
-  auto result = std::make_shared<Compilation>(Compilation{GraphAccess::Data(graph), device});
+  auto result = std::make_shared<Compilation>(original, graph, device);
   const GraphData& data = *result->graph;
   result->fetches = FetchesOf(graph, options.fetches);
   if (result->fetches.empty()) {
@@ -128,18 +134,23 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
   }
   result->memory_limit = options.memory_limit;
   if (device.accelerator() == nullptr) result->constants = ConstantMemory(data);
+
+  Interruption never;
+  CompileLock& lock = result->weights.lock();
+  lock.Lock(never);
+  const absl::Cleanup unlock = [&] { lock.Unlock(); };
   SG_RETURN_IF_ERROR(PlaceDefaults(*result));
 
   Program program = result->Extract(outputs, effects);
   const Composites composites = device.backend().composites();
   if (composites == Composites::kAll) KeepWeightsNarrow(program);
-  SG_RETURN_IF_ERROR(
-      FoldConstants(program, [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
-        Interruption never;
-        SG_ASSIGN_OR_RETURN(Compilation::Outcome folded,
-                            result->RunOnce(part, {}, {}, INT64_MAX, never));
-        return std::move(folded.outputs);
-      }));
+  const auto compute = [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
+    SG_ASSIGN_OR_RETURN(Compilation::Outcome folded,
+                        result->RunOnce(part, {}, {}, INT64_MAX, never));
+    return std::move(folded.outputs);
+  };
+  SG_RETURN_IF_ERROR(FoldConstants(
+      program, [&](const Program& part) { return result->weights.Fold(part, compute); }));
   if (composites != Composites::kNone) RecogniseComposites(program);
   if (composites == Composites::kAll) FuseEpilogues(program);
   for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
@@ -149,7 +160,7 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& graph, c
   for (CompiledPhase& phase : result->phases) {
     phase.sized_primitives = SizedPrimitives(phase.program);
     phase.checks = std::ssize(ChecksOf(phase.program));
-    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program));
+    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program, result->weights));
   }
   return result;
 }
@@ -177,7 +188,7 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(
   SG_ASSIGN_OR_RETURN(const Specialised closed, Close({}, graph, options));
   if (closed.questions.empty()) {
     return CompileClosed(
-        closed.graph, device,
+        graph, closed.graph, device,
         {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit, options.in_place});
   }
   const GraphData& data = *GraphAccess::Data(graph);
@@ -200,15 +211,30 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::MakeFor(
   if (fetches.empty()) fetches = FetchesOf(graph, options.fetches);
   SG_ASSIGN_OR_RETURN(
       std::shared_ptr<Compilation> result,
-      CompileClosed(closed.graph, device, {options.feeds, fetches, options.memory_limit}));
+      CompileClosed(graph, closed.graph, device, {options.feeds, fetches, options.memory_limit}));
   for (const Question& question : closed.questions) result->questions.push_back(question.node);
   return result;
+}
+
+Compilation::Compilation(const Graph& original, const Graph& graph, const Device& device)
+    : graph(GraphAccess::Data(graph)),
+      owns_graph(this->graph != GraphAccess::Data(original)),
+      device(device),
+      weights(GraphAccess::Data(original), device.backend().weights_home()) {}
+
+// The factors are what malloc reports for chains of maps, networks and imported models.
+int64_t Compilation::EstimateBytes() const {
+  int64_t bytes = 4096;
+  for (const CompiledPhase& phase : phases) bytes += int64_t{phase.program.size()} * 2048;
+  if (owns_graph) bytes += std::ssize(graph->primitives) * 1024;
+  return bytes;
 }
 
 absl::StatusOr<Compilation::Outcome> Compilation::RunOnce(const Program& program, Bindings bindings,
                                                           TensorList inputs, int64_t most_bytes,
                                                           Interruption& interruption) const {
-  SG_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, CompileOn(*this, program));
+  Weights borrowed = weights.Sibling();
+  SG_ASSIGN_OR_RETURN(const std::unique_ptr<Module> module, CompileOn(*this, program, borrowed));
   const std::unique_ptr<Instance> instance = module->NewInstance();
   SG_ASSIGN_OR_RETURN(const Footprint footprint, instance->Bind(bindings, inputs));
   int64_t room = most_bytes - footprint.bytes;

@@ -13,6 +13,7 @@
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/runtime/backend.h"
 #include "stillgraph/engine/runtime/executable.h"
+#include "stillgraph/engine/runtime/weights.h"
 
 namespace stillgraph::internal {
 
@@ -33,6 +34,12 @@ struct Compilation {
                                                                     const Graph& graph,
                                                                     const Device& device,
                                                                     const CompileOptions& options);
+
+  // `original` is the user's graph, of which `graph` may be a specialised copy.
+  Compilation(const Graph& original, const Graph& graph, const Device& device);
+
+  // About how much host memory it takes, beside its weights.
+  int64_t EstimateBytes() const;
 
   // Compiles and runs a program that no run needs again. Its arena and outputs must fit
   // `most_bytes`. The inputs are on the device, and the outputs on the host.
@@ -58,7 +65,9 @@ struct Compilation {
                   absl::Span<const PrimitiveId> effects) const;
 
   std::shared_ptr<const GraphData> graph;
+  bool owns_graph;  // It is a specialised copy.
   Device device;
+  Weights weights;
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
   std::vector<int> questions;  // For each fetch, the open node that it is to decide; or none.

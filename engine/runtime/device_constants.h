@@ -2,27 +2,24 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/compiler/program.h"
 #include "stillgraph/engine/core/accelerator.h"
 #include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/runtime/weights.h"
 
 namespace stillgraph::internal {
 
 // Each constant becomes dense, but that a broadcast axis stays one.
-absl::StatusOr<Program> WithCompactConstants(Program program);
+absl::StatusOr<Program> WithCompactConstants(Program program, Weights& weights);
 
-struct DeviceConstants {
-  // The constants must be compact. They share one block, laid out by `layout`.
-  static absl::StatusOr<DeviceConstants> Upload(const Program& program,
-                                                absl::Span<const PrimitiveId> ids,
-                                                Accelerator& accelerator, const Offsets& layout);
-
-  std::shared_ptr<std::byte> memory;
-  std::vector<std::byte*> addresses;  // For each primitive.
-};
+// Gives an address for each primitive, which is null but for `ids`. Those must be compact
+// constants. The ones that are not on the device yet share one new block, laid out by `layout`.
+absl::StatusOr<std::vector<std::byte*>> UploadConstants(const Program& program,
+                                                        absl::Span<const PrimitiveId> ids,
+                                                        Accelerator& accelerator,
+                                                        const Offsets& layout, Weights& weights);
 
 }  // namespace stillgraph::internal

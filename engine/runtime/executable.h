@@ -10,7 +10,8 @@
 //   NotFound           an unknown feed or fetch
 //   InvalidArgument    a missing or mismatched feed, output or stream; sizes or values that
 //                      an op refuses
-//   FailedPrecondition from Compile, a shape or a branch that only an Executor can decide
+//   FailedPrecondition from Compile, a shape or a branch that only an Executor can decide; a file
+//                      of weights that has changed since the graph was loaded
 //   Unimplemented      from Compile, something that the device cannot run
 //   ResourceExhausted  no memory, or more than the limit is needed
 //   Cancelled, DeadlineExceeded  as RunOptions asked
@@ -109,7 +110,7 @@ class Context {
   //
   // An output whose size depends on values, as after NonZero, may be any dense tensor of its dtype
   // with room for the result. The run gives it the result's sizes, and it keeps its room. A null
-  // one gets room for the largest possible result.
+  // one gets just the room that it needs, and a later run that needs more replaces it.
   //
   // Feeds and outputs must be on the Executable's device. The results are there when Run returns.
   //

@@ -20,17 +20,24 @@
 
 namespace stillgraph {
 
+namespace internal {
+class CompilationCache;
+}  // namespace internal
+
 struct ExecutorOptions {
   // In bytes, for each run: its working memory and its results, but not copies of its feeds. A run
   // that needs more is refused before that memory is allocated.
   std::optional<int64_t> memory_limit;
   // Leaves the results on the device, and does not copy them to the host.
   bool keep_on_device = false;
+  // The most that it keeps between runs, in compilations and their idle working memory. The
+  // compilations of the latest run always stay. A graph's weights are shared, and are not counted.
+  int64_t cache_bytes = int64_t{256} << 20;
 };
 
-// Compiles on demand and keeps the 64 compilations that it used last, with their graphs and their
-// working memory. Where a feed acts as a shape or decides a branch, it compiles once for each value
-// that it meets. Any number of threads may call it at once.
+// Compiles on demand, and caches each compilation until its room is needed or the last copy of its
+// Graph is destroyed. Where a feed acts as a shape or decides a branch, it compiles once for each
+// value that it meets. Any number of threads may call it at once.
 class Executor {
  public:
   explicit Executor(const Device& device, const ExecutorOptions& options = {});
@@ -45,9 +52,15 @@ class Executor {
                                    const Names& fetches = Names::Default(),
                                    const RunOptions& options = {});
 
+  const Device& device() const { return device_; }
+
+  // Frees all that is cached, but for what other threads are running.
+  void ClearCache();
+
  private:
-  class Cache;
-  std::unique_ptr<Cache> cache_;
+  const Device device_;
+  const ExecutorOptions options_;
+  const std::shared_ptr<internal::CompilationCache> cache_;
 };
 
 // Computes a value that needs no feeds, at once, and gives it on the host. If it is poisoned,

@@ -104,6 +104,14 @@ absl::Status Fetches::CheckGrowth(TensorList feeds, absl::Span<const Tensor> out
   return absl::OkStatus();
 }
 
+bool Fetches::ReplaceIfOutgrown(size_t index, const Tensor& output) {
+  Fetch& fetch = fetches_[index];
+  const bool outgrown = fetch.depends_on_values && TensorAccess::IsReplaceable(output) &&
+                        TensorAccess::Room(output) < CountOf(fetch.layout->sizes);
+  fetch.allocated |= outgrown;
+  return outgrown;
+}
+
 int64_t Fetches::Excess(size_t index) const {
   const Fetch& fetch = fetches_[index];
   const int64_t more = CountOf(fetch.layout->sizes) - fetch.most_elements;
@@ -116,16 +124,14 @@ absl::Status Fetches::Fit(size_t index, Tensor& output, const Bindings& bindings
   const int64_t count = CountOf(layout.sizes);
   if (fetch.allocated) {
     fetch.most_elements = std::max(fetch.most_elements, count);
-    const bool has_spare_room = count < fetch.most_elements;
-    auto tensor = compilation_.NewTensor(
-        layout.dtype, has_spare_room ? Sizes{fetch.most_elements} : layout.sizes);
+    auto tensor = compilation_.NewTensor(layout.dtype, layout.sizes);
     if (!tensor.ok()) {
-      const std::string subject = absl::StrCat("output ", Quoted(compilation_.fetches[index]),
-                                               has_spare_room ? kAtTheMost : "");
-      return compilation_.graph->Blame(fetch.value->node, Within(subject, tensor.status()),
-                                       bindings);
+      const absl::Status error =
+          Within("output " + Quoted(compilation_.fetches[index]), tensor.status());
+      return compilation_.graph->Blame(fetch.value->node, error, bindings);
     }
     output = *std::move(tensor);
+    if (fetch.depends_on_values) TensorAccess::SetReplaceable(output);
   } else if (!fetch.depends_on_values && !layout.HasTypeOf(output)) {
     return Refuse(index, "expected ", layout.type(), ", got ", output.type());
   } else if (TensorAccess::Room(output) < count) {

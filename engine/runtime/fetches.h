@@ -11,8 +11,6 @@
 
 namespace stillgraph::internal {
 
-inline constexpr char kAtTheMost[] = ", with each size that depends on values at its most";
-
 class Fetches {
  public:
   Fetches(const Compilation& compilation, absl::Span<const PhaseRunner> phases);
@@ -39,7 +37,10 @@ class Fetches {
   // The sizes of a later phase's output are left to Fit.
   absl::Status Check(size_t index, const Tensor& output) const;
   absl::Status CheckGrowth(TensorList feeds, absl::Span<const Tensor> outputs) const;
-  // When the output's phase is bound: how many bytes more it needs than have been counted.
+  // When the output's phase is bound: if an earlier run made it, and it has too little room for
+  // this one, it is to be allocated anew. Gives whether it is.
+  bool ReplaceIfOutgrown(size_t index, const Tensor& output);
+  // Then how many bytes more it needs than have been counted.
   int64_t Excess(size_t index) const;
   // Then allocates it if need be, and gives it its sizes.
   absl::Status Fit(size_t index, Tensor& output, const Bindings& bindings);

@@ -24,6 +24,7 @@ class PhaseRunner {
   const CompiledPhase& phase() const { return phase_; }
   Instance& instance() { return *instance_; }
   const std::shared_ptr<std::byte>& arena() const { return arena_; }
+  int64_t capacity() const { return capacity_; }
   const Footprint& footprint() const { return footprint_; }
   const Layout& layout(int output) const { return layouts_[output]; }
   // A tensor with the layout of an output. If that is not fetched, it is also the output itself.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <stop_token>
 
@@ -13,6 +14,9 @@ namespace stillgraph {
 struct RunOptions {
   std::stop_token stop;
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  // For a cancellation that has to be asked about, such as a signal or a dropped call. The caller's
+  // own thread calls it after every 50 ms of the run, and true cancels.
+  std::function<bool()> should_stop;
 };
 
 }  // namespace stillgraph

@@ -12,6 +12,8 @@
 namespace stillgraph::internal {
 namespace {
 
+constexpr char kAtTheMost[] = ", with each size that depends on values at its most";
+
 std::vector<PhaseRunner> PhaseRunners(const Compilation& compilation) {
   std::vector<PhaseRunner> runners;
   runners.reserve(compilation.phases.size());
@@ -103,6 +105,14 @@ absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
   feeds_.Take(stand_ins);
   SG_RETURN_IF_ERROR(Bind());
   return Needs{footprint_.bytes, fetches_.MostBytes()};
+}
+
+int64_t Runner::EstimateBytes() const {
+  int64_t bytes = 1024;
+  // The back end's steps take about so much for each primitive.
+  for (const PhaseRunner& runner : phases_)
+    bytes += runner.capacity() + int64_t{runner.phase().program.size()} * 1024;
+  return bytes;
 }
 
 absl::Status Runner::Bind() {
@@ -289,7 +299,9 @@ inline absl::StatusOr<Fault> Runner::Start(size_t at, absl::Span<Tensor> outputs
     const int fetch = phase.fetches[i];
     if (fetch == Phase::kNotFetched) continue;
     if (at > 0 || fetches_.allocated(fetch)) {
-      if (const int64_t excess = fetches_.Excess(fetch)) SG_RETURN_IF_ERROR(CheckLimit(excess));
+      const bool replaced = fetches_.ReplaceIfOutgrown(fetch, outputs[fetch]);
+      const int64_t excess = fetches_.Excess(fetch);
+      if (replaced || excess > 0) SG_RETURN_IF_ERROR(CheckLimit(excess));
       SG_RETURN_IF_ERROR(fetches_.Fit(fetch, outputs[fetch], bindings_));
     }
     runner.outputs[i] = &outputs[fetch];

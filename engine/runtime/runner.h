@@ -45,6 +45,9 @@ class Runner {
 
   const Compilation& compilation() const { return *compilation_; }
 
+  // About how much memory it holds between runs.
+  int64_t EstimateBytes() const;
+
   // For a profiler.
   absl::Span<PhaseRunner> phases() { return absl::MakeSpan(phases_); }
   const Bindings& bindings() const { return bindings_; }

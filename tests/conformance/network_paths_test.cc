@@ -113,7 +113,7 @@ TEST_P(NetworkPaths, WhatFollowsAConvolutionInItsLayout) {
 }
 
 TEST_P(NetworkPaths, WinogradTilesThatAreWholeAndRagged) {
-  // Batch, channels, filters, height, width and margin. The last has the smaller tiles.
+  // Batch, channels, filters, height, width and margin.
   for (const Sizes& c : std::vector<Sizes>{{1, 32, 32, 4, 4, 1},
                                            {2, 32, 80, 3, 9, 0},
                                            {3, 32, 32, 13, 10, 1},
@@ -126,6 +126,50 @@ TEST_P(NetworkPaths, WinogradTilesThatAreWholeAndRagged) {
         OP(Relu(Conv(x[0], weights, bias, {.before = {c[5]}, .after = {c[5]}}) + x[1] * 2));
     EXPECT_TRUE(Agrees(op, {Normal({c[0], c[1], c[3], c[4]}), residual}, 4e-6));
   }
+}
+
+TEST_P(NetworkPaths, WinogradSumsWholeNumbersExactly) {
+  for (const int64_t channels : {32, 80}) {
+    const Tensor weights = Whole({48, channels, 3, 3});
+    EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, std::nullopt, {.before = {1}, .after = {1}})),
+                       {Whole({2, channels, 7, 6})}));
+  }
+}
+
+TEST_P(NetworkPaths, AConvolutionDependsOnlyOnItsOwnWindow) {
+  constexpr int64_t kChannels = 32, kSide = 7;
+  const Tensor weights = Normal({80, kChannels, 3, 3}),
+               clean = Normal({1, kChannels, kSide, kSide});
+  const Op op = OP(Conv(x[0], weights));
+  const Graph graph = Must(BuildCase(op, {clean}, Inputs::kSymbolic));
+  const auto run = [&](const Tensor& x) {
+    return Must(Must(RunCase(graph, {x}, device_))[0].ToVector<float>());
+  };
+  const std::vector<float> expected = run(clean);
+  for (const auto& [outlier, row, column] :
+       {std::tuple(1e20F, 2, 3), {INFINITY, 3, 3}, {NAN, 3, 2}, {-3e38F, 6, 0}}) {
+    const Tensor spoilt = Must(clean.Copy());
+    spoilt.mutable_data<float>()[row * kSide + column] = outlier;
+    const std::vector<float> actual = run(spoilt);
+    for (int64_t i = 0; i < std::ssize(actual); ++i) {
+      const int64_t y = i / (kSide - 2) % (kSide - 2), x = i % (kSide - 2);
+      const bool sees_it = row >= y && row < y + 3 && column >= x && column < x + 3;
+      ASSERT_EQ(actual[i] != expected[i], sees_it) << outlier << " at result " << i;
+    }
+  }
+}
+
+TEST_P(NetworkPaths, WinogradKeepsTheSignsOfZeroAndTinyWeightsForInfinities) {
+  // A tiny weight is lost when the transform adds it to its neighbours.
+  const Tensor weights = Filled({80, 32, 3, 3}, [&] {
+    return static_cast<float>(Between(-1, 1)) * (Between(0, 1) == 0 ? 1e-20F : 0.3F);
+  });
+  const Tensor input = Normal({2, 32, 9, 8});
+  for (int i = 0; i < 4; ++i)
+    input.mutable_data<float>()[Between(0, input.element_count() - 1)] =
+        i % 2 == 0 ? INFINITY : -INFINITY;
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, std::nullopt, {.before = {1}, .after = {1}}) + 1),
+                     {input}, 4e-6));
 }
 
 TEST_P(NetworkPaths, WinogradSpreadsNoInfinityAndMakesNone) {

@@ -27,19 +27,27 @@ class AscendBackend : public Backend {
  public:
   explicit AscendBackend(Services services) : services_(std::move(services)) {}
 
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& given,
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& given, Weights& weights,
                                                   const Blame& blame) const override {
     auto module = std::make_unique<AscendModule>(services_, blame);
-    Program program = WithHalfProducts(given);
+    absl::Status status;
+    Program program = WithHalfProducts(given, [&](const Tensor& constant, DType half) {
+      const auto narrow =
+          weights.Share(WeightKey("narrowed", constant).With({static_cast<int64_t>(half)}),
+                        [&] { return NarrowExactly(constant, half); });
+      status.Update(narrow.status());
+      return narrow.value_or(Tensor());
+    });
+    SG_RETURN_IF_ERROR(status);
     if (const auto refusals = Refusals(program, services_.target, blame); !refusals.empty()) {
       return absl::UnimplementedError(absl::StrJoin(
           refusals, "\n",
           [](std::string* out, const absl::Status& each) { *out += each.message(); }));
     }
-    SG_ASSIGN_OR_RETURN(module->program, WithCompactConstants(std::move(program)));
+    SG_ASSIGN_OR_RETURN(module->program, WithCompactConstants(std::move(program), weights));
     SG_ASSIGN_OR_RETURN(module->constants,
-                        DeviceConstants::Upload(module->program, ConstantsInMemory(module->program),
-                                                *services_.accelerator, NewLayout()));
+                        UploadConstants(module->program, ConstantsInMemory(module->program),
+                                        *services_.accelerator, NewLayout(), weights));
     return module;
   }
 

@@ -61,8 +61,7 @@ class AscendInstance : public Instance {
     for (int id = 0; id < buffers_.size(); ++id) {
       const ScriptBuffer& buffer = script_.buffers[id];
       if (layout_.offsets[id] >= 0) buffers_[id] = arena + layout_.offsets[id];
-      if (buffer.kind == ScriptBuffer::kConstant)
-        buffers_[id] = module_.constants.addresses[buffer.index];
+      if (buffer.kind == ScriptBuffer::kConstant) buffers_[id] = module_.constants[buffer.index];
       if (buffer.kind == ScriptBuffer::kFeed || buffer.kind == ScriptBuffer::kOutput)
         callers_.push_back(id);
     }

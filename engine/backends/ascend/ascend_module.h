@@ -2,7 +2,9 @@
 // when it learns the sizes.
 #pragma once
 
+#include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "stillgraph/engine/backends/ascend/lowering/script_writer.h"
 #include "stillgraph/engine/backends/ascend/npu.h"
@@ -25,7 +27,7 @@ struct AscendModule : Module {
   const Services& services;
   const Blame blame;
   Program program;
-  DeviceConstants constants;
+  std::vector<std::byte*> constants;  // For each primitive, its address if it has been uploaded.
 };
 
 }  // namespace stillgraph::internal::ascend

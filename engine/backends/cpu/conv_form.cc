@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "stillgraph/engine/backends/cpu/product_blocks.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -48,6 +50,14 @@ void ConvForm::Pack(const float* first, const Sizes& strides, int64_t group, int
       row += count;
     }
   }
+}
+
+absl::Status ConvForm::PackConstant(const Tensor& weights, int64_t filter, int64_t count,
+                                    float* panels) const {
+  SG_ASSIGN_OR_RETURN(const Tensor slice, weights.Slice(0, filter, filter + count));
+  SG_ASSIGN_OR_RETURN(const Tensor part, InMemory(slice));
+  Pack(part.data<float>(), part.strides(), 0, 0, depth(), 0, count, panels);
+  return absl::OkStatus();
 }
 
 ConvSizes::ConvSizes(const BoundOperand& x, const BoundOperand& result)

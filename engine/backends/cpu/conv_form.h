@@ -25,6 +25,10 @@ struct ConvForm {
   // Packs rows and columns of it from the weights at `first`, which have `strides`.
   void Pack(const float* first, const Sizes& strides, int64_t group, int64_t k, int64_t rows,
             int64_t column, int64_t columns, float* panels) const;
+  // Packs all the rows of some filters of one group, from a constant that may be mapped. `filter`
+  // counts through all the groups.
+  absl::Status PackConstant(const Tensor& weights, int64_t filter, int64_t count,
+                            float* panels) const;
 
   Pair taps, stride, dilation, before;
   // Where each filter has one channel to itself, they are taken as one group.

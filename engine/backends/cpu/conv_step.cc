@@ -15,27 +15,29 @@ int64_t PackedGroup(const ConvForm& form) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<std::byte>> ConvStep::PackWeights(const ConvForm& form,
-                                                                 const float* first,
-                                                                 const Sizes& strides,
-                                                                 const Backend& backend) {
+absl::StatusOr<Tensor> ConvStep::PackWeights(const ConvForm& form, const Tensor& weights,
+                                             const Backend& backend) {
   SG_ASSIGN_OR_RETURN(
-      std::shared_ptr<std::byte> packed,
-      backend.Allocate(CappedProduct(PackedGroup(form), form.groups * sizeof(float))));
+      const Tensor packed,
+      NewPanels(DType::kF32, CappedProduct(PackedGroup(form), form.groups), backend));
+  const int64_t width = form.kernels.panel_columns;
   for (int64_t group = 0; group < form.groups; ++group) {
-    form.Pack(first, strides, group, 0, form.depth(), 0, form.filters,
-              reinterpret_cast<float*>(packed.get()) + group * PackedGroup(form));
+    for (int64_t j = 0; j < form.filters; j += width) {
+      SG_RETURN_IF_ERROR(form.PackConstant(
+          weights, group * form.filters + j, std::min(width, form.filters - j),
+          packed.mutable_data<float>() + group * PackedGroup(form) + j * form.depth()));
+    }
   }
   return packed;
 }
 
-ConvStep::ConvStep(const Call& call, const ConvForm& form, const std::byte* packed,
+ConvStep::ConvStep(const Call& call, const ConvForm& form, const float* packed,
                    const RegionCode* epilogue)
     : x_(call.inputs[0]),
       weights_(call.inputs[1]),
       result_(call.result),
       form_(form),
-      packed_(reinterpret_cast<const float*>(packed)),
+      packed_(packed),
       finisher_(epilogue) {}
 
 Demands ConvStep::Bind(Sizer& size_of) {
@@ -48,7 +50,13 @@ Demands ConvStep::Bind(Sizer& size_of) {
   constexpr Pair kOnes = {1, 1};
   pointwise_ = form_.taps == kOnes && form_.stride == kOnes && sizes_.from == sizes_.to;
   blocks_ = ProductBlocks(pixels, form_.depth(), form_.filters, packed_ != nullptr);
-  work_ = CappedSum(CappedProduct(blocks_.Work(sizeof(float)), form_.groups),
+  // With few filters or channels, finding and copying the windows takes most of the time.
+  constexpr int64_t kWorkPerTap = 32;
+  const int64_t im2col =
+      form_.taps[0] * form_.taps[1] * kWorkPerTap + form_.depth() * sizeof(float);
+  const int64_t group_work =
+      CappedSum(blocks_.Work(sizeof(float)), pointwise_ ? 0 : CappedProduct(pixels, im2col));
+  work_ = CappedSum(CappedProduct(group_work, form_.groups),
                     CappedProduct(elements, sizeof(float) + finisher_.Bind(size_of)));
 
   const int64_t rows = std::min(pixels, ProductBlocks::MostRows(packed_ != nullptr));

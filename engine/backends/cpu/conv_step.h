@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/backends/cpu/conv_form.h"
@@ -15,14 +14,11 @@ namespace stillgraph::internal {
 class ConvStep : public Step {
  public:
   // The panels of each group in turn.
-  static absl::StatusOr<std::shared_ptr<std::byte>> PackWeights(const ConvForm& form,
-                                                                const float* first,
-                                                                const Sizes& strides,
-                                                                const Backend& backend);
+  static absl::StatusOr<Tensor> PackWeights(const ConvForm& form, const Tensor& weights,
+                                            const Backend& backend);
 
   // Without `packed`, each run packs the blocks that it needs.
-  ConvStep(const Call& call, const ConvForm& form, const std::byte* packed,
-           const RegionCode* epilogue);
+  ConvStep(const Call& call, const ConvForm& form, const float* packed, const RegionCode* epilogue);
 
   Demands Bind(Sizer& size_of) override;
   void Run(const RunState& state) const override;

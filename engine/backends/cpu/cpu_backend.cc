@@ -22,10 +22,13 @@ class CpuBackend : public Backend {
             options.schedule)),
         memory_(options.memory) {}
 
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Weights& weights,
                                                   const Blame& blame) const override {
-    return CpuModule::Compile(program, *this, *pool_, blame);
+    return CpuModule::Compile(program, *this, *pool_, weights, blame);
   }
+
+  // Nothing that is packed or folded depends on the threads.
+  const void* weights_home() const override { return memory_.get(); }
 
   Composites composites() const override { return Composites::kAll; }
 

@@ -5,7 +5,6 @@
 
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
 #include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_access.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -20,11 +19,7 @@ class CpuInstance : public Instance {
         faults_(module.pool.threads()) {
     steps_.reserve(module.steps.size());
     for (const StepMaker& make : module.steps) steps_.push_back(make());
-    for (int id = 0; const auto [kind, index, value] : plan_.buffers) {
-      if (kind == Buffer::kConstant)
-        memory_.buffers()[id] = TensorAccess::Address(program_[value].known);
-      ++id;
-    }
+    std::ranges::copy(module.constants, memory_.buffers().begin());
   }
 
   absl::StatusOr<Footprint> Bind(Bindings& bindings, TensorList inputs) override {

@@ -1,8 +1,8 @@
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
 
-#include <tuple>
+#include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/backends/cpu/conv_step.h"
 #include "stillgraph/engine/backends/cpu/matmul_step.h"
 #include "stillgraph/engine/backends/cpu/region_step.h"
 #include "stillgraph/engine/backends/cpu/row_loop_step.h"
@@ -10,23 +10,35 @@
 #include "stillgraph/engine/backends/cpu/serial_steps.h"
 #include "stillgraph/engine/backends/cpu/table_search.h"
 #include "stillgraph/engine/backends/cpu/winograd_step.h"
-#include "stillgraph/engine/core/mapped_pages.h"
+#include "stillgraph/engine/core/extents.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/runtime/weights.h"
 
 namespace stillgraph::internal {
 namespace {
 
 struct ConvWeights {
-  std::shared_ptr<std::byte> memory;  // Null if they are packed in the run.
-  bool transformed = false;           // For Winograd's method.
+  const float* packed = nullptr;  // Null if they are packed in the run.
+  bool transformed = false;       // For Winograd's method.
 };
 
 class StepCompiler {
  public:
-  StepCompiler(const CpuModule& module, const Backend& backend, const Blame& blame)
-      : module_(module), buffers_(module.plan.buffers), backend_(backend), blame_(blame) {}
+  StepCompiler(const CpuModule& module, const Backend& backend, Weights& weights,
+               const Blame& blame)
+      : module_(module),
+        buffers_(module.plan.buffers),
+        backend_(backend),
+        weights_(weights),
+        blame_(blame),
+        reads_(buffers_.size()) {}
+
+  // For each buffer, how many of the steps so far read it where it is, and not in a packed form.
+  absl::Span<const int> reads() const { return reads_; }
 
   absl::StatusOr<StepMaker> Compile(const Pass& pass) {
     return Compile(pass, nullptr, module_.is_output);
@@ -46,8 +58,13 @@ class StepCompiler {
   }
 
  private:
+  static int BufferOf(const Access& access, const RowLoop* loop) {
+    return loop ? loop->windows[access.buffer].buffer : access.buffer;
+  }
+
   absl::StatusOr<StepMaker> Compile(const Pass& pass, const RowLoop* loop,
                                     const std::vector<bool>& is_output) {
+    ForEachAccess(pass, [&](const Access& access, bool) { ++reads_[BufferOf(access, loop)]; });
     if (const auto* region = std::get_if<Region>(&pass)) {
       SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(*region));
       return [code = std::move(code), &is_output, threads = module_.pool.threads()] {
@@ -64,6 +81,7 @@ class StepCompiler {
     if (primitive.As<prim::MatMul>()) {
       const auto weights = WeightsOf(call.inputs[1], loop);
       if (!weights.ok()) return blame_(primitive.node, weights.status());
+      if (*weights != nullptr) --reads_[BufferOf(call.inputs[1].access, loop)];
       return [&call, packed = *weights, epilogue] {
         return std::make_unique<MatMulStep>(call, packed.get(), epilogue.get());
       };
@@ -72,10 +90,11 @@ class StepCompiler {
       const ConvForm form(call, *conv);
       const auto weights = WeightsOf(call.inputs[1], form);
       if (!weights.ok()) return blame_(primitive.node, Within("packed weights", weights.status()));
+      if (weights->packed != nullptr) --reads_[call.inputs[1].access.buffer];
       return [&call, form, weights = *weights, epilogue]() -> std::unique_ptr<Step> {
         if (weights.transformed)
-          return std::make_unique<WinogradStep>(call, form, weights.memory.get(), epilogue.get());
-        return std::make_unique<ConvStep>(call, form, weights.memory.get(), epilogue.get());
+          return std::make_unique<WinogradStep>(call, form, weights.packed, epilogue.get());
+        return std::make_unique<ConvStep>(call, form, weights.packed, epilogue.get());
       };
     }
     if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>()) {
@@ -95,23 +114,13 @@ class StepCompiler {
   absl::StatusOr<std::shared_ptr<const PackedWeights>> WeightsOf(const Call::Operand& right,
                                                                  const RowLoop* loop) {
     const Access& access = right.access;
-    const Buffer& buffer = buffers_[loop ? loop->windows[access.buffer].buffer : access.buffer];
+    const Buffer& buffer = buffers_[BufferOf(access, loop)];
     if (buffer.kind != Buffer::kConstant) return nullptr;
     // A block of a loop would have to find its own matrices among the packed ones.
     for (size_t axis = 0; loop && axis < loop->rows.size(); ++axis) {
       if (access.strides[axis] != 0) return nullptr;
     }
-    Shape distinct = right.shape;
-    for (size_t axis = 0; axis + 2 < distinct.size(); ++axis) {
-      if (access.strides[axis] == 0) distinct[axis] = 1;
-    }
-    const auto [entry, added] =
-        weights_.try_emplace({buffer.value, access.offset, access.strides, distinct});
-    if (added) {
-      SG_ASSIGN_OR_RETURN(
-          entry->second, PackedWeights::Make(right, module_.program[buffer.value].known, backend_));
-    }
-    return entry->second;
+    return PackedWeights::Make(right, module_.program[buffer.value].known, backend_, weights_);
   }
 
   absl::StatusOr<ConvWeights> WeightsOf(const Call::Operand& operand, const ConvForm& form) {
@@ -123,45 +132,76 @@ class StepCompiler {
     if (buffer.kind != Buffer::kConstant || !strides || !access.offset.size() ||
         count > constant.element_count())
       return ConvWeights();
-    ConvWeights& weights = conv_weights_[{buffer.value, access.offset, access.strides,
-                                          operand.shape, form.groups, form.stride, form.dilation}];
-    if (weights.memory) return weights;
-    const float* const first = constant.data<float>() + *access.offset.size();
-    SG_ASSIGN_OR_RETURN(weights.memory,
-                        WinogradStep::TransformWeights(form, first, *strides, backend_));
-    weights.transformed = weights.memory != nullptr;
-    if (!weights.transformed) {
-      SG_ASSIGN_OR_RETURN(weights.memory, ConvStep::PackWeights(form, first, *strides, backend_));
-    }
-    ReleaseIfMapped(TensorAccess::Owner(constant), first, count * sizeof(float));
-    return weights;
+    SG_ASSIGN_OR_RETURN(const Tensor view, ViewOf(constant, *access.offset.size(),
+                                                  *Evaluate(operand.shape, {}), *strides));
+    const auto key = [&](std::string_view layout) {
+      return WeightKey(layout, view)
+          .With({form.groups, form.depthwise, form.kernels.panel_columns});
+    };
+    SG_ASSIGN_OR_RETURN(const Tensor transformed,
+                        weights_.Share(key("winograd").With(form.stride).With(form.dilation), [&] {
+                          return WinogradStep::TransformWeights(form, view, backend_);
+                        }));
+    if (!transformed.is_null()) return ConvWeights{transformed.data<float>(), true};
+    SG_ASSIGN_OR_RETURN(const Tensor packed, weights_.Share(key("conv"), [&] {
+      return ConvStep::PackWeights(form, view, backend_);
+    }));
+    return ConvWeights{packed.data<float>()};
   }
 
   const CpuModule& module_;
   absl::Span<const Buffer> buffers_;
   const Backend& backend_;
+  Weights& weights_;
   Blame blame_;
-  absl::flat_hash_map<std::tuple<PrimitiveId, Dim, Shape, Shape>,
-                      std::shared_ptr<const PackedWeights>>
-      weights_;
-  absl::flat_hash_map<std::tuple<PrimitiveId, Dim, Shape, Shape, int64_t, Pair, Pair>, ConvWeights>
-      conv_weights_;
+  std::vector<int> reads_;
 };
+
+// Gives each constant that the steps read an address that is safe to read. One that lies in a file
+// is copied out, in one piece with any that it overlaps, as the column slices of one matrix do.
+absl::Status PlaceConstants(absl::Span<const int> reads, Weights& weights, CpuModule& module) {
+  const auto constant_of = [&](int id) -> const Tensor& {
+    return module.program[module.plan.buffers[id].value].known;
+  };
+  module.constants.resize(reads.size());
+  std::vector<std::pair<Extent, int>> in_files;
+  for (int id = 0; id < reads.size(); ++id) {
+    if (module.plan.buffers[id].kind != Buffer::kConstant || reads[id] == 0) continue;
+    module.constants[id] = TensorAccess::Address(constant_of(id));
+    if (MayChange(constant_of(id))) in_files.emplace_back(Extent(constant_of(id)), id);
+  }
+  std::ranges::sort(in_files, {}, [](const auto& each) { return each.first.begin; });
+  for (auto first = in_files.begin(), last = first; first != in_files.end(); first = last) {
+    Extent all = first->first;
+    for (; last != in_files.end() && last->first.begin < all.end; ++last)
+      all.end = std::max(all.end, last->first.end);
+    SG_ASSIGN_OR_RETURN(const Tensor bytes,
+                        Tensor::Wrap(DType::kU8, all.data(), {all.bytes()}, {},
+                                     TensorAccess::Owner(constant_of(first->second))));
+    SG_ASSIGN_OR_RETURN(const Tensor copy, weights.ForRuns(bytes));
+    for (auto each = first; each != last; ++each) {
+      std::byte*& address = module.constants[each->second];
+      address = TensorAccess::Address(copy) + (address - all.data());
+    }
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Module>> CpuModule::Compile(const Program& program,
                                                            const Backend& backend, ThreadPool& pool,
-                                                           const Blame& blame) {
+                                                           Weights& weights, const Blame& blame) {
   auto module = std::make_unique<CpuModule>(program, pool);
   for (const Buffer& buffer : module->plan.buffers)
     module->is_output.push_back(buffer.kind == Buffer::kOutput);
-  StepCompiler compiler(*module, backend, blame);
+  StepCompiler compiler(*module, backend, weights, blame);
   module->steps.reserve(module->plan.steps.size());
   for (const auto& step : module->plan.steps) {
     SG_ASSIGN_OR_RETURN(module->steps.emplace_back(),
                         std::visit([&](const auto& kind) { return compiler.Compile(kind); }, step));
   }
+  SG_RETURN_IF_ERROR(PlaceConstants(compiler.reads(), weights, *module));
   return module;
 }
 

@@ -12,7 +12,7 @@ namespace stillgraph::internal {
 struct CpuModule : Module {
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                          const Backend& backend, ThreadPool& pool,
-                                                         const Blame& blame);
+                                                         Weights& weights, const Blame& blame);
 
   CpuModule(const Program& program, ThreadPool& pool)
       : program(program), plan(MakePlan(program)), pool(pool) {}
@@ -21,7 +21,8 @@ struct CpuModule : Module {
   const Program& program;
   const Plan plan;
   ThreadPool& pool;
-  std::vector<bool> is_output;  // For each of the plan's buffers.
+  std::vector<bool> is_output;        // For each of the plan's buffers.
+  std::vector<std::byte*> constants;  // Likewise; null but for constants that some step reads.
   std::vector<StepMaker> steps;
 };
 

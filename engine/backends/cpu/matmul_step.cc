@@ -4,67 +4,90 @@
 #include <cstring>
 
 #include "stillgraph/engine/backends/cpu/tiling.h"
-#include "stillgraph/engine/core/mapped_pages.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/runtime/weights.h"
 
 namespace stillgraph::internal {
+namespace {
 
-absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(const Call::Operand& right,
-                                                                         const Tensor& constant,
-                                                                         const Backend& backend) {
-  const std::optional<Sizes> strides = Evaluate(right.access.strides, {});
-  if (!strides || !right.access.offset.size()) return nullptr;
-  // Along a broadcast axis there is only one matrix.
-  const size_t leading = strides->size() - 2;
-  Sizes sizes;
-  for (size_t axis = 0; axis < strides->size(); ++axis) {
-    const bool repeats = axis < leading && (*strides)[axis] == 0;
-    if (!repeats && right.shape[axis].size().value_or(0) == 0) return nullptr;
-    sizes.push_back(repeats ? 1 : *right.shape[axis].size());
-  }
-  if (CountOf(sizes) > constant.element_count()) return nullptr;
-  const int64_t depth = sizes[leading], columns = sizes[leading + 1];
-  sizes.resize(leading);
-
-  const MatMulKernels kernels = FindMatMulKernels(constant.dtype());
-  const int64_t width = ByteSize(constant.dtype());
-  const int64_t matrix_elements = CappedProduct(depth, RoundUp(columns, kernels.panel_columns));
-  auto weights = std::make_shared<PackedWeights>();
+// The last two axes are those of the matrices, each of which takes `matrix_elements` when packed.
+absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
+                            const Backend& backend) {
+  const int leading = matrices.rank() - 2;
+  const Sizes batches(matrices.sizes().begin(), matrices.sizes().begin() + leading);
+  const int64_t depth = matrices.sizes()[leading], columns = matrices.sizes().back();
+  const Sizes strides(matrices.strides().begin() + leading, matrices.strides().end());
   SG_ASSIGN_OR_RETURN(
-      weights->panels,
-      Within("packed weights", backend.Allocate(CappedProduct(
-                                   CappedProduct(CountOf(sizes), matrix_elements), width))));
-  weights->strides = DenseStrides(sizes);
-  for (size_t axis = 0; axis < leading; ++axis)
-    weights->strides[axis] *= sizes[axis] == 1 ? 0 : matrix_elements;
-  const auto* first =
-      static_cast<const std::byte*>(constant.data()) + *right.access.offset.size() * width;
-  // A piece at a time along the longer stride, so that a large matrix is never in memory twice.
-  const int64_t row_stride = (*strides)[leading], column_stride = strides->back();
-  constexpr int64_t kPiece = 1 << 20;
-  const int64_t panel = kernels.panel_columns;
-  const bool by_rows = row_stride > column_stride;
-  const int64_t rows_each = by_rows ? DivideUp(kPiece, columns) : depth;
+      const Tensor packed,
+      NewPanels(matrices.dtype(), CappedProduct(CountOf(batches), matrix_elements), backend));
+  // A piece at a time along the longer stride, so that a mapped matrix is never in memory twice,
+  // and each piece is still in the cache when it has been read.
+  constexpr int64_t kPiece = 1 << 16;
+  const MatMulKernels kernels = FindMatMulKernels(matrices.dtype());
+  const int64_t panel = kernels.panel_columns, width = ByteSize(matrices.dtype());
+  const bool by_rows = std::abs(strides[0]) > std::abs(strides[1]);
+  const int64_t rows_each = by_rows ? RoundUp(DivideUp(kPiece, columns), 16) : depth;
   const int64_t columns_each = by_rows ? columns : RoundUp(DivideUp(kPiece, depth), panel);
-  for (int64_t matrix = 0; matrix < CountOf(sizes); ++matrix) {
+  for (int64_t matrix = 0; matrix < CountOf(batches); ++matrix) {
+    const int64_t first = OffsetOf(matrix, batches, matrices.strides());
     for (int64_t k = 0; k < depth; k += rows_each) {
       for (int64_t j = 0; j < columns; j += columns_each) {
-        const int64_t rows = std::min(rows_each, depth - k),
-                      count = std::min(columns_each, columns - j);
-        const std::byte* const piece =
-            first +
-            (OffsetOf(matrix, sizes, *strides) + k * row_stride + j * column_stride) * width;
-        kernels.pack(
-            piece, row_stride, column_stride, rows, count,
-            weights->panels.get() + (matrix * matrix_elements + j * depth + k * panel) * width,
-            depth * panel);
-        ReleaseIfMapped(TensorAccess::Owner(constant), piece, rows * count * width);
+        const Sizes sizes = {std::min(rows_each, depth - k), std::min(columns_each, columns - j)};
+        SG_ASSIGN_OR_RETURN(
+            const Tensor view,
+            ViewOf(matrices, first + k * strides[0] + j * strides[1], sizes, strides));
+        SG_ASSIGN_OR_RETURN(const Tensor piece, InMemory(view));
+        kernels.pack(piece.data(), strides[0], strides[1], sizes[0], sizes[1],
+                     TensorAccess::Address(packed) +
+                         (matrix * matrix_elements + j * depth + k * panel) * width,
+                     depth * panel);
       }
     }
   }
-  return weights;
+  return packed;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(const Call::Operand& right,
+                                                                         const Tensor& constant,
+                                                                         const Backend& backend,
+                                                                         Weights& weights) {
+  const std::optional<Sizes> strides = Evaluate(right.access.strides, {});
+  if (!strides || !right.access.offset.size()) return nullptr;
+  // Leading axes that have only one matrix are left out, so that all batch sizes share a key.
+  const size_t leading = strides->size() - 2;
+  Sizes batches, sizes, steps;
+  for (size_t axis = 0; axis < strides->size(); ++axis) {
+    const bool repeats = axis < leading && (*strides)[axis] == 0;
+    const int64_t size = repeats ? 1 : right.shape[axis].size().value_or(0);
+    if (size == 0) return nullptr;
+    if (axis < leading) batches.push_back(size);
+    if (axis < leading && size == 1) continue;
+    sizes.push_back(size);
+    steps.push_back((*strides)[axis]);
+  }
+  if (CountOf(sizes) > constant.element_count()) return nullptr;
+  SG_ASSIGN_OR_RETURN(const Tensor matrices,
+                      ViewOf(constant, *right.access.offset.size(), sizes, steps));
+
+  // The width of a panel goes by the instruction set.
+  const int64_t panel = FindMatMulKernels(constant.dtype()).panel_columns;
+  const int64_t matrix_elements =
+      CappedProduct(sizes[sizes.size() - 2], RoundUp(sizes.back(), panel));
+  SG_ASSIGN_OR_RETURN(
+      const Tensor packed,
+      Within("packed weights", weights.Share(WeightKey("matmul", matrices).With({panel}), [&] {
+        return Pack(matrices, matrix_elements, backend);
+      })));
+  PackedWeights result{TensorAccess::Address(packed), DenseStrides(batches)};
+  for (size_t axis = 0; axis < leading; ++axis)
+    result.strides[axis] *= batches[axis] == 1 ? 0 : matrix_elements;
+  return std::make_shared<PackedWeights>(std::move(result));
 }
 
 MatMulStep::MatMulStep(const Call& call, const PackedWeights* weights, const RegionCode* epilogue)
@@ -140,8 +163,8 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
       block.read_next = finisher_.DenseOperand(state, whole);
     block.panel_stride = (weights_ ? depth_ : block.depth) * kernels_.panel_columns;
     if (weights_) {
-      block.panels = weights_->panels.get() +
-                     (right + column * depth_ + k * kernels_.panel_columns) * right_.width;
+      block.panels =
+          weights_->panels + (right + column * depth_ + k * kernels_.panel_columns) * right_.width;
     } else {
       const int64_t row_stride = right_.strides[0], column_stride = right_.strides[1];
       kernels_.pack(right_.At(state, right + k * row_stride + column * column_stride), row_stride,

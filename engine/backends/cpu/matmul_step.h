@@ -15,10 +15,11 @@ struct PackedWeights {
   // Nothing if the operand's place in `constant` depends on symbols.
   static absl::StatusOr<std::shared_ptr<const PackedWeights>> Make(const Call::Operand& right,
                                                                    const Tensor& constant,
-                                                                   const Backend& backend);
+                                                                   const Backend& backend,
+                                                                   Weights& weights);
 
-  std::shared_ptr<std::byte> panels;
-  Sizes strides;  // From one matrix to the next, along the leading axes, in elements.
+  const std::byte* panels;  // The compilation's Weights keep them alive.
+  Sizes strides;            // From one matrix to the next, along the leading axes, in elements.
 };
 
 class MatMulStep : public Step {

@@ -2,7 +2,15 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/core/status.h"
+
 namespace stillgraph::internal {
+
+absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& backend) {
+  SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
+                      backend.Allocate(CappedProduct(elements, ByteSize(dtype))));
+  return Tensor::Wrap(dtype, memory.get(), {elements}, {}, memory);
+}
 
 ProductBlocks::ProductBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed)
     : rows_(rows),

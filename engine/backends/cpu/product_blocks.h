@@ -16,6 +16,9 @@ inline int64_t EvenBlock(int64_t total, int64_t most, int64_t multiple) {
   return RoundUp(DivideUp(total, DivideUp(total, most)), multiple);
 }
 
+// Room for packed weights, from the device's memory.
+absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& backend);
+
 // A block of the left operand meets one panel after another. Weights that are packed in the run
 // must fit the cache too, and more rows repay that work better.
 class ProductBlocks {

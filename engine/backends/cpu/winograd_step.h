@@ -1,25 +1,26 @@
-// Runs a 3x3 Conv by constant weights with a quarter to a half of the multiplications. The result
-// is cut into square tiles, and the products of a few of them are done together.
+// Runs a 3x3 Conv by constant weights with 4/9 of the multiplications, by Winograd's F(2x2, 3x3).
+// The result is cut into 2x2 tiles, and the products of a few of them are done together.
+//
+// Larger tiles would save more, but they mix each result with inputs outside its window, and
+// multiply by fractions that round. These use only its own window, and only halve.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "absl/status/statusor.h"
-#include "stillgraph/engine/backends/cpu/conv_step.h"
+#include "stillgraph/engine/backends/cpu/conv_form.h"
+#include "stillgraph/engine/backends/cpu/product_blocks.h"
 
 namespace stillgraph::internal {
 
 class WinogradStep : public Step {
  public:
-  // Null if the method does not suit the Conv.
-  static absl::StatusOr<std::shared_ptr<std::byte>> TransformWeights(const ConvForm& form,
-                                                                     const float* first,
-                                                                     const Sizes& strides,
-                                                                     const Backend& backend);
+  // The null tensor if the method does not suit the Conv or its weights.
+  static absl::StatusOr<Tensor> TransformWeights(const ConvForm& form, const Tensor& weights,
+                                                 const Backend& backend);
 
-  WinogradStep(const Call& call, const ConvForm& form, const std::byte* transformed,
+  WinogradStep(const Call& call, const ConvForm& form, const float* transformed,
                const RegionCode* epilogue);
 
   Demands Bind(Sizer& size_of) override;
@@ -32,27 +33,31 @@ class WinogradStep : public Step {
   };
 
   Tile TileAt(int64_t index) const;
-  void TransformInput(const RunState& state, int64_t first_tile, int64_t tiles,
-                      float* planes) const;
-  // These give whether all the results are finite.
+  // Moves to the next tile in row-major order.
+  void Advance(Tile& tile) const;
+  // The channels of x at an offset from the corner of a tile's inputs, or zeros in the padding.
+  const float* InputAt(const float* x, const Tile& tile, int64_t down, int64_t across) const;
+  // One of a tile's four pixels, from filter `column` on. Null if it is beyond the result's edge.
+  float* ResultAt(float* result, const Tile& tile, int pixel, int64_t column) const;
+
+  void TransformInput(const RunState& state, const Block& block, float* planes) const;
+  // Gives whether all the results are finite.
   bool TransformOutput(const RunState& state, const Block& block, const float* planes) const;
-  bool RunBlock(int64_t index, const RunState& state, int worker) const;
+  void RecomputeNonFinite(const RunState& state, const Block& block, std::byte* scratch) const;
+  void RunEpilogue(const RunState& state, const Block& block) const;
+  void RunBlock(int64_t index, const RunState& state, int worker) const;
 
   BoundOperand x_, result_;
   const ConvForm form_;
   const float* weights_;
-  const int64_t side_, planes_;
-  const WinogradKernels kernels_;
+  const WinogradKernels kernels_ = FindWinogradKernels();
   Finisher finisher_;
-  // An infinity would spread NaN over its tile, and a transform can overflow where the sum itself
-  // does not. So a run that meets either is done again in the plain way.
-  ConvStep plain_;
 
   ConvSizes sizes_;
   Pair tiles_each_way_ = {};
   int64_t tiles_ = 0, block_tiles_ = 0, work_ = 0;
   // In a worker's scratch, which begins with the first tile whose input it holds.
-  int64_t inputs_at_ = 0, products_at_ = 0;
+  int64_t inputs_at_ = 0, products_at_ = 0, panels_at_ = 0;
   int64_t input_stride_ = 0, product_stride_ = 0;  // From plane to plane.
 };
 

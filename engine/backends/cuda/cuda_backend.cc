@@ -14,9 +14,9 @@ class CudaBackend : public Backend {
  public:
   explicit CudaBackend(Services services) : services_(std::move(services)) {}
 
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Weights& weights,
                                                   const Blame& blame) const override {
-    return CudaModule::Compile(program, services_, blame);
+    return CudaModule::Compile(program, services_, weights, blame);
   }
 
   Composites composites() const override { return Composites::kFunctions; }

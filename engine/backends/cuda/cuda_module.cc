@@ -51,15 +51,14 @@ std::vector<int> ConstantsInMemory(const Plan& plan) {
   return buffers;
 }
 
-absl::Status UploadConstants(CudaModule& module) {
+absl::Status PlaceConstants(CudaModule& module, Weights& weights) {
   const std::vector<int> buffers = ConstantsInMemory(module.plan);
   std::vector<PrimitiveId> ids(buffers.size());
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = module.plan.buffers[buffers[i]].value;
-  SG_ASSIGN_OR_RETURN(DeviceConstants uploaded,
-                      DeviceConstants::Upload(module.program, ids, *module.services.accelerator,
-                                              Offsets(kAlignment)));
-  for (size_t i = 0; i < ids.size(); ++i) module.constants[buffers[i]] = uploaded.addresses[ids[i]];
-  module.constant_memory = std::move(uploaded.memory);
+  SG_ASSIGN_OR_RETURN(const std::vector<std::byte*> addresses,
+                      UploadConstants(module.program, ids, *module.services.accelerator,
+                                      Offsets(kAlignment), weights));
+  for (size_t i = 0; i < ids.size(); ++i) module.constants[buffers[i]] = addresses[ids[i]];
   return absl::OkStatus();
 }
 
@@ -74,8 +73,8 @@ CudaModule::CudaModule(Program own, const Services& services)
 
 absl::StatusOr<std::unique_ptr<Module>> CudaModule::Compile(const Program& program,
                                                             const Services& services,
-                                                            const Blame& blame) {
-  SG_ASSIGN_OR_RETURN(Program own, WithCompactConstants(program));
+                                                            Weights& weights, const Blame& blame) {
+  SG_ASSIGN_OR_RETURN(Program own, WithCompactConstants(program, weights));
   auto module = std::make_unique<CudaModule>(std::move(own), services);
   for (const auto& step : module->plan.steps) {
     SG_ASSIGN_OR_RETURN(module->steps.emplace_back(),
@@ -85,7 +84,7 @@ absl::StatusOr<std::unique_ptr<Module>> CudaModule::Compile(const Program& progr
     module->fill = module->kernels.AddStock("move.cuh", "Fill", "i64", "FillArguments");
   }
   SG_RETURN_IF_ERROR(module->kernels.Load(*services.loader));
-  SG_RETURN_IF_ERROR(UploadConstants(*module));
+  SG_RETURN_IF_ERROR(PlaceConstants(*module, weights));
   return module;
 }
 

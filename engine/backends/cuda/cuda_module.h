@@ -21,7 +21,7 @@ struct Services {
 
 struct CudaModule : Module {
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
-                                                         const Services& services,
+                                                         const Services& services, Weights& weights,
                                                          const Blame& blame);
 
   CudaModule(Program program, const Services& services);
@@ -34,7 +34,6 @@ struct CudaModule : Module {
   KernelSet kernels;
   const Kernel* fill = nullptr;  // If the plan has symbolic buffers.
   std::vector<StepMaker> steps;
-  std::shared_ptr<std::byte> constant_memory;
   std::vector<std::byte*>
       constants;  // For each buffer; null but for constants that some step reads.
 };

@@ -10,6 +10,7 @@
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/graph/evaluate.h"
 #include "stillgraph/engine/runtime/backend.h"
+#include "stillgraph/engine/runtime/weights.h"
 
 namespace stillgraph {
 namespace internal {
@@ -96,21 +97,25 @@ class ReferenceInstance : public Instance {
 
 class ReferenceModule : public Module {
  public:
-  explicit ReferenceModule(const Program& program) : program_(program) {}
+  explicit ReferenceModule(Program program) : program_(std::move(program)) {}
 
   std::unique_ptr<Instance> NewInstance() const override {
     return std::make_unique<ReferenceInstance>(program_);
   }
 
  private:
-  const Program& program_;
+  const Program program_;
 };
 
 class ReferenceBackend : public Backend {
  public:
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& given, Weights& weights,
                                                   const Blame&) const override {
-    return std::make_unique<ReferenceModule>(program);
+    Program program = given;
+    for (Primitive& primitive : program.primitives) {
+      SG_ASSIGN_OR_RETURN(primitive.known, weights.ForRuns(primitive.known));
+    }
+    return std::make_unique<ReferenceModule>(std::move(program));
   }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {

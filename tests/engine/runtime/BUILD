@@ -1,3 +1,4 @@
+load("//tests:defs.bzl", "device_test")
 load("//tools/build:defs.bzl", "sg_test")
 
 sg_test(
@@ -28,6 +29,30 @@ sg_test(
 
 sg_test(
     name = "memory_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "cache_test",
+    tags = ["threads"],
+    deps = ["//tests/support"],
+)
+
+device_test(
+    name = "weights_file_test",
+    deps = ["//tests/support"],
+)
+
+# These measure the process's memory and the time, which the sanitizers distort.
+sg_test(
+    name = "soak_test",
+    tags = ["no_sanitizer"],
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "deadline_test",
+    tags = ["no_sanitizer"],
     deps = ["//tests/support"],
 )
 

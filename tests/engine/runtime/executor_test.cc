@@ -123,20 +123,6 @@ TEST(Executor, SizesThatOverflowOrCannotBeAllocatedAreErrors) {
       Fails(run(1LL << 30), "output \"outer\": u8[1073741824,1073741824]: cannot allocate"));
 }
 
-TEST(Executor, ForgetsTheGraphsThatItUsedLongestAgo) {
-  Executor executor(Device::Cpu());
-  std::weak_ptr<float> first;
-  for (int i = 0; i <= 64; ++i) {
-    const auto number = std::make_shared<float>(i);
-    if (i == 0) first = number;
-    EXPECT_FALSE(first.expired());
-    Builder b;
-    b.Fetch("y", b.Constant(Tensor::Wrap(number.get(), {}, {}, number)));
-    EXPECT_EQ(*Must(executor.Run(Must(b.Build()), {}))["y"].data<float>(), i);
-  }
-  EXPECT_TRUE(first.expired());
-}
-
 TEST(Executor, RunsAChainDeeperThanAnyStack) {
   Builder b;
   Value x = b.Placeholder("x", kI32, {"n"});

@@ -63,5 +63,12 @@ TEST_F(Fork, AnotherThreadMayBeInTheMiddleOfARun) {
   for (int i = 0; i < 200; ++i) ASSERT_TRUE(HoldsInAChild([&] { return Counts(many); })) << i;
 }
 
+TEST_F(Fork, AnotherThreadMayBeInTheMiddleOfCompiling) {
+  const std::jthread busy([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); executor->ClearCache()) EXPECT_TRUE(Counts(few));
+  });
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(HoldsInAChild([&] { return Counts(few); })) << i;
+}
+
 }  // namespace
 }  // namespace stillgraph::test

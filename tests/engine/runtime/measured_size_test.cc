@@ -20,6 +20,11 @@ TEST(MeasuredSize, AnOutputTakesEachRunsSizeAndKeepsItsRoom) {
   Context context(Must(Compile(Positives(), Device::Cpu())));
   Tensor outputs[1];
   ASSERT_EQ(context.Run({T("i32 [0, 5, 0]")}, outputs), absl::OkStatus());
+  const Tensor kept = outputs[0];
+  // It has outgrown its room, so the run replaces it.
+  ASSERT_EQ(context.Run({T("i32 [4, 3, 2]")}, outputs), absl::OkStatus());
+  EXPECT_TRUE(Same(outputs[0], T("i32 [4, 3, 2]")));
+  EXPECT_TRUE(Same(kept, T("i32 [5]")));
   const void* const memory = outputs[0].data();
   for (const auto& [feed, expected] : {std::pair("i32 [1, 2, 3]", "i32 [1, 2, 3]"),
                                        {"i32 [0, -1, 0]", "i32[0]"},

@@ -1,5 +1,5 @@
 // A service's own memory, its limits, and what happens when there is none.
-#include <memory_resource>
+#include "stillgraph/tests/support/memory.h"
 
 #include "stillgraph/tests/support/testing.h"
 
@@ -7,24 +7,6 @@ namespace stillgraph::test {
 namespace {
 
 using enum DType;
-
-class Budget : public std::pmr::memory_resource {
- public:
-  int64_t most = INT64_MAX, held = 0, calls = 0;
-
- private:
-  void* do_allocate(size_t bytes, size_t alignment) override {
-    ++calls;
-    if (held + static_cast<int64_t>(bytes) > most) throw std::bad_alloc();
-    held += bytes;
-    return std::pmr::new_delete_resource()->allocate(bytes, alignment);
-  }
-  void do_deallocate(void* memory, size_t bytes, size_t alignment) override {
-    held -= bytes;
-    std::pmr::new_delete_resource()->deallocate(memory, bytes, alignment);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
 
 // The transpose needs all of `outer` in the arena.
 Graph Outer() {
@@ -131,6 +113,20 @@ TEST_F(Memory, TheLimitHoldsForAnOutputThatIsLargestWhenACountIsSmallest) {
   Tensor outputs[1];
   EXPECT_TRUE(Fails(context.Run({Repeated(T("f32 [0]"), 1000)}, outputs), "memory limit"));
   EXPECT_EQ(context.Run({Ones(1000)}, outputs), absl::OkStatus());
+}
+
+TEST_F(Memory, AResultWhoseSizeDependsOnValuesTakesOnlyWhatItNeeds) {
+  Builder b;
+  b.Fetch("hits", NonZero(b.Placeholder("x", kF32, {"n"})));
+  const Graph graph = Must(b.Build());
+  const Tensor x = Repeated(T("f32 [0]"), 100000);
+  x.mutable_data<float>()[7] = 1;
+  const Tensor by_name = Must(Executor(device_).Run(graph, {{"x", x}}))["hits"];
+  Tensor outputs[1];
+  ASSERT_EQ(Context(Must(Compile(graph, device_))).Run({x}, outputs), absl::OkStatus());
+  EXPECT_TRUE(Same(by_name, T("i64 [[7]]")));
+  EXPECT_TRUE(Same(outputs[0], by_name));
+  EXPECT_EQ(budget_->held, 2 * sizeof(int64_t));
 }
 
 TEST_F(Memory, TheLimitHoldsWhileAnErrorIsWorded) {

@@ -108,6 +108,17 @@ TEST_P(Interruption, AnotherThreadCancelsTheRun) {
   EXPECT_EQ(Run(2, {}), absl::OkStatus());
 }
 
+TEST_P(Interruption, TheCallersOwnThreadIsAskedWhetherToStop) {
+  int asked = 0;
+  const auto third_time = [&, caller = std::this_thread::get_id()] {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    return ++asked == 3;
+  };
+  EXPECT_TRUE(absl::IsCancelled(Run(kLong, {.should_stop = third_time})));
+  EXPECT_EQ(asked, 3);
+  EXPECT_EQ(Run(2, {.should_stop = third_time}), absl::OkStatus());
+}
+
 INSTANTIATE_TEST_SUITE_P(, Interruption, ::testing::Values("sum", "totals", "rows", "scatter"),
                          [](const auto& info) { return info.param; });
 

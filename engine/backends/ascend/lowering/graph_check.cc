@@ -17,7 +17,11 @@ std::vector<absl::Status> RefusedNodes(const Graph& graph, const Chip& chip,
   for (const Node& node : data.nodes) {
     effects.insert(effects.end(), node.effects.begin(), node.effects.end());
   }
-  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects)), {chip, options},
+  const auto narrow = [](const Tensor& constant, DType half) {
+    return NarrowExactly(constant, half).value_or(Tensor());
+  };
+  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects), narrow),
+                  {chip, options},
                   [&](int node, const absl::Status& error) { return data.Blame(node, error, {}); });
 }
 

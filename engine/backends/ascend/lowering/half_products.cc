@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/mapped_file.h"
+#include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 
 namespace stillgraph::internal::ascend {
@@ -31,29 +33,13 @@ std::vector<std::optional<DType>> FindUses(const Program& program) {
   return uses;
 }
 
-// Nothing unless every element is exact in `half`.
-std::optional<Tensor> ExactlyAs(const Tensor& values, DType half) {
-  const absl::StatusOr<Tensor> narrow = Tensor::Empty(half, values.sizes());
-  const auto fill = [&]<class T>() {
-    for (int64_t i = 0; i < values.element_count(); ++i) {
-      const auto value = ElementAt<float>(values, i);
-      const T rounded = narrow->mutable_data<T>()[i] = Convert<T>(value);
-      if (Convert<float>(rounded) != value && !std::isnan(value)) return false;
-    }
-    return true;
-  };
-  const bool is_exact = narrow.ok() && (half == DType::kF16 ? fill.operator()<Float16>()
-                                                            : fill.operator()<BFloat16>());
-  return is_exact ? std::optional(*narrow) : std::nullopt;
-}
-
 PrimitiveId Append(Program& program, Primitive primitive) {
   program.primitives.push_back(std::move(primitive));
   return program.size() - 1;
 }
 
 // The same value in `half`, if it was widened from that.
-std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half) {
+std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half, Narrow narrow) {
   std::vector<PrimitiveId> aliases;
   for (; program[id].is_alias(); id = program[id].inputs[0]) aliases.push_back(id);
   Primitive source = program[id];
@@ -61,9 +47,8 @@ std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half
     id = source.inputs[0];
   } else if (source.As<prim::Constant>()) {
     // Folding has been here first.
-    const std::optional<Tensor> narrow = ExactlyAs(source.known, half);
-    if (!narrow) return std::nullopt;
-    source.known = *narrow;
+    source.known = narrow(source.known, half);
+    if (source.known.is_null()) return std::nullopt;
     source.type.dtype = half;
     id = Append(program, std::move(source));
   } else {
@@ -80,7 +65,23 @@ std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half
 
 }  // namespace
 
-Program WithHalfProducts(const Program& program) {
+absl::StatusOr<Tensor> NarrowExactly(const Tensor& constant, DType half) {
+  SG_ASSIGN_OR_RETURN(const Tensor values, InMemory(constant));
+  SG_ASSIGN_OR_RETURN(const Tensor narrow, Tensor::Empty(half, values.sizes()));
+  const auto fill = [&]<class T>() {
+    for (int64_t i = 0; i < values.element_count(); ++i) {
+      const auto value = ElementAt<float>(values, i);
+      const T rounded = narrow.mutable_data<T>()[i] = Convert<T>(value);
+      if (Convert<float>(rounded) != value && !std::isnan(value)) return false;
+    }
+    return true;
+  };
+  const bool is_exact =
+      half == DType::kF16 ? fill.operator()<Float16>() : fill.operator()<BFloat16>();
+  return is_exact ? narrow : Tensor();
+}
+
+Program WithHalfProducts(const Program& program, Narrow narrow) {
   const std::vector<std::optional<DType>> uses = FindUses(program);
   Program result;
   std::vector<PrimitiveId> copies(program.size());
@@ -90,8 +91,8 @@ Program WithHalfProducts(const Program& program) {
     for (PrimitiveId& input : copy.inputs) input = copies[input];
     if (copy.As<prim::MatMul>() && copy.type.dtype == DType::kF32 && uses[id] &&
         IsHalf(*uses[id])) {
-      const auto x = Narrowed(result, copy.inputs[0], *uses[id]);
-      const auto y = x ? Narrowed(result, copy.inputs[1], *uses[id]) : std::nullopt;
+      const auto x = Narrowed(result, copy.inputs[0], *uses[id], narrow);
+      const auto y = x ? Narrowed(result, copy.inputs[1], *uses[id], narrow) : std::nullopt;
       if (y) copy.inputs = {*x, *y};
       is_claimed[id] = y.has_value();
     }

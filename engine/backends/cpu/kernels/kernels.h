@@ -231,7 +231,7 @@ DepthwiseKernel FindDepthwiseKernel();
 
 // ---- Winograd's transforms, for 3x3 convolutions
 
-// A square of results needs a square of x that is 2 wider. Transformed, each place in that is a
+// A 2x2 tile of results needs a 4x4 square of x. Transformed, each place in that square is a
 // plane of its own, in which the convolution is a matrix product. Every count fills whole longest
 // vectors.
 struct WinogradKernels {
@@ -242,8 +242,7 @@ struct WinogradKernels {
   bool (*output)(const float* planes, int64_t plane_stride, int64_t filters, float* const* pixels);
 };
 
-// The side of the square of results is 2 or 4.
-WinogradKernels FindWinogradKernels(int side);
+WinogradKernels FindWinogradKernels();
 
 // ---- The steps of Softmax and Standardise, on a run of one row
 

@@ -24,63 +24,24 @@ constexpr int64_t kLanes = hn::MaxLanes(D());
 template <size_t kCount>
 using Line = std::array<V, kCount>;
 
-// x times a number, plus y.
-HWY_INLINE V Times(V x, float factor, V y) { return hn::MulAdd(x, hn::Set(D(), factor), y); }
-HWY_INLINE V Times(V x, float factor) { return hn::Mul(x, hn::Set(D(), factor)); }
-
-// At 0, 1, -1 and infinity.
-struct TwoResults {
-  static constexpr int kSide = 2;
-
-  static HWY_INLINE Line<4> Weights(const Line<3>& g) {
-    const V even = Times(hn::Add(g[0], g[2]), 0.5F);
-    return {hn::Neg(g[0]), Times(g[1], 0.5F, even), Times(g[1], -0.5F, even), g[2]};
-  }
-  static HWY_INLINE Line<4> Input(const Line<4>& x) {
-    return {hn::Sub(x[2], x[0]), hn::Add(x[2], x[1]), hn::Sub(x[2], x[1]), hn::Sub(x[3], x[1])};
-  }
-  static HWY_INLINE Line<2> Output(const Line<4>& m) {
-    return {hn::Add(hn::Add(m[1], m[2]), m[0]), hn::Add(hn::Sub(m[1], m[2]), m[3])};
-  }
-};
-
-// At 0, a, -a, b, -b and infinity. With a and b near each other's reciprocals, errors are a third
-// of what they are at the textbook's 1 and 2.
-struct FourResults {
-  static constexpr int kSide = 4;
-  static constexpr float kA = 0.625F, kB = 1.5F, kAA = kA * kA, kBB = kB * kB;
-
-  static HWY_INLINE Line<6> Weights(const Line<3>& g) {
-    constexpr float kAtA = 1 / (2 * kAA * (kAA - kBB)), kAtB = 1 / (2 * kBB * (kBB - kAA));
-    const V a = Times(g[2], kAA, g[0]), b = Times(g[2], kBB, g[0]);
-    return {Times(g[0], 1 / (kAA * kBB)),     Times(Times(g[1], kA, a), kAtA),
-            Times(Times(g[1], -kA, a), kAtA), Times(Times(g[1], kB, b), kAtB),
-            Times(Times(g[1], -kB, b), kAtB), g[2]};
-  }
-  static HWY_INLINE Line<6> Input(const Line<6>& x) {
-    const V even_a = Times(x[2], -kBB, x[4]), odd_a = Times(x[1], -kBB, x[3]);
-    const V even_b = Times(x[2], -kAA, x[4]), odd_b = Times(x[1], -kAA, x[3]);
-    return {Times(x[0], kAA * kBB, Times(x[2], -kAA - kBB, x[4])),
-            Times(odd_a, kA, even_a),
-            Times(odd_a, -kA, even_a),
-            Times(odd_b, kB, even_b),
-            Times(odd_b, -kB, even_b),
-            Times(x[1], kAA * kBB, Times(x[3], -kAA - kBB, x[5]))};
-  }
-  static HWY_INLINE Line<4> Output(const Line<6>& m) {
-    const V even_a = hn::Add(m[1], m[2]), odd_a = hn::Sub(m[1], m[2]);
-    const V even_b = hn::Add(m[3], m[4]), odd_b = hn::Sub(m[3], m[4]);
-    return {hn::Add(hn::Add(even_a, even_b), m[0]), Times(odd_a, kA, Times(odd_b, kB)),
-            Times(even_a, kAA, Times(even_b, kBB)),
-            Times(odd_a, kAA * kA, Times(odd_b, kBB * kB, m[5]))};
-  }
-};
+// The polynomials are evaluated at 0, 1, -1 and infinity. The first result is then made from x[0]
+// to x[2] alone, and the second from x[1] to x[3].
+HWY_INLINE Line<4> WeightsLine(const Line<3>& g) {
+  const V half = hn::Set(D(), 0.5F), even = hn::Mul(hn::Add(g[0], g[2]), half);
+  return {hn::Neg(g[0]), hn::MulAdd(g[1], half, even), hn::NegMulAdd(g[1], half, even), g[2]};
+}
+HWY_INLINE Line<4> InputLine(const Line<4>& x) {
+  return {hn::Sub(x[2], x[0]), hn::Add(x[2], x[1]), hn::Sub(x[2], x[1]), hn::Sub(x[3], x[1])};
+}
+HWY_INLINE Line<2> OutputLine(const Line<4>& m) {
+  return {hn::Add(hn::Add(m[1], m[2]), m[0]), hn::Add(hn::Sub(m[1], m[2]), m[3])};
+}
 
 // Transforms a square of kFrom by kFrom vectors. Gives zeros, or NaN where a result is not finite.
 template <int kFrom, int kTo, Line<kTo> (*kTransform)(const Line<kFrom>&)>
 HWY_INLINE V BothWays(const auto& load, const auto& store) {
   Line<kFrom> halfway[kTo];
-#pragma GCC unroll 6
+#pragma GCC unroll 4
   for (int column = 0; column < kFrom; ++column) {
     Line<kFrom> line;
     for (int row = 0; row < kFrom; ++row) line[row] = hn::LoadU(D(), load(row * kFrom + column));
@@ -88,7 +49,7 @@ HWY_INLINE V BothWays(const auto& load, const auto& store) {
     for (int row = 0; row < kTo; ++row) halfway[row][column] = done[row];
   }
   V total = hn::Zero(D());
-#pragma GCC unroll 6
+#pragma GCC unroll 4
   for (int row = 0; row < kTo; ++row) {
     const Line<kTo> done = kTransform(halfway[row]);
     V sum = done[0];
@@ -101,41 +62,34 @@ HWY_INLINE V BothWays(const auto& load, const auto& store) {
   return hn::Sub(total, total);
 }
 
-template <class Method>
 bool Weights(const float* taps, int64_t count, float* planes, int64_t plane_stride) {
   V flaws = hn::Zero(D());
   for (int64_t i = 0; i < count; i += kLanes) {
-    flaws = hn::Add(flaws, BothWays<3, Method::kSide + 2, Method::Weights>(
+    flaws = hn::Add(flaws, BothWays<3, 4, WeightsLine>(
                                [&](int tap) { return taps + tap * count + i; },
                                [&](int plane) { return planes + plane * plane_stride + i; }));
   }
   return hn::AllFalse(D(), hn::IsNaN(flaws));
 }
 
-template <class Method>
 void Input(const float* const* pixels, int64_t channels, float* planes, int64_t plane_stride) {
   for (int64_t i = 0; i < channels; i += kLanes) {
-    BothWays<Method::kSide + 2, Method::kSide + 2, Method::Input>(
-        [&](int pixel) { return pixels[pixel] + i; },
-        [&](int plane) { return planes + plane * plane_stride + i; });
+    BothWays<4, 4, InputLine>([&](int pixel) { return pixels[pixel] + i; },
+                              [&](int plane) { return planes + plane * plane_stride + i; });
   }
 }
 
-template <class Method>
 bool Output(const float* planes, int64_t plane_stride, int64_t filters, float* const* pixels) {
   V flaws = hn::Zero(D());
   for (int64_t i = 0; i < filters; i += kLanes) {
-    flaws = hn::Add(flaws, BothWays<Method::kSide + 2, Method::kSide, Method::Output>(
+    flaws = hn::Add(flaws, BothWays<4, 2, OutputLine>(
                                [&](int plane) { return planes + plane * plane_stride + i; },
                                [&](int pixel) { return pixels[pixel] + i; }));
   }
   return hn::AllFalse(D(), hn::IsNaN(flaws));
 }
 
-template <class Method>
-constexpr WinogradKernels kKernels = {Weights<Method>, Input<Method>, Output<Method>};
-
-WinogradKernels Find(int side) { return side == 2 ? kKernels<TwoResults> : kKernels<FourResults>; }
+WinogradKernels Find() { return {Weights, Input, Output}; }
 
 }  // namespace
 }  // namespace stillgraph::internal::HWY_NAMESPACE
@@ -146,7 +100,7 @@ namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
 
-WinogradKernels FindWinogradKernels(int side) { return HWY_DYNAMIC_DISPATCH(Find)(side); }
+WinogradKernels FindWinogradKernels() { return HWY_DYNAMIC_DISPATCH(Find)(); }
 
 }  // namespace stillgraph::internal
 #endif

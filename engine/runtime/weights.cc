@@ -1,0 +1,191 @@
+#include "stillgraph/engine/runtime/weights.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+
+#include "absl/base/no_destructor.h"
+#include "absl/hash/hash.h"
+#include "stillgraph/engine/core/extents.h"
+#include "stillgraph/engine/core/mapped_file.h"
+#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/shape_math.h"
+#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/runtime/fork_guard.h"
+
+namespace stillgraph::internal {
+namespace {
+
+int64_t BytesOf(const Tensor& tensor) { return tensor.is_null() ? 0 : Extent(tensor).bytes(); }
+
+int64_t ConstantBytes(const GraphData& graph) {
+  int64_t bytes = 0;
+  for (const PlaceholderInfo& placeholder : graph.placeholders)
+    bytes = CappedSum(bytes, BytesOf(placeholder.default_value));
+  for (const ValueData& value : graph.values) {
+    if (value.node < 0) bytes = CappedSum(bytes, BytesOf(graph.primitives[value.primitive].known));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+WeightKey::WeightKey(std::string_view form, const Tensor& constant) : text_(form) {
+  // The builder folds up to 64 elements, so no constant that it computes is larger than this.
+  constexpr int64_t kMaxComparedBytes = 512;
+  const Extent extent(constant);
+  const bool by_address = extent.bytes() > kMaxComparedBytes || IsMapped(constant);
+  With({static_cast<int64_t>(constant.dtype()), by_address})
+      .With(constant.sizes())
+      .With(constant.strides());
+  if (by_address) {
+    With({static_cast<int64_t>(extent.begin)});
+    owner_ = TensorAccess::Owner(constant);
+  } else {
+    text_.append(reinterpret_cast<const char*>(extent.data()), extent.bytes());
+  }
+}
+
+WeightKey::WeightKey(const Primitive& primitive, absl::Span<const int64_t> inputs)
+    : text_(primitive.name()), kind_(primitive.kind) {
+  With({static_cast<int64_t>(primitive.type.dtype)})
+      .With(*Evaluate(primitive.type.shape, {}))
+      .With(inputs);
+  // The kind is compared but not hashed, and a Split makes many views that differ only in this.
+  if (const auto* view = primitive.As<prim::View>()) With(*Evaluate(view->start, {}));
+}
+
+WeightKey& WeightKey::With(absl::Span<const int64_t> numbers) {
+  text_ += '[';
+  for (const int64_t number : numbers) absl::StrAppend(&text_, number, ",");
+  text_ += ']';
+  return *this;
+}
+
+// The weights of one graph in one home.
+struct Weights::Store {
+  using Address = std::pair<const GraphData*, const void*>;
+
+  // One mutex guards every store. It is held only to look an entry up, never to make or free one.
+  struct Registry {
+    std::mutex mutex;
+    absl::flat_hash_map<Address, std::weak_ptr<Store>> stores;
+    ForkGuard fork_guard{mutex};
+  };
+  static Registry& All() {
+    static absl::NoDestructor<Registry> registry;
+    return *registry;
+  }
+
+  Store(std::shared_ptr<const GraphData> graph, const void* home)
+      : graph(std::move(graph)), home(home) {}
+  ~Store() {
+    const std::lock_guard lock(All().mutex);
+    // A successor may have taken its place already.
+    const auto found = All().stores.find(Address(graph.get(), home));
+    if (found != All().stores.end() && found->second.expired()) All().stores.erase(found);
+  }
+
+  const std::shared_ptr<const GraphData> graph;
+  const void* const home;
+  CompileLock compile_lock;
+  std::unordered_map<WeightKey, Entry, absl::Hash<WeightKey>> entries;
+  int64_t serials = 0;
+  std::atomic<int64_t> bytes = 0;
+  std::atomic<int64_t> expected_bytes = 2 * ConstantBytes(*graph);
+};
+
+Weights::Weights(std::shared_ptr<const GraphData> graph, const void* home) {
+  const auto fresh = std::make_shared<Store>(std::move(graph), home);
+  const std::lock_guard lock(Store::All().mutex);
+  std::weak_ptr<Store>& known = Store::All().stores[{fresh->graph.get(), home}];
+  store_ = known.lock();
+  if (store_ == nullptr) known = store_ = fresh;
+}
+
+Weights::~Weights() {
+  // These are destroyed after the lock is released, since freeing may run a user's code.
+  std::vector<decltype(store_->entries)::node_type> unused;
+  const std::lock_guard lock(Store::All().mutex);
+  for (Slot* const slot : held_) {
+    if (--slot->second.users > 0) continue;
+    store_->bytes -= BytesOf(slot->second.weight);
+    unused.push_back(store_->entries.extract(slot->first));
+  }
+}
+
+CompileLock& Weights::lock() { return store_->compile_lock; }
+
+// The caller holds the mutex.
+const Weights::Entry& Weights::Hold(Slot& slot) {
+  if (held_.insert(&slot).second) {
+    ++slot.second.users;
+    held_bytes_ += BytesOf(slot.second.weight);
+    store_->expected_bytes = std::max(store_->expected_bytes.load(), held_bytes_);
+  }
+  return slot.second;
+}
+
+const Weights::Entry& Weights::Intern(const WeightKey& key, const Tensor& weight) {
+  const std::lock_guard lock(Store::All().mutex);
+  const auto [slot, is_new] = store_->entries.try_emplace(key, Entry{weight, store_->serials++});
+  if (is_new) store_->bytes += BytesOf(weight);
+  return Hold(*slot);
+}
+
+const Tensor* Weights::Find(const WeightKey& key) {
+  const std::lock_guard lock(Store::All().mutex);
+  const auto slot = store_->entries.find(key);
+  return slot == store_->entries.end() ? nullptr : &Hold(*slot).weight;
+}
+
+const Tensor& Weights::Add(const WeightKey& key, const Tensor& weight) {
+  return Intern(key, weight).weight;
+}
+
+absl::StatusOr<Tensor> Weights::Share(const WeightKey& key,
+                                      absl::FunctionRef<absl::StatusOr<Tensor>()> make) {
+  if (const Tensor* found = Find(key)) return *found;
+  SG_ASSIGN_OR_RETURN(const Tensor weight, make());
+  return Add(key, weight);
+}
+
+// Each variant numbers its primitives differently, so a value is identified by how it is computed:
+// equal primitives on equal inputs get the same serial number, as in value numbering.
+absl::StatusOr<std::vector<Tensor>> Weights::Fold(const Program& program, RunOnce run) {
+  std::vector<int64_t> serials;
+  serials.reserve(program.size());
+  for (const Primitive& primitive : program.primitives) {
+    Sizes inputs;
+    for (const PrimitiveId input : primitive.inputs) inputs.push_back(serials[input]);
+    const WeightKey key = primitive.As<prim::Constant>() ? WeightKey("constant", primitive.known)
+                                                         : WeightKey(primitive, inputs);
+    serials.push_back(Intern(key, {}).serial);
+  }
+  const auto key_of = [&](PrimitiveId id) { return WeightKey("folded").With({serials[id]}); };
+
+  Program missing = program;
+  std::erase_if(missing.outputs, [&](PrimitiveId id) { return Find(key_of(id)) != nullptr; });
+  if (const std::vector<PrimitiveId> ids = missing.outputs; !ids.empty()) {
+    Prune(missing);
+    SG_ASSIGN_OR_RETURN(const std::vector<Tensor> made, run(missing));
+    for (size_t i = 0; i < ids.size(); ++i) Add(key_of(ids[i]), made[i]);
+  }
+  std::vector<Tensor> values;
+  values.reserve(program.outputs.size());
+  for (const PrimitiveId id : program.outputs) values.push_back(*Find(key_of(id)));
+  return values;
+}
+
+absl::StatusOr<Tensor> Weights::ForRuns(const Tensor& constant) {
+  if (!MayChange(constant)) return constant;
+  return Share({"read", constant}, [&] { return InMemory(constant); });
+}
+
+int64_t Weights::ExcessBytes() const {
+  return std::max<int64_t>(store_->bytes - store_->expected_bytes, 0);
+}
+
+}  // namespace stillgraph::internal
