@@ -108,6 +108,52 @@ for _ in range(1000): sg.exp(x)
 """) == (0, "")
 
 
+ENDLESS = """
+import os, signal, threading, time
+b = sg.Builder()
+b.fetch("y", sg.sum(b.placeholder("x", "f32", ["n", "n"])))
+graph, x = b.build(), np.broadcast_to(np.float32(1), (1 << 22, 1 << 22))
+executor, compiled = sg.Executor(), sg.compile(graph)
+by_name = lambda x, **options: executor.run(graph, {"x": x}, **options)["y"]
+threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+start = time.monotonic()
+"""
+
+
+@pytest.mark.parametrize("call", ["by_name(x)", "compiled(x)[0]", "sg.sum(x)"])
+def test_ctrl_c_ends_a_run_and_the_next_works(call):
+    assert python(f"""{ENDLESS}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    {call}
+except KeyboardInterrupt:
+    print(time.monotonic() - start < 2, end=" ")
+x = x[:2, :2]
+print({call})
+""") == (0, "True 4.0\n")
+
+
+def test_a_handler_that_does_not_raise_runs_at_once_and_the_run_goes_on():
+    assert python(f"""{ENDLESS}
+def handle(*_):
+    print(time.monotonic() - start < 0.9, sg.add([1], 2), end=" ")
+signal.signal(signal.SIGINT, handle)
+try:
+    by_name(x, timeout=1)
+except TimeoutError:
+    print("timed out")
+""") == (0, "True [3] timed out\n")
+
+
+def test_an_executors_cache_can_be_sized_cleared_and_pickled(graph):
+    executor = pickle.loads(pickle.dumps(sg.Executor(cache_bytes=0)))
+    for _ in range(2):
+        assert_array_equal(executor.run(graph)["y"], 2 * WEIGHTS + (WEIGHTS > 5), strict=True)
+        executor.clear_cache()
+    with pytest.raises(ValueError, match="cache_bytes must be a number of bytes, not -1"):
+        sg.Executor(cache_bytes=-1)
+
+
 @pytest.mark.parametrize("way", ["executor", "compiled", "at once"])
 def test_other_threads_run_meanwhile(way):
     b, x = sg.Builder(), np.random.default_rng(0).random(2_000_000)

@@ -1,6 +1,7 @@
 #include "stillgraph/tools/python/core/bound_graph.h"
 
 #include "stillgraph/engine/core/status.h"
+#include "stillgraph/tools/python/core/signals.h"
 
 namespace stillgraph::python {
 
@@ -23,7 +24,7 @@ absl::Status BoundGraph::RunWithCopies(Context& context, Tensors& feeds, Tensors
   for (Tensor& output : outputs) {
     if (!on_host && !keep_on_device_ && output.is_null()) wanted_on_host.push_back(&output);
   }
-  SG_RETURN_IF_ERROR(context.Run(feeds, absl::MakeSpan(outputs)));
+  SG_RETURN_IF_ERROR(context.Run(feeds, absl::MakeSpan(outputs), InterruptibleOn(device_)));
   for (Tensor* output : wanted_on_host) {
     SG_ASSIGN_OR_RETURN(*output, output->ToHost());
   }

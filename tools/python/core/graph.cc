@@ -1,6 +1,7 @@
 // Graphs: their interface, their files, and what a picture of one needs.
 #include <sstream>
 
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/graph/graph_data.h"
 #include "stillgraph/engine/graph/graph_proto.h"
@@ -23,7 +24,10 @@ nb::tuple TakeApart(const Graph& graph) {
   internal::SideFile side{.name = "pickle", .least_bytes = 1 << 16};
   const std::string bytes =
       CheckWithoutGil(Stage::kFile, [&] { return internal::WriteGraphBinary(graph, side); });
-  return nb::make_tuple(BytesOf(bytes), std::vector(side.tensors.begin(), side.tensors.end()));
+  std::vector<NamedTensors::Entry> tensors;
+  for (const auto& [name, tensor] : side.tensors)
+    tensors.emplace_back(name, Check(internal::InMemory(tensor), Stage::kFile));
+  return nb::make_tuple(BytesOf(bytes), tensors);
 }
 
 Graph PutTogether(const nb::bytes& bytes, const std::vector<NamedTensors::Entry>& side) {
@@ -103,9 +107,10 @@ void BindGraph(nb::module_& module) {
       .def("take_apart", TakeApart);
   module.def("put_together", PutTogether);
   using SizeList = std::vector<std::pair<std::string, int64_t>>;
-  module.def("load", [](const nb::bytes& path, const SizeList& sizes) {
+  module.def("load", [](const nb::bytes& path, const SizeList& sizes, bool map_weights) {
     return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
-      return internal::LoadGraphOrModel(file, {{sizes.begin(), sizes.end()}});
+      return internal::LoadGraphOrModel(
+          file, {.sizes = {sizes.begin(), sizes.end()}, .map_weights = map_weights});
     });
   });
   module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes) {

@@ -4,6 +4,7 @@
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/tools/python/core/bindings.h"
 #include "stillgraph/tools/python/core/bound_graph.h"
+#include "stillgraph/tools/python/core/signals.h"
 
 namespace stillgraph::python {
 namespace {
@@ -44,7 +45,7 @@ nb::dict Execute(Executor& executor, const Graph& graph, const std::vector<std::
   for (const std::string& name : names) {
     tensors.Add(name, FeedOf(feeds[tensors.size()], name, DTypeOfFeed(graph, name)));
   }
-  RunOptions options;
+  RunOptions options = InterruptibleOn(executor.device());
   if (timeout) {
     options.deadline = std::chrono::steady_clock::now() +
                        std::chrono::nanoseconds(static_cast<int64_t>(*timeout * 1e9));
@@ -114,8 +115,11 @@ void BindRunning(nb::module_& module) {
   nb::class_<Executor>(module, "Executor")
       .def("__init__",
            [](Executor* self, const Device& device, std::optional<int64_t> memory_limit,
-              bool keep_on_device) { new (self) Executor(device, {memory_limit, keep_on_device}); })
-      .def("run", Execute);
+              bool keep_on_device, int64_t cache_bytes) {
+             new (self) Executor(device, {memory_limit, keep_on_device, cache_bytes});
+           })
+      .def("run", Execute)
+      .def("clear_cache", &Executor::ClearCache);
   nb::class_<Compiled>(module, "Compiled")
       .def(nb::init<const Graph&, const Device&, const NameList&, const NameList&,
                     std::optional<int64_t>, bool>())

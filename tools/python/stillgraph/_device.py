@@ -2,6 +2,7 @@
 
 import operator
 from typing import Any
+from weakref import WeakValueDictionary
 
 from . import _core
 
@@ -45,5 +46,12 @@ class Device:
         self._core = _core.open_device(*options)
 
 
+# A name stands for one Device while that is in use, so that all its users share their weights.
+_by_name: WeakValueDictionary[str, Device] = WeakValueDictionary()
+
+
 def device_of(given: Device | str) -> Device:
-    return given if isinstance(given, Device) else Device(given)
+    if isinstance(given, Device):
+        return given
+    known = _by_name.get(given) if isinstance(given, str) else None
+    return known or _by_name.setdefault(given, Device(given))

@@ -83,12 +83,16 @@ def _listed(sizes: Mapping[str, int] | None) -> list[tuple[str, int]]:
     return pairs
 
 
-def load(path: _Path, *, sizes: Mapping[str, int] | None = None) -> Graph:
+def load(
+    path: _Path, *, sizes: Mapping[str, int] | None = None, map_weights: bool = False
+) -> Graph:
     """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
 
     sizes: Turns symbols of an ONNX model's inputs into numbers.
+    map_weights: Lets runs read the weights that need no packing from a mapping of their file, which
+        processes share. The file must then not be changed in place.
     """
-    return graph_of(_core.load(os.fsencode(path), _listed(sizes)))
+    return graph_of(_core.load(os.fsencode(path), _listed(sizes), bool(map_weights)))
 
 
 def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:

@@ -13,6 +13,7 @@ from ._tensor import Array, Data
 _Names: TypeAlias = Iterable[str] | str | None
 # Seconds that nanoseconds in 64 bits can hold, and that no run will reach.
 _FOREVER = 1e9
+_CACHE_BYTES = 256 << 20
 
 
 def _listed(names: _Names) -> list[str] | None:
@@ -32,19 +33,25 @@ def _fetches(names: _Names) -> list[str] | None:
     return listed
 
 
+def _checked_bytes(name: str, count: int) -> int:
+    if not 0 <= operator.index(count) < 2**63:
+        raise ValueError(f"{name} must be a number of bytes, not {count}")
+    return count
+
+
 def _checked_limit(limit: int | None) -> int | None:
-    if limit is not None and not 0 <= operator.index(limit) < 2**63:
-        raise ValueError(f"memory_limit must be a number of bytes, not {limit}")
-    return limit
+    return None if limit is None else _checked_bytes("memory_limit", limit)
 
 
 class Executor:
-    """Runs any graph. It compiles on demand, and keeps the 64 compilations that it used last.
+    """Runs any graph. It compiles on demand, and forgets a graph that no one else refers to.
 
     Any number of threads may call it at once.
 
     memory_limit: In bytes, for each run. One that needs more raises MemoryError beforehand.
     keep_on_device: Leaves results on a GPU or NPU, as Tensors.
+    cache_bytes: The most that it keeps between runs, in compilations and working memory. Those of
+        the latest run always stay, and a graph's weights are not counted.
     """
 
     def __init__(
@@ -53,12 +60,14 @@ class Executor:
         *,
         memory_limit: int | None = None,
         keep_on_device: bool = False,
+        cache_bytes: int = _CACHE_BYTES,
     ) -> None:
-        self.__setstate__((device_of(device), _checked_limit(memory_limit), bool(keep_on_device)))
+        options = _checked_limit(memory_limit), bool(keep_on_device)
+        self.__setstate__((device_of(device), *options, _checked_bytes("cache_bytes", cache_bytes)))
 
     @property
     def device(self) -> Device:
-        return self._options[0]
+        return self._device
 
     def run(
         self,
@@ -85,15 +94,26 @@ class Executor:
         arrays = tuple([feeds[name] for name in names])
         return self._core.run(core_of(graph), names, arrays, _fetches(fetches), timeout)
 
+    def clear_cache(self) -> None:
+        """Frees all compilations and working memory, but for what other threads are running."""
+        self._core.clear_cache()
+
     def __repr__(self) -> str:
         return f"Executor({self.device.name!r})"
 
-    def __getstate__(self) -> tuple[Device, int | None, bool]:
+    def __getstate__(self) -> tuple[Any, ...]:
         return self._options
 
-    def __setstate__(self, options: tuple[Device, int | None, bool]) -> None:
+    def __setstate__(self, options: tuple[Any, ...]) -> None:
         self._options = options
-        self._core = _core.Executor(options[0]._core, *options[1:])
+        self._open(*options)
+
+    # A pickle of format version 1 has no cache_bytes.
+    def _open(
+        self, device: Device, limit: int | None, keep: bool, cache: int = _CACHE_BYTES
+    ) -> None:
+        self._device = device
+        self._core = _core.Executor(device._core, limit, keep, cache)
 
 
 class Executable:
