@@ -31,8 +31,14 @@ absl::StatusOr<Expr> CheckedIndices(Lowering& op, int input, const Dim& size, bo
                         PlaceIn(name, details[0], element), " is out of range for size ",
                         IntegersOf(details[1])[0]);
   };
-  SG_RETURN_IF_ERROR(op.Check(from_end ? span + span <= position + span : span <= position,
-                              {given, limit}, describe));
+  const Expr outside = from_end ? span + span <= position + span : span <= position;
+  // A file may date from when negative ids were allowed. It must open, so that it can be mended.
+  if (!from_end && op.node().from_file && !given.primitive().known.is_null()) {
+    SG_RETURN_IF_ERROR(op.Check(span + span <= position + span, {given, limit}, describe));
+    op.CheckInRuns(outside, {given, limit}, describe);
+  } else {
+    SG_RETURN_IF_ERROR(op.Check(outside, {given, limit}, describe));
+  }
   return indices;
 }
 

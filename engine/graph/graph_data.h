@@ -64,6 +64,7 @@ struct Node {
   int deciding = -1;      // That input, if it is open.
   int unused = -1;        // The input that its condition is known not to choose.
   bool any_rank = false;  // Of its result.
+  bool from_file = false;
   std::shared_ptr<const void> keeps_op_alive;
 };
 

@@ -130,10 +130,14 @@ absl::Status Lowering::Check(Expr failed, absl::Span<const Expr> details, Descri
     for (const Expr& detail : details) values.push_back(detail.primitive().known);
     if (std::ranges::none_of(values, &Tensor::is_null)) return Invalid(describe(*element, values));
   }
+  CheckInRuns(failed, details, std::move(describe));
+  return absl::OkStatus();
+}
+
+void Lowering::CheckInRuns(Expr failed, absl::Span<const Expr> details, Describe describe) {
   Primitive check{prim::Check{std::move(describe)}, failed.type(), {failed.id}};
   for (const Expr& detail : details) check.inputs.push_back(detail.id);
   node_.effects.push_back(Emit(std::move(check)).id);
-  return absl::OkStatus();
 }
 
 }  // namespace stillgraph::internal

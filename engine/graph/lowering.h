@@ -55,6 +55,8 @@ class Lowering : public Emitter {
   // A rule about values, broken where `failed` is true. It is judged now if the condition and the
   // details are known, and otherwise in each run. The words are the same either way.
   absl::Status Check(Expr failed, absl::Span<const Expr> details, Describe describe);
+  // The same, but it is never judged now.
+  void CheckInRuns(Expr failed, absl::Span<const Expr> details, Describe describe);
 
   // A size that depends on values: a new symbol, which a run binds to `count`. The attribute
   // "symbol" names it, and is filled in if absent, so that a saved graph keeps the name.

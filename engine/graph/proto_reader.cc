@@ -230,7 +230,7 @@ class Reader {
   }
 
   void ReadNode(const Step& step) {
-    Node node{.place = PlaceOf(step)};
+    Node node{.place = PlaceOf(step), .from_file = true};
     for (const std::string_view name : step.inputs) {
       node.inputs.push_back(
           name.empty() ? kOmitted : Resolve(name, PlaceOfInput(step, node.inputs.size()), "input"));

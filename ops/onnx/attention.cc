@@ -4,7 +4,6 @@
 
 #include "stillgraph/ops/onnx/call.h"
 #include "stillgraph/ops/onnx/heads.h"
-#include "stillgraph/ops/onnx/ids.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -100,7 +99,7 @@ Results ConvertRotaryEmbedding(const Call& n) {
   const Value x = Wide(is_flat ? SplitHeads(n.Input(0), n.Int("num_heads")) : n.Input(0, 4));
   const Dim depth = SizeOf(x, 3);
   const Dim turned = n.Int("rotary_embedding_dim", 0) == 0 ? depth : n.Int("rotary_embedding_dim");
-  const Value ids = n.Has(3) ? CheckedIds(n.Input(3, 2), "position_ids") : Value();
+  const Value ids = n.Has(3) ? RequireNotNegative(n.Input(3, 2), "position_ids") : Value();
   const auto table = [&](int i) {
     const Value entries = Wide(n.Has(3) ? Gather(n.Input(i, 2), ids) : n.Input(i, 3));
     return ExpandDims(RequireEqual(n.builder, SizeOf(entries, 2), turned / 2, entries,

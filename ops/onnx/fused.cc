@@ -4,7 +4,6 @@
 
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/heads.h"
-#include "stillgraph/ops/onnx/ids.h"
 #include "stillgraph/ops/onnx/quantised.h"
 
 namespace stillgraph::importer {
@@ -54,11 +53,11 @@ Results ConvertSkipRmsNorm(const Call& n) {
 
 Results ConvertEmbedLayerNorm(const Call& n) {
   const auto rows = [&](int table, const Value& ids) { return Wide(Gather(n.Input(table), ids)); };
-  const Value ids = CheckedIds(n.Input(0, 2), "input_ids");
-  const Value positions =
-      n.Has(8) ? CheckedIds(n.Input(8, 2), "position_ids") : Iota(n.builder, SizeOf(ids, 1));
+  const Value ids = RequireNotNegative(n.Input(0, 2), "input_ids");
+  const Value positions = n.Has(8) ? RequireNotNegative(n.Input(8, 2), "position_ids")
+                                   : Iota(n.builder, SizeOf(ids, 1));
   Value sum = rows(2, ids) + rows(3, positions);
-  if (n.Has(1)) sum = sum + rows(4, CheckedIds(n.Input(1, 2), "segment_ids"));
+  if (n.Has(1)) sum = sum + rows(4, RequireNotNegative(n.Input(1, 2), "segment_ids"));
   const Value lengths = n.Has(7) ? Cast(Sum(n.Input(7, 2) == 1, {.axes = {1}}), kI32)
                                  : Filled(n.builder, 0, kI32, {SizeOf(ids, 0)});
   const Value y = LayerNorm(sum, Wide(n.Input(5)), Wide(n.Input(6)), NormOptions(n));

@@ -20,7 +20,8 @@ each_graph = pytest.mark.parametrize("graph", ["every_op.txtpb", "every_op.binpb
 
 def entries(text):
     """Each line's tokens, but for the lines of the two tensors that are in the side file."""
-    lines = [re.findall(r'"(?:\\.|[^"])*"|[^\s"]+', line) for line in text.splitlines()]
+    lines = [line for line in text.splitlines() if not line.startswith("#")]
+    lines = [re.findall(r'"(?:\\.|[^"])*"|[^\s"]+', line) for line in lines]
     return [line for line in lines if line[3:4] not in (['"weights"'], ['"grey"'])]
 
 
@@ -85,3 +86,14 @@ def test_the_layers_and_branches(graph, tmp_path):
     for name, wanted in expected.items():
         actual = as_array(fetched[name])
         np.testing.assert_allclose(actual, as_array(wanted), atol=2e-6, strict=True, err_msg=name)
+
+
+@pytest.mark.parametrize("op, inputs", [("SegmentSum", '["ids", "ids"]'), ("OneHot", '"ids"')])
+def test_a_negative_constant_id_opens_and_fails_only_in_a_run(op, inputs, tmp_path):
+    (tmp_path / "old.txtpb").write_text(f"""format_version: 1
+        constant {{ name: "ids" tensor {{ dtype: I64 shape: [2] ints: [0, -1] }} }}
+        node {{ op: "{op}" input: {inputs} output: "y" attr {{ name: "count" i: 2 }} }}
+        fetch: "y"
+    """)
+    stillgraph("convert", tmp_path / "old.txtpb", tmp_path / "again.binpb")
+    assert "index -1" in stillgraph("run", tmp_path / "again.binpb", code=3)
