@@ -15,6 +15,14 @@ namespace stillgraph::internal {
 
 inline constexpr int64_t kFormatVersion = 1;
 
+// Protobuf has no end marker, so a file that is cut between two entries would read as a smaller
+// graph. Saved text therefore opens with a comment that promises a closing one. Saved binary opens
+// with a format_version of 0 and closes with the true one, since the last value of a field counts.
+inline constexpr std::string_view kOpeningComment =
+    "# This graph is whole if it has the line \"# end\".\n";
+inline constexpr std::string_view kClosingComment = "\n# end";
+inline constexpr int64_t kOpeningVersion = 0;
+
 // Finds a tensor in a side file. Cancelled means that the cause is an error that it gave before.
 using SideReader =
     absl::FunctionRef<absl::StatusOr<Tensor>(std::string_view file, std::string_view name)>;

@@ -134,6 +134,10 @@ absl::Status ParsedFile::Parse(std::string_view bytes, std::string_view source) 
 }
 
 absl::Status ParsedFile::ParseText(std::string_view text) {
+  if (text.starts_with(kOpeningComment) && !absl::StrContains(text, kClosingComment)) {
+    return Invalid(source_, ": the file is truncated: it lacks the line \"# end\". If you took ",
+                   "that out yourself, take out the first line too");
+  }
   if (const absl::Status limits = outline_.Scan(text); !limits.ok())
     return Invalid(source_, ":", limits.message());
   FirstError error;
@@ -162,7 +166,11 @@ absl::Status ParsedFile::ParseBinary(std::string_view bytes) {
   const bool parsed = graph_.ParseFromString(bytes);
   proto::VersionProbe probe;
   if (graph_.has_format_version()) probe.set_format_version(graph_.format_version());
-  if (parsed || probe.ParseFromString(bytes)) SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
+  if (parsed || probe.ParseFromString(bytes)) {
+    if (probe.has_format_version() && probe.format_version() == kOpeningVersion)
+      return Invalid(source_, ": the file is truncated: the end of the graph is missing");
+    SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
+  }
   if (!parsed) return ExplainUnreadable(bytes, source_);
   return Within(source_, RefuseUnknownFields(graph_));
 }

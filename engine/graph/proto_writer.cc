@@ -67,7 +67,6 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
   const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
 
   proto::Graph message;
-  message.set_format_version(kFormatVersion);
   for (const PlaceholderInfo& placeholder : graph.placeholders) {
     proto::Placeholder& entry = *message.add_placeholder();
     ToProto(placeholder, entry);
@@ -126,7 +125,7 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
   printer.SetUseUtf8StringEscaping(true);
 
   // An entry to a line, as people write it and as diffs show it best.
-  std::string text = absl::StrCat("format_version: ", message.format_version(), "\n");
+  std::string text = absl::StrCat(kOpeningComment, "format_version: ", kFormatVersion, "\n");
   bool printed = true;
   const auto body_of = [&](const google::protobuf::Message& entry) {
     std::string body;
@@ -161,15 +160,23 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
   for (const std::string& name : message.fetch()) {
     absl::StrAppend(&text, "fetch: ", Quoted(name), "\n");
   }
+  absl::StrAppend(&text, kClosingComment.substr(1), "\n");
   if (!printed) return absl::InternalError("protobuf could not print the graph");
   SG_RETURN_IF_ERROR(CheckFileSize(text.size()));
   return text;
 }
 
 absl::StatusOr<std::string> WriteGraphBinary(const Graph& graph, SideFile& side) {
-  SG_ASSIGN_OR_RETURN(const proto::Graph message,
-                      ToMessage(*GraphAccess::Data(graph), false, side));
-  return message.SerializeAsString();
+  SG_ASSIGN_OR_RETURN(proto::Graph message, ToMessage(*GraphAccess::Data(graph), false, side));
+  message.set_format_version(kOpeningVersion);
+  proto::VersionProbe closing;
+  closing.set_format_version(kFormatVersion);
+  SG_RETURN_IF_ERROR(CheckFileSize(message.ByteSizeLong() + closing.ByteSizeLong()));
+  std::string bytes;
+  bytes.reserve(message.GetCachedSize() + closing.GetCachedSize());
+  if (!message.AppendToString(&bytes) || !closing.AppendToString(&bytes))
+    return absl::InternalError("protobuf could not write the graph");
+  return bytes;
 }
 
 int64_t TensorBytesOf(const Graph& graph) {

@@ -168,6 +168,28 @@ TEST(GraphFile, RefusesWhatIsNoGraph) {
   EXPECT_TRUE(Fails(ParseGraph(nested), "limit of 100 levels of nesting"));
 }
 
+TEST(GraphFile, NoPartOfASavedFileReadsAsAGraph) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {2});
+  b.Fetch("again", b.Fetch("y", x + 1));
+  b.Name("spare", Abs(x));
+  for (const GraphFormat format : {GraphFormat::kText, GraphFormat::kBinary}) {
+    const std::string whole = Must(SerializeGraph(Must(b.Build()), format));
+    // Text may lose its last line feed.
+    for (size_t size = 0; size + (format == GraphFormat::kText) < whole.size(); ++size) {
+      const absl::Status status = ParseGraph(whole.substr(0, size)).status();
+      EXPECT_TRUE(Fails(status, "truncated") || Fails(status, "empty")) << size << ": " << status;
+    }
+  }
+}
+
+TEST(GraphFile, SavedTextMayBeEdited) {
+  const std::string text = Must(SerializeGraph(Must(ParseGraph(kX)), GraphFormat::kText));
+  EXPECT_EQ(Must(ParseGraph(text + "fetch: 'x'")).fetches().size(), 1);
+  const size_t second_line = text.find('\n') + 1;
+  EXPECT_TRUE(ParseGraph(text.substr(second_line, text.rfind('#') - second_line)).ok());
+}
+
 TEST(GraphFile, ReadsALongChainWrittenBackwards) {
   std::string text = "placeholder { name: 'v0' dtype: U8 }";
   for (int i = 50000; i > 0; --i)

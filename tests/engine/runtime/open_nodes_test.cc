@@ -134,7 +134,8 @@ TEST_F(OpenNodes, ADefaultThatIsNotFedIsFolded) {
   EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [1]")}, {"w", T("i32 2")}})), T("i32 [5]")));
 }
 
-constexpr std::string_view kBranches = R"(format_version: 1
+constexpr std::string_view kBranches = R"(# This graph is whole if it has the line "# end".
+format_version: 1
 placeholder { name: "x" dtype: I32 }
 placeholder { name: "c" dtype: BOOL }
 node { op: "Abs" input: "x" output: "shared" }
@@ -157,6 +158,7 @@ node { op: "If" input: "c" output: "y"
   }
 }
 fetch: "y"
+# end
 )";
 
 TEST(Branches, AreSubgraphsInAFile) {
