@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_access.h"
 #include "stillgraph/engine/core/text.h"
@@ -28,8 +29,11 @@ struct ListWriter {
   void Write(int axis, int64_t element) {
     if (axis == tensor.rank()) {
       --remaining;
+      // The tensor may lie in a file of weights, which may have changed.
+      const int64_t offset = OffsetOf(element, tensor.sizes(), tensor.strides());
+      const absl::StatusOr<Tensor> one = InMemory(*ViewOf(tensor, offset, {}, {}));
       VisitDType(tensor.dtype(),
-                 [&]<class T>() { text += FormatElement(ElementAt<T>(tensor, element)); });
+                 [&]<class T>() { text += one.ok() ? FormatElement(ElementAt<T>(*one, 0)) : "?"; });
       return;
     }
     constexpr int64_t kShownAtEachEnd = 3;

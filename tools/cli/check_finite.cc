@@ -4,6 +4,7 @@
 #include <array>
 
 #include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_elements.h"
 #include "stillgraph/engine/core/text.h"
@@ -129,8 +130,12 @@ class Ledger {
   const Findings& operator[](ValueId id) {
     const internal::ValueData& value = graph_.values[id];
     if (found_[id]) return *found_[id];
-    if (value.placeholder < 0)
-      return found_[id].emplace(Find(graph_.primitives[value.primitive].known));
+    if (value.placeholder < 0) {
+      const Tensor& known = graph_.primitives[value.primitive].known;
+      const absl::StatusOr<Tensor> constant = internal::InMemory(known);
+      status_.Update(constant.status());
+      return found_[id].emplace(Find(constant.value_or(Tensor())));
+    }
     const Tensor fed = feeds_[value.name];
     return found_[id].emplace(
         Find(fed.is_null() ? graph_.placeholders[value.placeholder].default_value : fed));
@@ -158,9 +163,13 @@ class Ledger {
     });
   }
 
+  // Not OK if a constant could not be read from its file, and so has no findings.
+  const absl::Status& status() const { return status_; }
+
  private:
   const GraphData& graph_;
   const NamedTensors& feeds_;
+  absl::Status status_;
   std::vector<std::optional<Findings>> found_;
 };
 
@@ -176,6 +185,7 @@ absl::Status CheckFinite(Executor& executor, const Graph& given, const NamedTens
       const auto& [name, tensor] = results.outputs[0][i++];
       found.Note(output, tensor);
       for (const Finding& made : found.Made(results.node, output, tensor)) {
+        SG_RETURN_IF_ERROR(found.status());
         if (!made) continue;
         return data.Blame(data.nodes[results.node], Invalid("makes ", made.text), name,
                           results.sizes);
@@ -195,7 +205,7 @@ absl::Status CheckFinite(Executor& executor, const Graph& given, const NamedTens
                      ", and it reaches the fetch ", Quoted(fetch));
     }
   }
-  return absl::OkStatus();
+  return found.status();
 }
 
 }  // namespace stillgraph::cli

@@ -118,7 +118,7 @@ class Convert : public Command {
 
   // The file is opened once, since it may be a pipe.
   absl::StatusOr<NamedTensors> ReadTensors() const {
-    SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::MapFile(input_));
+    SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(input_));
     const Format format = internal::FormatOf(file.bytes);
     if (format == Format::kText) return Within(input_, ReadText(file.bytes));
     SG_RETURN_IF_ERROR(CheckNoTextFlags());

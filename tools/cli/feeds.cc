@@ -220,7 +220,8 @@ bool MayHoldNames(const std::string& text) {
   // A pipe cannot be looked at twice.
   if (std::error_code ignored; text == "-" || !std::filesystem::is_regular_file(text, ignored))
     return true;
-  const absl::StatusOr<internal::FileBytes> file = internal::MapFile(text);
+  absl::StatusOr<internal::FileBytes> file = internal::MapFile(text);
+  if (file.ok()) file = internal::ReadStart(*file, 1 << 16);
   if (!file.ok()) return true;
   using enum internal::Format;
   const internal::Format format = internal::FormatOf(file->bytes);
