@@ -190,6 +190,14 @@ stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64
 
 void stillgraph_executor_free(stillgraph_executor* executor) { delete executor; }
 
+void stillgraph_executor_set_cache_bytes(stillgraph_executor* executor, int64_t bytes) {
+  if (executor != nullptr) executor->executor.SetCacheBytes(bytes);
+}
+
+void stillgraph_executor_clear_cache(stillgraph_executor* executor) {
+  if (executor != nullptr) executor->executor.ClearCache();
+}
+
 stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
                                           const stillgraph_graph* graph,
                                           const stillgraph_feed* feeds, size_t feed_count,

@@ -80,6 +80,10 @@ stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64
                                           stillgraph_executor** executor);
 void stillgraph_executor_free(stillgraph_executor* executor);
 
+// One changes the cache's bound, and the other empties it. What is running stays. Both accept null.
+void stillgraph_executor_set_cache_bytes(stillgraph_executor* executor, int64_t bytes);
+void stillgraph_executor_clear_cache(stillgraph_executor* executor);
+
 // The tensor is on the host or a CUDA GPU, with any strides. It is only read, and only in the run.
 // On a GPU a bool must be 0 or 1; on the host any other byte is true.
 typedef struct {

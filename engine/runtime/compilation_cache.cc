@@ -63,12 +63,7 @@ CompilationCache::Loan::~Loan() {
     if (bytes <= cache_.limit_) cache_.idle_bytes_ += bytes;
     (bytes <= cache_.limit_ ? entry->idle : garbage.runners).push_back(std::move(runner));
   }
-  // Shared weights are known to be unused only once a compilation has been destroyed.
-  while (cache_.EvictOldest(garbage)) {
-    lock.unlock();
-    garbage = {};
-    lock.lock();
-  }
+  cache_.Trim(lock, garbage);
   for (const auto& [entry, runner] : borrowed_) {
     if (--entry->users == 0 && entry->compilation == nullptr) cache_.Evict(entry, garbage);
   }
@@ -76,6 +71,22 @@ CompilationCache::Loan::~Loan() {
 
 void CompilationCache::Clear() {
   EvictIf([](const Entry&) { return true; });
+}
+
+void CompilationCache::SetLimit(int64_t limit) {
+  Garbage garbage;
+  std::unique_lock lock(mutex_);
+  limit_ = limit;
+  Trim(lock, garbage);
+}
+
+void CompilationCache::Trim(std::unique_lock<std::mutex>& lock, Garbage& garbage) {
+  // Shared weights are known to be unused only once a compilation has been destroyed.
+  while (EvictOldest(garbage)) {
+    lock.unlock();
+    garbage = {};
+    lock.lock();
+  }
 }
 
 void CompilationCache::OnDrop(const GraphData* graph) {

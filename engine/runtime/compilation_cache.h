@@ -61,6 +61,7 @@ class CompilationCache : public GraphLifetime::Observer,
 
   // Drops all that no run is using.
   void Clear();
+  void SetLimit(int64_t limit);
   void OnDrop(const GraphData* graph) override;
 
  private:
@@ -86,11 +87,13 @@ class CompilationCache : public GraphLifetime::Observer,
   void Evict(Entries::iterator entry, Garbage& garbage);
   // Gives false if the cache is within its limit, or if nothing more can go.
   bool EvictOldest(Garbage& garbage);
+  // Releases the mutex now and then, to destroy what it has evicted.
+  void Trim(std::unique_lock<std::mutex>& lock, Garbage& garbage);
 
   void EvictIf(absl::FunctionRef<bool(const Entry&)> picks);
 
-  const int64_t limit_;
   std::mutex mutex_;
+  int64_t limit_;
   Entries entries_;  // The most recently used comes first.
   absl::flat_hash_map<Key, Entries::iterator> by_key_;
   // For each graph, its compilations.

@@ -42,6 +42,8 @@ Executor::~Executor() = default;
 
 void Executor::ClearCache() { cache_->Clear(); }
 
+void Executor::SetCacheBytes(int64_t bytes) { cache_->SetLimit(std::max<int64_t>(bytes, 0)); }
+
 absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensors& feeds,
                                            const Names& fetches, const RunOptions& options) {
   CompilationCache::Key key{.graph = internal::GraphAccess::Data(graph).get()};

@@ -56,6 +56,8 @@ class Executor {
 
   // Frees all that is cached, but for what other threads are running.
   void ClearCache();
+  // Changes ExecutorOptions::cache_bytes, and frees at once what no longer fits.
+  void SetCacheBytes(int64_t bytes);
 
  private:
   const Device device_;

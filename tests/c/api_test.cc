@@ -174,6 +174,20 @@ TEST_F(CApi, HeedsTheDeviceAndTheLimit) {
   EXPECT_TRUE(Gives(RunFeed(), STILLGRAPH_RESOURCE_EXHAUSTED, "limit"));
 }
 
+TEST_F(CApi, RunsAgainAfterTheCacheIsShrunkOrCleared) {
+  for (const auto empty : {stillgraph_executor_clear_cache, +[](stillgraph_executor* each) {
+                             stillgraph_executor_set_cache_bytes(each, 0);
+                           }}) {
+    empty(nullptr);
+    for (int run = 0; run < 2; ++run) {
+      ASSERT_TRUE(Gives(RunFeed(), 0));
+      empty(executor);
+      EXPECT_THAT(Take<float>(results[0]), ElementsAre(10, 70, 30, 40));
+      EXPECT_THAT(Take<int64_t>(results[1]), ElementsAre(1));
+    }
+  }
+}
+
 TEST_F(CApi, ThreadsShareAnExecutor) {
   const auto work = [&] {
     for (int i = 0; i < 200; ++i) {

@@ -185,6 +185,16 @@ TEST_F(Cache, ClearingFreesAllAndTheNextRunCompiles) {
   EXPECT_TRUE(Runs(executor, graph, 1));
 }
 
+TEST_F(Cache, ALowerLimitFreesAtOnce) {
+  const Graph graph = Model();
+  Executor executor(device_);
+  ASSERT_TRUE(Runs(executor, graph, 1));
+  executor.SetCacheBytes(64 << 20);
+  EXPECT_EQ(MatricesHeld(), 3);
+  executor.SetCacheBytes(0);
+  EXPECT_EQ(budget_->held, 0);
+}
+
 TEST_F(Cache, ALimitOfNothingKeepsOnlyTheLatestRunsCompilations) {
   const Graph graph = Model();
   Executor executor(device_, {.cache_bytes = 0});
