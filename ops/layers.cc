@@ -126,7 +126,11 @@ absl::StatusOr<Outputs> LowerAttention(Lowering& op) {
   if (seen) {
     const Expr rows = seen->rank() == 0 ? seen->Reshape({1}) : *seen;
     const AxisSet keys = AxisSet{1} << (rows.rank() - 1);
-    result = Select(KeepDims(rows.Reduce(ReduceFn::kMax, keys), rows, keys), result, one.Like(0));
+    // The result keeps its own sizes, since a symbol of the mask may stand for 1.
+    SG_ASSIGN_OR_RETURN(const Expr sees_a_key,
+                        op.Broadcast(KeepDims(rows.Reduce(ReduceFn::kMax, keys), rows, keys),
+                                     result.shape(), "mask"));
+    result = Select(sees_a_key, result, one.Like(0));
   }
   return result.Cast(dtype);
 }

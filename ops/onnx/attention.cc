@@ -88,8 +88,8 @@ Results ConvertAttention(const Call& n) {
   Value y = MatMul(stages[3], RepeatHeads(value, heads));
   if (bias) {
     const Value sees_a_key = Any(*bias != -INFINITY, {.axes = {-1}, .keepdims = true});
-    y = Where(sees_a_key, y, 0);
-    stages[3] = Where(sees_a_key, stages[3], 0);
+    y = Where(BroadcastTo(sees_a_key, y.shape()), y, 0);
+    stages[3] = Where(BroadcastTo(sees_a_key, products.shape()), stages[3], 0);
   }
   return {finished(y), keys, values, CastTo(stages[shown], n.Input(0).dtype())};
 }

@@ -109,6 +109,21 @@ def test_masks_combine_as_in_onnx(cache, mode):
             np.testing.assert_allclose(mine, theirs, rtol=1e-5, atol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize("mask", [(1, 1, 3, 3), (2, 1, 1, 3), (1, 1, 1, 3)])
+@pytest.mark.parametrize("attributes", [{}, {"softcap": 2.0}, {"is_causal": 1}])
+def test_a_symbol_of_the_mask_may_be_1(mask, attributes):
+    x, term = normal((2, 3, 4), mask)
+    made, feeds = node(
+        "Attention", x, x, x, term, symbols=True, q_num_heads=2, kv_num_heads=2, **attributes
+    )
+    whole = {**feeds, "x3": np.broadcast_to(term, (2, 2, 3, 3))}
+    expected = ReferenceEvaluator(made).run(None, whole)[0]
+    for axis in (0, 1, 2):
+        made.graph.input[3].type.tensor_type.shape.dim[axis].dim_param = f"mask{axis}"
+    actual = sg.Executor().run(sg.parse(made.SerializeToString()), feeds)["y"]
+    np.testing.assert_allclose(actual, expected, atol=1e-6, strict=True)
+
+
 def test_mode_0_shows_the_scores_before_their_cap():
     x = np.full((1, 1, 1, 1), 3, "f4")
     assert ours("Attention", x, x, x, outputs="y  s", softcap=1.0)[1] == 9
