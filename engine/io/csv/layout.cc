@@ -40,6 +40,7 @@ absl::StatusOr<Top> ReadTop(RowReader reader) {
   constexpr size_t kMostRows = 100, kLeastRows = 2, kEnoughCells = 1 << 16;
   Top top;
   Row row;
+  std::optional<TopRow> several;  // The last comment that has more than one cell.
   bool blank = false;
   for (size_t cells = 0; !reader.at_end() && top.rows.size() < kMostRows;) {
     if (cells > kEnoughCells && top.rows.size() >= kLeastRows) break;
@@ -52,6 +53,7 @@ absl::StatusOr<Top> ReadTop(RowReader reader) {
                                     std::ranges::all_of(row.cells, CouldBeValue) &&
                                     IsAllNames(*top.comment);
         if (!is_below_names) top.comment = {row, reader};
+        if (row.cells.size() > 1) several = top.comment;
       }
       continue;
     }
@@ -61,6 +63,11 @@ absl::StatusOr<Top> ReadTop(RowReader reader) {
     cells += row.cells.size();
     top.rows.push_back({std::move(row), reader, follows_blank});
     row = {};
+  }
+  // A remark between the names and the table does not hide them.
+  if (several && !top.rows.empty() && top.comment->cells.size() == 1 &&
+      several->cells.size() == top.rows.front().cells.size() && IsAllNames(*several)) {
+    top.comment = several;
   }
   return top;
 }

@@ -109,9 +109,16 @@ class TableReader {
     const bool has_number = std::ranges::any_of(row.cells, CouldBeNumber);
     const bool all_values = std::ranges::all_of(
         layout_.picked, [&](size_t column) { return CouldBeValue(row.cells[column]); });
+    const bool is_below_top = line > layout_.first.line;
+    // Among the rows, a missing or mistyped number is enough to tell a row from words.
+    if (is_below_top && separator != ' ' && row.cells.size() > 1 &&
+        std::ranges::any_of(layout_.picked, [&](size_t column) {
+          return CouldBeValue(row.cells[column]) || !IsWord(row.cells[column]);
+        })) {
+      return true;
+    }
     // Prose may have the right number of commas or spaces by chance, so it needs more evidence.
     if (text.starts_with(' ') || separator == ' ') return has_number && all_values;
-    const bool is_below_top = line > layout_.first.line;
     return has_number ||
            (is_below_top && row.extent() > 0 && !absl::StrContains(row.cells[0], ' '));
   }

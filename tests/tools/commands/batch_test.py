@@ -132,6 +132,7 @@ def tables(**texts):
         ("m,M\n", "M,m\n", 'column 1 is "M" here and "m" in tables/a.csv'),
         ("p,q\n", "p,p\n", 'column 2 is "p" here and "q" in tables/a.csv'),
         ("# p,q\n", "# q,p\n", 'column 1 is "q" here and "p" in tables/a.csv'),
+        ("# p,q\n# By a logger\n", "# q,p\n# By a logger\n", 'column 1 is "q" here and "p" in'),
         ("p,q\n", "", "it has no header, and tables/a.csv has one"),
         ("", "p,q\n", "it has a header, and tables/a.csv has none"),
     ],

@@ -157,6 +157,10 @@ def test_reads(text, flags, expected):
         ("a,name\n1,Ann\n#2,Bob\n", "--columns a", "row 3 begins with #"),
         ("name,a\nAnn,1\n# Bob,2\n", "--columns a", "row 3 begins with #"),
         ("# a,b\n# 1,2\n3,4\n", "--columns a", "row 2 begins with #"),
+        *[
+            (f"id,b\nx,2\n# of beds,{cell}\ny,6\n", "--columns b", "row 3 begins with #")
+            for cell in ["NA", "", "4O", "12%"]
+        ],
         ("1,2\n#ff0000,3\n", "", "if the row is a comment, pass --comments skip"),
         ("name,a\n#note\nAnn,1\n", "--columns a", "if the row is a comment, pass --comments skip"),
         ("#1,2\n#3,4\n", "", "the table is empty; if # begins no comment, pass --comments keep"),
