@@ -128,12 +128,20 @@ TEST_P(NetworkPaths, WinogradTilesThatAreWholeAndRagged) {
   }
 }
 
-TEST_P(NetworkPaths, WinogradSumsWholeNumbersExactly) {
+TEST_P(NetworkPaths, WinogradSumsSmallNumbersExactly) {
   for (const int64_t channels : {32, 80}) {
-    const Tensor weights = Whole({48, channels, 3, 3});
-    EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, std::nullopt, {.before = {1}, .after = {1}})),
+    const Tensor halves = Filled({48, channels, 3, 3}, [&] { return Between(-5, 5) * 0.5F; });
+    EXPECT_TRUE(Agrees(OP(Conv(x[0], halves, std::nullopt, {.before = {1}, .after = {1}})),
                        {Whole({2, channels, 7, 6})}));
   }
+}
+
+TEST_P(NetworkPaths, WholeWeightsSumBytesExactly) {
+  const auto bytes = [&](const Sizes& sizes, int most) {
+    return Filled(sizes, [&] { return static_cast<float>(Between(0, most)); });
+  };
+  const Tensor weights = bytes({32, 64, 3, 3}, 127);
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], weights)), {bytes({1, 64, 6, 6}, 255)}));
 }
 
 TEST_P(NetworkPaths, AConvolutionDependsOnlyOnItsOwnWindow) {

@@ -71,15 +71,19 @@ absl::StatusOr<Tensor> WinogradStep::TransformWeights(const ConvForm& form, cons
   SG_ASSIGN_OR_RETURN(const Tensor panel, NewPanels(DType::kF32, kTaps * count, backend));
   auto* const taps = panel.mutable_data<float>();
   const auto transform = FindWinogradKernels().weights;
+  // Whole weights count, select or are quantised, so their sums must be as exact as plain ones.
+  bool all_whole = true;
   for (int64_t filter = 0; filter < form.filters; filter += width) {
     SG_RETURN_IF_ERROR(
         form.PackConstant(weights, filter, std::min(width, form.filters - filter), taps));
+    all_whole = all_whole && std::all_of(taps, taps + kTaps * count,
+                                         [](float tap) { return tap == std::trunc(tap); });
     float* const to = all.mutable_data<float>() + filter / kBlockFilters * BlockFloats(form) +
                       filter % kBlockFilters * form.channels;
     if (!transform(taps, count, to, PlaneFloats(form))) return Tensor();
     NoteSigns(taps, count, reinterpret_cast<uint32_t*>(to + kPlanes * PlaneFloats(form)));
   }
-  return all;
+  return all_whole ? Tensor() : all;
 }
 
 WinogradStep::WinogradStep(const Call& call, const ConvForm& form, const float* transformed,
