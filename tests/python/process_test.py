@@ -145,6 +145,19 @@ except TimeoutError:
 """) == (0, "True [3] timed out\n")
 
 
+def test_a_child_that_a_handler_forks_fails_the_run_and_can_make_another():
+    assert python(f"""{ENDLESS}
+def handle(*_):
+    if os.fork():
+        os._exit(os.wait()[1] != 0)
+signal.signal(signal.SIGINT, handle)
+try:
+    compiled(x)
+except RuntimeError as error:
+    print("forked" in str(error), int(compiled(x[:1024, :1024])[0]))
+""") == (0, "True 1048576\n")
+
+
 def test_an_executors_cache_can_be_sized_cleared_and_pickled(graph):
     executor = pickle.loads(pickle.dumps(sg.Executor(cache_bytes=0)))
     for _ in range(2):

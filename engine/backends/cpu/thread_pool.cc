@@ -110,7 +110,7 @@ void ThreadPool::RunTogether(int tasks, Task task) {
   if (schedule_) Borrow(tasks);
   RunUnclaimed(0);
   // We wait for tasks that were claimed, never for a worker that is still waking.
-  while (!SpinUntil([&] { return unfinished_ == 0; })) std::this_thread::yield();
+  while (!SpinUntil([&] { return unfinished_ <= 0; })) std::this_thread::yield();
 }
 
 void ThreadPool::Warm() {
@@ -175,7 +175,8 @@ void ThreadPool::ForgetOtherThreads() {
   for (Share& share : shares_) std::construct_at(&share);
   workers_.clear();
   started_ = busy_ = false;
-  helpers_ = callers_ = sleepers_ = 0;
+  // A task may itself have forked, in `should_stop`. Its caller must not wait for the lost tasks.
+  helpers_ = callers_ = sleepers_ = unfinished_ = 0;
 }
 
 }  // namespace stillgraph::internal

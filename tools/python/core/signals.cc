@@ -10,9 +10,14 @@ namespace {
 
 bool HandlerRaises() {
   // Python runs handlers only on the main thread, so the others need not wait for the GIL.
-  if (syscall(SYS_gettid) != getpid()) return false;
+  const pid_t process = getpid();
+  if (syscall(SYS_gettid) != process) return false;
   const nb::gil_scoped_acquire gil;
-  return PyErr_CheckSignals() != 0;
+  if (PyErr_CheckSignals() != 0) return true;
+  if (getpid() == process) return false;
+  PyErr_SetString(PyExc_RuntimeError,
+                  "a signal handler forked during this run, whose threads the child does not have");
+  return true;
 }
 
 }  // namespace
