@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <filesystem>
 #include <string>
-#include <tuple>
 
 #include "stillgraph/engine/core/extents.h"
 #include "stillgraph/engine/core/memory.h"
@@ -44,14 +43,12 @@ struct MappedFile {
       return true;
     }
     // `cp -p` can restore the modification time, but not the time of the status change. That one
-    // also moves when the file is renamed, unlinked or given away, all of which are harmless.
+    // also moves when the file is renamed or unlinked, which is harmless. A new mode is no excuse,
+    // since `cp -p` sets that too.
     if (SameTime(now.st_ctim, loaded.st_ctim)) return false;
-    const auto identity = [](const struct stat& info) {
-      return std::tie(info.st_dev, info.st_ino, info.st_nlink, info.st_mode, info.st_uid,
-                      info.st_gid);
-    };
     struct stat named;
-    return stat(path.c_str(), &named) == 0 && identity(named) == identity(loaded);
+    return stat(path.c_str(), &named) == 0 && named.st_dev == now.st_dev &&
+           named.st_ino == now.st_ino;
   }
 
   absl::Status Read(const char* from, size_t count, char* to) const {
@@ -130,10 +127,9 @@ absl::StatusOr<Tensor> InMemory(const Tensor& tensor) {
 }
 
 absl::StatusOr<Tensor> InMemoryIfSmall(const Tensor& tensor) {
-  constexpr int64_t kMaxBytes = 4096;
   if (!IsMapped(tensor)) return tensor;
-  if (Extent(tensor).bytes() <= kMaxBytes) return InMemory(tensor);
-  if (tensor.element_count() * ByteSize(tensor.dtype()) > kMaxBytes) return tensor;
+  if (Extent(tensor).bytes() <= kMaxEagerlyReadBytes) return InMemory(tensor);
+  if (tensor.element_count() * ByteSize(tensor.dtype()) > kMaxEagerlyReadBytes) return tensor;
   // It is a few elements that lie far apart, such as a short column of a wide matrix.
   SG_ASSIGN_OR_RETURN(const Tensor dense, Tensor::Empty(tensor.dtype(), tensor.sizes()));
   const int64_t width = ByteSize(tensor.dtype());

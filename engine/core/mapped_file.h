@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -33,6 +34,7 @@ absl::Status ReadBytes(const std::shared_ptr<const void>& owner, const void* fro
 // The tensor itself if it is not mapped, and otherwise a copy with the same strides.
 absl::StatusOr<Tensor> InMemory(const Tensor& tensor);
 // The builder and the compiler look into small constants at will, so none may stay in a file.
+inline constexpr int64_t kMaxEagerlyReadBytes = 4096;
 absl::StatusOr<Tensor> InMemoryIfSmall(const Tensor& tensor);
 
 }  // namespace stillgraph::internal

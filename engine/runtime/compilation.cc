@@ -142,17 +142,7 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileClosed(const Graph& original
   SG_RETURN_IF_ERROR(PlaceDefaults(*result));
 
   Program program = result->Extract(outputs, effects);
-  const Composites composites = device.backend().composites();
-  if (composites == Composites::kAll) KeepWeightsNarrow(program);
-  const auto compute = [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
-    SG_ASSIGN_OR_RETURN(Compilation::Outcome folded,
-                        result->RunOnce(part, {}, {}, INT64_MAX, never));
-    return std::move(folded.outputs);
-  };
-  SG_RETURN_IF_ERROR(FoldConstants(
-      program, [&](const Program& part) { return result->weights.Fold(part, compute); }));
-  if (composites != Composites::kNone) RecogniseComposites(program);
-  if (composites == Composites::kAll) FuseEpilogues(program);
+  SG_RETURN_IF_ERROR(result->Optimise(program, result->weights));
   for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
     result->phases.push_back({std::move(phase)});
   }
@@ -222,12 +212,27 @@ Compilation::Compilation(const Graph& original, const Graph& graph, const Device
       device(device),
       weights(GraphAccess::Data(original), device.backend().weights_home()) {}
 
-// The factors are what malloc reports for chains of maps, networks and imported models.
+// For chains of maps, reductions and layers, malloc reports between half and all of this.
 int64_t Compilation::EstimateBytes() const {
   int64_t bytes = 4096;
   for (const CompiledPhase& phase : phases) bytes += int64_t{phase.program.size()} * 2048;
   if (owns_graph) bytes += std::ssize(graph->primitives) * 1024;
   return bytes;
+}
+
+absl::Status Compilation::Optimise(Program& program, Weights& folded) const {
+  const Composites composites = device.backend().composites();
+  if (composites == Composites::kAll) KeepWeightsNarrow(program);
+  const auto compute = [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
+    Interruption never;
+    SG_ASSIGN_OR_RETURN(Outcome outcome, RunOnce(part, {}, {}, INT64_MAX, never));
+    return std::move(outcome.outputs);
+  };
+  SG_RETURN_IF_ERROR(
+      FoldConstants(program, [&](const Program& part) { return folded.Fold(part, compute); }));
+  if (composites != Composites::kNone) RecogniseComposites(program);
+  if (composites == Composites::kAll) FuseEpilogues(program);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Compilation::Outcome> Compilation::RunOnce(const Program& program, Bindings bindings,

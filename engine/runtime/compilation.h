@@ -41,6 +41,8 @@ struct Compilation {
   // About how much host memory it takes, beside its weights.
   int64_t EstimateBytes() const;
 
+  // Folds and fuses a part of the graph. `folded` keeps the values that this makes.
+  absl::Status Optimise(Program& program, Weights& folded) const;
   // Compiles and runs a program that no run needs again. Its arena and outputs must fit
   // `most_bytes`. The inputs are on the device, and the outputs on the host.
   struct Outcome {

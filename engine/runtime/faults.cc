@@ -27,16 +27,22 @@ class Describer {
 
   absl::Status Quoting(TensorList feeds, bool may_have_changed, int64_t most_bytes,
                        Interruption& interruption) const {
-    const Program quoted =
-        compilation_.Extract(absl::MakeConstSpan(check_.inputs).subspan(1),
-                             absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
-    const auto again = compilation_.RunOnce(quoted, bindings_, feeds, most_bytes, interruption);
+    Program quoted = compilation_.Extract(absl::MakeConstSpan(check_.inputs).subspan(1),
+                                          absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
+    // Optimised as the run was, it finds the run's weights and need not read their file.
+    Weights folded = compilation_.weights.Sibling();
+    const absl::Status optimised = compilation_.Optimise(quoted, folded);
+    const auto again =
+        optimised.ok() ? compilation_.RunOnce(quoted, bindings_, feeds, most_bytes, interruption)
+                       : optimised;
     if (absl::IsResourceExhausted(again.status())) {
       return Unquoted("there is too little memory to quote it");
     }
     if (interruption.happened()) return again.status();
     if (!again.ok()) {
       const std::string why = absl::StrCat("quoting it failed: ", again.status().message());
+      // If a file of weights has changed, the run's fault is still that of its input.
+      if (absl::IsFailedPrecondition(again.status())) return Unquoted(why);
       return Reworded(again.status(), Unquoted(why).message());
     }
     if (may_have_changed && (!again->fault || again->fault.element != element_)) {

@@ -20,12 +20,25 @@ namespace {
 
 int64_t BytesOf(const Tensor& tensor) { return tensor.is_null() ? 0 : Extent(tensor).bytes(); }
 
-int64_t ConstantBytes(const GraphData& graph) {
-  int64_t bytes = 0;
+std::vector<Tensor> ConstantsOf(const GraphData& graph) {
+  std::vector<Tensor> constants;
+  constants.reserve(graph.placeholders.size());
   for (const PlaceholderInfo& placeholder : graph.placeholders)
-    bytes = CappedSum(bytes, BytesOf(placeholder.default_value));
+    constants.push_back(placeholder.default_value);
   for (const ValueData& value : graph.values) {
-    if (value.node < 0) bytes = CappedSum(bytes, BytesOf(graph.primitives[value.primitive].known));
+    if (value.node < 0) constants.push_back(graph.primitives[value.primitive].known);
+  }
+  std::erase_if(constants, [](const Tensor& constant) { return constant.is_null(); });
+  std::ranges::sort(constants, {}, [](const Tensor& constant) { return Extent(constant).begin; });
+  return constants;
+}
+
+// Each constant may be folded and then packed, and narrow ones are widened to f32 on the way.
+int64_t ExpectedBytes(absl::Span<const Tensor> constants) {
+  int64_t bytes = 0;
+  for (const Tensor& constant : constants) {
+    const int64_t widening = std::max<int64_t>(4 / ByteSize(constant.dtype()), 1);
+    bytes = CappedSum(bytes, CappedProduct(BytesOf(constant), 2 * widening));
   }
   return bytes;
 }
@@ -33,8 +46,8 @@ int64_t ConstantBytes(const GraphData& graph) {
 }  // namespace
 
 WeightKey::WeightKey(std::string_view form, const Tensor& constant) : text_(form) {
-  // The builder folds up to 64 elements, so no constant that it computes is larger than this.
-  constexpr int64_t kMaxComparedBytes = 512;
+  // No constant that the builder computes, or reads from a file, is larger than this.
+  constexpr int64_t kMaxComparedBytes = kMaxEagerlyReadBytes;
   const Extent extent(constant);
   const bool by_address = extent.bytes() > kMaxComparedBytes || IsMapped(constant);
   With({static_cast<int64_t>(constant.dtype()), by_address})
@@ -90,11 +103,12 @@ struct Weights::Store {
 
   const std::shared_ptr<const GraphData> graph;
   const void* const home;
+  const std::vector<Tensor> constants = ConstantsOf(*graph);  // In the order of their addresses.
   CompileLock compile_lock;
   std::unordered_map<WeightKey, Entry, absl::Hash<WeightKey>> entries;
   int64_t serials = 0;
   std::atomic<int64_t> bytes = 0;
-  std::atomic<int64_t> expected_bytes = 2 * ConstantBytes(*graph);
+  std::atomic<int64_t> expected_bytes = ExpectedBytes(constants);
 };
 
 Weights::Weights(std::shared_ptr<const GraphData> graph, const void* home) {
@@ -181,7 +195,17 @@ absl::StatusOr<std::vector<Tensor>> Weights::Fold(const Program& program, RunOnc
 
 absl::StatusOr<Tensor> Weights::ForRuns(const Tensor& constant) {
   if (!MayChange(constant)) return constant;
-  return Share({"read", constant}, [&] { return InMemory(constant); });
+  // A slice is read with all of its constant, so that every other slice finds the same copy.
+  const Extent extent(constant);
+  const auto after = std::ranges::upper_bound(
+      store_->constants, extent.begin, {}, [](const Tensor& each) { return Extent(each).begin; });
+  const bool is_part = after != store_->constants.begin() && Extent(after[-1]).end >= extent.end;
+  const Tensor& whole = is_part ? after[-1] : constant;
+  SG_ASSIGN_OR_RETURN(const Tensor copy, Share({"read", whole}, [&] { return InMemory(whole); }));
+  const void* const first = TensorAccess::Address(copy) +
+                            (TensorAccess::Address(constant) - TensorAccess::Address(whole));
+  return Tensor::Wrap(constant.dtype(), first, constant.sizes(), constant.strides(),
+                      TensorAccess::Owner(copy));
 }
 
 int64_t Weights::ExcessBytes() const {

@@ -76,8 +76,8 @@ class Weights {
   absl::StatusOr<Tensor> ForRuns(const Tensor& constant);
 
   // Every compilation of a graph needs its weights, so a cache should not count them. But variants
-  // can also fold values of their own without end. These are the bytes beyond twice the graph's
-  // constants, or beyond the needs of its largest compilation if those are greater.
+  // can also fold values of their own without end. These are the bytes beyond two copies of the
+  // graph's constants, widened to f32, or beyond the needs of its largest compilation if greater.
   int64_t ExcessBytes() const;
 
  private:

@@ -18,6 +18,11 @@ W, TABLE = (RANDOM.integers(-9, 9, (256, 256)).astype("f4") for _ in range(2))
 IDS = np.array([3, 255])
 
 
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def save(folder, scale=1):
     text = "(int64[n] ids) => (float[n,256] y) { rows = Gather(table, ids) y = MatMul(rows, w) }"
     os.makedirs(folder)
@@ -41,6 +46,33 @@ def test_a_change_leaves_runs_alone_and_stops_what_would_read_it(change):
     for write in (pickle.dumps, sg.serialize):
         with pytest.raises(OSError, match="the file has changed"):
             write(loaded)
+
+
+def loaded_from_side_file(b):
+    sg.save(b.build(), "g.binpb", weights="side")
+    return sg.load("g.binpb")
+
+
+def test_slices_of_a_table_share_one_copy_of_it():
+    b = sg.Builder()
+    x, table = b.placeholder("x", "f32"), b.constant(TABLE)
+    parts = {"top": np.s_[:100], "bottom": np.s_[150:], "back": np.s_[::-1, 3:40]}
+    for name, part in parts.items():
+        b.fetch(name, x + table[part])
+    graph, executor = loaded_from_side_file(b), sg.Executor()
+    for name, part in parts.items():
+        assert_array_equal(executor.run(graph, {"x": 1}, [name])[name], 1 + TABLE[part])
+        os.truncate("g.binpb.safetensors", 0)
+
+
+def test_a_bad_index_is_quoted_without_the_file():
+    b = sg.Builder()
+    best = sg.argmax(b.placeholder("x", "f32", [1, 256]) @ (b.constant(W) * TABLE), axis=1)
+    b.fetch("y", sg.gather(TABLE, best + 1000))
+    run, x = sg.compile(loaded_from_side_file(b)), np.ones((1, 256), "f4")
+    os.truncate("g.binpb.safetensors", 0)
+    with pytest.raises(sg.RunError, match=f"index {(x @ (W * TABLE)).argmax() + 1000}"):
+        run(x)
 
 
 @pytest.mark.parametrize("mapped", [False, True])

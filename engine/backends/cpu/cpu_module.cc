@@ -10,8 +10,6 @@
 #include "stillgraph/engine/backends/cpu/serial_steps.h"
 #include "stillgraph/engine/backends/cpu/table_search.h"
 #include "stillgraph/engine/backends/cpu/winograd_step.h"
-#include "stillgraph/engine/core/extents.h"
-#include "stillgraph/engine/core/mapped_file.h"
 #include "stillgraph/engine/core/shape_math.h"
 #include "stillgraph/engine/core/status.h"
 #include "stillgraph/engine/core/tensor_access.h"
@@ -157,32 +155,14 @@ class StepCompiler {
   std::vector<int> reads_;
 };
 
-// Gives each constant that the steps read an address that is safe to read. One that lies in a file
-// is copied out, in one piece with any that it overlaps, as the column slices of one matrix do.
+// Gives each constant that the steps read an address that is safe to read.
 absl::Status PlaceConstants(absl::Span<const int> reads, Weights& weights, CpuModule& module) {
-  const auto constant_of = [&](int id) -> const Tensor& {
-    return module.program[module.plan.buffers[id].value].known;
-  };
   module.constants.resize(reads.size());
-  std::vector<std::pair<Extent, int>> in_files;
   for (int id = 0; id < reads.size(); ++id) {
-    if (module.plan.buffers[id].kind != Buffer::kConstant || reads[id] == 0) continue;
-    module.constants[id] = TensorAccess::Address(constant_of(id));
-    if (MayChange(constant_of(id))) in_files.emplace_back(Extent(constant_of(id)), id);
-  }
-  std::ranges::sort(in_files, {}, [](const auto& each) { return each.first.begin; });
-  for (auto first = in_files.begin(), last = first; first != in_files.end(); first = last) {
-    Extent all = first->first;
-    for (; last != in_files.end() && last->first.begin < all.end; ++last)
-      all.end = std::max(all.end, last->first.end);
-    SG_ASSIGN_OR_RETURN(const Tensor bytes,
-                        Tensor::Wrap(DType::kU8, all.data(), {all.bytes()}, {},
-                                     TensorAccess::Owner(constant_of(first->second))));
-    SG_ASSIGN_OR_RETURN(const Tensor copy, weights.ForRuns(bytes));
-    for (auto each = first; each != last; ++each) {
-      std::byte*& address = module.constants[each->second];
-      address = TensorAccess::Address(copy) + (address - all.data());
-    }
+    const Buffer& buffer = module.plan.buffers[id];
+    if (buffer.kind != Buffer::kConstant || reads[id] == 0) continue;
+    SG_ASSIGN_OR_RETURN(const Tensor constant, weights.ForRuns(module.program[buffer.value].known));
+    module.constants[id] = TensorAccess::Address(constant);
   }
   return absl::OkStatus();
 }

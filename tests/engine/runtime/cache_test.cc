@@ -26,7 +26,7 @@ class Cache : public ::testing::Test {
   Graph Model() {
     Builder b;
     const Value flat = b.Placeholder("x", kF32, {"n"}), shape = b.Placeholder("shape", kI64, {2});
-    const Value x = counted_({Reshape(flat, shape)})[0];
+    const Value x = counted_({ReshapeTo(flat, shape)})[0];
     const Value chosen = If(b.Placeholder("twice", kBool, {}), x * 2, x);
     const Value hidden = b.Name("hidden", MatMul(chosen, Filled({kWidth, kWidth}, 1.0F / kWidth)));
     b.Fetch("y", MatMul(hidden, b.Constant(Filled({kWidth, kWidth}, 1)) * 2));
@@ -94,7 +94,7 @@ TEST_F(Cache, ValuesThatAreFoldedDifferentlyAreNotConfused) {
   b.Name("product", x + table * 2);
   b.Name("other", x + table * 4);
   b.Name("rows",
-         x + Sum(Reshape(table * 2, Concat({at, b.Constant(T("i64 [-1]"))})), {.axes = {1}}));
+         x + Sum(ReshapeTo(table * 2, Concat({at, b.Constant(T("i64 [-1]"))})), {.axes = {1}}));
   const Graph graph = Must(b.Build());
   Executor executor(device_);
   const auto run = [&](const char* fetch, int64_t rows) {
@@ -212,7 +212,7 @@ TEST_F(Cache, ALimitOfNothingKeepsOnlyTheLatestRunsCompilations) {
 TEST_F(Cache, TheLimitCoversIdleWorkingMemoryWhichGoesBeforeCompilations) {
   constexpr int64_t kLimit = 4 << 20;
   Builder b;
-  const Value x = Reshape(b.Placeholder("x", kF32, {"n"}), b.Placeholder("shape", kI64, {1}));
+  const Value x = ReshapeTo(b.Placeholder("x", kF32, {"n"}), b.Placeholder("shape", kI64, {1}));
   const Value outer = counted_({ExpandDims(x, 1) * x})[0];
   b.Fetch("y", Sum(outer + Transpose(outer)));
   const Graph graph = Must(b.Build());
@@ -233,7 +233,7 @@ TEST_F(Cache, TheLimitCoversWhatEachVariantFoldsForItself) {
   constexpr int64_t kLimit = 4 << 20, kLength = 1 << 18;
   Builder b;
   const Value table = b.Constant(Filled({kLength}, 1));
-  const Value pieces = Reshape(table, b.Placeholder("shape", kI64, {3}));
+  const Value pieces = ReshapeTo(table, b.Placeholder("shape", kI64, {3}));
   b.Fetch("y", Sum(b.Placeholder("x", kF32, {}) * Exp(pieces)));
   const Graph graph = Must(b.Build());
   Executor executor(device_, {.cache_bytes = kLimit});
@@ -243,6 +243,20 @@ TEST_F(Cache, TheLimitCoversWhatEachVariantFoldsForItself) {
     EXPECT_LE(budget_->held, kLimit + 2 * kLength * sizeof(float));
   }
   EXPECT_GT(budget_->given, 30 * kLength * sizeof(float));
+}
+
+TEST_F(Cache, DequantisedWeightsOfTwoFetchesDoNotEvictEachOther) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {1, kWidth});
+  Random random(1);
+  for (const char* name : {"encoded", "decoded"})
+    b.Fetch(name,
+            MatMul(x, Cast(b.Constant(SmallNumbers(kU8, {kWidth, kWidth}, random)), kF32) * 2));
+  const Graph graph = Must(b.Build());
+  Executor executor(device_, {.cache_bytes = kMatrixBytes});
+  for (const char* name : {"encoded", "decoded"})
+    ASSERT_TRUE(executor.Run(graph, {{"x", Filled({1, kWidth}, 1)}}, {name}).ok());
+  EXPECT_EQ(MatricesHeld(), 4);
 }
 
 TEST_F(Cache, ThreadsMayRunClearAndDropAtOnce) {

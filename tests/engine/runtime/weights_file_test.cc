@@ -108,6 +108,9 @@ TEST_P(WeightsFile, AChangeThatKeepsItsSizeAndTimeIsNoticed) {
   fs::last_write_time(weights_, time);
   Executor executor(device_);
   EXPECT_TRUE(Fails(Run(executor, graph), kChanged));
+  // `cp -p` also copies the mode, which must not explain the change away.
+  fs::permissions(weights_, fs::perms::owner_all);
+  EXPECT_TRUE(Fails(Run(executor, graph), kChanged));
 }
 
 TEST_P(WeightsFile, ItMayBeRenamedReplacedOrRemoved) {
@@ -116,8 +119,6 @@ TEST_P(WeightsFile, ItMayBeRenamedReplacedOrRemoved) {
     Executor executor(device_);
     return IsRight(executor, graph);
   };
-  fs::permissions(weights_, fs::perms::owner_read | fs::perms::owner_write | fs::perms::owner_exec);
-  EXPECT_TRUE(runs());
   fs::rename(weights_, weights_ + ".old");
   ASSERT_EQ(SaveGraph(Model(2), path_, {SaveOptions::kSide}), absl::OkStatus());
   EXPECT_TRUE(runs());
