@@ -138,7 +138,7 @@ def test_all_unknown_ops_are_listed_at_once():
         "these ops are not supported: Add at opset 6, Frobnicate, RandomNormalLike, acme.Swish"
     )
     assert expected in refusal(made)
-    assert "Relu at opset 28" in refusal(model(LINEAR, 28, w=WEIGHTS))
+    assert "Relu at opset 30" in refusal(model(LINEAR, 30, w=WEIGHTS))
 
 
 def test_each_bad_node_is_named_once():

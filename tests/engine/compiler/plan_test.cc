@@ -160,7 +160,7 @@ TEST(Plan, MaskedAttentionIsStillOneLoop) {
     Builder b;
     const Value x = b.Placeholder("x", kF32, {"n", 12, "length", 32});
     b.Fetch("y", Attention(x, x, x, b.Placeholder("mask", dtype, {"n", 1, "length", "length"})));
-    EXPECT_THAT(OutlineOf(b), testing::EndsWith(" [matmul+2 softmax matmul pass]"));
+    EXPECT_TRUE(OutlineOf(b).ends_with(" [matmul+2 softmax matmul pass]")) << OutlineOf(b);
   }
 }
 

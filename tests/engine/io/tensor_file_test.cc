@@ -89,11 +89,13 @@ TEST(TensorFile, ParsedTensorsOutliveTheirBytes) {
   EXPECT_TRUE(Fails(LoadTensor(testing::TempDir()), "Is a directory"));
 }
 
-TEST(TensorFile, SafetensorsIsMapped) {
-  Saved(T("f32 [1, 2]"), "mapped.safetensors");
-  const Tensor tensor = Must(LoadTensor(Path("mapped.safetensors")));
-  const internal::FileBytes maps = Must(internal::ReadFile("/proc/self/maps"));
-  EXPECT_NE(maps.bytes.find("mapped.safetensors"), std::string_view::npos);
+TEST(TensorFile, ALoadedTensorDoesNotDependOnItsFile) {
+  Random random(1);
+  const Tensor saved = RandomTensor(DType::kI32, {1 << 16}, random);
+  Saved(saved, "cut.safetensors");
+  const Tensor tensor = Must(LoadTensor(Path("cut.safetensors")));
+  std::filesystem::resize_file(Path("cut.safetensors"), 0);
+  EXPECT_TRUE(Same(tensor, saved));
 }
 
 TEST(TensorFile, ABoolPngIsBlackAndWhite) {

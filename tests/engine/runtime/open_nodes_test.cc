@@ -189,9 +189,9 @@ TEST(Branches, HaveErrorsAtTheirOwnLines) {
     return ParseGraph(text.replace(text.find(from), from.size(), to));
   };
   EXPECT_TRUE(Fails(with(R"("Negative" input: "square")", R"("Negative" input: "squar")"),
-                    "graph:10:38: unknown input \"squar\""));
-  EXPECT_TRUE(Fails(with("Square", "LogicalNot"), "graph:7:5: LogicalNot"));
-  EXPECT_TRUE(Fails(with(R"(result: "minus")", ""), "graph:8:5: only an If has branches"));
+                    "graph:11:38: unknown input \"squar\""));
+  EXPECT_TRUE(Fails(with("Square", "LogicalNot"), "graph:8:5: LogicalNot"));
+  EXPECT_TRUE(Fails(with(R"(result: "minus")", ""), "graph:9:5: only an If has branches"));
 }
 
 TEST(Branches, AreWrittenFlatWhereTheyWouldNestTooDeeply) {

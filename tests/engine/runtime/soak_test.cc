@@ -18,7 +18,7 @@ constexpr int64_t kWidth = 1024, kWeightBytes = kLayers * kWidth * kWidth * size
 // Each layer gives the mean of its row, so every hidden value is the input after the branch.
 std::string SaveModel() {
   Builder b;
-  Value x = Reshape(b.Placeholder("x", kF32, {"n"}), b.Placeholder("shape", kI64, {3}));
+  Value x = ReshapeTo(b.Placeholder("x", kF32, {"n"}), b.Placeholder("shape", kI64, {3}));
   x = If(b.Placeholder("twice", kBool, {}), x * 2, x);
   for (int layer = 0; layer < kLayers; ++layer) {
     const Tensor weights = Must(Tensor::Empty(kF32, {kWidth, kWidth}));

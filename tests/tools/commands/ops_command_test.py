@@ -23,7 +23,7 @@ def test_the_table_has_a_line_for_each_op():
     rows = table()
     assert list(rows) == ["op", *described()]
     assert rows["op"] == ["takes", *RUNNERS]
-    assert rows["MatMul"] == ["not bool", "all", "all", "all", "all", "not bf16 or f32"]
+    assert rows["MatMul"] == ["not bool", "all", "all", "all", "all", "only ints"]
     assert rows["BitwiseAnd"][0] == "bool ints"
 
 

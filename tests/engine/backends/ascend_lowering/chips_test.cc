@@ -65,7 +65,7 @@ TEST_F(Chips, A310PComparesAndCastsAnyFloatsExactlyByDefault) {
   for (const bool contrary : {false, true}) {
     Become({.soc = k310P, .contrary = contrary});
     for (const DType dtype : {kF16, kF32, kF64}) {
-      EXPECT_TRUE(Agrees(op, {Any(dtype, {3000}), Any(dtype, {3000})})) << dtype;
+      EXPECT_TRUE(Agrees(op, {Any(dtype, {3000}), Any(dtype, {3000})})) << absl::StrCat(dtype);
       const Tensor edges = T(absl::StrCat(dtype, " [0, -0.0, nan, inf, -inf, 1, -65504]"));
       EXPECT_TRUE(Agrees(
           op, {Repeated(edges, 49),
