@@ -110,11 +110,14 @@ class TableReader {
     const bool all_values = std::ranges::all_of(
         layout_.picked, [&](size_t column) { return CouldBeValue(row.cells[column]); });
     const bool is_below_top = line > layout_.first.line;
-    // Among the rows, a missing or mistyped number is enough to tell a row from words.
+    // Among the rows, a missing or mistyped number is enough to tell a row from a sentence.
+    const bool is_spaced = absl::StrContains(text, std::string{separator, ' '});
+    const auto is_data = [&](size_t column) {
+      const std::string_view cell = row.cells[column];
+      return CouldBeValue(cell) || !(IsWord(cell) || (is_spaced && absl::StrContains(cell, ' ')));
+    };
     if (is_below_top && separator != ' ' && row.cells.size() > 1 &&
-        std::ranges::any_of(layout_.picked, [&](size_t column) {
-          return CouldBeValue(row.cells[column]) || !IsWord(row.cells[column]);
-        })) {
+        std::ranges::any_of(layout_.picked, is_data)) {
       return true;
     }
     // Prose may have the right number of commas or spaces by chance, so it needs more evidence.

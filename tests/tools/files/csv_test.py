@@ -159,7 +159,7 @@ def test_reads(text, flags, expected):
         ("# a,b\n# 1,2\n3,4\n", "--columns a", "row 2 begins with #"),
         *[
             (f"id,b\nx,2\n# of beds,{cell}\ny,6\n", "--columns b", "row 3 begins with #")
-            for cell in ["NA", "", "4O", "12%"]
+            for cell in ["NA", "", "4O", "12%", "12 kg"]
         ],
         ("1,2\n#ff0000,3\n", "", "if the row is a comment, pass --comments skip"),
         ("name,a\n#note\nAnn,1\n", "--columns a", "if the row is a comment, pass --comments skip"),
