@@ -57,8 +57,9 @@ Array ToFloatWithSpecialValues(const Array& given, DType to) {
   const Array bits = Bits(x), is_negative = bits < 0;
   const Array is_lost =
       Where(is_negative, bits >= Bits(x.Like(-threshold)), bits >= Bits(x.Like(threshold)));
-  const Array special = Where(IsNan(x), rounded.Like(NAN), INFINITY);
-  return Where(is_lost, CopySign(special, Where(is_negative, rounded.Like(-1), 1)), rounded);
+  const Array nan = Where(is_negative, rounded.Like(-NAN), NAN);
+  const Array infinity = Where(is_negative, rounded.Like(-INFINITY), INFINITY);
+  return Where(is_lost, Where(IsNan(x), nan, infinity), rounded);
 }
 
 Array Truncated(Array x, DType to) {

@@ -71,7 +71,7 @@ TEST_F(Chips, A310PComparesAndCastsAnyFloatsExactlyByDefault) {
           op, {Repeated(edges, 49),
                Must(internal::TensorFrom(
                    [&](int64_t i) { return internal::ScalarAt(edges, i / 7); }, dtype, {49}))}))
-          << dtype;
+          << absl::StrCat(dtype);
     }
     // Either side of where each narrower float overflows.
     for (const char* text :
