@@ -1,6 +1,7 @@
 #include "stillgraph/engine/core/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -43,6 +44,17 @@ absl::StatusOr<std::shared_ptr<std::byte>> Allocate(
   std::shared_ptr<std::byte> memory = resource ? FromResource(asked, resource) : FromSystem(asked);
   if (memory != nullptr) return memory;
   return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) {
+  SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory, Allocate(bytes));
+  return std::shared_ptr<std::byte>(memory.get(), [memory, bytes](std::byte* begin) {
+    // Only the pages that lie wholly inside are ours.
+    const size_t page = getpagesize();
+    void* first = begin;
+    size_t rest = bytes;
+    if (std::align(page, page, first, rest)) madvise(first, rest / page * page, MADV_DONTNEED);
+  });
 }
 
 }  // namespace stillgraph::internal

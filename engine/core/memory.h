@@ -34,6 +34,10 @@ constexpr int64_t CappedProduct(int64_t a, int64_t b) {
 absl::StatusOr<std::shared_ptr<std::byte>> Allocate(
     int64_t bytes, const std::shared_ptr<std::pmr::memory_resource>& resource = nullptr);
 
+// The same, but its pages go back to the system when it is freed. malloc would keep them for the
+// thread that allocated them, so a model that is reloaded on many threads would leave many copies.
+absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes);
+
 // Hands out the offsets of the parts of a block of memory, by default each on a cache line of its
 // own, with no padding after it.
 class Offsets {

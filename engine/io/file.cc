@@ -41,7 +41,7 @@ absl::StatusOr<FileBytes> ReadAll(int descriptor, int64_t limit) {
       if (size > limit) return too_large();
       // One byte to spare, so that the read that finds the end needs no more room.
       capacity = std::min(std::max<int64_t>({info.st_size, 2 * size, 1 << 16}), limit) + 1;
-      SG_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> larger, Allocate(capacity));
+      SG_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> larger, AllocateWeights(capacity));
       std::copy_n(memory.get(), size, larger.get());
       memory = std::move(larger);
     }
@@ -89,7 +89,7 @@ absl::StatusOr<FileBytes> MapFile(std::string_view path, int64_t limit, bool sha
 absl::StatusOr<FileBytes> CopyBytes(const FileBytes& file) {
   const std::string_view bytes = file.bytes;
   SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
-                      Allocate(static_cast<int64_t>(bytes.size())));
+                      AllocateWeights(static_cast<int64_t>(bytes.size())));
   char* const copy = reinterpret_cast<char*>(memory.get());
   SG_RETURN_IF_ERROR(ReadBytes(file.owner, bytes.data(), bytes.size(), copy));
   return FileBytes{{copy, bytes.size()}, memory};

@@ -116,6 +116,10 @@ class Backend {
 
   // For arenas and outputs, on the device. Aligned to a cache line; fails with ResourceExhausted.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;
+  // The same, for what lives as long as a compilation.
+  virtual absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) const {
+    return Allocate(bytes);
+  }
   // How tensors may share such a block.
   virtual Offsets NewLayout() const { return Offsets(); }
 };

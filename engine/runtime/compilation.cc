@@ -256,7 +256,9 @@ absl::StatusOr<Compilation::Outcome> Compilation::RunOnce(const Program& program
   std::vector<const Tensor*> pointers(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Primitive& value = program[program.outputs[i]];
-    const auto output = NewTensor(value.type.dtype, *Evaluate(value.type.shape, bindings));
+    const auto output = TensorAccess::Empty(
+        value.type.dtype, *Evaluate(value.type.shape, bindings), device.accelerator(),
+        [&](int64_t bytes) { return device.backend().AllocateWeights(bytes); });
     if (!output.ok()) return graph->Blame(value.node, output.status(), bindings);
     pointers[i] = &(outputs[i] = *output);
   }

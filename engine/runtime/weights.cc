@@ -201,9 +201,16 @@ absl::StatusOr<Tensor> Weights::ForRuns(const Tensor& constant) {
       store_->constants, extent.begin, {}, [](const Tensor& each) { return Extent(each).begin; });
   const bool is_part = after != store_->constants.begin() && Extent(after[-1]).end >= extent.end;
   const Tensor& whole = is_part ? after[-1] : constant;
-  SG_ASSIGN_OR_RETURN(const Tensor copy, Share({"read", whole}, [&] { return InMemory(whole); }));
-  const void* const first = TensorAccess::Address(copy) +
-                            (TensorAccess::Address(constant) - TensorAccess::Address(whole));
+  const Extent all(whole);
+  const auto read = [&]() -> absl::StatusOr<Tensor> {
+    SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory, AllocateWeights(all.bytes()));
+    SG_RETURN_IF_ERROR(
+        ReadBytes(TensorAccess::Owner(whole), all.data(), all.bytes(), memory.get()));
+    return Tensor::Wrap(DType::kU8, memory.get(), {all.bytes()}, {}, memory);
+  };
+  SG_ASSIGN_OR_RETURN(const Tensor copy, Share({"read", whole}, read));
+  const void* const first =
+      TensorAccess::Address(copy) + (TensorAccess::Address(constant) - all.data());
   return Tensor::Wrap(constant.dtype(), first, constant.sizes(), constant.strides(),
                       TensorAccess::Owner(copy));
 }

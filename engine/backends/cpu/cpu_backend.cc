@@ -35,6 +35,9 @@ class CpuBackend : public Backend {
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return internal::Allocate(bytes, memory_);
   }
+  absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) const override {
+    return memory_ ? Allocate(bytes) : internal::AllocateWeights(bytes);
+  }
 
  private:
   const std::shared_ptr<ThreadPool> pool_;

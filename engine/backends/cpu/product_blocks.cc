@@ -8,7 +8,7 @@ namespace stillgraph::internal {
 
 absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& backend) {
   SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
-                      backend.Allocate(CappedProduct(elements, ByteSize(dtype))));
+                      backend.AllocateWeights(CappedProduct(elements, ByteSize(dtype))));
   return Tensor::Wrap(dtype, memory.get(), {elements}, {}, memory);
 }
 
@@ -38,8 +38,11 @@ Block ProductBlocks::operator[](int64_t index) const {
 
 int64_t ProductBlocks::Work(int64_t width) const {
   // With few rows, reading the right operand takes longer than multiplying by it.
-  return CappedProduct(CappedProduct(columns_, depth_),
-                       std::max(rows_ / kMultiplyAddsPerByte, width));
+  const int64_t work =
+      CappedProduct(CappedProduct(columns_, depth_), std::max(rows_ / kMultiplyAddsPerByte, width));
+  // Even the smallest product has to find its operands and call the kernels.
+  constexpr int64_t kMinWork = 256;
+  return std::max(work, kMinWork);
 }
 
 int64_t ProductBlocks::MostPacked(int64_t panel_columns) const {
