@@ -12,8 +12,10 @@ namespace {
 
 using enum DType;
 
-constexpr int kLayers = 8, kThreads = 16, kReloads = 50, kRunsEach = 4;
-constexpr int64_t kWidth = 1024, kWeightBytes = kLayers * kWidth * kWidth * sizeof(float);
+// malloc keeps up to 2 MiB for each thread, so a copy of the weights must be well above that in
+// all.
+constexpr int kLayers = 4, kThreads = 16, kReloads = 50, kRunsEach = 4;
+constexpr int64_t kWidth = 2048, kWeightBytes = kLayers * kWidth * kWidth * sizeof(float);
 
 // Each layer gives the mean of its row, so every hidden value is the input after the branch.
 std::string SaveModel() {
