@@ -131,7 +131,7 @@ absl::StatusOr<Tensor> InMemoryIfSmall(const Tensor& tensor) {
   if (Extent(tensor).bytes() <= kMaxEagerlyReadBytes) return InMemory(tensor);
   if (tensor.element_count() * ByteSize(tensor.dtype()) > kMaxEagerlyReadBytes) return tensor;
   // It is a few elements that lie far apart, such as a short column of a wide matrix.
-  SG_ASSIGN_OR_RETURN(const Tensor dense, Tensor::Empty(tensor.dtype(), tensor.sizes()));
+  SG_ASSIGN_OR_RETURN(Tensor dense, Tensor::Empty(tensor.dtype(), tensor.sizes()));
   const int64_t width = ByteSize(tensor.dtype());
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
     const int64_t offset = OffsetOf(i, tensor.sizes(), tensor.strides());

@@ -11,8 +11,8 @@ namespace {
 // The input attn_mask, as a term of the scores.
 Value MaskTerm(const Call& n, DType dtype, const Dim& keys) {
   const Value mask = n.Input(3);
-  const Value term = mask.dtype() == kBool ? Where(mask, Filled(n.builder, 0, dtype), -INFINITY)
-                                           : CastTo(mask, dtype);
+  Value term = mask.dtype() == kBool ? Where(mask, Filled(n.builder, 0, dtype), -INFINITY)
+                                     : CastTo(mask, dtype);
   if (Rank(term) == 0) return Trailing(term, 1);
   // From opset 24 on, a mask that is too short hides the keys beyond it. Before, it broadcasts.
   const Dim length = SizeOf(term, -1);

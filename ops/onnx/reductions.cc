@@ -120,7 +120,7 @@ Value Loss(const Call& n, const Value& logs) {
   const Value weights =
       n.Has(2) ? Where(counts, Gather(n.Input(2, 1), targets), 0) : Cast(counts, logs.dtype());
   const Value picked = Squeeze(TakeAlongAxis(logs, ExpandDims(targets, 1), {.axis = 1}), 1);
-  const Value losses = Where(counts, -picked * weights, 0);
+  Value losses = Where(counts, -picked * weights, 0);
   const std::string_view reduction = n.Choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;
   return reduction == "sum" ? Sum(losses) : Sum(losses) / Sum(weights);

@@ -18,7 +18,7 @@ int64_t PackedGroup(const ConvForm& form) {
 absl::StatusOr<Tensor> ConvStep::PackWeights(const ConvForm& form, const Tensor& weights,
                                              const Backend& backend) {
   SG_ASSIGN_OR_RETURN(
-      const Tensor packed,
+      Tensor packed,
       NewPanels(DType::kF32, CappedProduct(PackedGroup(form), form.groups), backend));
   const int64_t width = form.kernels.panel_columns;
   for (int64_t group = 0; group < form.groups; ++group) {

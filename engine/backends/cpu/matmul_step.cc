@@ -22,7 +22,7 @@ absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
   const int64_t depth = matrices.sizes()[leading], columns = matrices.sizes().back();
   const Sizes strides(matrices.strides().begin() + leading, matrices.strides().end());
   SG_ASSIGN_OR_RETURN(
-      const Tensor packed,
+      Tensor packed,
       NewPanels(matrices.dtype(), CappedProduct(CountOf(batches), matrix_elements), backend));
   // A piece at a time along the longer stride, so that a mapped matrix is never in memory twice,
   // and each piece is still in the cache when it has been read.

@@ -133,9 +133,11 @@ WinogradStep::Tile WinogradStep::TileAt(int64_t index) const {
 }
 
 void WinogradStep::Advance(Tile& tile) const {
-  if ((tile.x += 2) < sizes_.to[1]) return;
+  tile.x += 2;
+  if (tile.x < sizes_.to[1]) return;
   tile.x = 0;
-  if ((tile.y += 2) < sizes_.to[0]) return;
+  tile.y += 2;
+  if (tile.y < sizes_.to[0]) return;
   tile.y = 0;
   ++tile.item;
 }
