@@ -6,10 +6,20 @@ sg_library(
     hdrs = ["stillgraph.h"],
     visibility = ["//visibility:public"],
     deps = [
-        ":version",
+        ":host",
         "//engine/backends/ascend",
-        "//engine/backends/cpu",
         "//engine/backends/cuda",
+    ],
+)
+
+# The same without accelerators, so that most tests need not wait for those to compile.
+sg_library(
+    name = "host",
+    hdrs = ["stillgraph.h"],
+    visibility = [":internal"],
+    deps = [
+        ":version",
+        "//engine/backends/cpu",
         "//engine/backends/reference",
         "//engine/runtime",
         "//ops",
@@ -61,6 +71,7 @@ package_group(
     packages = [
         "//",
         "//c",
+        "//engine/inspect",
         "//engine/interop",
         "//ops/...",
         "//tests/...",

@@ -10,13 +10,14 @@ dependencies:
   - clangxx=22.1.0
   - clang-tools=22.1.0
   - lld=22.1.0
-  - gxx=14.3.0
+  - gxx=12.4.0  # For its headers: what we ship must run on the libstdc++ of GCC 12.
   - sysroot_linux-64=2.28
   # Engine
   - libprotobuf=6.33.5
   - libabseil=20260107.1
   - libhwy=1.4.0
   - dlpack=1.3
+  - simdutf=8.2.0
   # Files and command line
   - libpng=1.6.59
   - libjpeg-turbo=3.2.0

@@ -10,6 +10,7 @@
 // IWYU pragma: begin_exports
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/device_failure.h"
+#include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/core/stream.h"
 #include "stillgraph/engine/core/tensor.h"

@@ -13,10 +13,12 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
+
+import changes
 
 TOOLS = Path(sys.executable).parent
 BAZEL = "tools/bazel"
@@ -26,6 +28,8 @@ SYSTEM_PACKAGES = (
 )
 
 Tally = Counter[str]
+Step = Callable[[], Tally]
+Steps = dict[str, Step]
 
 
 def succeeds(*command: str | Path) -> bool:
@@ -50,7 +54,12 @@ def tests(*flags: str, targets: Sequence[str] = ("//...",)) -> Tally:
     """Counts the cases in the reports that this very invocation names."""
     tally: Tally = Counter()
     with tempfile.NamedTemporaryFile() as events:
-        options = ["--keep_going", "--noshow_progress", f"--build_event_json_file={events.name}"]
+        options = [
+            "--keep_going",
+            "--skip_incompatible_explicit_targets",
+            "--noshow_progress",
+            f"--build_event_json_file={events.name}",
+        ]
         passed = succeeds(BAZEL, "test", *options, *flags, *targets)
         for line in Path(events.name).read_text().splitlines():
             for output in json.loads(line).get("testResult", {}).get("testActionOutput", []):
@@ -63,8 +72,7 @@ def tests(*flags: str, targets: Sequence[str] = ("//...",)) -> Tally:
 
 
 def slow_tests() -> Tally:
-    query = [BAZEL, "query", "--noshow_progress", r"attr(tags, '\bslow\b', tests(//...))"]
-    return tests(targets=subprocess.check_output(query, text=True).split())
+    return tests(targets=changes.query(r"attr(tags, '\bslow\b', tests(//...))"))
 
 
 def pytest(*command: str) -> Tally:
@@ -105,40 +113,90 @@ def mypy() -> Tally:
         return check("env", f"MYPYPATH={folders}", TOOLS / "mypy", module, *scripts)
 
 
+def linters(paths: Sequence[str], targets: Sequence[str]) -> Steps:
+    """For these files, and for the C++ of these Bazel targets."""
+
+    def on(patterns: str, *command: str | Path) -> Step:
+        chosen = [path for path in paths if any(Path(path).match(p) for p in patterns.split())]
+        return lambda: check(*command, *chosen) if chosen else Counter()
+
+    tidy = [
+        BAZEL,
+        "build",
+        "--config=tidy",
+        "--keep_going",
+        "--noshow_progress",
+        "--skip_incompatible_explicit_targets",
+        *targets,
+    ]
+    return {
+        "clang-format": on("*.c *.cc *.h *.cuh", TOOLS / "clang-format", "--dry-run", "--Werror"),
+        "buildifier": on(
+            "BUILD WORKSPACE MODULE.bazel *.bzl", TOOLS / "buildifier", "-mode=check", "-lint=warn"
+        ),
+        "clang-tidy": lambda: check(*tidy) if targets else Counter(),
+        "ruff check": on("*.py *.pyi", TOOLS / "ruff", "check"),
+        "ruff format": on("*.py *.pyi", TOOLS / "ruff", "format", "--check"),
+        "mypy": mypy if any(path.endswith((".py", ".pyi")) for path in paths) else Counter,
+    }
+
+
+def quick_steps(base: str) -> Steps:
+    change = changes.since(base)
+    return {
+        "tests": lambda: tests(targets=change.tests) if change.tests else Counter(),
+        **linters(change.files, change.libraries),
+    }
+
+
+def usual_steps() -> Steps:
+    return {
+        "tests": tests,
+        "tests under ASan and UBSan": lambda: tests("--config=asan"),
+        "tests under TSan": lambda: tests("--config=tsan"),
+        **linters(files("*"), ["//..."]),
+    }
+
+
+def slow_steps() -> Steps:
+    return {
+        "the programs that no test runs": lambda: check(
+            BAZEL, "build", "--noshow_progress", "//..."
+        ),
+        "slow tests": slow_tests,
+        "slow tests under ASan and UBSan": lambda: tests(
+            "--config=asan", "--test_tag_filters=slow_under_asan,-no_sanitizer"
+        ),
+        "slow tests under TSan": lambda: tests(
+            "--config=tsan", "--test_tag_filters=slow_under_tsan"
+        ),
+        "a short run of a fuzzer": lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1"),
+        "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),
+        "packages": packages,
+        "models": lambda: pytest("tests/models/run"),
+        "the README's commands, from nothing": lambda: check(".ci/first_use"),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog=".ci/run", description=__doc__)
-    parser.add_argument(
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
         "--full",
         action="store_true",
         help="also the slow tests, packages, models and a cold set-up",
     )
-    full = parser.parse_args().full
-
-    starlark = files("BUILD", "WORKSPACE", "MODULE.bazel", "*.bzl")
-    steps = {
-        "tests": tests,
-        "tests under ASan and UBSan": lambda: tests("--config=asan"),
-        "tests under TSan": lambda: tests("--config=tsan"),
-        "clang-format": lambda: check(
-            TOOLS / "clang-format", "--dry-run", "--Werror", *files("*.c", "*.cc", "*.h", "*.cuh")
-        ),
-        "buildifier": lambda: check(TOOLS / "buildifier", "-mode=check", "-lint=warn", *starlark),
-        "clang-tidy": lambda: check(
-            BAZEL, "build", "--config=tidy", "--keep_going", "--noshow_progress", "//..."
-        ),
-        "ruff check": lambda: check(TOOLS / "ruff", "check", *files("*.py", "*.pyi")),
-        "ruff format": lambda: check(TOOLS / "ruff", "format", "--check", *files("*.py", "*.pyi")),
-        "mypy": mypy,
-    }
-    if full:
-        steps["slow tests"] = slow_tests
-        steps["slow tests under ASan and UBSan"] = lambda: tests(
-            "--config=asan", "--test_tag_filters=slow_under_asan"
-        )
-        steps["a short run of a fuzzer"] = lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1")
-        steps["packages"] = packages
-        steps["models"] = lambda: pytest("tests/models/run")
-        steps["the README's commands, from nothing"] = lambda: check(".ci/first_use")
+    modes.add_argument(
+        "--quick",
+        nargs="?",
+        const="HEAD",
+        metavar="COMMIT",
+        help="only what differs from this commit, by default HEAD, and with no sanitizers",
+    )
+    options = parser.parse_args()
+    steps = quick_steps(options.quick) if options.quick else usual_steps()
+    if options.full:
+        steps |= slow_steps()
 
     total: Tally = Counter()
     summary = []
@@ -148,7 +206,7 @@ def main() -> None:
         tally = step()
         total += tally
         counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(tally.items()))
-        summary.append(f"{name}: {counts} ({time.monotonic() - start:.0f} s)")
+        summary.append(f"{name}: {counts or 'nothing to check'} ({time.monotonic() - start:.0f} s)")
     print("", *summary, f"{total['passed']} passed, {total['failed']} failed", sep="\n")
     sys.exit(1 if total["failed"] else 0)
 

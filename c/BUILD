@@ -4,6 +4,7 @@ sg_library(
     name = "c",
     srcs = ["api.cc"],
     hdrs = ["api.h"],
+    precompiled = "accelerator",
     visibility = ["//:internal"],
     deps = [
         "//:onnx",

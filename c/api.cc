@@ -4,12 +4,12 @@
 #include <deque>
 #include <new>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/interop/bools.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
-#include "stillgraph/ops/onnx/any_graph.h"
+#include "stillgraph/ops/onnx/import/any_graph.h"
 #include "stillgraph/stillgraph.h"
 
 namespace sg = stillgraph;

@@ -5,13 +5,20 @@ package(default_visibility = ["//:above_engine"])
 sg_library(
     name = "ops",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["graph_file.cc"],
+        ["**/*.cc"],
+        exclude = [
+            "graph_file.cc",
+            "internal/onnx_signature.cc",
+        ],
     ),
     hdrs = glob(
-        ["*.h"],
-        exclude = ["graph_file.h"],
+        ["**/*.h"],
+        exclude = [
+            "graph_file.h",
+            "internal/onnx_signature.h",
+        ],
     ),
+    precompiled = "ops",
     deps = [
         "//engine/graph",
         "@abseil-cpp//absl/base:no_destructor",
@@ -20,13 +27,20 @@ sg_library(
 
 sg_library(
     name = "graph_file",
-    srcs = ["graph_file.cc"],
-    hdrs = ["graph_file.h"],
+    srcs = [
+        "graph_file.cc",
+        "internal/onnx_signature.cc",
+    ],
+    hdrs = [
+        "graph_file.h",
+        "internal/onnx_signature.h",
+    ],
+    precompiled = "ops",
     deps = [
         ":ops",
-        "//engine/graph:proto",
         "//engine/io:file",
         "//engine/io/safetensors",
         "//engine/io/safetensors:side_files",
+        "//engine/serialize",
     ],
 )

@@ -1,11 +1,11 @@
 #include "stillgraph/ops/boxes.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/index_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/index_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
@@ -13,7 +13,7 @@ namespace {
 
 using enum DType;
 
-// As [rows, n, 4], with the lower bounds first.
+// Reshapes the boxes to [rows, n, 4], with the lower bounds first.
 absl::StatusOr<Expr> BoxesOf(Lowering& op, const Dim& rows) {
   const Expr given = op.input(0);
   Shape shape = op.input(1).shape();
@@ -52,7 +52,7 @@ absl::StatusOr<Outputs> LowerNonMaxSuppression(Lowering& op) {
   const Expr most =
       op.has_input(4) ? CastClampingIntegers(op.input(4), kI64) : order.Like(INT64_MAX);
   const Expr kept = TakeAlong(boxes, order.View({0, 1, prim::kNoAxis}, boxes.shape()), 1)
-                        .Emit(prim::Suppress{}, candidates.type(),
+                        .Emit(prim::Nms{}, candidates.type(),
                               {candidates, op.input(2).Cast(kF32).Reshape({1}), most.Reshape({1})});
   return TakeAlong(kept, order.Emit(prim::Sort{.descending = false}, order.type()), 1)
       .Reshape(shape);

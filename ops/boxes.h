@@ -10,7 +10,7 @@ namespace stillgraph {
 // Both have rank 0.
 struct SuppressionOptions {
   Operand above = std::nullopt;  // Only boxes with a higher score are considered.
-  Operand most = std::nullopt;   // To keep of each row.
+  Operand most = std::nullopt;   // The most boxes to keep in each row.
 };
 
 // Which boxes to keep, as bools in the shape of `scores`, [..., n]. From the highest score down,

@@ -1,10 +1,10 @@
 #include "stillgraph/ops/comparison.h"
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
@@ -24,9 +24,12 @@ absl::StatusOr<Outputs> LowerComparison(Lowering& op) {
     if (!IsOutOfRange(op.scalar(i), dtype)) {
       sides[i] = ForCompute(sides[i].Cast(dtype));
     } else if (IsFloat(dtype)) {
-      sides[i] = sides[i].Cast(ComputeDType(dtype));  // Narrowing would make it an infinity.
+      // Narrowing the scalar would make it an infinity, so the comparison is made in the wider
+      // dtype.
+      sides[i] = sides[i].Cast(ComputeDType(dtype));
     } else {
-      // The scalar lies to one side of every element, as it does of zero.
+      // The scalar is beyond the dtype's range, so it compares with every element as it does with
+      // zero.
       sides[i] = op.input(i);
       sides[1 - i] = sides[i].Like(0);
       return Map(kFn, {sides[kLeft], sides[1 - kLeft]}).BroadcastTo(op.input(1 - i).shape());

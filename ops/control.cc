@@ -1,13 +1,13 @@
 #include "stillgraph/ops/control.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/shape_input.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/shape_input.h"
 
 namespace stillgraph {
 namespace internal {
@@ -34,12 +34,12 @@ absl::StatusOr<Outputs> LowerIf(Lowering& op) {
     op.node().unused = first ? 2 : 1;
     return first ? x : y;
   }
-  if (!has_rank || x.rank() != y.rank()) return op.LeaveRankOpen(0, dtype);
+  if (!has_rank || x.rank() != y.rank()) return op.DeferRank(0, dtype);
   std::vector<std::optional<Dim>> agreed(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.shape()[axis] == y.shape()[axis]) agreed[axis] = x.shape()[axis];
   }
-  return op.LeaveOpen(0, dtype, agreed);
+  return op.DeferShape(0, dtype, agreed);
 }
 
 absl::StatusOr<Outputs> LowerAssert(Lowering& op) {

@@ -4,14 +4,14 @@
 #include <optional>
 #include <utility>
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/products.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/window_rules.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/matmul_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
@@ -32,16 +32,16 @@ absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   if (weights.rank() != x.rank()) return Invalid("weights must have the rank of x");
   const int64_t groups = op.attr<int64_t>("groups").value_or(1);
   if (groups < 1) return Invalid("groups must be at least 1");
-  const Dim& shared_out = weights.shape()[0];
-  SG_RETURN_IF_ERROR(op.Require(shared_out / groups * groups, Guard::kEqual, shared_out,
+  const Dim& first_axis = weights.shape()[0];
+  SG_RETURN_IF_ERROR(op.Require(first_axis / groups * groups, Guard::kEqual, first_axis,
                                 "groups must divide the first axis of weights"));
   SG_ASSIGN_OR_RETURN(auto slides, SlidesOf(op, absl::MakeConstSpan(weights.shape()).subspan(2)));
-  return Convolution{ForProduct(x), ForProduct(weights), groups, std::move(slides)};
+  return Convolution{ForMatMul(x), ForMatMul(weights), groups, std::move(slides)};
 }
 
-Expr WithAllMargins(Expr x, absl::Span<const Slide> slides) {
+Expr WithAllPadding(Expr x, absl::Span<const Slide> slides) {
   for (int axis = 2; const Slide& slide : slides)
-    x = WithMargins(x, axis++, slide.before, slide.after, x.Like(0));
+    x = WithPadding(x, axis++, slide.before, slide.after, x.Like(0));
   return x;
 }
 
@@ -52,9 +52,10 @@ Expr SplitIntoGroups(Expr weights, int64_t groups) {
   return weights.Reshape(shape);
 }
 
-// Each window becomes a column of a matrix.
-absl::StatusOr<Expr> SpelledOut(const Convolution& c) {
-  const Expr x = WithAllMargins(c.x, c.slides);
+// The decomposition of a Conv: each window becomes a column of a matrix, which the weights
+// multiply.
+Expr Im2Col(const Convolution& c) {
+  const Expr x = WithAllPadding(c.x, c.slides);
   const Dim batch = x.shape()[0], filters = c.weights.shape()[0] / c.groups;
   const Dim depth = ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1));
   prim::View windows{Shape(x.rank()), {0, 1}, {1, 1}};
@@ -67,39 +68,43 @@ absl::StatusOr<Expr> SpelledOut(const Convolution& c) {
       windows.source.push_back(axis++);
     }
   }
-  SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
   const Expr columns = x.Emit(std::move(windows), {x.dtype(), shape})
                            .Reshape({batch, c.groups, depth, ElementCount(counts)});
   counts.insert(counts.begin(), {batch, filters * c.groups});
-  return MatrixProduct(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
+  return EmitMatMul(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
 }
 
-// Offers back ends the whole, where it has the form of a prim::Conv.
-Expr AsComposite(const Convolution& c, Expr spelled_out) {
+// The composite "conv" takes weights of a fixed shape, and slides along one or two axes.
+Expr EmitConv(Convolution c) {
   const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
-  if (c.x.dtype() != DType::kF32 || c.slides.size() > 2 || spelled_out.is_known() || !weights ||
-      CountOf(*weights) == 0) {
-    return spelled_out;
+  if (c.slides.size() > 2 || !weights || CountOf(*weights) == 0) return Im2Col(c);
+  // A kernel needs the leading padding as numbers, so a symbolic amount is applied beforehand.
+  if (!std::ranges::all_of(c.slides, [](const Slide& slide) { return !!slide.before.size(); })) {
+    c.x = WithAllPadding(c.x, c.slides);
+    for (Slide& slide : c.slides) slide.before = slide.after = 0;
   }
-  const bool fixed_margins =
-      std::ranges::all_of(c.slides, [](const Slide& slide) { return !!slide.before.size(); });
-  prim::Conv conv{c.groups};
+  Sizes stride, dilation, before;
   for (const Slide& slide : c.slides) {
-    conv.stride.push_back(*slide.stride.size());
-    conv.dilation.push_back(*slide.dilation.size());
-    conv.before.push_back(fixed_margins ? *slide.before.size() : 0);
+    stride.push_back(*slide.stride.size());
+    dilation.push_back(*slide.dilation.size());
+    before.push_back(*slide.before.size());
   }
-  const Expr x = fixed_margins ? c.x : WithAllMargins(c.x, c.slides);
-  return x.Emit(std::move(conv), spelled_out.type(), {c.weights, spelled_out});
+  return EmitComposite(
+      {"conv",
+       prim::Composite::kChannelsLast,
+       {{"groups", c.groups}, {"stride", stride}, {"dilation", dilation}, {"before", before}}},
+      {c.x, c.weights},
+      [&](absl::Span<const Expr> in) { return Im2Col({in[0], in[1], c.groups, c.slides}); });
 }
 
 absl::StatusOr<Outputs> Convolve(Lowering& op, const Convolution& c) {
-  SG_ASSIGN_OR_RETURN(Expr result, SpelledOut(c));
-  result = AsComposite(c, result);
+  // The im2col view has an axis for the windows and one for their elements, for each that slides.
+  SG_RETURN_IF_ERROR(CheckType({c.x.dtype(), Shape(2 + 2 * c.slides.size(), 1)}));
+  Expr result = EmitConv(c);
   const DType dtype = op.input(0).dtype();
   if (op.has_input(2)) {
     SG_ASSIGN_OR_RETURN(Expr bias, InputInto(op, 2, dtype));
-    SG_ASSIGN_OR_RETURN(bias, AlongChannels(op, ForProduct(bias), result, "bias"));
+    SG_ASSIGN_OR_RETURN(bias, AlongChannels(op, ForMatMul(bias), result, "bias"));
     result = result + bias;
   }
   return result.Cast(dtype);
@@ -115,16 +120,16 @@ absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   return Convolve(op, c);
 }
 
-// With `stride - 1` zeros after each element of an axis.
+// Inserts `stride - 1` zeros after each element of an axis.
 Expr Spread(Expr x, int axis, const Dim& stride) {
   if (stride == 1) return x;
   Shape apart = x.shape(), joined = x.shape();
   apart.insert(apart.begin() + axis + 1, 1);
   joined[axis] = joined[axis] * stride;
-  return WithMargins(x.Reshape(apart), axis + 1, 0, stride - 1, x.Like(0)).Reshape(joined);
+  return WithPadding(x.Reshape(apart), axis + 1, 0, stride - 1, x.Like(0)).Reshape(joined);
 }
 
-// It is a plain convolution, by the mirrored weights, of x spread out.
+// A transposed convolution is a plain one, by the mirrored weights, of x with zeros inserted.
 absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[0],
@@ -136,7 +141,7 @@ absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
     SG_RETURN_IF_ERROR(op.Require(slide.extent(), Guard::kAtMost, length,
                                   "the margins leave nothing of the result"));
     const Dim cut_before = MinOf(before, 0), cut_after = MinOf(after, 0);
-    c.x = WithMargins(Spread(c.x, axis, std::exchange(slide.stride, 1)), axis, before - cut_before,
+    c.x = WithPadding(Spread(c.x, axis, std::exchange(slide.stride, 1)), axis, before - cut_before,
                       after - cut_after, c.x.Like(0))
               .Slice(axis, 0 - cut_before, length);
     c.weights = c.weights.Flip(axis++);

@@ -14,9 +14,9 @@ namespace stillgraph {
 struct ConvOptions {
   std::vector<int64_t> stride;    // By default, 1.
   std::vector<int64_t> dilation;  // By default, 1.
-  Shape before;                   // The margins of zeros; by default, none.
+  Shape before;                   // The zero padding; by default, none.
   Shape after;
-  // The channels are cut into so many runs, each with its own share of the filters.
+  // The channels are cut into this many groups, each with its own share of the filters.
   int64_t groups = 1;
 };
 
@@ -25,7 +25,7 @@ Value Conv(const Operand& x, const Operand& weights, const Operand& bias = std::
            const ConvOptions& options = {});
 
 // The gradient of Conv with respect to `x`. The weights are [channels, filters / groups, ...]. The
-// margins are cut from the result, and a negative one extends it.
+// padding is cut from the result, and negative padding extends it.
 Value ConvTranspose(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,
                     const ConvOptions& options = {});
 

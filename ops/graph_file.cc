@@ -2,15 +2,16 @@
 
 #include <filesystem>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/graph_proto.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/safetensors/safetensors_format.h"
 #include "stillgraph/engine/io/safetensors/side_files.h"
 #include "stillgraph/engine/io/side_path.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/ops/internal/onnx_signature.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace {
@@ -29,10 +30,10 @@ absl::StatusOr<GraphFormat> FormatFor(std::string_view path) {
 }
 
 int64_t LeastSideBytes(const Graph& graph, SaveOptions::Weights weights) {
-  constexpr int64_t kMostInline = 64 << 20, kLarge = 1 << 10;
+  constexpr int64_t kMaxInline = 64 << 20, kLarge = 1 << 10;
   if (weights == SaveOptions::kSide) return 0;
   const bool heavy =
-      weights == SaveOptions::kAutomatic && internal::TensorBytesOf(graph) > kMostInline;
+      weights == SaveOptions::kAutomatic && internal::TensorBytesOf(graph) > kMaxInline;
   return heavy ? kLarge : INT64_MAX;
 }
 
@@ -53,6 +54,8 @@ absl::StatusOr<Graph> LoadGraph(std::string_view path, const LoadOptions& option
 absl::StatusOr<Graph> ParseGraph(std::string_view bytes, std::string_view source,
                                  const LoadOptions& options) {
   SG_RETURN_IF_ERROR(internal::Within(source, internal::RefuseLfsPointer(bytes)));
+  if (internal::LooksLikeOnnx(bytes))
+    return internal::Invalid(source, ": this is an ONNX model, which LoadOnnx reads");
   const internal::OpRegistry standard = internal::StandardOps();
   std::vector<const internal::OpDef*> ops(standard.begin(), standard.end());
   for (const CustomOp& custom : options.custom_ops) {

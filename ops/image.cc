@@ -2,11 +2,11 @@
 
 #include <limits>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
@@ -46,7 +46,7 @@ absl::StatusOr<Expr> RequireImage(Lowering& op, const Layouts& layouts) {
 
 int HeightAxis(Expr image) { return image.rank() == 4 ? 1 : 0; }
 
-// As the attribute `dtype` if there is one, saturating, and otherwise as `usual`.
+// Casts to the attribute `dtype` if there is one, saturating, and otherwise to `usual`.
 Expr Converted(Lowering& op, Expr result, DType usual) {
   const std::optional<DType> to = op.attr<DType>("dtype");
   if (!to) return result.Cast(usual);

@@ -1,13 +1,13 @@
 #include "stillgraph/ops/indexing.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/index_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/shape_input.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/index_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/shape_input.h"
 
 namespace stillgraph {
 namespace internal {
@@ -47,7 +47,8 @@ absl::StatusOr<Outputs> LowerScatter(Lowering& op) {
   return ScatterInto(ForCompute(x), axis, indices, updates, fn).Cast(x.dtype());
 }
 
-// Totals of the leading axes of `data`, which are those of `ids`, in the dtype of a total.
+// Sums the slices of `data` by id, in the dtype of a Sum. The leading axes of `data` are those of
+// `ids`.
 absl::StatusOr<Expr> SumById(Lowering& op, Expr data, Expr ids, const Dim& count,
                              std::string_view name) {
   const std::string rule = absl::StrCat("the shape of ", name, " must begin with that of ids");
@@ -103,7 +104,7 @@ absl::StatusOr<Outputs> LowerNonZero(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Dim count,
                       op.Measure(mask.Reduce(ReduceFn::kSum, AllAxes(x.rank())), size));
   Expr rest =
-      mask.Reshape({size}).Emit(prim::Positions{}, {DType::kI64, {count}}).Reshape({1, count});
+      mask.Reshape({size}).Emit(prim::NonZero{}, {DType::kI64, {count}}).Reshape({1, count});
   std::vector<Expr> rows(x.rank());
   for (int axis = x.rank() - 1; axis > 0; --axis) {
     const Expr length = op.FromDims({x.shape()[axis]}, {});

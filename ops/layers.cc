@@ -2,18 +2,18 @@
 
 #include <limits>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/products.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/matmul_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
-Expr SoftmaxOf(Expr x, int axis, bool logarithm) {
+Expr DecomposedSoftmax(Expr x, int axis, bool logarithm) {
   const AxisSet axes = AxisSet{1} << axis;
   const Expr shifted = x - KeepDims(x.Reduce(ReduceFn::kMax, axes), x, axes);
   const Expr weights = Map(MapFn::kExp, {shifted});
@@ -21,6 +21,13 @@ Expr SoftmaxOf(Expr x, int axis, bool logarithm) {
   if (logarithm) total = Map(MapFn::kLog, {total});
   total = KeepDims(total.Cast(x.dtype()), x, axes);
   return logarithm ? shifted - total : weights / total;
+}
+
+Expr SoftmaxOf(Expr x, int axis, bool logarithm) {
+  if (axis != x.rank() - 1) return DecomposedSoftmax(x, axis, logarithm);
+  return EmitComposite(
+      {logarithm ? "log_softmax" : "softmax", prim::Composite::kRowWise}, {x},
+      [&](absl::Span<const Expr> in) { return DecomposedSoftmax(in[0], axis, logarithm); });
 }
 
 template <bool kLogarithm>
@@ -37,7 +44,7 @@ absl::StatusOr<Expr> CheckedProduct(Lowering& op, Expr x, Expr y, std::string ru
   SG_RETURN_IF_ERROR(
       op.Require(x.shape().back(), Guard::kEqual, y.shape()[y.rank() - 2], std::move(rule)));
   SG_RETURN_IF_ERROR(op.RequireBroadcast(BatchOf(x), BatchOf(y)));
-  return MatrixProduct(x, y);
+  return EmitMatMul(x, y);
 }
 
 absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
@@ -46,7 +53,7 @@ absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
   if (op.input(0).rank() == 0 || op.input(1).rank() == 0) {
     return Invalid("neither input may have rank 0; use Multiply");
   }
-  Expr x = ForProduct(op.input(0)), y = ForProduct(op.input(1));
+  Expr x = ForMatMul(op.input(0)), y = ForMatMul(op.input(1));
   if (x.rank() == 1) x = x.Reshape({1, x.shape()[0]});
   if (y.rank() == 1) y = y.Reshape({y.shape()[0], 1});
   SG_ASSIGN_OR_RETURN(const Expr product,
@@ -57,7 +64,8 @@ absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
   return product.Reshape(shape).Cast(dtype);
 }
 
-// Where `x` has more heads than `y`, the rows of those that share one are a single matrix.
+// Grouped-query attention: where `x` has more heads than `y`, the rows of those that share one are
+// multiplied as a single matrix.
 absl::StatusOr<Expr> ProductByHeads(Lowering& op, Expr x, Expr y, std::string rule) {
   const auto heads_of = [](Expr z) { return z.rank() > 2 ? z.shape()[z.rank() - 3] : Dim(1); };
   const Dim heads = heads_of(x), shared = heads_of(y), rows = x.shape()[x.rank() - 2];
@@ -122,7 +130,7 @@ absl::StatusOr<Outputs> LowerAttention(Lowering& op) {
                       ProductByHeads(op, SoftmaxOf(scores, scores.rank() - 1, false), value,
                                      "key and value must have the same length"));
   // The Softmax of a query that sees no key is NaN, which stays within its row of the result. To
-  // replace it there costs less than among the scores, and leaves the Softmax to be recognised.
+  // replace it there costs less than among the scores.
   if (seen) {
     const Expr rows = seen->rank() == 0 ? seen->Reshape({1}) : *seen;
     const AxisSet keys = AxisSet{1} << (rows.rank() - 1);

@@ -27,7 +27,7 @@ Value LogSoftmax(const Operand& x, const SoftmaxOptions& options = {});
 Value Einsum(std::string_view equation, const Operands& operands);
 
 struct AttentionOptions {
-  // By default, one over the root of the depth.
+  // By default, 1 / sqrt(depth).
   std::optional<double> scale;
   // The last query sees every key, and each query before it one key fewer.
   bool causal = false;

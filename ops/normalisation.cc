@@ -1,28 +1,44 @@
 #include "stillgraph/ops/normalisation.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
-// 1 / sqrt(variance + epsilon).
-absl::StatusOr<Expr> InverseDeviation(Lowering& op, Expr variance) {
+absl::StatusOr<double> EpsilonOf(Lowering& op) {
   const double epsilon = op.number("epsilon").value_or(LayerNormOptions().epsilon);
   if (!(epsilon >= 0)) return Invalid("epsilon cannot be negative or NaN");
+  return epsilon;
+}
+
+Expr InverseDeviation(Expr variance, double epsilon) {
   return variance.Like(1) / Map(MapFn::kSqrt, {variance + variance.Like(epsilon)});
 }
 
-absl::StatusOr<Expr> Standardised(Lowering& op, Expr x, AxisSet axes) {
-  const Expr count = op.FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
-  SG_ASSIGN_OR_RETURN(const Expr factor, InverseDeviation(op, SpreadOf(x, axes) / count));
+// Normalises x over `axes` by `decompose`, as the composite `name` if they are just the last axis.
+absl::StatusOr<Expr> Normalised(Lowering& op, std::string_view name, Expr x, AxisSet axes,
+                                Expr (*decompose)(Expr x, AxisSet axes, double epsilon)) {
+  SG_ASSIGN_OR_RETURN(const double epsilon, EpsilonOf(op));
+  if (axes != AxisSet{1} << (x.rank() - 1)) return decompose(x, axes, epsilon);
+  return EmitComposite({name, prim::Composite::kRowWise, {{"epsilon", epsilon}}}, {x},
+                       [&](absl::Span<const Expr> in) { return decompose(in[0], axes, epsilon); });
+}
+
+Expr DecomposedLayerNorm(Expr x, AxisSet axes, double epsilon) {
+  const Expr count = x.emitter->FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
+  const Expr factor = InverseDeviation(M2Of(x, axes) / count, epsilon);
   const auto for_row = [&](Expr value) { return KeepDims(value.Cast(x.dtype()), x, axes); };
   return (x - for_row(MeanOf(x, axes))) * for_row(factor);
+}
+
+Expr DecomposedRmsNorm(Expr x, AxisSet axes, double epsilon) {
+  return x * KeepDims(InverseDeviation(MeanOf(x * x, axes), epsilon).Cast(x.dtype()), x, axes);
 }
 
 // An input in the dtype in which x is computed, laid out to broadcast against it.
@@ -65,22 +81,24 @@ absl::Status RequireChannels(Lowering& op) {
 
 absl::StatusOr<Outputs> LowerLayerNorm(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const AxisSet axes, TrailingAxes(op));
-  SG_ASSIGN_OR_RETURN(const Expr result, Standardised(op, ForCompute(op.input(0)), axes));
+  SG_ASSIGN_OR_RETURN(const Expr result, Normalised(op, "layer_norm", ForCompute(op.input(0)), axes,
+                                                    DecomposedLayerNorm));
   return Affine(op, result, 1, ForEachElement);
 }
 
 absl::StatusOr<Outputs> LowerRmsNorm(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const AxisSet axes, TrailingAxes(op));
-  const Expr x = ForCompute(op.input(0));
-  SG_ASSIGN_OR_RETURN(const Expr factor, InverseDeviation(op, MeanOf(x * x, axes)));
-  return Affine(op, x * KeepDims(factor.Cast(x.dtype()), x, axes), 1, ForEachElement);
+  SG_ASSIGN_OR_RETURN(const Expr result,
+                      Normalised(op, "rms_norm", ForCompute(op.input(0)), axes, DecomposedRmsNorm));
+  return Affine(op, result, 1, ForEachElement);
 }
 
 absl::StatusOr<Outputs> LowerBatchNorm(Lowering& op) {
   SG_RETURN_IF_ERROR(RequireChannels(op));
   SG_ASSIGN_OR_RETURN(const Expr mean, ForEachChannel(op, 1));
   SG_ASSIGN_OR_RETURN(const Expr variance, ForEachChannel(op, 2));
-  SG_ASSIGN_OR_RETURN(const Expr factor, InverseDeviation(op, variance));
+  SG_ASSIGN_OR_RETURN(const double epsilon, EpsilonOf(op));
+  const Expr factor = InverseDeviation(variance, epsilon);
   return Affine(op, (ForCompute(op.input(0)) - mean) * factor, 3, ForEachChannel);
 }
 
@@ -93,7 +111,8 @@ absl::StatusOr<Outputs> LowerGroupNorm(Lowering& op) {
   SG_RETURN_IF_ERROR(op.Require(channels / groups * groups, Guard::kEqual, channels, rule));
   const Dim each = channels / groups * ElementCount(absl::MakeConstSpan(x.shape()).subspan(2));
   SG_ASSIGN_OR_RETURN(const Expr result,
-                      Standardised(op, x.Reshape({x.shape()[0], groups, each}), AxisSet{1} << 2));
+                      Normalised(op, "layer_norm", x.Reshape({x.shape()[0], groups, each}),
+                                 AxisSet{1} << 2, DecomposedLayerNorm));
   return Affine(op, result.Reshape(x.shape()), 1, ForEachChannel);
 }
 

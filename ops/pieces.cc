@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <limits>
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/index_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/slice_bounds.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/index_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/slice_bounds.h"
 
 namespace stillgraph {
 namespace internal {
@@ -18,7 +18,7 @@ namespace {
 
 constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
 constexpr int64_t kLongStep = 1 << 8;
-constexpr int64_t kMostParts = 1 << 16;
+constexpr int64_t kMaxParts = 1 << 16;
 
 Expr Stepped(Expr x, int axis, const Dim& first, const Dim& length, int64_t step) {
   // A step beyond the axis is never taken, and its product with a stride might overflow.
@@ -85,7 +85,7 @@ absl::StatusOr<Outputs> LowerFlip(Lowering& op) {
 
 size_t CountParts(absl::Span<const Attr> attrs) {
   if (const auto* count = FindAttr<int64_t>(attrs, "count"))
-    return std::clamp<int64_t>(*count, 1, kMostParts);
+    return std::clamp<int64_t>(*count, 1, kMaxParts);
   if (const auto* cuts = FindAttr<std::vector<int64_t>>(attrs, "at")) return cuts->size() + 1;
   const auto* cuts = FindAttr<std::vector<Dim>>(attrs, "at");
   return cuts ? cuts->size() + 1 : 1;
@@ -106,7 +106,7 @@ absl::StatusOr<Outputs> LowerSplit(Lowering& op) {
     }
     return parts;
   }
-  if (*count < 1 || *count > kMostParts)
+  if (*count < 1 || *count > kMaxParts)
     return Invalid("count must be from 1 to 2^16, not ", *count);
   const Dim length = x.shape()[axis] / *count;
   SG_RETURN_IF_ERROR(
@@ -146,7 +146,7 @@ absl::StatusOr<Outputs> LowerJoin(Lowering& op) {
   return Concat(pieces, axis);
 }
 
-// What goes before an axis of `x`, or after it.
+// The padding that goes before an axis of `x`, or after it.
 absl::StatusOr<Expr> Margin(Lowering& op, Expr x, int axis, const Dim& width, bool after,
                             Expr value) {
   const auto mode = op.choice<PadMode>("mode");

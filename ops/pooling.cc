@@ -2,12 +2,12 @@
 
 #include <numeric>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/window_rules.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
@@ -39,7 +39,7 @@ absl::StatusOr<Outputs> LowerWindows(Lowering& op) {
 struct PooledAxis : Slide {
   int axis;
   Dim count;
-  Dim overhang;  // The most by which the last window runs over the margin.
+  Dim overhang;  // The most by which the last window runs over the padding.
 };
 
 absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
@@ -62,11 +62,12 @@ absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
   return pooled;
 }
 
-// Both kinds take one axis at a time. `x` has its margins on this one.
+// Both kinds of pooling take one axis at a time. `x` is already padded on this one.
 Expr PoolAxis(Expr x, const PooledAxis& along, MapFn combine) {
-  // Up to here, whole slices are combined, which fuses into one pass with no short inner loop.
-  constexpr int64_t kMostUnrolled = 8;
-  if (along.size.size() > kMostUnrolled) {
+  // For windows up to this size, whole slices are combined, which fuses into one region with no
+  // short inner loop.
+  constexpr int64_t kMaxUnrolled = 8;
+  if (along.size.size() > kMaxUnrolled) {
     const ReduceFn fn = combine == MapFn::kAdd ? ReduceFn::kSum : ReduceFn::kMax;
     return WindowsOf(x, along.axis, along, along.count)
         .Reduce(fn, AxisSet{1} << x.rank())
@@ -90,7 +91,7 @@ absl::StatusOr<Outputs> LowerMaxPool(Lowering& op) {
       return x.Like(Lowest<T>());
   });
   for (const PooledAxis& along : axes) {
-    x = PoolAxis(WithMargins(x, along.axis, along.before, along.after + along.overhang, lowest),
+    x = PoolAxis(WithPadding(x, along.axis, along.before, along.after + along.overhang, lowest),
                  along, MapFn::kMaximum);
   }
   return x.Cast(op.input(0).dtype());
@@ -99,9 +100,9 @@ absl::StatusOr<Outputs> LowerMaxPool(Lowering& op) {
 // How many elements go into each mean along one axis.
 Expr CountsAlong(Lowering& op, PooledAxis along, Expr x) {
   const Dim length = op.input(0).shape()[std::exchange(along.axis, 0)];
-  const Expr marks = WithMargins(x.Like(1).BroadcastTo({length}), 0, along.before, along.after,
+  const Expr marks = WithPadding(x.Like(1).BroadcastTo({length}), 0, along.before, along.after,
                                  x.Like(op.flag("count_margins")));
-  return PoolAxis(WithMargins(marks, 0, 0, along.overhang, x.Like(0)), along, MapFn::kAdd);
+  return PoolAxis(WithPadding(marks, 0, 0, along.overhang, x.Like(0)), along, MapFn::kAdd);
 }
 
 absl::StatusOr<Outputs> LowerAveragePool(Lowering& op) {
@@ -109,7 +110,7 @@ absl::StatusOr<Outputs> LowerAveragePool(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const std::vector<PooledAxis> axes, PooledAxesOf(op));
   Expr x = ForCompute(op.input(0)), counts = x.Like(1);
   for (const PooledAxis& along : axes) {
-    x = PoolAxis(WithMargins(x, along.axis, along.before, along.after + along.overhang, x.Like(0)),
+    x = PoolAxis(WithPadding(x, along.axis, along.before, along.after + along.overhang, x.Like(0)),
                  along, MapFn::kAdd);
     Shape shape(x.rank() - along.axis, 1);
     shape[0] = along.count;

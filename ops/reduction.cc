@@ -1,11 +1,11 @@
 #include "stillgraph/ops/reduction.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
@@ -58,8 +58,8 @@ absl::StatusOr<Outputs> LowerVariance(Lowering& op) {
                                   "over 2^34 16-bit integers could overflow; Cast them to f32"));
   }
   const Expr count = op.FromDims({ReducedCount(x, axes)}, {}).Cast(DType::kF64);
-  const Expr freedom = Map(MapFn::kMaximum, {count - count.Like(correction), count.Like(0)});
-  const Expr variance = SpreadOf(x, axes) / freedom;
+  const Expr parallel = Map(MapFn::kMaximum, {count - count.Like(correction), count.Like(0)});
+  const Expr variance = M2Of(x, axes) / parallel;
   return Finish(op, kTakesRoot ? Map(MapFn::kSqrt, {variance}) : variance, axes);
 }
 
@@ -80,7 +80,7 @@ absl::StatusOr<Outputs> LowerCumulative(Lowering& op) {
   const DType dtype = IsFloat(x.dtype()) ? x.dtype() : TotalDType(x.dtype());
   const Expr terms = x.Cast(ComputeDType(dtype)).Around(axis);
   const Expr totals =
-      terms.Emit(prim::Scan{kMultiplies}, terms.type()).Reshape(x.shape()).Cast(dtype);
+      terms.Emit(prim::Cumulative{kMultiplies}, terms.type()).Reshape(x.shape()).Cast(dtype);
   if (!op.flag("include_initial")) return totals;
   Shape first = x.shape();
   first[axis] = 1;

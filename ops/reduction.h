@@ -50,7 +50,7 @@ Value All(const Operand& x, const ReduceOptions& options = {});
 struct VarianceOptions {
   Axes axes = Axes::All();
   bool keepdims = false;
-  // Taken from the number of elements: 0 for a population, 1 for a sample.
+  // This is subtracted from the number of elements: 0 for a population, 1 for a sample.
   double correction = 0;
 };
 

@@ -1,12 +1,12 @@
 #include "stillgraph/ops/resize.h"
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/index_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/index_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
 namespace internal {
@@ -41,7 +41,7 @@ Expr WeightAt(Expr distance, const Sampling& how) {
   return Select(two <= d, zero, Select(one <= d, far, near));
 }
 
-// Pillow's arithmetic on bytes, in which a weight has so many bits after the point.
+// Pillow resizes bytes in fixed point, with this many bits after the point in a weight.
 constexpr int kFractionBits = 22;
 
 Expr InFixedPoint(Expr weights) {
@@ -87,9 +87,9 @@ Expr Sample(Expr x, int axis, const Sampling& how) {
     // An infinity that gets no weight must not spread.
     return Select(by == by.Like(0), by, TakeClamped(x, at, axis) * by);
   };
-  // Up to here the taps are added one by one, which fuses into one pass.
-  constexpr int64_t kMostUnrolled = 4;
-  if (taps.size().value_or(INT64_MAX) > kMostUnrolled) {
+  // Up to this many taps are added one by one, which fuses into one region.
+  constexpr int64_t kMaxUnrolled = 4;
+  if (taps.size().value_or(INT64_MAX) > kMaxUnrolled) {
     return finished(weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis));
   }
   Expr result = weighted(places.At(0, 0), weights.At(0, 0));

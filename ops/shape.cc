@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/ops/axis_rules.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/shape_input.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/shape_input.h"
 
 namespace stillgraph {
 namespace internal {

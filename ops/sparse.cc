@@ -4,16 +4,16 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/engine/graph/lowering.h"
-#include "stillgraph/ops/index_rules.h"
-#include "stillgraph/ops/operands.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/ops/shape_input.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
+#include "stillgraph/ops/internal/index_rules.h"
+#include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/shape_input.h"
 
 namespace stillgraph {
 namespace internal {
@@ -21,7 +21,8 @@ namespace {
 
 using Details = absl::Span<const Tensor>;
 
-// The graph only detects that a rule is broken. These say which, from the values.
+// The graph only detects that a rule is broken. These functions find out which, from the values,
+// for the message.
 
 std::string DescribeShape(int64_t, Details details) {
   const Sizes shape = IntegersOf(details[0]);
@@ -155,7 +156,7 @@ absl::StatusOr<Expr> Flatten(Lowering& op, Expr indices, Expr shape, absl::Span<
   if (sizes.empty()) return op.Constant(0, DType::kU64).BroadcastTo(column_shape);
   Expr flat, outside;
   for (int axis = 0; axis < sizes.size(); ++axis) {
-    // Unsigned, a negative index is beyond every size.
+    // Read as unsigned, a negative index is beyond every size.
     const Expr index = indices.At(1, axis).Reshape(column_shape).Cast(DType::kU64);
     const Expr size = sizes[axis].Cast(DType::kU64);
     outside = axis == 0 ? size <= index : outside | (size <= index);

@@ -3,5 +3,5 @@ load(":defs.bzl", "generated_messages")
 generated_messages(
     name = "graph",
     src = "graph.proto",
-    visibility = ["//engine/graph:__pkg__"],
+    visibility = ["//engine/serialize:__pkg__"],
 )

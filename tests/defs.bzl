@@ -2,9 +2,7 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//tests:pytest.bzl", "sg_pytest")
-load("//tools/build:defs.bzl", "PRECOMPILED", "sg_library")
-
-UNOPTIMISED = PRECOMPILED["tests"]
+load("//tools/build:defs.bzl", "sg_library", "sg_test")
 
 # Each back end that has a test double, and the double's libraries.
 _DOUBLES = {
@@ -15,7 +13,12 @@ _DOUBLES = {
 def _on_double(backend):
     return {"STILLGRAPH_TEST_DEVICE": backend + "_double"}
 
-def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, slow_under_asan_on = [], tags = [], **kwargs):
+def double_test(name, tags = [], **kwargs):
+    """A test that needs a double. Only `.ci/run --full` builds the doubles under the sanitizers."""
+    tags = ["slow_under_tsan" if tag == "threads" else tag for tag in tags]
+    sg_test(name = name, tags = tags + ["slow_under_asan"], **kwargs)
+
+def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, tags = [], **kwargs):
     """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
@@ -25,17 +28,16 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
       doubles: The back ends whose doubles it runs on.
       slow_on: Those of them on which it is left to `.ci/run --full`.
       quick_on_double: An environment in which it is quick on those, for <name>_briefly_on_cuda_double.
-      slow_under_asan_on: Those on which only its run under ASan is left to `.ci/run --full`.
       tags: For the tests.
       **kwargs: For the library.
     """
     sg_library(
         name = name + "_cases",
         srcs = [name + ".cc"] + srcs,
-        copts = UNOPTIMISED,
+        precompiled = "tests",
         testonly = True,
         alwayslink = True,
-        deps = deps + ["@googletest//:gtest_main"],
+        deps = deps + ["//tests/support:devices", "@googletest//:gtest_main"],
         **kwargs
     )
     cases = [name + "_cases"]
@@ -44,10 +46,10 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
         cc_test(
             name = "%s_on_%s_double" % (name, backend),
             timeout = "eternal",
+            data = [_DOUBLES[backend]],
             env = _on_double(backend),
             shard_count = 2,
-            tags = tags + (["manual", "slow"] if backend in slow_on else []) +
-                   (["slow_under_asan"] if backend in slow_under_asan_on else []),
+            tags = tags + (["manual", "slow"] if backend in slow_on else ["slow_under_asan"]),
             deps = cases,
         )
         if quick_on_double and backend in slow_on:
@@ -55,7 +57,8 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
                 name = "%s_briefly_on_%s_double" % (name, backend),
                 timeout = "long",
                 env = _on_double(backend) | quick_on_double,
-                tags = tags,
+                data = [_DOUBLES[backend]],
+                tags = tags + ["slow_under_asan"],
                 deps = cases,
             )
 

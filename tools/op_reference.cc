@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/reference/op_text.h"
 
 namespace stillgraph::internal {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/reference/support_text.h"
 
 namespace stillgraph::reference {

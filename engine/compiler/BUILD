@@ -2,8 +2,9 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "compiler",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    precompiled = "graph",
     visibility = [
         "//:above_engine",
         "//engine/backends:__subpackages__",

@@ -9,7 +9,7 @@
 namespace stillgraph::internal {
 namespace {
 
-// The first phase in which things can be known.
+// Finds the earliest phase in which each primitive and guard can be evaluated.
 class Timeline {
  public:
   Timeline(const Program& program, const GraphData& graph) : graph_(graph), of_(program.size()) {
@@ -61,7 +61,8 @@ class Timeline {
   std::vector<int> of_;
   absl::flat_hash_map<std::string, int> of_symbol_;
   int last_ = 0;
-  int guarded_node_ = -1, guards_phase_ = 0;  // A node's primitives are together.
+  // These cache the last node's answer, since a node's primitives are consecutive.
+  int guarded_node_ = -1, guards_phase_ = 0;
 };
 
 void CutPhases(const Program& whole, const Timeline& timeline, std::vector<Phase>& phases) {
@@ -88,13 +89,13 @@ void CutPhases(const Program& whole, const Timeline& timeline, std::vector<Phase
 
   // A view or a constant costs less to repeat in a later phase than to hand on, unless it is the
   // end of a long chain of views.
-  constexpr int kMostViews = 8;
+  constexpr int kMaxViews = 8;
   std::vector<int> views(whole.size());
   for (PrimitiveId id = 0; id < whole.size(); ++id) {
-    if (whole[id].As<prim::View>()) views[id] = (views[whole[id].inputs[0]] + 1) % kMostViews;
+    if (whole[id].As<prim::View>()) views[id] = (views[whole[id].inputs[0]] + 1) % kMaxViews;
   }
 
-  // From the last, since each phase asks outputs of the earlier ones.
+  // Phases are cut from the last to the first, since each adds outputs to the earlier ones.
   ProgramCutter cutter(whole);
   for (int phase = timeline.last(); phase >= 0; --phase) {
     const auto is_given = [&](PrimitiveId id) {

@@ -5,7 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "stillgraph/engine/compiler/program.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/ir/program.h"
 
 namespace stillgraph::internal {
 
@@ -23,11 +24,11 @@ struct Phase {
   };
 
   Program program;
-  std::vector<Source> sources;  // For each input.
+  std::vector<Source> sources;  // Where each of the program's inputs comes from.
   std::vector<int> fetches;     // For each output: which of the whole program's it is.
   std::vector<Measured> measured;
   std::vector<std::pair<int, const Guard*>>
-      guards;  // That can first be judged now, with their nodes.
+      guards;  // The guards that can first be checked in this phase, each with its node.
 };
 
 // With no Measure there is one phase, whose inputs and outputs are those of the program.

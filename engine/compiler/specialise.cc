@@ -4,11 +4,13 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "stillgraph/engine/compiler/program.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/graph/assembler.h"
+#include "stillgraph/engine/compiler/extract.h"
+#include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/engine/ir/program.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -59,7 +61,7 @@ class Replay {
       if (!missed[index]) continue;
       const Node& node = source_.nodes[index];
       if (waiting_.contains(index)) {
-        questions.push_back({index, source_.values[node.inputs[node.deciding]].name});
+        questions.push_back({index, source_.values[node.inputs[node.deciding_input]].name});
       }
       if (node.op->chooses) {
         need(node.inputs[sides_[index]]);
@@ -87,7 +89,7 @@ class Replay {
     return placeholder;
   }
 
-  // The result of the node that binds it, if one does.
+  // The result of the node that binds the symbol, if a node does.
   ValueId SourceOf(const std::string& symbol) const {
     const int node = source_.symbols.at(symbol).node;
     return node < 0 ? kOmitted : source_.nodes[node].outputs[0];
@@ -97,7 +99,7 @@ class Replay {
     return assembler_.data().primitives[assembler_.data().values[copy].primitive];
   }
 
-  // A copy of the input whose elements are known, or kPoisoned.
+  // The deciding input as a constant of the copy, or kPoisoned if its elements are not known yet.
   ValueId Decided(int index, int input) {
     const ValueId original = source_.nodes[index].inputs[input];
     if (const auto answer = known_.answers.find(index); answer != known_.answers.end()) {
@@ -116,12 +118,13 @@ class Replay {
     const Node& node = source_.nodes[index];
     node.op->chooses ? CopyChoice(index) : CopyOperation(index);
     const ValueId result = node.outputs[0];
-    if (node.is_open() && copies_[result] >= 0) {
+    if (node.is_value_dependent() && copies_[result] >= 0) {
       source_.NoteMeanings(result, PrimitiveOf(copies_[result]).type.shape, meanings_);
     }
   }
 
-  // The If stays, with one side for both, since its condition holds only if its guards do.
+  // Copies an If whose condition is known. It stays an If, with the chosen side as both sides,
+  // since the condition holds only if its guards do.
   void CopyChoice(int index) {
     const Node& node = source_.nodes[index];
     int& side = sides_[index] = 0;
@@ -143,8 +146,8 @@ class Replay {
     for (const std::string& symbol : node.symbols)
       copy.relies_on.push_back(copy_of(SourceOf(symbol)));
     for (const ValueId result : node.relies_on) copy.relies_on.push_back(copy_of(result));
-    if (node.is_open()) {
-      copy.inputs[node.deciding] = Decided(index, node.deciding);
+    if (node.is_value_dependent()) {
+      copy.inputs[node.deciding_input] = Decided(index, node.deciding_input);
       std::erase_if(copy.attrs, [](const Attr& attr) { return attr.name == "symbol"; });
     }
     for (Attr& attr : copy.attrs) {
@@ -160,11 +163,11 @@ class Replay {
         0)
       return;
     const std::vector<ValueId>& results = source_.nodes[index].outputs;
-    const absl::Status status = assembler_.Attempt([&] {
+    const std::vector<absl::Status> errors = assembler_.Attempt([&] {
       const auto outputs = assembler_.AddNode(std::move(copy), source_.values[results[0]].name);
       for (size_t i = 0; i < outputs.size(); ++i) copies_[results[i]] = outputs[i];
     });
-    if (!status.ok()) failures_.emplace_back(index, status);
+    if (!errors.empty()) failures_.emplace_back(index, JoinErrors(errors));
   }
 
   const GraphData& source_;
@@ -172,7 +175,8 @@ class Replay {
   Assembler assembler_;
   DimMap meanings_;
   std::vector<ValueId> copies_;
-  absl::flat_hash_set<int> waiting_;     // Open nodes whose deciding input could be computed.
+  // The value-dependent nodes whose deciding input the copy can compute.
+  absl::flat_hash_set<int> waiting_;
   absl::flat_hash_map<int, int> sides_;  // For each If, the input that its result waits for.
   std::vector<std::pair<int, absl::Status>> failures_;
 };

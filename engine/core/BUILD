@@ -2,8 +2,8 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "core",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
     visibility = ["//:internal"],
     deps = [
         "@abseil-cpp//absl/container:flat_hash_map",
@@ -15,5 +15,6 @@ sg_library(
         "@abseil-cpp//absl/strings",
         "@abseil-cpp//absl/strings:cord",
         "@abseil-cpp//absl/types:span",
+        "@simdutf",
     ],
 )

@@ -42,7 +42,7 @@ struct CudaOptions {
   // thread may synchronise the whole device, which CUDA forbids while a graph is being captured.
   bool replay = true;
 
-  // Freed memory is kept for the next tensor of about its size, up to so many bytes in all.
+  // Freed memory is kept for the next tensor of about its size, up to this many bytes in all.
   int64_t pool_bytes = int64_t{1} << 30;
 
   // The folder for compiled kernels; "" for none. By default $STILLGRAPH_KERNEL_CACHE, or else
@@ -55,7 +55,7 @@ struct AscendOptions {
   // It implies `saturate_floats`.
   bool f32_matmul_in_f16 = false;
 
-  // Freed memory is kept for the next tensor of about its size, up to so many bytes in all.
+  // Freed memory is kept for the next tensor of about its size, up to this many bytes in all.
   int64_t pool_bytes = int64_t{1} << 30;
 
   // Lets a chip whose arithmetic has no infinities and no NaN, the 310P, give finite numbers in

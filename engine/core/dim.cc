@@ -6,15 +6,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 
 namespace stillgraph {
 namespace internal {
 
 struct DimExpression {
-  std::vector<DimTerm> terms;  // Sorted, each with factors. None if the Dim is invalid.
+  // The terms are sorted, and each has factors. There are none if the Dim is invalid.
+  std::vector<DimTerm> terms;
   std::string key;
-  int depth = 0;  // Of nested quotients and minima.
+  int depth = 0;  // How deeply quotients and minima are nested.
 };
 
 namespace {
@@ -35,7 +36,7 @@ bool FactorsBefore(const DimTerm& a, const DimTerm& b) {
                                               &DimFactor::key);
 }
 
-// With the constant as a term that has no factors.
+// The terms, including the constant as a term that has no factors.
 std::vector<DimTerm> AllTerms(const Dim& dim) {
   const absl::Span<const DimTerm> symbolic = DimAlgebra::Terms(dim);
   std::vector<DimTerm> terms(symbolic.begin(), symbolic.end());
@@ -94,7 +95,8 @@ std::optional<Capped> AsCapped(const DimTerm& term) {
   return std::nullopt;
 }
 
-// Keeps the size of a slice of a slice as short as that of one.
+// Merges nested minima, so that the size of a slice of a slice is as short an expression as that of
+// one slice.
 std::optional<Dim> MergedMinimum(const Dim& dim, int64_t cap) {
   for (const DimTerm& term : DimAlgebra::Terms(dim)) {
     const std::optional<Capped> inner = AsCapped(term);
@@ -135,7 +137,7 @@ Dim Rewritten(const Dim& dim, const auto& meanings) {
   return sum;
 }
 
-// The search branches at each minimum, so it has only so many `tries`.
+// The proof branches at each minimum, so `tries` bounds its cost.
 bool ProveNonNegative(const Dim& dim, int& tries) {
   if (!DimAlgebra::IsValid(dim) || --tries < 0) return false;
   for (const DimTerm& term : DimAlgebra::Terms(dim)) {

@@ -24,7 +24,7 @@ struct DimExpression;
 class Dim {
  public:
   Dim() = default;
-  // Not from a char, which would make a size of 'n'.
+  // A char is refused, since it would make a size out of 'n'.
   template <std::integral Int>
     requires(!std::same_as<Int, char> && !std::same_as<Int, bool>)
   Dim(Int size) : constant_(static_cast<int64_t>(size)) {}
@@ -64,7 +64,8 @@ class Dim {
   std::string_view Key() const;
 
   int64_t constant_ = 0;
-  std::shared_ptr<const internal::DimExpression> expression_;  // Added to constant_.
+  // The symbolic terms, which are added to constant_.
+  std::shared_ptr<const internal::DimExpression> expression_;
 };
 
 }  // namespace stillgraph

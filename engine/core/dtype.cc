@@ -2,7 +2,7 @@
 
 #include <iterator>
 
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 namespace stillgraph {
 

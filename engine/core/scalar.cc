@@ -1,6 +1,6 @@
 #include "stillgraph/engine/core/scalar.h"
 
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph {
 

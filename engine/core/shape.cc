@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph {
 
@@ -77,7 +77,7 @@ Shape Substitute(absl::Span<const Dim> shape, const Bindings& bindings) {
   return result;
 }
 
-bool IsDense(absl::Span<const int64_t> sizes, absl::Span<const int64_t> strides) {
+bool IsContiguous(absl::Span<const int64_t> sizes, absl::Span<const int64_t> strides) {
   bool dense = true;
   int64_t expected = 1;
   for (size_t axis = sizes.size(); axis-- > 0;) {

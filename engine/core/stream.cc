@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/work_queue.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
 
 namespace stillgraph {
 

@@ -3,12 +3,12 @@
 #include <cstring>
 #include <utility>
 
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_access.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph {
 namespace {
@@ -92,8 +92,8 @@ absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, void* data, const Sizes& sizes,
   tensor.owner_ = std::move(owner);
   tensor.dtype_ = dtype;
   tensor.sizes_ = sizes;
-  tensor.dense_ = strides.empty() || internal::IsDense(sizes, strides);
-  tensor.strides_ = tensor.dense_ ? internal::DenseStrides(sizes) : strides;
+  tensor.dense_ = strides.empty() || internal::IsContiguous(sizes, strides);
+  tensor.strides_ = tensor.dense_ ? internal::ContiguousStrides(sizes) : strides;
   tensor.writable_ = true;
   return tensor;
 }
@@ -126,18 +126,18 @@ absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const
   return view;
 }
 
-absl::StatusOr<Tensor> Tensor::DenseAs(DType dtype) const {
+absl::StatusOr<Tensor> Tensor::ContiguousAs(DType dtype) const {
   if (is_null()) return Invalid("cannot read the null tensor");
   if (dtype != dtype_) return Invalid("cannot read ", type(), " as ", dtype);
   return dense_ && on_host() ? *this : CopiedTo(nullptr);
 }
 
 std::string Tensor::ToString() const {
-  constexpr int64_t kMostShown = 1000;
+  constexpr int64_t kMaxShown = 1000;
   if (is_null()) return "null";
   const absl::StatusOr<Tensor> here = ToHost();
   return absl::StrCat(type(), on_host() ? "" : absl::StrCat(" on ", place()), " ",
-                      here.ok() ? internal::FormatElements(*here, kMostShown)
+                      here.ok() ? internal::FormatElements(*here, kMaxShown)
                                 : absl::StrCat("(", here.status().message(), ")"));
 }
 

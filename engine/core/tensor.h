@@ -123,7 +123,7 @@ class Tensor {
   // The elements in row-major order. T must be the element type.
   template <class T>
   absl::StatusOr<std::vector<T>> ToVector() const {
-    const absl::StatusOr<Tensor> dense = DenseAs(DTypeOf<T>());
+    const absl::StatusOr<Tensor> dense = ContiguousAs(DTypeOf<T>());
     if (!dense.ok()) return dense.status();
     return std::vector<T>(dense->data<T>(), dense->data<T>() + element_count_);
   }
@@ -158,7 +158,7 @@ class Tensor {
   friend struct internal::TensorAccess;
   static absl::StatusOr<Tensor> FromValues(DType dtype, const Sizes& sizes, const void* values,
                                            size_t count);
-  absl::StatusOr<Tensor> DenseAs(DType dtype) const;
+  absl::StatusOr<Tensor> ContiguousAs(DType dtype) const;
   absl::StatusOr<Tensor> CopiedTo(const std::shared_ptr<internal::Accelerator>& where) const;
 
   void* data_ = nullptr;
@@ -167,11 +167,12 @@ class Tensor {
   Sizes sizes_;
   Sizes strides_;
   int64_t element_count_ = 0;
-  int64_t room_ = 0;  // The element count before a run gave it a size that depends on values.
+  int64_t room_ = 0;  // The element count before a run shrank it to a size that depends on values.
   DType dtype_ = DType::kBool;
   bool dense_ = true;
   bool writable_ = false;
-  bool replaceable_ = false;  // A run made it, so a later run that needs more room may replace it.
+  // Whether a run allocated it, so that a later run that needs more room may replace it.
+  bool replaceable_ = false;
   internal::Vendor pinned_by_ = internal::Vendor::kNone;
 };
 

@@ -1,14 +1,14 @@
 // The members of Tensor that concern a device's memory.
 #include <utility>
 
-#include "stillgraph/engine/core/extents.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
 #include "stillgraph/engine/core/stream.h"
-#include "stillgraph/engine/core/tensor_access.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/core/work_queue.h"
 
 namespace stillgraph {
 namespace internal {
@@ -16,22 +16,23 @@ namespace {
 
 using Access = TensorAccess;
 
-int64_t DenseBytes(const Tensor& tensor) {
+int64_t ContiguousBytes(const Tensor& tensor) {
   return tensor.element_count() * ByteSize(tensor.dtype());
 }
 
-// One vendor's library takes what another's has pinned for ordinary memory.
+// Memory that one vendor's library has pinned is ordinary memory to another's.
 bool IsPinnedFor(const Tensor& host, const Tensor& on_device) {
   return Access::PinnedBy(host) == Access::Where(on_device)->vendor();
 }
 
-// A view comes back with its gaps, and the host picks out the elements.
+// A view is downloaded together with the gaps between its elements, and the host then picks the
+// elements out.
 absl::Status Download(const Tensor& from, const Tensor& to, WorkQueue& work) {
   if (from.is_dense() && to.is_dense()) {
-    return IsPinnedFor(to, from)
-               ? work.queue().Copy(Queue::kToHost, Access::Address(to), Access::Address(from),
-                                   DenseBytes(to))
-               : work.staging().ToHost(Access::Address(to), Access::Address(from), DenseBytes(to));
+    return IsPinnedFor(to, from) ? work.queue().Copy(Queue::kToHost, Access::Address(to),
+                                                     Access::Address(from), ContiguousBytes(to))
+                                 : work.staging().ToHost(Access::Address(to), Access::Address(from),
+                                                         ContiguousBytes(to));
   }
   const Extent extent(from);
   SG_ASSIGN_OR_RETURN(const auto memory, Allocate(extent.bytes()));
@@ -47,21 +48,22 @@ absl::Status Download(const Tensor& from, const Tensor& to, WorkQueue& work) {
 absl::Status Upload(const Tensor& from, const Tensor& to, WorkQueue& work) {
   std::byte* const target = Access::Address(to);
   if (from.is_dense() && !from.on_host()) {
-    return work.queue().Copy(Queue::kWithinDevice, target, Access::Address(from), DenseBytes(to));
+    return work.queue().Copy(Queue::kWithinDevice, target, Access::Address(from),
+                             ContiguousBytes(to));
   }
   if (from.is_dense() && IsPinnedFor(from, to)) {
-    return work.queue().Copy(Queue::kToDevice, target, from.data(), DenseBytes(to));
+    return work.queue().Copy(Queue::kToDevice, target, from.data(), ContiguousBytes(to));
   }
-  if (from.is_dense()) return work.staging().ToDevice(target, from.data(), DenseBytes(to));
+  if (from.is_dense()) return work.staging().ToDevice(target, from.data(), ContiguousBytes(to));
   SG_ASSIGN_OR_RETURN(const Tensor dense, Tensor::Empty(from.dtype(), from.sizes()));
   if (from.on_host()) {
-    // An earlier copy may have yet to fill it.
+    // A queued copy may not have filled this pinned memory yet.
     if (Access::PinnedBy(from) != Vendor::kNone) SG_RETURN_IF_ERROR(work.queue().Drain());
     CopyElements(from, dense);
   } else {
     SG_RETURN_IF_ERROR(Download(from, dense, work));
   }
-  return work.staging().ToDevice(target, dense.data(), DenseBytes(to));
+  return work.staging().ToDevice(target, dense.data(), ContiguousBytes(to));
 }
 
 // Each is on the host or on the queue's device, and not both on the host.

@@ -1,8 +1,8 @@
 #include "stillgraph/engine/graph/builder.h"
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/value_access.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/value_access.h"
 
 namespace stillgraph {
 namespace internal {

@@ -6,11 +6,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/engine/graph/lowering.h"
-#include "stillgraph/engine/graph/value_access.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
+#include "stillgraph/engine/graph/internal/value_access.h"
 
 namespace stillgraph {
 namespace internal {
@@ -102,7 +102,7 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
   if (!body->data().placeholders.empty()) return Invalid("the body cannot add a placeholder");
   if (!body->data().fetches.empty())
     return Invalid("the body cannot add a fetch; return it as an output");
-  if (std::ranges::any_of(body->data().nodes, &Node::is_open)) {
+  if (std::ranges::any_of(body->data().nodes, &Node::is_value_dependent)) {
     return Invalid("in the body, a shape or a branch cannot depend on values that are fed");
   }
   if (ids.size() != definition.outputs.size()) {

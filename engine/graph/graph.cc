@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 
 namespace stillgraph {
 
@@ -65,7 +66,7 @@ bool GraphData::DependsOnValues(const Dim& dim) const {
   return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
     const int source = symbols.at(symbol).node;
     // In the body of a custom op, the source may be outside: see Assembler::BeginBody.
-    return source >= 0 && (source >= std::ssize(nodes) || !nodes[source].is_open());
+    return source >= 0 && (source >= std::ssize(nodes) || !nodes[source].is_value_dependent());
   });
 }
 
@@ -78,12 +79,11 @@ void GraphData::NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) 
 
 absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                               std::string_view node_name, const Bindings& bindings) const {
-  std::string text =
-      absl::StrCat(node.place, node.place.empty() ? "" : ": ", node.op->name, ": ", rule.message());
+  std::string text = absl::StrCat(node.op->name, ": ", rule.message());
   std::string_view separator = text.ends_with("?") ? " " : "; ";
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] < 0) continue;
-    if (constexpr size_t kMostShown = 12; i == kMostShown) {
+    if (constexpr size_t kMaxShown = 12; i == kMaxShown) {
       text += ", ...";
       break;
     }
@@ -94,12 +94,14 @@ absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,
                            : TensorType{type.dtype, Substitute(type.shape, bindings)}.ToString());
   }
   if (!node_name.empty()) absl::StrAppend(&text, " (node ", Quoted(node_name), ")");
-  return Reworded(rule, text);
+  return AtPlace(node.place, WithDetails(Reworded(rule, text), {.op = std::string(node.op->name),
+                                                                .node = std::string(node_name)}));
 }
 
 absl::Status GraphData::Blame(int node, const absl::Status& rule, const Bindings& bindings) const {
   if (node < 0) return rule;
-  return Blame(nodes[node], rule, values[nodes[node].outputs[0]].name, bindings);
+  const std::string_view name = values[nodes[node].outputs[0]].name;
+  return Blame(nodes[node], rule, nodes[node].is_anonymous ? "" : name, bindings);
 }
 
 }  // namespace internal

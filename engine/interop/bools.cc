@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
 

@@ -9,7 +9,7 @@
 
 namespace stillgraph::internal {
 
-// Each device heeds its own.
+// Each device reads only its own options.
 struct DeviceOptions {
   CpuOptions cpu;
   CudaOptions cuda;

@@ -3,8 +3,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/interop/device_name.h"
 
 namespace stillgraph::internal {

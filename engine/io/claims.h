@@ -3,12 +3,12 @@
 
 #include <cstdint>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
 
 // Deflate spends at least two bits on a run of 258 bytes.
-inline constexpr int64_t kMostDeflation = 1032;
+inline constexpr int64_t kMaxDeflation = 1032;
 
 // Whether a claim is so far beyond the file's own size that it must first be proved, by decoding
 // and keeping nothing. Photos and most arrays never are, and so are decoded only once.
@@ -17,11 +17,11 @@ constexpr bool NeedsProof(int64_t claimed_bytes, int64_t file_bytes) {
 }
 
 inline absl::Status CheckPixelCount(int64_t height, int64_t width) {
-  constexpr int64_t kMostPixels = 1 << 29, kLongestSide = 1 << 24;
+  constexpr int64_t kMaxPixels = 1 << 29, kLongestSide = 1 << 24;
   const auto refusal = [&](int64_t limit, std::string_view of) {
     return Invalid("the image claims ", width, " by ", height, " pixels; the limit is ", limit, of);
   };
-  if (height * width > kMostPixels) return refusal(kMostPixels, " in all");
+  if (height * width > kMaxPixels) return refusal(kMaxPixels, " in all");
   if (height > kLongestSide || width > kLongestSide) return refusal(kLongestSide, " a side");
   return absl::OkStatus();
 }

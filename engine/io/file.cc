@@ -11,10 +11,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
-#include "stillgraph/engine/core/mapped_file.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/new_file.h"
 
 namespace stillgraph::internal {

@@ -42,7 +42,7 @@ absl::Status WriteFile(std::string_view path, absl::Span<const std::string_view>
 // In lower case, with its dot.
 std::string ExtensionOf(std::string_view path);
 
-// The system would end it at a null byte, and so take it for another file.
+// Refuses a path with a null byte, where the system would end it and so open another file.
 absl::Status CheckPath(std::string_view path);
 
 }  // namespace stillgraph::internal

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/jpeg.h"
 #include "stillgraph/engine/io/npy.h"
@@ -25,7 +25,7 @@ bool HasAt(std::string_view bytes, size_t at, std::string_view magic) {
 
 bool MayBeText(std::string_view bytes) {
   if (bytes.empty() || bytes.starts_with(kLfsMagic) || bytes.starts_with(kPdfMagic)) return false;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return true;  // UTF-16.
+  if (HasByteOrderMark(bytes)) return true;
   // Text may have the control characters from tab upwards: line ends, escapes, DOS's end mark.
   return std::ranges::none_of(bytes.substr(0, 4096), [](uint8_t byte) { return byte < '\t'; });
 }
@@ -79,7 +79,8 @@ absl::StatusOr<Tensor> OnlyTensor(const absl::StatusOr<NamedTensors>& tensors) {
 }  // namespace
 
 Format FormatOf(std::string_view bytes) {
-  // First, because it begins with a length, which may happen to spell another format's mark.
+  // This is tested first, because the file begins with a length, which may happen to spell another
+  // format's signature.
   if (IsSafetensors(bytes)) return Format::kSafetensors;
   if (bytes.starts_with(kNpyMagic)) return Format::kNpy;
   if (bytes.starts_with(kPngMagic)) return Format::kPng;

@@ -1,7 +1,7 @@
 #include "stillgraph/engine/io/jpeg.h"
 
 // clang-format off
-#include <cstdio>  // jpeglib.h needs it first.
+#include <cstdio>  // jpeglib.h needs this header first.
 #include <jpeglib.h>
 #include <jerror.h>
 // clang-format on
@@ -15,8 +15,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/strip.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/io/claims.h"
 
 namespace stillgraph::internal {
@@ -59,7 +59,7 @@ struct JpegReader {
   JpegReader(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&info); }
 
-  // libjpeg must not be returned to after an error, so `calls` must own nothing.
+  // libjpeg's errors end in a long jump, so `calls` must own nothing that needs destroying.
   absl::Status Try(absl::FunctionRef<void()> calls) {
     if (setjmp(escape) == 0) {
       calls();
@@ -113,7 +113,7 @@ struct JpegReader {
 
 // A scan of a few bytes can cost a walk over the whole picture, so they are counted beforehand.
 absl::Status CheckScanCount(std::string_view bytes) {
-  constexpr int64_t kMostScans = 100;
+  constexpr int64_t kMaxScans = 100;
   constexpr uint8_t kStartOfImage = 0xD8, kStartOfScan = 0xDA;
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(bytes[at]); };
   int64_t scans = 0;
@@ -125,8 +125,8 @@ absl::Status CheckScanCount(std::string_view bytes) {
         marker <= 1 || marker == 0xFF || (marker >= JPEG_RST0 && marker <= kStartOfImage);
     if (!bare) at += 1 + (byte(at + 2) << 8 | byte(at + 3));
   }
-  if (scans <= kMostScans) return absl::OkStatus();
-  return Invalid("the JPEG has ", scans, " scans; the limit is ", kMostScans);
+  if (scans <= kMaxScans) return absl::OkStatus();
+  return Invalid("the JPEG has ", scans, " scans; the limit is ", kMaxScans);
 }
 
 absl::Status ProveSize(std::string_view bytes) {
@@ -141,7 +141,7 @@ absl::Status ProveSize(std::string_view bytes) {
   if (blocks > 8 * bytes.size())
     return TooShortFor(info.image_height, info.image_width, bytes.size());
   std::vector<uint8_t> row(size_t{info.output_width} * info.output_components);
-  info.scale_denom = 8;  // Spares the inverse transforms.
+  info.scale_denom = 8;  // Decoding at an eighth of the size skips the inverse transforms.
   return reader.ReadRows(row.data(), 0);
 }
 

@@ -11,7 +11,7 @@
 #include <set>
 
 #include "absl/base/no_destructor.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/file.h"
 
 namespace stillgraph::internal {
@@ -39,9 +39,9 @@ std::string LinkTo(int descriptor) { return absl::StrCat("/proc/self/fd/", descr
 
 // Also follows a link to a file that is not there yet.
 fs::path Followed(fs::path path) {
-  constexpr int kMostLinks = 40;  // As in Linux, which then reports the loop for us.
+  constexpr int kMaxLinks = 40;  // As in Linux, which then reports the loop for us.
   std::error_code error;
-  for (int i = 0; i < kMostLinks; ++i) {
+  for (int i = 0; i < kMaxLinks; ++i) {
     const fs::path next = fs::read_symlink(path, error);
     if (error) break;
     path = FolderOf(path) / next;
@@ -49,7 +49,8 @@ fs::path Followed(fs::path path) {
   return path;
 }
 
-// As far as we may: only root can give a file away, and some file systems have no modes.
+// Gives the new file the old one's owner and mode, as far as possible: only root can give a file
+// away, and some file systems have no modes.
 void InheritAccess(int descriptor, const struct stat& old) {
   if (fchown(descriptor, old.st_uid, old.st_gid) != 0)
     std::ignore = fchown(descriptor, -1, old.st_gid);
@@ -84,7 +85,8 @@ absl::Status NewFile::Open() {
   if (!exists && (errno != ENOENT || path_.empty())) return Failure();
   if (exists && !S_ISREG(old.st_mode))
     return Invalid(path_, ": cannot write: it is not a regular file");
-  // Renaming asks only the folder's leave, but a file made read-only is meant to stay.
+  // Renaming needs only the folder's permission, but a file that was made read-only is meant to
+  // stay.
   if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) return Failure();
   target_ = Followed(path_);
 

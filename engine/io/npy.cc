@@ -7,12 +7,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -175,7 +175,7 @@ absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file) {
       std::reverse(first + i, first + i + width);
   }
   if (!*header.fortran_order) return Tensor::Wrap(dtype, first, sizes, {}, owner);
-  Sizes strides = DenseStrides(Sizes(sizes.rbegin(), sizes.rend()));
+  Sizes strides = ContiguousStrides(Sizes(sizes.rbegin(), sizes.rend()));
   std::ranges::reverse(strides);
   SG_ASSIGN_OR_RETURN(const Tensor transposed, Tensor::Wrap(dtype, first, sizes, strides));
   return CopyInStrips(transposed);

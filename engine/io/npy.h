@@ -12,8 +12,8 @@ namespace stillgraph::internal {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Versions 1 to 3, in either order of axes and of bytes. The result is dense, and where it can, it
-// lies in the file's own memory.
+// Versions 1 to 3, in either order of axes and of bytes. The result is contiguous, and where it
+// can, it lies in the file's own memory.
 absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file);
 
 // A file is its header followed by its data.

@@ -10,9 +10,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/strip.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/claims.h"
 #include "stillgraph/engine/io/npy.h"
 
@@ -40,12 +40,12 @@ absl::StatusOr<Archive> Open(std::string_view bytes) {
 
 std::string Subject(const zip_stat_t& member) { return "member " + Quoted(member.name); }
 
-// Without the folders and the attribute files that zipping a folder adds.
+// Lists the members, without the folders and the attribute files that zipping a folder adds.
 absl::StatusOr<std::vector<zip_stat_t>> MembersOf(zip_t* archive) {
-  constexpr int64_t kMostMembers = 500'000;
+  constexpr int64_t kMaxMembers = 500'000;
   const int64_t count = zip_get_num_entries(archive, 0);
-  if (count > kMostMembers)
-    return Invalid("the archive has ", count, " members; the limit is ", kMostMembers);
+  if (count > kMaxMembers)
+    return Invalid("the archive has ", count, " members; the limit is ", kMaxMembers);
   std::vector<zip_stat_t> members;
   for (int64_t i = 0; i < count; ++i) {
     zip_stat_t member;
@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<zip_stat_t>> MembersOf(zip_t* archive) {
   return members;
 }
 
-// Many formats are zip archives.
+// Many other formats are zip archives too.
 absl::Status CheckIsNpz(const std::vector<zip_stat_t>& members) {
   const auto has = [&](std::string_view ending) {
     return std::ranges::any_of(
@@ -74,11 +74,12 @@ absl::Status CheckMember(const zip_stat_t& member, uint64_t archive_bytes) {
   if (!stored && member.comp_method != ZIP_CM_DEFLATE)
     return Invalid("is packed by zip method ", member.comp_method, "; only deflate is read");
   const uint64_t packed = std::min<uint64_t>(member.comp_size, archive_bytes);
-  if (member.size <= packed * (stored ? 1 : kMostDeflation)) return absl::OkStatus();
+  if (member.size <= packed * (stored ? 1 : kMaxDeflation)) return absl::OkStatus();
   return Invalid("claims ", member.size, " bytes, which its ", packed, " cannot hold");
 }
 
-// All from the directory, so that a bomb is refused before any of it is unpacked.
+// Checks the sizes in the zip directory, so that a zip bomb is refused before any of it is
+// unpacked.
 absl::Status CheckClaims(const std::vector<zip_stat_t>& members, uint64_t archive_bytes) {
   uint64_t room = archive_bytes, unpacked = 0;
   for (const zip_stat_t& member : members) {
@@ -96,8 +97,8 @@ absl::Status CheckClaims(const std::vector<zip_stat_t>& members, uint64_t archiv
                  limit == memory ? ", this machine's memory" : "");
 }
 
-// Goes round `buffer` as often as it must. Reading on to the end has the checksum checked, so a
-// buffer that is to keep the member needs a byte to spare.
+// Unpacks into `buffer`, wrapping around if it is too small. The checksum is checked only by a read
+// at the end, so a buffer that is to keep the member needs a byte to spare.
 absl::Status Unpack(zip_t* archive, const zip_stat_t& member, absl::Span<std::byte> buffer) {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
       zip_fopen_index(archive, member.index, 0), zip_fclose);

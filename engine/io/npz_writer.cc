@@ -4,8 +4,8 @@
 #include <deque>
 #include <memory>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/claims.h"
 
 namespace stillgraph::internal {
@@ -32,7 +32,8 @@ struct PngReader {
     if (info == nullptr) return absl::ResourceExhaustedError("cannot start the PNG decoder");
     return Try([&] {
       png_set_read_fn(png, this, Read);
-      png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);  // We have our own.
+      // libpng's limits on the size are lifted, because we have our own.
+      png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       // Skips text, profiles and all else that leaves the pixels alone, with no unpacking.
       png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
       png_read_info(png, info);
@@ -76,7 +77,7 @@ absl::Status ProveSize(std::string_view bytes) {
   PngReader reader(bytes);
   SG_RETURN_IF_ERROR(reader.ReadHeader());
   const int64_t height = png_get_image_height(reader.png, reader.info);
-  if (height * png_get_rowbytes(reader.png, reader.info) > kMostDeflation * bytes.size())
+  if (height * png_get_rowbytes(reader.png, reader.info) > kMaxDeflation * bytes.size())
     return TooShortFor(height, png_get_image_width(reader.png, reader.info), bytes.size());
   return reader.ReadRows(nullptr);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csetjmp>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/claims.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/png.h"
@@ -11,7 +11,7 @@
 namespace stillgraph::internal {
 namespace {
 
-// Dense u8 or u16 [H,W,C], on the host.
+// Contiguous u8 or u16 [H,W,C], on the host.
 absl::StatusOr<Tensor> PixelsOf(const Tensor& image) {
   if (image.is_null()) return Invalid("cannot save the null tensor");
   const DType dtype = image.dtype();

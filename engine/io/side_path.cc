@@ -7,15 +7,16 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal {
 namespace {
 
 thread_local SidePathLog* current_log = nullptr;
 
-// By the text alone: build tools and model caches fill a folder with links that lead out of it.
+// Only the path's text is checked, because build tools and model caches fill a folder with links
+// that lead out of it.
 absl::Status CheckStaysInFolder(std::string_view file) {
   const auto refuse = [&](std::string_view reason) {
     return Invalid("the side file ", Quoted(file), " ", reason);

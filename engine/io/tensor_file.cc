@@ -1,6 +1,6 @@
 #include "stillgraph/engine/io/tensor_file.h"
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/formats.h"

@@ -2,9 +2,10 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
     linkopts = ["-pthread"],
+    precompiled = "graph",
     visibility = [
         "//:above_engine",
         "//engine/backends:__subpackages__",

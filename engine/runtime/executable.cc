@@ -1,11 +1,43 @@
 #include "stillgraph/engine/runtime/executable.h"
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/runtime/compilation.h"
-#include "stillgraph/engine/runtime/runner.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/runtime/executor.h"
+#include "stillgraph/engine/runtime/internal/compilation_cache.h"
+#include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph {
+namespace internal {
+
+// What an Executable needs to recompile.
+struct Variants {
+  // `first` is the Context's own runner, of the variant for which nothing is known.
+  absl::Status Run(Runner& first, RunVariant run, absl::Span<Tensor> outputs,
+                   Interruption& interruption) const {
+    CompilationCache::Key key{.graph = GraphAccess::Data(graph).get()};
+    CompilationCache::Loan loan(*cache, graph);
+    const auto compile = [&] {
+      return Compilation::Make(graph, first.compilation().device, options, key.known);
+    };
+    const auto find = [&]() -> absl::StatusOr<Runner*> {
+      if (key.known.empty()) return &first;
+      // A Context's runs happen in order, and another runner knows nothing of its queued work.
+      SG_RETURN_IF_ERROR(first.AwaitQueuedRun());
+      return loan.Borrow(key, compile, interruption);
+    };
+    return RunVariants(key.known, find, run, outputs);
+  }
+
+  const Graph graph;
+  // Its feeds and fetches are listed, so that all variants agree on them.
+  const CompileOptions options;
+  const std::shared_ptr<CompilationCache> cache =
+      std::make_shared<CompilationCache>(ExecutorOptions().cache_bytes);
+};
+
+}  // namespace internal
 namespace {
+
+using internal::Runner;
 
 absl::Status MovedFrom() {
   return absl::FailedPreconditionError("the Context has been moved from");
@@ -15,16 +47,27 @@ absl::Status MovedFrom() {
 
 const std::vector<std::string>& Executable::feeds() const { return compilation_->feeds; }
 
-const std::vector<std::string>& Executable::fetches() const { return compilation_->fetches; }
+const std::vector<std::string>& Executable::fetches() const {
+  return variants_ ? *variants_->options.fetches.list() : compilation_->fetches;
+}
 
 absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
                                    const CompileOptions& options) {
-  SG_ASSIGN_OR_RETURN(auto compilation, internal::Compilation::Make(graph, device, options));
-  return Executable(std::move(compilation));
+  Executable executable;
+  CompileOptions listed = options;
+  if (options.recompile) {
+    listed.fetches = internal::FetchesOf(graph, options.fetches);
+    if (!options.feeds.list()) {
+      SG_ASSIGN_OR_RETURN(listed.feeds, internal::FeedsFor(graph, *listed.fetches.list()));
+    }
+    executable.variants_ = std::make_shared<internal::Variants>(internal::Variants{graph, listed});
+  }
+  SG_ASSIGN_OR_RETURN(executable.compilation_, internal::Compilation::Make(graph, device, listed));
+  return executable;
 }
 
 Context::Context(const Executable& executable)
-    : runner_(std::make_unique<internal::Runner>(executable.compilation_)) {}
+    : runner_(std::make_unique<Runner>(executable.compilation_)), variants_(executable.variants_) {}
 
 Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
@@ -32,18 +75,33 @@ Context::~Context() = default;
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                           const RunOptions& options) {
+  if (!runner_) return MovedFrom();
   internal::Interruption interruption(options);
-  return runner_ ? runner_->Run(feeds, outputs, interruption) : MovedFrom();
+  const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
+    return runner.Run(feeds, results, interruption);
+  };
+  return variants_ ? variants_->Run(*runner_, run, outputs, interruption) : run(*runner_, outputs);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
+  if (!runner_ || variants_) return Run(feeds, outputs, RunOptions());
   internal::Interruption never;
-  return runner_ ? runner_->Run(feeds, outputs, never) : MovedFrom();
+  return runner_->Run(feeds, outputs, never);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                           const Stream& stream) {
-  return runner_ ? runner_->Run(feeds, outputs, stream) : MovedFrom();
+  if (!runner_) return MovedFrom();
+  if (!variants_) return runner_->Run(feeds, outputs, stream);
+  const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
+    const absl::Status queued = runner.Run(feeds, results, stream);
+    // The host reads the answers to questions at once, and a borrowed runner goes back to the
+    // cache.
+    const bool waits = &runner != runner_.get() || !runner.compilation().questions.empty();
+    return queued.ok() && waits ? stream.Synchronize() : queued;
+  };
+  internal::Interruption never;
+  return variants_->Run(*runner_, run, outputs, never);
 }
 
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {

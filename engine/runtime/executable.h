@@ -6,18 +6,8 @@
 //   std::vector<Tensor> outputs(executable->fetches().size());
 //   absl::Status status = context.Run({x}, absl::MakeSpan(outputs));
 //
-// Status codes, here and in executor.h:
-//   NotFound           an unknown feed or fetch
-//   InvalidArgument    a missing or mismatched feed, output or stream; sizes or values that
-//                      an op refuses
-//   FailedPrecondition from Compile, a shape or a branch that only an Executor can decide; a file
-//                      of weights that has changed since the graph was loaded
-//   Unimplemented      from Compile, something that the device cannot run
-//   ResourceExhausted  no memory, or more than the limit is needed
-//   Cancelled, DeadlineExceeded  as RunOptions asked
-//   Unavailable        a library that the device needs is missing
-//   Internal           a call to the device failed; the message has the call, its code and its text
-// After any error the Context is as usable as before, if the device is.
+// docs/cpp-guide.md lists the Status codes. After any error the Context is as usable as before, if
+// the device is.
 #pragma once
 
 #include <cstdint>
@@ -42,6 +32,7 @@ namespace stillgraph {
 namespace internal {
 struct Compilation;
 class Runner;
+struct Variants;
 }  // namespace internal
 
 // A fetch that is a Concat of a feed and more, as a key-value cache is, and is to grow where the
@@ -65,9 +56,14 @@ struct CompileOptions {
   // Each run must give these outputs, with the address and the strides of their feeds. Only on the
   // host, and where no size depends on values.
   std::vector<Growth> in_place;
+  // Lets a run compile a variant of the graph, as an Executor does, where a shape or a branch
+  // depends on fed values or a symbolic size of 1 must broadcast. Contexts share the variants. A
+  // run that uses one may allocate, waits for its stream, and is not covered by Reserve. Without
+  // this option no run ever compiles, and such graphs and feeds are refused.
+  bool recompile = false;
 };
 
-// A graph compiled for one device, and for any sizes of its symbols. It never changes: copies are
+// A graph compiled for one device, and for any sizes of its symbols. Copies are
 // cheap, and any number of threads may use one.
 class Executable {
  public:
@@ -81,10 +77,10 @@ class Executable {
  private:
   friend class Context;
   friend absl::StatusOr<Executable> Compile(const Graph&, const Device&, const CompileOptions&);
-  explicit Executable(std::shared_ptr<const internal::Compilation> compilation)
-      : compilation_(std::move(compilation)) {}
+  Executable() = default;
 
   std::shared_ptr<const internal::Compilation> compilation_;
+  std::shared_ptr<const internal::Variants> variants_;  // Null unless it may recompile.
 };
 
 absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
@@ -133,6 +129,7 @@ class Context {
 
  private:
   std::unique_ptr<internal::Runner> runner_;
+  std::shared_ptr<const internal::Variants> variants_;
 };
 
 }  // namespace stillgraph

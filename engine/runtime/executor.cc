@@ -5,11 +5,11 @@
 #include <tuple>
 #include <utility>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/apply.h"
-#include "stillgraph/engine/runtime/compilation_cache.h"
-#include "stillgraph/engine/runtime/rounds.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/engine/runtime/internal/compilation_cache.h"
+#include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph {
 namespace {
@@ -64,27 +64,20 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
   }
 
   const auto compile = [&] {
-    return internal::Compilation::MakeFor(key.known, graph, device_,
-                                          {key.feeds, key.fetches, options_.memory_limit});
+    return internal::Compilation::Make(
+        graph, device_, {key.feeds, key.fetches, options_.memory_limit, {}, /*recompile=*/true},
+        key.known);
   };
-  std::vector<Tensor> outputs;
   internal::Interruption interruption(options);
   CompilationCache::Loan loan(*cache_, graph);
-  // Each further round turns one more symbol into a number, or closes one more node.
-  while (true) {
-    SG_ASSIGN_OR_RETURN(internal::Runner* const runner, loan.Borrow(key, compile, interruption));
-    // Only now, since compiling has checked their names.
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].on_host() && device_.accelerator() == nullptr) continue;
-      SG_ASSIGN_OR_RETURN(inputs[i], internal::Within("feed " + internal::Quoted(key.feeds[i]),
-                                                      inputs[i].ToDevice(device_)));
-    }
-    outputs.assign(runner->compilation().fetches.size(), Tensor());
-    const absl::Status status = runner->Run(inputs, absl::MakeSpan(outputs), interruption);
-    SG_ASSIGN_OR_RETURN(const internal::Specialisation news, NewsFrom(*runner, status, outputs));
-    if (news.empty()) break;
-    key.known.Add(news);
-  }
+  const auto find = [&] { return loan.Borrow(key, compile, interruption); };
+  const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
+    // The feeds are copied only now, because compiling is what checks their names.
+    const absl::Status moved = MoveFeedsToDevice(runner.compilation(), absl::MakeSpan(inputs));
+    return moved.ok() ? runner.Run(inputs, outputs, interruption) : moved;
+  };
+  std::vector<Tensor> outputs(asked.size());
+  SG_RETURN_IF_ERROR(RunVariants(key.known, find, run, absl::MakeSpan(outputs)));
   NamedTensors fetched;
   for (size_t i = 0; i < asked.size(); ++i) {
     absl::StatusOr<Tensor> result = std::move(outputs[output_of[i]]);

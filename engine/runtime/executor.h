@@ -3,7 +3,7 @@
 //   Executor executor(Device::Cpu());
 //   absl::StatusOr<NamedTensors> fetched = executor.Run(graph, {{"x", x}}, {"total"});
 //
-// executable.h lists the Status codes, and has the fast path beneath this one.
+// It adds names and a cache to the runtime that executable.h exposes directly.
 #pragma once
 
 #include <cstdint>

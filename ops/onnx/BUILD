@@ -4,18 +4,22 @@ load("//tools/build:defs.bzl", "sg_library")
 generated_messages(
     name = "model",
     src = "model.proto",
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//tests:__subpackages__",
+        "//tools/build/precompiled:__pkg__",
+    ],
 )
 
 sg_library(
     name = "onnx",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    precompiled = "onnx",
     visibility = ["//:above_engine"],
     deps = [
         ":model",
-        "//engine/graph:proto",
         "//engine/io:file",
+        "//engine/serialize",
         "//ops",
         "//ops:graph_file",
         "@abseil-cpp//absl/cleanup",

@@ -1,8 +1,8 @@
 #include "stillgraph/ops/onnx/onnx.h"
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/side_path.h"
-#include "stillgraph/ops/onnx/model_file.h"
+#include "stillgraph/ops/onnx/import/model_file.h"
 
 namespace stillgraph {
 

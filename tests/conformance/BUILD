@@ -1,4 +1,4 @@
-load("//tests:defs.bzl", "UNOPTIMISED", "device_test")
+load("//tests:defs.bzl", "device_test")
 load("//tools/build:defs.bzl", "sg_library")
 
 package(default_testonly = True)
@@ -10,15 +10,16 @@ sg_library(
         "cases.h",
         "harness.h",
     ],
+    precompiled = "tests",
     visibility = ["//tests:__subpackages__"],
-    deps = ["//tests/support"],
+    deps = ["//tests/support:devices"],
 )
 
 sg_library(
     name = "random_graphs",
     srcs = ["random_graphs.cc"],
     hdrs = ["random_graphs.h"],
-    copts = UNOPTIMISED,
+    precompiled = "tests",
     visibility = ["//tests:__subpackages__"],
     deps = ["//tests/support"],
 )
@@ -29,7 +30,6 @@ device_test(
     # The double compiles each kernel for the host, which takes nine minutes in all.
     quick_on_double = {"GTEST_FILTER": "*.Cast/*:*.Cumulative/*:*.Search/*:*.View/*:*.ValueErrors*"},
     slow_on = ["cuda"],
-    slow_under_asan_on = ["ascend"],
     deps = [":harness"],
 )
 
@@ -42,7 +42,6 @@ device_test(
     name = "sweep_test",
     srcs = ["every_dtype.cc"],
     slow_on = ["cuda"],
-    slow_under_asan_on = ["ascend"],
     deps = [":harness"],
 )
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 
@@ -58,10 +58,9 @@ class Conformance : public OnDevice {
     const auto by_default = RunCase(graph, inputs, Must(Device::Ascend(0, {.pool_bytes = 0})));
     if (!Fails(by_default, "the Ascend 310P cannot run this"))
       EXPECT_TRUE(AllSame(by_default, outputs)) << "with default options";
-    const std::vector<absl::Status> refused =
-        internal::ascend::RefusedNodes(graph, *chip_, {.saturate_floats = true});
-    for (const absl::Status& refusal : refused)
-      EXPECT_TRUE(Fails(RunCase(graph, inputs, device_), refusal.message()));
+    const auto refused = internal::ascend::RefusedNodes(graph, *chip_, {.saturate_floats = true});
+    for (const auto& node : refused)
+      EXPECT_TRUE(Fails(RunCase(graph, inputs, device_), node.error.message()));
     return !refused.empty() || !AllFinite(inputs) || !AllFinite(outputs);
   }
 

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 

@@ -1,7 +1,7 @@
 #include "stillgraph/tests/conformance/harness.h"
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/tests/support/devices.h"
 
 namespace stillgraph::test {
@@ -16,7 +16,8 @@ absl::StatusOr<std::vector<Tensor>> RunOnStream(const Graph& graph, const NamedT
     names.push_back(name);
     SG_ASSIGN_OR_RETURN(inputs.emplace_back(), tensor.ToDevice(device));
   }
-  SG_ASSIGN_OR_RETURN(const Executable executable, Compile(graph, device, {.feeds = names}));
+  SG_ASSIGN_OR_RETURN(const Executable executable,
+                      Compile(graph, device, {.feeds = names, .recompile = true}));
   SG_ASSIGN_OR_RETURN(const Stream stream, Stream::Create(device));
   Context context(executable);
   std::vector<Tensor> outputs;
@@ -60,11 +61,7 @@ absl::StatusOr<std::vector<Tensor>> RunCase(const Graph& graph, const std::vecto
   for (const PlaceholderInfo& placeholder : graph.placeholders()) {
     feeds.Add(placeholder.name, AsItLies(tensors[feeds.size()], device));
   }
-  if (TestsStreams() && device.accelerator() != nullptr) {
-    auto outputs = RunOnStream(graph, feeds, device);
-    // Only an Executor specialises a graph.
-    if (!absl::StrContains(outputs.status().message(), "with an Executor")) return outputs;
-  }
+  if (TestsStreams() && device.accelerator() != nullptr) return RunOnStream(graph, feeds, device);
   SG_ASSIGN_OR_RETURN(const NamedTensors fetched, Executor(device).Run(graph, feeds));
   std::vector<Tensor> outputs;
   for (const auto& [name, tensor] : fetched) outputs.push_back(tensor);

@@ -1,6 +1,6 @@
 // Sizes and layouts on either side of each choice between two kernels, or two ways through one.
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 

@@ -1,5 +1,5 @@
 // The fused ways through convolutions, epilogues, Softmax and LayerNorm, against the reference,
-// which has them all spelled out.
+// which has them all decomposed.
 #include <cmath>
 
 #include "stillgraph/tests/conformance/harness.h"
@@ -256,6 +256,22 @@ TEST_P(NetworkPaths, SoftmaxAndLayerNormOnRowsOfAnyLength) {
                      1e-6, 0b10));
 }
 
+TEST_P(NetworkPaths, LogSoftmaxAndRmsNormOnRowsOfAnyLength) {
+  const Op op = OP(Out{LogSoftmax(x[0] * 9), RmsNorm(x[0], x[1]), LogSoftmax(Flip(x[0])) + x[1]});
+  for (const int64_t length : {0, 1, 3, 17, 32, 100, 1025, 3000, 270000}) {
+    EXPECT_TRUE(
+        Agrees(op, {Normal({length > 2000 ? 1 : 19, length}), Normal({length})}, 1e-6, 0b10))
+        << length;
+  }
+  EXPECT_TRUE(
+      Agrees(op,
+             {T("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [0, 0, 0]]"),
+              T("f32 [1, 2, 3]")},
+             1e-6, 0b10));
+  // The logarithm, ln 2, is far below the last bit of the largest element.
+  EXPECT_TRUE(Agrees(OP(LogSoftmax(x[0])), {T("f32 [[1e30, 1e30]]")}, 1e-6));
+}
+
 TEST_P(NetworkPaths, SoftmaxAndLayerNormOfViews) {
   const Op op = OP(Out{Softmax(x[0]) * 2, LayerNorm(Transpose(x[0]))});
   EXPECT_TRUE(Agrees(op, {Scrambled(Normal({70, 9, 40}), random_)}, 1e-6));
@@ -278,7 +294,7 @@ TEST_P(NetworkPaths, WhatOnlyLooksLikeSoftmaxOrLayerNorm) {
   EXPECT_TRUE(Agrees(op, {Normal({6, 6})}, 1e-6, 0b1));
 }
 
-TEST_P(NetworkPaths, GeluThatIsSpelledOut) {
+TEST_P(NetworkPaths, GeluThatIsDecomposed) {
   const Op op = [](In x) {
     const Value share = Erf(x[0] / std::sqrt(2.0)) + 1;
     return Out{x[0] * share * 0.5, 0.5 * x[0] * share, share, x[1] * share * 0.5};

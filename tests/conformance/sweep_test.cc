@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/support/devices.h"
 

@@ -1,5 +1,5 @@
-// Measures the error of each bounded function against the C library's long double one, and holds it
-// to the bound that docs/numerics.md states. STILLGRAPH_ULP_SAMPLES sets the effort.
+// Measures the error of each transcendental function against the C library's long double one, and
+// holds it to the bound that docs/numerics.md states. STILLGRAPH_ULP_SAMPLES sets the effort.
 #include <bit>
 #include <cmath>
 #include <cstdlib>

@@ -17,7 +17,9 @@ genrule(
 
 sg_binary(
     name = "cpp_examples",
+    testonly = True,
     srcs = ["cpp_examples.cc"],
+    precompiled = "tests",
     deps = [
         "//:stillgraph",
         "//:tensor_file",

@@ -44,6 +44,17 @@ def test_commands(page, tmp_path):
             assert printed == shown
 
 
+def test_the_program_shown_is_what_the_passes_print(tmp_path):
+    page = ROOT / "docs/architecture.md"
+    ((name, text),) = blocks(page, r"\w+ file=(\S+)")
+    (tmp_path / name).write_text(text)
+    command = [PROGRAM, "show", tmp_path / name, "--plan"]
+    done = subprocess.run(
+        command, env={"STILLGRAPH_PASSES": "print"}, capture_output=True, text=True
+    )
+    assert done.stderr.split("== after epilogues\n")[1] == blocks(page, "ir")[0]
+
+
 @pages_with("cpp")
 def test_cpp(page, tmp_path):
     shown = re.findall(r"std::cout[^;]*;\s*// (.*)", "".join(blocks(page, "cpp")))

@@ -10,10 +10,10 @@ from pathlib import Path
 PREAMBLE = """#include <iostream>
 #include <thread>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/engine/io/tensor_file.h"
-#include "stillgraph/ops/operands.h"
+#include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/stillgraph.h"
 """
 

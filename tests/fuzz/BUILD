@@ -1,5 +1,4 @@
 load("@rules_python//python:defs.bzl", "py_binary")
-load("//tests:defs.bzl", "UNOPTIMISED")
 load("//tools/build:defs.bzl", "sg_binary", "sg_library", "sg_test")
 load(":defs.bzl", "fuzz_target")
 
@@ -12,6 +11,7 @@ sg_library(
         "target.h",
         "tensors.h",
     ],
+    precompiled = "core",
     deps = ["//engine/core"],
 )
 
@@ -26,7 +26,7 @@ sg_library(
 sg_library(
     name = "replay",
     srcs = ["replay_test.cc"],
-    copts = UNOPTIMISED,
+    precompiled = "tests",
     deps = [
         ":promises",
         "//engine/io:file",
@@ -59,6 +59,7 @@ sg_library(
     name = "onnx_mutator",
     srcs = ["onnx_mutator.cc"],
     hdrs = ["onnx_mutator.h"],
+    precompiled = "onnx",
     deps = ["//:onnx"],
 )
 
@@ -82,6 +83,7 @@ sg_library(
     name = "graph_promises",
     srcs = ["graph_promises.cc"],
     hdrs = ["graph_promises.h"],
+    precompiled = "accelerator",
     deps = [
         ":made_up_feeds",
         "//engine/backends/cpu",
@@ -94,6 +96,7 @@ sg_library(
     name = "made_up_feeds",
     srcs = ["made_up_feeds.cc"],
     hdrs = ["made_up_feeds.h"],
+    precompiled = "graph",
     deps = [
         ":promises",
         "//engine/graph",
@@ -110,7 +113,7 @@ sg_library(
         "graph_mutator.h",
         "graph_parts.h",
     ],
-    copts = UNOPTIMISED,
+    precompiled = "tests",
     deps = ["//ops:graph_file"],
 )
 

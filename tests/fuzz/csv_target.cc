@@ -1,6 +1,6 @@
 // A table is read as is, and with options that its bytes choose. Whatever is read must be written
 // and read again as the same.
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/tests/fuzz/target.h"
 #include "stillgraph/tests/fuzz/tensors.h"

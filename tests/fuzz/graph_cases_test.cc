@@ -8,7 +8,7 @@
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/ops/graph_file.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tests/fuzz/graph_mutator.h"
 #include "stillgraph/tests/fuzz/made_up_feeds.h"
 #include "stillgraph/tests/fuzz/target.h"

@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
-#include "stillgraph/engine/graph/proto_parser.h"
+#include "stillgraph/engine/serialize/proto_parser.h"
 #include "stillgraph/ops/graph_file.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tests/fuzz/graph_parts.h"
 
 namespace stillgraph::fuzz {

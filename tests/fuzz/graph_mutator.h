@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::fuzz {
 

@@ -69,14 +69,14 @@ proto::Scalar GraphParts::AnyScalar() {
 }
 
 proto::Tensor GraphParts::TensorOf(const Type& type) {
-  constexpr int64_t kMostElements = 130;  // Past the 64 that the builder folds.
+  constexpr int64_t kMaxElements = 130;  // Past the 64 that the builder folds.
   proto::Tensor tensor;
   tensor.set_dtype(type.dtype);
   int64_t count = std::ranges::none_of(
       type.dims, [](const proto::Dim& dim) { return dim.has_size() && dim.size() == 0; });
   for (const proto::Dim& dim : type.dims) {
     int64_t size = dim.has_size() ? dim.size() : 4;
-    if (count > 0 && (size < 0 || size > kMostElements / count)) size = 1;
+    if (count > 0 && (size < 0 || size > kMaxElements / count)) size = 1;
     tensor.add_shape(size);
     count *= size;
   }

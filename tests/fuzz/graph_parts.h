@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 #include "stillgraph/proto/graph.pb.h"
 
 namespace stillgraph::fuzz {

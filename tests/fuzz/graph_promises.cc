@@ -4,9 +4,9 @@
 #include <chrono>
 #include <vector>
 
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/tests/fuzz/made_up_feeds.h"
@@ -25,7 +25,7 @@ namespace prim = internal::prim;
 constexpr int64_t kMemoryLimit = 16 << 20;
 constexpr std::chrono::milliseconds kTimeLimit(50);
 // The reference heeds neither limit within a primitive, so it gets only graphs of so many steps.
-constexpr int64_t kMostReferenceSteps = 1 << 17;
+constexpr int64_t kMaxReferenceSteps = 1 << 17;
 
 void RequireRoundTrip(const Graph& graph) {
   const std::string binary = Must(SerializeGraph(graph, GraphFormat::kBinary));
@@ -44,12 +44,11 @@ bool IsExact(const Primitive& primitive) {
   if (!IsFloat(primitive.type.dtype)) return true;
   if (map) {
     // CopySign is exact, but may take its sign from a NaN.
-    return map->fn != MapFn::kPow && map->fn != MapFn::kCopySign &&
-           (map->fn < MapFn::kExp || map->fn > MapFn::kGeluTanh);
+    return map->fn != MapFn::kCopySign && !IsTranscendental(map->fn);
   }
   const auto* reduce = primitive.As<prim::Reduce>();
   return reduce ? reduce->fn == ReduceFn::kMin || reduce->fn == ReduceFn::kMax
-                : !primitive.As<prim::MatMul>();
+                : !primitive.As<prim::MatMul>() && !primitive.As<prim::Composite>();
 }
 
 // The fetches on which devices must agree. Nothing if a check or a size rests on an inexact value.
@@ -68,16 +67,18 @@ std::optional<std::vector<std::string>> ExactFetches(const GraphData& graph) {
   return fetches;
 }
 
-int64_t ReferenceSteps(const GraphData& graph, internal::Bindings sizes) {
+int64_t ReferenceSteps(const std::deque<Primitive>& primitives, internal::Bindings sizes) {
   int64_t total = 0;
-  for (const Primitive& primitive : graph.primitives) {
+  for (const Primitive& primitive : primitives) {
+    if (const auto* composite = primitive.As<prim::Composite>())
+      total = internal::CappedSum(total, ReferenceSteps(*composite->decomposition, sizes));
     if (const auto* measure = primitive.As<prim::Measure>()) {
       sizes[measure->symbol] =
-          internal::Evaluate(measure->most, sizes).value_or(internal::kMostBytes);
+          internal::Evaluate(measure->most, sizes).value_or(internal::kMaxBytes);
     }
     Shape loops = primitive.type.shape;
     if (primitive.As<prim::MatMul>()) {
-      loops.push_back(graph.primitives[primitive.inputs[0]].type.shape.back());
+      loops.push_back(primitives[primitive.inputs[0]].type.shape.back());
     }
     int64_t steps = 1;
     for (const Dim& loop : loops) {
@@ -110,8 +111,9 @@ void RequireAgreement(const Graph& graph) {
     const MadeUpFeeds feeds = MakeUpFeeds(graph, round);
     const auto actual = Run(cpu, graph, feeds);
     // Of an open graph, neither the work nor what is exact can be told beforehand.
-    if (std::ranges::any_of(data.nodes, &internal::Node::is_open)) continue;
-    if (RanOut(actual.status()) || ReferenceSteps(data, feeds.sizes) > kMostReferenceSteps)
+    if (std::ranges::any_of(data.nodes, &internal::Node::is_value_dependent)) continue;
+    if (RanOut(actual.status()) ||
+        ReferenceSteps(data.primitives, feeds.sizes) > kMaxReferenceSteps)
       continue;
     const auto expected = Run(reference, graph, feeds);
     if (!exact || RanOut(expected.status())) continue;
@@ -128,8 +130,8 @@ void RequireAgreement(const Graph& graph) {
 
 void RequirePromisesOf(const Graph& graph) {
   // A Split can make far more, and each of the steps below would be slow without being wrong.
-  constexpr size_t kMostValues = 2000;
-  if (internal::GraphAccess::Data(graph)->values.size() > kMostValues) return;
+  constexpr size_t kMaxValues = 2000;
+  if (internal::GraphAccess::Data(graph)->values.size() > kMaxValues) return;
   RequireRoundTrip(graph);
   RequireAgreement(graph);
 }

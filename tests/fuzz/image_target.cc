@@ -39,8 +39,8 @@ bool TryInput(std::string_view bytes) {
           ? internal::DecodePng(WithTrueChecksums(std::string(bytes)))
           : internal::DecodeJpeg(bytes);
   if (!Accepted(image.status())) return false;
-  constexpr int64_t kMostSaved = 1 << 16;  // A short file can hold a huge, plain picture.
-  if (image->element_count() > kMostSaved) return true;
+  constexpr int64_t kMaxSaved = 1 << 16;  // A short file can hold a huge, plain picture.
+  if (image->element_count() > kMaxSaved) return true;
   const std::string path = ScratchPath(".png");
   Must(internal::SavePng(*image, path));
   RequireSame(Must(internal::DecodePng(Must(internal::ReadFile(path)).bytes)), *image, "the image");

@@ -5,14 +5,14 @@
 #include <cmath>
 #include <random>
 
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/fuzz/target.h"
 
 namespace stillgraph::fuzz {
 namespace {
 
-constexpr int64_t kMostElements = 1 << 15;
+constexpr int64_t kMaxElements = 1 << 15;
 
 int64_t SizeOf(std::string_view symbol, Round round) {
   if (round == Round::kAwkward) return static_cast<uint8_t>(symbol[0] - 'a') % 26;
@@ -38,7 +38,7 @@ Tensor Filled(DType dtype, const Sizes& sizes, Round round, std::minstd_rand& ra
 // The same sizes, with the axes in the opposite order in memory, and each running backwards.
 Tensor Backwards(const Tensor& dense) {
   if (dense.element_count() == 0) return dense;
-  Sizes strides = internal::DenseStrides(Sizes(dense.sizes().rbegin(), dense.sizes().rend()));
+  Sizes strides = internal::ContiguousStrides(Sizes(dense.sizes().rbegin(), dense.sizes().rend()));
   std::ranges::reverse(strides);
   for (int64_t& stride : strides) stride = -stride;
   return Must(internal::ViewOf(dense, dense.element_count() - 1, dense.sizes(), strides));
@@ -54,7 +54,7 @@ MadeUpFeeds MakeUpFeeds(const Graph& graph, Round round) {
       if (dim.symbol()) feeds.sizes[*dim.symbol()] = SizeOf(*dim.symbol(), round);
     }
     const Sizes sizes = *internal::Evaluate(type.shape, feeds.sizes);
-    if (!internal::CheckSizes(type.dtype, sizes).ok() || internal::CountOf(sizes) > kMostElements ||
+    if (!internal::CheckSizes(type.dtype, sizes).ok() || internal::CountOf(sizes) > kMaxElements ||
         (round == Round::kPlain && !default_value.is_null())) {
       continue;
     }

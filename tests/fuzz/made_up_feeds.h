@@ -1,7 +1,7 @@
 // Feeds for any graph. They follow from the graph alone, so one file reproduces a finding.
 #pragma once
 
-#include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/graph/graph.h"
 

@@ -1,7 +1,7 @@
 // What is read from npy or npz must be written and read again as the same.
 #include <ranges>
 
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"

@@ -17,12 +17,12 @@ PREFIX = Path(sys.prefix)
 # The source files that each target is about.
 SUBJECTS = {
     "graph": r"engine/(graph|compiler)/.*|engine/core/(dim|shape)\.cc|ops/[^/]*",
-    "onnx": r"ops/onnx/[^/]*\.cc",
+    "onnx": r"ops/onnx/.*\.cc",
     "numpy": r"engine/io/np[yz]\.cc",
     "image": r"engine/io/(jpeg|png)\.cc",
     "safetensors": r"engine/io/safetensors/.*",
     "csv": r"engine/io/csv/.*",
-    "text": r"tools/cli/(literal|tensor_json)\.cc",
+    "text": r"tools/cli/inputs/(literal|tensor_json)\.cc",
 }
 
 # As for the tests under ASan; but a large allocation fails, as it would on a small machine.
@@ -34,7 +34,7 @@ def build(targets: list[str], programs: Path) -> None:
     """Copies what it builds, since the next build of another kind replaces it."""
     names = [f"{target}_{part}" for target in targets for part in ("fuzzer", "seeds")]
     names += ["write_graph_seeds"] * ("graph" in targets)
-    options = ["--config=fuzz", "--nobuild_tests_only", "--noshow_progress"]
+    options = ["--config=fuzz", "--noshow_progress"]
     subprocess.run(
         ["tools/bazel", "build", *options, *(f"//{HERE}:{n}" for n in names)], check=True
     )

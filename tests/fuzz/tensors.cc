@@ -7,8 +7,8 @@
 #include <cmath>
 #include <filesystem>
 
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/fuzz/target.h"
 
 namespace stillgraph::fuzz {

@@ -2,12 +2,12 @@
 // tensors of a JSON file.
 #include <sstream>
 
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/fuzz/target.h"
 #include "stillgraph/tests/fuzz/tensors.h"
-#include "stillgraph/tools/cli/literal.h"
-#include "stillgraph/tools/cli/tensor_json.h"
+#include "stillgraph/tools/cli/inputs/literal.h"
+#include "stillgraph/tools/cli/inputs/tensor_json.h"
 
 namespace stillgraph::fuzz {
 namespace {

@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tests/fuzz/graph_mutator.h"
 
 int main(int argc, char** argv) {

@@ -31,7 +31,6 @@ device_test(
     ],
     quick_on_double = {"GTEST_FILTER": "*.Sample/*"},
     slow_on = ["cuda"],
-    slow_under_asan_on = ["ascend"],
     deps = [
         "//:onnx",
         "//engine/io/safetensors",

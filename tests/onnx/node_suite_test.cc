@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/io/safetensors/safetensors.h"
 #include "stillgraph/ops/onnx/model.pb.h"
 #include "stillgraph/ops/onnx/onnx.h"
@@ -59,20 +59,22 @@ std::map<std::string, std::string> Refusals(const std::string& list) {
 // The suite feeds everything, in fixed shapes. Real models have symbols, and constants.
 enum class Posing { kAsGiven, kSymbolForEachSize, kSymbolForEachAxis, kConstants };
 
-void Pose(Posing posing, proto::onnx::Graph& graph, NamedTensors& feeds) {
-  for (proto::onnx::ValueInfo& input : *graph.mutable_input()) {
+void Pose(Posing posing, proto::onnx::GraphProto& graph, NamedTensors& feeds) {
+  for (proto::onnx::ValueInfoProto& input : *graph.mutable_input()) {
     const Tensor feed = feeds[input.name()];
     if (posing == Posing::kConstants) {
-      proto::onnx::Tensor& constant = *graph.add_initializer();
+      proto::onnx::TensorProto& constant = *graph.add_initializer();
       constant.set_name(input.name());
-      constant.set_dtype(input.type().tensor().dtype());
-      constant.mutable_sizes()->Add(feed.sizes().begin(), feed.sizes().end());
-      constant.set_raw(static_cast<const char*>(feed.data()),
-                       feed.element_count() * ByteSize(feed.dtype()));
+      constant.set_data_type(input.type().tensor_type().elem_type());
+      constant.mutable_dims()->Add(feed.sizes().begin(), feed.sizes().end());
+      constant.set_raw_data(static_cast<const char*>(feed.data()),
+                            feed.element_count() * ByteSize(feed.dtype()));
     } else if (feed.rank() > 1 && IsFloat(feed.dtype())) {
-      for (auto& dim : *input.mutable_type()->mutable_tensor()->mutable_shape()->mutable_dim()) {
-        if (posing == Posing::kSymbolForEachSize) dim.set_symbol(absl::StrCat("n", dim.size()));
-        dim.clear_size();
+      for (auto& dim :
+           *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+        if (posing == Posing::kSymbolForEachSize)
+          dim.set_dim_param(absl::StrCat("n", dim.dim_value()));
+        dim.clear_dim_value();
       }
     }
   }
@@ -83,7 +85,7 @@ void Pose(Posing posing, proto::onnx::Graph& graph, NamedTensors& feeds) {
 
 NodeCase Posed(NodeCase each, Posing posing) {
   if (posing == Posing::kAsGiven) return each;
-  proto::onnx::Model model;
+  proto::onnx::ModelProto model;
   EXPECT_TRUE(model.ParseFromString(each.model));
   Pose(posing, *model.mutable_graph(), each.feeds);
   each.model = model.SerializeAsString();

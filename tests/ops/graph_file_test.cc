@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
@@ -13,6 +13,25 @@ constexpr std::string_view kX = "placeholder { name: 'x' dtype: F32 dim { size: 
 
 Tensor Fetch(const Graph& graph, const std::string& name, const NamedTensors& feeds = {}) {
   return Must(Executor(Device::Reference()).Run(graph, feeds, {name}))[name];
+}
+
+TEST(GraphFile, TextMayBeUtf16OrUtf32InEitherByteOrder) {
+  const auto bytes_of = [](const auto& text, bool big_endian) {
+    constexpr size_t kWidth = sizeof(text[0]);
+    std::string bytes(reinterpret_cast<const char*>(text), sizeof(text) - kWidth);
+    for (size_t i = 0; big_endian && i < bytes.size(); i += kWidth)
+      std::reverse(bytes.begin() + i, bytes.begin() + i + kWidth);
+    return bytes;
+  };
+  for (const bool big_endian : {false, true}) {
+    for (const std::string& bytes :
+         {bytes_of(u"\uFEFFplaceholder { name: '\u00E9\U0001F600' dtype: F32 }\r\n", big_endian),
+          bytes_of(U"\uFEFFplaceholder { name: '\u00E9\U0001F600' dtype: F32 }\r\n", big_endian)}) {
+      EXPECT_EQ(Must(ParseGraph(bytes)).placeholders()[0].name, "\u00E9\U0001F600");
+    }
+    EXPECT_TRUE(Fails(ParseGraph(bytes_of(u"\uFEFF\r\n\r\n#\xD800x", big_endian)),
+                      "line 3: malformed UTF-16"));
+  }
 }
 
 TEST(GraphFile, ReadsTextAsPeopleWriteIt) {
@@ -162,7 +181,7 @@ TEST(GraphFile, RefusesWhatIsNoGraph) {
   EXPECT_TRUE(
       Fails(ParseGraph(binary + "\x78\x01"), "field 15 of stillgraph.proto.Graph is unknown"));
   EXPECT_TRUE(Fails(ParseGraph(""), "the file is empty"));
-  EXPECT_TRUE(Fails(ParseGraph("\xFF\xFE#"), "UTF-16"));
+  EXPECT_TRUE(Fails(ParseGraph("\xFF\xFE#"), "malformed UTF-16"));
   std::string nested = "placeholder { dim {";
   for (int i = 0; i < 100000; ++i) nested += " sum { dim {";
   EXPECT_TRUE(Fails(ParseGraph(nested), "limit of 100 levels of nesting"));

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/io/safetensors/safetensors.h"
 #include "stillgraph/tests/support/testing.h"
 

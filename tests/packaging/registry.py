@@ -17,6 +17,7 @@ TARGETS = {
     "libzip": [":libzip"],
     "nlohmann_json": [":json"],
     "protobuf": [":protobuf"],
+    "simdutf": [":simdutf"],
 }
 PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 RULES = ["cc_binary", "cc_library", "cc_test", "cc_toolchain", "cc_toolchain_suite"]

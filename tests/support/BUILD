@@ -8,17 +8,32 @@ package(
 
 sg_library(
     name = "support",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = ["testing.cc"],
+    hdrs = [
+        "memory.h",
+        "testing.h",
+    ],
+    precompiled = "tests",
     deps = [
+        "//:host",
+        "//tools/cli:literal",
+        "@googletest//:gtest",
+    ],
+)
+
+sg_library(
+    name = "devices",
+    srcs = ["devices.cc"],
+    hdrs = ["devices.h"],
+    precompiled = "tests",
+    deps = [
+        ":support",
         "//:stillgraph",
         "//engine/backends/ascend",
         "//engine/backends/ascend/lowering",
         "//engine/backends/cpu:kernels",
-        "//tests/fakes/ascend:double",
-        "//tests/fakes/cuda:double",
-        "//tools/cli:literal",
-        "@googletest//:gtest",
+        "//tests/fakes/ascend:loader",
+        "//tests/fakes/cuda:loader",
     ],
 )
 

@@ -6,7 +6,7 @@
 #include "hwy/targets.h"
 #include "stillgraph/engine/backends/ascend/npu.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/extents.h"
+#include "stillgraph/engine/core/internal/extents.h"
 #include "stillgraph/tests/fakes/ascend/double.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 #include "stillgraph/tests/support/testing.h"

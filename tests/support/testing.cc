@@ -5,10 +5,10 @@
 #include <numeric>
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/tools/cli/literal.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/tools/cli/inputs/literal.h"
 
 namespace stillgraph::test {
 

@@ -37,4 +37,9 @@ sg_pytest(
         "//tools/bundle:programs",
         "//tools/bundle:scripts",
     ],
+    # It runs again, from the bundle, suites that have targets of their own.
+    tags = [
+        "manual",
+        "slow",
+    ],
 )

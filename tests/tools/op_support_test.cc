@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "gtest/gtest.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/reference/op_samples.h"
 #include "stillgraph/tools/reference/support_text.h"
 

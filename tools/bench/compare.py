@@ -32,14 +32,15 @@ class Results:
     def __init__(self) -> None:
         self.tables: dict[str, list[str]] = {}
         self.speed_ups: dict[str, float] = {}
-        self.all_met = True
+        self.misses: list[str] = []
 
-    def add(self, head: str, line: str, met: bool = True) -> None:
+    def add(self, head: str, line: str, miss: str = "") -> None:
         if head not in self.tables:
             print(head)
         print(line, flush=True)
         self.tables.setdefault(head, [head]).append(line)
-        self.all_met &= met
+        if miss:
+            self.misses.append(miss)
 
 
 def compare(
@@ -78,7 +79,7 @@ def main() -> None:
         "--seconds", type=float, help="for each contender and round: 0.3 in rows 7 to 12, else 1"
     )
     parser.add_argument(
-        "--publish", action="store_true", help="rewrite the tables and the chart in docs/"
+        "--publish", action="store_true", help="rewrite the figures in docs/ and README.md"
     )
     options = parser.parse_args()
     if options.publish and options.only:
@@ -104,9 +105,12 @@ def main() -> None:
     for line in lines:
         results.add(report.LIMITS_HEAD, *line)
     if options.publish:
-        publish.replace_tables(["\n".join(table) for table in results.tables.values()])
+        publish.replace_tables(publish.PAGE, ["\n".join(t) for t in results.tables.values()])
+        publish.update_readme()
         publish.draw(results.speed_ups)
-    sys.exit(0 if results.all_met else 1)
+    for miss in results.misses:
+        print(f"missed: {miss}")
+    sys.exit(1 if results.misses else 0)
 
 
 if __name__ == "__main__":

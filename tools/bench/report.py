@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cells import duration, line, megabytes, verdict
+from cells import duration, line, megabytes
 from measure import MEMORY, OURS, PEAK, PEAK_MEMORY, TIME, Figures
 from peers import library_of
 from workloads import Row
@@ -11,14 +11,14 @@ from workloads import Row
 ENOUGH_OF_MEMORY_SPEED = 0.9
 
 SPEED_HEAD = """\
-| Row | Workload | stillgraph | Peers | Speed-up | Of the limit | Required | Goal | Met |
-|--:|---|--:|---|--:|--:|--:|--:|---|"""
+| Row | Workload | stillgraph | Peers | Speed-up | Of the limit |
+|--:|---|--:|---|--:|--:|"""
 COSTS_HEAD = """
 | Row | Workload | Measure | stillgraph | Peer | Peer over stillgraph |
 |--:|---|---|--:|---|--:|"""
 LIMITS_HEAD = """
-| Measure | stillgraph | At most | Met |
-|---|---|--:|---|"""
+| Measure | stillgraph |
+|---|---|"""
 
 
 def best_peers(figures: dict[str, float]) -> list[str]:
@@ -35,8 +35,8 @@ def comparison(figures: dict[str, float], show: Callable[[float], str]) -> list[
     return [show(figures[OURS]), theirs, f"{figures[peers[0]] / figures[OURS]:.2f}x"]
 
 
-def speed_line(workload: Row, times: dict[str, float]) -> tuple[str, bool]:
-    """The workload's line, and whether it meets its requirement."""
+def speed_line(workload: Row, times: dict[str, float]) -> tuple[str, str]:
+    """The workload's line, and the target that it misses, if any."""
 
     def rate(milliseconds: float) -> str:
         return f"{workload.flops / milliseconds / 1e6:.0f} GFLOP/s"
@@ -57,16 +57,16 @@ def speed_line(workload: Row, times: dict[str, float]) -> tuple[str, bool]:
     ours, theirs, speed_up = comparison(times, show)
     if rival != peers[0]:
         speed_up += f"; {times[rival] / times[OURS]:.2f}x {workload.rival}"
-    if required is None and MEMORY not in times:
-        return line(workload.row, workload.name, ours, theirs, speed_up, *[""] * 4), True
-    targets = [
+    text = line(workload.row, workload.name, ours, theirs, speed_up, limit)
+    if met or (required is None and MEMORY not in times):
+        return text, ""
+    target = (
         f"{required:g}x {workload.rival}".strip()
         if required
-        else f"{ENOUGH_OF_MEMORY_SPEED:.0%} of {MEMORY}",
-        goal if isinstance(goal, str) else f"{goal:g}x",
-    ]
-    cells = [ours, theirs, speed_up, limit, *targets, verdict(met)]
-    return line(workload.row, workload.name, *cells), met
+        else f"{ENOUGH_OF_MEMORY_SPEED:.0%} of {MEMORY}"
+    )
+    aim = goal if isinstance(goal, str) else f"{goal:g}x"
+    return text, f"{workload.name}: {target} is required, and the goal is {aim}"
 
 
 def cost_lines(workload: Row, figures: Figures) -> list[str]:

@@ -6,7 +6,7 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
-#include "stillgraph/engine/backends/cpu/thread_pool.h"
+#include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
 #include "stillgraph/tools/bench/timing.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/ops/onnx/onnx.h"
 #include "stillgraph/stillgraph.h"

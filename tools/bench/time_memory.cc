@@ -9,8 +9,8 @@
 
 #include "absl/strings/numbers.h"
 #include "hwy/cache_control.h"
-#include "stillgraph/engine/backends/cpu/thread_pool.h"
-#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
+#include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/tools/bench/timing.h"
 
 #undef HWY_TARGET_INCLUDE

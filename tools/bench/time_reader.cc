@@ -5,7 +5,7 @@
 #include <iostream>
 #include <string_view>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/bench/footprint.h"

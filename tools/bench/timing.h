@@ -24,26 +24,26 @@ inline double MillisecondsSince(Clock::time_point start) {
 // quietest. A sample is one call, or as many as make the cost of reading the clock negligible.
 template <class Run>
 double BestMedianMilliseconds(double seconds, Run&& run) {
-  constexpr size_t kLeastSamples = 3;
+  constexpr size_t kMinSamples = 3;
   constexpr double kWindowMilliseconds = 25;
-  constexpr double kLeastSampleMilliseconds = 0.01;
+  constexpr double kMinSampleMilliseconds = 0.01;
   run();
   int64_t calls = 1;
   double best = INFINITY;
   for (double total = 0; total < seconds * 1e3 || std::isinf(best);) {
     std::vector<double> times;
     for (const double start = total;
-         times.size() < kLeastSamples || total < start + kWindowMilliseconds;) {
+         times.size() < kMinSamples || total < start + kWindowMilliseconds;) {
       const Clock::time_point before = Clock::now();
       for (int64_t i = 0; i < calls; ++i) run();
       total += times.emplace_back(MillisecondsSince(before));
     }
     std::ranges::sort(times);
     const double median = times[times.size() / 2];
-    if (median >= kLeastSampleMilliseconds) {
+    if (median >= kMinSampleMilliseconds) {
       best = std::min(best, median / calls);
     } else {
-      calls *= median * 32 < kLeastSampleMilliseconds ? 32 : 4;
+      calls *= median * 32 < kMinSampleMilliseconds ? 32 : 4;
     }
   }
   return best;
@@ -53,13 +53,13 @@ double BestMedianMilliseconds(double seconds, Run&& run) {
 // percentile of all calls, in milliseconds. Each call is timed alone, as a batch would hide a tail.
 template <class Run>
 double ConcurrentP99Milliseconds(double seconds, Run& first, Run& second) {
-  constexpr size_t kLeastCalls = 100;
+  constexpr size_t kMinCalls = 100;
   std::latch warm(2);
   const auto keep_calling = [&](Run& run, std::vector<double>& times) {
     run();
     warm.arrive_and_wait();
     for (const Clock::time_point start = Clock::now();
-         times.size() < kLeastCalls || MillisecondsSince(start) < seconds * 1e3;) {
+         times.size() < kMinCalls || MillisecondsSince(start) < seconds * 1e3;) {
       const Clock::time_point before = Clock::now();
       run();
       times.push_back(MillisecondsSince(before));

@@ -28,3 +28,9 @@ config_setting(
     define_values = {"stillgraph_precompile": "true"},
     visibility = ["//:internal"],
 )
+
+config_setting(
+    name = "sanitizer",
+    define_values = {"stillgraph_sanitizer": "true"},
+    visibility = ["//:internal"],
+)

@@ -15,11 +15,12 @@ def _flags(context):
     return flags
 
 def _clang_tidy_impl(target, ctx):
-    if CcInfo not in target:
+    headers = [dep[PrecompiledInfo] for dep in getattr(ctx.rule.attr, "deps", []) if PrecompiledInfo in dep]
+    if not headers or CcInfo not in target:
         return []
     context = target[CcInfo].compilation_context
-    header = (ctx.attr._tests if ctx.rule.attr.testonly else ctx.attr._plain)[PrecompiledInfo]
-    flags = header.flags + ["-include-pch", header.file.path] + _flags(context)
+    header = headers[0]
+    flags = header.flags + ["-Wreserved-identifier", "-include-pch", header.file.path] + _flags(context)
     stamps = []
     for source in getattr(ctx.rule.files, "srcs", []):
         if not source.is_source or source.extension != "cc":
@@ -47,8 +48,6 @@ clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
-        "_plain": attr.label(default = "//tools/build/precompiled:plain"),
-        "_tests": attr.label(default = "//tools/build/precompiled:tests"),
         "_tool": attr.label(default = "@stillgraph_tools//:clang-tidy", allow_single_file = True),
     },
 )

@@ -14,24 +14,40 @@ COPTS = [
     "-Wno-sign-compare",
 ]
 
-# A precompiled header serves only the flags that it was compiled with, so each set has its own.
+# Optimising code that runs once per graph takes a sanitizer build far longer than running it does.
+_COLD = select({Label("//tools/build:sanitizer"): ["-O0"], "//conditions:default": []})
+
+# The sets of precompiled headers that precompiled/BUILD defines, and the flags of each. A target
+# names one with `precompiled`, and gets its flags, since a set serves only those it was built with.
 PRECOMPILED = {
+    "accelerator": _COLD,
+    # The engine passes an int for an enum, and has opaque types of its own. That is the same to the
+    # ABI, and declarations_test checks it, but it is not the same type to UBSan.
     "ascend_double": ["-O2", "-fno-sanitize=function"],
+    "core": [],
     "cuda_double": ["-O2", "-fno-sanitize=all"],
+    "graph": [],
+    "json": _COLD,
+    "onnx": _COLD,
+    "ops": _COLD,
     "plain": [],
+    "python": ["-fvisibility=hidden"],
+    "runtime": [],
     # Optimising tables of cases takes far longer than running them.
     "tests": ["-O0", "-U_FORTIFY_SOURCE"],
 }
 
-def _with_flags(rule, copts = [], deps = [], **kwargs):
-    telling = [flag for flag in copts if not flag.startswith(("-W", "-fno-strict-aliasing"))]
-    copts = COPTS + copts
-    for name in [name for name, flags in PRECOMPILED.items() if flags == telling]:
-        wanted = Label("//tools/build:precompile")
-        path = "$(BINDIR)/tools/build/precompiled/%s.pch" % name
-        copts += select({wanted: ["-include-pch", path], "//conditions:default": []})
-        deps = deps + select({wanted: [Label("//tools/build/precompiled:" + name)], "//conditions:default": []})
-    rule(copts = copts, deps = deps, **kwargs)
+def _with_flags(rule, copts = [], deps = [], precompiled = "plain", **kwargs):
+    wanted = Label("//tools/build:precompile")
+
+    # With -fmodule-file-deps, Bazel sees that a file depends on the precompiled header.
+    flags = ["-fmodule-file-deps", "-include-pch", "$(BINDIR)/tools/build/precompiled/%s.pch" % precompiled]
+    header = Label("//tools/build/precompiled:" + precompiled)
+    rule(
+        copts = COPTS + copts + PRECOMPILED[precompiled] + select({wanted: flags, "//conditions:default": []}),
+        deps = deps + select({wanted: [header], "//conditions:default": []}),
+        **kwargs
+    )
 
 def sg_library(name, **kwargs):
     """A library whose headers are included as "stillgraph/<path in the repository>"."""
@@ -46,7 +62,7 @@ def sg_test(name, srcs = [], deps = [], **kwargs):
         cc_test,
         name = name,
         srcs = [name + ".cc"] + srcs,
-        copts = PRECOMPILED["tests"],
+        precompiled = "tests",
         deps = deps + ["@googletest//:gtest_main"],
         **kwargs
     )

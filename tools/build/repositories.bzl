@@ -109,6 +109,7 @@ LIBRARIES = {
         "modules": {":protobuf": "protobuf"},
         "programs": ["protoc"],
     },
+    "simdutf": {"headers": ["simdutf", "simdutf.h"], "modules": {":simdutf": "simdutf"}},
 }
 
 def _written_repository_impl(ctx):

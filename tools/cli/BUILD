@@ -3,27 +3,22 @@ load("//tools/build:defs.bzl", "sg_library")
 sg_library(
     name = "cli",
     srcs = glob(
-        ["*.cc"],
+        ["**/*.cc"],
         exclude = [
-            "dot.cc",
-            "dot_clusters.cc",
-            "literal.cc",
-            "tensor_json.cc",
+            "inputs/literal.cc",
+            "inputs/tensor_json.cc",
         ],
     ),
     hdrs = glob(
-        ["*.h"],
+        ["**/*.h"],
         exclude = [
-            "attr_text.h",
-            "dot.h",
-            "dot_clusters.h",
-            "literal.h",
-            "tensor_json.h",
+            "inputs/literal.h",
+            "inputs/tensor_json.h",
         ],
     ),
+    precompiled = "json",
     visibility = ["//tools:__subpackages__"],
     deps = [
-        ":dot",
         ":tensor_json",
         "//:onnx",
         "//:stillgraph",
@@ -32,6 +27,8 @@ sg_library(
         "//engine/backends/ascend/lowering",
         "//engine/backends/cpu",
         "//engine/backends/cuda",
+        "//engine/inspect",
+        "//engine/inspect:dot",
         "//engine/interop:device_name",
         "//engine/io:file",
         "//engine/io/csv",
@@ -45,35 +42,20 @@ sg_library(
     ],
 )
 
-# The Python module draws with it too.
-sg_library(
-    name = "dot",
-    srcs = [
-        "dot.cc",
-        "dot_clusters.cc",
-    ],
-    hdrs = [
-        "attr_text.h",
-        "dot.h",
-        "dot_clusters.h",
-    ],
-    visibility = ["//tools/python:__pkg__"],
-    deps = ["//:stillgraph"],
-)
-
 # These two are apart for the tests that read tensors from text.
 sg_library(
     name = "literal",
-    srcs = ["literal.cc"],
-    hdrs = ["literal.h"],
+    srcs = ["inputs/literal.cc"],
+    hdrs = ["inputs/literal.h"],
     visibility = ["//tests:__subpackages__"],
     deps = ["//engine/io/csv:number"],
 )
 
 sg_library(
     name = "tensor_json",
-    srcs = ["tensor_json.cc"],
-    hdrs = ["tensor_json.h"],
+    srcs = ["inputs/tensor_json.cc"],
+    hdrs = ["inputs/tensor_json.h"],
+    precompiled = "json",
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":literal",

@@ -83,6 +83,10 @@ std::vector<std::unique_ptr<Command>> AllCommands();
 inline Flag GraphFlag(std::string* path) {
   return Flag{"GRAPH", path, "FILE", "A graph file, text or binary, or an ONNX model"}.Required();
 }
+inline Flag DimFlag(std::vector<std::string>* dims) {
+  return {"--dim", dims, "SYMBOL=N", "The size of a symbol"};
+}
+
 inline Flag JsonFlag(bool* json) { return {"--json", json, "", "Print JSON"}; }
 inline Flag FetchFlag(std::vector<std::string>* names) {
   return {"-f,--fetch", names, "NAME", "Fetch this value and not the graph's own list"};

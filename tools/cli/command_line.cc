@@ -6,7 +6,7 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/version.h"
 
 namespace stillgraph::cli {

@@ -1,7 +1,7 @@
 #include "stillgraph/tools/cli/devices.h"
 
 #include "stillgraph/engine/core/device_failure.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/tools/cli/exit_code.h"
 
 namespace stillgraph::cli {

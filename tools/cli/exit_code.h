@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "stillgraph/engine/core/error_details.h"
 
 namespace stillgraph::cli {
 
@@ -36,7 +37,9 @@ inline absl::Status CannotWriteOutput() {
 
 inline ExitCode ExitCodeOf(const absl::Status& status) {
   const auto payload = status.GetPayload(kExitCodePayload);
-  return status.ok() ? kSuccess : payload ? static_cast<ExitCode>((*payload)[0]) : kBadInput;
+  if (status.ok()) return kSuccess;
+  if (payload) return static_cast<ExitCode>((*payload)[0]);
+  return DetailsOf(status).kind == ErrorDetails::kBadOption ? kWrongUsage : kBadInput;
 }
 
 }  // namespace stillgraph::cli

@@ -7,7 +7,7 @@
 #include <new>
 
 #include "stillgraph/tools/cli/command_line.h"
-#include "stillgraph/tools/cli/graph_source.h"
+#include "stillgraph/tools/cli/inputs/graph_source.h"
 #include "stillgraph/tools/cli/signals.h"
 
 namespace stillgraph::cli {

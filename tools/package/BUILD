@@ -1,4 +1,4 @@
-load("//tools/build:defs.bzl", "sg_binary", "sg_library")
+load("//tools/build:defs.bzl", "sg_binary")
 load(":defs.bzl", "WITH_PRIVATE_PROTOBUF", "objects")
 
 ENGINE = [
@@ -6,13 +6,6 @@ ENGINE = [
     "//:onnx",
     "//:stillgraph",
 ]
-
-sg_library(
-    name = "older_runtime",
-    srcs = ["older_runtime.cc"],
-    visibility = ["//tools/python:__pkg__"],
-    alwayslink = True,
-)
 
 objects(
     name = "engine_objects",
@@ -35,7 +28,7 @@ objects(
             "-Wl,--version-script=$(location exports.map)",
         ],
         linkshared = True,
-        deps = deps + [":older_runtime"],
+        deps = deps,
     )
     for name, srcs, deps in [
         (
@@ -64,7 +57,6 @@ sg_binary(
     name = "stillgraph",
     linkopts = WITH_PRIVATE_PROTOBUF,
     deps = [
-        ":older_runtime",
         "//tools/cli",
     ],
 )

@@ -16,7 +16,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 # The conda packages whose code we ship, as libraries or compiled in.
 SHIPPED = """bzip2 cli11 dlpack libabseil libhwy libjpeg-turbo libpng libprotobuf libzip libzlib
-nlohmann_json openssl""".split()  # noqa: SIM905
+nlohmann_json openssl simdutf""".split()  # noqa: SIM905
 
 
 def tool(name: str, *arguments: str | Path) -> str:

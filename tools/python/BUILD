@@ -8,15 +8,15 @@ sg_library(
     name = "core",
     srcs = glob(["core/*.cc"]),
     hdrs = glob(["core/*.h"]),
-    copts = ["-fvisibility=hidden"],
     linkstatic = True,
+    precompiled = "python",
     deps = [
         "//:onnx",
         "//:stillgraph",
+        "//engine/inspect:dot",
         "//engine/interop:bools",
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
-        "//tools/cli:dot",
         "@python_extension//:nanobind",
         "@python_extension//:numpy",
     ],
@@ -30,7 +30,6 @@ sg_binary(
     linkshared = True,
     deps = [
         ":core",
-        "//tools/package:older_runtime",
     ],
 )
 

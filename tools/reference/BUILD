@@ -5,6 +5,7 @@ sg_library(
     name = "reference",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    precompiled = "ops",
     visibility = [
         "//tests/tools:__pkg__",
         "//tools:__subpackages__",

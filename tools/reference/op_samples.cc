@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/graph/apply.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/graph/internal/apply.h"
 
 namespace stillgraph::reference {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "stillgraph/engine/graph/graph.h"
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::reference {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/tools/reference/op_samples.h"
 
 namespace stillgraph::reference {
@@ -13,22 +13,13 @@ namespace {
 
 using internal::OpDef;
 
-// A refusal also names the sample's place, chip, operands and node, which would only distract.
-std::string ReasonIn(std::string_view message, const OpDef& op) {
-  const size_t colon = message.find(": ", message.find("cannot run this"));
-  if (colon != message.npos) message.remove_prefix(colon + 2);
-  const std::string tail =
-      op.inputs.size() == 0 ? " (node " : absl::StrCat("; ", op.InputName(0), " is ");
-  return std::string(message.substr(0, message.rfind(tail)));
-}
-
-void AddDType(const OpDef& op, DType dtype, const std::vector<Graph>& samples, const Runner& runner,
+void AddDType(DType dtype, const std::vector<Graph>& samples, const Runner& runner,
               Support& support) {
   std::set<std::string> reasons;
   if (runner.chip != nullptr) {
     for (const Graph& sample : samples) {
-      for (const absl::Status& refusal : internal::ascend::RefusedNodes(sample, *runner.chip))
-        reasons.insert(ReasonIn(refusal.message(), op));
+      for (const auto& refused : internal::ascend::RefusedNodes(sample, *runner.chip))
+        reasons.insert(refused.reason);
     }
   }
   if (reasons.empty()) support.dtypes.push_back(dtype);
@@ -58,7 +49,7 @@ OpSupport SupportOf(const OpDef& op, absl::Span<const Runner> runners) {
     if (samples.empty()) continue;
     support.accepted.push_back(dtype);
     for (size_t i = 0; i < runners.size(); ++i)
-      AddDType(op, dtype, samples, runners[i], support.runners[i]);
+      AddDType(dtype, samples, runners[i], support.runners[i]);
   }
   return support;
 }

@@ -6,7 +6,7 @@
 
 #include "absl/types/span.h"
 #include "stillgraph/engine/backends/ascend/lowering/chip.h"
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::reference {
 

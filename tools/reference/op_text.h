@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::reference {
 

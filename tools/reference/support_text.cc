@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 namespace stillgraph::reference {
 namespace {

@@ -17,6 +17,7 @@ sg_library(
         exclude = ["api.h"],
     ),
     linkopts = ["-ldl"],
+    precompiled = "accelerator",
     visibility = ["//:above_engine"],
     deps = [
         ":api",

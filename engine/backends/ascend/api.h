@@ -25,7 +25,8 @@ struct PointerAttributes {
 // Each function returns an int that is 0 for success, and takes an int for an enum.
 // clang-format off
 
-// And `const char* aclrtGetSocName()` and `const char* aclGetRecentErrMsg()`.
+// Two more functions return strings, and so are not in the list above: `const char*
+// aclrtGetSocName()` and `const char* aclGetRecentErrMsg()`.
 #define SG_ACL_FUNCTIONS(F)                                                                       \
   F(aclInit, const char*)                                                                         \
   F(aclrtGetDeviceCount, uint32_t*)                                                               \
@@ -68,8 +69,8 @@ struct PointerAttributes {
   F(aclCreateScalar, AclScalar, void*, int)                                                       \
   F(aclCreateIntArray, AclIntArray, const int64_t*, uint64_t)
 
-// The lists of parameters that operators' first phases have. Each goes on with `uint64_t*
-// workspace_bytes, AclExecutor**`.
+// The parameter lists of the operators' first phases (aclnnXxxGetWorkspaceSize). Each list ends
+// with `uint64_t* workspace_bytes, AclExecutor**`.
 #define SG_ACLNN_FORMS(F)                                                                         \
   F(Unary, const AclTensor*, AclTensor*)                                                          \
   F(UnaryToConst, const AclTensor*, const AclTensor*)                                             \
@@ -192,7 +193,7 @@ SG_ACLNN_FORMS(SG_DEFINE_PHASE)
 using SecondPhase = int(void* workspace, uint64_t bytes, AclExecutor*, StreamHandle);
 
 // Arguments that Huawei's headers give no name.
-inline constexpr int kFloorMode = 2;                    // Of DivMod.
+inline constexpr int kFloorMode = 2;                    // DivMod's mode that rounds down.
 inline constexpr int8_t kKeepDType = 0, kAllowF16 = 1;  // Matmul's cubeMathType.
 
 // Each tensor that is cut from a larger allocation starts on such a boundary, as do both ends of a

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "stillgraph/engine/core/memory_pool.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/memory_pool.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal::ascend {
@@ -75,7 +75,8 @@ class AscendQueue : public Queue {
     return npu().With([&](const Cann& cann) {
       if (IsAligned(to) && IsAligned(from))
         return cann.aclrtMemcpyAsync(to, bytes, from, bytes, kind, stream_);
-      // The copy that takes any address is not ordered with the stream.
+      // The synchronous copy, which accepts any address, is not ordered with the stream, so the
+      // stream must finish first.
       SG_RETURN_IF_ERROR(cann.aclrtSynchronizeStream(stream_));
       return cann.aclrtMemcpy(to, bytes, from, bytes, kind);
     });
@@ -95,8 +96,8 @@ class AscendQueue : public Queue {
     return npu().With([&](const Cann& cann) { return cann.aclrtSynchronizeStream(stream_); });
   }
 
-  // The user's model would go on using memory that we had let go. The default stream is never
-  // captured.
+  // A stream that the user is capturing is refused, since their captured model would go on using
+  // memory that we had freed. The default stream is never captured.
   absl::Status CheckUsable() override {
     if (stream_ == nullptr || npu().cann().aclmdlRICaptureGetInfo.address == nullptr)
       return absl::OkStatus();
@@ -151,7 +152,8 @@ class AscendAccelerator : public Accelerator {
   absl::Status CheckAddress(const void* address) override {
     if (npu_->cann().aclrtPointerGetAttributes.address == nullptr) return absl::OkStatus();
     return npu_->With([&](const Cann& cann) {
-      PointerAttributes found[2] = {};  // The second is room for a release in which it has grown.
+      // The second element is spare room, in case a later CANN release writes a larger struct.
+      PointerAttributes found[2] = {};
       // Releases differ in whether memory that they do not know is an error.
       const int code = cann.aclrtPointerGetAttributes.address(address, found);
       constexpr std::string_view kNowhere = "is not in the memory of any NPU";

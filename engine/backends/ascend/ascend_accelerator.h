@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "stillgraph/engine/backends/ascend/npu.h"
-#include "stillgraph/engine/core/accelerator.h"
+#include "stillgraph/engine/core/internal/accelerator.h"
 
 namespace stillgraph::internal::ascend {
 

@@ -1,13 +1,12 @@
 // Device::Ascend(): opens an NPU, and compiles for it.
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "stillgraph/engine/backends/ascend/ascend_accelerator.h"
 #include "stillgraph/engine/backends/ascend/ascend_module.h"
-#include "stillgraph/engine/backends/ascend/lowering/half_products.h"
 #include "stillgraph/engine/backends/ascend/lowering/lower.h"
 #include "stillgraph/engine/core/device.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph {
 namespace internal::ascend {
@@ -27,24 +26,15 @@ class AscendBackend : public Backend {
  public:
   explicit AscendBackend(Services services) : services_(std::move(services)) {}
 
-  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& given, Weights& weights,
+  absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Weights& weights,
                                                   const Blame& blame) const override {
     auto module = std::make_unique<AscendModule>(services_, blame);
-    absl::Status status;
-    Program program = WithHalfProducts(given, [&](const Tensor& constant, DType half) {
-      const auto narrow =
-          weights.Share(WeightKey("narrowed", constant).With({static_cast<int64_t>(half)}),
-                        [&] { return NarrowExactly(constant, half); });
-      status.Update(narrow.status());
-      return narrow.value_or(Tensor());
-    });
-    SG_RETURN_IF_ERROR(status);
-    if (const auto refusals = Refusals(program, services_.target, blame); !refusals.empty()) {
-      return absl::UnimplementedError(absl::StrJoin(
-          refusals, "\n",
-          [](std::string* out, const absl::Status& each) { *out += each.message(); }));
-    }
-    SG_ASSIGN_OR_RETURN(module->program, WithCompactConstants(std::move(program), weights));
+    std::vector<absl::Status> errors;
+    for (const RefusedNode& refused : Refusals(program, services_.target, blame))
+      errors.push_back(
+          Reworded(refused.error, absl::StatusCode::kUnimplemented, refused.error.message()));
+    SG_RETURN_IF_ERROR(JoinErrors(errors));
+    SG_ASSIGN_OR_RETURN(module->program, WithCompactConstants(program, weights));
     SG_ASSIGN_OR_RETURN(module->constants,
                         UploadConstants(module->program, ConstantsInMemory(module->program),
                                         *services_.accelerator, NewLayout(), weights));
@@ -54,6 +44,8 @@ class AscendBackend : public Backend {
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return services_.accelerator->Allocate(bytes);
   }
+
+  TargetDescription target() const override { return DescribeTarget(); }
 
   Offsets NewLayout() const override { return Offsets(kAlignment, kPadding); }
 

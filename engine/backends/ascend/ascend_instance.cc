@@ -6,9 +6,9 @@
 #include "stillgraph/engine/backends/ascend/launch.h"
 #include "stillgraph/engine/backends/ascend/lowering/arena_layout.h"
 #include "stillgraph/engine/backends/ascend/lowering/lower.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_access.h"
-#include "stillgraph/engine/core/work_queue.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -20,7 +20,7 @@ int64_t StoredElements(const Array& array) {
   return count;
 }
 
-UnfusedStep Describe(const Call& call) {
+UnfusedStep Describe(const OperatorCall& call) {
   const Array& result = call.outputs.empty() ? call.inputs[0] : call.outputs[0];
   UnfusedStep step{OperatorOf(call.op).name, result.sizes, call.node, 0};
   const bool gathers = call.op == Op::kIndexSelect;
@@ -45,8 +45,9 @@ class AscendInstance : public Instance {
     layout_ = ArenaLayout(script_);
     for (const ScriptStep& step : script_.steps) {
       const auto* loop = std::get_if<Loop>(&step);
-      for (const Call& call :
-           loop ? absl::MakeConstSpan(loop->body) : absl::MakeConstSpan(&std::get<Call>(step), 1)) {
+      for (const OperatorCall& call : loop
+                                          ? absl::MakeConstSpan(loop->body)
+                                          : absl::MakeConstSpan(&std::get<OperatorCall>(step), 1)) {
         launches_.emplace_back(npu_.cann(), call);
       }
     }
@@ -109,14 +110,15 @@ class AscendInstance : public Instance {
     return absl::OkStatus();
   }
 
-  // Only a first phase tells how much an operator needs, so this is no part of the arena.
+  // The workspace is not part of the arena, because its size is known only after an operator's
+  // first phase.
   absl::StatusOr<void*> Workspace(int64_t bytes, Queue& queue) {
     if (bytes > workspace_bytes_) {
       if (workspace_ != nullptr) SG_RETURN_IF_ERROR(queue.Drain());
       workspace_ = nullptr;
       workspace_bytes_ = 0;
-      constexpr int64_t kLeastBytes = 1 << 16;
-      const int64_t room = std::max(bytes, kLeastBytes);
+      constexpr int64_t kMinBytes = 1 << 16;
+      const int64_t room = std::max(bytes, kMinBytes);
       SG_ASSIGN_OR_RETURN(workspace_, Within("an operator's workspace",
                                              module_.services.accelerator->Allocate(room)));
       workspace_bytes_ = room;

@@ -8,8 +8,8 @@
 
 #include "stillgraph/engine/backends/ascend/lowering/script_writer.h"
 #include "stillgraph/engine/backends/ascend/npu.h"
-#include "stillgraph/engine/runtime/backend.h"
-#include "stillgraph/engine/runtime/device_constants.h"
+#include "stillgraph/engine/runtime/backend/backend.h"
+#include "stillgraph/engine/runtime/backend/device_constants.h"
 
 namespace stillgraph::internal::ascend {
 

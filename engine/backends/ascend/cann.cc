@@ -7,14 +7,14 @@
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/backends/ascend/libraries.h"
 #include "stillgraph/engine/core/device_failure.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
 
 std::atomic<int64_t> failures = 0;
 
-// For codes whose own messages mislead.
+// Returns a hint for the error codes whose own messages mislead.
 std::string_view Hint(int code) {
   switch (code) {
     case 100039:
@@ -87,7 +87,8 @@ OpSet Cann::MissingOperators() const {
 absl::Status Cann::Failure(std::string_view symbol, int code) const {
   ++failures;
   const char* const message = recent_message_();
-  // All of it, since the cause may come last; but on one line, like any error of ours.
+  // The whole of CANN's message is kept, since the cause may come last. It is put on one line, like
+  // all our errors.
   std::string words = absl::StrJoin(absl::StrSplit(message != nullptr ? message : "",
                                                    absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty()),
                                     " ");

@@ -40,7 +40,7 @@ class Cann {
   };
 
  public:
-  // Both are null if either is missing.
+  // An operator's two entry points. Both are null if the library lacks either.
   struct Phases {
     void* first = nullptr;
     SecondPhase* second = nullptr;
@@ -63,7 +63,8 @@ class Cann {
   absl::Status Check(std::string_view symbol, int code) const {
     return code == 0 ? absl::OkStatus() : Failure(symbol, code);
   }
-  // After a failure that was expected. The message would otherwise head the next one.
+  // Discards CANN's message after an expected failure. It would otherwise begin the next failure's
+  // message.
   void ForgetMessage() const { recent_message_(); }
   // How many failures the process has had. Work that was queued before one may have been dropped.
   static int64_t FailureCount();

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -89,7 +89,7 @@ absl::Status Launch::CreateAttributes() {
   if (form == Form::kSum || form == Form::kExtreme) {
     SG_ASSIGN_OR_RETURN(axes_, cann_.aclCreateIntArray(&kAxis, 1));
   } else if (form == Form::kScaled || form == Form::kRunningProduct) {
-    // The factor of the second operand, or the axis.
+    // This scalar is the operator's `alpha`, which scales the second operand, or else its axis.
     const Tensor one = TensorFrom(1, form == Form::kScaled ? call_.inputs[0].dtype : DType::kI32);
     SG_ASSIGN_OR_RETURN(one_, cann_.aclCreateScalar(one.mutable_data(), CodeOf(one.dtype())));
   }

@@ -1,4 +1,5 @@
-// One call of a script in CANN's hands: its descriptors, and the executor between its two phases.
+// One operator call of a script, as CANN holds it: its tensor descriptors, and the aclOpExecutor
+// that links its two phases.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,7 @@ struct Launcher {
   const Script& script;
   absl::Span<std::byte* const> buffers;
   StreamHandle stream;
-  // At least so many bytes, which last until the stream has run the operator.
+  // At least this many bytes, which last until the stream has run the operator.
   absl::FunctionRef<absl::StatusOr<void*>(int64_t bytes)> workspace;
 };
 
@@ -24,15 +25,15 @@ struct Launcher {
 // The device's context must be current for all of this.
 class Launch {
  public:
-  Launch(const Cann& cann, const Call& call) : cann_(cann), call_(call) {}
+  Launch(const Cann& cann, const OperatorCall& call) : cann_(cann), call_(call) {}
   Launch(const Launch&) = delete;
   ~Launch() { Release(); }
 
-  const Call& call() const { return call_; }
+  const OperatorCall& call() const { return call_; }
   absl::Status Queue(const Launcher& launcher);
 
  private:
-  // The inputs', then the outputs'.
+  // The addresses of the inputs, followed by those of the outputs.
   using Addresses = absl::InlinedVector<std::byte*, 4>;
 
   absl::Status Prepare(const Launcher& launcher);
@@ -42,14 +43,15 @@ class Launch {
   void Release();
 
   const Cann& cann_;
-  const Call& call_;
+  const OperatorCall& call_;
   Addresses addresses_;
-  absl::InlinedVector<AclTensor*, 4> tensors_;  // In the same order.
+  absl::InlinedVector<AclTensor*, 4> tensors_;  // The descriptors, in the order of Addresses.
   AclScalar* one_ = nullptr;
   AclIntArray* axes_ = nullptr;
   AclExecutor* executor_ = nullptr;
   uint64_t workspace_bytes_ = 0;
-  bool is_repeatable_ = true;  // Until CANN has said that it is not.
+  // This stays true until CANN refuses to make the executor repeatable.
+  bool is_repeatable_ = true;
 };
 
 }  // namespace stillgraph::internal::ascend

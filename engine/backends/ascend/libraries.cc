@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -40,7 +40,8 @@ class Finder {
           return LibrarySet{file, {handle}};
         const char* const given = dlerror();
         const std::string error = given != nullptr ? given : "";
-        // What a file that exists is missing, such as the driver, says more than an absent file.
+        // If the file exists, its error names a missing dependency such as the driver. That is more
+        // useful than "no such file".
         const bool exists = !error.starts_with(file + ": cannot open");
         if (reason.empty() || (exists && !is_there)) reason = error;
         is_there |= exists;
@@ -51,7 +52,8 @@ class Finder {
   }
 
  private:
-  std::vector<std::string> folders_ = {""};  // The loader's own path.
+  // The empty folder stands for the dynamic loader's own search path.
+  std::vector<std::string> folders_ = {""};
   std::string advice_ = "install CANN and its driver, and source its set_env.sh";
 };
 
@@ -64,7 +66,7 @@ absl::StatusOr<LibrarySet> OpenOperators(const Finder& finder) {
     return loaded;
   SG_ASSIGN_OR_RETURN(LibrarySet set, finder.Open(kTitle, {kMath, kSingle}));
   if (!set.file.ends_with(kMath)) return set;
-  // Without it, only the ops that need its operators are refused.
+  // This library is optional: without it, only the ops that need its operators are refused.
   if (const auto nn = finder.Open(kTitle, {"libopapi_nn.so"}); nn.ok())
     set.handles.push_back(nn->handles[0]);
   return set;

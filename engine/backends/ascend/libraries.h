@@ -19,7 +19,7 @@ struct LibrarySet {
     return address != nullptr ? absl::OkStatus() : Lacks(symbol);
   }
 
-  std::string file;  // Of the first.
+  std::string file;  // The path of the first library.
   std::vector<void*> handles;
 };
 

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -27,14 +27,15 @@ ContextHandle CurrentContext(const Cann& cann) {
   return SucceedsInTwoTries(cann, get) ? context : nullptr;
 }
 
-// This fails if the context's device has been reset since, and then there is nothing to keep.
+// Makes a context current again. This fails if its device has been reset since, and then there is
+// nothing to restore.
 void Restore(const Cann& cann, ContextHandle context) {
   if (context != nullptr)
     SucceedsInTwoTries(cann, [&] { return cann.aclrtSetCurrentContext.address(context); });
 }
 
-// Closing a device may destroy the context that another thread is about to restore. Opening takes
-// seconds, so that only shares this.
+// Closing a device may destroy the context that another thread is about to restore, so closing
+// locks this exclusively. Opening takes seconds, and so takes only a shared lock.
 std::shared_mutex& ClosingMutex() {
   static auto& mutex = *new std::shared_mutex;
   return mutex;

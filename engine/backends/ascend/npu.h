@@ -59,7 +59,7 @@ class Owned {
 
   const Npu& npu() const { return *npu_; }
   void* get() const { return handle_; }
-  // For the call that creates it.
+  // Where the call that creates the handle should write it.
   void** place() { return &handle_; }
 
  private:

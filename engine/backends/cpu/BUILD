@@ -32,7 +32,7 @@ sg_library(
     local_defines = ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS)],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//engine/graph",
+        "//engine/ir",
         "@highway//:hwy",
         "@highway//:math",
     ],
@@ -40,10 +40,17 @@ sg_library(
 
 sg_library(
     name = "cpu",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["**/*.cc"],
+        exclude = ["kernels/*"],
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["kernels/*"],
+    ),
     copts = _COPTS,
     linkopts = ["-pthread"],
+    precompiled = "runtime",
     visibility = ["//:above_engine"],
     deps = [
         ":kernels",

@@ -3,22 +3,23 @@
 #include <memory>
 
 #include "absl/base/no_destructor.h"
+#include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
-#include "stillgraph/engine/backends/cpu/processors.h"
+#include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/device.h"
-#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/internal/memory.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
-constexpr int kMostThreads = 1024;
+constexpr int kMaxThreads = 1024;
 
 class CpuBackend : public Backend {
  public:
   explicit CpuBackend(const CpuOptions& options)
       : pool_(std::make_shared<ThreadPool>(
-            std::min(options.threads > 0 ? options.threads : UsableProcessors(), kMostThreads),
+            std::min(options.threads > 0 ? options.threads : UsableProcessors(), kMaxThreads),
             options.schedule)),
         memory_(options.memory) {}
 
@@ -30,7 +31,16 @@ class CpuBackend : public Backend {
   // Nothing that is packed or folded depends on the threads.
   const void* weights_home() const override { return memory_.get(); }
 
-  Composites composites() const override { return Composites::kAll; }
+  TargetDescription target() const override {
+    return {
+        .has_kernel = [](std::string_view name) { return FindCompositeKernel(name) != nullptr; },
+        .raises_patterns = true,
+        .runs_epilogues = true,
+        .half_matmul = TargetDescription::HalfMatMul::kWeights,
+        .strided_matmul_results = true,
+        // An L2 cache of 512 KiB then still has room for a block's activations.
+        .row_loop_weight_bytes = 320 << 10};
+  }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return internal::Allocate(bytes, memory_);

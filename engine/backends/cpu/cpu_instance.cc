@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -26,20 +26,21 @@ class CpuInstance : public Instance {
     bindings_ = &bindings;
     memory_.BindStrides(bindings, inputs);
     Sizer size_of(bindings);
-    // If there is nothing but scratch, it is for the sake of the outputs.
+    // If the arena holds only scratch memory, a shortage is blamed on the node that makes the
+    // outputs.
     Footprint footprint{.largest_node =
                             program_.outputs.empty() ? -1 : program_[program_.outputs[0]].node};
-    Demands demands;
+    ResourceUsage usage;
     for (size_t i = 0; i < steps_.size(); ++i) {
-      const Demands own = steps_[i]->Bind(size_of);
-      demands.Add(own);
-      const auto* pass = std::get_if<Pass>(&plan_.steps[i]);
-      if (const auto* call = pass ? std::get_if<Call>(pass) : nullptr) {
-        footprint.NotePart(CappedProduct(own.per_worker, module_.pool.threads()),
+      const ResourceUsage own = steps_[i]->Bind(size_of);
+      usage.Add(own);
+      const auto* group = std::get_if<FusionGroup>(&plan_.steps[i]);
+      if (const auto* call = group ? std::get_if<KernelCall>(group) : nullptr) {
+        footprint.NotePart(CappedProduct(own.scratch_per_worker, module_.pool.threads()),
                            program_[call->id].node);
       }
     }
-    LayOutArena(demands, size_of, footprint);
+    LayOutArena(usage, size_of, footprint);
     SG_RETURN_IF_ERROR(size_of.status());
     return footprint;
   }
@@ -89,11 +90,12 @@ class CpuInstance : public Instance {
   StepList steps() const override { return &plan_; }
 
  private:
-  // Shared scratch, each worker's scratch, the plan's slots, and the values of symbolic tensors.
-  void LayOutArena(const Demands& demands, Sizer& size_of, Footprint& footprint) {
+  // The arena holds, in order: shared scratch, each worker's scratch, the plan's slots, and the
+  // values of symbolic tensors.
+  void LayOutArena(const ResourceUsage& usage, Sizer& size_of, Footprint& footprint) {
     Offsets arena;
-    arena.Take(demands.shared);
-    worker_stride_ = RoundUp(demands.per_worker, kCacheLine);
+    arena.Take(usage.shared);
+    worker_stride_ = RoundUp(usage.scratch_per_worker, kCacheLine);
     workers_ = arena.Take(CappedProduct(worker_stride_, module_.pool.threads()));
     memory_.LayOut(size_of, arena, footprint);
     footprint.bytes = arena.bytes();

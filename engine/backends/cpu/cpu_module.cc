@@ -2,27 +2,19 @@
 
 #include <algorithm>
 
-#include "stillgraph/engine/backends/cpu/conv_step.h"
-#include "stillgraph/engine/backends/cpu/matmul_step.h"
-#include "stillgraph/engine/backends/cpu/region_step.h"
-#include "stillgraph/engine/backends/cpu/row_loop_step.h"
-#include "stillgraph/engine/backends/cpu/rows_step.h"
-#include "stillgraph/engine/backends/cpu/serial_steps.h"
-#include "stillgraph/engine/backends/cpu/table_search.h"
-#include "stillgraph/engine/backends/cpu/winograd_step.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_access.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/runtime/weights.h"
+#include "absl/functional/overload.h"
+#include "stillgraph/engine/backends/cpu/composite_kernels.h"
+#include "stillgraph/engine/backends/cpu/fused/region_step.h"
+#include "stillgraph/engine/backends/cpu/fused/row_loop_step.h"
+#include "stillgraph/engine/backends/cpu/gemm/matmul_step.h"
+#include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
+#include "stillgraph/engine/backends/cpu/serial/table_search.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/runtime/backend/weights.h"
 
 namespace stillgraph::internal {
 namespace {
-
-struct ConvWeights {
-  const float* packed = nullptr;  // Null if they are packed in the run.
-  bool transformed = false;       // For Winograd's method.
-};
 
 class StepCompiler {
  public:
@@ -38,20 +30,20 @@ class StepCompiler {
   // For each buffer, how many of the steps so far read it where it is, and not in a packed form.
   absl::Span<const int> reads() const { return reads_; }
 
-  absl::StatusOr<StepMaker> Compile(const Pass& pass) {
-    return Compile(pass, nullptr, module_.is_output);
+  absl::StatusOr<StepMaker> Compile(const FusionGroup& group) {
+    return Compile(group, nullptr, module_.is_output);
   }
 
   absl::StatusOr<StepMaker> Compile(const RowLoop& loop) {
     auto is_output = std::make_shared<std::vector<bool>>();
     for (const RowLoop::Window& window : loop.windows)
       is_output->push_back(module_.is_output[window.buffer]);
-    std::vector<StepMaker> passes;
-    for (const Pass& pass : loop.passes) {
-      SG_ASSIGN_OR_RETURN(passes.emplace_back(), Compile(pass, &loop, *is_output));
+    std::vector<StepMaker> groups;
+    for (const FusionGroup& group : loop.groups) {
+      SG_ASSIGN_OR_RETURN(groups.emplace_back(), Compile(group, &loop, *is_output));
     }
-    return [&loop, buffers = buffers_, passes = std::move(passes), kept_for_passes = is_output] {
-      return std::make_unique<RowLoopStep>(loop, buffers, passes);
+    return [&loop, buffers = buffers_, groups = std::move(groups), kept_for_groups = is_output] {
+      return std::make_unique<RowLoopStep>(loop, buffers, groups);
     };
   }
 
@@ -60,91 +52,82 @@ class StepCompiler {
     return loop ? loop->windows[access.buffer].buffer : access.buffer;
   }
 
-  absl::StatusOr<StepMaker> Compile(const Pass& pass, const RowLoop* loop,
+  absl::StatusOr<StepMaker> Compile(const FusionGroup& group, const RowLoop* loop,
                                     const std::vector<bool>& is_output) {
-    ForEachAccess(pass, [&](const Access& access, bool) { ++reads_[BufferOf(access, loop)]; });
-    if (const auto* region = std::get_if<Region>(&pass)) {
+    ForEachAccess(group, [&](const Access& access, bool) { ++reads_[BufferOf(access, loop)]; });
+    if (const auto* region = std::get_if<Region>(&group)) {
       SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(*region));
       return [code = std::move(code), &is_output, threads = module_.pool.threads()] {
         return std::make_unique<RegionStep>(code, is_output, threads);
       };
     }
-    const Call& call = std::get<Call>(pass);
+    const KernelCall& call = std::get<KernelCall>(group);
     const Primitive& primitive = module_.program[call.id];
     std::shared_ptr<const RegionCode> epilogue;
     if (!call.epilogue.body.empty()) {
       SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(call.epilogue));
       epilogue = std::make_shared<RegionCode>(std::move(code));
     }
-    if (primitive.As<prim::MatMul>()) {
-      const auto weights = WeightsOf(call.inputs[1], loop);
-      if (!weights.ok()) return blame_(primitive.node, weights.status());
-      if (*weights != nullptr) --reads_[BufferOf(call.inputs[1].access, loop)];
-      return [&call, packed = *weights, epilogue] {
-        return std::make_unique<MatMulStep>(call, packed.get(), epilogue.get());
-      };
-    }
-    if (const auto* conv = primitive.As<prim::Conv>()) {
-      const ConvForm form(call, *conv);
-      const auto weights = WeightsOf(call.inputs[1], form);
-      if (!weights.ok()) return blame_(primitive.node, Within("packed weights", weights.status()));
-      if (weights->packed != nullptr) --reads_[call.inputs[1].access.buffer];
-      return [&call, form, weights = *weights, epilogue]() -> std::unique_ptr<Step> {
-        if (weights.transformed)
-          return std::make_unique<WinogradStep>(call, form, weights.packed, epilogue.get());
-        return std::make_unique<ConvStep>(call, form, weights.packed, epilogue.get());
-      };
-    }
-    if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>()) {
-      return [&call, &primitive, epilogue] { return NewRowsStep(call, primitive, epilogue.get()); };
-    }
-    return [&call, &primitive]() -> std::unique_ptr<Step> {
-      if (const auto* search = primitive.As<prim::Search>())
-        return std::make_unique<TableSearch>(call, *search);
-      if (const auto* sort = primitive.As<prim::Sort>()) return NewSortStep(call, *sort);
-      if (const auto* scan = primitive.As<prim::Scan>()) return NewScanStep(call, *scan);
-      if (const auto* scatter = primitive.As<prim::Scatter>())
-        return NewScatterStep(call, *scatter);
-      return primitive.As<prim::Suppress>() ? NewSuppressStep(call) : NewPositionsStep(call);
+    using Result = absl::StatusOr<StepMaker>;
+    const absl::Overload compile{
+        [&](const prim::MatMul&) { return CompileMatMul(call, loop, epilogue); },
+        [&](const prim::Composite& kind) { return CompileComposite(call, kind, loop, epilogue); },
+        [&](const prim::Search& kind) -> Result {
+          return [&call, &kind] { return std::make_unique<TableSearch>(call, kind); };
+        },
+        [&](const prim::Sort& kind) -> Result {
+          return [&call, &kind] { return NewSortStep(call, kind); };
+        },
+        [&](const prim::Cumulative& kind) -> Result {
+          return [&call, &kind] { return NewCumulativeStep(call, kind); };
+        },
+        [&](const prim::Scatter& kind) -> Result {
+          return [&call, &kind] { return NewScatterStep(call, kind); };
+        },
+        [&](const prim::NonZero&) -> Result { return [&call] { return NewNonZeroStep(call); }; },
+        [&](const prim::Nms&) -> Result { return [&call] { return NewNmsStep(call); }; },
+        [](const NeverCalled auto&) -> Result { return absl::InternalError("it has no kernel"); },
+    };
+    Result step = std::visit(compile, primitive.kind);
+    if (!step.ok()) return blame_(primitive.node, step.status());
+    return step;
+  }
+
+  absl::StatusOr<StepMaker> CompileMatMul(const KernelCall& call, const RowLoop* loop,
+                                          const std::shared_ptr<const RegionCode>& epilogue) {
+    SG_ASSIGN_OR_RETURN(const auto packed, WeightsOf(call.inputs[1], loop));
+    if (packed != nullptr) --reads_[BufferOf(call.inputs[1].access, loop)];
+    return [&call, packed, epilogue] {
+      return std::make_unique<MatMulStep>(call, packed.get(), epilogue.get());
     };
   }
 
-  absl::StatusOr<std::shared_ptr<const PackedWeights>> WeightsOf(const Call::Operand& right,
+  absl::StatusOr<StepMaker> CompileComposite(const KernelCall& call,
+                                             const prim::Composite& composite, const RowLoop* loop,
+                                             const std::shared_ptr<const RegionCode>& epilogue) {
+    CompositeCall use{call, composite, epilogue, backend_, weights_};
+    for (const KernelCall::Operand& input : call.inputs) {
+      const Buffer& buffer = buffers_[BufferOf(input.access, loop)];
+      use.inputs.push_back(
+          {buffer.kind == Buffer::kConstant ? &module_.program[buffer.value].known : nullptr});
+    }
+    absl::StatusOr<StepMaker> step = FindCompositeKernel(composite.name)(use);
+    for (size_t i = 0; i < use.inputs.size(); ++i)
+      reads_[BufferOf(call.inputs[i].access, loop)] -= use.inputs[i].packed;
+    return step;
+  }
+
+  absl::StatusOr<std::shared_ptr<const PackedWeights>> WeightsOf(const KernelCall::Operand& right,
                                                                  const RowLoop* loop) {
     const Access& access = right.access;
     const Buffer& buffer = buffers_[BufferOf(access, loop)];
     if (buffer.kind != Buffer::kConstant) return nullptr;
-    // A block of a loop would have to find its own matrices among the packed ones.
+    // In a row loop, weights that differ between rows are not packed ahead, since each block would
+    // have to find its own matrices among them.
     for (size_t axis = 0; loop && axis < loop->rows.size(); ++axis) {
       if (access.strides[axis] != 0) return nullptr;
     }
     return PackedWeights::Make(right, module_.program[buffer.value].known, backend_, weights_);
-  }
-
-  absl::StatusOr<ConvWeights> WeightsOf(const Call::Operand& operand, const ConvForm& form) {
-    const Access& access = operand.access;
-    const Buffer& buffer = buffers_[access.buffer];
-    const std::optional<Sizes> strides = Evaluate(access.strides, {});
-    const Tensor& constant = module_.program[buffer.value].known;
-    const int64_t count = *ElementCount(operand.shape).size();
-    if (buffer.kind != Buffer::kConstant || !strides || !access.offset.size() ||
-        count > constant.element_count())
-      return ConvWeights();
-    SG_ASSIGN_OR_RETURN(const Tensor view, ViewOf(constant, *access.offset.size(),
-                                                  *Evaluate(operand.shape, {}), *strides));
-    const auto key = [&](std::string_view layout) {
-      return WeightKey(layout, view)
-          .With({form.groups, form.depthwise, form.kernels.panel_columns});
-    };
-    SG_ASSIGN_OR_RETURN(const Tensor transformed,
-                        weights_.Share(key("winograd").With(form.stride).With(form.dilation), [&] {
-                          return WinogradStep::TransformWeights(form, view, backend_);
-                        }));
-    if (!transformed.is_null()) return ConvWeights{transformed.data<float>(), true};
-    SG_ASSIGN_OR_RETURN(const Tensor packed, weights_.Share(key("conv"), [&] {
-      return ConvStep::PackWeights(form, view, backend_);
-    }));
-    return ConvWeights{packed.data<float>()};
   }
 
   const CpuModule& module_;
@@ -172,7 +155,7 @@ absl::Status PlaceConstants(absl::Span<const int> reads, Weights& weights, CpuMo
 absl::StatusOr<std::unique_ptr<Module>> CpuModule::Compile(const Program& program,
                                                            const Backend& backend, ThreadPool& pool,
                                                            Weights& weights, const Blame& blame) {
-  auto module = std::make_unique<CpuModule>(program, pool);
+  auto module = std::make_unique<CpuModule>(program, backend.target(), pool);
   for (const Buffer& buffer : module->plan.buffers)
     module->is_output.push_back(buffer.kind == Buffer::kOutput);
   StepCompiler compiler(*module, backend, weights, blame);

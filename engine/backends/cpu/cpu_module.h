@@ -14,15 +14,16 @@ struct CpuModule : Module {
                                                          const Backend& backend, ThreadPool& pool,
                                                          Weights& weights, const Blame& blame);
 
-  CpuModule(const Program& program, ThreadPool& pool)
-      : program(program), plan(MakePlan(program)), pool(pool) {}
+  CpuModule(const Program& program, const TargetDescription& target, ThreadPool& pool)
+      : program(program), plan(MakePlan(program, target)), pool(pool) {}
   std::unique_ptr<Instance> NewInstance() const override;
 
   const Program& program;
   const Plan plan;
   ThreadPool& pool;
-  std::vector<bool> is_output;        // For each of the plan's buffers.
-  std::vector<std::byte*> constants;  // Likewise; null but for constants that some step reads.
+  std::vector<bool> is_output;  // For each of the plan's buffers.
+  // For each buffer, its address if it is a constant that some step reads, or else null.
+  std::vector<std::byte*> constants;
   std::vector<StepMaker> steps;
 };
 

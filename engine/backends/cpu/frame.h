@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
-#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/internal/memory.h"
 
 namespace stillgraph::internal {
 

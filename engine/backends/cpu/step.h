@@ -9,11 +9,11 @@
 #include <optional>
 
 #include "absl/types/span.h"
-#include "stillgraph/engine/backends/cpu/thread_pool.h"
-#include "stillgraph/engine/compiler/plan.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/runtime/backend.h"
-#include "stillgraph/engine/runtime/plan_memory.h"
+#include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
+#include "stillgraph/engine/compiler/plan/plan.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/runtime/backend/backend.h"
+#include "stillgraph/engine/runtime/backend/plan_memory.h"
 
 namespace stillgraph::internal {
 
@@ -33,19 +33,20 @@ class Sizer : public DimSizer {
   bool alone = false;
 };
 
-// What a step asks for. Its scratch is memory that it uses only while it runs, and for larger sizes
-// it never asks for less: an arena that served the largest then serves them all.
-struct Demands {
-  int64_t per_worker = 0;
+// The scratch size and the cost of a step. Scratch is memory that a step uses only while it runs.
+// For larger sizes a step never asks for less, so an arena that served the largest sizes serves
+// them all.
+struct ResourceUsage {
+  int64_t scratch_per_worker = 0;
   int64_t shared = 0;
-  // It takes about as long as moving so many bytes.
+  // The step's cost, as the number of bytes that could be moved in the same time.
   int64_t work = 0;
 
-  // For steps that run one after another.
-  void Add(const Demands& next) {
-    per_worker = std::max(per_worker, next.per_worker);
+  // Accounts for a step that runs after this one, and so can reuse its scratch.
+  void Add(const ResourceUsage& next) {
+    scratch_per_worker = std::max(scratch_per_worker, next.scratch_per_worker);
     shared = std::max(shared, next.shared);
-    work = std::min(work + next.work, kMostBytes);
+    work = std::min(work + next.work, kMaxBytes);
   }
 };
 
@@ -56,7 +57,7 @@ struct RunState {
   // repays. After an interruption it leaves the remaining ranges out.
   template <class Run>
   void Share(int64_t work, int64_t pieces, const Run& run) const {
-    if (work < 2 * ThreadPool::kLeastTaskBytes) return run(0, pieces, 0);
+    if (work < 2 * ThreadPool::kMinTaskBytes) return run(0, pieces, 0);
     ShareInTasks(work, pieces, run);
   }
   void ShareInTasks(int64_t work, int64_t pieces,
@@ -69,26 +70,26 @@ struct RunState {
   std::byte* worker_scratch;
   int64_t worker_stride;
   Fault* faults;          // One for each worker.
-  int64_t first_row = 0;  // Of the block, in a row loop.
+  int64_t first_row = 0;  // In a row loop, the first row of the current block.
   StepLog* log = nullptr;
 };
 
-// Within one long piece of work, a step looks for an interruption after so many elements.
+// Within one long piece of work, a step looks for an interruption after this many elements.
 inline constexpr int64_t kElementsBetweenPolls = 1 << 18;
 
 class Step {
  public:
   virtual ~Step() = default;
-  virtual Demands Bind(Sizer& size_of) = 0;
+  virtual ResourceUsage Bind(Sizer& size_of) = 0;
   virtual void Run(const RunState& state) const = 0;
 };
 
-// Holds what the steps of all callers share.
+// Makes a Step for each Context. It owns what those steps share, such as packed weights.
 using StepMaker = std::function<std::unique_ptr<Step>()>;
 
-// An operand of a Call, as numbers.
+// An operand of a KernelCall, with its sizes and strides as numbers.
 struct BoundOperand {
-  explicit BoundOperand(const Call::Operand& operand)
+  explicit BoundOperand(const KernelCall::Operand& operand)
       : operand(operand), dtype(operand.access.dtype), width(ByteSize(dtype)) {}
 
   void Bind(Sizer& size_of) {
@@ -101,7 +102,7 @@ struct BoundOperand {
     return reinterpret_cast<T*>(state.buffers[operand.access.buffer] + (offset + element) * width);
   }
 
-  const Call::Operand& operand;
+  const KernelCall::Operand& operand;
   const DType dtype;
   const int64_t width;
   Sizes sizes, strides;

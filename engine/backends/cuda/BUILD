@@ -2,13 +2,13 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "api",
-    hdrs = ["api.h"],
+    hdrs = ["driver/api.h"],
     visibility = ["//tests:__subpackages__"],
 )
 
 genrule(
     name = "kernel_text",
-    srcs = glob(["kernels/*"]),
+    srcs = glob(["kernels/*"]) + ["//engine/ir:coefficients.h"],
     outs = ["kernel_text.cc"],
     cmd = "$(location embed_kernels.sh) $(SRCS) >$@",
     tools = ["embed_kernels.sh"],
@@ -16,12 +16,13 @@ genrule(
 
 sg_library(
     name = "cuda",
-    srcs = glob(["*.cc"]) + ["kernel_text.cc"],
+    srcs = glob(["**/*.cc"]) + ["kernel_text.cc"],
     hdrs = glob(
-        ["*.h"],
-        exclude = ["api.h"],
-    ) + ["kernels/arguments.h"],
+        ["**/*.h"],
+        exclude = ["driver/api.h"],
+    ),
     linkopts = ["-ldl"],
+    precompiled = "accelerator",
     visibility = ["//:above_engine"],
     deps = [
         ":api",

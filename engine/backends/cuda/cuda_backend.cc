@@ -1,10 +1,10 @@
 // Device::Cuda(): opens a GPU and NVRTC.
 #include <utility>
 
-#include "stillgraph/engine/backends/cuda/cuda_accelerator.h"
 #include "stillgraph/engine/backends/cuda/cuda_module.h"
+#include "stillgraph/engine/backends/cuda/driver/cuda_accelerator.h"
 #include "stillgraph/engine/core/device.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph {
 namespace internal::cuda {
@@ -19,7 +19,7 @@ class CudaBackend : public Backend {
     return CudaModule::Compile(program, services_, weights, blame);
   }
 
-  Composites composites() const override { return Composites::kFunctions; }
+  TargetDescription target() const override { return CudaModule::DescribeTarget(); }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return services_.accelerator->Allocate(bytes);

@@ -1,9 +1,9 @@
 // One caller's state on a GPU: lays a plan's buffers out in one arena, and queues its steps in
 // turn.
 #include "stillgraph/engine/backends/cuda/cuda_module.h"
-#include "stillgraph/engine/backends/cuda/replays.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/work_queue.h"
+#include "stillgraph/engine/backends/cuda/driver/replays.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
@@ -31,7 +31,7 @@ class CudaInstance : public Instance {
     for (size_t i = 0; i < steps_.size(); ++i) {
       const int64_t own = steps_[i]->Bind(size_of);
       scratch = std::max(scratch, own);
-      const auto* call = std::get_if<Call>(&std::get<Pass>(module_.plan.steps[i]));
+      const auto* call = std::get_if<KernelCall>(&std::get<FusionGroup>(module_.plan.steps[i]));
       if (call != nullptr) footprint.NotePart(own, program[call->id].node);
     }
     Offsets arena(kAlignment);
@@ -99,7 +99,7 @@ class CudaInstance : public Instance {
         continue;
       }
       for (absl::Span<const Dim> rest = symbolic->elements; !rest.empty(); a.to += a.count) {
-        a.count = a.given = std::min<int64_t>(rest.size(), FillArguments::kMostGiven);
+        a.count = a.given = std::min<int64_t>(rest.size(), FillArguments::kMaxGiven);
         for (int i = 0; i < a.count; ++i) a.values[i] = *Evaluate(rest[i], *bindings_);
         SG_RETURN_IF_ERROR(launcher.Launch(module_.fill, 1, &a));
         rest.remove_prefix(a.count);
@@ -134,12 +134,14 @@ class CudaInstance : public Instance {
   PlanMemory memory_;
   const Bindings* bindings_ = nullptr;
 
-  std::byte* arena_ = nullptr;  // The error record, the plan's buffers, and the steps' scratch.
+  // The arena holds the error record, the plan's buffers, and the steps' scratch.
+  std::byte* arena_ = nullptr;
   int64_t scratch_ = 0;
-  bool is_filled_ = false;  // The symbolic buffers are.
+  bool is_filled_ = false;  // Whether the symbolic buffers have been filled for the current sizes.
 
   Replays replays_;
-  std::vector<int64_t> key_;  // The sizes of the symbols, and the addresses.
+  // The key for replaying a CUDA graph: the sizes of the symbols, and the addresses.
+  std::vector<int64_t> key_;
   size_t symbols_in_key_ = 0;
 };
 

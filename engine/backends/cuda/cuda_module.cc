@@ -2,44 +2,53 @@
 
 #include <utility>
 
-#include "stillgraph/engine/backends/cuda/region_code.h"
-#include "stillgraph/engine/backends/cuda/region_step.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/runtime/device_constants.h"
+#include "absl/functional/overload.h"
+#include "stillgraph/engine/backends/cuda/steps/region_code.h"
+#include "stillgraph/engine/backends/cuda/steps/region_step.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/runtime/backend/device_constants.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
 
-absl::StatusOr<StepMaker> CompilePass(const Pass& pass, CudaModule& module, const Blame& blame) {
+absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& module,
+                                       const Blame& blame) {
   KernelSet& kernels = module.kernels;
-  if (const auto* region = std::get_if<Region>(&pass))
+  if (const auto* region = std::get_if<Region>(&group))
     return CompileRegion(*region, module.checks, kernels);
-  const Call& call = std::get<Call>(pass);
+  const KernelCall& call = std::get<KernelCall>(group);
   const Primitive& primitive = module.program[call.id];
-  if (const auto* search = primitive.As<prim::Search>())
-    return CompileSearch(call, *search, kernels);
-  if (const auto* sort = primitive.As<prim::Sort>()) return CompileSort(call, *sort, kernels);
-  if (const auto* scan = primitive.As<prim::Scan>()) return CompileScan(call, *scan, kernels);
-  if (const auto* scatter = primitive.As<prim::Scatter>())
-    return CompileScatter(call, *scatter, kernels);
-  if (primitive.As<prim::Positions>()) return CompilePositions(call, kernels);
-  if (primitive.As<prim::Suppress>()) return CompileSuppress(call, kernels);
-  if (primitive.As<prim::Softmax>() || primitive.As<prim::Standardise>())
-    return CompileRows(call, primitive.As<prim::Standardise>(), kernels);
-  if (!IsFloat(primitive.type.dtype)) return CompileMatMul(call, nullptr, kernels);
-  Products* const products = module.services.products.get();
-  if (const absl::Status status = products->Prepare(); !status.ok())
-    return blame(primitive.node, status);
-  return CompileMatMul(call, products, kernels);
+  using Result = absl::StatusOr<StepMaker>;
+  const absl::Overload compile{
+      [&](const prim::MatMul&) -> Result {
+        if (!IsFloat(primitive.type.dtype)) return CompileMatMul(call, nullptr, kernels);
+        SG_RETURN_IF_ERROR(module.services.products->Prepare());
+        return CompileMatMul(call, module.services.products.get(), kernels);
+      },
+      [&](const prim::Composite& kind) -> Result { return CompileRows(call, kind, kernels); },
+      [&](const prim::Search& kind) -> Result { return CompileSearch(call, kind, kernels); },
+      [&](const prim::Sort& kind) -> Result { return CompileSort(call, kind, kernels); },
+      [&](const prim::Cumulative& kind) -> Result {
+        return CompileCumulative(call, kind, kernels);
+      },
+      [&](const prim::Scatter& kind) -> Result { return CompileScatter(call, kind, kernels); },
+      [&](const prim::NonZero&) -> Result { return CompileNonZero(call, kernels); },
+      [&](const prim::Nms&) -> Result { return CompileNms(call, kernels); },
+      [](const NeverCalled auto&) -> Result { return absl::InternalError("it has no kernel"); },
+  };
+  Result step = std::visit(compile, primitive.kind);
+  if (!step.ok()) return blame(primitive.node, step.status());
+  return step;
 }
 
-// A number that kernels have in their text needs no memory.
+// Lists the constants that need device memory. A number that is written into a kernel's source does
+// not.
 std::vector<int> ConstantsInMemory(const Plan& plan) {
   std::vector<int> reads(plan.buffers.size());
   for (const auto& step : plan.steps) {
-    const Pass& pass = std::get<Pass>(step);
-    ForEachAccess(pass, [&](const Access& access, bool) { ++reads[access.buffer]; });
-    const auto* region = std::get_if<Region>(&pass);
+    const FusionGroup& group = std::get<FusionGroup>(step);
+    ForEachAccess(group, [&](const Access& access, bool) { ++reads[access.buffer]; });
+    const auto* region = std::get_if<Region>(&group);
     for (size_t i = 0; region != nullptr && i < region->loads.size(); ++i) {
       reads[region->loads[i].source.buffer] -= region->loads[i].literal != nullptr;
     }
@@ -64,10 +73,14 @@ absl::Status PlaceConstants(CudaModule& module, Weights& weights) {
 
 }  // namespace
 
+TargetDescription CudaModule::DescribeTarget() {
+  return {.has_kernel = HasRowKernel, .raises_patterns = true, .region_limits = LimitsFor};
+}
+
 CudaModule::CudaModule(Program own, const Services& services)
     : services(services),
       program(std::move(own)),
-      plan(MakeFlatPlan(program, LimitsFor)),
+      plan(MakePlan(program, DescribeTarget())),
       checks(ChecksOf(program)),
       constants(plan.buffers.size()) {}
 
@@ -78,7 +91,7 @@ absl::StatusOr<std::unique_ptr<Module>> CudaModule::Compile(const Program& progr
   auto module = std::make_unique<CudaModule>(std::move(own), services);
   for (const auto& step : module->plan.steps) {
     SG_ASSIGN_OR_RETURN(module->steps.emplace_back(),
-                        CompilePass(std::get<Pass>(step), *module, blame));
+                        CompileGroup(std::get<FusionGroup>(step), *module, blame));
   }
   if (std::ranges::count(module->plan.buffers, Buffer::kSymbolic, &Buffer::kind) > 0) {
     module->fill = module->kernels.AddStock("move.cuh", "Fill", "i64", "FillArguments");

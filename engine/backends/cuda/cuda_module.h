@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "stillgraph/engine/backends/cuda/products.h"
-#include "stillgraph/engine/backends/cuda/step.h"
+#include "stillgraph/engine/backends/cuda/steps/cublas.h"
+#include "stillgraph/engine/backends/cuda/steps/step.h"
 
 namespace stillgraph::internal::cuda {
 
@@ -20,6 +20,7 @@ struct Services {
 };
 
 struct CudaModule : Module {
+  static TargetDescription DescribeTarget();
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                          const Services& services, Weights& weights,
                                                          const Blame& blame);
@@ -28,11 +29,12 @@ struct CudaModule : Module {
   std::unique_ptr<Instance> NewInstance() const override;
 
   const Services& services;
-  const Program program;  // With no gaps in its constants.
+  // This copy of the program has compact constants, with no gaps between their elements.
+  const Program program;
   const Plan plan;
   const std::vector<PrimitiveId> checks;
   KernelSet kernels;
-  const Kernel* fill = nullptr;  // If the plan has symbolic buffers.
+  const Kernel* fill = nullptr;  // The kernel that fills symbolic buffers, if the plan has any.
   std::vector<StepMaker> steps;
   std::vector<std::byte*>
       constants;  // For each buffer; null but for constants that some step reads.

@@ -2,7 +2,7 @@
 # Prints the definition of KernelFiles for the files given.
 set -eu
 
-echo '#include "stillgraph/engine/backends/cuda/kernel_text.h"'
+echo '#include "stillgraph/engine/backends/cuda/jit/kernel_text.h"'
 echo 'namespace stillgraph::internal::cuda {'
 echo 'constexpr KernelFile kFiles[] = {'
 for path in "$@"; do

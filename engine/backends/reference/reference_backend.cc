@@ -4,13 +4,13 @@
 #include <vector>
 
 #include "stillgraph/engine/core/device.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/graph/evaluate.h"
-#include "stillgraph/engine/runtime/backend.h"
-#include "stillgraph/engine/runtime/weights.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/ir/evaluate.h"
+#include "stillgraph/engine/runtime/backend/backend.h"
+#include "stillgraph/engine/runtime/backend/weights.h"
 
 namespace stillgraph {
 namespace internal {

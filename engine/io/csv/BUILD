@@ -11,6 +11,7 @@ sg_library(
         ["*.h"],
         exclude = ["number.h"],
     ),
+    precompiled = "core",
     visibility = ["//visibility:public"],
     deps = [
         ":number",

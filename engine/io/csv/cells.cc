@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/csv/number.h"
 
 namespace stillgraph::internal::csv {
@@ -35,7 +35,7 @@ bool HasDigit(std::string_view text) {
 }  // namespace
 
 bool IsMissing(std::string_view cell) {
-  // In these spellings alone: Na is sodium.
+  // Only these exact spellings count, since "Na" is sodium.
   constexpr std::string_view kSpellings[] = {"",    "NA",   "N/A",  "n/a",  "#N/A",
                                              "#NA", "<NA>", "NULL", "null", "None"};
   return std::ranges::find(kSpellings, cell) != std::end(kSpellings);

@@ -9,8 +9,9 @@ namespace stillgraph::internal::csv {
 // Empty, NA, #N/A and the like.
 bool IsMissing(std::string_view cell);
 
-// The number with a point for its `decimal` mark and no marks between groups of three digits:
-// "1.234,5" becomes "1234.5". False if the other mark is anywhere else. It may still be no number.
+// Rewrites a number with a point for its `decimal` mark and no marks between groups of three
+// digits: "1.234,5" becomes "1234.5". Returns false if the other mark is anywhere else. The result
+// may still not be a number.
 bool Respell(std::string_view cell, char decimal, std::string& plain);
 
 // Whether it is a number whose digits are in groups, if `decimal` is the decimal mark.
@@ -29,7 +30,7 @@ bool IsSpreadsheetError(std::string_view cell);
 // all the evidence that there is, so "x1" passes but "ca. 5" does not.
 bool IsWord(std::string_view cell, bool alone = false);
 
-// In quotes and cut short, for a message.
+// The cell in quotes and cut short, for a message.
 std::string Shown(std::string_view cell);
 
 }  // namespace stillgraph::internal::csv

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/unicode.h"
 #include "stillgraph/engine/io/csv/csv_text.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/file.h"
@@ -33,7 +34,7 @@ std::string SetOption(internal::csv::Remedy remedy) {
 
 absl::StatusOr<Tensor> ParseCsv(std::string_view text, const CsvOptions& options) {
   std::string storage;
-  SG_ASSIGN_OR_RETURN(text, internal::csv::DecodeText(text, storage));
+  SG_ASSIGN_OR_RETURN(text, internal::DecodeText(text, storage));
   SG_ASSIGN_OR_RETURN(internal::csv::Table table,
                       internal::csv::ReadTable(text, options, SetOption));
   return std::move(table.values);

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal {
 namespace {

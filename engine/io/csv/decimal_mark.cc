@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/csv/cells.h"
 
 namespace stillgraph::internal::csv {

@@ -10,8 +10,9 @@
 
 namespace stillgraph::internal::csv {
 
-// Unless the mark is given, a point or comma is taken for it and digits are never in groups. So no
-// cell's value depends on another's, and what remains is to see that the table bears this out.
+// Unless the mark is given, a point or comma is taken to be it, and digits are never grouped. So no
+// cell's value depends on another's, and this class only checks that the whole table agrees with
+// that reading.
 class DecimalMark {
  public:
   DecimalMark(std::optional<char> given, const Layout& layout, const Advice& advice)
@@ -23,9 +24,9 @@ class DecimalMark {
   // The cell as ParseNumber takes it, if it is a number. It lasts until the next call.
   std::string_view Plain(std::string_view cell);
 
-  // For a cell that was read.
+  // Takes note of the marks in a cell that was read.
   absl::Status Learn(const Row& row, size_t column);
-  // After the last.
+  // Called after the last cell. Fails if the mark is still ambiguous.
   absl::Status CheckSure() const;
 
   // The end of the message about a cell that could not be read, if marks are the likely cause.

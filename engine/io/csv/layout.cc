@@ -6,8 +6,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/csv/cells.h"
 
 namespace stillgraph::internal::csv {
@@ -37,13 +37,13 @@ bool IsAllNames(const Row& row) {
 }
 
 absl::StatusOr<Top> ReadTop(RowReader reader) {
-  constexpr size_t kMostRows = 100, kLeastRows = 2, kEnoughCells = 1 << 16;
+  constexpr size_t kMaxRows = 100, kMinRows = 2, kEnoughCells = 1 << 16;
   Top top;
   Row row;
   std::optional<TopRow> several;  // The last comment that has more than one cell.
   bool blank = false;
-  for (size_t cells = 0; !reader.at_end() && top.rows.size() < kMostRows;) {
-    if (cells > kEnoughCells && top.rows.size() >= kLeastRows) break;
+  for (size_t cells = 0; !reader.at_end() && top.rows.size() < kMaxRows;) {
+    if (cells > kEnoughCells && top.rows.size() >= kMinRows) break;
     const int64_t line = reader.line();
     if (const auto comment = reader.ReadComment()) {
       if (top.rows.empty() && RowReader(*comment, reader.separator(), line).Read(row).ok() &&
@@ -95,7 +95,7 @@ bool CountsFrom(size_t start, absl::Span<const std::string_view> cells) {
   return std::ranges::all_of(cells, [&](auto cell) { return cell == std::to_string(start++); });
 }
 
-// ",0,1,2", from pandas.
+// Whether the row is ",0,1,2", as pandas writes for unnamed columns and an index.
 bool IsNumberedWithIndex(const Row& row) {
   return row.extent() > 1 && row.cells[0].empty() &&
          CountsFrom(0, {row.cells.data() + 1, row.extent() - 1});

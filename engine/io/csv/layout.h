@@ -14,11 +14,11 @@ struct Layout {
   // `row 3, column 2 ("mass")`.
   std::string Place(int64_t line, size_t column) const;
 
-  RowReader rows;  // At the numbers.
+  RowReader rows;  // A reader that is positioned at the first row of numbers.
   Row first;       // The header if there is one, and otherwise the first row of numbers.
   bool has_header = false;
-  // Every row has at least the one number of cells, and only empty ones beyond the other.
-  size_t least_cells = 0, most_cells = 0;
+  // Every row has at least `min_cells` cells, and only empty ones beyond `max_cells`.
+  size_t min_cells = 0, max_cells = 0;
   std::vector<size_t> picked;
   std::vector<std::string> names;  // As in Table.
 };

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -37,7 +37,7 @@ struct Decimal {
     if (digits.empty()) point = 0;
   }
 
-  // Neither is zero.
+  // Neither number may be zero.
   auto operator<=>(const Decimal&) const = default;
 
   int64_t point = 0;

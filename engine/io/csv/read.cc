@@ -5,9 +5,9 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/csv/cells.h"
 #include "stillgraph/engine/io/csv/decimal_mark.h"
 #include "stillgraph/engine/io/csv/layout.h"
@@ -17,8 +17,8 @@
 namespace stillgraph::internal::csv {
 namespace {
 
-// The short cut for a row of nothing but numbers and separators, which finds the end of each cell
-// by reading it. Any other row it leaves unread.
+// The fast path for a row of nothing but numbers and separators, which finds the end of each cell
+// by parsing it. It leaves any other row unread.
 template <class T>
 bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
   if constexpr (Half<T> || std::is_same_v<T, bool>) {
@@ -33,7 +33,7 @@ bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
       const auto read = std::from_chars(at, end, static_cast<T*>(elements)[column]);
       if (read.ec != std::errc()) return false;
       if constexpr (std::is_same_v<T, double>) {
-        // The long way looks for integers that were rounded.
+        // Large integers are left to the slow path, which checks whether they were rounded.
         const double size = std::abs(static_cast<T*>(elements)[column]);
         if (size >= 0x1p53 && size <= 0x1p64) return false;
       }
@@ -55,9 +55,9 @@ class TableReader {
     RowReader reader = layout_.rows;
     const auto width = std::ssize(layout_.picked);
     // Each cell takes a byte, so many short lines below a wide header cannot claim much memory.
-    const int64_t most_rows = 1 + std::min<int64_t>(CountLineEnds(reader.rest()),
-                                                    reader.rest().size() / layout_.least_cells);
-    SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(options_.dtype, {most_rows, width}));
+    const int64_t max_rows = 1 + std::min<int64_t>(CountLineEnds(reader.rest()),
+                                                   reader.rest().size() / layout_.min_cells);
+    SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(options_.dtype, {max_rows, width}));
 
     const auto read_plain = VisitDType(options_.dtype, []<class T>() { return &ReadPlainRow<T>; });
     const bool no_points = IsInteger(options_.dtype) || !absl::StrContains(reader.rest(), '.');
@@ -74,7 +74,7 @@ class TableReader {
       }
       const int64_t line = reader.line();
       if (const auto comment =
-              reader.ReadComment(first_is_text || (layout_.most_cells == 1 && count > 0))) {
+              reader.ReadComment(first_is_text || (layout_.max_cells == 1 && count > 0))) {
         if (options_.keep_comments || !MayBeRow(*comment, line)) continue;
         return Invalid(
             "row ", line, " begins with # but has the cells of a row; if it is a comment, ",
@@ -105,7 +105,7 @@ class TableReader {
         comment.substr(std::min(comment.find_first_not_of('#'), comment.size()));
     Row row;
     if (!RowReader(text.substr(0, text.find(" #")), separator).Read(row).ok()) return false;
-    if (row.cells.size() < layout_.least_cells || row.extent() > layout_.most_cells) return false;
+    if (row.cells.size() < layout_.min_cells || row.extent() > layout_.max_cells) return false;
     const bool has_number = std::ranges::any_of(row.cells, CouldBeNumber);
     const bool all_values = std::ranges::all_of(
         layout_.picked, [&](size_t column) { return CouldBeValue(row.cells[column]); });
@@ -129,7 +129,7 @@ class TableReader {
   // Whether the blank row, whose text is `line`, is a row of missing values. pandas writes those as
   // bare separators, but so does a spreadsheet the rows that only space a table out.
   absl::StatusOr<bool> KeepsBlankRow(std::string_view line) {
-    const size_t width = layout_.least_cells;
+    const size_t width = layout_.min_cells;
     // Where spaces separate, it takes one between each two cells to tell a row from padding.
     const bool has_separators = layout_.rows.separator() == ' '
                                     ? width > 1 && line.size() + 1 == width
@@ -160,15 +160,14 @@ class TableReader {
     size_t cells = row_.cells.size();
     if (usual_cells_ == 0) usual_cells_ = cells;
     // Where rows end in a separator, a short one does not end in a missing value.
-    if (cells < usual_cells_ && usual_cells_ > layout_.least_cells) cells = row_.extent();
-    const bool is_short = cells < layout_.least_cells;
-    if (!is_short && row_.extent() <= layout_.most_cells) return absl::OkStatus();
+    if (cells < usual_cells_ && usual_cells_ > layout_.min_cells) cells = row_.extent();
+    const bool is_short = cells < layout_.min_cells;
+    if (!is_short && row_.extent() <= layout_.max_cells) return absl::OkStatus();
 
-    const bool may_be_one_number = layout_.most_cells == 1 && layout_.rows.separator() == ',';
-    return Invalid(layout_.Place(row_.line, is_short ? cells : layout_.most_cells),
-                   ": the row has ", Counted(is_short ? cells : row_.extent(), "cell"),
-                   ", but row ", layout_.first.line, " has ",
-                   is_short ? layout_.least_cells : layout_.most_cells,
+    const bool may_be_one_number = layout_.max_cells == 1 && layout_.rows.separator() == ',';
+    return Invalid(layout_.Place(row_.line, is_short ? cells : layout_.max_cells), ": the row has ",
+                   Counted(is_short ? cells : row_.extent(), "cell"), ", but row ",
+                   layout_.first.line, " has ", is_short ? layout_.min_cells : layout_.max_cells,
                    may_be_one_number && !options_.decimal && !options_.separator
                        ? "; if its comma is a decimal mark, " + advice_(Remedy::kDecimalComma)
                        : "",
@@ -230,8 +229,9 @@ class TableReader {
   const int element_bytes_ = ByteSize(options_.dtype);
   DecimalMark mark_;
   Row row_;
-  size_t usual_cells_ = 0;  // Of the first row of numbers.
-  int64_t blank_line_ = 0;  // Of a blank row that is in doubt, if more rows follow.
+  size_t usual_cells_ = 0;  // The number of cells in the first row of numbers.
+  // The line of an ambiguous blank row, which is an error if more rows follow.
+  int64_t blank_line_ = 0;
   bool rounds_an_integer_ = false;
 };
 

@@ -1,4 +1,4 @@
-// The reader's two steps, for a program that has its own names for the options.
+// The reader, for a program that has its own names for the options.
 #pragma once
 
 #include <functional>
@@ -10,10 +10,6 @@
 #include "stillgraph/engine/io/csv/csv.h"
 
 namespace stillgraph::internal::csv {
-
-// UTF-8 with no byte-order mark. Only a mark makes it UTF-16 or UTF-32, and the result then lies
-// in `storage`.
-absl::StatusOr<std::string_view> DecodeText(std::string_view bytes, std::string& storage);
 
 // What an error may advise.
 enum class Remedy {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/csv/cells.h"
 
 namespace stillgraph::internal::csv {
@@ -102,7 +102,7 @@ absl::Status RowReader::Read(Row& row) {
   row.line = line_;
   row.has_quotes = false;
   const char separator = separator_, other_separator = separator == ' ' ? '\t' : separator;
-  while (row.cells.size() < kMostColumns) {
+  while (row.cells.size() < kMaxColumns) {
     SkipPadding();
     if (rest_.starts_with('"')) {
       SG_RETURN_IF_ERROR(ReadQuoted(row));
@@ -122,7 +122,7 @@ absl::Status RowReader::Read(Row& row) {
     }
     if (separator != ' ') rest_.remove_prefix(1);
   }
-  return Invalid("row ", row.line, ": more columns than the limit of ", kMostColumns);
+  return Invalid("row ", row.line, ": more columns than the limit of ", kMaxColumns);
 }
 
 }  // namespace stillgraph::internal::csv

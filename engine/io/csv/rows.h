@@ -11,7 +11,7 @@
 
 namespace stillgraph::internal::csv {
 
-inline constexpr size_t kMostColumns = size_t{1} << 22;
+inline constexpr size_t kMaxColumns = size_t{1} << 22;
 
 struct Row {
   // The number of cells, less the empty ones at the end.
@@ -28,7 +28,7 @@ struct Row {
 // A cell's text, with single quotes for its doubled ones.
 std::string TextOf(std::string_view cell);
 
-// A place in the text. A copy goes on by itself.
+// A position in the text. A copy reads on independently.
 class RowReader {
  public:
   RowReader(std::string_view text, char separator, int64_t line = 1)
@@ -63,7 +63,7 @@ class RowReader {
   std::optional<bool> keep_comments_;
 };
 
-// Of any kind: LF, CRLF or CR.
+// Counts line ends of any kind: LF, CRLF or CR.
 int64_t CountLineEnds(std::string_view text);
 
 }  // namespace stillgraph::internal::csv

@@ -11,6 +11,7 @@ sg_library(
         ["*.h"],
         exclude = ["side_files.h"],
     ),
+    precompiled = "core",
     visibility = ["//visibility:public"],
     deps = [
         "//engine/io:file",

@@ -5,14 +5,14 @@
 
 #include "absl/strings/ascii.h"
 #include "nlohmann/json.hpp"
-#include "stillgraph/engine/core/shape_math.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal::safetensors {
 namespace {
 
-constexpr int kMostNesting = 64;
+constexpr int kMaxNesting = 64;
 
 std::string NameInFile(DType dtype) { return absl::AsciiStrToUpper(DTypeName(dtype)); }
 
@@ -130,8 +130,8 @@ class HeaderReader {
   }
 
   bool Descend() {
-    if (++depth_ <= kMostNesting) return true;
-    error_ = Invalid("the safetensors header nests deeper than the limit of ", kMostNesting);
+    if (++depth_ <= kMaxNesting) return true;
+    error_ = Invalid("the safetensors header nests deeper than the limit of ", kMaxNesting);
     return false;
   }
 
@@ -163,7 +163,7 @@ void AppendJsonString(std::string_view text, std::string& json) {
 }  // namespace
 
 absl::StatusOr<std::vector<Entry>> ParseHeader(std::string_view json) {
-  // The parser would take it for the end, and never look at what follows.
+  // The JSON parser would take a null byte for the end, and never look at what follows.
   if (const size_t nul = json.find('\0'); nul != std::string_view::npos) {
     return Invalid("the safetensors header is not JSON; see its byte ", nul + 1);
   }

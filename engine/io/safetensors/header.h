@@ -12,7 +12,7 @@
 
 namespace stillgraph::internal::safetensors {
 
-inline constexpr int64_t kMostHeaderBytes = 100'000'000;  // The format's own limit.
+inline constexpr int64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 inline constexpr std::string_view kMetadataKey = "__metadata__";
 
 struct Entry {

@@ -1,6 +1,6 @@
 #include "stillgraph/engine/io/safetensors/safetensors.h"
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/safetensors/safetensors_format.h"
 
 namespace stillgraph {

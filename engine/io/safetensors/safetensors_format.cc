@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "stillgraph/engine/core/mapped_file.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/safetensors/header.h"
 #include "stillgraph/engine/io/side_path.h"
 
@@ -19,16 +19,16 @@ namespace stillgraph::internal {
 namespace {
 
 using safetensors::Entry;
-using safetensors::kMostHeaderBytes;
+using safetensors::kMaxHeaderBytes;
 
 static_assert(std::endian::native == std::endian::little, "the bytes are used as they are");
 
 constexpr int64_t kLengthBytes = sizeof(uint64_t);
 
 absl::Status CheckHeaderLength(uint64_t length) {
-  if (length <= kMostHeaderBytes) return absl::OkStatus();
+  if (length <= kMaxHeaderBytes) return absl::OkStatus();
   return Invalid("the safetensors header of ", length, " bytes is longer than the limit of ",
-                 kMostHeaderBytes);
+                 kMaxHeaderBytes);
 }
 
 absl::Status CheckNamesDiffer(absl::Span<const Entry> entries) {
@@ -136,7 +136,7 @@ absl::StatusOr<std::string> HeaderFor(const NamedTensors& tensors, absl::Span<co
   return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + json;
 }
 
-absl::StatusOr<Tensor> DenseOnHost(const Tensor& given) {
+absl::StatusOr<Tensor> ContiguousOnHost(const Tensor& given) {
   SG_ASSIGN_OR_RETURN(const Tensor tensor, InMemory(given));
   return tensor.on_host() && !tensor.is_dense() ? tensor.Copy() : tensor.ToHost();
 }
@@ -170,7 +170,8 @@ absl::Status WriteSafetensors(const NamedTensors& tensors, std::string_view path
   SG_ASSIGN_OR_RETURN(const std::string header, Within(path, HeaderFor(tensors, order)));
   SG_RETURN_IF_ERROR(file.Append(header));
   for (const size_t i : order) {
-    SG_ASSIGN_OR_RETURN(const Tensor dense, Within(path, DenseOnHost(tensors.begin()[i].second)));
+    SG_ASSIGN_OR_RETURN(const Tensor dense,
+                        Within(path, ContiguousOnHost(tensors.begin()[i].second)));
     SG_RETURN_IF_ERROR(file.Append(
         {static_cast<const char*>(dense.data()), static_cast<size_t>(ByteCount(dense))}));
   }

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <vector>
 
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/safetensors/safetensors_format.h"
 #include "stillgraph/engine/io/side_path.h"
 
@@ -38,7 +38,7 @@ absl::StatusOr<Tensor> SideFiles::Find(std::string_view file, std::string_view n
   if (const auto found = contents->by_name.find(name); found != contents->by_name.end()) {
     return *found->second;
   }
-  // Each suggestion reads every name, so a graph full of mistakes gets only so many.
+  // Each suggestion reads every name, so only the first few mistakes in a graph get one.
   std::string hint;
   if (--suggestions_left_ >= 0) {
     std::vector<std::string_view> names;

@@ -25,8 +25,9 @@ sg_library(
         "accelerator_testing.h",
         "scenario_steps.h",
     ],
+    precompiled = "tests",
     visibility = [":__subpackages__"],
-    deps = ["//tests/support"],
+    deps = ["//tests/support:devices"],
 )
 
 sg_pytest(

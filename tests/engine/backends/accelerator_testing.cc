@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::test {
 

@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "stillgraph/engine/core/device_failure.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/tests/engine/backends/accelerator_testing.h"
 
 namespace stillgraph::test {

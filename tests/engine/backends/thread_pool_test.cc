@@ -1,11 +1,11 @@
-#include "stillgraph/engine/backends/cpu/thread_pool.h"
+#include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
 
 #include <filesystem>
 #include <fstream>
 #include <latch>
 
 #include "gtest/gtest.h"
-#include "stillgraph/engine/backends/cpu/processors.h"
+#include "stillgraph/engine/backends/cpu/threads/processors.h"
 
 namespace stillgraph::internal {
 namespace {

@@ -2,6 +2,7 @@ load("//tools/build:defs.bzl", "sg_test")
 
 sg_test(
     name = "plan_test",
+    srcs = ["pipeline_test.cc"],
     deps = ["//tests/support"],
 )
 

@@ -1,6 +1,6 @@
-#include "stillgraph/engine/compiler/plan.h"
+#include "stillgraph/engine/compiler/plan/plan.h"
 
-#include "stillgraph/engine/runtime/compilation.h"
+#include "stillgraph/engine/runtime/internal/compilation.h"
 #include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
@@ -15,13 +15,13 @@ using internal::RowLoop;
 Plan PlanOf(const Builder& builder) {
   const auto compilation =
       Must(internal::Compilation::Make(Must(builder.Build()), Device::Cpu(), {}));
-  return MakePlan(compilation->phases[0].program);
+  return MakePlan(compilation->phases[0].program, Device::Cpu().backend().target());
 }
 
 // How many instructions other than loads the plan's only step has.
 int64_t Computed(const Plan& plan) {
   EXPECT_EQ(plan.steps.size(), 1);
-  const Region& region = std::get<Region>(std::get<internal::Pass>(plan.steps[0]));
+  const Region& region = std::get<Region>(std::get<internal::FusionGroup>(plan.steps[0]));
   return region.body.size() - region.loads.size();
 }
 
@@ -77,21 +77,21 @@ std::string OutlineOf(const Builder& builder) {
       Must(internal::Compilation::Make(Must(builder.Build()), Device::Cpu(), {}));
   const internal::Program& program = compilation->phases[0].program;
   std::string outline;
-  const auto add = [&](const internal::Pass& pass) {
-    const auto* call = std::get_if<internal::Call>(&pass);
-    if (call == nullptr && std::get<Region>(pass).only_packs) return;
+  const auto add = [&](const internal::FusionGroup& group) {
+    const auto* call = std::get_if<internal::KernelCall>(&group);
+    if (call == nullptr && std::get<Region>(group).only_packs) return;
     if (!outline.empty() && !outline.ends_with('[')) outline += ' ';
     outline += call ? program[call->id].name() : "pass";
     if (call && !call->epilogue.body.empty())
-      outline += "+" + std::to_string(program[call->id].epilogue.steps.size());
+      outline += "+" + std::to_string(program[call->id].epilogue.instructions.size());
   };
-  for (const auto& step : MakePlan(program).steps) {
+  for (const auto& step : MakePlan(program, Device::Cpu().backend().target()).steps) {
     if (const auto* loop = std::get_if<RowLoop>(&step)) {
       outline += outline.empty() ? "[" : " [";
-      std::ranges::for_each(loop->passes, add);
+      std::ranges::for_each(loop->groups, add);
       outline += ']';
     } else {
-      add(std::get<internal::Pass>(step));
+      add(std::get<internal::FusionGroup>(step));
     }
   }
   return outline;
@@ -116,13 +116,33 @@ TEST(Plan, LayerNormIsFoundHoweverItIsWritten) {
   const Value centred = x - Mean(x, {.axes = {1}, .keepdims = true});
   const Value variance = Mean(Pow(centred, 2), {.axes = {1}, .keepdims = true});
   b.Fetch("y", LayerNorm(centred / Sqrt(variance + 1e-5) * 3 + 1));
-  EXPECT_EQ(OutlineOf(b), "[standardise+2 standardise]");
+  EXPECT_EQ(OutlineOf(b), "[layer_norm_f32+2 layer_norm]");
 }
 
 TEST(Plan, LayerNormIsFoundOnRowsOfASymbolicLength) {
   Builder b;
   b.Fetch("y", LayerNorm(b.Placeholder("x", kF32, {"n", "length"})));
-  EXPECT_EQ(OutlineOf(b), "standardise");
+  EXPECT_EQ(OutlineOf(b), "layer_norm");
+}
+
+TEST(Plan, RmsNormAndLogSoftmaxAreKernelsOnlyAlongTheLastAxisOfF32) {
+  const auto outline = [](DType dtype, int64_t axis) {
+    Builder b;
+    const Value x = b.Placeholder("x", dtype, {"n", 64});
+    b.Fetch("y", LogSoftmax(RmsNorm(x, 2, {.axis = axis}), {.axis = axis}));
+    return OutlineOf(b);
+  };
+  EXPECT_EQ(outline(kF32, -1), "[rms_norm+1 log_softmax]");
+  EXPECT_EQ(outline(kF32, 0).find('_'), std::string::npos);
+  EXPECT_EQ(outline(kF64, -1).find('_'), std::string::npos);
+}
+
+TEST(Plan, SoftmaxIsFoundAsExportersWriteIt) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n", 64});
+  const Value weights = Exp(x - Max(x, {.axes = {1}, .keepdims = true}));
+  b.Fetch("y", weights / Sum(weights, {.axes = {1}, .keepdims = true}));
+  EXPECT_EQ(OutlineOf(b), "softmax");
 }
 
 TEST(Plan, GeluIsFoundInAnyOrderOfItsFactors) {

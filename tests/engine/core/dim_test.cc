@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "stillgraph/engine/core/dim_algebra.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {

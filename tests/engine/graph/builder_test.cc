@@ -28,9 +28,10 @@ TEST(Builder, AnErrorHasItsPlaceOpRuleAndTypes) {
   const Value values = b.Placeholder("values", kF64, {2, 3, 5});
   const auto [found, place] = std::pair(SearchSorted(table, values), Here());
   EXPECT_FALSE(found.ok());
-  EXPECT_EQ(b.status(), absl::InvalidArgumentError(
-                            place + "SearchSorted: leading dimensions must match; sorted is "
-                                    "f64[2,2,3], values is f64[2,3,5]"));
+  EXPECT_EQ(b.status().code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_EQ(b.status().message(), place +
+                                      "SearchSorted: leading dimensions must match; sorted is "
+                                      "f64[2,2,3], values is f64[2,3,5]");
 }
 
 TEST(Builder, OperatorsKnowTheirLine) {

@@ -57,7 +57,7 @@ sg_test(
 )
 
 sg_test(
-    name = "open_nodes_test",
+    name = "value_dependent_test",
     deps = ["//tests/support"],
 )
 

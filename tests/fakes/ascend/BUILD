@@ -1,4 +1,5 @@
-load("//tools/build:defs.bzl", "sg_library", "sg_test")
+load("//tests:defs.bzl", "double_test")
+load("//tools/build:defs.bzl", "sg_library")
 load(":defs.bzl", "cann_libraries", "double_shared_library")
 
 package(
@@ -17,12 +18,18 @@ sg_library(
 )
 
 sg_library(
-    name = "double",
+    name = "loader",
     srcs = ["double.cc"],
     hdrs = ["double.h"],
-    data = [":libraries"],
     linkopts = ["-ldl"],
     deps = [":control"],
+)
+
+# The loader together with what it loads.
+sg_library(
+    name = "double",
+    data = [":libraries"],
+    deps = [":loader"],
 )
 
 RUNTIME = [
@@ -118,7 +125,7 @@ double_shared_library(
     deps = ["//tests/fakes/ascend/state:data"],
 )
 
-sg_test(
+double_test(
     name = "double_test",
     srcs = [
         "double_arithmetic_test.cc",
@@ -136,14 +143,17 @@ sg_test(
 
 sg_library(
     name = "declarations",
-    hdrs = ["declarations.h"],
+    hdrs = [
+        "declarations.h",
+        "runtime_declarations.h",
+    ],
     deps = [
         "//engine/backends/ascend:api",
         "//tests/fakes:prototypes",
     ],
 )
 
-sg_test(
+double_test(
     name = "declarations_test",
     deps = [
         ":cann",
@@ -152,8 +162,10 @@ sg_test(
     ],
 )
 
-sg_test(
-    name = "cann_headers_test",
+# It is no test, since all that it checks is that it compiles.
+sg_library(
+    name = "cann_headers_check",
+    srcs = ["cann_headers_check.cc"],
     deps = [
         ":declarations",
         "@cann//:headers",

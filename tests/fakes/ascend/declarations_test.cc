@@ -18,13 +18,13 @@ namespace stillgraph::internal::ascend {
 namespace {
 
 TEST(Declarations, WrongOnesAreRejected) {
-  static_assert(!kAgree<UnaryPhase, decltype(aclnnLog2GetWorkspaceSize)>);
-  static_assert(!kAgree<UnaryPhase, decltype(aclnnInplaceCopyGetWorkspaceSize)>);
-  static_assert(!kAgree<BinaryPhase, decltype(aclnnMatmulGetWorkspaceSize)>);
-  static_assert(!kAgree<RunningSumPhase, decltype(aclnnCumprodGetWorkspaceSize)>);
-  static_assert(!kAgree<int(const AclScalar*), decltype(aclDestroyTensor)>);
-  static_assert(!kAgree<AclTensor*(void*, int), decltype(aclCreateScalar)>);
-  static_assert(!kAgree<int(void**, size_t, int64_t), decltype(aclrtMalloc)>);
+  EXPECT_FALSE((kAgree<UnaryPhase, decltype(aclnnLog2GetWorkspaceSize)>));
+  EXPECT_FALSE((kAgree<UnaryPhase, decltype(aclnnInplaceCopyGetWorkspaceSize)>));
+  EXPECT_FALSE((kAgree<BinaryPhase, decltype(aclnnMatmulGetWorkspaceSize)>));
+  EXPECT_FALSE((kAgree<RunningSumPhase, decltype(aclnnCumprodGetWorkspaceSize)>));
+  EXPECT_FALSE((kAgree<int(const AclScalar*), decltype(aclDestroyTensor)>));
+  EXPECT_FALSE((kAgree<AclTensor*(void*, int), decltype(aclCreateScalar)>));
+  EXPECT_FALSE((kAgree<int(void**, size_t, int64_t), decltype(aclrtMalloc)>));
 }
 
 }  // namespace

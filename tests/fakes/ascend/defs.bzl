@@ -1,6 +1,6 @@
 """The rules for the double's parts, and for the shared libraries made of them."""
 
-load("//tools/build:defs.bzl", "PRECOMPILED", "sg_binary", "sg_library")
+load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 
 def double_part(name, srcs = None, **kwargs):
     """A folder's sources, optimised in every configuration."""
@@ -9,9 +9,7 @@ def double_part(name, srcs = None, **kwargs):
         testonly = True,
         srcs = srcs or native.glob(["*.cc"]),
         hdrs = native.glob(["*.h"]),
-        # The engine passes an int for an enum, and has opaque types of its own. That is the same to
-        # the ABI, and declarations_test checks it, but it is not the same type to UBSan.
-        copts = PRECOMPILED["ascend_double"],
+        precompiled = "ascend_double",
         visibility = ["//tests/fakes/ascend:__subpackages__"],
         alwayslink = True,
         **kwargs

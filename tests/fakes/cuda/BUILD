@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary")
-load("//tools/build:defs.bzl", "sg_library", "sg_test")
+load("//tests:defs.bzl", "double_test")
+load("//tools/build:defs.bzl", "sg_library")
 
 package(
     default_testonly = True,
@@ -12,12 +13,18 @@ sg_library(
 )
 
 sg_library(
-    name = "double",
+    name = "loader",
     srcs = ["double.cc"],
     hdrs = ["double.h"],
-    data = [":libcuda_double.so"],
     linkopts = ["-ldl"],
     deps = [":control"],
+)
+
+# The loader together with what it loads.
+sg_library(
+    name = "double",
+    data = [":libcuda_double.so"],
+    deps = [":loader"],
 )
 
 cc_binary(
@@ -32,7 +39,7 @@ cc_binary(
     deps = ["//tests/fakes/cuda/api"],
 )
 
-sg_test(
+double_test(
     name = "declarations_test",
     deps = [
         ":double",
@@ -43,7 +50,7 @@ sg_test(
     ],
 )
 
-sg_test(
+double_test(
     name = "double_test",
     srcs = [
         "double_kernels_test.cc",

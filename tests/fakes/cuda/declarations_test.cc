@@ -11,7 +11,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "stillgraph/engine/backends/cuda/api.h"
+#include "stillgraph/engine/backends/cuda/driver/api.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 #include "stillgraph/tests/fakes/prototypes.h"
 
@@ -58,23 +58,23 @@ static_assert(kAgree<const char*(int), decltype(nvrtcGetErrorString)>);
 // to compile, and a missing one fails the comparison of names.
 TEST(Declarations, WrongOnesAreRejected) {
   using Theirs = decltype(cuMemAlloc);
-  static_assert(kAgree<int(DevicePointer*, size_t), Theirs>);
-  static_assert(!kAgree<int(DevicePointer*), Theirs>);
-  static_assert(!kAgree<int(DevicePointer*, unsigned), Theirs>);
-  static_assert(!kAgree<int(DevicePointer*, double), Theirs>);
-  static_assert(!kAgree<int(DevicePointer, size_t), Theirs>);
-  static_assert(!kAgree<int(DevicePointer**, size_t), Theirs>);
-  static_assert(!kAgree<void(DevicePointer*, size_t), Theirs>);
-  static_assert(!kAgree<int(StreamHandle, EventHandle), decltype(cuEventRecord)>);
-  static_assert(std::string_view("cuMemAlloc") != SG_EXPANDED(cuMemAlloc));
+  EXPECT_TRUE((kAgree<int(DevicePointer*, size_t), Theirs>));
+  EXPECT_FALSE((kAgree<int(DevicePointer*), Theirs>));
+  EXPECT_FALSE((kAgree<int(DevicePointer*, unsigned), Theirs>));
+  EXPECT_FALSE((kAgree<int(DevicePointer*, double), Theirs>));
+  EXPECT_FALSE((kAgree<int(DevicePointer, size_t), Theirs>));
+  EXPECT_FALSE((kAgree<int(DevicePointer**, size_t), Theirs>));
+  EXPECT_FALSE((kAgree<void(DevicePointer*, size_t), Theirs>));
+  EXPECT_FALSE((kAgree<int(StreamHandle, EventHandle), decltype(cuEventRecord)>));
+  EXPECT_STRNE("cuMemAlloc", SG_EXPANDED(cuMemAlloc));
 }
 
 TEST(Declarations, AgreeWithCublas) {
 #ifdef CUBLAS_VER_MAJOR
   SG_CUBLAS_FUNCTIONS(SG_CHECK_FUNCTION)
   SG_CUBLAS_CONSTANTS(SG_CHECK_CONSTANT)
-  static_assert(kAgree<const char*(int), decltype(cublasGetStatusName)>);
-  static_assert(kAgree<const char*(int), decltype(cublasGetStatusString)>);
+  EXPECT_TRUE((kAgree<const char*(int), decltype(cublasGetStatusName)>));
+  EXPECT_TRUE((kAgree<const char*(int), decltype(cublasGetStatusString)>));
 #else
   GTEST_SKIP() << "no CUDA toolkit is installed";
 #endif

@@ -1,6 +1,6 @@
 """The rule for the parts of the double's shared library."""
 
-load("//tools/build:defs.bzl", "PRECOMPILED", "sg_library")
+load("//tools/build:defs.bzl", "sg_library")
 
 def double_library(name, **kwargs):
     """A folder's sources, never sanitized: the sanitizers cannot follow a switch of stacks."""
@@ -9,7 +9,7 @@ def double_library(name, **kwargs):
         testonly = True,
         srcs = native.glob(["*.cc"]),
         hdrs = native.glob(["*.h"]),
-        copts = PRECOMPILED["cuda_double"],
+        precompiled = "cuda_double",
         visibility = ["//tests/fakes/cuda:__subpackages__"],
         alwayslink = True,
         **kwargs

@@ -6,7 +6,7 @@
 #include <functional>
 #include <thread>
 
-#include "stillgraph/engine/backends/cuda/api.h"
+#include "stillgraph/engine/backends/cuda/driver/api.h"
 
 namespace stillgraph::test {
 namespace {

@@ -255,7 +255,9 @@ def test_other_devices(device, env, kind):
 
 def test_trace():
     name = 'a "b" \\ é'
-    path = graph(X.replace("'x'", repr(name)), node("LogSoftmax", [name]))
+    path = graph(
+        X.replace("'x'", repr(name)), node("Softmax", [name], "p"), node("LogSoftmax", ["p"])
+    )
     np.save("x.npy", np.ones((4000, 100), np.float32))
     text = stillgraph("bench", path, "-i", f"{name}=x.npy", "--seconds", 0, "--trace", "t.json")
     assert "for each block of [x0]" in text.split("GB/s")[1]

@@ -201,7 +201,7 @@ def test_reads(text, flags, expected):
         ("mass,age\n1,2\n", "--columns mas", 'row 1 has no column "mas"; did you mean "mass"?'),
         ("a,b,a\n1,2,3\n", "--columns a", 'columns 1 and 3 are both named "a"'),
         ("é,b\n1,2\n".encode("latin-1"), "--columns é", "row 1, which is not UTF-8, has no column"),
-        ("1\n2\n".encode("utf-16") + b"\0\xdc", "", "row 3: malformed UTF-16"),
+        ("1\n2\n".encode("utf-16") + b"\0\xdc", "", "line 3: malformed UTF-16"),
         ("1:2\n", "--header no", "if it is several, pass --separator"),
         ("1,1e999\n", "", '"1e999" does not fit f64'),
         ("not a table\n", "", '"not a table" is not a number'),

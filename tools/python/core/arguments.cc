@@ -1,8 +1,8 @@
 // Numbers, sizes and attributes, as Python writes them.
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/dim_algebra.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
 namespace stillgraph::python {

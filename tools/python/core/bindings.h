@@ -12,7 +12,7 @@
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/scalar.h"
 #include "stillgraph/engine/core/tensor.h"
-#include "stillgraph/engine/graph/op_def.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 #include "stillgraph/tools/python/core/errors.h"
 
 namespace stillgraph::python {

@@ -1,6 +1,6 @@
 #include "stillgraph/tools/python/core/bound_graph.h"
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/tools/python/core/signals.h"
 
 namespace stillgraph::python {

@@ -1,8 +1,9 @@
 // The Assembler, one step at a time. A step that fails raises, and leaves the graph as it was.
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
-#include "stillgraph/engine/graph/assembler.h"
-#include "stillgraph/ops/registry.h"
+#include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
 namespace stillgraph::python {
@@ -38,7 +39,7 @@ ValueId Add(Assembler& assembler, const Constant& constant, std::string_view pla
 template <class Step>
 auto Attempt(Assembler& assembler, const Step& step) {
   decltype(step()) result{};
-  Check(assembler.Attempt([&] { result = step(); }), Stage::kBuild);
+  Check(internal::JoinErrors(assembler.Attempt([&] { result = step(); })), Stage::kBuild);
   return result;
 }
 

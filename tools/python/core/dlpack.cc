@@ -1,7 +1,7 @@
 // The capsules of Python's DLPack protocol.
 #include "stillgraph/engine/interop/dlpack.h"
 
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/stream.h"
 #include "stillgraph/tools/python/core/bindings.h"
 

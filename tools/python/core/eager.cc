@@ -1,9 +1,8 @@
 // An op called on arrays: a graph of one node, compiled for their very sizes, and cached.
-#include <list>
 
-#include "absl/strings/strip.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/assembler.h"
+#include "stillgraph/engine/core/internal/lru_map.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/assembler.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/tools/python/core/bindings.h"
 #include "stillgraph/tools/python/core/bound_graph.h"
@@ -11,7 +10,7 @@
 namespace stillgraph::python {
 namespace {
 
-struct Call {
+struct EagerCall {
   const internal::OpDef* op;
   std::vector<internal::Attr> attrs;
   // Left out, a number, or the position of a feed.
@@ -22,7 +21,7 @@ struct Call {
 // All that a compilation depends on. It goes by bits, so that -0.0 differs from 0.0.
 class Key {
  public:
-  explicit Key(const Call& call) {
+  explicit Key(const EagerCall& call) {
     Add(reinterpret_cast<uintptr_t>(call.op));
     AddAll(call.inputs);
     for (const Tensor& feed : call.feeds) {
@@ -71,9 +70,9 @@ absl::StatusOr<Device> DeviceFor(const Tensors& feeds) {
   return name.Open();
 }
 
-absl::StatusOr<Graph> GraphFor(const Call& call) {
+absl::StatusOr<Graph> GraphFor(const EagerCall& call) {
   internal::Assembler assembler;
-  internal::Node node{.op = call.op, .attrs = call.attrs};
+  internal::Node node{.op = call.op, .attrs = call.attrs, .is_anonymous = true};
   for (const auto& input : call.inputs) {
     internal::ValueId id = internal::kOmitted;
     if (const auto* scalar = std::get_if<Scalar>(&input)) id = assembler.AddScalar(*scalar);
@@ -106,7 +105,7 @@ class Eager {
   Eager(const Eager&) = delete;
 
   nb::list Run(const Op& op, const nb::tuple& inputs, const nb::tuple& attrs) {
-    Call call{op.def, AttrsOf(*op.def, attrs)};
+    EagerCall call{op.def, AttrsOf(*op.def, attrs)};
     for (const nb::handle input : inputs) {
       auto& slot = call.inputs.emplace_back();
       if (const std::optional<Scalar> scalar = ScalarOf(input)) {
@@ -124,10 +123,7 @@ class Eager {
     if (std::ranges::any_of(call.feeds, is_large) || std::ranges::any_of(outputs, is_large)) {
       bound->FreeWorkingMemory();
     }
-    if (!status.ok()) {
-      Raise(internal::Reworded(status, absl::StripSuffix(status.message(), " (node \"result\")")),
-            Stage::kRun);
-    }
+    Check(status, Stage::kRun);
     nb::list results;
     for (const Tensor& output : outputs) results.append(ResultOf(output));
     return results;
@@ -137,30 +133,22 @@ class Eager {
 
  private:
   static constexpr size_t kCapacity = 512;
-  using Entries = std::list<std::pair<std::string, std::shared_ptr<BoundGraph>>>;
+  using Cache = internal::LruMap<std::string, std::shared_ptr<BoundGraph>>;
 
-  std::shared_ptr<BoundGraph> Find(const Call& call) {
+  std::shared_ptr<BoundGraph> Find(const EagerCall& call) {
     const Key key(call);
-    if (const auto found = by_key_.find(key.bytes()); found != by_key_.end()) {
-      latest_first_.splice(latest_first_.begin(), latest_first_, found->second);
-      return found->second->second;
-    }
+    std::shared_ptr<BoundGraph> bound = cache_.Use(key.bytes())->second;
+    Cache::Entries evicted;
+    while (cache_.size() > kCapacity) cache_.Remove(std::prev(cache_.end()), evicted);
+    if (bound != nullptr) return bound;
     const Graph graph = Check(GraphFor(call), Stage::kBuild);
-    auto bound = CheckWithoutGil(Stage::kRun, [&] { return Bind(graph, call.feeds); });
+    bound = CheckWithoutGil(Stage::kRun, [&] { return Bind(graph, call.feeds); });
     ++compilations_;
-    // Another thread may have done the same meanwhile.
-    if (by_key_.contains(key.bytes())) return bound;
-    latest_first_.emplace_front(key.bytes(), bound);
-    by_key_.emplace(latest_first_.front().first, latest_first_.begin());
-    if (latest_first_.size() > kCapacity) {
-      by_key_.erase(latest_first_.back().first);
-      latest_first_.pop_back();
-    }
-    return bound;
+    // Other threads have run meanwhile, and may have evicted the entry.
+    return cache_.Use(key.bytes())->second = bound;
   }
 
-  Entries latest_first_;
-  absl::flat_hash_map<std::string_view, Entries::iterator> by_key_;
+  Cache cache_;
   int64_t compilations_ = 0;
 };
 

@@ -1,15 +1,15 @@
 // Graphs: their interface, their files, and what a picture of one needs.
 #include <sstream>
 
-#include "stillgraph/engine/core/mapped_file.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/graph/graph_data.h"
-#include "stillgraph/engine/graph/graph_proto.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/inspect/attr_text.h"
+#include "stillgraph/engine/inspect/dot.h"
+#include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/ops/graph_file.h"
-#include "stillgraph/ops/onnx/any_graph.h"
-#include "stillgraph/ops/registry.h"
-#include "stillgraph/tools/cli/attr_text.h"
-#include "stillgraph/tools/cli/dot.h"
+#include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/onnx/import/any_graph.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
 namespace stillgraph::python {
@@ -21,7 +21,7 @@ nb::bytes BytesOf(std::string_view text) { return nb::bytes(text.data(), text.si
 // The graph's file, and beside it the large tensors, so that protobuf's 2 GiB do not limit a
 // pickle.
 nb::tuple TakeApart(const Graph& graph) {
-  internal::SideFile side{.name = "pickle", .least_bytes = 1 << 16};
+  internal::SideFile side{.name = "pickle", .min_bytes = 1 << 16};
   const std::string bytes =
       CheckWithoutGil(Stage::kFile, [&] { return internal::WriteGraphBinary(graph, side); });
   std::vector<NamedTensors::Entry> tensors;
@@ -55,7 +55,7 @@ nb::list Outline(const Graph& graph) {
       const internal::Node& node = data.nodes[value.node];
       kind = "node";
       title = node.op->name;
-      for (const auto& attr : node.attrs) absl::StrAppend(&title, " ", cli::FormatAttr(attr));
+      for (const auto& attr : node.attrs) absl::StrAppend(&title, " ", inspect::FormatAttr(attr));
       inputs = node.inputs;
     }
     const std::string type = value.scalar ? "" : data.TypeOf(id).ToString();
@@ -89,7 +89,7 @@ void BindGraph(nb::module_& module) {
       .def("to_dot",
            [](const Graph& graph) {
              std::ostringstream out;
-             CheckWithoutGil(Stage::kBuild, [&] { return cli::WriteDot(graph, {}, out); });
+             CheckWithoutGil(Stage::kBuild, [&] { return inspect::WriteDot(graph, {}, out); });
              return out.str();
            })
       .def("serialize",

@@ -1,5 +1,5 @@
 // Devices, the Executor, and compiled graphs.
-#include "stillgraph/engine/graph/graph_data.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/tools/python/core/bindings.h"

@@ -6,7 +6,7 @@
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include "numpy/arrayobject.h"
-#include "stillgraph/engine/core/tensor_access.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/interop/bools.h"
 
 namespace stillgraph::python {

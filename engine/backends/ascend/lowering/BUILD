@@ -2,8 +2,9 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "lowering",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    precompiled = "accelerator",
     visibility = [
         "//:above_engine",
         "//engine/backends/ascend:__pkg__",

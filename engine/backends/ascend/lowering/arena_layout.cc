@@ -5,14 +5,14 @@
 #include <map>
 #include <utility>
 
-#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/internal/memory.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
 
 int64_t RoomFor(int64_t bytes) { return RoundUp(bytes + kPadding, kAlignment); }
 
-// Hands out the lowest gap that fits, and joins gaps that touch.
+// A first-fit allocator of offsets, which merges neighbouring free ranges.
 class Gaps {
  public:
   explicit Gaps(int64_t start) : end_(start), peak_(start) {}
@@ -31,7 +31,7 @@ class Gaps {
   }
 
   void Give(int64_t at, int64_t bytes) {
-    if (peak_ == kMostBytes) return;
+    if (peak_ == kMaxBytes) return;
     if (auto after = gaps_.extract(at + bytes)) bytes += after.mapped();
     if (const auto next = gaps_.lower_bound(at); next != gaps_.begin()) {
       if (const auto [before, size] = *std::prev(next); before + size == at) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "stillgraph/engine/backends/ascend/lowering/script.h"
-#include "stillgraph/engine/runtime/backend.h"
+#include "stillgraph/engine/runtime/backend/backend.h"
 
 namespace stillgraph::internal::ascend {
 

@@ -39,9 +39,9 @@ Array Array::Arranged(absl::Span<const int> axes) const {
 std::optional<Array> Array::ViewAs(const Sizes& to) const {
   Array runs = *this, view = *this;
   view.sizes = to;
-  view.strides = DenseStrides(to);
+  view.strides = ContiguousStrides(to);
   if (count() == 0) return view;
-  // Each run of evenly spaced elements must be divided among whole axes.
+  // A reshape is a view only if each run of evenly spaced elements is divided among whole axes.
   MergeAxes({&runs, 1});
   int run = runs.rank() - 1;
   int64_t taken = 1;

@@ -1,12 +1,12 @@
-// A strided view of a buffer on the device, and other views of the same memory. None makes a call.
+// A strided view of a buffer on the device. Making one view from another calls no operator.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
 #include "absl/types/span.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/scalar.h"
-#include "stillgraph/engine/core/shape_math.h"
 
 namespace stillgraph::internal::ascend {
 
@@ -15,11 +15,11 @@ class ScriptWriter;
 struct Array {
   int rank() const { return static_cast<int>(sizes.size()); }
   int64_t count() const { return CountOf(sizes); }
-  bool is_dense() const { return IsDense(sizes, strides); }
+  bool is_dense() const { return IsContiguous(sizes, strides); }
   // Whether all positions on the axis are the same memory.
   bool Repeats(int axis) const { return sizes[axis] == 1 || strides[axis] == 0; }
 
-  // Of rank 0, in this dtype.
+  // A rank-0 array of this value, in this array's dtype.
   Array Like(const Scalar& value) const;
 
   Array Slice(int axis, int64_t start, int64_t count) const;
@@ -28,7 +28,7 @@ struct Array {
   Array Arranged(absl::Span<const int> axes) const;
   // The same elements in row-major order, if strides can say so.
   std::optional<Array> ViewAs(const Sizes& to) const;
-  // The same bits; in a narrower dtype, each element's low ones.
+  // Views the same bits as another dtype. A narrower dtype sees the low bytes of each element.
   Array Reinterpreted(DType to) const;
 
   ScriptWriter* writer = nullptr;
@@ -36,7 +36,7 @@ struct Array {
   DType dtype = DType::kBool;
   Sizes sizes, strides;
   int64_t offset = 0;           // Like the strides, in elements.
-  std::optional<Scalar> known;  // If every element is this.
+  std::optional<Scalar> known;  // Set if every element is known to have this value.
 };
 
 // The same bits as a signed integer.

@@ -3,8 +3,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/text.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal::ascend {
 namespace {

@@ -1,14 +1,14 @@
 #include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
 
-#include "stillgraph/engine/backends/ascend/lowering/half_products.h"
-#include "stillgraph/engine/backends/ascend/lowering/lower.h"
+#include "stillgraph/engine/compiler/extract.h"
+#include "stillgraph/engine/compiler/pipeline.h"
 
 namespace stillgraph::internal::ascend {
 
-std::vector<absl::Status> RefusedNodes(const Graph& graph, const Chip& chip,
-                                       const AscendOptions& options) {
+std::vector<RefusedNode> RefusedNodes(const Graph& graph, const Chip& chip,
+                                      const AscendOptions& options) {
   const GraphData& data = *GraphAccess::Data(graph);
-  // Any value can be fetched.
+  // Every node's result counts as an output, since a caller may fetch any of them.
   std::vector<PrimitiveId> inputs, outputs, effects;
   for (const ValueData& value : data.values) {
     if (value.placeholder >= 0) inputs.push_back(value.primitive);
@@ -17,11 +17,10 @@ std::vector<absl::Status> RefusedNodes(const Graph& graph, const Chip& chip,
   for (const Node& node : data.nodes) {
     effects.insert(effects.end(), node.effects.begin(), node.effects.end());
   }
-  const auto narrow = [](const Tensor& constant, DType half) {
-    return NarrowExactly(constant, half).value_or(Tensor());
-  };
-  return Refusals(WithHalfProducts(ExtractProgram(data, inputs, outputs, effects), narrow),
-                  {chip, options},
+  Program program = ExtractProgram(data, inputs, outputs, effects);
+  if (absl::Status status = RunPipeline(program, DescribeTarget(), std::nullopt); !status.ok())
+    return {{status, std::string(status.message())}};
+  return Refusals(program, {chip, options},
                   [&](int node, const absl::Status& error) { return data.Blame(node, error, {}); });
 }
 

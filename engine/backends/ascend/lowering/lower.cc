@@ -5,11 +5,11 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/overload.h"
-#include "stillgraph/engine/backends/ascend/lowering/formulas.h"
-#include "stillgraph/engine/core/extents.h"
-#include "stillgraph/engine/core/status.h"
-#include "stillgraph/engine/core/tensor_elements.h"
-#include "stillgraph/engine/runtime/plan_memory.h"
+#include "stillgraph/engine/backends/ascend/lowering/formulas/formulas.h"
+#include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/runtime/backend/plan_memory.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
@@ -23,7 +23,7 @@ Array LowestFailure(const Array& condition) {
   return Reshape(Where(first < INT64_MAX, first, -1), {});
 }
 
-// The elements of a primitive that computes, in row-major order, or else one that stands for all.
+// Computes a primitive's elements in row-major order. A result of one element stands for all.
 Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const Sizes& sizes) {
   const DType dtype = primitive.type.dtype;
   return std::visit(
@@ -37,17 +37,22 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
           [&](const prim::Gather& gather) { return GatherArray(gather, x[0], x[1]); },
           [&](const prim::Scatter& scatter) { return ScatterArray(scatter.fn, x[0], x[1], x[2]); },
           [&](const prim::Reduce& reduce) { return ReduceArray(reduce, x[0]); },
-          [&](const prim::Scan& scan) { return ScanArray(scan, x[0]); },
+          [&](const prim::Cumulative& scan) { return CumulativeArray(scan, x[0]); },
           [&](const prim::Sort& sort) { return SortArray(sort, x[0], sizes[1]); },
           [&](const prim::Search& search) { return SearchArray(search, x[0], x[1], dtype); },
-          [&](const prim::Positions&) { return PositionsOf(x[0], sizes[0]); },
+          [&](const prim::NonZero&) { return PositionsOf(x[0], sizes[0]); },
           [&](const prim::MatMul&) { return MultiplyMatrices(x[0], x[1]); },
-          [&](const prim::Suppress&) {
+          [&](const prim::Nms&) {
             writer.Refuse("CANN promises neither the rounding nor the ties of its suppression");
             return x[1];
           },
           [&](const prim::Check&) { return LowestFailure(x[0]); },
-          [&](const auto&) { return Reshape(x[0], sizes); },
+          [&](const prim::Reshape&) { return Reshape(x[0], sizes); },
+          [&](const OneOf<prim::Input, prim::Constant, prim::Symbolic, prim::View, prim::Measure,
+                          prim::Composite> auto&) {
+            writer.Refuse(absl::StrCat("no operator computes a ", primitive.name()));
+            return writer.Temporary(dtype, sizes);
+          },
       },
       primitive.kind);
 }
@@ -140,10 +145,10 @@ class Lowerer {
     std::vector<Array> operands;
     for (const PrimitiveId input : primitive.inputs) operands.push_back(values_[input]);
     // Formulas widen elements and count bytes, and must not overflow.
-    constexpr int64_t kMostElements = kMostBytes / 16;
-    const auto is_too_large = [](const Array& each) { return each.count() > kMostElements; };
+    constexpr int64_t kMaxElements = kMaxBytes / 16;
+    const auto is_too_large = [](const Array& each) { return each.count() > kMaxElements; };
     if (!primitive.is_alias() &&
-        (CountOf(sizes) > kMostElements || std::ranges::any_of(operands, is_too_large))) {
+        (CountOf(sizes) > kMaxElements || std::ranges::any_of(operands, is_too_large))) {
       writer_.RefuseAsTooLarge();
       return {};
     }
@@ -180,16 +185,17 @@ class Lowerer {
 
 }  // namespace
 
-std::vector<absl::Status> Refusals(const Program& program, const Target& target,
-                                   const Blame& blame) {
-  std::vector<absl::Status> refusals;
+std::vector<RefusedNode> Refusals(const Program& program, const Target& target,
+                                  const Blame& blame) {
+  std::vector<RefusedNode> refusals;
   // Feeds and constants are blamed on the nodes that read them.
   absl::flat_hash_set<int> passed_over = {-1};
   for (const Primitive& primitive : program.primitives) {
     if (passed_over.contains(primitive.node)) continue;
     const absl::Status reason = Try(program, primitive, target);
     if (reason.ok()) continue;
-    refusals.push_back(Refusal(program, primitive, target, reason, blame));
+    refusals.push_back(
+        {Refusal(program, primitive, target, reason, blame), std::string(reason.message())});
     passed_over.insert(primitive.node);
   }
   return refusals;

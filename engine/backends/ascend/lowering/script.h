@@ -13,20 +13,20 @@ namespace stillgraph::internal::ascend {
 
 // No array of a call is empty, has a negative stride or more than eight axes. An operator that
 // works along an axis does so along axis 1.
-struct Call {
+struct OperatorCall {
   Op op;
   std::vector<Array> inputs, outputs;
-  bool option = false;  // SearchSorted's `right`, or leave for Matmul to compute in f16.
+  bool option = false;  // SearchSorted's `right`, or whether Matmul may compute in f16.
   int node = -1;
 };
 
 // Calls that are made as many times as an i64 on the device says.
 struct Loop {
   Array rounds;
-  std::vector<Call> body;
+  std::vector<OperatorCall> body;
 };
 
-using ScriptStep = std::variant<Call, Loop>;
+using ScriptStep = std::variant<OperatorCall, Loop>;
 
 struct ScriptBuffer {
   enum Kind : uint8_t {
@@ -39,7 +39,9 @@ struct ScriptBuffer {
   };
 
   Kind kind;
-  int64_t index = 0;  // Among the feeds or outputs, the primitive, or the offset in the numbers.
+  // By `kind`: the index of the feed or output, the constant's primitive, or the offset in
+  // Script::numbers.
+  int64_t index = 0;
   int64_t bytes = 0;  // Unknown for a feed.
   int node = -1;
 };
@@ -52,13 +54,13 @@ struct Script {
 
 // Calls `visit(array)` for all that a step reads or writes.
 void ForEachArray(const ScriptStep& step, const auto& visit) {
-  const auto visit_call = [&](const Call& call) {
+  const auto visit_call = [&](const OperatorCall& call) {
     for (const Array& array : call.inputs) visit(array);
     for (const Array& array : call.outputs) visit(array);
   };
-  if (const auto* call = std::get_if<Call>(&step)) return visit_call(*call);
+  if (const auto* call = std::get_if<OperatorCall>(&step)) return visit_call(*call);
   visit(std::get<Loop>(step).rounds);
-  for (const Call& call : std::get<Loop>(step).body) visit_call(call);
+  for (const OperatorCall& call : std::get<Loop>(step).body) visit_call(call);
 }
 
 }  // namespace stillgraph::internal::ascend

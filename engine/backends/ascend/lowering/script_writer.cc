@@ -5,15 +5,16 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/memory.h"
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 
 namespace stillgraph::internal::ascend {
 
 Array ScriptWriter::Declare(ScriptBuffer::Kind kind, int64_t index, DType dtype,
                             const Sizes& sizes) {
   script_.buffers.push_back({kind, index, CappedProduct(CountOf(sizes), ByteSize(dtype)), node_});
-  return {this, static_cast<int>(script_.buffers.size() - 1), dtype, sizes, DenseStrides(sizes)};
+  return {this, static_cast<int>(script_.buffers.size() - 1), dtype, sizes,
+          ContiguousStrides(sizes)};
 }
 
 Array ScriptWriter::Temporary(DType dtype, const Sizes& sizes) {
@@ -47,7 +48,7 @@ Array ScriptWriter::Numbers(absl::Span<const int64_t> values) {
   return Upload(values.data(), DType::kI64, {std::ssize(values)});
 }
 
-void ScriptWriter::Add(Call call) {
+void ScriptWriter::Add(OperatorCall call) {
   const Operator& row = OperatorOf(call.op);
   const DType dtype = call.inputs[call.op == Op::kSWhere ? 1 : 0].dtype;
   if (!row.Takes(dtype)) Refuse(absl::StrCat(row.name, " does not serve for ", dtype));
@@ -106,7 +107,7 @@ Script ScriptWriter::Finish() && {
   };
   std::vector<ScriptStep> kept;
   for (auto step = script_.steps.rbegin(); step != script_.steps.rend(); ++step) {
-    const auto* call = std::get_if<Call>(&*step);
+    const auto* call = std::get_if<OperatorCall>(&*step);
     if (call != nullptr && std::ranges::none_of(call->outputs, is_needed)) continue;
     ForEachArray(*step, [&](const Array& array) { needed[array.buffer] = true; });
     kept.push_back(std::move(*step));

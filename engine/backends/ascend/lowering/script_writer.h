@@ -25,7 +25,7 @@ struct Target {
 
   Chip chip;
   AscendOptions options;
-  OpSet missing;  // From the libraries that are installed.
+  OpSet missing;  // The operators that the installed libraries lack.
 };
 
 class ScriptWriter {
@@ -36,33 +36,35 @@ class ScriptWriter {
   const Target& target() const { return target_; }
   const Chip& chip() const { return target_.chip; }
 
-  // What follows is for this node.
+  // The calls that follow are attributed to this node.
   void StartNode(int node) { node_ = node; }
   void Refuse(std::string_view reason) { refusal_.Update(absl::UnimplementedError(reason)); }
   // For sizes whose arithmetic could overflow.
   void RefuseAsTooLarge() {
     refusal_.Update(absl::ResourceExhaustedError("no memory holds so many elements"));
   }
-  // The first.
+  // The first refusal, or OK.
   const absl::Status& refusal() const { return refusal_; }
 
-  // Each is dense.
+  // These three create contiguous arrays.
   Array Declare(ScriptBuffer::Kind kind, int64_t index, DType dtype, const Sizes& sizes);
   Array Temporary(DType dtype, const Sizes& sizes);
   Array Number(const Scalar& value, DType dtype);
   Array Number(const Tensor& of_one_number);
   Array Numbers(absl::Span<const int64_t> values);
 
-  void Add(Call call);
+  void Add(OperatorCall call);
   // For a formula that uses float operators, but whose result is right even if they saturate.
   Array DespiteSaturation(absl::FunctionRef<Array()> write);
   void Repeat(const Array& rounds, absl::FunctionRef<void()> write_body);
-  // What `write` gave when it was first asked for this many elements. Not within a loop.
+  // Calls `write` only the first time for each count, and reuses its result. It must not be used
+  // within a loop.
   Array SharedIota(int64_t count, absl::FunctionRef<Array()> write);
 
-  // If `value` is the whole of a temporary, has that be the output's memory.
+  // If `value` is the whole of a temporary buffer, makes that buffer the output, which saves a
+  // copy.
   bool MakeOutput(const Array& value, int output);
-  // Without the calls whose results nothing needs.
+  // Returns the script, without the calls whose results nothing needs.
   Script Finish() &&;
 
  private:

@@ -4,16 +4,16 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/core/memory.h"
+#include "stillgraph/engine/core/internal/memory.h"
 
 namespace stillgraph::internal::ascend {
 namespace {
 
 using enum DType;
 
-constexpr int kMostAxes = 8;
+constexpr int kMaxAxes = 8;
 // Beyond this, some dtypes cannot be broadcast by an operator, but only by their strides.
-constexpr int kMostBroadcastAxes = 5;
+constexpr int kMaxBroadcastAxes = 5;
 
 Sizes CommonSizes(absl::Span<const Array> arrays) {
   Sizes common(std::ranges::max(arrays, {}, &Array::rank).rank(), 1);
@@ -26,9 +26,9 @@ Sizes CommonSizes(absl::Span<const Array> arrays) {
   return common;
 }
 
-// An operator reads an axis of size 1 in place, but first spells out one of stride 0.
+// An operator broadcasts an axis of size 1 in place, but first materialises one of stride 0.
 void LeaveBroadcastToOperator(Array& array) {
-  if (array.rank() > kMostBroadcastAxes) return;
+  if (array.rank() > kMaxBroadcastAxes) return;
   for (int axis = 0; axis < array.rank(); ++axis) {
     if (array.strides[axis] == 0) array.sizes[axis] = array.strides[axis] = 1;
   }
@@ -52,14 +52,14 @@ Array Compare(Op op, Term x, Term y) {
 
 // Past the limit on axes, the shortest are taken a position at a time.
 void CopyMerged(const Array& to, Array from, int64_t calls) {
-  if (to.rank() <= kMostAxes) {
+  if (to.rank() <= kMaxAxes) {
     LeaveBroadcastToOperator(from);
     return to.writer->Add({Op::kInplaceCopy, {std::move(from)}, {to}});
   }
   const int axis = static_cast<int>(std::ranges::min_element(to.sizes) - to.sizes.begin());
   calls *= to.sizes[axis];
-  if (constexpr int64_t kMostCalls = 1 << 16; calls > kMostCalls) {
-    return to.writer->Refuse(absl::StrCat("an operator takes ", kMostAxes,
+  if (constexpr int64_t kMaxCalls = 1 << 16; calls > kMaxCalls) {
+    return to.writer->Refuse(absl::StrCat("an operator takes ", kMaxAxes,
                                           " axes, and these strides would need too many calls"));
   }
   for (int64_t at = 0; at < to.sizes[axis] && to.writer->refusal().ok(); ++at) {
@@ -75,7 +75,7 @@ Array Apply(Op op, std::vector<Array> operands, DType result_dtype) {
   ScriptWriter& writer = *operands[0].writer;
   const Sizes sizes = CommonSizes(operands);
   for (Array& operand : operands) operand = operand.BroadcastTo(sizes);
-  // What all operands repeat is computed once.
+  // Axes along which every operand is broadcast are computed only once.
   Sizes distinct = sizes;
   for (int axis = 0; axis < sizes.size(); ++axis) {
     const auto repeats = [&](const Array& operand) { return operand.Repeats(axis); };
@@ -83,7 +83,7 @@ Array Apply(Op op, std::vector<Array> operands, DType result_dtype) {
   }
   for (Array& operand : operands) operand.sizes = distinct;
   MergeAxes(absl::MakeSpan(operands));
-  if (operands[0].rank() > kMostAxes) {
+  if (operands[0].rank() > kMaxAxes) {
     for (Array& operand : operands) operand = operand.known ? operand : Copied(operand);
     MergeAxes(absl::MakeSpan(operands));
   }
@@ -114,14 +114,14 @@ Array operator-(Term x, Term y) { return Apply(Op::kSub, {x.Beside(y), y.Beside(
 Array operator*(Term x, Term y) { return Apply(Op::kMul, {x.Beside(y), y.Beside(x)}); }
 Array operator/(Term x, Term y) { return Apply(Op::kDiv, {x.Beside(y), y.Beside(x)}); }
 
-// Its kernel for i32 divides in f32.
+// FloorDivide's kernel for i32 divides in f32, and so is inexact.
 Array FloorQuotient(Term x, Term y) {
   const Array dividend = x.Beside(y);
   return Apply(Op::kDivMod, {StockCast(dividend, kI64), StockCast(y.Beside(x), kI64)})
       .Reinterpreted(dividend.dtype);
 }
 
-// Of the four orderings, these two have the most dtypes and chips.
+// Of the four ordering operators, these two support the most dtypes and chips.
 Array operator>(Term x, Term y) { return Compare(Op::kGtTensor, x, y); }
 Array operator<=(Term x, Term y) { return Compare(Op::kLeTensor, x, y); }
 Array operator<(Term x, Term y) { return y > x; }
@@ -148,7 +148,7 @@ Array Where(const Array& condition, Term x, Term y) {
       .Reinterpreted(first.dtype);
 }
 
-// As signed integers, which it moves under any strides.
+// The copy is made as signed integers, which CANN can move under any strides.
 void CopyInto(const Array& to, const Array& from) {
   Array both[] = {Bits(to), Bits(from).BroadcastTo(to.sizes)};
   MergeAxes(absl::MakeSpan(both));

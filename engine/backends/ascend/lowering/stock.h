@@ -1,5 +1,6 @@
-// CANN's operators as functions on arrays, with their own meaning and not yet ours. These see to
-// the limits on ranks and strides. No array may be empty, but for Reshape and Concat.
+// CANN's stock operators as functions on arrays. They have CANN's semantics, from which formulas/
+// builds ours, and they work around its limits on ranks and strides. Only Reshape and Concat accept
+// empty arrays.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,7 @@ class Term {
   std::variant<const Array*, Scalar> value_;
 };
 
-// Only those of i32 and i64 are taken to wrap.
+// Of the integer dtypes, only i32 and i64 are trusted to wrap around.
 Array operator+(Term x, Term y);
 Array operator-(Term x, Term y);
 Array operator*(Term x, Term y);
@@ -54,13 +55,13 @@ Array Where(const Array& condition, Term x, Term y);
 
 // `from` is broadcast.
 void CopyInto(const Array& to, const Array& from);
-// Dense, in memory of its own.
+// A contiguous copy in a new buffer.
 Array Copied(const Array& x);
 Array Reshape(const Array& x, const Sizes& sizes);
-// As [outer, n, inner].
+// Reshapes to [outer, n, inner], where n is the size of `axis`.
 Array Around(const Array& x, int axis);
 Array Concat(absl::Span<const Array> pieces, int axis);
-// With no negative stride.
+// The same elements with no negative stride, which CANN does not accept.
 Array Forwards(Array x);
 
 // i64 0, 1, 2 and so on.

@@ -14,9 +14,12 @@
 
 #include "hwy/highway.h"
 #include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+#include "stillgraph/engine/ir/coefficients.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
+
+using namespace coefficients;  // NOLINT(google-build-using-namespace): the formulas read better.
 
 // Each function is one long chain of dependent operations, and a processor looks only so far ahead.
 // So they take several vectors, and do each step for all of them before the next.
@@ -31,14 +34,14 @@ HWY_INLINE Vectors<V, kCount> Zip(const Fn& fn, const Vectors<V, kCount>& first,
   for (size_t i = 0; i < kCount; ++i) {
     [[clang::always_inline]] result[i] = fn(first[i], others[i]...);
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
-    // Left to itself, the compiler sorts the steps back by vector, to save registers.
+    // Without this barrier the compiler would reorder the steps by vector again, to save registers.
     asm volatile("" : "+v"(result[i].raw));
 #endif
   }
   return result;
 }
 
-// Highest power first.
+// Evaluates a polynomial by Horner's rule. The coefficients are given with the highest power first.
 template <class V, size_t kCount, class... Coefficients>
 HWY_INLINE Vectors<V, kCount> Polynomial(const Vectors<V, kCount>& xs, hn::TFromV<V> highest,
                                          Coefficients... rest) {
@@ -72,26 +75,23 @@ HWY_INLINE V AtMost(V x, hn::TFromV<V> ceiling) {
 #endif
 }
 
-// ln 2 in two parts, the first so short that its product with a whole number is exact.
-inline constexpr float kLn2High = 0.693359375F, kLn2Low = -2.12194440e-4F;
-
 // e^r - 1, for |r| < 0.347. In powers of its square, which makes the chain shorter.
 template <class V>
 HWY_INLINE V SmallExpm1(V r) {
   const hn::DFromV<V> d;
   const V square = hn::Mul(r, r);
-  const V low = hn::MulAdd(r, hn::Set(d, 0.166665211F), hn::Set(d, 0.49999994F));
-  const V middle = hn::MulAdd(r, hn::Set(d, 0.0083687352F), hn::Set(d, 0.041668389F));
-  const V high = hn::MulAdd(square, hn::Set(d, 0.00138145592F), middle);
+  const V low = hn::MulAdd(r, hn::Set(d, kExp3), hn::Set(d, kExp2));
+  const V middle = hn::MulAdd(r, hn::Set(d, kExp5), hn::Set(d, kExp4));
+  const V high = hn::MulAdd(square, hn::Set(d, kExp6), middle);
   return hn::MulAdd(hn::MulAdd(high, square, low), square, r);
 }
 
-// e^x is 1 more than the result, times 2^n. The low bits of `biased` hold n + kBias.
+// Range reduction: e^x = (1 + result) * 2^n. The low bits of `biased` hold n + kBias.
 template <int kBias, class V, size_t kCount>
 HWY_INLINE auto ReducedExp(const Vectors<V, kCount>& xs, Vectors<V, kCount>& biased) {
   const hn::DFromV<V> d;
   const V rounder = hn::Set(d, 0x1.8p23F + kBias);
-  biased = Zip([&](V x) HWY_ATTR { return hn::MulAdd(x, hn::Set(d, 1.44269504F), rounder); }, xs);
+  biased = Zip([&](V x) HWY_ATTR { return hn::MulAdd(x, hn::Set(d, kLog2E), rounder); }, xs);
   const auto ns = Zip([&](V sum) HWY_ATTR { return hn::Sub(sum, rounder); }, biased);
   auto rs = xs;
   for (const float part : {-kLn2High, -kLn2Low}) {
@@ -109,8 +109,6 @@ HWY_INLINE auto PowerOfTwo(Bits bits) {
                      hn::ShiftLeft<hwy::MantissaBits<Lane>()>(
                          hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), bits)));
 }
-
-inline constexpr float kExpIsZero = -104, kExpIsInfinite = 89;
 
 // e^x times 2^kScale, for an x at which that is a normal number.
 template <int kScale = 0, class V, size_t kCount>
@@ -160,12 +158,11 @@ HWY_INLINE auto TanhLanes(const Vectors<V, kCount>& xs) {
   const auto far =
       Zip([&](V small) HWY_ATTR { return hn::Div(hn::Sub(one, small), hn::Add(one, small)); },
           NormalExp(Zip(exponent, xs)));
-  // |x| < 0.625
-  const auto near = Polynomial(Zip([](V x) HWY_ATTR { return hn::Mul(x, x); }, xs), -0.00570498733F,
-                               0.020639088F, -0.0537397154F, 0.133314416F, -0.333332807F);
+  const auto near = Polynomial(Zip([](V x) HWY_ATTR { return hn::Mul(x, x); }, xs), kTanh11, kTanh9,
+                               kTanh7, kTanh5, kTanh3);
   const auto choose = [&](V x, V series, V ratio) HWY_ATTR {
     const V a = hn::Abs(x), small = hn::MulAdd(hn::Mul(a, hn::Mul(x, x)), series, a);
-    return hn::CopySign(hn::IfThenElse(hn::Lt(a, hn::Set(d, 0.625F)), small, ratio), x);
+    return hn::CopySign(hn::IfThenElse(hn::Lt(a, hn::Set(d, kTanhSeriesLimit)), small, ratio), x);
   };
   return Zip(choose, xs, near, far);
 }
@@ -192,9 +189,9 @@ HWY_INLINE auto ErfLanes(const Vectors<V, kCount>& xs) {
 // Beyond this, either Gelu is 0 or x in f32.
 inline constexpr float kGeluReach = 15;
 
-// Relu(x), less a times the normal distribution's tail beyond a = |x|. That tail is e^(-a^2/2) over
-// nearly a line, and only the distance from the line is fitted, so the fit's rounding counts
-// little.
+// Gelu(x) = Relu(x) - a * Q(a), where a = |x| and Q is the upper tail of the normal distribution.
+// Q(a) is e^(-a^2/2) divided by a nearly linear function. Only that function's distance from a line
+// is fitted, so the fit's rounding matters little.
 template <class V, size_t kCount>
 HWY_INLINE auto GeluLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;

@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/cast.cc"
@@ -17,7 +17,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// A bool is read as a byte, since the lanes past the end of a tile hold anything at all.
+// A bool is read as a byte, since the lanes past the end of a tile may hold any bits.
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
 
@@ -45,7 +45,7 @@ void WidenFloat16(const MapCall& call) {
 
 void NarrowToFloat16(const MapCall& call) {
 #if HWY_TARGET == HWY_EMU128
-  // Without the instructions, Highway promises nothing about infinities and NaN.
+  // Without the hardware conversion, Highway promises nothing about infinities and NaN.
   Cast<float, Float16>(call);
 #else
   const hn::ScalableTag<float> d;
@@ -65,7 +65,7 @@ void WidenBFloat16(const MapCall& call) {
     to[i] = std::bit_cast<float>(uint32_t{from[i]} << 16);
 }
 
-// By hand, because the instruction for it flushes subnormals to zero.
+// This is done by hand, because the hardware instruction flushes subnormals to zero.
 void NarrowToBFloat16(const MapCall& call) {
   const float* HWY_RESTRICT from = static_cast<const float*>(call.data[0]);
   uint16_t* HWY_RESTRICT to = static_cast<uint16_t*>(call.result);
@@ -84,7 +84,8 @@ MapKernel KernelFor() {
   } else if constexpr (Half<To> && std::is_same_v<From, float>) {
     return std::is_same_v<To, Float16> ? NarrowToFloat16 : NarrowToBFloat16;
   } else if constexpr (Integer<From> && Integer<To>) {
-    // The result's sign never matters, and the source's only in widening.
+    // Between integers, the result's signedness never matters, and the source's matters only in
+    // widening.
     using Source = std::conditional_t<sizeof(From) < sizeof(To), From, std::make_unsigned_t<From>>;
     return Cast<Source, std::make_unsigned_t<To>>;
   } else {

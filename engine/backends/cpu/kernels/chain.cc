@@ -75,7 +75,7 @@ class Machine {
   }
 
  private:
-  // More would not leave the functions the registers that they need.
+  // With more vectors at once, the transcendental functions would spill registers.
   static constexpr int kGroup = std::min(kVectors, 4);
 
   HWY_INLINE void InGroups(Vectors<V, kGroup> (*fn)(const Vectors<V, kGroup>&)) {
@@ -156,25 +156,26 @@ HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
   return first;
 }
 
-// A copy, which no store to a tile can change. It goes field by field: a wide load of what the
-// caller has only just stored would wait for all the stores before that.
+// Copies the call, so that the compiler knows that no store to a tile can change it. It is copied
+// field by field, because a wide load of what the caller has only just stored would stall on store
+// forwarding.
 HWY_INLINE ChainCall CopyOf(const volatile ChainCall& call) {
   return {call.begin, call.end,      call.registers, call.masks,
           call.count, call.streamed, call.goes_on};
 }
 
-// Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in.
-// A row of a product's narrowest block has only 64 elements, which may be fewer vectors.
-constexpr size_t kLeastLongBlock = std::min<size_t>(8 * kLanes, 64);
+// Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in. A row
+// of a GEMM's narrowest block has only 64 elements, which may be fewer vectors.
+constexpr size_t kMinLongBlock = std::min<size_t>(8 * kLanes, 64);
 
 HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) {
   const size_t done = RunBlocks<8>(CopyOf(call), 0);
-  if constexpr (kLeastLongBlock == 8 * kLanes) return done;
-  return RunBlocks<kLeastLongBlock / kLanes>(CopyOf(call), done);
+  if constexpr (kMinLongBlock == 8 * kLanes) return done;
+  return RunBlocks<kMinLongBlock / kLanes>(CopyOf(call), done);
 }
 
 void Chain(const ChainCall& call) {
-  const size_t done = call.count >= kLeastLongBlock ? RunLongBlocks(call) : 0;
+  const size_t done = call.count >= kMinLongBlock ? RunLongBlocks(call) : 0;
   RunBlocks<kMaxVectorBytes / sizeof(V)>(CopyOf(call), done);
 }
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/extremes.cc"
@@ -18,7 +18,8 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-// Vectors may overlap, which does no harm to an extreme; so a row of at least one has no tail.
+// The last vector may overlap the one before, which does no harm to a minimum or maximum. So a row
+// of at least one vector needs no remainder loop.
 template <Integer T>
 HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
   const hn::ScalableTag<T> d;
@@ -58,7 +59,7 @@ HWY_INLINE std::pair<T, T> ExtremesOf(const T* row, int64_t count) {
   return {Smaller(low, high), Larger(low, high)};  // Each is NaN if either is.
 }
 
-// The value is known to be in the row. Any NaN stands for every other.
+// Finds a value that is known to be in the row. Any NaN matches any other.
 template <class T>
 int64_t FindFirst(const T* row, int64_t count, T value) {
   const hn::ScalableTag<T> d;
@@ -75,7 +76,8 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
   return i;
 }
 
-// Long enough to spread the cost of a test, and short enough that a record is soon found in it.
+// A chunk is long enough to spread the cost of testing it, and short enough that a new extreme is
+// soon found in it.
 constexpr int64_t kChunkBytes = 1024;
 
 // Whether no element of a chunk, as an Upper, is above `upper`; and whether none, as a Bound, is
@@ -99,7 +101,8 @@ HWY_INLINE bool AllWithin(const void* chunk, Bound bound, Upper upper) {
          hn::AllTrue(db, hn::Eq(farthest, hn::Set(db, bound)));
 }
 
-// Records are rare, so most chunks need only this test: two operations for each vector.
+// Whether a chunk holds no new minimum or maximum. New ones are rare, so most chunks need only this
+// test, of two operations for each vector.
 template <class T>
 HWY_INLINE bool SetsNoRecord(const T* chunk, T low, T high) {
   if (low > high) return false;  // Nothing has been seen yet.
@@ -188,7 +191,7 @@ ReduceKernels Find(DType dtype) {
     if constexpr (Half<T> || std::is_same_v<T, bool>) {
       return {};
     } else {
-      // Four vectors apart, a load no longer waits for the store before it.
+      // With accumulators four vectors apart, a load no longer waits for the store before it.
       return {ExtremesOfEachRow<T>, ExtremesOfEachColumn<T>, 4 * HWY_MAX_BYTES / sizeof(T)};
     }
   });

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "stillgraph/engine/graph/primitive.h"
+#include "stillgraph/engine/ir/primitive.h"
 
 namespace stillgraph::internal {
 
@@ -19,14 +19,15 @@ int64_t DispatchedTarget();
 
 struct MapCall {
   const void* data[3];
-  // ANDed with each index. All ones for an array; zero for one vector that stands for all, which
-  // only kernels of several operands accept.
+  // Each operand's index is ANDed with its mask. That is all ones for an array, and zero for one
+  // splatted vector, which only kernels of several operands accept.
   size_t mask[3];
   void* result;
-  // Kernels have no loop for a tail: so many of the narrower of the result's elements and the last
-  // operand's must fill whole longest vectors.
+  // The number of elements. Kernels have no remainder loop, so this many elements of the result and
+  // of the last operand must each fill whole vectors of the longest length.
   size_t count;
-  // Write the result, which is then aligned, past the caches. Casts do not.
+  // Whether to write the result, which is then aligned, with non-temporal stores. Casts ignore
+  // this.
   bool stream;
 };
 
@@ -34,7 +35,8 @@ using MapKernel = void (*)(const MapCall& call);
 
 // `dtype` is that of the last operand.
 MapKernel FindMapKernel(MapFn fn, DType dtype);
-// The same for Pow, Remainder and the bounded functions.
+// The same for the functions that have a formula in ir/scalar_functions.h: Pow, Remainder and the
+// transcendental ones.
 MapKernel FindMathKernel(MapFn fn, DType dtype);
 // For operands x, y and z: z + x * y, or z - x * y. Floats round after each operation.
 MapKernel FindMultiplyAddKernel(bool subtract, DType dtype);
@@ -44,7 +46,8 @@ MapKernel FindCastKernel(DType from, DType to);
 
 // ---- Chains of element-wise f32 functions
 
-// One instruction of a machine whose one value, a few vectors long, stays in processor registers.
+// One instruction of a chain. A chain is run by an accumulator machine whose one value, a few
+// vectors long, stays in processor registers.
 struct Link {
   // In the comments, v is that value and x the operand.
   enum Code : uint8_t {
@@ -84,7 +87,7 @@ struct Link {
     kSelect,  // v = v ? x : y
   };
   struct Operand {
-    int32_t value = -1;  // A register; or none, for the literal.
+    int32_t value = -1;  // The operand's register, or -1 to use the literal.
     float literal = 0;
   };
 
@@ -98,7 +101,7 @@ struct ChainCall {
   std::byte* const* registers;
   const size_t* masks;  // For each register, as in MapCall.
   size_t count;         // As in MapCall.
-  int streamed;         // The register to write past the caches, or -1.
+  int streamed;         // The register to write with non-temporal stores, or -1.
   bool goes_on;         // Whether what lies beyond the arrays is worth prefetching.
 };
 
@@ -115,11 +118,11 @@ struct MoveKernels {
   // Strides count elements.
   void (*copy_line)(const void* from, int64_t from_stride, void* to, int64_t to_stride,
                     int64_t count);
-  // Between a dense matrix of 2 to kMaxBundle columns, and an array for each column. With `stream`,
-  // the matrix may be written past the caches.
+  // These convert between a contiguous matrix of 2 to kMaxBundle columns, and an array for each
+  // column. With `stream`, the matrix may be written with non-temporal stores.
   void (*deinterleave)(const void* from, void* const* to, int columns, int64_t rows);
   void (*interleave)(const void* const* from, void* to, int columns, int64_t rows, bool stream);
-  // Copies bytes past the caches. Other threads may not see them until FlushStreams().
+  // Copies bytes with non-temporal stores. Other threads may not see them until FlushStreams().
   void (*stream)(const void* from, void* to, int64_t bytes);
 };
 
@@ -137,8 +140,8 @@ struct Accumulators {
   int64_t* high_at = nullptr;
 };
 
-// The same arrays as a spread uses them. Distances are from the first element seen, and so are of
-// the size of the spread, however far from zero the elements are.
+// The same arrays as M2 uses them. Distances are measured from the first element seen, so no
+// precision is lost however far from zero the elements are.
 struct Moments {
   explicit Moments(const Accumulators& arrays)
       : squares(static_cast<double*>(arrays.low)),
@@ -150,20 +153,20 @@ struct Moments {
   int64_t* counts;
 };
 
-// Both take a dense matrix, whose reduced axis begins at position `first`.
+// Both take a contiguous matrix, whose reduced axis begins at position `first`.
 struct ReduceKernels {
   using Kernel = void (*)(const void* matrix, int64_t rows, int64_t columns, int64_t first,
                           const Accumulators& into);
   Kernel each_row;
   Kernel each_column;
-  int64_t block;  // each_column is fastest on a multiple of so many columns.
+  int64_t block;  // each_column is fastest on a multiple of this many columns.
 };
 
 ReduceKernels FindSumKernels(DType dtype);
 // Sums of the squares of u8 elements.
 ReduceKernels FindByteSquareSumKernels();
 ReduceKernels FindProductKernels(DType dtype);
-ReduceKernels FindSpreadKernels();
+ReduceKernels FindM2Kernels();
 ReduceKernels FindExtremeKernels(DType dtype);
 
 // ---- Searching
@@ -192,9 +195,9 @@ SearchKernels FindSearchKernels(DType dtype, bool right);
 
 // ---- Matrix products
 
-// The right operand is packed: cut into panels of a few columns, each a dense matrix padded with
-// zeros. Strides count elements. Every result is one chain of multiply-adds in the order of k, so
-// no way of cutting up the work changes its bits.
+// The arguments of the GEMM microkernel. The right operand is packed: cut into panels of a few
+// columns, each a contiguous matrix padded with zeros. Strides count elements. Every result is one
+// chain of multiply-adds in the order of k, so no blocking changes its bits.
 struct MatMulBlock {
   const void* left;
   int64_t left_stride;
@@ -203,9 +206,10 @@ struct MatMulBlock {
   void* result;
   int64_t result_stride;
   int64_t rows, depth, columns;
-  bool continues;        // The result holds the sums over an earlier part of the depth.
-  bool goes_on = false;  // The next block is the next part of the depth of these very panels.
-  // Something laid out like the result, to be brought into the cache meanwhile; or null.
+  bool continues;  // Whether the result already holds the sums over an earlier part of the depth.
+  // Whether the next block continues these same panels, which are then worth prefetching.
+  bool goes_on = false;
+  // Memory that is laid out like the result and should be prefetched, or null.
   const void* read_next = nullptr;
 };
 
@@ -216,7 +220,7 @@ struct MatMulKernels {
   void (*multiply)(const MatMulBlock& block);
 };
 
-// `multiply` is fastest on a multiple of so many rows.
+// The microkernel's height, mr. `multiply` is fastest on a multiple of this many rows.
 inline constexpr int64_t kMatMulRows = 6;
 
 // `dtype` is that of the right operand. With a 16-bit float, the rest is f32.
@@ -235,7 +239,8 @@ DepthwiseKernel FindDepthwiseKernel();
 // plane of its own, in which the convolution is a matrix product. Every count fills whole longest
 // vectors.
 struct WinogradKernels {
-  // From nine arrays, end to end. Gives whether all are finite.
+  // Transforms weights that are given as nine arrays, end to end. Returns whether all the results
+  // are finite.
   bool (*weights)(const float* taps, int64_t count, float* planes, int64_t plane_stride);
   void (*input)(const float* const* pixels, int64_t channels, float* planes, int64_t plane_stride);
   // Gives whether all are finite.
@@ -244,20 +249,22 @@ struct WinogradKernels {
 
 WinogradKernels FindWinogradKernels();
 
-// ---- The steps of Softmax and Standardise, on a run of one row
+// ---- The loops of the row-wise composites, each on a contiguous part of one row
 
 struct RowKernels {
-  // It may pass over a NaN.
+  // The maximum, which may ignore a NaN.
   float (*largest)(const float* x, int64_t count);
   // Writes e^(x - shift), and gives the sum of that.
   double (*exponentials)(const float* x, int64_t count, float shift, float* result);
   double (*sum)(const float* x, int64_t count);
-  // Of the distances from `centre`: in f64, or with each distance and its square rounded to f32.
+  // The sum of squared distances from `centre`: computed in f64, or with each distance and its
+  // square rounded to f32.
   double (*squares)(double centre, const float* x, int64_t count);
   double (*rounded_squares)(double centre, const float* x, int64_t count);
-  // (x - shift) times or over a number.
-  void (*multiply)(const float* x, int64_t count, float shift, float factor, float* result);
-  void (*divide)(const float* x, int64_t count, float shift, float divisor, float* result);
+  // These write (x - shift) * factor, and (x - shift) / divisor.
+  void (*shift_and_scale)(const float* x, int64_t count, float shift, float factor, float* result);
+  void (*shift_and_divide)(const float* x, int64_t count, float shift, float divisor,
+                           float* result);
 };
 
 RowKernels FindRowKernels();

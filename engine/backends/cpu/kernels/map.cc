@@ -2,7 +2,7 @@
 #include <bit>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/map.cc"
@@ -16,7 +16,7 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-// As many masks over T as make one vector of Lane, each lane 0 or -1.
+// Packs as many comparison masks over T as fill one vector of Lane, each lane 0 or -1.
 template <class Lane, class T, class MaskAt>
 HWY_INLINE auto PackMasks(const MaskAt& mask_at, size_t i) {
   const hn::ScalableTag<Lane> d;
@@ -54,7 +54,7 @@ HWY_INLINE V DivideFloats(V x, V y) {
 template <class V>
 HWY_INLINE V SquareRoot(V x) {
 #if HWY_TARGET == HWY_EMU128
-  // Highway's portable one may be an approximation.
+  // Highway's portable square root may be an approximation.
   for (size_t i = 0; i < hn::Lanes(hn::DFromV<V>()); ++i) {
     x = hn::InsertLane(x, i, std::sqrt(hn::ExtractLane(x, i)));
   }

@@ -1,11 +1,12 @@
-// Pow, Remainder and the bounded functions, but for those that chain.cc has. On f32 most are
-// Highway's wherever it is accurate. The C library does the other lanes, and f64.
+// Pow, Remainder and the transcendental functions, except those in chain.cc. On f32 most use
+// Highway's versions over the range where those are accurate. The C library computes the other
+// lanes, and all of f64.
 #include <bit>
 #include <numbers>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
-#include "stillgraph/engine/graph/evaluate.h"
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/ir/evaluate.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/math.cc"
@@ -29,7 +30,7 @@ void EachElement(const MapCall& call) {
   auto* result = static_cast<T*>(call.result);
   for (size_t i = 0; i < call.count; ++i) {
     if constexpr (Float<T>) {
-      result[i] = static_cast<T>(MathFunction(kFn, x[i & call.mask[0]], y[i & call.mask[1]]));
+      result[i] = static_cast<T>(Lookup(kFn)(x[i & call.mask[0]], y[i & call.mask[1]]));
     } else {
       result[i] = static_cast<T>(WrappingPower(x[i & call.mask[0]], y[i & call.mask[1]]));
     }
@@ -38,7 +39,7 @@ void EachElement(const MapCall& call) {
 
 #if HWY_TARGET != HWY_EMU128
 
-// For x from -700 to 700, to 2e-9.
+// e^x in doubles, for x from -700 to 700, with a relative error of 2e-9.
 template <class V, size_t kCount>
 HWY_INLINE auto RoughExp(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
@@ -70,7 +71,8 @@ HWY_INLINE auto GeluTanhLanes(const Vectors<V, kCount>& xs) {
   return Zip(finish, xs, RoughExp(Zip(exponent, xs)));
 }
 
-// In doubles, since far below zero it magnifies the rounding of any step a hundred times.
+// This is computed in doubles, since for very negative x it magnifies the rounding of any step a
+// hundred times.
 void GeluTanh(const MapCall& call) {
   const hn::ScalableTag<double> d;
   const hn::Rebind<float, decltype(d)> df;
@@ -86,7 +88,7 @@ void GeluTanh(const MapCall& call) {
   }
 }
 
-// Those whose argument or steps need more bits than an f32 has.
+// Whether the function's argument or intermediate values need more bits than an f32 has.
 constexpr bool InDoubles(MapFn fn) {
   return fn == kExpm1 || fn == kAsinh || fn == kAcosh || fn == kAtanh || fn == kPow || fn == kSin ||
          fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
@@ -157,11 +159,12 @@ HWY_INLINE V Compute(D d, V x, V y) {
   }
 }
 
-// Lane by lane, so that no result depends on its neighbours.
+// Recomputes the other lanes with the C library, one at a time, so that no result depends on its
+// neighbours.
 HWY_NOINLINE void Mend(MapFn fn, const float* x, const float* y, uint64_t lanes, float* result) {
   for (; lanes != 0; lanes &= lanes - 1) {
     const int i = std::countr_zero(lanes);
-    result[i] = static_cast<float>(MathFunction(fn, x[i], y[i]));
+    result[i] = static_cast<float>(Lookup(fn)(x[i], y[i]));
   }
 }
 

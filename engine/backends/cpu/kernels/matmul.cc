@@ -1,9 +1,10 @@
-// Matrix products: a tile of the result stays in registers while a strip of rows meets a panel.
+// The GEMM microkernels. A tile of the result stays in registers while a strip of rows is
+// multiplied by a packed panel.
 #include <algorithm>
 #include <cstring>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/matmul.cc"
@@ -17,10 +18,12 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-// With six rows, the sums take 12 of AVX2's 16 registers, and 24 of the 32 that the others have.
+// The microkernel's width, nr, in vectors. With six rows, the sums take 12 of AVX2's 16 registers,
+// and 24 of the 32 that the other targets have.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_EMU128 ? 2 : 4;
 
-// Below, W is the type of the right operand. All else has this one.
+// Below, W is the element type of the right operand. The left operand, the sums and the result have
+// this type.
 template <class W>
 using Wide = std::conditional_t<Half<W>, float, W>;
 
@@ -47,8 +50,7 @@ HWY_INLINE auto LoadWeights(const W* from) {
   }
 }
 
-// For a matrix whose columns are dense, four rows and columns at a time. Gives how many rows it
-// did.
+// Packs a matrix whose columns are contiguous, by 4x4 transposes. Returns how many rows it packed.
 template <class T>
 int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, int64_t width,
                        T* HWY_RESTRICT to) {
@@ -89,7 +91,7 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
     for (T* to = panel + k * kWidth; k < depth; ++k, to += kWidth) {
       if (column_stride != 1) {
         for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
-      } else if (width == kWidth) {  // A fixed length needs no call.
+      } else if (width == kWidth) {  // With a constant length, the compiler inlines the copy.
         std::memcpy(to, from + k * row_stride, kWidth * sizeof(T));
       } else {
         std::memcpy(to, from + k * row_stride, width * sizeof(T));
@@ -98,8 +100,9 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
   }
 }
 
-// The tile of kRows by kVectors vectors at (row, column); its last columns may lie beyond the
-// block's. Meanwhile it asks for a row of the panel at `ahead` for every four steps.
+// The microkernel: computes the tile of kRows by kVectors vectors at (row, column), whose last
+// columns may lie beyond the block's. Every four steps it prefetches one row of the panel at
+// `ahead`.
 template <class W, int kRows, int kVectors>
 HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t column,
                                uintptr_t ahead) {
@@ -166,7 +169,7 @@ constexpr bool kTuned = std::is_same_v<Wide<W>, float> && HWY_TARGET != HWY_EMU1
 template <class W, int kVectors>
 HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   const int64_t panel_bytes = block.panel_stride * sizeof(W);
-  // The first four strips fetch the next panel between them.
+  // The first four strips share the work of prefetching the next panel.
   const bool goes_deeper = block.goes_on && column + kPanelColumns<W> >= block.columns;
   uintptr_t ahead = reinterpret_cast<uintptr_t>(block.panels) +
                     (goes_deeper ? block.depth * kPanelRowBytes<W>

@@ -1,9 +1,10 @@
-// Spreads and products, which are both kept in 64 bits.
+// M2 (the sum of squared distances from the mean) and products, which are both accumulated in 64
+// bits.
 #include <functional>
 #include <numeric>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/moments.cc"
@@ -20,7 +21,7 @@ namespace {
 using D = hn::ScalableTag<double>;
 using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
-// With three registers for each, and a multiple of three suits images.
+// Each vector of a block takes three registers, and a multiple of three vectors suits RGB images.
 constexpr int kBlockVectors = 3;
 
 // Adds the distances of `rows` rows of kVectors vectors each from `origins`, and their squares.
@@ -48,8 +49,8 @@ HWY_INLINE void AddEach(const float* elements, int64_t count, int64_t stride, co
   into.squares[at] += squares;
 }
 
-void SpreadOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                     const Accumulators& arrays) {
+void M2OfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                 const Accumulators& arrays) {
   constexpr int kVectors = 4;
   const D d;
   const Moments into(arrays);
@@ -72,8 +73,8 @@ void SpreadOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
   }
 }
 
-void SpreadOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                        const Accumulators& arrays) {
+void M2OfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
+                    const Accumulators& arrays) {
   if (rows == 0) return;
   const D d;
   const Moments into(arrays);
@@ -119,7 +120,7 @@ void ProductOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int6
   }
 }
 
-ReduceKernels FindSpread() { return {SpreadOfEachRow, SpreadOfEachColumn, kBlockVectors * kLanes}; }
+ReduceKernels FindM2() { return {M2OfEachRow, M2OfEachColumn, kBlockVectors * kLanes}; }
 
 ReduceKernels FindProduct(DType dtype) {
   if (IsFloat(dtype)) return {ProductOfEachRow<double>, ProductOfEachColumn<double>, 1};
@@ -133,10 +134,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stillgraph::internal {
 
-HWY_EXPORT(FindSpread);
+HWY_EXPORT(FindM2);
 HWY_EXPORT(FindProduct);
 
-ReduceKernels FindSpreadKernels() { return HWY_DYNAMIC_DISPATCH(FindSpread)(); }
+ReduceKernels FindM2Kernels() { return HWY_DYNAMIC_DISPATCH(FindM2)(); }
 
 ReduceKernels FindProductKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindProduct)(dtype); }
 

@@ -4,7 +4,7 @@
 
 #include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/move.cc"
@@ -100,7 +100,7 @@ void Stream(const void* source, void* target, int64_t bytes) {
   const hn::ScalableTag<uint8_t> d;
   const auto* from = static_cast<const uint8_t*>(source);
   auto* to = static_cast<uint8_t*>(target);
-  // Only whole cache lines can go past the cache.
+  // Non-temporal stores need whole cache lines, so the head is copied normally.
   const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % 64);
   const int64_t end = head + (bytes - head) / 64 * 64;
   if (head > 0) std::memcpy(to, from, head);

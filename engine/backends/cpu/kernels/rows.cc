@@ -1,4 +1,4 @@
-// The steps of Softmax and Standardise. Sums are kept in f64, as those of a Reduce are.
+// The vector loops of the row-wise composites. Sums are kept in f64, as those of a Reduce are.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -22,7 +22,7 @@ using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
 
 using Wide = hn::ScalableTag<double>;
-constexpr int kGroup = 4;  // So many vectors at a time hide the latency of each step.
+constexpr int kGroup = 4;  // Working on this many vectors at a time hides the latency of each step.
 
 // The sum of vectors of f32, or of a function of their widened halves.
 class Total {

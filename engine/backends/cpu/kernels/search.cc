@@ -4,7 +4,7 @@
 
 #include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/search.cc"
@@ -57,7 +57,8 @@ HWY_INLINE void Descend(const SearchTree& tree, const T* top, const T* values, i
     if (constexpr int64_t kCachedBytes = 32 << 10; last_start * sizeof(T) > kCachedBytes) {
       for (int64_t i = 0; i < count; ++i) {
         hwy::Prefetch(keys + found[i]);
-        hwy::Prefetch(keys + found[i] + kNodeKeys<T> - 1);  // The table need not be aligned.
+        // The table need not be aligned, so a node may straddle two cache lines.
+        hwy::Prefetch(keys + found[i] + kNodeKeys<T> - 1);
       }
     }
     for (int64_t i = 0; i < count; ++i) found[i] += CountInNode<kRight>(keys + found[i], values[i]);
@@ -105,7 +106,8 @@ void Search(const SearchTree& tree, const void* all_values, int64_t total, void*
   const bool descend = top_size <= kNodeKeys<T>;
   T top[kNodeKeys<T>];
   if (descend) {
-    // Padding that counts is taken off again, and counts only if every true key does.
+    // The top node is padded with the largest key. Padding is counted only if every true key is,
+    // and is then subtracted again.
     std::fill_n(top, kNodeKeys<T>, Float<T> ? std::numeric_limits<T>::quiet_NaN() : Highest<T>());
     std::copy_n(static_cast<const T*>(tree.keys[tree.levels - 1]), top_size, top);
   }

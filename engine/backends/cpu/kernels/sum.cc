@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/sum.cc"
@@ -20,9 +20,9 @@ namespace {
 template <class T>
 using Partial = hwy::MakeWide<std::conditional_t<sizeof(T) == 8, hwy::MakeNarrow<Total<T>>, T>>;
 
-// How many terms a Partial can take.
+// How many terms a Partial can take without overflow.
 template <class T>
-constexpr int64_t kMostTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : INT64_MAX / 64;
+constexpr int64_t kMaxTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : INT64_MAX / 64;
 
 // Six vectors keep the adders busy, and a multiple of three suits images.
 constexpr int kBlockVectors = 6;
@@ -40,7 +40,7 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>
     hn::Vec<decltype(d)> sums[kVectors];
     for (auto& sum : sums) sum = hn::Zero(d);
 #pragma GCC unroll 2
-    for (const int64_t end = row + std::min(rows - row, kMostTerms<T>); row < end; ++row) {
+    for (const int64_t end = row + std::min(rows - row, kMaxTerms<T>); row < end; ++row) {
       PrefetchAhead(column + row * stride, kVectors * kLanes * sizeof(T));
       for (int v = 0; v < kVectors; v += kInPairs ? 2 : 1) {
         const T* const elements = column + row * stride + v * kLanes;
@@ -127,8 +127,8 @@ void SumEachRowOfBytes(const void* matrix, int64_t rows, int64_t columns, int64_
   }
 }
 
-// So many squares of bytes fit 31 bits.
-constexpr int64_t kMostSquares = 1 << 15;
+// The sum of this many squared bytes fits 31 bits.
+constexpr int64_t kMaxSquares = 1 << 15;
 
 // The squares of an even number of rows of three vectors. Two rows are woven together, so that one
 // multiply-add of pairs takes both of a column's.
@@ -176,8 +176,8 @@ void SumSquaresOfEachColumn(const void* matrix, int64_t rows, int64_t columns, i
   auto* HWY_RESTRICT totals = static_cast<uint64_t*>(into.low);
   const int64_t even_rows = rows / 2 * 2, in_blocks = columns / kSquaresBlock * kSquaresBlock;
   for (int64_t j = 0; j < in_blocks; j += kSquaresBlock) {
-    for (int64_t row = 0; row < even_rows; row += kMostSquares) {
-      SumSquaresOfBlock(in + row * columns + j, std::min(kMostSquares, even_rows - row), columns,
+    for (int64_t row = 0; row < even_rows; row += kMaxSquares) {
+      SumSquaresOfBlock(in + row * columns + j, std::min(kMaxSquares, even_rows - row), columns,
                         totals + j);
     }
   }
@@ -191,9 +191,9 @@ void SumSquaresOfEachRow(const void* matrix, int64_t rows, int64_t columns, int6
                          const Accumulators& into) {
   for (int64_t row = 0; row < rows; ++row) {
     const uint8_t* in = static_cast<const uint8_t*>(matrix) + row * columns;
-    for (int64_t begin = 0; begin < columns; begin += kMostSquares) {
+    for (int64_t begin = 0; begin < columns; begin += kMaxSquares) {
       int32_t sum = 0;
-      for (int64_t j = begin, end = std::min(columns, begin + kMostSquares); j < end; ++j)
+      for (int64_t j = begin, end = std::min(columns, begin + kMaxSquares); j < end; ++j)
         sum += in[j] * in[j];
       static_cast<uint64_t*>(into.low)[row] += sum;
     }

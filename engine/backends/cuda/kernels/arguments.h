@@ -6,7 +6,7 @@ namespace stillgraph::internal::cuda {
 using i64 = long long;           // NOLINT(google-runtime-int)
 using u64 = unsigned long long;  // NOLINT(google-runtime-int)
 
-inline constexpr int kBlock = 256;  // Threads, in every launch.
+inline constexpr int kBlock = 256;  // The number of threads in a block, for every launch.
 inline constexpr int kWarp = 32;
 
 // Divides numbers below 2^63 by a multiplication and a shift.
@@ -16,8 +16,8 @@ struct Divider {
   i64 shift;
 };
 
-// A tensor's elements in some order, with its axes merged where the strides allow. A walk of a
-// lower rank is the beginning of one of a higher.
+// Maps a linear index to a tensor's element, with the tensor's axes merged where the strides allow.
+// A Walk of a lower rank is a prefix of one of a higher rank in memory.
 template <int kRank>
 struct Walk {
   struct Axis {
@@ -65,7 +65,7 @@ struct RegionArguments {
   RegionSizes sizes;
   Reduced reduced[kReductions + 1];
   Table tables[kTables + 1];
-  i64 checks[kChecks + 1];  // Their places in the record.
+  i64 checks[kChecks + 1];  // Each check's index in the error record.
   Walk<kRank> walks[kWalks];
 };
 
@@ -78,20 +78,22 @@ struct FinishArguments {
 };
 
 struct TransposeArguments {
-  AnyWalk from, to;  // Over the batch.
+  AnyWalk from, to;  // The walks over the batch axes.
   i64 tiles, rows, columns;
-  i64 from_stride, to_stride;  // Along the columns, and along the rows. The others are 1.
+  // The source's stride along the columns, and the target's along the rows. Their other strides are
+  // 1.
+  i64 from_stride, to_stride;
   Divider tiles_across, tiles_down;
 };
 inline constexpr int kTransposeTile = 32;
 
 // The first values are given; beyond them each is its own position.
 struct FillArguments {
-  static constexpr int kMostGiven = 64;
+  static constexpr int kMaxGiven = 64;
 
   i64* to;
   i64 count, given;
-  i64 values[kMostGiven];
+  i64 values[kMaxGiven];
 };
 
 struct SearchArguments {
@@ -99,20 +101,20 @@ struct SearchArguments {
   const void* values;
   void* result;
   i64 rows, length;
-  Divider count;   // Of the values for each row.
+  Divider count;   // The number of values to search for in each row.
   Divider slices;  // Blocks for each row.
   i64 step;        // Between the entries that a block keeps in shared memory.
 };
-inline constexpr int kMostSearchSamples = 4096;
+inline constexpr int kMaxSearchSamples = 4096;
 
 // Lines of [outer, length, inner], each cut into parts for a warp.
 struct ScanArguments {
   const void* from;
   void* to;
-  u64* totals;  // Of each part.
+  u64* totals;  // The total of each part.
   i64 lines, length, part_length;
   Divider inner, parts;
-  i64 room;  // For positions.
+  i64 room;  // For NonZero, how many positions the result has room for.
 };
 
 struct SortEntry {
@@ -128,8 +130,8 @@ struct SortArguments {
   i64* result;  // If not null, this pass is the last.
   i64 rows, length, kept;
   i64 run;         // The length of the runs that are made, or that are merged: a power of two.
-  Divider pieces;  // Of work in a row.
-  i64 wrap;        // Added to a negative integer.
+  Divider pieces;  // The number of pieces of work in a row.
+  i64 wrap;        // This is added to a negative index.
   bool descending;
 };
 
@@ -137,14 +139,14 @@ struct ScatterArguments {
   void* base;
   const i64* indices;
   const void* updates;
-  const i64* order;  // Of the indices, sorted.
+  const i64* order;  // The order that sorts the indices.
   i64 outer, size;
   Divider count, inner;
-  i64 strides[3];  // Of the updates.
+  i64 strides[3];  // The strides of the updates.
 };
 
 struct RowArguments {
-  AnyWalk starts;  // Of the rows of x.
+  AnyWalk starts;  // The walk to the start of each row of x.
   void* result;
   i64 rows, length, stride;
   double epsilon;
@@ -161,7 +163,7 @@ struct SuppressArguments {
 };
 
 struct MatMulArguments {
-  AnyWalk x, y;  // Over the result, at depth 0.
+  AnyWalk x, y;  // The walks over the result's axes, at position 0 of the inner dimension.
   void* result;
   i64 elements, depth, x_stride, y_stride;
 };

@@ -6,7 +6,8 @@
 template <class T>
 struct Sum {
   using State = If<kIsFloat<T>, f64, u64>;
-  using Partial = If<sizeof(T) <= 2, i32, State>;  // Good for 2^15 elements.
+  // A Partial can take 2^15 elements without overflow.
+  using Partial = If<sizeof(T) <= 2, i32, State>;
   static __forceinline__ State Start() { return 0; }
   template <class Total>
   static __forceinline__ void Take(Total& total, T x, i64) {
@@ -26,17 +27,17 @@ struct Product {
   static __forceinline__ State Result(State total, const Divider&) { return total; }
 };
 
-template <class T, bool kLeast>
+template <class T, bool kIsMinimum>
 struct Extreme {
   using State = T;
   using Partial = State;
-  static __forceinline__ T Start() { return kLeast ? Highest<T>() : Lowest<T>(); }
+  static __forceinline__ T Start() { return kIsMinimum ? Highest<T>() : Lowest<T>(); }
   static __forceinline__ void Take(T& best, T x, i64) { best = Merge(best, x); }
-  static __forceinline__ T Merge(T a, T b) { return kLeast ? Minimum(a, b) : Maximum(a, b); }
+  static __forceinline__ T Merge(T a, T b) { return kIsMinimum ? Minimum(a, b) : Maximum(a, b); }
   static __forceinline__ T Result(T best, const Divider&) { return best; }
 };
 
-template <class T, bool kLeast>
+template <class T, bool kIsMinimum>
 struct PlaceOfExtreme {
   struct State {
     T best;
@@ -44,10 +45,10 @@ struct PlaceOfExtreme {
   };
   using Partial = State;
   static __forceinline__ bool Beats(T x, T best) {
-    return best == best && !(kLeast ? x >= best : x <= best);
+    return best == best && !(kIsMinimum ? x >= best : x <= best);
   }
   // If no element beats this, then all equal it, and the first wins.
-  static __forceinline__ State Start() { return {Extreme<T, kLeast>::Start(), 0}; }
+  static __forceinline__ State Start() { return {Extreme<T, kIsMinimum>::Start(), 0}; }
   // Elements must come in order.
   static __forceinline__ void Take(State& state, T x, i64 at) {
     if (Beats(x, state.best)) state = {x, at};
@@ -62,7 +63,7 @@ struct PlaceOfExtreme {
 
 // Sums of the distances from one of the elements, and of their squares.
 template <class T>
-struct Spread {
+struct M2 {
   struct State {
     f64 origin, sum, squares, count;
   };
@@ -105,7 +106,8 @@ __forceinline__ State ShuffleDown(State state, int distance) {
   return state;
 }
 
-// Over groups of neighbouring threads, a power of two in each. The first of a group has the result.
+// Reduces over groups of neighbouring threads, a power of two in each. The first thread of a group
+// gets the result.
 template <class F, class State = typename F::State>
 __noinline__ State MergeNeighbours(State state, int group) {
   for (int distance = Minimum(group, kWarp) / 2; distance > 0; distance /= 2) {
@@ -123,15 +125,15 @@ __noinline__ State MergeNeighbours(State state, int group) {
   return state;
 }
 
-// One for all of a kernel's reducers of a size, which would otherwise soon have more than a block
-// may.
+// One shared-memory buffer serves all of a kernel's reducers of one size. A buffer for each would
+// soon pass a block's limit.
 template <int kWordsForThread>
 __forceinline__ void* RoomForStates() {
   __shared__ u64 words[kBlock * kWordsForThread];
   return words;
 }
 
-// Over `down` threads that are `across` apart. The one in row 0 has the result.
+// Reduces over `down` threads that are `across` apart. The one in row 0 gets the result.
 template <class F, class State = typename F::State>
 __noinline__ State MergeDown(State state, int row, int down, int across) {
   State* const of_threads = static_cast<State*>(RoomForStates<(sizeof(State) + 7) / 8>());
@@ -195,7 +197,7 @@ struct Tile {
   const int lanes;
   int group, row, column_in_band, width;
   i64 next, part, column, run_start;
-  i64 begin, end;  // In the run.
+  i64 begin, end;  // The part's range within its run.
 };
 
 // Nearly every pack is full, and then no lane needs a test.
@@ -241,7 +243,7 @@ struct Together {
     if (tile.row == 0 && tile.width > 0) Deliver<F>(to, tile.part, state, tile.tiling.columns);
   }
 
-  // Of a reduction over all axes.
+  // Writes the block's state for a reduction over all axes.
   __forceinline__ void Write(const Reduced& to) {
     state = MergeNeighbours<F>(state, kBlock);
     if (threadIdx.x == 0) Deliver<F>(to, blockIdx.x, state, Divider{1, 1, 0});
@@ -278,7 +280,7 @@ struct Apart {
   typename F::Partial partials[kLanes];
 };
 
-// The second stage.
+// The second stage, which merges the states that the first left.
 template <class F>
 void Finish(const FinishArguments& a) {
   const i64 output = ThreadInGrid() / a.group;

@@ -1,4 +1,4 @@
-// Softmax and Standardise. A group of threads goes over its row three times, the last two from the
+// Softmax and LayerNorm. A group of threads goes over its row three times, the last two from the
 // cache. Sums are kept in f64, as those of a Reduce are.
 
 // One thread's part of a row.
@@ -59,18 +59,17 @@ __forceinline__ void Softmax(const RowArguments& a) {
   });
 }
 
-template <bool kStepwise>
-__forceinline__ void Standardise(const RowArguments& a) {
+template <bool kInF32>
+__forceinline__ void LayerNorm(const RowArguments& a) {
   ForEachRow(a, [&](const RowShare& row) {
     const f64 mean = row.Total([](f32 x, f32&) { return x; }) / a.length;
-    using Distance = If<kStepwise, f32, f64>;
+    using Distance = If<kInF32, f32, f64>;
     const Distance variance = row.Total([&](f32 x, f32&) {
       const Distance distance = x - static_cast<Distance>(mean);
       return distance * distance;
     }) / a.length;
     const Distance deviation = Sqrt(variance + static_cast<Distance>(a.epsilon));
-    const f32 centre = mean, factor = kStepwise ? deviation : 1 / deviation;
-    row.ForEach(
-        [&](f32 x, f32& y) { y = kStepwise ? (x - centre) / factor : (x - centre) * factor; });
+    const f32 centre = mean, factor = kInF32 ? deviation : 1 / deviation;
+    row.ForEach([&](f32 x, f32& y) { y = kInF32 ? (x - centre) / factor : (x - centre) * factor; });
   });
 }

@@ -1,5 +1,5 @@
-// Element types, casts and the exact functions, as engine/core/element.h and
-// engine/graph/evaluate_map.cc define them.
+// Element types, casts and the exact functions, as engine/core/internal/element.h and
+// engine/ir/evaluate_map.cc define them.
 
 using namespace stillgraph::internal::cuda;
 
@@ -42,7 +42,7 @@ using If = typename Choose<kFirst, A, B>::Type;
 
 template <class T>
 using Bits = If<sizeof(T) == 1, u8, If<sizeof(T) == 2, u16, If<sizeof(T) == 4, u32, u64>>>;
-// What arithmetic is done in. Integers wrap in it.
+// The type in which arithmetic on T is done. Integers wrap around in it.
 template <class T>
 using Wrapping = If<kIsFloat<T>, T, If<sizeof(T) == 8, u64, u32>>;
 
@@ -91,7 +91,8 @@ __forceinline__ T Lowest() {
     return static_cast<T>(kIsSigned<T> ? kSignBit<T> : 0);
 }
 
-// Both lose the sign of a NaN, which SignBit can show, so Cast puts it back.
+// Both conversion instructions lose the sign of a NaN, which SignBit can show, so Cast puts it
+// back.
 #ifdef __CUDA_ARCH__
 __forceinline__ u16 FloatToHalfBits(f32 x) {
   u16 bits;
@@ -105,7 +106,8 @@ __forceinline__ f32 HalfBitsToFloat(u16 bits) {
 }
 #endif
 
-// An f32 that rounds to a 16-bit float as `x` itself would: whatever is lost sets the lowest bit.
+// Round-to-odd: an f32 that rounds to a 16-bit float as `x` itself would, because any lost bits set
+// its lowest bit.
 template <class T>
 f32 RoundToOdd(T x) {
   if constexpr (kSame<T, f32> || sizeof(T) <= 2) {

@@ -1,5 +1,5 @@
-// Running totals, and the positions of a mask. A long line of integers is cut into parts: one
-// kernel totals them, and the next starts each from those before it. Floats must go in order.
+// Prefix sums and products, and NonZero. A long line of integers is cut into parts: one kernel
+// totals them, and the next starts each from those before it. Floats must be accumulated in order.
 
 template <class T, bool kMultiplies>
 struct Running {

@@ -70,17 +70,17 @@ void ScatterSorted(const ScatterArguments& a) {
 // T is u32 or u64. A small base, such as a histogram, is first totalled within each block.
 template <class T>
 void ScatterAtomically(const ScatterArguments& a) {
-  constexpr int kMostShared = 2048;
-  __shared__ T totals[kMostShared];
+  constexpr int kMaxShared = 2048;
+  __shared__ T totals[kMaxShared];
   T* const base = static_cast<T*>(a.base);
   const i64 elements = a.outer * a.size * a.inner.by;
-  const int shared = elements <= kMostShared ? elements : 0;
+  const int shared = elements <= kMaxShared ? elements : 0;
   for (int i = threadIdx.x; i < shared; i += kBlock) totals[i] = 0;
   __syncthreads();  // The totals are all zero.
   ForEachUpdate<T, T>(a, [&](const Line<T, T>& line, i64 i) {
     const i64 target = TargetOf(a, i);
     if (target < 0) return;
-    // Apart, so that each gets the instruction for its kind of memory.
+    // These are two statements, so that each gets the atomic instruction for its kind of memory.
     if (shared > 0) atomicAdd(&totals[line.offset(target)], line.update(i));
     if (shared == 0) atomicAdd(&line.base(target), line.update(i));
   });

@@ -36,7 +36,7 @@ constexpr int Skewed(int at) { return at + (at >> 5) + (at >> 10); }
 template <class T, class Result, bool kRight>
 void SearchFromSamples(const SearchArguments& a) {
   constexpr int kValues = 4;
-  __shared__ T top[Skewed(kMostSearchSamples)];
+  __shared__ T top[Skewed(kMaxSearchSamples)];
   i64 row_number = blockIdx.x;
   const i64 slice = TakeDigit(row_number, a.slices);
   const T* const row = static_cast<const T*>(a.table) + row_number * a.length;

@@ -16,7 +16,7 @@ __forceinline__ i64 ThreadsInGrid() { return i64{gridDim.x} * kBlock; }
 
 struct Place {
   i64 offset;
-  i64 stride, run;  // So many elements from here are evenly spaced.
+  i64 stride, run;  // From here on, `run` elements are `stride` apart.
 };
 
 template <int kRank>
@@ -32,7 +32,8 @@ __forceinline__ Place Locate(const Walk<kRank>& walk, i64 element) {
   return {offset + element * walk.outer_stride, last.stride, last.size.by - along};
 }
 
-// Neighbouring elements. Narrow ones stay in words, so that a load need not wait to unpack them.
+// A pack is a few neighbouring elements that one thread handles together. Narrow ones stay in
+// words, so that a load need not wait to unpack them.
 template <class T, int kLanes>
 struct alignas(sizeof(T) * kLanes < 16 ? sizeof(T) * kLanes : 16) Pack {
   using Word = If<(sizeof(T) < 4 && sizeof(T) * kLanes >= 4), u32, Bits<T>>;

@@ -1,10 +1,12 @@
-load("//tools/build:defs.bzl", "sg_library", "sg_test")
+load("//tests:defs.bzl", "double_test")
+load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "fixture",
     testonly = True,
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
+    precompiled = "tests",
     deps = [
         "//engine/backends/ascend:api",
         "//tests/engine/backends:accelerator_testing",
@@ -13,19 +15,19 @@ sg_library(
     ],
 )
 
-sg_test(
+double_test(
     name = "process_test",
     srcs = ["loading_test.cc"],
     deps = [":fixture"],
 )
 
-sg_test(
+double_test(
     name = "failure_test",
     srcs = ["failure_report_test.cc"],
     deps = [":fixture"],
 )
 
-sg_test(
+double_test(
     name = "launch_test",
     srcs = [
         "places_test.cc",
@@ -37,7 +39,7 @@ sg_test(
     ],
 )
 
-sg_test(
+double_test(
     name = "threads_test",
     tags = ["threads"],
     deps = [":fixture"],

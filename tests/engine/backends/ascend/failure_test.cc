@@ -202,10 +202,10 @@ void ExpectReport(const absl::Status& status, const std::string& symbol) {
 class EachCall : public AscendTest, public ::testing::WithParamInterface<Scenario> {};
 
 TEST_P(EachCall, MayFailWithoutHarm) {
-  constexpr int kMostOfASymbol = 60;
+  constexpr int kMaxOfASymbol = 60;
   int injected = 0;
   for (const auto& [symbol, count] : CallsIn(GetParam())) {
-    for (int nth = 0; nth < count && !HasFailure(); nth += count / kMostOfASymbol + 1, ++injected) {
+    for (int nth = 0; nth < count && !HasFailure(); nth += count / kMaxOfASymbol + 1, ++injected) {
       SCOPED_TRACE(absl::StrCat("call ", nth, " of ", symbol));
       const auto errors = Play(GetParam(), [&] { AscendDouble().Fail(symbol, nth, kDriverError); });
       EXPECT_LE(errors.size(), IsNeverReported(symbol) ? 0 : 1);

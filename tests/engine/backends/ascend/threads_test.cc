@@ -47,7 +47,12 @@ TEST_F(AscendThreads, ShareExecutorsOnBothDevices) {
 // A thread is left with a context, which another thread destroys by closing the last Device.
 TEST_F(AscendThreads, OpenAndCloseTheirOwnDevices) {
   OnFourThreads([](int thread) {
-    for (int i = 0; i < 1500; ++i) Npu((thread + i / 3) % 2);
+    for (int i = 0; i < 1500; ++i) {
+      const int number = (thread + i / 3) % 2;
+      const absl::StatusOr<Device> npu = Device::Ascend(number, {.pool_bytes = 0});
+      ASSERT_OK(npu.status());
+      ASSERT_EQ(npu->name(), absl::StrCat("ascend:", number));
+    }
   });
 }
 

@@ -1,19 +1,23 @@
-load("//tools/build:defs.bzl", "sg_library", "sg_test")
+load("//tests:defs.bzl", "double_test")
+load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "fixture",
     testonly = True,
     hdrs = ["fixture.h"],
-    deps = ["//tests/conformance:harness"],
+    deps = [
+        "//tests/conformance:harness",
+        "//tests/fakes/ascend:double",
+    ],
 )
 
-sg_test(
+double_test(
     name = "chips_test",
     srcs = ["script_test.cc"],
     deps = [":fixture"],
 )
 
-sg_test(
+double_test(
     name = "huge_image_test",
     timeout = "long",
     tags = [

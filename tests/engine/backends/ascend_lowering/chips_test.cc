@@ -1,7 +1,7 @@
 // What differs from chip to chip: each departure is refused by name, or is the documented one.
 #include <algorithm>
 
-#include "stillgraph/engine/core/tensor_elements.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/tests/engine/backends/ascend_lowering/fixture.h"
 
 namespace stillgraph::test {

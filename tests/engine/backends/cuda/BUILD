@@ -1,10 +1,12 @@
-load("//tools/build:defs.bzl", "sg_library", "sg_test")
+load("//tests:defs.bzl", "double_test")
+load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "fixture",
     testonly = True,
     srcs = ["fixture.cc"],
     hdrs = ["fixture.h"],
+    precompiled = "tests",
     deps = [
         "//engine/backends/cuda",
         "//tests/engine/backends:accelerator_testing",
@@ -13,7 +15,7 @@ sg_library(
 )
 
 [
-    sg_test(
+    double_test(
         name = name,
         deps = [":fixture"],
     )
@@ -30,7 +32,7 @@ sg_library(
     ]
 ]
 
-sg_test(
+double_test(
     name = "allocation_test",
     tags = ["no_sanitizer"],
     deps = [
@@ -39,7 +41,7 @@ sg_test(
     ],
 )
 
-sg_test(
+double_test(
     name = "tensor_test",
     deps = [
         ":fixture",
@@ -47,7 +49,7 @@ sg_test(
     ],
 )
 
-sg_test(
+double_test(
     name = "threads_test",
     tags = ["threads"],
     deps = [":fixture"],

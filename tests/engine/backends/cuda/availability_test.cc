@@ -1,6 +1,6 @@
 // What Device::Cuda says when something is missing or too old.
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/backends/cuda/source_loader.h"
+#include "stillgraph/engine/backends/cuda/jit/source_loader.h"
 #include "stillgraph/tests/engine/backends/cuda/fixture.h"
 
 namespace stillgraph::test {

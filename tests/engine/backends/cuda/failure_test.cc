@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "stillgraph/engine/core/status.h"
+#include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/tests/engine/backends/cuda/fixture.h"
 #include "stillgraph/tests/engine/backends/scenario_steps.h"
 

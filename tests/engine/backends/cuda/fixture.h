@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "stillgraph/engine/backends/cuda/gpu.h"
+#include "stillgraph/engine/backends/cuda/driver/gpu.h"
 #include "stillgraph/tests/engine/backends/accelerator_testing.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 

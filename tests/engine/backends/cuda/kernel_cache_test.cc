@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/backends/cuda/disk_cache.h"
+#include "stillgraph/engine/backends/cuda/jit/disk_cache.h"
 #include "stillgraph/tests/engine/backends/cuda/fixture.h"
 
 namespace stillgraph::test {
@@ -144,7 +144,7 @@ TEST_F(KernelCache, ReadersSeeOneWritersWholeImage) {
 }
 
 TEST_F(KernelCache, DropsOnlyItsOwnFilesAndTheLeastLatelyUsed) {
-  const DiskCache cache(root, /*most_bytes=*/10000);
+  const DiskCache cache(root, /*max_bytes=*/10000);
   const std::string image(1000, 'i');
   Write(root / "notes.txt", std::string(20000, 'n'));
   cache.Keep("favourite", image);

@@ -95,6 +95,20 @@ TEST_F(Streams, TheLastHandleWaits) {
   EXPECT_TRUE(Holds(out, "f32 [5]"));
 }
 
+TEST_F(Streams, ARunOfAVariantFollowsTheContextsQueuedRun) {
+  const Device gpu = Gpu();
+  Builder b;
+  b.Fetch("sum", b.Placeholder("x", kF32, {"n"}) + b.Placeholder("y", kF32, {"m"}));
+  Context context(Must(Compile(Must(b.Build()), gpu, {.recompile = true})));
+  const Stream stream = Must(Stream::Create(gpu));
+  const Tensor pair = On(gpu, "f32 [1, 2]"), one = On(gpu, "f32 [10]");
+  Tensor first = On(gpu, "f32 [0, 0]"), second = On(gpu, "f32 [0, 0]");
+  ASSERT_OK(context.Run({first, one}, {&second, 1}));  // This compiles the variant for m = 1.
+  ASSERT_OK(context.Run({pair, pair}, {&first, 1}, stream));
+  ASSERT_OK(context.Run({first, one}, {&second, 1}));
+  EXPECT_TRUE(Holds(second, "f32 [12, 14]"));
+}
+
 TEST_F(Streams, WorkingMemoryGrowsUnderQueuedRuns) {
   const Device gpu = Gpu();
   Context context(Must(Compile(Running(), gpu)));

@@ -1,7 +1,7 @@
-load("//tools/build:defs.bzl", "sg_test")
+load("//tests:defs.bzl", "double_test")
 
 [
-    sg_test(
+    double_test(
         name = name,
         timeout = "long",
         deps = [
@@ -16,7 +16,7 @@ load("//tools/build:defs.bzl", "sg_test")
     ]
 ]
 
-sg_test(
+double_test(
     name = "tiling_test",
     deps = ["//engine/backends/cuda"],
 )

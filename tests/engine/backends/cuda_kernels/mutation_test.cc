@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "stillgraph/engine/backends/cuda/kernel_text.h"
+#include "stillgraph/engine/backends/cuda/jit/kernel_text.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/tests/conformance/harness.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 

@@ -1,10 +1,10 @@
 // The arithmetic that the kernels rest on, at sizes too large to run.
-#include "stillgraph/engine/backends/cuda/tiling.h"
+#include "stillgraph/engine/backends/cuda/steps/tiling.h"
 
 #include <random>
 
 #include "gtest/gtest.h"
-#include "stillgraph/engine/backends/cuda/walks.h"
+#include "stillgraph/engine/backends/cuda/steps/walks.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
@@ -35,7 +35,7 @@ TEST(Tiling, CoversTheSpaceWithinItsBounds) {
     const ReducedSpace space{1 + AnyNumber(random, rest), AnyNumber(random, bits),
                              ends_reduced ? 1 : 1 + AnyNumber(random, rest), ends_reduced,
                              1 << random() % 5};
-    const auto [tiling, partials, most_states] = Tile(space);
+    const auto [tiling, partials, max_states] = Tile(space);
     const auto words = ::testing::Message() << space.runs << " " << space.reduced << " "
                                             << space.columns << " " << space.lanes;
     ASSERT_GE(tiling.parts.by * tiling.part_length, tiling.run_length) << words;
@@ -46,7 +46,7 @@ TEST(Tiling, CoversTheSpaceWithinItsBounds) {
     // Or a sum of 16-bit terms could overflow its 32 bits.
     ASSERT_LE(tiling.part_length / (tiling.down * tiling.period), 1 << 15) << words;
     // Or an arena that served larger sizes might not serve these.
-    ASSERT_LE(partials > 1 ? space.runs * space.columns * partials : 0, most_states) << words;
+    ASSERT_LE(partials > 1 ? space.runs * space.columns * partials : 0, max_states) << words;
   }
 }
 

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "absl/cleanup/cleanup.h"
-#include "stillgraph/engine/core/element.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/io/csv/csv_text.h"
 #include "stillgraph/tests/support/testing.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "stillgraph/engine/backends/cuda/api.h"
+#include "stillgraph/engine/backends/cuda/driver/api.h"
 #include "stillgraph/tests/fakes/cuda/api/device_range.h"
 #include "stillgraph/tests/fakes/cuda/api/state.h"
 #include "stillgraph/tests/fakes/cuda/api/stream.h"

@@ -10,10 +10,10 @@
 #include <fstream>
 
 // Null unless the program runs under LeakSanitizer.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 extern "C" [[gnu::weak]] void __lsan_disable();
 extern "C" [[gnu::weak]] void __lsan_enable();
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 #define SG_REAL(function, ...) \
   reinterpret_cast<decltype(&(function))>(Find(#function __VA_OPT__(, ) __VA_ARGS__))

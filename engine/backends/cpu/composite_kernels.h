@@ -1,0 +1,52 @@
+// The table of the composites that the CPU has kernels for. Any other runs as its decomposition.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/backends/cpu/fused/region_code.h"
+#include "stillgraph/engine/backends/cpu/step.h"
+
+namespace stillgraph::internal {
+
+// One use of a composite in a plan. The call and the composite outlive the steps made from it.
+struct CompositeCall {
+  struct Input {
+    const Tensor* constant = nullptr;  // The constant that the operand is a view of, if any.
+    // A kernel sets this if it has made its own copy, so that the original need not be kept.
+    bool packed = false;
+  };
+
+  const KernelCall& call;
+  const prim::Composite& composite;
+  std::shared_ptr<const RegionCode> epilogue;  // Null if there is none.
+  const Backend& backend;
+  Weights& weights;
+  std::vector<Input> inputs;
+};
+
+using CompositeKernel = absl::StatusOr<StepMaker>(CompositeCall&);
+
+CompositeKernel CompileConv;
+CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
+CompositeKernel CompileSoftmax, CompileLogSoftmax;
+
+inline CompositeKernel* FindCompositeKernel(std::string_view name) {
+  static constexpr std::pair<std::string_view, CompositeKernel*> kTable[] = {
+      {"conv", CompileConv},
+      {"layer_norm", CompileLayerNorm},
+      {"layer_norm_f32", CompileLayerNormF32},
+      {"log_softmax", CompileLogSoftmax},
+      {"rms_norm", CompileRmsNorm},
+      {"softmax", CompileSoftmax},
+  };
+  for (const auto& [composite, kernel] : kTable) {
+    if (composite == name) return kernel;
+  }
+  return nullptr;
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,116 @@
+#include "stillgraph/engine/backends/cpu/fused/chains.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace stillgraph::internal {
+namespace {
+
+using Instruction = Region::Instruction;
+
+struct Translation {
+  MapFn fn;
+  Link::Code code;
+  // The code to use when the chain's current value is the second operand.
+  Link::Code swapped = code;
+};
+
+constexpr Translation kTranslations[] = {
+    {MapFn::kAdd, Link::kAdd},
+    {MapFn::kSubtract, Link::kSubtract, Link::kSubtractFrom},
+    {MapFn::kMultiply, Link::kMultiply},
+    {MapFn::kDivide, Link::kDivide, Link::kDivideInto},
+    {MapFn::kMinimum, Link::kMinimum},
+    {MapFn::kMaximum, Link::kMaximum},
+    {MapFn::kNegate, Link::kNegate},
+    {MapFn::kAbs, Link::kAbs},
+    {MapFn::kSqrt, Link::kSqrt},
+    {MapFn::kExp, Link::kExp},
+    {MapFn::kSigmoid, Link::kSigmoid},
+    {MapFn::kTanh, Link::kTanh},
+    {MapFn::kErf, Link::kErf},
+    {MapFn::kGelu, Link::kGelu},
+    {MapFn::kIsNan, Link::kIsNan},
+    {MapFn::kIsInf, Link::kIsInf},
+    {MapFn::kIsFinite, Link::kIsFinite},
+    {MapFn::kEqual, Link::kEqual},
+    {MapFn::kNotEqual, Link::kNotEqual},
+    {MapFn::kLess, Link::kLess, Link::kGreater},
+    {MapFn::kLessEqual, Link::kLessEqual, Link::kGreaterEqual},
+};
+
+const Translation* TranslationOf(MapFn fn) {
+  const auto* found = std::ranges::find(kTranslations, fn, &Translation::fn);
+  return found == std::end(kTranslations) ? nullptr : found;
+}
+
+bool IsZero(const Link::Operand& x) {
+  return x.value < 0 && x.literal == 0 && !std::signbit(x.literal);
+}
+
+}  // namespace
+
+bool ChainWriter::CanLink(int index) const {
+  const Instruction& instruction = region_.body[index];
+  if (instruction.kind != Instruction::kMap || instruction.dtype != DType::kF32) return false;
+  if (instruction.fn != MapFn::kSelect) return TranslationOf(instruction.fn) != nullptr;
+  const Instruction& test = region_.body[instruction.operands[0]];
+  return test.kind == Instruction::kMap && IsPredicate(test.fn) &&
+         uses_[instruction.operands[0]] == 1 && region_.body[test.operands[0]].dtype == DType::kF32;
+}
+
+Link::Operand ChainWriter::OperandFor(int value) const {
+  const Instruction& instruction = region_.body[value];
+  const void* literal =
+      instruction.kind == Instruction::kLoad ? region_.loads[instruction.entry].literal : nullptr;
+  if (literal == nullptr) return {value};
+  Link::Operand operand;
+  std::memcpy(&operand.literal, literal, sizeof(float));
+  return operand;
+}
+
+Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
+  const Translation& translation = *TranslationOf(instruction.fn);
+  Link link{in_hand == 0 ? translation.code : translation.swapped};
+  if (instruction.operands.size() == 1) return link;
+  if (link.code == Link::kMultiply && instruction.operands[0] == instruction.operands[1])
+    return {Link::kSquare};
+  link.x = OperandFor(instruction.operands[1 - in_hand]);
+  if (link.x.value >= 0 || std::isnan(link.x.literal)) return link;
+  if (link.code == Link::kMinimum && link.x.literal != 0) link.code = Link::kAtMost;
+  if (link.code == Link::kMaximum && link.x.literal != 0) link.code = Link::kAtLeast;
+  if (link.code == Link::kMaximum && IsZero(link.x)) link.code = Link::kRelu;
+  return link;
+}
+
+void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& links) const {
+  int held = -1;  // The register whose value the chain currently holds.
+  for (const int index : instructions) {
+    const Instruction& instruction = region_.body[index];
+    const bool selects = instruction.fn == MapFn::kSelect;
+    const Instruction& first = selects ? region_.body[instruction.operands[0]] : instruction;
+    const auto& operands = first.operands;
+
+    const bool continues = operands.front() == held || operands.back() == held;
+    const int wanted = continues                           ? held
+                       : OperandFor(operands[0]).value < 0 ? operands.back()
+                                                           : operands[0];
+    Link link = LinkFor(first, wanted == operands[0] ? 0 : 1);
+    const bool cleans = link.code == Link::kIsFinite && instruction.operands[1] == wanted &&
+                        IsZero(OperandFor(instruction.operands[2]));
+    if (cleans) link.code = Link::kFiniteOrZero;
+    const int uses_in_hand = !continues ? 0 : cleans || link.code == Link::kSquare ? 2 : 1;
+    if (held >= 0 && uses_[held] > uses_in_hand) links.push_back({Link::kKeep, {held}});
+    if (!continues) links.push_back({Link::kLoad, OperandFor(wanted)});
+    links.push_back(link);
+    if (selects && !cleans) {
+      links.push_back({Link::kSelect, OperandFor(instruction.operands[1]),
+                       OperandFor(instruction.operands[2])});
+    }
+    held = index;
+  }
+  links.push_back({Link::kKeep, {held}});
+}
+
+}  // namespace stillgraph::internal

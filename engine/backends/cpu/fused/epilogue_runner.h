@@ -1,0 +1,59 @@
+// Runs the epilogue of a MatMul or a composite on one block of its result, in place, while that
+// block is still in the cache.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "stillgraph/engine/backends/cpu/fused/region_code.h"
+#include "stillgraph/engine/backends/cpu/step.h"
+
+namespace stillgraph::internal {
+
+// A part of a result, seen as a matrix whose columns are the last axis.
+struct Block {
+  int64_t row, rows, column, columns;
+};
+
+class EpilogueRunner {
+ public:
+  // `code` is null if there is no epilogue, and Run then does nothing.
+  explicit EpilogueRunner(const RegionCode* code);
+
+  // Returns the cost of one element, in the units of ResourceUsage::work.
+  int64_t Bind(Sizer& size_of);
+  // `first` is the block's first element, and `stride` leads to that of its next row.
+  void Run(const RunState& state, const Block& block, void* first, int64_t stride) const {
+    if (code_ != nullptr) RunRows(state, block, static_cast<float*>(first), stride);
+  }
+  // The block's address in an operand that is laid out like a contiguous result, such as a
+  // residual, for prefetching. Null if there is none.
+  const void* ContiguousOperand(const RunState& state, const Block& block) const;
+
+ private:
+  static constexpr int kMaxValues = 1 + Epilogue::kMaxOperands + Epilogue::kMaxInstructions;
+  using Registers = std::array<std::byte*, kMaxValues>;
+
+  struct Operand {
+    int value;
+    const Access* access;
+    int64_t width;
+    int64_t offset = 0;
+    Sizes strides;  // Along `rows_`.
+  };
+
+  void RunRows(const RunState& state, const Block& block, float* first, int64_t stride) const;
+  void RunCalls(Registers& registers, void* result, int64_t count) const;
+  void RunTail(Registers& registers, float* result, int64_t count) const;
+
+  const RegionCode* code_;
+  std::vector<Operand> operands_;
+  std::vector<Sizes*> strides_;  // Pointers to the operands' strides, for MergeAxes.
+  std::array<size_t, kMaxValues> masks_;
+  int64_t columns_ = 0;
+  Sizes rows_;  // The leading axes, merged.
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,88 @@
+// A region's body, ready to interpret: kernels for its instructions and a slot for each value.
+// It does not depend on sizes, and all callers share it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/compiler/plan/plan.h"
+
+namespace stillgraph::internal {
+
+struct RegionCode {
+  static absl::StatusOr<RegionCode> Compile(const Region& region);
+
+  struct Load {
+    int value;
+    bool takes_splat;  // Whether all its users accept one splatted vector in place of a whole tile.
+  };
+  // A known number that needs no load.
+  struct Literal {
+    alignas(kMaxVectorBytes) std::array<std::byte, kMaxVectorBytes> splat;
+    int value;
+  };
+  struct Operation {
+    enum Kind : uint8_t { kKernel, kChain, kGather };
+
+    Kind kind;
+    MapKernel kernel = nullptr;
+    // The operands' registers. If there are fewer than three, the last is repeated.
+    std::array<int, 3> operands = {};
+    int result = -1;
+    // For a chain, its range in `links`. For a gather, `first` indexes the region's gathers.
+    int first = 0, last = 0;
+  };
+  // What one of the region's reductions reads.
+  struct Terms {
+    int value;
+    bool squares_bytes;  // The terms are the squares of that register's u8 elements.
+  };
+  struct SlotUse {
+    int value;
+    int slot;
+  };
+
+  // Runs an operation other than a gather on `count` elements. ChainCall describes the other
+  // parameters.
+  void Run(const Operation& call, std::byte* const* registers, const size_t* masks, size_t count,
+           int streamed, bool goes_on) const {
+    if (call.kind == Operation::kChain) {
+      return chain({links.data() + call.first, links.data() + call.last, registers, masks, count,
+                    streamed, goes_on});
+    }
+    const auto [a, b, c] = call.operands;
+    call.kernel({.data = {registers[a], registers[b], registers[c]},
+                 .mask = {masks[a], masks[b], masks[c]},
+                 .result = registers[call.result],
+                 .count = count,
+                 .stream = call.result == streamed});
+  }
+
+  const Region* region;
+  // For each register, the register that holds its value. That is itself, unless it is a cast that
+  // changes no bits.
+  std::vector<int> holder;
+  std::vector<Load> loads;
+  std::vector<Literal> literals;
+  std::vector<Operation> calls;
+  std::vector<Link> links;
+  std::vector<Terms> terms;
+  ChainKernel chain = nullptr;
+  // The results that need memory, with those that are stored first. A slot is reused when its value
+  // is no longer live.
+  std::vector<SlotUse> slot_uses;
+  size_t stored_homes = 0;
+  std::vector<int> slot_widths;
+  // A register that only one store reads, and whose kernel can write it with non-temporal stores;
+  // or -1.
+  int streamable = -1;
+  // The kernels have no remainder loops, so they need a multiple of this many elements.
+  int64_t granule = 1;
+  // The cost of computing one element, as the number of bytes that could be moved in that time.
+  int64_t work = 0;
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,143 @@
+#include "stillgraph/engine/backends/cpu/fused/row_loop_step.h"
+
+#include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// A block's data should fit well within L2, and be large enough that entering each fusion group
+// costs little.
+constexpr int64_t kBlockBytes = 64 << 10;
+constexpr int64_t kLongRowBytes = 256 << 10;
+
+const Shape& SpaceOf(const FusionGroup& group) {
+  const auto* call = std::get_if<KernelCall>(&group);
+  return call ? call->inputs[0].shape : std::get<Region>(group).shape;
+}
+
+}  // namespace
+
+RowLoopStep::RowLoopStep(const RowLoop& loop, absl::Span<const Buffer> buffers,
+                         absl::Span<const StepMaker> groups)
+    : loop_(loop), slots_(loop.slots.size()) {
+  for (const StepMaker& make : groups) {
+    whole_.push_back(make());
+    last_.push_back(make());
+  }
+  for (const RowLoop::Window& window : loop.windows) {
+    const Buffer& buffer = buffers[window.buffer];
+    windows_.push_back({window.buffer, buffer.kind == Buffer::kLocal ? buffer.index : -1});
+  }
+}
+
+// Counts the loop's slots, and estimates the bytes that it reads from outside.
+int64_t RowLoopStep::BytesOfOneRow(Sizer& size_of) const {
+  int64_t bytes = 1;
+  for (const FusionGroup& group : loop_.groups) {
+    const Sizes sizes = size_of(SpaceOf(group));
+    bytes = std::max(bytes,
+                     CappedProduct(CountOf(absl::MakeConstSpan(sizes).subspan(loop_.rows.size())),
+                                   sizeof(float)));
+  }
+  for (const Dim& slot : loop_.slots)
+    bytes = std::min(bytes + std::min(size_of(slot), kMaxBytes), kMaxBytes);
+  return bytes;
+}
+
+ResourceUsage RowLoopStep::BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block,
+                                     bool alone) {
+  size_of.block = block;
+  size_of.alone = alone;
+  ResourceUsage usage;
+  for (const std::unique_ptr<Step>& step : steps) usage.Add(step->Bind(size_of));
+  size_of.block = {};
+  size_of.alone = false;
+  return usage;
+}
+
+ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
+  const Sizes rows = size_of(loop_.rows);
+  rows_ = CountOf(rows);
+  if (rows_ == 0) return {};
+  const int64_t row_bytes = BytesOfOneRow(size_of);
+  long_rows_ = row_bytes > kLongRowBytes;
+  const int64_t max_rows = std::max<int64_t>(kBlockBytes / row_bytes, 1);
+  // A block has whole microkernel strips of rows. If there are enough rows, it also has whole
+  // vectors of per-row values.
+  const int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
+  blocks_ = Tiling(rows, 0, {.elements = max_rows, .kept = INT64_MAX, .multiple = multiple});
+  const int split = blocks_.split_axis();
+  Sizes block = rows;
+  std::fill_n(block.begin(), split, 1);
+  block[split] = block_length_ = blocks_.TileSizes()[0];
+
+  Offsets own;
+  const int64_t table_bytes = windows_.size() * sizeof(std::byte*);
+  own.Take(table_bytes);
+  for (size_t i = 0; i < slots_.size(); ++i)
+    slots_[i] = own.Take(size_of(loop_.slots[i]) * CountOf(block));
+  own_bytes_ = own.bytes();
+  for (size_t i = 0; i < windows_.size(); ++i) {
+    windows_[i].strides = size_of(loop_.windows[i].strides);
+    for (int64_t& stride : windows_[i].strides) stride *= loop_.windows[i].width;
+  }
+
+  // With shorter rows a block has more of them, but no block needs more scratch than all the rows.
+  ResourceUsage usage = BindBlock(whole_, size_of, rows, /*alone=*/true);
+  work_ = usage.work;
+  const int64_t padding = table_bytes + (slots_.size() + 1) * kCacheLine;
+  const int64_t most_own = std::min(CappedProduct(row_bytes, rows_),
+                                    std::max(kBlockBytes, std::min(row_bytes, kLongRowBytes)));
+  usage.scratch_per_worker += RoundUp(most_own + padding, kCacheLine);
+  const ResourceUsage of_block = BindBlock(whole_, size_of, block, !long_rows_);
+  usage.shared = long_rows_ ? row_bytes + padding + of_block.shared : 0;
+  block[split] = rows[split] % block_length_;
+  if (block[split] > 0) BindBlock(last_, size_of, block, /*alone=*/true);
+  return usage;
+}
+
+void RowLoopStep::Run(const RunState& state) const {
+  if (rows_ == 0) return;
+  if (long_rows_) {
+    RunState inner = state;
+    inner.shared_scratch += own_bytes_;
+    return RunBlocks(0, rows_, state, inner, state.shared_scratch, 0);
+  }
+  state.Share(work_, blocks_.groups(), [&](int64_t begin, int64_t end, int worker) {
+    std::byte* const memory = state.ScratchOf(worker);
+    RunBlocks(begin, end, state,
+              {.pool = nullptr,
+               .interruption = state.interruption,
+               .worker_scratch = memory + own_bytes_,
+               .faults = state.faults + worker},
+              memory, worker);
+  });
+}
+
+void RowLoopStep::RunBlocks(int64_t begin, int64_t end, const RunState& outer, RunState inner,
+                            std::byte* memory, int worker) const {
+  inner.buffers = {reinterpret_cast<std::byte**>(memory), windows_.size()};
+  Tile block;
+  for (int64_t index = begin; index < end; ++index) {
+    blocks_.Locate(index, 0, block);
+    for (size_t i = 0; i < windows_.size(); ++i) {
+      const auto& [buffer, slot, strides] = windows_[i];
+      int64_t offset = 0;
+      for (int axis = 0; axis <= blocks_.split_axis(); ++axis)
+        offset += block.start[axis] * strides[axis];
+      inner.buffers[i] = slot >= 0 ? memory + slots_[slot] : outer.buffers[buffer] + offset;
+    }
+    inner.first_row = block.first_element;
+    const Steps& steps = block.length == block_length_ ? whole_ : last_;
+    for (int group = 0; const std::unique_ptr<Step>& step : steps) {
+      if (outer.interruption.happened()) return;
+      const StepTimer timer(outer.log, group++, worker);
+      step->Run(inner);
+    }
+  }
+}
+
+}  // namespace stillgraph::internal

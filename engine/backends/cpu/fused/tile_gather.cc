@@ -1,0 +1,99 @@
+#include "stillgraph/engine/backends/cpu/fused/tile_gather.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "stillgraph/engine/core/internal/element.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// An embedding is a few vectors long, for which a call of memcpy costs more than the copy.
+inline void CopyRow(const void* from, void* to, int64_t bytes) {
+  constexpr int64_t kPiece = 32, kLong = 256;
+  if (bytes % kPiece != 0 || bytes > kLong) return void(std::memcpy(to, from, bytes));
+#pragma clang loop unroll(disable)
+  for (int64_t at = 0; at < bytes; at += kPiece) {
+    std::memcpy(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at, kPiece);
+    asm("");  // This keeps the compiler from turning the loop back into a call of memcpy.
+  }
+}
+
+template <class T, class Index>
+void GatherPlane(const TileGather::Plane& shared, const void* table, const void* indices,
+                 void* result) {
+  const TileGather::Plane plane = shared;
+  const auto offset_of = [&](int64_t index) {
+    if (static_cast<uint64_t>(index) >= plane.size) [[unlikely]] {
+      index = std::clamp<int64_t>(FromStart(index, plane.size), 0, plane.size - 1);
+    }
+    return index * plane.stride;
+  };
+  const bool whole_rows = plane.index_column == 0 && plane.table_column == 1;
+  for (int64_t r = 0; r < plane.rows; ++r) {
+    const T* from = static_cast<const T*>(table) + r * plane.table_row;
+    const Index* index = static_cast<const Index*>(indices) + r * plane.index_row;
+    T* __restrict to = static_cast<T*>(result) + r * plane.columns;
+    if (whole_rows) {
+      CopyRow(from + offset_of(*index), to, plane.columns * sizeof(T));
+      continue;
+    }
+    for (int64_t j = 0; j < plane.columns; ++j) {
+      std::memcpy(to + j, from + offset_of(index[j * plane.index_column]) + j * plane.table_column,
+                  sizeof(T));
+    }
+  }
+}
+
+}  // namespace
+
+TileGather::TileGather(const Region::Gather& gather, DType index_dtype)
+    : gather_(gather), table_(gather.table), kernel_(VisitWidth(table_.width(), [&]<class T>() {
+        return index_dtype == DType::kI32 ? GatherPlane<T, int32_t> : GatherPlane<T, int64_t>;
+      })) {
+  if (gather.indices) indices_.emplace(*gather.indices);
+}
+
+void TileGather::Bind(Sizer& size_of) {
+  size_ = size_of(gather_.size);
+  stride_ = size_of(gather_.stride);
+}
+
+void TileGather::Fill(const Tile& tile, const Frame& frame, const std::byte* index_register,
+                      std::byte* result) const {
+  if (size_ == 0) {
+    std::memset(result, 0, tile.elements * table_.width());
+  } else if (indices_) {
+    FillFrom(0, tile, table_.Locate(tile, frame), indices_->Locate(tile, frame), result);
+  } else {
+    kernel_(
+        {.rows = 1, .columns = tile.elements, .index_column = 1, .size = size_, .stride = stride_},
+        table_.Locate(tile, frame), index_register, result);
+  }
+}
+
+std::byte* TileGather::FillFrom(size_t axis, const Tile& tile, const std::byte* table,
+                                const std::byte* indices, std::byte* result) const {
+  const size_t last = table_.tile_sizes().size() - 1;
+  const auto size_of = [&](size_t a) { return a == 0 ? tile.length : table_.tile_sizes()[a]; };
+  const int64_t *table_strides = table_.tile_strides(), *index_strides = indices_->tile_strides();
+  if (axis + 1 >= last) {
+    const Plane plane{axis < last ? size_of(axis) : 1,
+                      size_of(last),
+                      table_strides[axis],
+                      table_strides[last],
+                      index_strides[axis],
+                      index_strides[last],
+                      size_,
+                      stride_};
+    kernel_(plane, table, indices, result);
+    return result + plane.rows * plane.columns * table_.width();
+  }
+  for (int64_t i = 0; i < size_of(axis); ++i) {
+    result = FillFrom(axis + 1, tile, table + i * table_strides[axis] * table_.width(),
+                      indices + i * index_strides[axis] * indices_->width(), result);
+  }
+  return result;
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,52 @@
+#include "stillgraph/engine/backends/cpu/gemm/gemm_blocks.h"
+
+#include <algorithm>
+
+#include "stillgraph/engine/core/internal/status.h"
+
+namespace stillgraph::internal {
+
+absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& backend) {
+  SG_ASSIGN_OR_RETURN(const std::shared_ptr<std::byte> memory,
+                      backend.AllocateWeights(CappedProduct(elements, ByteSize(dtype))));
+  return Tensor::Wrap(dtype, memory.get(), {elements}, {}, memory);
+}
+
+GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed)
+    : rows_(rows),
+      depth_(std::max<int64_t>(depth, 1)),
+      columns_(columns),
+      block_rows_(EvenBlock(rows, Mc(packed), kMatMulRows)),
+      block_depth_(EvenBlock(depth_, kKc, 1)),
+      block_columns_(packed ? kNc : kNc / 2),
+      row_blocks_(DivideUp(rows, block_rows_)) {
+  // Threads finish together only if there are enough blocks to share.
+  constexpr int64_t kMinBlocks = 24, kNarrowest = 64;
+  while (packed && block_columns_ > kNarrowest &&
+         row_blocks_ * DivideUp(columns, block_columns_) < kMinBlocks)
+    block_columns_ /= 2;
+  column_blocks_ = DivideUp(columns, block_columns_);
+}
+
+Block GemmBlocks::operator[](int64_t index) const {
+  const bool by_rows = rows_ > columns_;
+  const int64_t row = (by_rows ? index / column_blocks_ : index % row_blocks_) * block_rows_;
+  const int64_t column = (by_rows ? index % column_blocks_ : index / row_blocks_) * block_columns_;
+  return {row, std::min(block_rows_, rows_ - row), column,
+          std::min(block_columns_, columns_ - column)};
+}
+
+int64_t GemmBlocks::Work(int64_t width) const {
+  // With few rows, reading the right operand takes longer than multiplying by it.
+  const int64_t work =
+      CappedProduct(CappedProduct(columns_, depth_), std::max(rows_ / kMultiplyAddsPerByte, width));
+  // Even the smallest product has to find its operands and call the kernels.
+  constexpr int64_t kMinWork = 256;
+  return std::max(work, kMinWork);
+}
+
+int64_t GemmBlocks::MaxPacked(int64_t panel_columns) const {
+  return std::min(depth_, kKc) * RoundUp(std::min(columns_, block_columns_), panel_columns);
+}
+
+}  // namespace stillgraph::internal

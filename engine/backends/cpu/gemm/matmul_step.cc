@@ -1,0 +1,183 @@
+#include "stillgraph/engine/backends/cpu/gemm/matmul_step.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "stillgraph/engine/backends/cpu/fused/tiling.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/runtime/backend/weights.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// The last two axes are those of the matrices, each of which takes `matrix_elements` when packed.
+absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
+                            const Backend& backend) {
+  const int leading = matrices.rank() - 2;
+  const Sizes batches(matrices.sizes().begin(), matrices.sizes().begin() + leading);
+  const int64_t depth = matrices.sizes()[leading], columns = matrices.sizes().back();
+  const Sizes strides(matrices.strides().begin() + leading, matrices.strides().end());
+  SG_ASSIGN_OR_RETURN(
+      Tensor packed,
+      NewPanels(matrices.dtype(), CappedProduct(CountOf(batches), matrix_elements), backend));
+  // The matrix is packed a piece at a time along its longer stride. So a mapped matrix is never in
+  // memory twice, and each piece is still in the cache after it has been read.
+  constexpr int64_t kPiece = 1 << 16;
+  const MatMulKernels kernels = FindMatMulKernels(matrices.dtype());
+  const int64_t panel = kernels.panel_columns, width = ByteSize(matrices.dtype());
+  const bool by_rows = std::abs(strides[0]) > std::abs(strides[1]);
+  const int64_t rows_each = by_rows ? RoundUp(DivideUp(kPiece, columns), 16) : depth;
+  const int64_t columns_each = by_rows ? columns : RoundUp(DivideUp(kPiece, depth), panel);
+  for (int64_t matrix = 0; matrix < CountOf(batches); ++matrix) {
+    const int64_t first = OffsetOf(matrix, batches, matrices.strides());
+    for (int64_t k = 0; k < depth; k += rows_each) {
+      for (int64_t j = 0; j < columns; j += columns_each) {
+        const Sizes sizes = {std::min(rows_each, depth - k), std::min(columns_each, columns - j)};
+        SG_ASSIGN_OR_RETURN(
+            const Tensor view,
+            ViewOf(matrices, first + k * strides[0] + j * strides[1], sizes, strides));
+        SG_ASSIGN_OR_RETURN(const Tensor piece, InMemory(view));
+        kernels.pack(piece.data(), strides[0], strides[1], sizes[0], sizes[1],
+                     TensorAccess::Address(packed) +
+                         (matrix * matrix_elements + j * depth + k * panel) * width,
+                     depth * panel);
+      }
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(
+    const KernelCall::Operand& right, const Tensor& constant, const Backend& backend,
+    Weights& weights) {
+  const std::optional<Sizes> strides = Evaluate(right.access.strides, {});
+  if (!strides || !right.access.offset.size()) return nullptr;
+  // Leading axes that have only one matrix are left out, so that all batch sizes share a key.
+  const size_t leading = strides->size() - 2;
+  Sizes batches, sizes, steps;
+  for (size_t axis = 0; axis < strides->size(); ++axis) {
+    const bool repeats = axis < leading && (*strides)[axis] == 0;
+    const int64_t size = repeats ? 1 : right.shape[axis].size().value_or(0);
+    if (size == 0) return nullptr;
+    if (axis < leading) batches.push_back(size);
+    if (axis < leading && size == 1) continue;
+    sizes.push_back(size);
+    steps.push_back((*strides)[axis]);
+  }
+  if (CountOf(sizes) > constant.element_count()) return nullptr;
+  SG_ASSIGN_OR_RETURN(const Tensor matrices,
+                      ViewOf(constant, *right.access.offset.size(), sizes, steps));
+
+  // The width of a panel depends on the instruction set.
+  const int64_t panel = FindMatMulKernels(constant.dtype()).panel_columns;
+  const int64_t matrix_elements =
+      CappedProduct(sizes[sizes.size() - 2], RoundUp(sizes.back(), panel));
+  SG_ASSIGN_OR_RETURN(
+      const Tensor packed,
+      Within("packed weights", weights.Share(WeightKey("matmul", matrices).With({panel}), [&] {
+        return Pack(matrices, matrix_elements, backend);
+      })));
+  PackedWeights result{TensorAccess::Address(packed), ContiguousStrides(batches)};
+  for (size_t axis = 0; axis < leading; ++axis)
+    result.strides[axis] *= batches[axis] == 1 ? 0 : matrix_elements;
+  return std::make_shared<PackedWeights>(std::move(result));
+}
+
+MatMulStep::MatMulStep(const KernelCall& call, const PackedWeights* weights,
+                       const RegionCode* epilogue)
+    : left_(call.inputs[0]),
+      right_(call.inputs[1]),
+      result_(call.result),
+      weights_(weights),
+      kernels_(FindMatMulKernels(right_.dtype)),
+      epilogue_(epilogue) {}
+
+ResourceUsage MatMulStep::Bind(Sizer& size_of) {
+  left_.Bind(size_of);
+  result_.Bind(size_of);
+  depth_ = left_.sizes.back();
+  blocks_ = {};
+  if (CountOf(result_.sizes) == 0) return {};
+
+  // The right operand has one more axis than the result. Its last two strides are kept apart, so
+  // that no list outgrows its inline storage and allocates.
+  const Access& right = right_.operand.access;
+  right_.offset = size_of(right.offset);
+  right_.strides = {size_of(right.strides[right.strides.size() - 2]),
+                    size_of(right.strides.back())};
+  batches_.assign(left_.sizes.begin(), left_.sizes.end() - 1);
+  left_strides_.assign(left_.strides.begin(), left_.strides.end() - 1);
+  result_strides_.assign(result_.strides.begin(), result_.strides.end() - 1);
+  right_strides_.clear();
+  for (size_t axis = 0; axis < batches_.size(); ++axis) {
+    right_strides_.push_back(weights_ ? weights_->strides[axis] : size_of(right.strides[axis]));
+  }
+  AxisSet none = 0;
+  MergeAxes(batches_, none, {&left_strides_, &right_strides_, &result_strides_});
+  rows_ = right_strides_.back() == 0 ? std::exchange(batches_.back(), 1) : 1;
+
+  blocks_ = GemmBlocks(rows_, depth_, result_.sizes.back(), weights_ != nullptr);
+  block_depth_ = weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1) : blocks_.depth();
+  work_ = CappedSum(CappedProduct(CountOf(batches_), blocks_.Work(result_.width)),
+                    CappedProduct(CountOf(result_.sizes), epilogue_.Bind(size_of)));
+  return {
+      .scratch_per_worker = weights_ ? 0 : blocks_.MaxPacked(kernels_.panel_columns) * right_.width,
+      .work = work_};
+}
+
+void MatMulStep::Run(const RunState& state) const {
+  if (blocks_.count() == 0) return;
+  state.Share(work_, CountOf(batches_) * blocks_.count(),
+              [&](int64_t begin, int64_t end, int worker) {
+                for (int64_t block = begin; block < end; ++block) RunBlock(block, state, worker);
+              });
+}
+
+void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) const {
+  const int64_t batch = index / blocks_.count();
+  const auto [row, rows, column, columns] = blocks_[index % blocks_.count()];
+  const int64_t left = OffsetOf(batch, batches_, left_strides_) + row * left_strides_.back();
+  const int64_t right = OffsetOf(batch, batches_, right_strides_);
+  const int64_t result = OffsetOf(batch, batches_, result_strides_) + row * result_strides_.back();
+  // This block's rows are counted through all the matrices of the batch.
+  const Block whole{batch * rows_ + row, rows, column, columns};
+  MatMulBlock block{.left_stride = left_strides_.back(),
+                    .result = result_.At(state, result + column),
+                    .result_stride = result_strides_.back(),
+                    .rows = rows,
+                    .columns = columns};
+  for (int64_t i = 0; depth_ == 0 && i < rows; ++i) {
+    std::memset(result_.At(state, result + i * block.result_stride + column), 0,
+                columns * result_.width);
+  }
+  for (int64_t k = 0; k < depth_; k += block_depth_) {
+    if (k > 0 && state.interruption.Poll()) return;
+    block.left = left_.At(state, left + k);
+    block.depth = std::min(block_depth_, depth_ - k);
+    block.continues = k > 0;
+    block.goes_on = weights_ != nullptr && k + block.depth < depth_;
+    if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
+      block.read_next = epilogue_.ContiguousOperand(state, whole);
+    block.panel_stride = (weights_ ? depth_ : block.depth) * kernels_.panel_columns;
+    if (weights_) {
+      block.panels =
+          weights_->panels + (right + column * depth_ + k * kernels_.panel_columns) * right_.width;
+    } else {
+      const int64_t row_stride = right_.strides[0], column_stride = right_.strides[1];
+      kernels_.pack(right_.At(state, right + k * row_stride + column * column_stride), row_stride,
+                    column_stride, block.depth, columns, state.ScratchOf(worker),
+                    block.panel_stride);
+      block.panels = state.ScratchOf(worker);
+    }
+    kernels_.multiply(block);
+  }
+  epilogue_.Run(state, whole, block.result, block.result_stride);
+}
+
+}  // namespace stillgraph::internal

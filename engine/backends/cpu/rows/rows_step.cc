@@ -1,0 +1,85 @@
+#include "stillgraph/engine/backends/cpu/rows/rows_step.h"
+
+#include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/fused/epilogue_runner.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// A group has at most this many elements, unless one row is longer, so that it stays in L1.
+constexpr int64_t kMaxElements = 2048;
+
+class RowsStep : public Step {
+ public:
+  RowsStep(const KernelCall& call, RowFormula formula, double parameter, const RegionCode* epilogue)
+      : x_(call.inputs[0]),
+        result_(call.result),
+        formula_(formula),
+        parameter_(parameter),
+        epilogue_(epilogue) {}
+
+  ResourceUsage Bind(Sizer& size_of) override {
+    x_.Bind(size_of);
+    result_.Bind(size_of);
+    const int64_t elements = CountOf(x_.sizes);
+    length_ = x_.sizes.back();
+    rows_ = elements == 0 ? 0 : elements / length_;
+    if (rows_ == 0) return {};
+    dense_ = IsContiguous(x_.sizes, x_.strides);
+    constexpr int64_t kWorkPerElement = 24;
+    work_ = CappedProduct(elements, kWorkPerElement + epilogue_.Bind(size_of));
+    return {.work = work_};
+  }
+
+  void Run(const RunState& state) const override {
+    if (rows_ == 0) return;
+    const int64_t most = std::clamp<int64_t>(kMaxElements / length_, 1, RowGroup::kMaxRows);
+    state.Share(work_, rows_, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; row += most)
+        RunGroup(state, row, std::min(most, end - row));
+    });
+  }
+
+ private:
+  using Piece = RowGroup::Piece;
+
+  void RunGroup(const RunState& state, int64_t first_row, int64_t rows) const {
+    float* const result = result_.At<float>(state, first_row * length_);
+    const float* const x = dense_ ? x_.At<float>(state, first_row * length_) : result;
+    const RowGroup group{kernels_, state.interruption, rows, length_, x, result};
+    if (!dense_) {
+      group.ForEach([&](const Piece& p) {
+        const int64_t offset =
+            OffsetOf((first_row + p.row) * length_ + p.column, x_.sizes, x_.strides);
+        moves_.copy_line(x_.At(state, offset), x_.strides.back(), p.result, 1, p.count);
+      });
+    }
+    formula_(group, parameter_);
+    if (rows > 1) return epilogue_.Run(state, {first_row, rows, 0, length_}, result, length_);
+    group.ForEach([&](const Piece& p) {
+      epilogue_.Run(state, {first_row, 1, p.column, p.count}, p.result, 0);
+    });
+  }
+
+  BoundOperand x_, result_;
+  const RowFormula formula_;
+  const double parameter_;
+  const RowKernels kernels_ = FindRowKernels();
+  const MoveKernels moves_ = FindMoveKernels(sizeof(float));
+  EpilogueRunner epilogue_;
+  // Whether x is contiguous. If not, it is copied to the result and the work is done there.
+  bool dense_ = true;
+  int64_t rows_ = 0, length_ = 0, work_ = 0;
+};
+
+}  // namespace
+
+StepMaker CompileRows(const CompositeCall& use, RowFormula formula, double parameter) {
+  return [&call = use.call, formula, parameter, epilogue = use.epilogue] {
+    return std::make_unique<RowsStep>(call, formula, parameter, epilogue.get());
+  };
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,54 @@
+// Float matrix products, through cuBLAS.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/backends/cuda/driver/gpu.h"
+#include "stillgraph/engine/core/internal/memory.h"
+
+namespace stillgraph::internal::cuda {
+
+// Row-major [batch, m, k] by [batch, k, n], into a contiguous result. Strides count elements.
+struct Product {
+  bool is_f64;
+  int64_t batch, m, k, n;
+  int64_t x_batch_stride, x_row_stride;
+  bool y_is_transposed;
+  // y's strides between matrices, and between its rows (or its columns, if it is transposed).
+  int64_t y_batch_stride, y_line_stride;
+};
+
+// Any number of threads may use one.
+class Products {
+ public:
+  // Each caller brings its own workspace, so that streams and captured graphs share none. NVIDIA
+  // advises 32 MiB for the newest cards, but a small product has no use for that.
+  static int64_t WorkspaceBytes(int64_t result_elements) {
+    return std::clamp<int64_t>(CappedProduct(result_elements, 256), 256 << 10, 32 << 20);
+  }
+
+  Products(std::shared_ptr<const Gpu> gpu, bool tf32) : gpu_(std::move(gpu)), tf32_(tf32) {}
+  ~Products();
+
+  // cuBLAS is large, so it is loaded only for a program that needs it.
+  absl::Status Prepare();
+  // After Prepare, and with the context current.
+  absl::Status Multiply(const Product& product, const void* x, const void* y, void* result,
+                        absl::Span<std::byte> workspace, StreamHandle stream);
+
+ private:
+  const std::shared_ptr<const Gpu> gpu_;
+  const bool tf32_;
+  std::mutex mutex_;
+  std::unique_ptr<const Blas> blas_;
+  BlasHandle handle_ = nullptr;
+};
+
+}  // namespace stillgraph::internal::cuda

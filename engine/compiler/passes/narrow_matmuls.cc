@@ -1,0 +1,126 @@
+#include "stillgraph/engine/compiler/passes/narrow_matmuls.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+
+namespace stillgraph::internal {
+namespace {
+
+using HalfMatMul = TargetDescription::HalfMatMul;
+
+bool IsCast(const Primitive& primitive) {
+  const auto* map = primitive.As<prim::Map>();
+  return map != nullptr && map->fn == MapFn::kCast;
+}
+
+// For each value, the dtype that all its users cast it to; or its own, if any user does not.
+std::vector<std::optional<DType>> DTypesOfUses(const Program& program) {
+  std::vector<std::optional<DType>> uses(program.size());
+  const auto note = [&](PrimitiveId id, DType dtype) {
+    uses[id] = uses[id].value_or(dtype) == dtype ? dtype : program[id].type.dtype;
+  };
+  for (const PrimitiveId id : program.outputs) note(id, program[id].type.dtype);
+  for (PrimitiveId id = program.size() - 1; id >= 0; --id) {
+    const Primitive& user = program[id];
+    for (const PrimitiveId input : user.inputs) {
+      const DType own = program[input].type.dtype;
+      note(input, IsCast(user) ? user.type.dtype : user.is_alias() ? uses[id].value_or(own) : own);
+    }
+  }
+  return uses;
+}
+
+// Skips views and reshapes, up to a limit, so that many users of one long chain do not each walk
+// it.
+PrimitiveId BeneathAliases(const Program& program, PrimitiveId id) {
+  constexpr int kMaxAliases = 16;
+  for (int i = 0; i < kMaxAliases && program[id].is_alias(); ++i) id = program[id].inputs[0];
+  return id;
+}
+
+// The builder folds the cast of a small constant at once. This undoes that, if no bits are lost.
+std::optional<Tensor> NarrowSmallConstant(const Tensor& constant, DType half) {
+  const Extent extent(constant);
+  if (extent.bytes() == 0 || extent.bytes() > kMaxEagerlyReadBytes || IsMapped(constant))
+    return std::nullopt;
+  const absl::Span<const float> stored(reinterpret_cast<const float*>(extent.data()),
+                                       extent.bytes() / sizeof(float));
+  const auto narrow =
+      TensorFrom([&](int64_t i) { return Scalar(stored[i]); }, half, {std::ssize(stored)});
+  if (!narrow.ok()) return std::nullopt;
+  for (size_t i = 0; i < stored.size(); ++i) {
+    if (std::get<double>(ScalarAt(*narrow, i).value()) != stored[i] && !std::isnan(stored[i]))
+      return std::nullopt;
+  }
+  const auto view =
+      ViewOf(*narrow, constant.data<float>() - stored.data(), constant.sizes(), constant.strides());
+  return view.ok() ? std::optional(*view) : std::nullopt;
+}
+
+// Appends an f32 value as it was in `half`, if it was widened from that.
+std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half) {
+  Primitive copy = program[id];
+  if (IsCast(copy) && program[copy.inputs[0]].type.dtype == half) return copy.inputs[0];
+  if (copy.As<prim::Constant>()) {
+    const std::optional<Tensor> known = NarrowSmallConstant(copy.known, half);
+    if (!known) return std::nullopt;
+    copy.known = *known;
+  } else {
+    if (!copy.is_alias() || program[BeneathAliases(program, id)].is_alias()) return std::nullopt;
+    const std::optional<PrimitiveId> input = Narrowed(program, copy.inputs[0], half);
+    if (!input) return std::nullopt;
+    copy.inputs = {*input};
+  }
+  copy.type.dtype = half;
+  return program.Append(std::move(copy));
+}
+
+void NarrowWeights(Primitive& matmul, Program& program) {
+  const Primitive& widened = program[BeneathAliases(program, matmul.inputs[1])];
+  if (!IsCast(widened)) return;
+  const Primitive& weights = program[BeneathAliases(program, widened.inputs[0])];
+  if (!weights.As<prim::Constant>() || !IsHalf(weights.type.dtype)) return;
+  matmul.inputs[1] = *Narrowed(program, matmul.inputs[1], weights.type.dtype);
+}
+
+void NarrowAll(Primitive& matmul, DType half, Program& program) {
+  const std::optional<PrimitiveId> x = Narrowed(program, matmul.inputs[0], half);
+  const std::optional<PrimitiveId> y = x ? Narrowed(program, matmul.inputs[1], half) : std::nullopt;
+  if (!y) return;
+  matmul.inputs = {*x, *y};
+  matmul.type.dtype = half;
+}
+
+}  // namespace
+
+void NarrowMatMuls(Program& program, const TargetDescription& target) {
+  const auto is_half = [](const Primitive& primitive) { return IsHalf(primitive.type.dtype); };
+  if (target.half_matmul == HalfMatMul::kNone || std::ranges::none_of(program.primitives, is_half))
+    return;
+  const std::vector<std::optional<DType>> uses = DTypesOfUses(program);
+  Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
+    if (primitive.As<prim::MatMul>() && primitive.type.dtype == DType::kF32) {
+      if (target.half_matmul == HalfMatMul::kWeights) {
+        NarrowWeights(primitive, result);
+      } else if (uses[id] && IsHalf(*uses[id])) {
+        NarrowAll(primitive, *uses[id], result);
+      }
+    } else if (primitive.is_alias()) {
+      primitive.type.dtype = result[primitive.inputs[0]].type.dtype;
+    } else if (IsCast(primitive) &&
+               result[primitive.inputs[0]].type.dtype == primitive.type.dtype) {
+      return primitive.inputs[0];
+    }
+    return result.Append(std::move(primitive));
+  });
+  Prune(program);
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,92 @@
+#include "stillgraph/engine/compiler/plan/schedule.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+
+namespace stillgraph::internal {
+namespace {
+
+bool PassesInRegister(const Program& program, const Primitive& user, size_t input) {
+  return GivesRegister(program[user.inputs[input]]) && TakesRegister(user, input);
+}
+
+// How many stages `user` must come after one of its inputs.
+int Delay(const Program& program, const Primitive& user, size_t input) {
+  const Primitive& value = program[user.inputs[input]];
+  return value.inputs.empty() || value.is_alias() || PassesInRegister(program, user, input) ? 0 : 1;
+}
+
+bool IsSmall(const TensorType& type) {
+  return ElementCount(type.shape).size().value_or(INT64_MAX) <= kMaxRank;
+}
+
+std::vector<int> EarliestStages(const Program& program) {
+  std::vector<int> stage(program.size());
+  absl::flat_hash_map<std::pair<int, Shape>, AxisSet> reduced_axes;
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    const Primitive& user = program[id];
+    // Large feeds wait for all that can be done without them, such as arithmetic on sizes.
+    // Otherwise a user of that arithmetic would come a stage after the feed's other users, and need
+    // a region of its own.
+    if (user.As<prim::Input>() && !IsSmall(user.type)) stage[id] = program.size();
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      stage[id] = std::max(stage[id], stage[user.inputs[i]] + Delay(program, user, i));
+    }
+    // A region reduces over all axes and over one other set; a third waits for the next stage.
+    if (const auto* reduce = user.As<prim::Reduce>(); reduce && !user.type.shape.empty()) {
+      const Shape& shape = program[user.inputs[0]].type.shape;
+      while (reduced_axes.try_emplace({stage[id], shape}, reduce->axes).first->second !=
+             reduce->axes) {
+        ++stage[id];
+      }
+    }
+  }
+  return stage;
+}
+
+// Moves each Map and Gather as late as its users allow, which as a rule is into their region.
+void DelayRegisters(const Program& program, std::vector<int>& stage) {
+  std::vector<int> deadline(stage.size(), std::numeric_limits<int>::max());
+  for (const PrimitiveId output : program.outputs) deadline[output] = stage[output];
+  for (PrimitiveId id = program.size() - 1; id >= 0; --id) {
+    const Primitive& user = program[id];
+    if (GivesRegister(user) || user.is_alias()) stage[id] = deadline[id];
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      int& latest = deadline[user.inputs[i]];
+      latest = std::min(latest, stage[id] - Delay(program, user, i));
+    }
+  }
+}
+
+}  // namespace
+
+bool TakesRegister(const Primitive& user, size_t input) {
+  // Indices for whole rows stay in memory, where their strides show that they repeat.
+  if (const auto* gather = user.As<prim::Gather>()) {
+    return input == 1 && std::ranges::count(gather->source, prim::kNoAxis) == gather->source.size();
+  }
+  if (user.As<prim::Scatter>()) return input == 0;
+  return user.As<prim::Map>() || user.As<prim::Reduce>() || user.As<prim::Concat>() ||
+         user.As<prim::Check>();
+}
+
+Schedule MakeSchedule(const Program& program) {
+  Schedule schedule{EarliestStages(program), std::vector<bool>(program.size())};
+  DelayRegisters(program, schedule.stage);
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    const Primitive& user = program[id];
+    for (size_t i = 0; i < user.inputs.size(); ++i) {
+      if (!PassesInRegister(program, user, i) ||
+          schedule.stage[user.inputs[i]] != schedule.stage[id]) {
+        schedule.loaded[user.inputs[i]] = true;
+      }
+    }
+  }
+  return schedule;
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,45 @@
+// What a back end tells the compiler about itself. The passes consult only this, and never ask
+// which back end they serve. The defaults describe one that takes plain primitives, one at a time.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace stillgraph::internal {
+
+struct Region;
+
+// How large a region may grow, for a back end that compiles each as a kernel.
+struct RegionLimits {
+  int instructions;
+  int accesses;  // Loads, gathers, stores and checks.
+};
+
+struct TargetDescription {
+  // Which operands of a MatMul may stay 16-bit floats, so that they need no cast to f32.
+  enum class HalfMatMul : uint8_t {
+    kNone,
+    kWeights,  // A constant right operand. The left operand and the result are f32.
+    kAll,      // Both operands together with the result. The sums are still f32.
+  };
+
+  // Whether it has a kernel for the prim::Composite of this name.
+  bool (*has_kernel)(std::string_view composite) = [](std::string_view) { return false; };
+  // Whether exporters' decompositions of Softmax, LayerNorm and Gelu should be recognised.
+  bool raises_patterns = false;
+  // Whether its MatMul and composite kernels can run an Epilogue.
+  bool runs_epilogues = false;
+  HalfMatMul half_matmul = HalfMatMul::kNone;
+
+  // The rest applies only to a back end that calls MakePlan.
+
+  // Whether its MatMul can write a result whose leading axes have any strides.
+  bool strided_matmul_results = false;
+  // How many bytes of weights one RowLoop may read. Every block of rows reads them all again, so
+  // they must stay in a cache. With 0, the plan has no row loops.
+  int64_t row_loop_weight_bytes = 0;
+  // If set, larger regions are split.
+  RegionLimits (*region_limits)(const Region&) = nullptr;
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,61 @@
+// The inside of a Dim, for the parts of the engine that evaluate, rewrite or save one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/dim.h"
+
+namespace stillgraph::internal {
+
+// The sizes that symbols have in one run.
+using Bindings = absl::flat_hash_map<std::string, int64_t>;
+
+// A symbol, or a quotient or minimum that does not simplify.
+struct DimFactor {
+  enum Kind : uint8_t { kSymbol, kQuotient, kMinimum };
+
+  Kind kind = kSymbol;
+  std::string key;  // A text that is equal for equal factors, and by which factors are sorted.
+  std::string symbol;
+  Dim left, right;
+};
+
+struct DimTerm {
+  int64_t coefficient;
+  std::vector<DimFactor> factors;  // Sorted.
+};
+
+struct DimAlgebra {
+  // A Dim is its constant plus the sum of its terms.
+  static int64_t Constant(const Dim& dim) { return dim.constant_; }
+  static absl::Span<const DimTerm> Terms(const Dim& dim);
+  static Dim FromTerms(std::vector<DimTerm> terms);
+  static Dim Invalid();
+  static bool IsValid(const Dim& dim);
+  static std::string Key(const Dim& dim);
+};
+
+Dim MinOf(const Dim& a, const Dim& b);
+
+// Nothing if a symbol is unbound, or the arithmetic overflows or divides by zero.
+std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings);
+
+// Replaces the symbols that are bound, and keeps the others.
+Dim Substitute(const Dim& dim, const Bindings& bindings);
+
+// The same, for symbols that stand for other Dims.
+using DimMap = absl::flat_hash_map<std::string, Dim>;
+Dim Replace(const Dim& dim, const DimMap& meanings);
+
+// True if its form shows that it is 0 or more whenever its symbols are, as sizes are.
+bool IsNonNegative(const Dim& dim);
+
+// May hold repeats.
+std::vector<std::string> SymbolsOf(const Dim& dim);
+
+}  // namespace stillgraph::internal

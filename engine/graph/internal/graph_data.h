@@ -1,0 +1,139 @@
+// The inside of a Graph: the nodes as they were written, and the primitives that they lowered to.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
+#include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
+
+namespace stillgraph::internal {
+
+using ValueId = int32_t;
+inline constexpr ValueId kOmitted = -1;   // An optional input that is not given.
+inline constexpr ValueId kPoisoned = -2;  // What a failed step leaves in place of its result.
+
+// A rule about sizes that could not be proved at construction, and is checked when they are bound.
+struct Guard {
+  enum Relation : uint8_t {
+    kEqual,
+    kAtMost,
+    // The sides must be equal. If one is 1, a graph specialised to that size broadcasts it instead.
+    kBroadcast,
+    // The lowering assumed that left <= right. If that fails, a graph specialised to both sizes is
+    // right.
+    kAssumed,
+  };
+
+  bool Holds(const Bindings& bindings) const;
+
+  Dim left;
+  Relation relation;
+  Dim right;
+  std::string rule;
+};
+
+// A placeholder, a constant, or an output of a node.
+struct ValueData {
+  PrimitiveId primitive;
+  int placeholder = -1;
+  int node = -1;
+  std::optional<Scalar> scalar;  // Set if it is an untyped constant.
+  std::string name;              // Its first name.
+  bool any_rank = false;         // Its rank depends on a branch, so its shape means nothing.
+};
+
+struct Node {
+  // A value-dependent node cannot be lowered until the values of one input are known, as with a
+  // Reshape to a fed shape. Its result is only a stand-in with new symbols for sizes, until
+  // specialise.h replaces it.
+  bool is_value_dependent() const { return deciding_input >= 0; }
+
+  const OpDef* op;
+  std::vector<ValueId> inputs;
+  std::vector<Attr> attrs;
+  std::string place;  // Where the node was written, such as "model.cc:41".
+  std::vector<ValueId> outputs;
+  std::vector<Guard> guards;
+  std::vector<PrimitiveId> effects;  // Its Checks and Measures.
+  // The symbols that its attributes use, which none of its inputs need have.
+  std::vector<std::string> symbols;
+  // In a specialised copy: the results whose sizes were substituted into its attributes. Those
+  // sizes hold only if the results' guards do.
+  std::vector<ValueId> relies_on;
+  int deciding_input = -1;  // The index of the input whose value decides the output's shape, or -1.
+  // For an If whose condition is known, the index of the input that is not chosen; or -1.
+  int unused = -1;
+  bool any_rank = false;  // Whether the rank of its result depends on a branch.
+  bool from_file = false;
+  bool is_anonymous = false;  // The user never sees its name, so messages leave that out.
+  std::shared_ptr<const void> keeps_op_alive;
+};
+
+// What binds a symbol: the first placeholder that has it, or else the node that measures it or
+// whose shape depends on values.
+struct SymbolSource {
+  int placeholder = -1;
+  int node = -1;
+};
+
+// Every list is in the order of construction, so whatever an entry refers to comes before it.
+struct GraphData {
+  const TensorType& TypeOf(ValueId value) const { return primitives[values[value].primitive].type; }
+
+  // The NotFound error suggests a spelling, and calls the name a `role` such as "fetch".
+  absl::StatusOr<ValueId> Find(std::string_view name, std::string_view role) const;
+  absl::StatusOr<int> FindPlaceholder(std::string_view name) const;
+
+  // Whether a run has to measure some symbol of it.
+  bool DependsOnValues(const Dim& dim) const;
+
+  // Records what the symbols of a value-dependent node's result stand for, given the shape of that
+  // result in a specialised copy.
+  void NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const;
+
+  // The whole message for a broken rule: "place: Op: rule; x is f32[2], y is f32[3]".
+  absl::Status Blame(const Node& node, const absl::Status& rule, std::string_view node_name,
+                     const Bindings& bindings) const;
+  absl::Status Blame(int node, const absl::Status& rule, const Bindings& bindings) const;
+
+  std::vector<PlaceholderInfo> placeholders;
+  std::vector<ValueId> placeholder_values;
+  std::vector<ValueData> values;
+  std::vector<Node> nodes;
+  std::deque<Primitive> primitives;
+  absl::flat_hash_map<std::string, ValueId> by_name;
+  std::vector<std::string> aliases;  // Names that are not their value's first.
+  std::vector<std::string> fetches;
+  absl::flat_hash_map<std::string, SymbolSource> symbols;
+};
+
+// Lives as long as the user's last copy of a Graph, and then tells its observers. The GraphData
+// cannot do that, since whatever was compiled from it keeps it alive.
+struct GraphLifetime {
+  struct Observer {
+    virtual ~Observer() = default;
+    virtual void OnDrop(const GraphData* graph) = 0;
+  };
+
+  explicit GraphLifetime(const GraphData* graph) : graph(graph) {}
+  GraphLifetime(const GraphLifetime&) = delete;
+  ~GraphLifetime();
+
+  const GraphData* graph;
+  std::vector<std::weak_ptr<Observer>> observers;
+};
+
+struct GraphAccess {
+  static Graph Make(std::shared_ptr<const GraphData> data) { return Graph(std::move(data)); }
+  static const std::shared_ptr<const GraphData>& Data(const Graph& graph) { return graph.data_; }
+  static GraphLifetime& Lifetime(const Graph& graph) { return *graph.lifetime_; }
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,20 @@
+// `show --plan`: the steps that a graph compiles to, and the memory that they need.
+#pragma once
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/inspect/json.h"
+
+namespace stillgraph::inspect {
+
+// Gives its "steps", as in plan_steps.h, and its "bytes". Each of `sizes` is SYMBOL=NUMBER.
+absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
+                                  const std::vector<std::string>& fetches,
+                                  const std::vector<std::string>& sizes, std::ostream& notes);
+
+}  // namespace stillgraph::inspect

@@ -1,0 +1,45 @@
+// Runs a graph as a Context would, with its feeds on the device and its outputs reused, and records
+// how long compiling and the first run took.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/engine/inspect/profile.h"
+
+namespace stillgraph::inspect {
+
+class TimedRun {
+ public:
+  TimedRun(const Graph& graph, const Device& device, const std::vector<std::string>& fetches)
+      : graph_(graph), device_(device), fetches_(internal::FetchesOf(graph, fetches)) {}
+
+  // Compiles afresh for these feeds, and runs once.
+  absl::Status Start(const NamedTensors& feeds);
+
+  // Repeats that run, and returns when the device is done. If the graph needed several variants,
+  // this is only the last.
+  absl::Status Run() {
+    internal::Interruption never;
+    return runner_->Run(feeds_, absl::MakeSpan(outputs_), never);
+  }
+
+  absl::StatusOr<Profile> TakeProfile(double timed_us) {
+    return Profile::Take(*runner_->compilation().graph, *runner_, [&] { return Run(); }, timed_us);
+  }
+
+  double compile_us() const { return compile_us_; }
+  double first_run_us() const { return first_run_us_; }
+
+ private:
+  const Graph graph_;
+  const Device device_;
+  const std::vector<std::string> fetches_;
+  std::unique_ptr<internal::Runner> runner_;
+  std::vector<Tensor> feeds_, outputs_;
+  double compile_us_ = 0, first_run_us_ = 0;
+};
+
+}  // namespace stillgraph::inspect

@@ -1,0 +1,22 @@
+// The bytes that a step of a plan must read and write. An element counts once each way, however
+// often it is used.
+#pragma once
+
+#include <cstdint>
+
+#include "stillgraph/engine/compiler/plan/plan.h"
+
+namespace stillgraph::inspect {
+
+struct Traffic {
+  // `loop` is the one that it is in, or null.
+  int64_t Of(const internal::FusionGroup& group, const internal::RowLoop* loop) const;
+  // Leaves out the values that only pass between the loop's fusion groups.
+  int64_t Of(const internal::RowLoop& loop) const;
+
+  const internal::Program& program;
+  const internal::Plan& plan;
+  const internal::Bindings& bindings;  // The sizes in a run that has succeeded.
+};
+
+}  // namespace stillgraph::inspect

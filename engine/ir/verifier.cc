@@ -1,0 +1,154 @@
+#include "stillgraph/engine/ir/verifier.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_cat.h"
+#include "stillgraph/engine/ir/printer.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// Visits one primitive, and says whether its inputs and its type fit its kind.
+class Rules {
+ public:
+  Rules(const Program& program, const Primitive& primitive)
+      : program_(program),
+        primitive_(primitive),
+        dtype_(primitive.type.dtype),
+        rank_(primitive.type.shape.size()),
+        arity_(primitive.inputs.size() - primitive.epilogue.operands) {}
+
+  bool operator()(const prim::Input&) const { return arity_ == 0; }
+  bool operator()(const prim::Constant&) const {
+    return arity_ == 0 && !primitive_.known.is_null() && primitive_.known.dtype() == dtype_ &&
+           primitive_.known.rank() == rank_;
+  }
+  bool operator()(const prim::Symbolic&) const { return arity_ == 0 && dtype_ == DType::kI64; }
+  bool operator()(const prim::Iota&) const {
+    return arity_ == 0 && dtype_ == DType::kI64 && rank_ == 1;
+  }
+  bool operator()(const prim::Map& map) const {
+    const ScalarFunction& function = Lookup(map.fn);
+    if (arity_ != function.arity) return false;
+    const DType operands = In(arity_ - 1).dtype;
+    for (size_t i = 0; i < arity_; ++i) {
+      const DType wanted = map.fn == MapFn::kSelect && i == 0 ? DType::kBool : operands;
+      if (In(i).dtype != wanted || In(i).shape != primitive_.type.shape) return false;
+    }
+    const bool converts = map.fn == MapFn::kCast || map.fn == MapFn::kBitCast;
+    return function.Accepts(operands) &&
+           (converts || dtype_ == (IsPredicate(map.fn) ? DType::kBool : operands));
+  }
+  bool operator()(const prim::View& view) const {
+    return arity_ == 1 && In(0).dtype == dtype_ && view.start.size() == Rank(0) &&
+           view.steps.size() == rank_ && LeadInto(view.source, 0);
+  }
+  bool operator()(const prim::Reshape&) const { return arity_ == 1 && In(0).dtype == dtype_; }
+  bool operator()(const prim::Concat& concat) const {
+    for (size_t i = 0; i < arity_; ++i) {
+      if (In(i).dtype != dtype_ || Rank(i) != rank_) return false;
+    }
+    return arity_ > 0 && concat.axis < rank_;
+  }
+  bool operator()(const prim::Gather& gather) const {
+    return arity_ == 2 && In(0).dtype == dtype_ && gather.axis < Rank(0) &&
+           (In(1).dtype == DType::kI32 || In(1).dtype == DType::kI64) && Rank(1) == rank_ &&
+           LeadInto(gather.source, 0);
+  }
+  bool operator()(const prim::Scatter&) const {
+    return HasRanks({3, 1, 3}, 3) && In(0).dtype == dtype_ && In(1).dtype == DType::kI64 &&
+           !IsHalf(dtype_);
+  }
+  bool operator()(const prim::Reduce& reduce) const {
+    return arity_ == 1 && !IsHalf(In(0).dtype) && reduce.axes >> Rank(0) == 0 &&
+           rank_ + std::popcount(reduce.axes) == Rank(0);
+  }
+  bool operator()(const prim::Cumulative&) const {
+    return HasRanks({3}, 3) && In(0).dtype == dtype_;
+  }
+  bool operator()(const prim::Sort&) const {
+    return HasRanks({2}, 2) && !IsHalf(In(0).dtype) && dtype_ == DType::kI64;
+  }
+  bool operator()(const prim::Search&) const {
+    return HasRanks({2, 2}, 2) && In(0).dtype == In(1).dtype;
+  }
+  bool operator()(const prim::NonZero&) const {
+    return HasRanks({1}, 1) && In(0).dtype == DType::kBool && dtype_ == DType::kI64;
+  }
+  bool operator()(const prim::MatMul&) const {
+    return rank_ >= 2 && HasRanks({rank_, rank_}, rank_) && In(0).dtype == dtype_ &&
+           (In(1).dtype == dtype_ || (IsHalf(In(1).dtype) && dtype_ == DType::kF32));
+  }
+  bool operator()(const prim::Nms&) const {
+    return HasRanks({3, 2, 1, 1}, 2) && dtype_ == DType::kBool;
+  }
+  bool operator()(const prim::Check&) const { return arity_ == 1 && In(0).dtype == DType::kBool; }
+  bool operator()(const prim::Measure&) const {
+    return arity_ == 1 && In(0) == TensorType{DType::kI64};
+  }
+  bool operator()(const prim::Composite& composite) const {
+    return arity_ > 0 && dtype_ == DType::kF32 && In(0).dtype == dtype_ && Rank(0) == rank_ &&
+           (composite.form != prim::Composite::kRowWise || In(0) == primitive_.type);
+  }
+
+ private:
+  const TensorType& In(size_t input) const { return program_[primitive_.inputs[input]].type; }
+  size_t Rank(size_t input) const { return In(input).shape.size(); }
+
+  bool HasRanks(absl::Span<const size_t> of_inputs, size_t of_result) const {
+    if (arity_ != of_inputs.size() || rank_ != of_result) return false;
+    for (size_t i = 0; i < arity_; ++i) {
+      if (Rank(i) != of_inputs[i]) return false;
+    }
+    return true;
+  }
+
+  // Whether `source` maps each axis of the result to an axis of that input, or to none.
+  bool LeadInto(const prim::SourceAxes& source, size_t input) const {
+    return source.size() == rank_ && std::ranges::all_of(source, [&](int axis) {
+             return axis >= prim::kNoAxis && axis < static_cast<int>(Rank(input));
+           });
+  }
+
+  const Program& program_;
+  const Primitive& primitive_;
+  const DType dtype_;
+  const size_t rank_, arity_;
+};
+
+// Returns what is wrong, or null.
+const char* Flaw(const Program& program, PrimitiveId id) {
+  const Primitive& primitive = program[id];
+  for (const PrimitiveId input : primitive.inputs) {
+    if (input < 0 || input >= id) return "an input does not come before it";
+    if (program[input].is_effect()) return "an input has no value";
+  }
+  const Epilogue& epilogue = primitive.epilogue;
+  if (epilogue.operands > primitive.inputs.size()) return "its epilogue lacks operands";
+  for (int defined = 1 + epilogue.operands;
+       const Epilogue::Instruction& step : epilogue.instructions) {
+    if (step.values.size() != Lookup(step.fn).arity || std::ranges::max(step.values) >= defined++)
+      return "its epilogue reads a value that is not defined";
+  }
+  return std::visit(Rules(program, primitive), primitive.kind)
+             ? nullptr
+             : "its inputs or its type break the rule of its kind";
+}
+
+}  // namespace
+
+absl::Status Verify(const Program& program) {
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    if (const char* const flaw = Flaw(program, id))
+      return absl::InternalError(absl::StrCat(Print(program, id), ": ", flaw));
+  }
+  const auto exists = [&](PrimitiveId id) { return id >= 0 && id < program.size(); };
+  const auto is_input = [&](PrimitiveId id) { return exists(id) && program[id].As<prim::Input>(); };
+  if (!std::ranges::all_of(program.inputs, is_input) ||
+      !std::ranges::all_of(program.outputs, exists))
+    return absl::InternalError("an input or an output of the program is not there");
+  return absl::OkStatus();
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,56 @@
+#include "stillgraph/engine/runtime/backend/plan_memory.h"
+
+#include "stillgraph/engine/core/internal/status.h"
+
+namespace stillgraph::internal {
+
+absl::Status DimSizer::status() const {
+  return failed_ ? Invalid("a size or stride overflows 64 bits or is too complex")
+                 : absl::OkStatus();
+}
+
+PlanMemory::PlanMemory(const Program& program, const Plan& plan)
+    : program_(program),
+      plan_(plan),
+      slots_(plan.slots.size()),
+      offsets_(plan.buffers.size()),
+      buffers_(plan.buffers.size()),
+      inputs_(program.inputs.size()),
+      outputs_(program.outputs.size()) {
+  for (int id = 0; const auto [kind, index, value] : plan.buffers) {
+    if (kind == Buffer::kInput) inputs_[index] = id;
+    if (kind == Buffer::kOutput) outputs_[index] = id;
+    if (kind == Buffer::kSymbolic) symbolic_.push_back(id);
+    if (kind == Buffer::kArena || kind == Buffer::kSymbolic) in_arena_.push_back(id);
+    ++id;
+  }
+  for (int input = 0; input < program.inputs.size(); ++input) {
+    for (int axis = 0; axis < program[program.inputs[input]].type.shape.size(); ++axis) {
+      stride_symbols_.push_back(StrideSymbol(input, axis));
+    }
+  }
+}
+
+void PlanMemory::BindStrides(Bindings& bindings, TensorList inputs) const {
+  auto symbol = stride_symbols_.begin();
+  for (const Tensor* input : inputs) {
+    for (const int64_t stride : input->strides()) bindings[*symbol++] = stride;
+  }
+}
+
+void PlanMemory::LayOut(DimSizer& size_of, Offsets& arena, Footprint& footprint) {
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i] = arena.Take(size_of(plan_.slots[i]));
+  for (const int id : in_arena_) {
+    const auto [kind, index, value] = plan_.buffers[id];
+    int64_t bytes = ByteSize(program_[value].type.dtype);
+    for (const Dim& dim : program_[value].type.shape) bytes *= size_of(dim);
+    offsets_[id] = kind == Buffer::kArena ? slots_[index] : arena.Take(bytes);
+    footprint.NotePart(bytes, program_[value].node);
+  }
+}
+
+void PlanMemory::Place(std::byte* arena) {
+  for (const int id : in_arena_) buffers_[id] = arena + offsets_[id];
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,96 @@
+// A graph compiled for one device and one set of feeds and fetches: the inside of an Executable.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/compiler/phases.h"
+#include "stillgraph/engine/compiler/specialise.h"
+#include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/runtime/backend/backend.h"
+#include "stillgraph/engine/runtime/backend/weights.h"
+#include "stillgraph/engine/runtime/executable.h"
+
+namespace stillgraph::internal {
+
+struct CompiledPhase : Phase {
+  // Primitives with sizes to validate when binding; one for each distinct type.
+  std::vector<PrimitiveId> sized_primitives;
+  int64_t checks = 0;
+  std::unique_ptr<Module> module;
+};
+
+struct Compilation {
+  // Compiles the variant of the graph for what is `known`. If a shape or a branch still depends on
+  // fed values, the result computes those values instead of the fetches: see variants.h. That is an
+  // error unless the options allow recompiling.
+  static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& graph,
+                                                                 const Device& device,
+                                                                 const CompileOptions& options,
+                                                                 const Specialisation& known = {});
+
+  // `original` is the user's graph, of which `graph` may be a specialised copy.
+  Compilation(const Graph& original, const Graph& graph, const Device& device);
+
+  // About how much host memory it takes, beside its weights.
+  int64_t EstimateBytes() const;
+
+  // Extracts a part of the graph, whose inputs are `placeholders`, and runs the compiler's passes
+  // on it. `folded` keeps alive the constants that they compute.
+  absl::StatusOr<Program> MakeProgram(absl::Span<const PrimitiveId> outputs,
+                                      absl::Span<const PrimitiveId> effects, Weights& folded) const;
+  // Compiles and runs a program that no run needs again. Its arena and outputs must fit
+  // `max_bytes`. The inputs are on the device, and the outputs on the host.
+  struct Outcome {
+    std::vector<Tensor> outputs;
+    Fault fault;
+  };
+  absl::StatusOr<Outcome> RunOnce(const Program& program, Bindings bindings, TensorList inputs,
+                                  int64_t max_bytes, Interruption& interruption) const;
+  // Allocates on the device. The sizes must be valid.
+  absl::StatusOr<Tensor> NewTensor(DType dtype, const Sizes& sizes) const;
+  bool IsOnDevice(const Tensor& tensor) const {
+    return SameMemory(TensorAccess::Where(tensor), device.accelerator().get());
+  }
+  // "expected a tensor on cuda:0, got one on the host".
+  std::string WrongPlace(const Tensor& tensor) const;
+  const std::vector<int>& grown_from() const { return phases[0].program.grown_from; }
+  const PlaceholderInfo& placeholder(size_t input) const {
+    return graph->placeholders[placeholders[input]];
+  }
+
+  std::shared_ptr<const GraphData> graph;
+  // Whether `graph` is a specialised copy, which only this compilation keeps alive.
+  bool owns_graph;
+  Device device;
+  Weights weights;
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  // If this variant only computes deciding inputs: for each fetch, the value-dependent node that
+  // waits for it. Otherwise empty.
+  std::vector<int> questions;
+  // The placeholder behind each input of the program: those of `feeds`, then those that take their
+  // defaults.
+  std::vector<int> placeholders;
+  std::vector<Tensor> defaults;  // The defaults of those placeholders, on the device.
+  // Placeholders of a fixed shape that no run can feed. Their defaults are folded as constants.
+  std::vector<int> fixed;
+  std::optional<int64_t> memory_limit;
+  // The memory of the graph's constants and defaults, which no output may overlap.
+  ExtentSet constants;
+  std::vector<CompiledPhase> phases;
+};
+
+const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked);
+
+// The names of the placeholders that the fetches need, in the graph's order.
+absl::StatusOr<std::vector<std::string>> FeedsFor(const Graph& graph,
+                                                  absl::Span<const std::string> fetches);
+
+absl::Status MissingFeed(const PlaceholderInfo& placeholder);
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,107 @@
+#include "stillgraph/engine/runtime/internal/faults.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
+
+namespace stillgraph::internal {
+namespace {
+
+Fault FaultIn(const Program& program, absl::Span<const uint64_t> record) {
+  if (std::ranges::count(record, kPassed) == record.size()) return {};
+  const auto failed = std::ranges::find_if(record, [](uint64_t each) { return each != kPassed; });
+  return {ChecksOf(program)[failed - record.begin()], static_cast<int64_t>(*failed)};
+}
+
+class Describer {
+ public:
+  Describer(const Compilation& compilation, const Program& program, Fault fault,
+            const Bindings& bindings)
+      : compilation_(compilation),
+        origin_(program[fault.check].origin),
+        check_(compilation.graph->primitives[origin_]),
+        element_(fault.element),
+        bindings_(bindings) {}
+
+  absl::Status Quoting(TensorList feeds, bool may_have_changed, int64_t max_bytes,
+                       Interruption& interruption) const {
+    // The same passes as the run's find the run's weights, so their file need not be read again.
+    Weights folded = compilation_.weights.Sibling();
+    const absl::StatusOr<Program> quoted =
+        compilation_.MakeProgram(absl::MakeConstSpan(check_.inputs).subspan(1),
+                                 absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0), folded);
+    const auto again =
+        quoted.ok() ? compilation_.RunOnce(*quoted, bindings_, feeds, max_bytes, interruption)
+                    : quoted.status();
+    if (absl::IsResourceExhausted(again.status())) {
+      return Unquoted("there is too little memory to quote it");
+    }
+    if (interruption.happened()) return again.status();
+    if (!again.ok()) {
+      const std::string why = absl::StrCat("quoting it failed: ", again.status().message());
+      // If a file of weights has changed, the run's fault is still that of its input.
+      if (absl::IsFailedPrecondition(again.status())) return Unquoted(why);
+      return Reworded(again.status(), Unquoted(why).message());
+    }
+    if (may_have_changed && (!again->fault || again->fault.element != element_)) {
+      return Unquoted("the feeds have changed since, so it cannot be quoted");
+    }
+    return Blamed(check_.As<prim::Check>()->describe(element_, again->outputs));
+  }
+
+  absl::Status Unquoted(std::string_view why) const {
+    return Blamed(absl::StrCat("a value is out of range at element ", element_,
+                               ", in row-major order; ", why));
+  }
+
+ private:
+  absl::Status Blamed(std::string_view words) const {
+    return compilation_.graph->Blame(check_.node, Invalid(words), bindings_);
+  }
+
+  const Compilation& compilation_;
+  const PrimitiveId origin_;
+  const Primitive& check_;
+  const int64_t element_;
+  const Bindings& bindings_;
+};
+
+}  // namespace
+
+absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance, WorkQueue& work,
+                                absl::Span<uint64_t> record) {
+  SG_RETURN_IF_ERROR(work.staging().ToHost(record.data(), instance.error_record(),
+                                           std::ssize(record) * int64_t{sizeof(uint64_t)}));
+  return FaultIn(program, record);
+}
+
+absl::Status DescribeFault(const Compilation& compilation, const Program& program, Fault fault,
+                           const Bindings& bindings, TensorList feeds, int64_t max_bytes,
+                           Interruption& interruption) {
+  return Describer(compilation, program, fault, bindings)
+      .Quoting(feeds, /*may_have_changed=*/false, max_bytes, interruption);
+}
+
+std::shared_ptr<const WorkQueue::Explain> ExplainLater(
+    std::shared_ptr<const Compilation> compilation, Bindings bindings, int64_t max_bytes) {
+  return std::make_shared<WorkQueue::Explain>(
+      [compilation = std::move(compilation), bindings = std::move(bindings), max_bytes](
+          absl::Span<const uint64_t> record, absl::Span<const Tensor> feeds) {
+        const Program& program = compilation->phases.back().program;
+        const Describer describer(*compilation, program, FaultIn(program, record), bindings);
+        std::vector<const Tensor*> pointers;
+        for (const Tensor& feed : feeds) {
+          // A feed with no owner may have been freed by now.
+          if (TensorAccess::Owner(feed) == nullptr) {
+            return describer.Unquoted("a stream quotes it only if every feed has an owner");
+          }
+          pointers.push_back(&feed);
+        }
+        Interruption never;
+        return describer.Quoting(pointers, /*may_have_changed=*/true, max_bytes, never);
+      });
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,27 @@
+// Finds a run's failed check, and makes its error message.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
+#include "stillgraph/engine/runtime/internal/compilation.h"
+
+namespace stillgraph::internal {
+
+// Waits for the work that `instance` has queued, and reads its error record.
+absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance, WorkQueue& work,
+                                absl::Span<uint64_t> record);
+
+// A run keeps nothing for the sake of a message. The values that it quotes are computed now, from
+// the feeds, in at most `max_bytes`.
+absl::Status DescribeFault(const Compilation& compilation, const Program& program, Fault fault,
+                           const Bindings& bindings, TensorList feeds, int64_t max_bytes,
+                           Interruption& interruption);
+
+// The same for runs of the last phase on a stream, whose feeds may have changed by then.
+std::shared_ptr<const WorkQueue::Explain> ExplainLater(
+    std::shared_ptr<const Compilation> compilation, Bindings bindings, int64_t max_bytes);
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,84 @@
+#include "stillgraph/engine/runtime/internal/phase_runner.h"
+
+#include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// A valid address for tensors that have no memory, or none yet.
+alignas(kCacheLine) std::byte nowhere[kCacheLine];
+
+}  // namespace
+
+PhaseRunner::PhaseRunner(const Compilation& compilation, const CompiledPhase& phase)
+    : inputs(phase.sources.size()),
+      outputs(phase.fetches.size()),
+      record(compilation.device.accelerator() ? phase.checks : 0),
+      compilation_(compilation),
+      phase_(phase),
+      instance_(phase.module->NewInstance()),
+      layouts_(outputs.size()),
+      handed_on_(compilation.phases.size() > 1 ? outputs.size() : 0),
+      offsets_(handed_on_.size()) {}
+
+absl::Status PhaseRunner::Bind(Bindings& bindings) {
+  const Program& program = phase_.program;
+  footprint_ = {};
+  for (const PrimitiveId id : phase_.sized_primitives) {
+    if (const absl::Status status = CheckSizes(program[id], bindings); !status.ok()) {
+      return compilation_.graph->Blame(program[id].node, status, bindings);
+    }
+  }
+  SG_ASSIGN_OR_RETURN(footprint_, instance_->Bind(bindings, inputs));
+  Offsets arena = compilation_.device.backend().NewLayout();
+  arena.Take(footprint_.bytes);
+  for (size_t i = 0; i < layouts_.size(); ++i) {
+    const Primitive& value = program[program.outputs[i]];
+    const Layout& layout = layouts_[i] = {value.type.dtype, *Evaluate(value.type.shape, bindings)};
+    if (handed_on_.empty()) continue;
+    SG_ASSIGN_OR_RETURN(handed_on_[i], Tensor::Wrap(layout.dtype, nowhere, layout.sizes));
+    if (phase_.fetches[i] != Phase::kNotFetched) continue;
+    const int64_t bytes = CountOf(layout.sizes) * ByteSize(layout.dtype);
+    offsets_[i] = arena.Take(bytes);
+    footprint_.NotePart(bytes, value.node);
+  }
+  footprint_.bytes = arena.bytes();
+  return absl::OkStatus();
+}
+
+absl::Status PhaseRunner::Reserve(int64_t bytes) {
+  if (bytes <= capacity_) return absl::OkStatus();
+  arena_ = nullptr;
+  capacity_ = 0;
+  SG_ASSIGN_OR_RETURN(arena_,
+                      Within("working memory", compilation_.device.backend().Allocate(bytes)));
+  capacity_ = bytes;
+  return absl::OkStatus();
+}
+
+absl::Status PhaseRunner::Place() {
+  SG_RETURN_IF_ERROR(Reserve(footprint_.bytes));
+  std::byte* const arena = arena_ ? arena_.get() : nowhere;
+  instance_->Place(arena);
+  for (size_t i = 0; i < handed_on_.size(); ++i) {
+    if (phase_.fetches[i] != Phase::kNotFetched) continue;
+    SG_ASSIGN_OR_RETURN(handed_on_[i],
+                        Tensor::Wrap(layouts_[i].dtype, arena + offsets_[i], layouts_[i].sizes));
+    outputs[i] = &handed_on_[i];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PhaseRunner::CheckSizes(const Primitive& primitive, const Bindings& bindings) const {
+  const std::optional<Sizes> sizes = Evaluate(primitive.type.shape, bindings);
+  bool valid = sizes.has_value();
+  if (const auto* symbolic = primitive.As<prim::Symbolic>()) {
+    for (const Dim& element : symbolic->elements) valid &= Evaluate(element, bindings).has_value();
+  }
+  if (!valid) return Invalid("arithmetic on sizes overflows 64 bits or divides by zero");
+  return internal::CheckSizes(primitive.type.dtype, *sizes);
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,51 @@
+// One caller's state for one phase: its back end's instance, and the memory that it works in.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "stillgraph/engine/runtime/internal/compilation.h"
+#include "stillgraph/engine/runtime/internal/feeds.h"
+
+namespace stillgraph::internal {
+
+class PhaseRunner {
+ public:
+  PhaseRunner(const Compilation& compilation, const CompiledPhase& phase);
+
+  // Validates the sizes and finds the footprint. The guards are the caller's to check. Only the
+  // layouts of `inputs` matter.
+  absl::Status Bind(Bindings& bindings);
+  // After Bind: grows the arena if need be, and lays it out.
+  absl::Status Place();
+  absl::Status Reserve(int64_t bytes);
+
+  const CompiledPhase& phase() const { return phase_; }
+  Instance& instance() { return *instance_; }
+  const std::shared_ptr<std::byte>& arena() const { return arena_; }
+  int64_t capacity() const { return capacity_; }
+  const Footprint& footprint() const { return footprint_; }
+  const Layout& layout(int output) const { return layouts_[output]; }
+  // A tensor with the layout of an output. If that is not fetched, it is also the output itself.
+  const Tensor& handed_on(int output) const { return handed_on_[output]; }
+
+  std::vector<const Tensor*> inputs, outputs;
+  std::vector<uint64_t> record;  // The host's copy of an accelerator's error record.
+
+ private:
+  absl::Status CheckSizes(const Primitive& primitive, const Bindings& bindings) const;
+
+  const Compilation& compilation_;
+  const CompiledPhase& phase_;
+  std::unique_ptr<Instance> instance_;
+  Footprint footprint_;
+  std::vector<Layout> layouts_;
+  std::vector<Tensor> handed_on_;
+  // The offsets in the arena of the outputs that are handed on to later phases.
+  std::vector<int64_t> offsets_;
+  std::shared_ptr<std::byte> arena_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace stillgraph::internal

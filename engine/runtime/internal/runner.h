@@ -1,0 +1,103 @@
+// The inside of a Context: binds sizes, provides memory, and runs the phases.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "stillgraph/engine/core/internal/work_queue.h"
+#include "stillgraph/engine/core/stream.h"
+#include "stillgraph/engine/runtime/internal/feeds.h"
+#include "stillgraph/engine/runtime/internal/fetches.h"
+#include "stillgraph/engine/runtime/internal/overlaps.h"
+#include "stillgraph/engine/runtime/internal/phase_runner.h"
+
+namespace stillgraph::internal {
+
+class Runner {
+ public:
+  using SymbolSizes = absl::Span<const std::pair<std::string_view, int64_t>>;
+
+  explicit Runner(std::shared_ptr<const Compilation> compilation);
+
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                   Interruption& interruption) {
+    return Attempt(feeds, outputs, interruption, nullptr);
+  }
+  // It may return before the work is done.
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                   const Stream& stream);
+  // Returns once the last run on a stream has finished.
+  absl::Status AwaitQueuedRun();
+  absl::Status Reserve(SymbolSizes sizes);
+
+  // The bytes that a run of these sizes would need. Nothing is allocated.
+  struct Needs {
+    int64_t working, outputs;
+  };
+  absl::StatusOr<Needs> NeedsAt(SymbolSizes sizes);
+
+  // If the last run failed only because a symbolic size turned out to be 1 in a broadcast, or
+  // not to be as assumed: the symbols that make up that size. A graph specialised to them gets past
+  // that point.
+  const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
+
+  const Compilation& compilation() const { return *compilation_; }
+
+  // About how much memory it holds between runs.
+  int64_t EstimateBytes() const;
+
+  // For a profiler.
+  absl::Span<PhaseRunner> phases() { return absl::MakeSpan(phases_); }
+  const Bindings& bindings() const { return bindings_; }
+
+ private:
+  absl::Status Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                       Interruption& interruption, const Stream* stream);
+
+  // Binds the first phase, and the others as if every size that depends on values were at its most.
+  absl::Status Bind();
+  absl::Status BindPhase(PhaseRunner& runner);
+  absl::Status CheckGuards(const Phase& phase);
+  absl::Status Explain(const Guard& guard);
+  void NoteSizesOfOne(const Guard& guard);
+  absl::Status BindMeasured(size_t at);
+
+  // The arenas, and the outputs that the current run allocates.
+  Footprint Needed() const;
+  absl::Status CheckLimit(int64_t extra_bytes = 0) const;
+  int64_t SpareBytes() const;
+  absl::Status ProvideMemory();
+
+  absl::Status RunBlocking(absl::Span<Tensor> outputs, Interruption& interruption);
+  absl::Status RunOnStream(absl::Span<Tensor> outputs, WorkQueue& work);
+  absl::Status QueueOnStream(absl::Span<Tensor> outputs, WorkQueue& work);
+  // Binds a phase if it is not bound, finds its tensors, and has the back end run or queue it.
+  absl::StatusOr<Fault> Start(size_t at, absl::Span<Tensor> outputs, Interruption& interruption,
+                              WorkQueue* work);
+  // Runs the first `count` phases, and after each reads its failed checks and its measured sizes.
+  absl::Status RunPhases(size_t count, absl::Span<Tensor> outputs, Interruption& interruption,
+                         WorkQueue* work);
+
+  std::shared_ptr<const Compilation> compilation_;
+  Feeds feeds_;
+  OverlapCheck overlaps_;
+  std::vector<PhaseRunner> phases_;
+  std::vector<int64_t> max_bytes_;  // The largest size of each phase's arena.
+  Fetches fetches_;
+  Footprint footprint_;  // The total over all the phases.
+  bool bound_ = false;
+  size_t bound_phases_ = 0;  // How many phases are bound to the sizes that were last measured.
+  Bindings bindings_;
+  Bindings sizes_to_specialise_;
+
+  // The arenas are busy until the last run on a stream has reached this event.
+  std::shared_ptr<Event> queued_;
+  // Makes the message for a check that fails on a stream, at the sizes that are bound.
+  std::shared_ptr<const WorkQueue::Explain> explain_;
+};
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,271 @@
+// Replays a parsed file through the Assembler, in an order in which inputs come before their uses.
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/engine/serialize/proto_parser.h"
+#include "stillgraph/engine/serialize/proto_values.h"
+
+namespace stillgraph::internal {
+namespace {
+
+class Reader {
+ public:
+  Reader(const ParsedFile& file, OpRegistry ops, SideReader side)
+      : file_(file), graph_(file.graph()), ops_(ops), side_(side) {}
+
+  absl::StatusOr<Graph> Read() {
+    for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
+    for (int i = 0; i < graph_.constant_size(); ++i) ReadConstant(i);
+    ListSteps();
+    for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
+    for (int i = 0; i < graph_.fetch_size(); ++i) {
+      const std::string place = file_.PlaceOf("fetch", i);
+      if (Resolve(graph_.fetch(i), place, "fetch") >= 0) assembler_.AddFetch(graph_.fetch(i));
+    }
+    SG_RETURN_IF_ERROR(assembler_.status());
+    return assembler_.Snapshot();
+  }
+
+ private:
+  // A node or an alias: something that must wait for its inputs.
+  struct Step {
+    const proto::Node* node;  // Null for an alias.
+    std::vector<std::string_view> inputs, outputs;
+    std::string_view field;
+    int index;  // Among the entries of that field.
+    enum { kUnseen, kWaiting, kRead } state = kUnseen;
+    size_t inputs_seen = 0;
+  };
+
+  struct Definition {
+    ValueId value = kPoisoned;
+    int step = -1;
+  };
+
+  // False if the name is already taken.
+  bool Declare(std::string_view name, Definition definition, std::string_view place) {
+    if (name.empty()) return true;  // An empty name is left to the Assembler, which reports it.
+    if (!definitions_.try_emplace(name, definition).second) {
+      assembler_.Fail(place, Invalid("the name ", Quoted(name), " is already taken"));
+      return false;
+    }
+    names_.push_back(name);
+    return true;
+  }
+
+  void ReadPlaceholder(int index) {
+    const proto::Placeholder& message = graph_.placeholder(index);
+    const std::string place = file_.PlaceOf("placeholder", index);
+    if (!Declare(message.name(), {}, place)) return;
+    const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message, side_));
+    if (absl::IsCancelled(info.status())) return;
+    definitions_[message.name()].value =
+        info.ok() ? assembler_.AddPlaceholder(*info, place) : assembler_.Fail(place, info.status());
+  }
+
+  void ReadConstant(int index) {
+    const proto::Constant& message = graph_.constant(index);
+    const std::string place = file_.PlaceOf("constant", index);
+    if (!Declare(message.name(), {}, place)) return;
+    const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
+    ValueId value;
+    if (message.has_tensor()) {
+      const absl::StatusOr<Tensor> tensor = FromProto(message.tensor(), side_);
+      if (absl::IsCancelled(tensor.status())) return;
+      value = assembler_.AddConstant(tensor, subject);
+    } else if (!message.has_scalar()) {
+      value = assembler_.Fail(subject, Invalid("needs a tensor or a scalar"));
+    } else {
+      const absl::StatusOr<Scalar> scalar = FromProto(message.scalar());
+      value =
+          scalar.ok() ? assembler_.AddScalar(*scalar) : assembler_.Fail(subject, scalar.status());
+    }
+    assembler_.AddName(message.name(), value, place);
+    definitions_[message.name()].value = value;
+  }
+
+  // The nodes of its branches come first. An If with branches is a plain one for each output.
+  void ListNode(const proto::Node& node, std::string_view field, int index) {
+    Step step{&node,
+              {node.input().begin(), node.input().end()},
+              {node.output().begin(), node.output().end()},
+              field,
+              index};
+    for (const proto::Branch& branch : node.branch()) {
+      for (const proto::Node& inner : branch.node()) ListNode(inner, kInnerNode, inner_nodes_++);
+    }
+    if (node.branch().empty()) return steps_.push_back(std::move(step));
+    const auto is_fit = [&](const proto::Branch& branch) {
+      return branch.result_size() == node.output_size();
+    };
+    if (node.op() != "If" || node.input_size() != 1 || node.output().empty() ||
+        node.branch_size() != 2 || !std::ranges::all_of(node.branch(), is_fit)) {
+      assembler_.Fail(PlaceOf(step), Invalid("only an If has branches: two, beside its one input, "
+                                             "and each with a result for each of its outputs"));
+      for (const std::string& name : node.output()) Declare(name, {}, PlaceOf(step));
+      return;
+    }
+    for (int i = 0; i < node.output_size(); ++i) {
+      steps_.push_back({&node,
+                        {node.input(0), node.branch(0).result(i), node.branch(1).result(i)},
+                        {node.output(i)},
+                        field,
+                        index});
+    }
+  }
+
+  void ListSteps() {
+    for (int i = 0; i < graph_.node_size(); ++i) ListNode(graph_.node(i), "node", i);
+    for (int i = 0; i < graph_.alias_size(); ++i) {
+      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, "alias", i});
+    }
+    for (int step = 0; step < steps_.size(); ++step) {
+      for (int item = 0; std::string_view& name : steps_[step].outputs) {
+        if (!Declare(name, {.step = step}, PlaceOfOutput(steps_[step], item++))) name = "";
+      }
+    }
+  }
+
+  std::string PlaceOf(const Step& step, std::string_view part = "", int item = 0) const {
+    return file_.PlaceOf(step.field, step.index, part, item);
+  }
+  std::string PlaceOfInput(const Step& step, size_t item) const {
+    return PlaceOf(step, step.node ? "input" : "value", static_cast<int>(item));
+  }
+  std::string PlaceOfOutput(const Step& step, size_t item) const {
+    return PlaceOf(step, step.node ? "output" : "name", static_cast<int>(item));
+  }
+
+  // Depth first, on a stack of our own: a chain of nodes may be far deeper than the call stack.
+  void ReadWithInputs(int root) {
+    if (steps_[root].state == Step::kRead) return;
+    std::vector<int> path = {root};
+    while (!path.empty()) {
+      Step& step = steps_[path.back()];
+      step.state = Step::kWaiting;
+      if (step.inputs_seen == step.inputs.size()) {
+        step.node ? ReadNode(step) : ReadAlias(step);
+        step.state = Step::kRead;
+        path.pop_back();
+        continue;
+      }
+      const std::string_view name = step.inputs[step.inputs_seen++];
+      const auto input = definitions_.find(name);
+      if (input == definitions_.end() || input->second.step < 0) continue;
+      const int producer = input->second.step;
+      if (steps_[producer].state == Step::kUnseen) path.push_back(producer);
+      if (steps_[producer].state == Step::kWaiting) ReportCycle(path, producer, name);
+    }
+  }
+
+  void ReportCycle(const std::vector<int>& path, int producer, std::string_view name) {
+    constexpr size_t kMaxShown = 12;
+    std::vector<std::string> names = {Quoted(name)};
+    for (auto on_path = path.rbegin(); *on_path != producer; ++on_path) {
+      if (names.size() == kMaxShown) {
+        names.emplace_back("...");
+        break;
+      }
+      const Step& user = steps_[on_path[1]];
+      names.push_back(Quoted(user.inputs[user.inputs_seen - 1]));
+    }
+    const Step& last = steps_[path.back()];
+    assembler_.Fail(
+        PlaceOfInput(last, last.inputs_seen - 1),
+        Invalid("the graph has a cycle: ", absl::StrJoin(names, " -> "), " -> ", names[0]));
+  }
+
+  ValueId Resolve(std::string_view name, std::string_view place, std::string_view role) {
+    if (const auto found = definitions_.find(name); found != definitions_.end()) {
+      return found->second.value;
+    }
+    return assembler_.Fail(place, Invalid("unknown ", role, " ", Quoted(name), Hint(name, names_)));
+  }
+
+  // Each suggestion reads every name, so only the first few mistakes in a file get one.
+  std::string Hint(std::string_view name, absl::Span<const std::string_view> known) {
+    return --suggestions_left_ >= 0 ? Suggestion(name, known) : "";
+  }
+
+  void Define(std::string_view name, ValueId value, std::string_view place) {
+    if (assembler_.AddName(name, value, place)) definitions_[name].value = value;
+  }
+
+  void ReadAlias(const Step& step) {
+    Define(step.outputs[0], Resolve(step.inputs[0], PlaceOfInput(step, 0), "value"),
+           PlaceOfOutput(step, 0));
+  }
+
+  absl::StatusOr<const OpDef*> FindOp(std::string_view name) {
+    const auto found = std::ranges::find(ops_, name, &OpDef::name);
+    if (found != ops_.end()) return *found;
+    if (absl::StrContains(name, '.')) {
+      return Invalid("unknown op ", Quoted(name),
+                     "; a program must hand its custom ops to LoadGraph");
+    }
+    std::vector<std::string_view> known(ops_.size());
+    std::ranges::transform(ops_, known.begin(), &OpDef::name);
+    return Invalid("unknown op ", Quoted(name), Hint(name, known));
+  }
+
+  absl::Status FillNode(const Step& step, Node& node) const {
+    for (const proto::Attr& attr : step.node->attr()) {
+      SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
+    }
+    if (const size_t count = node.op->OutputCount(node.attrs);
+        step.outputs.empty() || step.outputs.size() > count) {
+      return Invalid(node.op->name, ": has ", Counted(count, "output"), " (",
+                     absl::StrJoin(node.op->output_names(), ", "), "), but the node names ",
+                     step.outputs.size());
+    }
+    return absl::OkStatus();
+  }
+
+  void ReadNode(const Step& step) {
+    Node node{.place = PlaceOf(step), .from_file = true};
+    for (const std::string_view name : step.inputs) {
+      node.inputs.push_back(
+          name.empty() ? kOmitted : Resolve(name, PlaceOfInput(step, node.inputs.size()), "input"));
+    }
+    const absl::StatusOr<const OpDef*> op = FindOp(step.node->op());
+    node.op = op.value_or(nullptr);
+    if (const absl::Status status = op.ok() ? FillNode(step, node) : op.status(); !status.ok()) {
+      assembler_.Fail(op.ok() ? node.place : PlaceOf(step, "op"), status);
+      return;
+    }
+    const std::vector<ValueId> values = assembler_.AddNode(std::move(node), step.outputs[0]);
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], PlaceOfOutput(step, i));
+    }
+  }
+
+  const ParsedFile& file_;
+  const proto::Graph& graph_;
+  OpRegistry ops_;
+  SideReader side_;
+  Assembler assembler_;
+  std::vector<Step> steps_;
+  absl::flat_hash_map<std::string_view, Definition> definitions_;
+  std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
+  int suggestions_left_ = 20;
+  int inner_nodes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source, OpRegistry ops,
+                                SideReader side) {
+  ParsedFile file;
+  SG_RETURN_IF_ERROR(file.Parse(bytes, source));
+  return Reader(file, ops, side).Read();
+}
+
+}  // namespace stillgraph::internal

@@ -1,0 +1,82 @@
+#include "stillgraph/ops/internal/index_rules.h"
+
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/ops/internal/operands.h"
+
+namespace stillgraph::internal {
+
+using enum DType;
+
+absl::StatusOr<Expr> CheckedIndices(Lowering& op, int input, const Dim& size, bool from_end) {
+  const Expr given = op.input(input);
+  const std::string name = op.input_name(input);
+  if (!IsInteger(given.dtype())) {
+    return Invalid(name, " must be integers",
+                   given.dtype() == kBool ? "; NonZero turns a mask into indices" : "");
+  }
+  const bool narrow = ByteSize(given.dtype()) < 8 && given.dtype() != kU32 &&
+                      size.size().value_or(INT64_MAX) <= INT32_MAX;
+  const Expr indices = CastClampingIntegers(given, narrow ? kI32 : kI64);
+  // A byte is always within a table of 256.
+  if (IsUnsigned(given.dtype()) && size.size() > 0 && !Fits(*size.size(), given.dtype()))
+    return indices;
+
+  // Read as unsigned, an index below the range is far above it, so one comparison does for both
+  // ends.
+  const Expr limit = op.FromDims({size}, {});
+  const Expr span = limit.Cast(narrow ? kU32 : kU64), position = indices.Cast(span.dtype());
+  const auto describe = [name](int64_t element, absl::Span<const Tensor> details) {
+    return absl::StrCat("index ", ScalarAt(details[0], element).ToString(),
+                        PlaceIn(name, details[0], element), " is out of range for size ",
+                        IntegersOf(details[1])[0]);
+  };
+  const Expr outside = from_end ? span + span <= position + span : span <= position;
+  // A file may date from when negative ids were allowed. It must open, so that it can be mended.
+  if (!from_end && op.node().from_file && !given.primitive().known.is_null()) {
+    SG_RETURN_IF_ERROR(op.Check(span + span <= position + span, {given, limit}, describe));
+    op.CheckInRuns(outside, {given, limit}, describe);
+  } else {
+    SG_RETURN_IF_ERROR(op.Check(outside, {given, limit}, describe));
+  }
+  return indices;
+}
+
+Shape GatheredShape(Expr x, int axis, Expr indices) {
+  Shape shape = x.shape();
+  shape.insert(shape.erase(shape.begin() + axis), indices.shape().begin(), indices.shape().end());
+  return shape;
+}
+
+Expr Take(Expr x, Expr indices, int axis) {
+  const Shape shape = GatheredShape(x, axis, indices);
+  prim::Gather gather{axis};
+  prim::SourceAxes of_indices;
+  for (int i = 0; i < shape.size(); ++i) {
+    const bool indexed = i >= axis && i < axis + indices.rank();
+    of_indices.push_back(indexed ? i - axis : prim::kNoAxis);
+    gather.source.push_back(indexed ? prim::kNoAxis : i < axis ? i : i - indices.rank() + 1);
+  }
+  return x.Emit(std::move(gather), {x.dtype(), shape}, {indices.View(of_indices, shape)});
+}
+
+Expr TakeAlong(Expr x, Expr indices, int axis) {
+  prim::Gather gather{axis};
+  for (int other = 0; other < x.rank(); ++other) {
+    gather.source.push_back(other == axis || x.shape()[other] == 1 ? prim::kNoAxis : other);
+  }
+  return x.Emit(std::move(gather), {x.dtype(), indices.shape()}, {indices});
+}
+
+Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn) {
+  const Expr target = base.Around(axis);
+  const Dim count = ElementCount(indices.shape());
+  return target
+      .Emit(prim::Scatter{fn}, target.type(),
+            {indices.Cast(kI64).Reshape({count}),
+             updates.Reshape({target.shape()[0], count, target.shape()[2]})})
+      .Reshape(base.shape());
+}
+
+}  // namespace stillgraph::internal

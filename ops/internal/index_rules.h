@@ -1,0 +1,24 @@
+// What the ops that take indices share.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
+
+namespace stillgraph::internal {
+
+// An input of any integer dtype, as i32 or i64. The run fails if one is outside an axis of `size`.
+absl::StatusOr<Expr> CheckedIndices(Lowering& op, int input, const Dim& size, bool from_end = true);
+
+// The shape of `x` with one axis replaced by all those of `indices`.
+Shape GatheredShape(Expr x, int axis, Expr indices);
+
+// The slices of `x` at `indices` on one axis.
+Expr Take(Expr x, Expr indices, int axis);
+
+// The elements of `x` at `indices` on one axis. On the others, `x` broadcasts to their shape.
+Expr TakeAlong(Expr x, Expr indices, int axis);
+
+// `base`, with `updates` at `indices` on one axis. The updates have the shape that a Gather would.
+Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn);
+
+}  // namespace stillgraph::internal

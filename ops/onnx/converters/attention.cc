@@ -1,0 +1,195 @@
+// ONNX's attention, and the rotation of its queries and keys.
+#include <algorithm>
+#include <cmath>
+
+#include "stillgraph/ops/onnx/converters/heads.h"
+#include "stillgraph/ops/onnx/import/node_context.h"
+
+namespace stillgraph::importer {
+namespace {
+
+// The input attn_mask, as a term of the scores.
+Value MaskTerm(const NodeContext& n, DType dtype, const Dim& keys) {
+  const Value mask = n.Input(3);
+  Value term = mask.dtype() == kBool ? Where(mask, Filled(n.builder, 0, dtype), -INFINITY)
+                                     : CastTo(mask, dtype);
+  if (Rank(term) == 0) return Trailing(term, 1);
+  // From opset 24 on, a mask that is too short hides the keys beyond it. Before, it broadcasts.
+  const Dim length = SizeOf(term, -1);
+  if (n.opset < 24 && length.size().value_or(1) == 1) return term;
+  if ((keys - length).size().value_or(0) < 0) Fail("attn_mask is longer than the ", keys, " keys");
+  return PadAxis(term, -1, 0, keys - length, -INFINITY);
+}
+
+// All the masks as one term of the scores, if there are any.
+std::optional<Value> BiasOf(const NodeContext& n, const Value& query, const Dim& keys) {
+  std::optional<Value> bias;
+  if (n.Has(3)) bias = MaskTerm(n, query.dtype(), keys);
+  const auto hide_unless = [&](const Value& seen) {
+    bias = Where(seen, bias ? *bias : Filled(n.builder, 0, query.dtype()), -INFINITY);
+  };
+  const int64_t left = n.Int("left_window_size", -1), right = n.Int("right_window_size", -1);
+  if (left < -1 || right < -1) Malformed("the size of a window cannot be below -1");
+  if (!n.Has(6) && !n.Flag("is_causal") && left < 0 && right < 0) return bias;
+
+  // The queries stand after the past, or at the end of the part of a cache that is in use.
+  const Dim queries = SizeOf(query, 2), past = n.Has(4) ? SizeOf(n.Input(4), 2) : 0;
+  const Value key_at = Iota(n.builder, keys);
+  Value query_at = Trailing(Arange(n.builder, {.start = past, .stop = past + queries}), 1);
+  if (n.Has(6)) {
+    const Value given = n.Input(6, 1);
+    const Value used = Trailing(Assert((given >= 0) & (given <= Number(n.builder, keys)), given,
+                                       "nonpad_kv_seqlen must be from 0 to the number of keys"),
+                                3);
+    hide_unless(key_at < used);
+    query_at = query_at + (used - Number(n.builder, queries));
+  }
+  if (n.Flag("is_causal")) hide_unless(key_at <= query_at);
+  if (left >= 0) hide_unless(query_at - key_at <= left);
+  if (right >= 0) hide_unless(key_at - query_at <= right);
+  return bias;
+}
+
+Results ConvertAttention(const NodeContext& n) {
+  if (n.Has(4) != n.Has(5)) Malformed("past_key and past_value go together");
+  if (n.Has(4) && n.Has(6)) Malformed("nonpad_kv_seqlen does not go with past_key and past_value");
+  const bool is_flat = Rank(n.Input(0)) == 3;
+  const auto heads_of = [&](int i, std::string_view count) {
+    const Value x = is_flat ? SplitHeads(n.Input(i), n.Int(count)) : n.Input(i, 4);
+    return i > 0 && n.Has(3 + i) ? Concat({n.Input(3 + i), x}, {.axis = 2}) : x;
+  };
+  const Value keys = heads_of(1, "kv_num_heads"), values = heads_of(2, "kv_num_heads");
+  const Value query = Wide(heads_of(0, "q_num_heads"));
+  const Value key = CastTo(keys, query.dtype()), value = CastTo(values, query.dtype());
+  const std::optional<Value> bias = BiasOf(n, query, SizeOf(key, 2));
+  const auto finished = [&](const Value& y) {
+    return CastTo(is_flat ? JoinHeads(y) : y, n.Input(0).dtype());
+  };
+  const std::optional<double> scale =
+      n.Has("scale") ? std::optional(n.Real("scale")) : std::nullopt;
+  const double cap = n.Real("softcap", 0);
+  const bool wants_f64 = n.Type("softmax_precision", kF32) == kF64;
+  if (cap <= 0 && !n.Wants(3) && !wants_f64) {
+    return {finished(Attention(query, key, value, bias ? Operand(*bias) : std::nullopt, {scale})),
+            keys, values};
+  }
+
+  const Dim heads = SizeOf(query, 1);
+  const Value products = MatMul(query, MoveAxis(RepeatHeads(key, heads), 3, 2));
+  Value stages[4];
+  stages[0] = scale
+                  ? products * *scale
+                  : products / Sqrt(Maximum(Number(n.builder, SizeOf(query, 3), query.dtype()), 1));
+  stages[1] = cap > 0 ? Tanh(stages[0] / cap) * cap : stages[0];
+  stages[2] = bias ? stages[1] + BroadcastTo(*bias, products.shape()) : stages[1];
+  stages[3] = CastTo(Softmax(wants_f64 ? CastTo(stages[2], kF64) : stages[2]), query.dtype());
+  const int64_t shown = n.Int("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown > 3) Malformed("qk_matmul_output_mode must be from 0 to 3");
+  Value y = MatMul(stages[3], RepeatHeads(value, heads));
+  if (bias) {
+    const Value sees_a_key = Any(*bias != -INFINITY, {.axes = {-1}, .keepdims = true});
+    y = Where(BroadcastTo(sees_a_key, y.shape()), y, 0);
+    stages[3] = Where(BroadcastTo(sees_a_key, products.shape()), stages[3], 0);
+  }
+  return {finished(y), keys, values, CastTo(stages[shown], n.Input(0).dtype())};
+}
+
+Results ConvertRotaryEmbedding(const NodeContext& n) {
+  const bool is_flat = Rank(n.Input(0)) == 3;
+  const Value x = Wide(is_flat ? SplitHeads(n.Input(0), n.Int("num_heads")) : n.Input(0, 4));
+  const Dim depth = SizeOf(x, 3);
+  const Dim turned = n.Int("rotary_embedding_dim", 0) == 0 ? depth : n.Int("rotary_embedding_dim");
+  const Value ids = n.Has(3) ? RequireNotNegative(n.Input(3, 2), "position_ids") : Value();
+  const auto table = [&](int i) {
+    const Value entries = Wide(n.Has(3) ? Gather(n.Input(i, 2), ids) : n.Input(i, 3));
+    return ExpandDims(RequireEqual(n.builder, SizeOf(entries, 2), turned / 2, entries,
+                                   "the caches must have an angle for each pair"),
+                      1);
+  };
+  const Value cos = table(1), sin = table(2);
+  // The two elements of each rotated pair are neighbours, or else half the rotary dimension apart.
+  const int64_t pair_axis = n.Flag("interleaved") ? 4 : 3;
+  const Shape leading = ShapePart(x, 0, 3);
+  const Value pairs =
+      Reshape(Part(x, 3, 0, turned),
+              Joined({leading, pair_axis == 4 ? Shape{turned / 2, 2} : Shape{2, turned / 2}}));
+  const Value a = At(pairs, pair_axis, 0), b = At(pairs, pair_axis, 1);
+  Value y = Reshape(Stack({a * cos - b * sin, a * sin + b * cos}, {pair_axis}),
+                    Joined({leading, {turned}}));
+  if (turned != depth) y = Concat({y, Part(x, 3, turned, depth - turned)}, {.axis = 3});
+  return CastTo(is_flat ? JoinHeads(y) : y, n.Input(0).dtype());
+}
+
+// The state is [batch, heads, key depth, value depth], and each step is unrolled.
+Results ConvertLinearAttention(const NodeContext& n) {
+  const std::string_view rule =
+      n.Choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  if (rule.starts_with("gated") != n.Has(4) || rule.ends_with("delta") != n.Has(5)) {
+    Malformed("decay goes with a gated rule and no other, and beta with a delta rule");
+  }
+  const int64_t q_heads = n.Int("q_num_heads"), k_heads = n.Int("kv_num_heads");
+  const int64_t v_heads = n.Int("v_num_heads", 0) != 0 ? n.Int("v_num_heads") : k_heads;
+  if (std::min({q_heads, k_heads, v_heads}) < 1 || q_heads % k_heads != 0 ||
+      v_heads % k_heads != 0) {
+    Malformed("q_num_heads and v_num_heads must be positive multiples of kv_num_heads");
+  }
+  if (n.Int("v_num_heads", 0) != 0 && q_heads != k_heads) {
+    Malformed("with v_num_heads, q_num_heads must equal kv_num_heads");
+  }
+  // The state has the heads of the values, and the result those of the queries if they are more.
+  const int64_t heads = std::max(q_heads, v_heads);
+  const int64_t length = FixedSize(n.Input(0, 3), 1, "a sequence");
+  const auto split = [&](int i, const Dim& count) {
+    const Value x = CastTo(n.Input(i, 3), kF32);
+    return SplitHeads(
+        RequireEqual(n.builder, SizeOf(x, 1), length, x, "the sequences must have one length"),
+        count);
+  };
+  const Value query = RepeatHeads(split(0, q_heads), heads);
+  const Value key = RepeatHeads(split(1, k_heads), v_heads), value = split(2, v_heads);
+  const Value decay = n.Has(4) ? Exp(split(4, v_heads)) : Value();
+  const Value rate = n.Has(5) ? split(5, SizeOf(n.Input(5), -1)) : Value();
+  const Dim batch = SizeOf(query, 0), k_depth = SizeOf(key, 3), v_depth = SizeOf(value, 3);
+  const DType state_dtype = n.Input(n.Has(3) ? 3 : 0).dtype();
+  Value state = n.Has(3) ? CastTo(n.Input(3, 4), kF32)
+                         : Filled(n.builder, 0, kF32, {batch, v_heads, k_depth, v_depth});
+  // Each list begins with an empty piece, which is all there is for an empty sequence.
+  std::vector<Value> steps = {Filled(n.builder, 0, kF32, {batch, heads, 0, v_depth})}, states;
+  if (n.Wants(2)) states = {Filled(n.builder, 0, kF32, {batch, 0, v_heads, k_depth, v_depth})};
+  for (int64_t t = 0; t < length; ++t) {
+    const auto row = [&](const Value& x) { return Part(x, 2, t, 1); };
+    if (n.Has(4)) state = state * MoveAxis(row(decay), 3, 2);
+    const Value news = n.Has(5) ? row(rate) * (row(value) - MatMul(row(key), state)) : row(value);
+    state = state + MoveAxis(row(key), 3, 2) * news;
+    steps.push_back(MatMul(row(query), RepeatHeads(state, heads)));
+    if (n.Wants(2)) states.push_back(ExpandDims(state, 1));
+  }
+  const Value y = JoinHeads(Concat(steps, {.axis = 2}));
+  const Value scaled =
+      n.Real("scale", 0) != 0 ? y * n.Real("scale") : y / Sqrt(Number(n.builder, k_depth, kF32));
+  return {CastTo(scaled, n.Input(0).dtype()), CastTo(state, state_dtype),
+          n.Wants(2) ? CastTo(Concat(states, {.axis = 1}), state_dtype) : Value()};
+}
+
+constexpr Converter kConverters[] = {
+    {"Attention", 23, 7,
+     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     ConvertAttention},
+    {"Attention", 25, 7,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size "
+     "scale softcap softmax_precision",
+     ConvertAttention},
+    // `chunk_size` is a hint for speed.
+    {"LinearAttention", 27, 6, "chunk_size kv_num_heads q_num_heads scale update_rule",
+     ConvertLinearAttention},
+    {"LinearAttention", 29, 6, "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads",
+     ConvertLinearAttention},
+    {"RotaryEmbedding", 23, 4, "interleaved num_heads rotary_embedding_dim",
+     ConvertRotaryEmbedding},
+};
+
+}  // namespace
+
+Converters AttentionConverters() { return kConverters; }
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,26 @@
+// Between [batch, length, heads * depth] and [batch, heads, length, depth].
+#pragma once
+
+#include "stillgraph/ops/onnx/converters/values.h"
+
+namespace stillgraph::importer {
+
+inline Value SplitHeads(const Value& x, const Dim& heads) {
+  if (Rank(x) != 3) Fail("heads cannot be taken from ", x.type(), ", which does not have rank 3");
+  if (heads.size().value_or(1) < 1) Malformed("there must be at least one head");
+  return MoveAxis(Reshape(x, {SizeOf(x, 0), SizeOf(x, 1), heads, SizeOf(x, 2) / heads}), 2, 1);
+}
+
+inline Value JoinHeads(const Value& x) {
+  return Reshape(MoveAxis(x, 1, 2), {SizeOf(x, 0), SizeOf(x, 2), SizeOf(x, 1) * SizeOf(x, 3)});
+}
+
+// Repeats each head consecutively, until there are `heads`.
+inline Value RepeatHeads(const Value& x, const Dim& heads) {
+  if (SizeOf(x, 1) == heads) return x;
+  const Shape rest = ShapeFrom(x, 2), apart = {SizeOf(x, 0), SizeOf(x, 1), heads / SizeOf(x, 1)};
+  return Reshape(BroadcastTo(ExpandDims(x, 2), Joined({apart, rest})),
+                 Joined({{SizeOf(x, 0), heads}, rest}));
+}
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,38 @@
+#include "stillgraph/ops/onnx/import/any_graph.h"
+
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/io/file.h"
+#include "stillgraph/engine/io/side_path.h"
+#include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/internal/onnx_signature.h"
+#include "stillgraph/ops/onnx/import/model_file.h"
+
+namespace stillgraph::internal {
+namespace {
+
+absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
+                           const OnnxOptions& options) {
+  // Only a few short texts come before the field that marks a model.
+  SG_ASSIGN_OR_RETURN(const FileBytes start, ReadStart(file, 1 << 20));
+  if (LooksLikeOnnx(start.bytes) || ExtensionOf(source) == ".onnx")
+    return importer::ImportFile(file, source, options);
+  if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
+  SG_ASSIGN_OR_RETURN(const FileBytes whole, ReadStart(file));
+  return ParseGraph(whole.bytes, source,
+                    {.side_folder = options.side_folder, .map_weights = options.map_weights});
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, const OnnxOptions& options) {
+  SG_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, kMaxProtobufBytes));
+  return Read(file, path, WithFolderOf(path, options));
+}
+
+absl::StatusOr<Graph> ParseGraphOrModel(std::string_view bytes, std::string_view source,
+                                        const OnnxOptions& options) {
+  return Read({bytes}, source, options);
+}
+
+}  // namespace stillgraph::internal

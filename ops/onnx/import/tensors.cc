@@ -1,0 +1,127 @@
+#include "stillgraph/ops/onnx/import/tensors.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/numbers.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/io/side_path.h"
+#include "stillgraph/ops/onnx/import/failure.h"
+#include "stillgraph/ops/onnx/model.pb.h"
+
+namespace stillgraph::importer {
+namespace {
+
+using enum DType;
+using internal::Quoted;
+
+Tensor FromBytes(const internal::FileBytes& file, DType dtype, const Sizes& sizes) {
+  const std::string_view bytes = file.bytes;
+  const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteSize(dtype) == 0;
+  if (is_aligned && dtype != kBool && !bytes.empty()) {
+    return OrThrow(
+        Tensor::Wrap(dtype, static_cast<const void*>(bytes.data()), sizes, {}, file.owner));
+  }
+  Tensor copy = OrThrow(Tensor::Empty(dtype, sizes));
+  const absl::Span<char> elements(static_cast<char*>(copy.mutable_data()), bytes.size());
+  const absl::Status status =
+      internal::ReadBytes(file.owner, bytes.data(), bytes.size(), elements.data());
+  if (!status.ok()) throw Failure{status};
+  if (dtype == kBool) std::ranges::replace_if(elements, [](char byte) { return byte != 0; }, 1);
+  return copy;
+}
+
+template <class Field>
+Tensor FromNumbers(const Field& numbers, DType dtype, const Sizes& sizes) {
+  if (numbers.size() != internal::CountOf(sizes)) {
+    Malformed("it has ", internal::Counted(numbers.size(), "value"), " for the shape ",
+              internal::FormatList(sizes));
+  }
+  const bool as_bits = dtype == kF16 || dtype == kBF16;
+  const auto number = [&](int64_t i) -> Scalar {
+    if (dtype == kBool) return numbers[i] != 0;
+    return numbers[i];
+  };
+  Tensor values = OrThrow(internal::TensorFrom(number, as_bits ? kU16 : dtype, sizes));
+  if (!as_bits) return values;
+  return OrThrow(Tensor::Wrap(dtype, values.data(), sizes, {}, std::make_shared<Tensor>(values)));
+}
+
+}  // namespace
+
+DType DTypeFromCode(int64_t code) {
+  struct Entry {
+    std::string_view name;
+    std::optional<DType> dtype;
+  };
+  static constexpr Entry kByCode[] = {
+      {"UNDEFINED"},       {"FLOAT", kF32},  {"UINT8", kU8},     {"INT8", kI8},
+      {"UINT16", kU16},    {"INT16", kI16},  {"INT32", kI32},    {"INT64", kI64},
+      {"STRING"},          {"BOOL", kBool},  {"FLOAT16", kF16},  {"DOUBLE", kF64},
+      {"UINT32", kU32},    {"UINT64", kU64}, {"COMPLEX64"},      {"COMPLEX128"},
+      {"BFLOAT16", kBF16}, {"FLOAT8E4M3FN"}, {"FLOAT8E4M3FNUZ"}, {"FLOAT8E5M2"},
+      {"FLOAT8E5M2FNUZ"},  {"UINT4"},        {"INT4"},           {"FLOAT4E2M1"},
+      {"FLOAT8E8M0"},      {"UINT2"},        {"INT2"},           {"FLOAT6E2M3"},
+      {"FLOAT6E3M2"}};
+  if (code <= 0) Malformed("the dtype is missing");
+  if (code >= std::ssize(kByCode)) Refuse("the dtype with the number ", code);
+  const auto& [name, dtype] = kByCode[code];
+  if (!dtype) Refuse("the dtype ", name);
+  return *dtype;
+}
+
+internal::FileBytes TensorReader::ExternalBytes(const pb::TensorProto& message, int64_t wanted) {
+  std::string location;
+  int64_t offset = 0, length = wanted;
+  for (const pb::StringStringEntryProto& entry : message.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    int64_t& number = entry.key() == "offset" ? offset : length;
+    if (!absl::SimpleAtoi(entry.value(), &number) || number < 0) {
+      Malformed("its ", entry.key(), ", ", Quoted(entry.value()), ", is not a count of bytes");
+    }
+  }
+  if (!files_.contains(location)) {
+    const std::string path = OrThrow(internal::SidePath(options_.side_folder, location));
+    const auto whole = OrThrow(internal::MapFile(path, INT64_MAX, options_.map_weights));
+    const absl::Status status =
+        internal::RefuseLfsPointer(OrThrow(internal::ReadStart(whole, 64)).bytes);
+    if (!status.ok()) throw Failure{internal::Within(Quoted(location), status)};
+    files_.emplace(location, whole);
+  }
+  const internal::FileBytes& file = files_[location];
+  if (offset > std::ssize(file.bytes) || length > std::ssize(file.bytes) - offset) {
+    Malformed("it ends beyond the ", file.bytes.size(), " bytes of ", Quoted(location));
+  }
+  return {file.bytes.substr(offset, length), file.owner};
+}
+
+Tensor TensorReader::Read(const pb::TensorProto& message) {
+  const DType dtype = DTypeFromCode(message.data_type());
+  const Sizes sizes(message.dims().begin(), message.dims().end());
+  if (const absl::Status status = internal::CheckSizes(dtype, sizes); !status.ok())
+    throw Failure{status};
+  if (message.has_segment()) Refuse("a tensor in segments");
+  if (message.data_location() != 0 || !message.raw_data().empty()) {
+    const int64_t wanted = internal::CountOf(sizes) * ByteSize(dtype);
+    const internal::FileBytes file = message.data_location() != 0
+                                         ? ExternalBytes(message, wanted)
+                                         : internal::FileBytes{message.raw_data(), owner_};
+    if (std::ssize(file.bytes) != wanted) {
+      Malformed("it has ", file.bytes.size(), " bytes, but ", dtype, internal::FormatList(sizes),
+                " takes ", wanted);
+    }
+    return FromBytes(file, dtype, sizes);
+  }
+  if (dtype == kF32) return FromNumbers(message.float_data(), dtype, sizes);
+  if (dtype == kF64) return FromNumbers(message.double_data(), dtype, sizes);
+  if (dtype == kI64) return FromNumbers(message.int64_data(), dtype, sizes);
+  if (dtype == kU32 || dtype == kU64) return FromNumbers(message.uint64_data(), dtype, sizes);
+  return FromNumbers(message.int32_data(), dtype, sizes);
+}
+
+}  // namespace stillgraph::importer

@@ -1,0 +1,86 @@
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
+#include "stillgraph/engine/compiler/specialise.h"
+#include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/stillgraph.h"
+#include "stillgraph/tools/cli/command.h"
+#include "stillgraph/tools/cli/devices.h"
+#include "stillgraph/tools/cli/inputs/graph_source.h"
+#include "stillgraph/tools/cli/outputs/json.h"
+#include "stillgraph/tools/cli/outputs/terminal.h"
+
+namespace stillgraph::cli {
+namespace {
+
+// Any value can be fetched, so the device must be able to run every node.
+std::vector<std::string> ComputedValues(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const internal::ValueData& value : internal::GraphAccess::Data(graph)->values) {
+    if (value.node >= 0) names.push_back(value.name);
+  }
+  return names;
+}
+
+// An accelerator is not opened: the CPU stands in for it, and an NPU's refusals are added.
+absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceChoice& choice) {
+  SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  std::vector<std::string> outputs = ComputedValues(graph);
+  if (outputs.empty()) return data.nodes.size();
+  // What waits for a feed's values has been checked as far as it can be.
+  SG_ASSIGN_OR_RETURN(const auto closed, internal::Specialise(graph, outputs, std::nullopt, {}));
+  outputs = ComputedValues(closed.graph);
+
+  const Device device =
+      choice.kind == DeviceChoice::kReference ? Device::Reference() : Device::Cpu({.threads = 1});
+  std::vector<std::string> errors;
+  if (!outputs.empty()) {
+    const auto compiled = Compile(closed.graph, device, {.fetches = outputs});
+    if (!compiled.ok()) errors.emplace_back(compiled.status().message());
+  }
+  if (choice.kind == DeviceChoice::kAscend) {
+    for (const auto& refused : internal::ascend::RefusedNodes(graph, choice.chip, choice.ascend))
+      errors.emplace_back(refused.error.message());
+  }
+  if (!errors.empty()) return internal::Invalid(absl::StrJoin(errors, "\n"));
+  return data.nodes.size();
+}
+
+class Check : public Command {
+  Usage Describe() override {
+    return {"check",
+            "List every error in a graph, and what a device cannot run, without needing one",
+            {"model.txtpb", "model.txtpb --device ascend --chip 310P"},
+            {GraphFlag(&graph_), JsonFlag(&json_), device_.NameFlag(), device_.ChipFlag(),
+             device_.F16MatMulFlag()}};
+  }
+
+  absl::Status Execute(std::ostream& out) override {
+    SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(device_));
+    const absl::StatusOr<size_t> nodes = CountRunnableNodes(graph_, choice);
+    if (json_) {
+      const std::vector<std::string> errors =
+          absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
+      WriteJson(Json{{"ok", nodes.ok()}, {"errors", errors}}, out);
+    } else if (nodes.ok()) {
+      out << graph_ << ": " << Styled{Styled::kGood, "ok"} << ", "
+          << internal::Counted(*nodes, "node");
+      if (choice.kind == DeviceChoice::kAscend) out << ", on the Ascend " << choice.chip.name;
+      out << '\n';
+    }
+    return nodes.status();
+  }
+
+  std::string graph_;
+  DeviceFlags device_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeCheck() { return std::make_unique<Check>(); }
+
+}  // namespace stillgraph::cli

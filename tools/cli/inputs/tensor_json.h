@@ -1,0 +1,43 @@
+// Named tensors as JSON: {"x": {"dtype": "f32", "shape": [2], "values": [0.5, "nan"]}}.
+// JSON has no words for them, so NaN and the infinities are the strings "nan", "inf" and "-inf".
+// The bare NaN, Infinity and -Infinity that Python writes are read too.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/tools/cli/inputs/literal.h"
+
+namespace stillgraph::cli {
+
+// "f32".
+absl::StatusOr<DType> DTypeNamed(std::string_view name);
+
+// In quotes. Bytes that are not UTF-8, as a path may have, become U+FFFD.
+std::string JsonString(std::string_view text);
+
+// Nested lists. An empty tensor is one empty list, however long its other axes are.
+void WriteValuesJson(const Tensor& tensor, std::ostream& out);
+// With no line end.
+void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out);
+
+// Whether it begins as a JSON object does.
+bool IsJson(std::string_view text);
+
+// The error for text that is read as f64 only because no dtype was given, if that rounds an id.
+absl::Status RoundedIntegerError();
+// Gives that error if f64 would round one of the literal's integers.
+absl::Status CheckFitsF64(const Literal& literal);
+
+// A tensor may also be just its values: {"x": [0.5, 1]}. It then has the type that `type_of` gives
+// for its name, or else is f64, which must not round its integers.
+using TypeOfName = std::function<std::optional<TensorType>(std::string_view)>;
+absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text,
+                                              const TypeOfName& type_of = nullptr);
+
+}  // namespace stillgraph::cli
