@@ -97,9 +97,9 @@ class Backend {
   virtual ~Backend() = default;
 
   // The back end, the program and `weights` outlive the module. Whatever it makes from constants
-  // goes through `weights`, and it reads a mapped constant only as core/mapped_file.h says. A back
-  // end that cannot run some primitive says which and why, with Unimplemented. `blame` puts an
-  // error in the words of a node, and may be kept.
+  // goes through `weights`, and it reads a mapped constant only as core/internal/mapped_file.h
+  // says. A back end that cannot run some primitive says which and why, with Unimplemented. `blame`
+  // puts an error in the words of a node, and may be kept.
   virtual absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program, Weights& weights,
                                                           const Blame& blame) const = 0;
 
