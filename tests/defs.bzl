@@ -26,7 +26,8 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
       srcs: Further sources.
       deps: Libraries.
       doubles: The back ends whose doubles it runs on.
-      slow_on: Those of them on which it is left to `.ci/run --full`.
+      slow_on: Those of them on which it is left to `.ci/run --full`, and "asan" if the test on this
+        machine's devices is left to that under ASan.
       quick_on_double: An environment in which it is quick on those, for <name>_briefly_on_cuda_double.
       tags: For the tests.
       **kwargs: For the library.
@@ -41,7 +42,13 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
         **kwargs
     )
     cases = [name + "_cases"]
-    cc_test(name = name, timeout = "long", tags = tags, deps = cases, visibility = ["//tools:__subpackages__"])
+    cc_test(
+        name = name,
+        timeout = "long",
+        tags = tags + (["slow_under_asan"] if "asan" in slow_on else []),
+        deps = cases,
+        visibility = ["//tools:__subpackages__"],
+    )
     for backend in doubles:
         cc_test(
             name = "%s_on_%s_double" % (name, backend),

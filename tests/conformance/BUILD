@@ -41,7 +41,10 @@ device_test(
 device_test(
     name = "sweep_test",
     srcs = ["every_dtype.cc"],
-    slow_on = ["cuda"],
+    slow_on = [
+        "asan",
+        "cuda",
+    ],
     deps = [":harness"],
 )
 
@@ -49,6 +52,7 @@ device_test(
     name = "random_graph_test",
     quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "54"},
     slow_on = [
+        "asan",
         "ascend",
         "cuda",
     ],

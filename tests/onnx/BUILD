@@ -30,7 +30,10 @@ device_test(
         ":refusals",
     ],
     quick_on_double = {"GTEST_FILTER": "*.Sample/*"},
-    slow_on = ["cuda"],
+    slow_on = [
+        "asan",
+        "cuda",
+    ],
     deps = [
         "//:onnx",
         "//engine/io/safetensors",

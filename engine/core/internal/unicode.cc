@@ -1,7 +1,6 @@
 #include "stillgraph/engine/core/internal/unicode.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "simdutf.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -17,7 +16,7 @@ absl::StatusOr<std::string_view> Transcode(std::string_view bytes, bool big_endi
   // The copy also aligns the units.
   std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
   auto* const raw = reinterpret_cast<char*>(units.data());
-  std::memcpy(raw, bytes.data(), units.size() * sizeof(Unit));
+  bytes.copy(raw, units.size() * sizeof(Unit));
   for (size_t i = 0; big_endian && i < units.size(); ++i)
     std::reverse(raw + i * sizeof(Unit), raw + (i + 1) * sizeof(Unit));
 

@@ -24,6 +24,7 @@ std::string Compiled(Builder& b, const Value& y, const TargetDescription& target
   const Graph graph = Must(b.Build());
   const internal::GraphData& data = *internal::GraphAccess::Data(graph);
   std::vector<internal::PrimitiveId> inputs;
+  inputs.reserve(data.placeholder_values.size());
   for (const internal::ValueId id : data.placeholder_values)
     inputs.push_back(data.values[id].primitive);
   Program program = ExtractProgram(data, inputs, {data.values[data.by_name.at("y")].primitive}, {});

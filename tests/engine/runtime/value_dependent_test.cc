@@ -53,7 +53,7 @@ TEST_F(ValueDependent, AnExecutableThatMayRecompileRunsWhatAnExecutorDoes) {
   Context context(executable);
   const auto run = [&](std::string_view term, const Tensor& shape,
                        Tensor y = {}) -> absl::StatusOr<Tensor> {
-    const absl::Status status = context.Run({T("i32 [1, 2]"), T(term), shape}, {&y, 1});
+    absl::Status status = context.Run({T("i32 [1, 2]"), T(term), shape}, {&y, 1});
     if (!status.ok()) return status;
     return y;
   };
