@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "stillgraph/engine/core/internal/element.h"
+
 namespace stillgraph::internal {
 namespace {
 
