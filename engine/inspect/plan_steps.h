@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/engine/compiler/plan/plan.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/json.h"
 
 namespace stillgraph::inspect {

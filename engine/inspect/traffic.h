@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "stillgraph/engine/compiler/plan/plan.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 
 namespace stillgraph::inspect {
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "absl/strings/str_cat.h"
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/ir/printer.h"
 
 namespace stillgraph::internal {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 
 namespace stillgraph::internal {
 namespace {
