@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/matmul_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
@@ -36,6 +37,8 @@ absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   SG_RETURN_IF_ERROR(op.Require(first_axis / groups * groups, Guard::kEqual, first_axis,
                                 "groups must divide the first axis of weights"));
   SG_ASSIGN_OR_RETURN(auto slides, SlidesOf(op, absl::MakeConstSpan(weights.shape()).subspan(2)));
+  // Each axis that slides becomes two: one for the windows, and one for their elements.
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), Shape(2 + 2 * slides.size(), 1)}));
   return Convolution{ForMatMul(x), ForMatMul(weights), groups, std::move(slides)};
 }
 
@@ -43,13 +46,6 @@ Expr WithAllPadding(Expr x, absl::Span<const Slide> slides) {
   for (int axis = 2; const Slide& slide : slides)
     x = WithPadding(x, axis++, slide.before, slide.after, x.Like(0));
   return x;
-}
-
-Expr SplitIntoGroups(Expr weights, int64_t groups) {
-  Shape shape = weights.shape();
-  shape[0] = shape[0] / groups;
-  shape.insert(shape.begin(), groups);
-  return weights.Reshape(shape);
 }
 
 // The decomposition of a Conv: each window becomes a column of a matrix, which the weights
@@ -97,10 +93,7 @@ Expr EmitConv(Convolution c) {
       [&](absl::Span<const Expr> in) { return Im2Col({in[0], in[1], c.groups, c.slides}); });
 }
 
-absl::StatusOr<Outputs> Convolve(Lowering& op, const Convolution& c) {
-  // The im2col view has an axis for the windows and one for their elements, for each that slides.
-  SG_RETURN_IF_ERROR(CheckType({c.x.dtype(), Shape(2 + 2 * c.slides.size(), 1)}));
-  Expr result = EmitConv(c);
+absl::StatusOr<Outputs> WithBias(Lowering& op, Expr result) {
   const DType dtype = op.input(0).dtype();
   if (op.has_input(2)) {
     SG_ASSIGN_OR_RETURN(Expr bias, InputInto(op, 2, dtype));
@@ -117,40 +110,64 @@ absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   for (int axis = 2; const Slide& slide : c.slides) {
     SG_RETURN_IF_ERROR(RequireRoom(op, slide, c.x.shape()[axis++]));
   }
-  return Convolve(op, c);
+  return WithBias(op, EmitConv(c));
 }
 
-// Inserts `stride - 1` zeros after each element of an axis.
-Expr Spread(Expr x, int axis, const Dim& stride) {
-  if (stride == 1) return x;
-  Shape apart = x.shape(), joined = x.shape();
-  apart.insert(apart.begin() + axis + 1, 1);
-  joined[axis] = joined[axis] * stride;
-  return WithPadding(x.Reshape(apart), axis + 1, 0, stride - 1, x.Like(0)).Reshape(joined);
+// For each element of x and each tap of the kernel, the row-major position in a result of `sizes`
+// that their product is added to. It is past the end if the product falls in a margin.
+Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
+  Emitter& emitter = *c.x.emitter;
+  const auto number = [&](const Dim& dim) { return emitter.FromDims({dim}, {}); };
+  const int rank = static_cast<int>(sizes.size());
+  Expr targets = number(0);
+  for (int axis = 0; const Slide& slide : c.slides) {
+    const auto steps_along = [&](int at, const Dim& count, const Dim& step) {
+      Shape shape(2 * rank, 1);
+      shape[at] = count;
+      return (emitter.Iota(count) * number(step)).Reshape(shape);
+    };
+    const Expr position = steps_along(axis, c.x.shape()[2 + axis], slide.stride) +
+                          steps_along(rank + axis, slide.size, slide.dilation) -
+                          number(slide.before);
+    const Expr inside = (number(0) <= position) & (position < number(sizes[axis]));
+    const Dim step = ElementCount(absl::MakeConstSpan(sizes).subspan(++axis));
+    targets = targets + Select(inside, position * number(step), number(ElementCount(sizes)));
+  }
+  return targets;
 }
 
-// A transposed convolution is a plain one, by the mirrored weights, of x with zeros inserted.
+// Multiplies each element of x by each tap, and adds the products where they belong. A plain
+// convolution of x with zeros inserted would do more work, and make NaN of an infinite weight.
+Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
+  const Dim batch = c.x.shape()[0], channels = c.weights.shape()[0] / c.groups;
+  const Dim filters = c.weights.shape()[1];
+  const Dim pixels = ElementCount(absl::MakeConstSpan(c.x.shape()).subspan(2));
+  const Dim taps = ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(2));
+  // The filters go last, so that each target takes a whole row of products.
+  const Expr products = EmitMatMul(c.x.Reshape({batch, c.groups, channels, pixels}).MoveAxis(2, 3),
+                                   c.weights.Reshape({c.groups, channels, filters, taps})
+                                       .MoveAxis(2, 3)
+                                       .Reshape({c.groups, channels, taps * filters}));
+  const Expr zeros = c.x.Like(0).BroadcastTo({batch, c.groups, ElementCount(sizes), filters});
+  Shape shape = sizes;
+  shape.insert(shape.begin(), {batch, c.groups * filters});
+  return ScatterInto(zeros, 2, Col2ImTargets(c, sizes), products, ScatterFn::kAdd)
+      .MoveAxis(3, 2)
+      .Reshape(shape);
+}
+
 absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
-  SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
+  SG_ASSIGN_OR_RETURN(const Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[0],
                                 "the channels of x must be axis 0 of weights"));
-  for (int axis = 2; Slide& slide : c.slides) {
-    const Dim before = slide.extent() - 1 - slide.before;
-    const Dim after = slide.extent() - slide.stride - slide.after;
-    const Dim length = before + c.x.shape()[axis] * slide.stride + after;
-    SG_RETURN_IF_ERROR(op.Require(slide.extent(), Guard::kAtMost, length,
-                                  "the margins leave nothing of the result"));
-    const Dim cut_before = MinOf(before, 0), cut_after = MinOf(after, 0);
-    c.x = WithPadding(Spread(c.x, axis, std::exchange(slide.stride, 1)), axis, before - cut_before,
-                      after - cut_after, c.x.Like(0))
-              .Slice(axis, 0 - cut_before, length);
-    c.weights = c.weights.Flip(axis++);
-    slide.before = slide.after = 0;
+  Shape sizes;
+  for (int axis = 2; const Slide& slide : c.slides) {
+    sizes.push_back((c.x.shape()[axis++] - 1) * slide.stride + slide.extent() - slide.before -
+                    slide.after);
+    SG_RETURN_IF_ERROR(
+        op.Require(1, Guard::kAtMost, sizes.back(), "the margins leave nothing of the result"));
   }
-  Shape swapped = c.weights.shape();
-  swapped[0] = std::exchange(swapped[1], swapped[0] / c.groups) * c.groups;
-  c.weights = SplitIntoGroups(c.weights, c.groups).MoveAxis(2, 1).Reshape(swapped);
-  return Convolve(op, c);
+  return WithBias(op, MatMulAndCol2Im(c, sizes));
 }
 
 constexpr OpDef ConvolutionOp(std::string_view name, decltype(OpDef::lower) lower,

@@ -28,6 +28,10 @@ std::vector<Case> ConvolutionCases() {
     {OP(ConvTranspose(x[0], x[1])), {"f32 [[[1], [2]]]", "f32 [[[1], [2], [3]], [[10], [20], [30]]]"}, {"f32 [[[21], [42], [63]]]"}},
     {OP(ConvTranspose(x[0], x[1], none, {.groups = 2})), {"i32 [[[1], [2]]]", "i32 [[[1], [2]], [[10], [20]]]"},
      {"i32 [[[1], [2], [20], [40]]]"}},
+    // A weight reaches only the results that its own products go to. PyTorch and ONNX Runtime give these.
+    {OP(ConvTranspose(x[0], x[1])), {"f32 [[[1, 2]]]", "f32 [[[inf, 10]]]"}, {"f32 [[[inf, inf, 20]]]"}},
+    {OP(ConvTranspose(x[0], x[1], none, {.stride = {3}})), {"f32 [[[1, -2]]]", "f32 [[[inf, 10]]]"}, {"f32 [[[inf, 10, 0, -inf, -20]]]"}},
+    {OP(ConvTranspose(x[0], x[1], none, {.stride = {2}})), {"f32 [[[1, 2]]]", "f32 [[[1, nan]]]"}, {"f32 [[[1, nan, 2, nan]]]"}},
   });
 }
 

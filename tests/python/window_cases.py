@@ -37,8 +37,12 @@ def convolution(draw, op):
     small = np.array([draw.integer(1, 3) for _ in range(rank)]) + np.maximum(1 - spare, 0)
     large = (small - 1) * options["stride"] + spare
     forwards, batch = op.name == "conv", draw.integer(0, 2)
-    x = finite(draw, (batch, groups * ins, *(large if forwards else small)))
-    weights = finite(draw, (*((groups * outs, ins) if forwards else (groups * ins, outs)), *kernel))
+    if forwards:
+        x = finite(draw, (batch, groups * ins, *large))
+        weights = finite(draw, (groups * outs, ins, *kernel))
+    else:
+        x = draw.tame((batch, groups * ins, *small))
+        weights = draw.tame((groups * ins, outs, *kernel))
     bias = finite(draw, (groups * outs,))
     op(x, weights, bias, groups=groups, **options)
 
