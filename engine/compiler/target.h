@@ -3,7 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+
+#include "stillgraph/engine/ir/primitive.h"
 
 namespace stillgraph::internal {
 
@@ -23,8 +24,10 @@ struct TargetDescription {
     kAll,      // Both operands together with the result. The sums are still f32.
   };
 
-  // Whether it has a kernel for the prim::Composite of this name.
-  bool (*has_kernel)(std::string_view composite) = [](std::string_view) { return false; };
+  // Whether it has a kernel for this composite. It may decline a result of some shapes, for which
+  // the decomposition is faster.
+  bool (*has_kernel)(const prim::Composite&, const Shape&) = [](const prim::Composite&,
+                                                                const Shape&) { return false; };
   // Whether exporters' decompositions of Softmax, LayerNorm and Gelu should be recognised.
   bool raises_patterns = false;
   // Whether its MatMul and composite kernels can run an Epilogue.

@@ -54,6 +54,12 @@ class NetworkPaths : public OnIeeeDevice {
   }
   int64_t OneOf(const Sizes& choices) { return choices[random_() % choices.size()]; }
 
+  // The CPU's kernels decline short rows, so this repeats each until it is long enough for them.
+  Tensor Lengthened(const std::string& rows) {
+    Builder b;
+    return Must(Eval(Tile(b.Constant(T(rows)), {1, 8}), Device::Reference()));
+  }
+
   Random random_{9};
 };
 
@@ -247,13 +253,11 @@ TEST_P(NetworkPaths, SoftmaxAndLayerNormOnRowsOfAnyLength) {
     EXPECT_TRUE(
         Agrees(op, {Normal({length > 1000 ? 1 : 19, length}), Normal({length})}, 1e-6, 0b10));
     // Here the length is a symbol.
-    EXPECT_TRUE(Agrees(OP(LayerNorm(x[0])), {Normal({2, length})}, 1e-6));
+    EXPECT_TRUE(Agrees(OP(LayerNorm(Transpose(x[0]))), {Normal({length, 2})}, 1e-6));
   }
-  EXPECT_TRUE(Agrees(op,
-                     {T("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [1e6, "
-                        "1000001, 1000002]]"),
-                      T("f32 [1, 2, 3]")},
-                     1e-6, 0b10));
+  const Tensor special = Lengthened(
+      "f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [1e6, 1000001, 1000002]]");
+  EXPECT_TRUE(Agrees(op, {special, Normal({24})}, 1e-6, 0b10));
 }
 
 TEST_P(NetworkPaths, LogSoftmaxAndRmsNormOnRowsOfAnyLength) {
@@ -263,13 +267,11 @@ TEST_P(NetworkPaths, LogSoftmaxAndRmsNormOnRowsOfAnyLength) {
         Agrees(op, {Normal({length > 2000 ? 1 : 19, length}), Normal({length})}, 1e-6, 0b10))
         << length;
   }
-  EXPECT_TRUE(
-      Agrees(op,
-             {T("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [0, 0, 0]]"),
-              T("f32 [1, 2, 3]")},
-             1e-6, 0b10));
-  // The logarithm, ln 2, is far below the last bit of the largest element.
-  EXPECT_TRUE(Agrees(OP(LogSoftmax(x[0])), {T("f32 [[1e30, 1e30]]")}, 1e-6));
+  const Tensor special =
+      Lengthened("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [0, 0, 0]]");
+  EXPECT_TRUE(Agrees(op, {special, Normal({24})}, 1e-6, 0b10));
+  // The logarithm, ln 8, is far below the last bit of the largest element.
+  EXPECT_TRUE(Agrees(OP(LogSoftmax(x[0])), {Lengthened("f32 [[1e30]]")}, 1e-6));
 }
 
 TEST_P(NetworkPaths, SoftmaxAndLayerNormOfViews) {
@@ -289,9 +291,9 @@ TEST_P(NetworkPaths, WhatOnlyLooksLikeSoftmaxOrLayerNorm) {
                Softmax(x[0], {.axis = 0}),
                centred / Sqrt(Sum(centred * centred, row) / 5 + 1),
                centred / Sqrt(Mean(centred * x[0] * centred * x[0], row) + 1),
-               centred / Sqrt(variance + T("f32 [[1], [2], [3], [4], [5], [6]]"))};
+               centred / Sqrt(variance + T("f32 [[1], [2], [3], [4], [5], [6], [7], [8]]"))};
   };
-  EXPECT_TRUE(Agrees(op, {Normal({6, 6})}, 1e-6, 0b1));
+  EXPECT_TRUE(Agrees(op, {Normal({8, 8})}, 1e-6, 0b1));
 }
 
 TEST_P(NetworkPaths, GeluThatIsDecomposed) {

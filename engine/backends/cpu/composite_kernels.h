@@ -1,9 +1,10 @@
 // The table of the composites that the CPU has kernels for. Any other runs as its decomposition.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,19 +35,26 @@ CompositeKernel CompileConv;
 CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
 CompositeKernel CompileSoftmax, CompileLogSoftmax;
 
-inline CompositeKernel* FindCompositeKernel(std::string_view name) {
-  static constexpr std::pair<std::string_view, CompositeKernel*> kTable[] = {
+struct CompositeEntry {
+  std::string_view name;
+  CompositeKernel* compile;
+  // A row-wise kernel has a fixed cost for each row. On rows shorter than this, the fused
+  // decomposition was measured to be faster.
+  int64_t min_row_length = 0;
+};
+
+// Null if there is no kernel of that name.
+inline const CompositeEntry* FindComposite(std::string_view name) {
+  static constexpr CompositeEntry kTable[] = {
       {"conv", CompileConv},
-      {"layer_norm", CompileLayerNorm},
-      {"layer_norm_f32", CompileLayerNormF32},
-      {"log_softmax", CompileLogSoftmax},
-      {"rms_norm", CompileRmsNorm},
-      {"softmax", CompileSoftmax},
+      {"layer_norm", CompileLayerNorm, 8},
+      {"layer_norm_f32", CompileLayerNormF32, 8},
+      {"log_softmax", CompileLogSoftmax, 6},
+      {"rms_norm", CompileRmsNorm, 16},
+      {"softmax", CompileSoftmax, 6},
   };
-  for (const auto& [composite, kernel] : kTable) {
-    if (composite == name) return kernel;
-  }
-  return nullptr;
+  const CompositeEntry* entry = std::ranges::find(kTable, name, &CompositeEntry::name);
+  return entry == std::end(kTable) ? nullptr : entry;
 }
 
 }  // namespace stillgraph::internal

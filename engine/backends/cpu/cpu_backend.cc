@@ -8,12 +8,24 @@
 #include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/internal/memory.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+
+bool HasKernel(const prim::Composite& composite, const Shape& shape) {
+  const CompositeEntry* entry = FindComposite(composite.name);
+  if (entry == nullptr) return false;
+  const std::optional<int64_t> length = shape.back().size();
+  if (composite.form != prim::Composite::kRowWise || !length) return true;
+  // A kernel gives each row to one thread, whereas regions share a long row among all threads.
+  constexpr int64_t kMinLengthToShare = 1 << 15;
+  const bool one_long_row = *length >= kMinLengthToShare && ElementCount(shape) == *length;
+  return *length >= entry->min_row_length && !one_long_row;
+}
 
 class CpuBackend : public Backend {
  public:
@@ -32,14 +44,13 @@ class CpuBackend : public Backend {
   const void* weights_home() const override { return memory_.get(); }
 
   TargetDescription target() const override {
-    return {
-        .has_kernel = [](std::string_view name) { return FindCompositeKernel(name) != nullptr; },
-        .raises_patterns = true,
-        .runs_epilogues = true,
-        .half_matmul = TargetDescription::HalfMatMul::kWeights,
-        .strided_matmul_results = true,
-        // An L2 cache of 512 KiB then still has room for a block's activations.
-        .row_loop_weight_bytes = 320 << 10};
+    return {.has_kernel = HasKernel,
+            .raises_patterns = true,
+            .runs_epilogues = true,
+            .half_matmul = TargetDescription::HalfMatMul::kWeights,
+            .strided_matmul_results = true,
+            // An L2 cache of 512 KiB then still has room for a block's activations.
+            .row_loop_weight_bytes = 320 << 10};
   }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {

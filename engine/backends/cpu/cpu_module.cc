@@ -111,7 +111,7 @@ class StepCompiler {
       use.inputs.push_back(
           {buffer.kind == Buffer::kConstant ? &module_.program[buffer.value].known : nullptr});
     }
-    absl::StatusOr<StepMaker> step = FindCompositeKernel(composite.name)(use);
+    absl::StatusOr<StepMaker> step = FindComposite(composite.name)->compile(use);
     for (size_t i = 0; i < use.inputs.size(); ++i)
       reads_[BufferOf(call.inputs[i].access, loop)] -= use.inputs[i].packed;
     return step;

@@ -9,7 +9,7 @@ namespace {
 // Appends a primitive whose inputs are already in `result`, and returns the id of its value.
 PrimitiveId Inline(Primitive primitive, const TargetDescription& target, Program& result) {
   auto* const composite = std::get_if<prim::Composite>(&primitive.kind);
-  if (composite == nullptr || target.has_kernel(composite->name))
+  if (composite == nullptr || target.has_kernel(*composite, primitive.type.shape))
     return result.Append(std::move(primitive));
   const std::deque<Primitive>& body = *composite->decomposition;
   std::vector<PrimitiveId> ids(primitive.inputs.begin(), primitive.inputs.end());
@@ -27,7 +27,8 @@ PrimitiveId Inline(Primitive primitive, const TargetDescription& target, Program
 
 void InlineComposites(Program& program, const TargetDescription& target) {
   const auto lacks_kernel = [&](const Primitive& primitive) {
-    return primitive.As<prim::Composite>() && !target.has_kernel(primitive.name());
+    const auto* composite = primitive.As<prim::Composite>();
+    return composite != nullptr && !target.has_kernel(*composite, primitive.type.shape);
   };
   if (std::ranges::any_of(program.primitives, lacks_kernel)) {
     Rewrite(program, [&](PrimitiveId, Primitive primitive, Program& result) {

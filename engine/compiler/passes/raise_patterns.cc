@@ -174,7 +174,7 @@ void RaisePatterns(Program& program, const TargetDescription& target) {
     if (!found) found = FindLayerNorm(root);
     if (!found) continue;
     const auto* composite = std::get_if<prim::Composite>(&found->kind);
-    if (composite != nullptr && !target.has_kernel(composite->name)) continue;
+    if (composite != nullptr && !target.has_kernel(*composite, primitive.type.shape)) continue;
     primitive.kind = found->kind;
     primitive.inputs = {found->x.id()};
     any = true;

@@ -34,14 +34,16 @@ std::string Compiled(Builder& b, const Value& y, const TargetDescription& target
 
 TEST(Pipeline, ACompositeStaysOnlyIfTheTargetHasItsKernel) {
   Builder b;
-  const Value y = Softmax(RmsNorm(b.Placeholder("x", kF32, {"n", 8})));
+  const Value y = Softmax(RmsNorm(b.Placeholder("x", kF32, {"n", 16})));
   EXPECT_EQ(Compiled(b, y, Device::Cpu().backend().target()),
-            "%0: f32[n,8] = input\n"
-            "%1: f32[n,8] = rms_norm epsilon=1e-05 %0\n"
-            "%2: f32[n,8] = softmax %1\n"
+            "%0: f32[n,16] = input\n"
+            "%1: f32[n,16] = rms_norm epsilon=1e-05 %0\n"
+            "%2: f32[n,16] = softmax %1\n"
             "return %2\n");
   const std::string some =
-      Compiled(b, y, {.has_kernel = [](std::string_view name) { return name == "softmax"; }});
+      Compiled(b, y, {.has_kernel = [](const prim::Composite& composite, const Shape&) {
+                 return composite.name == "softmax";
+               }});
   EXPECT_THAT(some, HasSubstr("= softmax"));
   EXPECT_THAT(some, Not(HasSubstr("rms_norm")));
   EXPECT_THAT(Compiled(b, y, {}), Not(HasSubstr("softmax")));

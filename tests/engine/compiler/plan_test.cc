@@ -137,6 +137,19 @@ TEST(Plan, RmsNormAndLogSoftmaxAreKernelsOnlyAlongTheLastAxisOfF32) {
   EXPECT_EQ(outline(kF64, -1).find('_'), std::string::npos);
 }
 
+TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
+  const auto is_kernel = [](const Shape& shape) {
+    Builder b;
+    b.Fetch("y", RmsNorm(b.Placeholder("x", kF32, shape)));
+    return OutlineOf(b) == "rms_norm";
+  };
+  EXPECT_FALSE(is_kernel({"n", 4}));
+  EXPECT_FALSE(is_kernel({1, 1, 100000}));
+  EXPECT_TRUE(is_kernel({1, 4096}));
+  EXPECT_TRUE(is_kernel({"n", 100000}));
+  EXPECT_TRUE(is_kernel({1, "length"}));
+}
+
 TEST(Plan, SoftmaxIsFoundAsExportersWriteIt) {
   Builder b;
   const Value x = b.Placeholder("x", kF32, {"n", 64});

@@ -27,7 +27,7 @@ class RowsStep : public Step {
     length_ = x_.sizes.back();
     rows_ = elements == 0 ? 0 : elements / length_;
     if (rows_ == 0) return {};
-    dense_ = IsContiguous(x_.sizes, x_.strides);
+    contiguous_ = IsContiguous(x_.sizes, x_.strides);
     constexpr int64_t kWorkPerElement = 24;
     work_ = CappedProduct(elements, kWorkPerElement + epilogue_.Bind(size_of));
     return {.work = work_};
@@ -35,10 +35,10 @@ class RowsStep : public Step {
 
   void Run(const RunState& state) const override {
     if (rows_ == 0) return;
-    const int64_t most = std::clamp<int64_t>(kMaxElements / length_, 1, RowGroup::kMaxRows);
+    const int64_t group_rows = std::clamp<int64_t>(kMaxElements / length_, 1, RowGroup::kMaxRows);
     state.Share(work_, rows_, [&](int64_t begin, int64_t end, int) {
-      for (int64_t row = begin; row < end; row += most)
-        RunGroup(state, row, std::min(most, end - row));
+      for (int64_t row = begin; row < end; row += group_rows)
+        RunGroup(state, row, std::min(group_rows, end - row));
     });
   }
 
@@ -47,9 +47,9 @@ class RowsStep : public Step {
 
   void RunGroup(const RunState& state, int64_t first_row, int64_t rows) const {
     float* const result = result_.At<float>(state, first_row * length_);
-    const float* const x = dense_ ? x_.At<float>(state, first_row * length_) : result;
+    const float* const x = contiguous_ ? x_.At<float>(state, first_row * length_) : result;
     const RowGroup group{kernels_, state.interruption, rows, length_, x, result};
-    if (!dense_) {
+    if (!contiguous_) {
       group.ForEach([&](const Piece& p) {
         const int64_t offset =
             OffsetOf((first_row + p.row) * length_ + p.column, x_.sizes, x_.strides);
@@ -70,7 +70,7 @@ class RowsStep : public Step {
   const MoveKernels moves_ = FindMoveKernels(sizeof(float));
   EpilogueRunner epilogue_;
   // Whether x is contiguous. If not, it is copied to the result and the work is done there.
-  bool dense_ = true;
+  bool contiguous_ = true;
   int64_t rows_ = 0, length_ = 0, work_ = 0;
 };
 

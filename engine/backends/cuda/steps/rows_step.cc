@@ -65,7 +65,9 @@ class RowsStep : public Step {
 
 }  // namespace
 
-bool HasRowKernel(std::string_view composite) { return !FunctionFor(composite).empty(); }
+bool HasRowKernel(const prim::Composite& composite, const Shape& /*shape*/) {
+  return !FunctionFor(composite.name).empty();
+}
 
 StepMaker CompileRows(const KernelCall& call, const prim::Composite& composite,
                       KernelSet& kernels) {

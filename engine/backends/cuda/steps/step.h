@@ -70,7 +70,7 @@ struct Origin {
 class Products;
 StepMaker CompileMatMul(const KernelCall& call, Products* products, KernelSet& kernels);
 StepMaker CompileNonZero(const KernelCall& call, KernelSet& kernels);
-bool HasRowKernel(std::string_view composite);
+bool HasRowKernel(const prim::Composite& composite, const Shape& shape);
 StepMaker CompileRows(const KernelCall& call, const prim::Composite& composite, KernelSet& kernels);
 StepMaker CompileCumulative(const KernelCall& call, const prim::Cumulative& scan,
                             KernelSet& kernels);
