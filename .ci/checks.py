@@ -113,28 +113,24 @@ def mypy() -> Tally:
         return check("env", f"MYPYPATH={folders}", TOOLS / "mypy", module, *scripts)
 
 
-def linters(paths: Sequence[str], targets: Sequence[str]) -> Steps:
+def clang_tidy(targets: Sequence[str], *flags: str) -> Tally:
+    options = ["--keep_going", "--noshow_progress", "--skip_incompatible_explicit_targets"]
+    return check(BAZEL, "build", "--config=tidy", *options, *flags, *targets)
+
+
+def linters(paths: Sequence[str], targets: Sequence[str], *tidy_flags: str) -> Steps:
     """For these files, and for the C++ of these Bazel targets."""
 
     def on(patterns: str, *command: str | Path) -> Step:
         chosen = [path for path in paths if any(Path(path).match(p) for p in patterns.split())]
         return lambda: check(*command, *chosen) if chosen else Counter()
 
-    tidy = [
-        BAZEL,
-        "build",
-        "--config=tidy",
-        "--keep_going",
-        "--noshow_progress",
-        "--skip_incompatible_explicit_targets",
-        *targets,
-    ]
     return {
         "clang-format": on("*.c *.cc *.h *.cuh", TOOLS / "clang-format", "--dry-run", "--Werror"),
         "buildifier": on(
             "BUILD WORKSPACE MODULE.bazel *.bzl", TOOLS / "buildifier", "-mode=check", "-lint=warn"
         ),
-        "clang-tidy": lambda: check(*tidy) if targets else Counter(),
+        "clang-tidy": lambda: clang_tidy(targets, *tidy_flags) if targets else Counter(),
         "ruff check": on("*.py *.pyi", TOOLS / "ruff", "check"),
         "ruff format": on("*.py *.pyi", TOOLS / "ruff", "format", "--check"),
         "mypy": mypy if any(path.endswith((".py", ".pyi")) for path in paths) else Counter,
@@ -154,7 +150,7 @@ def usual_steps() -> Steps:
         "tests": tests,
         "tests under ASan and UBSan": lambda: tests("--config=asan"),
         "tests under TSan": lambda: tests("--config=tsan"),
-        **linters(files("*"), ["//..."]),
+        **linters(files("*"), ["//..."], "--aspects_parameters=tests=brief"),
     }
 
 
@@ -170,6 +166,7 @@ def slow_steps() -> Steps:
         "slow tests under TSan": lambda: tests(
             "--config=tsan", "--test_tag_filters=slow_under_tsan"
         ),
+        "all of clang-tidy on test code": lambda: clang_tidy(["//..."]),
         "a short run of a fuzzer": lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1"),
         "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),
         "packages": packages,

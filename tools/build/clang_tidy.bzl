@@ -3,6 +3,34 @@
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools/build/precompiled:rule.bzl", "PrecompiledInfo")
 
+# Any one of these makes clang-tidy index the whole precompiled header, which triples its time on a
+# test file. `--aspects_parameters=tests=brief` leaves them out for test code.
+_COSTLY_CHECKS = [
+    "bugprone-assignment-in-if-condition",
+    "bugprone-bool-pointer-implicit-conversion",
+    "bugprone-forward-declaration-namespace",
+    "bugprone-inc-dec-in-conditions",
+    "bugprone-infinite-loop",
+    "bugprone-integer-division",
+    "bugprone-multiple-statement-macro",
+    "bugprone-return-const-ref-from-parameter",
+    "bugprone-sizeof-container",
+    "bugprone-standalone-empty",
+    "bugprone-std-namespace-modification",
+    "bugprone-swapped-arguments",
+    "bugprone-throw-keyword-missing",
+    "bugprone-undelegated-constructor",
+    "bugprone-unhandled-exception-at-new",
+    "bugprone-unused-raii",
+    "bugprone-use-after-move",
+    "misc-redundant-expression",
+    "performance-move-const-arg",
+    "performance-unnecessary-copy-initialization",
+    "performance-unnecessary-value-param",
+    "readability-container-size-empty",
+    "readability-identifier-naming",
+]
+
 def _flags(context):
     flags = ["-D" + define for define in context.defines.to_list()]
     for flag, folders in [
@@ -21,6 +49,8 @@ def _clang_tidy_impl(target, ctx):
     context = target[CcInfo].compilation_context
     header = headers[0]
     flags = header.flags + ["-Wreserved-identifier", "-include-pch", header.file.path] + _flags(context)
+    brief = ctx.attr.tests == "brief" and ctx.rule.attr.testonly
+    left_out = ",".join(["-" + check for check in _COSTLY_CHECKS if brief])
     stamps = []
     for source in getattr(ctx.rule.files, "srcs", []):
         if not source.is_source or source.extension != "cc":
@@ -29,13 +59,13 @@ def _clang_tidy_impl(target, ctx):
         ctx.actions.run_shell(
             # The compiler beside clang-tidy tells it where the toolchain's headers are.
             command = """
-                tidy=$(readlink -f "$1") source=$2 stamp=$3; shift 3
+                tidy=$(readlink -f "$1") source=$2 stamp=$3 left_out=$4; shift 4
                 prefix=$(dirname "$tidy")/..
-                "$tidy" --quiet --config-file=.clang-tidy "$source" -- "$@" \
+                "$tidy" --quiet --config-file=.clang-tidy --checks="$left_out" "$source" -- "$@" \
                   -isystem "$prefix/include" --sysroot="$(echo "$prefix"/*-conda-linux-gnu/sysroot)" \
                   >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }
             """,
-            arguments = [ctx.file._tool.path, source.path, stamp.path] + flags,
+            arguments = [ctx.file._tool.path, source.path, stamp.path, left_out] + flags,
             inputs = depset([source, header.file, ctx.file._tool, ctx.file._config], transitive = [context.headers]),
             outputs = [stamp],
             mnemonic = "ClangTidy",
@@ -47,6 +77,7 @@ def _clang_tidy_impl(target, ctx):
 clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
+        "tests": attr.string(default = "full", values = ["brief", "full"]),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         "_tool": attr.label(default = "@stillgraph_tools//:clang-tidy", allow_single_file = True),
     },
