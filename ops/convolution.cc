@@ -120,7 +120,8 @@ Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
   const auto number = [&](const Dim& dim) { return emitter.FromDims({dim}, {}); };
   const int rank = static_cast<int>(sizes.size());
   Expr targets = number(0);
-  for (int axis = 0; const Slide& slide : c.slides) {
+  for (int axis = 0; axis < rank; ++axis) {
+    const Slide& slide = c.slides[axis];
     const auto steps_along = [&](int at, const Dim& count, const Dim& step) {
       Shape shape(2 * rank, 1);
       shape[at] = count;
@@ -130,7 +131,7 @@ Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
                           steps_along(rank + axis, slide.size, slide.dilation) -
                           number(slide.before);
     const Expr inside = (number(0) <= position) & (position < number(sizes[axis]));
-    const Dim step = ElementCount(absl::MakeConstSpan(sizes).subspan(++axis));
+    const Dim step = ElementCount(absl::MakeConstSpan(sizes).subspan(axis + 1));
     targets = targets + Select(inside, position * number(step), number(ElementCount(sizes)));
   }
   return targets;
