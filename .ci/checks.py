@@ -71,8 +71,9 @@ def tests(*flags: str, targets: Sequence[str] = ("//...",)) -> Tally:
     return tally
 
 
-def slow_tests() -> Tally:
-    return tests(targets=changes.query(r"attr(tags, '\bslow\b', tests(//...))"))
+def tagged(tag: str) -> list[str]:
+    """Includes the tests tagged `manual`, which `//...` leaves out of a run."""
+    return changes.query(rf"attr(tags, '\b{tag}\b', tests(//...))")
 
 
 def pytest(*command: str) -> Tally:
@@ -148,9 +149,9 @@ def quick_steps(base: str) -> Steps:
 def usual_steps() -> Steps:
     return {
         "tests": tests,
-        "tests under ASan and UBSan": lambda: tests("--config=asan"),
-        "tests under TSan": lambda: tests("--config=tsan"),
-        **linters(files("*"), ["//..."], "--aspects_parameters=tests=brief"),
+        "tests under ASan and UBSan": lambda: tests("--config=asan", "--config=avx2"),
+        "tests under TSan": lambda: tests("--config=tsan", "--config=avx2"),
+        **linters(files("*"), ["//..."], "--aspects_parameters=checks=brief"),
     }
 
 
@@ -159,14 +160,16 @@ def slow_steps() -> Steps:
         "the programs that no test runs": lambda: check(
             BAZEL, "build", "--noshow_progress", "//..."
         ),
-        "slow tests": slow_tests,
+        "slow tests": lambda: tests(targets=tagged("slow")),
         "slow tests under ASan and UBSan": lambda: tests(
-            "--config=asan", "--test_tag_filters=slow_under_asan,-no_sanitizer"
+            "--config=asan",
+            "--test_tag_filters=-python,-no_sanitizer",
+            targets=["//...", *tagged("slow_under_asan")],
         ),
         "slow tests under TSan": lambda: tests(
-            "--config=tsan", "--test_tag_filters=slow_under_tsan"
+            "--config=tsan", "--test_tag_filters=threads,slow_under_tsan"
         ),
-        "all of clang-tidy on test code": lambda: clang_tidy(["//..."]),
+        "all of clang-tidy's checks": lambda: clang_tidy(["//..."]),
         "a short run of a fuzzer": lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1"),
         "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),
         "packages": packages,

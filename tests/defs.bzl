@@ -18,7 +18,7 @@ def double_test(name, tags = [], **kwargs):
     tags = ["slow_under_tsan" if tag == "threads" else tag for tag in tags]
     sg_test(name = name, tags = tags + ["slow_under_asan"], **kwargs)
 
-def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], quick_on_double = None, tags = [], **kwargs):
+def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], asan_on = [], quick_on_double = None, tags = [], **kwargs):
     """Builds <name>.cc once, and runs it on this machine's devices and on the test doubles.
 
     Args:
@@ -28,6 +28,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
       doubles: The back ends whose doubles it runs on.
       slow_on: Those of them on which it is left to `.ci/run --full`, and "asan" if the test on this
         machine's devices is left to that under ASan.
+      asan_on: Those of the slow doubles on which `.ci/run --full` runs it under ASan too.
       quick_on_double: An environment in which it is quick on those, for <name>_briefly_on_cuda_double.
       tags: For the tests.
       **kwargs: For the library.
@@ -50,16 +51,17 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
         visibility = ["//tools:__subpackages__"],
     )
     for backend in doubles:
+        slow = backend in slow_on
         cc_test(
             name = "%s_on_%s_double" % (name, backend),
             timeout = "eternal",
             data = [_DOUBLES[backend]],
             env = _on_double(backend),
             shard_count = 2,
-            tags = tags + (["manual", "slow"] if backend in slow_on else ["slow_under_asan"]),
+            tags = tags + (["manual", "slow"] if slow else []) + (["slow_under_asan"] if backend in asan_on or not slow else []),
             deps = cases,
         )
-        if quick_on_double and backend in slow_on:
+        if quick_on_double and slow:
             cc_test(
                 name = "%s_briefly_on_%s_double" % (name, backend),
                 timeout = "long",

@@ -27,22 +27,31 @@ sg_library(
 device_test(
     name = "conformance_test",
     srcs = glob(["*_cases.cc"]),
-    # The double compiles each kernel for the host, which takes nine minutes in all.
-    quick_on_double = {"GTEST_FILTER": "*.Cast/*:*.Cumulative/*:*.Search/*:*.View/*:*.ValueErrors*"},
-    slow_on = ["cuda"],
+    asan_on = ["ascend"],
+    # CUDA's double compiles each kernel for the host, which takes nine minutes in all. Ascend's
+    # runs every case in four ways.
+    quick_on_double = {"GTEST_FILTER": "*.Cast/Cuda*:*.Cumulative/Cuda*:*.Search/Cuda*:*.View/Cuda*:*/AscendDouble"},
+    slow_on = [
+        "ascend",
+        "cuda",
+    ],
     deps = [":harness"],
 )
 
 device_test(
     name = "kernel_paths_test",
+    asan_on = ["cuda"],
+    slow_on = ["cuda"],
     deps = [":harness"],
 )
 
 device_test(
     name = "sweep_test",
     srcs = ["every_dtype.cc"],
+    asan_on = ["ascend"],
     slow_on = [
         "asan",
+        "ascend",
         "cuda",
     ],
     deps = [":harness"],
@@ -50,7 +59,7 @@ device_test(
 
 device_test(
     name = "random_graph_test",
-    quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "54"},
+    quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "18"},
     slow_on = [
         "asan",
         "ascend",

@@ -34,3 +34,9 @@ config_setting(
     define_values = {"stillgraph_sanitizer": "true"},
     visibility = ["//:internal"],
 )
+
+config_setting(
+    name = "without_avx512",
+    define_values = {"stillgraph_avx512": "false"},
+    visibility = ["//:internal"],
+)

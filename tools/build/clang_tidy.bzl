@@ -3,8 +3,8 @@
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools/build/precompiled:rule.bzl", "PrecompiledInfo")
 
-# Any one of these makes clang-tidy index the whole precompiled header, which triples its time on a
-# test file. `--aspects_parameters=tests=brief` leaves them out for test code.
+# Any one of these makes clang-tidy index the whole precompiled header, which more than doubles its
+# time on a file. `--aspects_parameters=checks=brief` leaves them out.
 _COSTLY_CHECKS = [
     "bugprone-assignment-in-if-condition",
     "bugprone-bool-pointer-implicit-conversion",
@@ -49,8 +49,7 @@ def _clang_tidy_impl(target, ctx):
     context = target[CcInfo].compilation_context
     header = headers[0]
     flags = header.flags + ["-Wreserved-identifier", "-include-pch", header.file.path] + _flags(context)
-    brief = ctx.attr.tests == "brief" and ctx.rule.attr.testonly
-    left_out = ",".join(["-" + check for check in _COSTLY_CHECKS if brief])
+    left_out = ",".join(["-" + check for check in _COSTLY_CHECKS if ctx.attr.checks == "brief"])
     stamps = []
     for source in getattr(ctx.rule.files, "srcs", []):
         if not source.is_source or source.extension != "cc":
@@ -77,7 +76,7 @@ def _clang_tidy_impl(target, ctx):
 clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     attrs = {
-        "tests": attr.string(default = "full", values = ["brief", "full"]),
+        "checks": attr.string(default = "all", values = ["all", "brief"]),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
         "_tool": attr.label(default = "@stillgraph_tools//:clang-tidy", allow_single_file = True),
     },

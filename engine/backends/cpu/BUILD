@@ -29,7 +29,10 @@ sg_library(
     srcs = glob(["kernels/*.cc"]),
     hdrs = glob(["kernels/*.h"]),
     copts = _COPTS,
-    local_defines = ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS)],
+    local_defines = select({
+        "//tools/build:without_avx512": ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS + ["HWY_AVX3"])],
+        "//conditions:default": ["HWY_DISABLED_TARGETS='(%s)'" % "|".join(_UNUSED_TARGETS)],
+    }),
     visibility = ["//tests:__subpackages__"],
     deps = [
         "//engine/ir",
