@@ -50,7 +50,7 @@ inline const CompositeEntry* FindComposite(std::string_view name) {
       {"layer_norm", CompileLayerNorm, 8},
       {"layer_norm_f32", CompileLayerNormF32, 8},
       {"log_softmax", CompileLogSoftmax, 6},
-      {"rms_norm", CompileRmsNorm, 16},
+      {"rms_norm", CompileRmsNorm, 10},
       {"softmax", CompileSoftmax, 6},
   };
   const CompositeEntry* entry = std::ranges::find(kTable, name, &CompositeEntry::name);

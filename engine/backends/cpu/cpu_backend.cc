@@ -1,6 +1,7 @@
 // Device::Cpu(): a pool of threads and a source of memory.
 #include <algorithm>
 #include <memory>
+#include <optional>
 
 #include "absl/base/no_destructor.h"
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"

@@ -143,9 +143,10 @@ TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
     b.Fetch("y", RmsNorm(b.Placeholder("x", kF32, shape)));
     return OutlineOf(b) == "rms_norm";
   };
-  EXPECT_FALSE(is_kernel({"n", 4}));
-  EXPECT_FALSE(is_kernel({1, 1, 100000}));
-  EXPECT_TRUE(is_kernel({1, 4096}));
+  EXPECT_FALSE(is_kernel({"n", 9}));
+  EXPECT_TRUE(is_kernel({"n", 10}));
+  EXPECT_FALSE(is_kernel({1, 1, 32768}));
+  EXPECT_TRUE(is_kernel({1, 32767}));
   EXPECT_TRUE(is_kernel({"n", 100000}));
   EXPECT_TRUE(is_kernel({1, "length"}));
 }
