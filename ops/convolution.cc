@@ -1,6 +1,7 @@
 #include "stillgraph/ops/convolution.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -130,6 +131,7 @@ Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
     const Expr position = steps_along(axis, c.x.shape()[2 + axis], slide.stride) +
                           steps_along(rank + axis, slide.size, slide.dilation) -
                           number(slide.before);
+    // The product below may wrap around, but only at positions that are not inside.
     const Expr inside = (number(0) <= position) & (position < number(sizes[axis]));
     const Dim step = ElementCount(absl::MakeConstSpan(sizes).subspan(axis + 1));
     targets = targets + Select(inside, position * number(step), number(ElementCount(sizes)));
@@ -137,8 +139,7 @@ Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
   return targets;
 }
 
-// Multiplies each element of x by each tap, and adds the products where they belong. A plain
-// convolution of x with zeros inserted would do more work, and make NaN of an infinite weight.
+// Multiplies each element of x by each tap, and adds the products where they belong.
 Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
   const Dim batch = c.x.shape()[0], channels = c.weights.shape()[0] / c.groups;
   const Dim filters = c.weights.shape()[1];
@@ -157,6 +158,86 @@ Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
       .Reshape(shape);
 }
 
+// Whether those products take at most a few times the memory of x or of the result.
+bool HasFewProducts(const Convolution& c) {
+  constexpr double kMaxRatio = 8;
+  const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
+  if (!weights) return false;
+  // These count the elements that go with one pixel of x, in one group.
+  const double channels = static_cast<double>((*weights)[0]) / static_cast<double>(c.groups);
+  double products = static_cast<double>((*weights)[1]), results = products;
+  for (const Slide& slide : c.slides) {
+    products *= static_cast<double>(*slide.size.size());
+    results *= static_cast<double>(*slide.stride.size());
+  }
+  return products <= kMaxRatio * std::max(channels, results);
+}
+
+// Inserts `stride - 1` zeros after each element of an axis.
+Expr Spread(Expr x, int axis, const Dim& stride) {
+  if (stride == 1) return x;
+  Shape apart = x.shape(), joined = x.shape();
+  apart.insert(apart.begin() + axis + 1, 1);
+  joined[axis] = joined[axis] * stride;
+  return WithPadding(x.Reshape(apart), axis + 1, 0, stride - 1, x.Like(0)).Reshape(joined);
+}
+
+Expr SplitIntoGroups(Expr weights, int64_t groups) {
+  Shape shape = weights.shape();
+  shape[0] = shape[0] / groups;
+  shape.insert(shape.begin(), groups);
+  return weights.Reshape(shape);
+}
+
+// With finite weights, a transposed convolution is a plain one, by the mirrored weights, of x with
+// zeros inserted.
+Expr ConvWithZeros(Convolution c) {
+  for (int axis = 2; Slide& slide : c.slides) {
+    const Dim before = slide.extent() - 1 - slide.before;
+    const Dim after = slide.extent() - slide.stride - slide.after;
+    const Dim length = before + c.x.shape()[axis] * slide.stride + after;
+    const Dim cut_before = MinOf(before, 0), cut_after = MinOf(after, 0);
+    c.x = WithPadding(Spread(c.x, axis, std::exchange(slide.stride, 1)), axis, before - cut_before,
+                      after - cut_after, c.x.Like(0))
+              .Slice(axis, 0 - cut_before, length);
+    c.weights = c.weights.Flip(axis++);
+    slide.before = slide.after = 0;
+  }
+  Shape swapped = c.weights.shape();
+  swapped[0] = std::exchange(swapped[1], swapped[0] / c.groups) * c.groups;
+  c.weights = SplitIntoGroups(c.weights, c.groups).MoveAxis(2, 1).Reshape(swapped);
+  return EmitConv(c);
+}
+
+// An inserted zero would make NaN of a weight that is not finite. So such weights are replaced by
+// their signs, and two more convolutions count the infinities that they really bring to each sum.
+Expr ConvWithZerosAndAnyWeights(const Convolution& c) {
+  if (!IsFloat(c.x.dtype())) return ConvWithZeros(c);
+  const auto convolve = [&](Expr x, Expr weights) {
+    return ConvWithZeros({x, weights, c.groups, c.slides});
+  };
+  const Expr zero = c.x.Like(0), one = c.x.Like(1);
+  const auto sign = [&](Expr v) {
+    return Select(zero < v, one, Select(v < zero, c.x.Like(-1), zero));
+  };
+  const Expr finite = Map(MapFn::kIsFinite, {c.weights});
+  const Expr sums = convolve(c.x, Select(finite, c.weights, sign(c.weights)));
+
+  // How many of each sum's products have such a weight, and how many more are +inf than -inf.
+  Shape one_channel_a_group = c.x.shape();
+  one_channel_a_group[0] = 1;
+  one_channel_a_group[1] = c.groups;
+  const Expr count = convolve(one.BroadcastTo(one_channel_a_group),
+                              SplitIntoGroups(Select(finite, zero, one), c.groups)
+                                  .Reduce(ReduceFn::kSum, AxisSet{1} << 1)
+                                  .Cast(c.x.dtype()));
+  const Expr balance = convolve(sign(c.x), Select(finite, zero, sign(c.weights)));
+  // Unless they are all the same infinity, this gives 0 times infinity, which is NaN.
+  const Expr extra = Select(Map(MapFn::kAbs, {balance}) == count, balance, zero) *
+                     c.x.Like(std::numeric_limits<double>::infinity());
+  return Select(count == zero, sums, sums + extra);
+}
+
 absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[0],
@@ -168,7 +249,8 @@ absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
     SG_RETURN_IF_ERROR(
         op.Require(1, Guard::kAtMost, sizes.back(), "the margins leave nothing of the result"));
   }
-  return WithBias(op, MatMulAndCol2Im(c, sizes));
+  return WithBias(op,
+                  HasFewProducts(c) ? MatMulAndCol2Im(c, sizes) : ConvWithZerosAndAnyWeights(c));
 }
 
 constexpr OpDef ConvolutionOp(std::string_view name, decltype(OpDef::lower) lower,
