@@ -2,17 +2,11 @@ load("//tools/build:defs.bzl", "sg_library")
 
 package(default_visibility = ["//:above_engine"])
 
-PICTURE = [
-    "attr_text.h",
-    "dot.h",
-    "dot_clusters.h",
-]
-
 # This is apart because the Python module draws graphs too, and needs no JSON.
 sg_library(
     name = "dot",
-    srcs = glob(["dot*.cc"]),
-    hdrs = PICTURE,
+    srcs = glob(["picture/*.cc"]),
+    hdrs = ["attr_text.h"] + glob(["picture/*.h"]),
     precompiled = "accelerator",
     deps = ["//engine/backends/cpu"],
 )
@@ -20,15 +14,19 @@ sg_library(
 sg_library(
     name = "inspect",
     srcs = glob(
-        ["*.cc"],
-        exclude = ["dot*"],
+        ["**/*.cc"],
+        exclude = ["picture/*"],
     ),
     hdrs = glob(
-        ["*.h"],
-        exclude = PICTURE,
+        ["**/*.h"],
+        exclude = [
+            "attr_text.h",
+            "picture/*",
+        ],
     ),
     precompiled = "json",
     deps = [
+        ":dot",
         "//engine/backends/cpu",
         "//engine/io:file",
         "@abseil-cpp//absl/container:btree",

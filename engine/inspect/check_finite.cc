@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/node_walk.h"
 #include "stillgraph/engine/inspect/settled.h"
 

@@ -3,6 +3,7 @@
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/fetches.h"
 
 namespace stillgraph::inspect {
@@ -75,7 +76,7 @@ absl::Status WalkNodes(const Graph& graph, const NamedTensors& feeds,
 
     for (ptrdiff_t first = 0; const int node : left.first(count)) {
       const std::vector<ValueId>& outputs = data.nodes[node].outputs;
-      NodeResults results{node, {}, sizes};
+      NodeResults results{node, data.nodes[node].op->name, data.nodes[node].place, {}, sizes};
       for (const NamedTensors& all : *fetched)
         results.outputs.emplace_back(&all.begin()[first], outputs.size());
       for (size_t i = 0; i < outputs.size(); ++i)

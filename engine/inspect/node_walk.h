@@ -2,17 +2,19 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/engine/runtime/executor.h"
 
 namespace stillgraph::inspect {
 
 struct NodeResults {
   int node;
+  std::string_view op, place;
   std::vector<absl::Span<const NamedTensors::Entry>> outputs;  // For each executor.
   const internal::Bindings& sizes;  // The sizes of the symbols that are known so far.
 };

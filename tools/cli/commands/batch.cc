@@ -10,9 +10,7 @@
 #include "absl/strings/match.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/assembler.h"
-#include "stillgraph/engine/inspect/fetches.h"
-#include "stillgraph/engine/runtime/internal/compilation.h"
+#include "stillgraph/engine/inspect/static_checks.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/graph_source.h"
 #include "stillgraph/tools/cli/inputs/literal.h"
@@ -77,22 +75,11 @@ absl::Status Batch::Prepare(absl::Span<const FeedSource> sources,
     }
   }
   SG_RETURN_IF_ERROR(CheckPairs());
-
-  const std::vector<bool> needed = inspect::NeededFor(graph_, fetches).placeholders;
-  internal::Bindings sizes;
-  for (size_t i = 0; const PlaceholderInfo& placeholder : graph_.placeholders()) {
-    const bool is_optional = !needed[i++] || !placeholder.default_value.is_null();
-    const auto may_feed_it = [&](const Varying& each) {
-      return each.source.name.empty() || each.source.name == placeholder.name;
-    };
-    if (const Tensor feed = shared_[placeholder.name]; !feed.is_null()) {
-      SG_RETURN_IF_ERROR(internal::Within("feed " + Quoted(placeholder.name),
-                                          internal::MatchType(placeholder.type, feed, sizes)));
-    } else if (!is_optional && std::ranges::none_of(varying_, may_feed_it)) {
-      return internal::MissingFeed(placeholder);
-    }
-  }
-  return absl::OkStatus();
+  return inspect::CheckEarlyFeeds(graph_, fetches, shared_, [&](std::string_view name) {
+    return std::ranges::any_of(varying_, [&](const Varying& each) {
+      return each.source.name.empty() || each.source.name == name;
+    });
+  });
 }
 
 // To pair by position would, after one missing file, give every later input another's partner.

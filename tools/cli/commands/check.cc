@@ -1,10 +1,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/backends/ascend/lowering/graph_check.h"
-#include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/inspect/static_checks.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
@@ -15,38 +14,20 @@
 namespace stillgraph::cli {
 namespace {
 
-// Any value can be fetched, so the device must be able to run every node.
-std::vector<std::string> ComputedValues(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const internal::ValueData& value : internal::GraphAccess::Data(graph)->values) {
-    if (value.node >= 0) names.push_back(value.name);
-  }
-  return names;
-}
-
 // An accelerator is not opened: the CPU stands in for it, and an NPU's refusals are added.
 absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceChoice& choice) {
   SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
-  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
-  std::vector<std::string> outputs = ComputedValues(graph);
-  if (outputs.empty()) return data.nodes.size();
-  // What waits for a feed's values has been checked as far as it can be.
-  SG_ASSIGN_OR_RETURN(const auto closed, internal::Specialise(graph, outputs, std::nullopt, {}));
-  outputs = ComputedValues(closed.graph);
-
   const Device device =
       choice.kind == DeviceChoice::kReference ? Device::Reference() : Device::Cpu({.threads = 1});
   std::vector<std::string> errors;
-  if (!outputs.empty()) {
-    const auto compiled = Compile(closed.graph, device, {.fetches = outputs});
-    if (!compiled.ok()) errors.emplace_back(compiled.status().message());
-  }
+  if (const absl::Status compiled = inspect::CheckCompiles(graph, device); !compiled.ok())
+    errors.emplace_back(compiled.message());
   if (choice.kind == DeviceChoice::kAscend) {
     for (const auto& refused : internal::ascend::RefusedNodes(graph, choice.chip, choice.ascend))
       errors.emplace_back(refused.error.message());
   }
   if (!errors.empty()) return internal::Invalid(absl::StrJoin(errors, "\n"));
-  return data.nodes.size();
+  return inspect::CountNodes(graph);
 }
 
 class Check : public Command {

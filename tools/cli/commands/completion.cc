@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/inspect/names.h"
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/exit_code.h"
@@ -81,18 +81,16 @@ Words NamesInGraph(const std::string& path, std::string_view flag) {
   if (!std::filesystem::is_regular_file(path, ignored) || path == "-") return {};
   const absl::StatusOr<Graph> graph = LoadGraph(path);
   if (!graph.ok()) return {};
-  const internal::GraphData& data = *internal::GraphAccess::Data(*graph);
   Words names;
   if (flag == "--input") {
-    for (const PlaceholderInfo& feed : data.placeholders) names.push_back(feed.name + "=");
+    for (const PlaceholderInfo& feed : graph->placeholders()) names.push_back(feed.name + "=");
   } else if (flag == "--expect") {
-    for (const std::string& fetch : data.fetches) names.push_back(fetch + "=");
+    for (const std::string& fetch : graph->fetches()) names.push_back(fetch + "=");
   } else if (flag == "--fetch") {
-    for (const auto& [name, value] : data.by_name) names.push_back(name);
+    names = inspect::ValueNames(*graph);
   } else {
-    for (const auto& [symbol, source] : data.symbols) {
-      if (source.placeholder >= 0) names.push_back(symbol + "=");
-    }
+    for (const std::string& symbol : inspect::PlaceholderSymbols(*graph))
+      names.push_back(symbol + "=");
   }
   std::ranges::sort(names);
   return names;

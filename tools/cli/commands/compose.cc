@@ -1,6 +1,6 @@
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/inspect/compose_plan.h"
-#include "stillgraph/engine/inspect/compose_replay.h"
+#include "stillgraph/engine/inspect/compose/plan.h"
+#include "stillgraph/engine/inspect/compose/replay.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/exit_code.h"

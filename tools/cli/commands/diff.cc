@@ -5,14 +5,15 @@
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/inspect/made_up_feeds.h"
+#include "stillgraph/engine/inspect/node_case.h"
 #include "stillgraph/engine/inspect/node_walk.h"
 #include "stillgraph/engine/inspect/settled.h"
 #include "stillgraph/tools/cli/commands/compare.h"
-#include "stillgraph/tools/cli/commands/node_case.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
 #include "stillgraph/tools/cli/inputs/graph_source.h"
+#include "stillgraph/tools/cli/outputs/case_files.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
 
@@ -33,6 +34,7 @@ struct Parting {
   Comparison comparison;
   Cause cause = kFusion;
   int node = -1;
+  std::string op, place;
   internal::Bindings sizes;
 };
 
@@ -57,7 +59,7 @@ class Diff : public Command {
   }
 
   absl::Status Execute(std::ostream& out) override {
-    if (case_folder_) SG_RETURN_IF_ERROR(NodeCase::CheckFolder(*case_folder_));
+    if (case_folder_) SG_RETURN_IF_ERROR(CheckCaseFolder(*case_folder_));
     SG_RETURN_IF_ERROR(OpenDevices());
     SG_ASSIGN_OR_RETURN(Graph graph, OpenGraph(graph_));
     SG_ASSIGN_OR_RETURN(fetches_, inspect::ChooseFetches(graph, fetches_));
@@ -68,7 +70,7 @@ class Diff : public Command {
     if (!settled.ok()) return BlamingDevice(settled.status());
     graph = *settled;
     SG_RETURN_IF_ERROR(BlamingDevice(Search(graph, feeds)));
-    json_ ? WriteJson(AsJson(graph), out) : WriteText(graph, out);
+    json_ ? WriteJson(AsJson(), out) : WriteText(out);
     if (!parting_) return absl::OkStatus();
     return Differ(names_[0], " and ", names_[1], " part at ", internal::Quoted(parting_->value));
   }
@@ -107,6 +109,8 @@ class Diff : public Command {
           parting_ = FirstDifference(at.outputs[0], at.outputs[1]);
           if (!parting_) return absl::OkStatus();
           parting_->node = at.node;
+          parting_->op = at.op;
+          parting_->place = at.place;
           parting_->sizes = at.sizes;
           return absl::CancelledError();
         });
@@ -120,13 +124,13 @@ class Diff : public Command {
   }
 
   absl::Status TryAlone(const Graph& graph, const NamedTensors& feeds, Parting& parting) {
-    SG_ASSIGN_OR_RETURN(const auto alone,
-                        NodeCase::Of(graph, parting.node, parting.sizes, feeds, *executors_[0]));
+    SG_ASSIGN_OR_RETURN(const auto alone, inspect::NodeCase::Of(graph, parting.node, parting.sizes,
+                                                                feeds, *executors_[0]));
     SG_ASSIGN_OR_RETURN(const NamedTensors actual, executors_[1]->Run(alone.graph, alone.feeds));
     const bool differs = FirstDifference(All(alone.expected), All(actual)).has_value();
     parting.cause = differs ? Parting::kNode : Parting::kInputs;
     if (!case_folder_) return absl::OkStatus();
-    SG_ASSIGN_OR_RETURN(const std::string files, alone.Save(*case_folder_));
+    SG_ASSIGN_OR_RETURN(const std::string files, SaveCase(alone, *case_folder_));
     rerun_ = absl::StrCat("stillgraph test ", files, " --device ", names_[1]);
     if (device_.f32_matmul_in_f16 && names_[1].starts_with("ascend"))
       rerun_ += " --f32-matmul-in-f16";
@@ -137,17 +141,14 @@ class Diff : public Command {
     return absl::OkStatus();
   }
 
-  void WriteText(const Graph& graph, std::ostream& out) const {
+  void WriteText(std::ostream& out) const {
     if (!parting_) {
       out << Styled{Styled::kGood, "ok"} << ": " << names_[0] << " and " << names_[1]
           << " agree at " << internal::Counted(nodes_, "node") << ", and when they are fused\n";
       return;
     }
-    const internal::GraphData& data = *internal::GraphAccess::Data(graph);
-    if (parting_->node >= 0) {
-      const internal::Node& node = data.nodes[parting_->node];
-      out << Styled{Styled::kBold, node.place + ":"} << ' ' << node.op->name << ": ";
-    }
+    if (parting_->node >= 0)
+      out << Styled{Styled::kBold, parting_->place + ":"} << ' ' << parting_->op << ": ";
     out << parting_->value << " on " << names_[1] << ": " << parting_->comparison.ToString()
         << '\n';
     constexpr const char* kCauses[] = {
@@ -163,15 +164,12 @@ class Diff : public Command {
         << "; run it with: " << rerun_ << '\n';
   }
 
-  Json AsJson(const Graph& graph) const {
+  Json AsJson() const {
     Json json = {{"ok", !parting_}, {"devices", names_}, {"nodes", nodes_}};
     if (!parting_) return json;
     constexpr const char* kCauses[] = {"node", "inputs", "fusion"};
     Json& first = json["first"] = {{"name", parting_->value}, {"cause", kCauses[parting_->cause]}};
-    if (parting_->node >= 0) {
-      const internal::Node& node = internal::GraphAccess::Data(graph)->nodes[parting_->node];
-      first.update({{"op", node.op->name}, {"place", node.place}});
-    }
+    if (parting_->node >= 0) first.update({{"op", parting_->op}, {"place", parting_->place}});
     first.update(parting_->comparison.AsJson());
     first.erase("ok");
     if (!rerun_.empty()) json["command"] = rerun_;

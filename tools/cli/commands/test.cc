@@ -6,8 +6,8 @@
 #include "absl/strings/match.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/fetches.h"
+#include "stillgraph/engine/inspect/names.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/tools/cli/commands/compare.h"
 #include "stillgraph/tools/cli/devices.h"
@@ -42,11 +42,10 @@ class Expectations {
   }
 
   absl::Status AddFile(const std::string& path) {
-    const internal::GraphData& data = *internal::GraphAccess::Data(graph_);
     SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(graph_, path));
     for (const auto& [name, tensor] : tensors) {
       if (!only_.empty() && !only_.contains(name)) continue;
-      SG_RETURN_IF_ERROR(Within(path, data.Find(name, "value")).status());
+      SG_RETURN_IF_ERROR(Within(path, graph_.TypeOf(name)).status());
       if (IsResult(name) || !only_.empty()) SG_RETURN_IF_ERROR(Add(name, tensor));
     }
     return absl::OkStatus();
@@ -61,9 +60,7 @@ class Expectations {
  private:
   // Feeds and constants would pass, and prove nothing.
   bool IsResult(const std::string& name) const {
-    const internal::GraphData& data = *internal::GraphAccess::Data(graph_);
-    return data.values[data.by_name.at(name)].node >= 0 ||
-           std::ranges::count(data.fetches, name) > 0;
+    return inspect::IsComputed(graph_, name) || std::ranges::count(graph_.fetches(), name) > 0;
   }
 
   absl::Status Add(const std::string& name, const Tensor& tensor) {

@@ -8,7 +8,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/inspect/names.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
 #include "stillgraph/ops/internal/operands.h"
@@ -158,20 +158,19 @@ absl::Status CheckCsvFlags(const FeedFlags& flags, absl::Span<const FeedSource> 
 
 absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,
                            NamedTensors& feeds) {
-  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
   absl::flat_hash_set<int> given_singly;
   for (const std::string_view value : flags.values) {
     SG_ASSIGN_OR_RETURN(const FeedSource source, SplitAssignment(graph, "-i", value));
-    SG_ASSIGN_OR_RETURN(const int index, data.FindPlaceholder(source.name));
+    SG_ASSIGN_OR_RETURN(const int index, inspect::FindPlaceholder(graph, source.name));
     given_singly.insert(index);
   }
   SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(graph, path));
   for (const auto& [name, given] : tensors) {
-    SG_ASSIGN_OR_RETURN(const int index, Within(path, data.FindPlaceholder(name)));
+    SG_ASSIGN_OR_RETURN(const int index, Within(path, inspect::FindPlaceholder(graph, name)));
     if (given_singly.contains(index)) continue;
     SG_ASSIGN_OR_RETURN(Tensor tensor,
                         Within(absl::StrCat(path, ": feed ", Quoted(name)),
-                               Converted(given, data.placeholders[index].type, flags.cast)));
+                               Converted(given, graph.placeholders()[index].type, flags.cast)));
     feeds.Add(name, std::move(tensor));
   }
   return absl::OkStatus();
@@ -207,11 +206,9 @@ absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::str
   SG_ASSIGN_OR_RETURN(const std::string_view text,
                       Within(path, internal::DecodeText(file.bytes, storage)));
   if (!IsJson(text)) return Invalid(path, ": not an npz, safetensors or JSON file");
-  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
   return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
-                  const auto found = data.by_name.find(name);
-                  return found == data.by_name.end() ? TensorType{DType::kF64}
-                                                     : data.TypeOf(found->second);
+                  return inspect::HasValue(graph, name) ? *graph.TypeOf(name)
+                                                        : TensorType{DType::kF64};
                 }));
 }
 
@@ -232,10 +229,9 @@ bool MayHoldNames(const std::string& text) {
 
 absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,
                                            std::string_view assignment) {
-  const auto& names = internal::GraphAccess::Data(graph)->by_name;
   constexpr size_t kNone = std::string_view::npos;
   size_t at = assignment.find('=');
-  while (at != kNone && !names.contains(assignment.substr(0, at)))
+  while (at != kNone && !inspect::HasValue(graph, assignment.substr(0, at)))
     at = assignment.find('=', at + 1);
   if (at == kNone) at = assignment.find('=');
   if (at == kNone || at + 1 == assignment.size())
@@ -247,8 +243,7 @@ absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const Feed
   std::vector<FeedSource> sources;
   for (const std::string_view value : flags.values) {
     SG_ASSIGN_OR_RETURN(sources.emplace_back(), SplitAssignment(graph, "-i", value));
-    SG_RETURN_IF_ERROR(
-        internal::GraphAccess::Data(graph)->FindPlaceholder(sources.back().name).status());
+    SG_RETURN_IF_ERROR(inspect::FindPlaceholder(graph, sources.back().name).status());
     if (std::ranges::count(sources, sources.back().name, &FeedSource::name) > 1)
       return WrongUsage("-i gives ", Quoted(sources.back().name), " twice");
   }

@@ -5,7 +5,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/attr_text.h"
-#include "stillgraph/engine/inspect/dot.h"
+#include "stillgraph/engine/inspect/picture/dot.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/ops/internal/registry.h"

@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/profile.h"
+#include "stillgraph/engine/inspect/profile/profile.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/inspect/plan_steps.h"
-#include "stillgraph/engine/inspect/timing.h"
-#include "stillgraph/engine/inspect/traffic.h"
+#include "stillgraph/engine/inspect/profile/plan_steps.h"
+#include "stillgraph/engine/inspect/profile/timing.h"
+#include "stillgraph/engine/inspect/profile/traffic.h"
 
 namespace stillgraph::inspect {
 namespace {

@@ -1,7 +1,7 @@
-#include "stillgraph/engine/inspect/timed_run.h"
+#include "stillgraph/engine/inspect/profile/timed_run.h"
 
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/inspect/timing.h"
+#include "stillgraph/engine/inspect/profile/timing.h"
 #include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph::inspect {

@@ -1,11 +1,11 @@
-#include "stillgraph/engine/inspect/trace.h"
+#include "stillgraph/engine/inspect/profile/trace.h"
 
 #include <sstream>
 
 #include "absl/container/btree_set.h"
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/inspect/plan_steps.h"
-#include "stillgraph/engine/inspect/timing.h"
+#include "stillgraph/engine/inspect/profile/plan_steps.h"
+#include "stillgraph/engine/inspect/profile/timing.h"
 
 namespace stillgraph::inspect {
 namespace {

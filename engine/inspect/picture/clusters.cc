@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/dot_clusters.h"
+#include "stillgraph/engine/inspect/picture/clusters.h"
 
 #include <optional>
 

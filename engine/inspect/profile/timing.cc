@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/timing.h"
+#include "stillgraph/engine/inspect/profile/timing.h"
 
 #include <algorithm>
 #include <cmath>

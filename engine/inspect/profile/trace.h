@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "stillgraph/engine/inspect/profile.h"
+#include "stillgraph/engine/inspect/profile/profile.h"
 #include "stillgraph/engine/io/new_file.h"
 
 namespace stillgraph::inspect {

@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/dot.h"
+#include "stillgraph/engine/inspect/picture/dot.h"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/inspect/attr_text.h"
-#include "stillgraph/engine/inspect/dot_clusters.h"
+#include "stillgraph/engine/inspect/picture/clusters.h"
 
 namespace stillgraph::inspect {
 namespace {

@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/traffic.h"
+#include "stillgraph/engine/inspect/profile/traffic.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/describe_plan.h"
+#include "stillgraph/engine/inspect/profile/describe_plan.h"
 
 #include <ostream>
 
@@ -7,7 +7,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/inspect/made_up_feeds.h"
-#include "stillgraph/engine/inspect/plan_steps.h"
+#include "stillgraph/engine/inspect/profile/plan_steps.h"
 #include "stillgraph/engine/inspect/settled.h"
 #include "stillgraph/engine/runtime/internal/runner.h"
 

@@ -1,41 +1,15 @@
-#include "stillgraph/tools/cli/commands/node_case.h"
+#include "stillgraph/engine/inspect/node_case.h"
 
 #include <algorithm>
-#include <filesystem>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
-#include "stillgraph/engine/io/tensor_file.h"
-#include "stillgraph/ops/graph_file.h"
-#include "stillgraph/tools/cli/exit_code.h"
-#include "stillgraph/tools/cli/outputs/fetch_files.h"
 
-namespace stillgraph::cli {
+namespace stillgraph::inspect {
 namespace {
 
 using internal::GraphData;
 using internal::ValueId;
-
-std::string ShellWord(const std::string& path) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("_-./", c);
-  };
-  std::string word = path.starts_with('-') ? "./" + path : path;
-  if (std::ranges::all_of(word, is_plain)) return word;
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}), "'");
-}
-
-struct CaseFiles {
-  explicit CaseFiles(const std::filesystem::path& folder)
-      : graph(folder / "graph.txtpb"),
-        feeds(folder / "inputs.npz"),
-        expected(folder / "expected.npz") {}
-
-  std::string graph, feeds, expected;
-};
 
 // What was known at construction stays so: the op may need that, and a kernel may differ by it.
 bool IsKnown(const GraphData& graph, ValueId value) {
@@ -93,25 +67,4 @@ absl::StatusOr<NodeCase> NodeCase::Of(const Graph& graph, int node, const intern
   return NodeCase{own, std::move(own_feeds), std::move(expected)};
 }
 
-absl::Status NodeCase::CheckFolder(const std::string& folder) {
-  if (folder.empty()) return WrongUsage("--save-case takes a folder, and this one is empty");
-  const CaseFiles files(folder);
-  for (const std::string& path :
-       {files.graph, files.graph + ".safetensors", files.feeds, files.expected}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored))
-      return WrongUsage("--save-case would replace ", path, "; remove it, or name another folder");
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<std::string> NodeCase::Save(const std::string& folder) const {
-  const CaseFiles files(folder);
-  SG_RETURN_IF_ERROR(MakeFolder(folder));
-  SG_RETURN_IF_ERROR(SaveTensors(feeds, files.feeds));
-  SG_RETURN_IF_ERROR(SaveTensors(expected, files.expected));
-  SG_RETURN_IF_ERROR(SaveGraph(graph, files.graph));
-  return absl::StrCat(ShellWord(files.graph), " --inputs ", ShellWord(files.feeds), " --expect ",
-                      ShellWord(files.expected));
-}
-
-}  // namespace stillgraph::cli
+}  // namespace stillgraph::inspect

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "stillgraph/engine/core/named_tensors.h"
-#include "stillgraph/engine/inspect/profile.h"
+#include "stillgraph/engine/inspect/profile/profile.h"
 
 namespace stillgraph::inspect {
 

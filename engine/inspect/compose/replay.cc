@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/compose_replay.h"
+#include "stillgraph/engine/inspect/compose/replay.h"
 
 #include <algorithm>
 #include <utility>

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "stillgraph/engine/inspect/compose_plan.h"
+#include "stillgraph/engine/inspect/compose/plan.h"
 
 namespace stillgraph::inspect {
 

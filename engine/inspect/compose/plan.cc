@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/compose_plan.h"
+#include "stillgraph/engine/inspect/compose/plan.h"
 
 #include <algorithm>
 #include <cstring>

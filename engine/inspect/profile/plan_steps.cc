@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/plan_steps.h"
+#include "stillgraph/engine/inspect/profile/plan_steps.h"
 
 #include <algorithm>
 
