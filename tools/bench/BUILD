@@ -4,15 +4,15 @@ load("//tools/build:defs.bzl", "sg_binary", "sg_library")
 sg_library(
     name = "timing",
     hdrs = [
-        "footprint.h",
-        "timing.h",
+        "timers/footprint.h",
+        "timers/timing.h",
     ],
     linkopts = ["-pthread"],
 )
 
 sg_binary(
     name = "time_graph",
-    srcs = ["time_graph.cc"],
+    srcs = ["timers/time_graph.cc"],
     deps = [
         ":timing",
         "//:onnx",
@@ -23,7 +23,7 @@ sg_binary(
 
 sg_binary(
     name = "time_decoding",
-    srcs = ["time_decoding.cc"],
+    srcs = ["timers/time_decoding.cc"],
     deps = [
         ":timing",
         "//:onnx",
@@ -34,7 +34,7 @@ sg_binary(
 
 sg_binary(
     name = "time_device",
-    srcs = ["time_device.cc"],
+    srcs = ["timers/time_device.cc"],
     visibility = ["//tools/bundle:__pkg__"],
     deps = [
         ":timing",
@@ -52,7 +52,7 @@ filegroup(
 
 sg_binary(
     name = "time_memory",
-    srcs = ["time_memory.cc"],
+    srcs = ["timers/time_memory.cc"],
     deps = [
         ":timing",
         "//engine/backends/cpu",
@@ -62,7 +62,7 @@ sg_binary(
 
 sg_binary(
     name = "time_fma",
-    srcs = ["time_fma.cc"],
+    srcs = ["timers/time_fma.cc"],
     deps = [
         ":timing",
         "//engine/backends/cpu",
@@ -72,7 +72,7 @@ sg_binary(
 
 sg_binary(
     name = "time_scaling",
-    srcs = ["time_scaling.cc"],
+    srcs = ["timers/time_scaling.cc"],
     deps = [
         ":timing",
         "//:stillgraph",
@@ -82,13 +82,13 @@ sg_binary(
 
 sg_binary(
     name = "smallest_program",
-    srcs = ["smallest_program.cc"],
+    srcs = ["timers/smallest_program.cc"],
     deps = ["//:stillgraph"],
 )
 
 sg_binary(
     name = "time_reader",
-    srcs = ["time_reader.cc"],
+    srcs = ["timers/time_reader.cc"],
     deps = [
         ":timing",
         "//:stillgraph",

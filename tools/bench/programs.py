@@ -52,7 +52,9 @@ class Programs:
         library.symlink_to(onnx_runtime_library())
         headers = next(Path(sys.prefix, "include").glob("onnxruntime/**/onnxruntime_cxx_api.h"))
         options = ["-std=c++20", "-O2", "-pthread", f"-I{headers.parent}", "-Wl,-rpath,$ORIGIN"]
-        output_of(self.tools / "clang++", *options, HERE / "time_onnx.cc", library, "-o", program)
+        output_of(
+            self.tools / "clang++", *options, HERE / "timers/time_onnx.cc", library, "-o", program
+        )
         return program
 
     def time_peer(self, peer: str, *request: Word) -> float:

@@ -15,8 +15,8 @@
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/ops/onnx/onnx.h"
 #include "stillgraph/stillgraph.h"
-#include "stillgraph/tools/bench/footprint.h"
-#include "stillgraph/tools/bench/timing.h"
+#include "stillgraph/tools/bench/timers/footprint.h"
+#include "stillgraph/tools/bench/timers/timing.h"
 
 namespace stillgraph::bench {
 namespace {

@@ -11,10 +11,10 @@
 #include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
 #include "stillgraph/engine/core/internal/memory.h"
-#include "stillgraph/tools/bench/timing.h"
+#include "stillgraph/tools/bench/timers/timing.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tools/bench/time_memory.cc"
+#define HWY_TARGET_INCLUDE "tools/bench/timers/time_memory.cc"
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"

@@ -19,7 +19,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/tensor_file.h"
 #include "stillgraph/stillgraph.h"
-#include "stillgraph/tools/bench/timing.h"
+#include "stillgraph/tools/bench/timers/timing.h"
 
 namespace stillgraph::bench {
 namespace {

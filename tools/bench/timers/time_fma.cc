@@ -7,10 +7,10 @@
 
 #include "absl/strings/numbers.h"
 #include "stillgraph/engine/backends/cpu/threads/thread_pool.h"
-#include "stillgraph/tools/bench/timing.h"
+#include "stillgraph/tools/bench/timers/timing.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "tools/bench/time_fma.cc"
+#define HWY_TARGET_INCLUDE "tools/bench/timers/time_fma.cc"
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"

@@ -17,7 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/stillgraph.h"
-#include "stillgraph/tools/bench/timing.h"
+#include "stillgraph/tools/bench/timers/timing.h"
 
 namespace stillgraph::bench {
 namespace {
