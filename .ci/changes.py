@@ -40,6 +40,14 @@ def query(expression: str) -> list[str]:
     return output_of("tools/bazel", "query", "--noshow_progress", expression).splitlines()
 
 
+def configured_query(expression: str) -> list[str]:
+    """To follow dependencies, a plain query would download Bazel's coverage tools."""
+    # It warns, at great length, of each target that this machine cannot run.
+    options = "--noshow_progress", "--ui_event_filters=-WARNING,-INFO", "--output=starlark"
+    labels = output_of("tools/bazel", "cquery", *options, expression)
+    return sorted(set(labels.split()))
+
+
 def git(*arguments: str) -> list[str]:
     return output_of("git", *arguments).split("\0")[:-1]
 
@@ -79,6 +87,6 @@ def since(base: str) -> Change:
     not_manual = r"except attr(tags, '\bmanual\b', //...)"
     return Change(
         files,
-        query(f"kind('cc_.* rule', {users}, 1)) {not_manual}"),
-        query(f"kind('_test rule', {users})) {not_manual}"),
+        configured_query(f"kind('cc_.* rule', {users}, 1)) {not_manual}"),
+        configured_query(f"kind('_test rule', {users})) {not_manual}"),
     )
