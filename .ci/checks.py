@@ -150,7 +150,6 @@ def usual_steps() -> Steps:
     return {
         "tests": tests,
         "tests under ASan and UBSan": lambda: tests("--config=asan", "--config=avx2"),
-        "tests under TSan": lambda: tests("--config=tsan", "--config=avx2"),
         **linters(files("*"), ["//..."], "--aspects_parameters=checks=brief"),
     }
 
@@ -166,9 +165,7 @@ def slow_steps() -> Steps:
             "--test_tag_filters=-python,-no_sanitizer",
             targets=["//...", *tagged("slow_under_asan")],
         ),
-        "slow tests under TSan": lambda: tests(
-            "--config=tsan", "--test_tag_filters=threads,slow_under_tsan"
-        ),
+        "tests under TSan": lambda: tests("--config=tsan"),
         "all of clang-tidy's checks": lambda: clang_tidy(["//..."]),
         "a short run of a fuzzer": lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1"),
         "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),
@@ -184,7 +181,7 @@ def main() -> None:
     modes.add_argument(
         "--full",
         action="store_true",
-        help="also the slow tests, packages, models and a cold set-up",
+        help="also the slow tests, TSan, packages, models and a cold set-up",
     )
     modes.add_argument(
         "--quick",

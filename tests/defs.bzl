@@ -15,7 +15,6 @@ def _on_double(backend):
 
 def double_test(name, tags = [], **kwargs):
     """A test that needs a double. Only `.ci/run --full` builds the doubles under the sanitizers."""
-    tags = ["slow_under_tsan" if tag == "threads" else tag for tag in tags]
     sg_test(name = name, tags = tags + ["slow_under_asan"], **kwargs)
 
 def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on = [], asan_on = [], quick_on_double = None, tags = [], **kwargs):

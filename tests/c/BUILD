@@ -2,7 +2,7 @@ load("//tools/build:defs.bzl", "sg_test")
 
 sg_test(
     name = "api_test",
-    tags = ["slow_under_tsan"],
+    tags = ["threads"],
     deps = [
         "//:c",
         "//tests/support",
