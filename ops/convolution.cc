@@ -72,9 +72,13 @@ Expr Im2Col(const Convolution& c) {
 }
 
 // The composite "conv" takes weights of a fixed shape, and slides along one or two axes.
-Expr EmitConv(Convolution c) {
+bool SuitsComposite(const Convolution& c) {
   const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
-  if (c.slides.size() > 2 || !weights || CountOf(*weights) == 0) return Im2Col(c);
+  return c.slides.size() <= 2 && weights && CountOf(*weights) > 0;
+}
+
+Expr EmitConv(Convolution c) {
+  if (!SuitsComposite(c)) return Im2Col(c);
   // A kernel needs the leading padding as numbers, so a symbolic amount is applied beforehand.
   if (!std::ranges::all_of(c.slides, [](const Slide& slide) { return !!slide.before.size(); })) {
     c.x = WithAllPadding(c.x, c.slides);
@@ -158,19 +162,22 @@ Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
       .Reshape(shape);
 }
 
-// Whether those products take at most a few times the memory of x or of the result.
-bool HasFewProducts(const Convolution& c) {
-  constexpr double kMaxRatio = 8;
-  const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
-  if (!weights) return false;
-  // These count the elements that go with one pixel of x, in one group.
-  const double channels = static_cast<double>((*weights)[0]) / static_cast<double>(c.groups);
-  double products = static_cast<double>((*weights)[1]), results = products;
+// Whether a plain convolution with zeros inserted is the better lowering. It saves memory where the
+// products would dwarf both x and the result, but only with the CPU's kernel, since im2col would
+// copy out the zeros too. Its work grows with the strides.
+bool PrefersZeros(const Convolution& c) {
+  constexpr double kMaxProductRatio = 8, kMaxResultsForPixel = 4;
+  if (c.x.dtype() != DType::kF32 || !SuitsComposite(c)) return false;
+  const Sizes weights = *Evaluate(c.weights.shape(), {});
+  double taps = 1, results = 1;
   for (const Slide& slide : c.slides) {
-    products *= static_cast<double>(*slide.size.size());
+    taps *= static_cast<double>(*slide.size.size());
     results *= static_cast<double>(*slide.stride.size());
   }
-  return products <= kMaxRatio * std::max(channels, results);
+  const double channels = static_cast<double>(weights[0]) / static_cast<double>(c.groups);
+  const auto filters = static_cast<double>(weights[1]);
+  return results <= kMaxResultsForPixel &&
+         filters * taps > kMaxProductRatio * std::max(channels, filters * results);
 }
 
 // Inserts `stride - 1` zeros after each element of an axis.
@@ -212,7 +219,6 @@ Expr ConvWithZeros(Convolution c) {
 // An inserted zero would make NaN of a weight that is not finite. So such weights are replaced by
 // their signs, and two more convolutions count the infinities that they really bring to each sum.
 Expr ConvWithZerosAndAnyWeights(const Convolution& c) {
-  if (!IsFloat(c.x.dtype())) return ConvWithZeros(c);
   const auto convolve = [&](Expr x, Expr weights) {
     return ConvWithZeros({x, weights, c.groups, c.slides});
   };
@@ -249,8 +255,7 @@ absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
     SG_RETURN_IF_ERROR(
         op.Require(1, Guard::kAtMost, sizes.back(), "the margins leave nothing of the result"));
   }
-  return WithBias(op,
-                  HasFewProducts(c) ? MatMulAndCol2Im(c, sizes) : ConvWithZerosAndAnyWeights(c));
+  return WithBias(op, PrefersZeros(c) ? ConvWithZerosAndAnyWeights(c) : MatMulAndCol2Im(c, sizes));
 }
 
 constexpr OpDef ConvolutionOp(std::string_view name, decltype(OpDef::lower) lower,
