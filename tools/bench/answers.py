@@ -9,5 +9,5 @@ def agree(expected: Array, actual: Array, tolerance: float) -> bool:
         return False
     if expected.dtype.kind != "f" or not tolerance:
         return np.array_equal(expected.ravel(), actual.ravel())
-    errors = np.abs(expected.ravel() - actual.ravel())
-    return bool(errors.max() <= tolerance * np.abs(actual).max())
+    scale = np.abs(actual[np.isfinite(actual)]).max(initial=0)
+    return np.allclose(expected.ravel(), actual.ravel(), rtol=0, atol=tolerance * float(scale))
