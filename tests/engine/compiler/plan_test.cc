@@ -154,8 +154,9 @@ TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
 TEST(Plan, ConvTransposeInsertsZerosOnlyWhereThatIsCheaper) {
   const auto scatters = [](DType dtype, const Shape& x, const Shape& weights, int64_t stride) {
     Builder b;
-    b.Fetch("y", ConvTranspose(b.Placeholder("x", dtype, x), b.Placeholder("w", dtype, weights),
-                               {.stride = std::vector<int64_t>(x.size() - 2, stride)}));
+    b.Fetch("y",
+            ConvTranspose(b.Placeholder("x", dtype, x), b.Placeholder("w", dtype, weights),
+                          std::nullopt, {.stride = std::vector<int64_t>(x.size() - 2, stride)}));
     return OutlineOf(b).find("scatter") != std::string::npos;
   };
   EXPECT_TRUE(scatters(kF32, {1, 8, 64, 64}, {8, 8, 4, 4}, 2));
