@@ -151,7 +151,9 @@ template <int kVectors>
 HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
   for (; first + kVectors * kLanes <= call.count; first += kVectors * kLanes) {
     Machine<kVectors> machine(call, first);
-    for (const Link* link = call.begin; link != call.end; ++link) machine.Run(*link);
+    // Otherwise the speed of short chains varies by a tenth with where the linker puts this loop.
+    [[clang::code_align(64)]] for (const Link* link = call.begin; link != call.end; ++link)
+      machine.Run(*link);
   }
   return first;
 }
