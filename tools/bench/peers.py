@@ -2,13 +2,15 @@
 
 A peer takes the feeds and any constants, and returns the call to time, which gives the outputs in
 stillgraph's order. Conversions and output buffers are prepared outside that call wherever the
-library allows. The workloads of one op are here, and the others in graph_peers.py.
+library allows. The workloads of one op are here, and the others in graph_peers.py and
+compiler_peers.py.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from compiler_peers import COMPILER_PEERS
 from graph_peers import GRAPH_PEERS, Call
 from graph_text import Arrays
 
@@ -140,8 +142,12 @@ PEERS_BY_KIND = {
 }
 
 
+def graph_peers_of(kind: str) -> dict[str, Callable[[Arrays], Call]]:
+    return GRAPH_PEERS.get(kind, {}) | COMPILER_PEERS.get(kind, {})
+
+
 def peers_of(kind: str) -> list[str]:
-    return [*PEERS_BY_KIND.get(kind, []), *GRAPH_PEERS.get(kind, {})]
+    return [*PEERS_BY_KIND.get(kind, []), *graph_peers_of(kind)]
 
 
 def library_of(peer: str) -> str:
@@ -149,7 +155,7 @@ def library_of(peer: str) -> str:
 
 
 def prepare(peer: str, kind: str, arrays: Arrays) -> Call:
-    if library_of(peer) == "PyTorch":
+    if library_of(peer) in ("PyTorch", "torch.compile"):
         import torch
 
         torch.set_num_threads(THREADS)
@@ -157,4 +163,4 @@ def prepare(peer: str, kind: str, arrays: Arrays) -> Call:
         import cv2
 
         cv2.setNumThreads(THREADS)
-    return GRAPH_PEERS[kind][peer](arrays) if kind in GRAPH_PEERS else PEERS[peer](kind, arrays)
+    return graph_peers_of(kind)[peer](arrays) if kind in GRAPH_PEERS else PEERS[peer](kind, arrays)

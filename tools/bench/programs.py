@@ -12,7 +12,12 @@ from pathlib import Path
 from peers import THREADS, library_of
 
 HERE = Path(__file__).parent
-ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": str(THREADS), "ORT_DISABLE_TELEMETRY": "1"}
+ENVIRONMENT = {
+    **os.environ,
+    "OMP_NUM_THREADS": str(THREADS),
+    "PJRT_NPROC": str(THREADS),  # For XLA.
+    "ORT_DISABLE_TELEMETRY": "1",
+}
 
 Word = str | float | Path
 
