@@ -1,5 +1,7 @@
 """The fused workloads in the compilers that also fuse: XLA and torch.compile."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -25,7 +27,12 @@ def with_xla(function: Callable[..., Sequence[Any]], arrays: Arrays) -> Call:
 
 def with_inductor(function: Callable[..., Sequence[Any]], arrays: Arrays) -> Call:
     import torch
+    import torch._inductor.config
 
+    # With conda-forge's build, vector code needs SLEEF but is not linked to it. The compiler's own
+    # trial of such code would fail, and it would fall back to scalar loops without a word.
+    ctypes.CDLL(f"{sys.prefix}/lib/libsleef.so", ctypes.RTLD_GLOBAL)
+    torch._inductor.config.cpp.vec_isa_ok = True
     inputs = [torch.from_numpy(x) for x in arrays.values()]
     outputs = function(*inputs)
 
