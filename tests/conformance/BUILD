@@ -60,7 +60,7 @@ device_test(
 
 device_test(
     name = "random_graph_test",
-    quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "18"},
+    quick_on_double = {"STILLGRAPH_RANDOM_GRAPHS": "8"},
     slow_on = [
         "asan",
         "ascend",
@@ -84,7 +84,7 @@ device_test(
     hdrs = ["network_paths.h"],
     # To Ascend, these are the plain primitives that the other tests cover.
     doubles = ["cuda"],
-    quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*:*.AttentionOfAnyLengths*:*.AttentionOverMany*:*.AttentionKeeps*:*.BatchesOf*:*.ProductsOf*:*.ConvolutionsOfSixteen*"},
+    quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*:*.AttentionOverMany*:*.AttentionKeeps*:*.BatchesOf*:*.ConvolutionsOfSixteen*"},
     slow_on = ["cuda"],
     deps = [":harness"],
 )

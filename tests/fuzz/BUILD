@@ -73,6 +73,7 @@ sg_library(
 sg_test(
     name = "onnx_mutator_test",
     data = [":onnx_seeds"],
+    tags = ["slow_under_asan"],
     deps = [
         ":onnx_mutator",
         ":onnx_target",

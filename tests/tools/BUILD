@@ -20,6 +20,7 @@ py_library(
 
 sg_test(
     name = "op_support_test",
+    tags = ["slow_under_asan"],
     deps = [
         "//ops",
         "//tools/reference",

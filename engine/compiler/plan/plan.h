@@ -100,9 +100,8 @@ struct Region {
 // A primitive that runs by itself, on contiguous operands but for these:
 // - A Scatter works in place, so its base is already in the result. Its updates may be strided.
 // - A MatMul's result is contiguous on its last axis only. So is its first operand, unless the
-// target
-//   has `strided_matmul_operands`. Its second operand may have any strides, and is broadcast to
-//   [batch..., m, k, n], so that all three begin with the same axes.
+//   target has `strided_matmul_operands`. Its second operand may have any strides, and is broadcast
+//   to [batch..., m, k, n], so that all three begin with the same axes.
 // - A Composite's operands may have any strides, except for an image with its channels last.
 //   The result of attention is laid out as a MatMul's.
 struct KernelCall {

@@ -8,5 +8,6 @@ sg_test(
 
 sg_test(
     name = "depth_test",
+    tags = ["slow_under_asan"],
     deps = ["//tests/support"],
 )

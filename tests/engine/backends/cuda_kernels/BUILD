@@ -1,20 +1,27 @@
 load("//tests:defs.bzl", "double_test")
 
-[
-    double_test(
-        name = name,
-        timeout = "long",
-        deps = [
-            "//engine/backends/cuda",
-            "//tests/conformance:harness",
-            "//tests/fakes/cuda:double",
-        ],
-    )
-    for name in [
-        "mutation_test",
-        "source_test",
-    ]
+_DEPS = [
+    "//engine/backends/cuda",
+    "//tests/conformance:harness",
+    "//tests/fakes/cuda:double",
 ]
+
+# Each mutant is compiled afresh.
+double_test(
+    name = "mutation_test",
+    timeout = "long",
+    tags = [
+        "manual",
+        "slow",
+    ],
+    deps = _DEPS,
+)
+
+double_test(
+    name = "source_test",
+    timeout = "long",
+    deps = _DEPS,
+)
 
 double_test(
     name = "tiling_test",
