@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/ops/internal/einsum_order.h"
 #include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/matmul_rules.h"
 #include "stillgraph/ops/internal/operands.h"
@@ -137,6 +138,23 @@ absl::Status BroadcastTerms(Lowering& op, std::vector<Term>& terms) {
   return absl::OkStatus();
 }
 
+std::vector<std::pair<int, int>> OrderOf(absl::Span<const Term> terms, const Labels& wanted) {
+  constexpr int64_t kSizeOfSymbol = 256;  // A guess, so that every run has the same order.
+  const auto set_of = [](const Labels& labels) {
+    LabelSet set;
+    for (const char label : labels) set.set(label);
+    return set;
+  };
+  std::vector<LabelSet> operands;
+  LabelSizes sizes = {};
+  for (const Term& term : terms) {
+    operands.push_back(set_of(term.labels));
+    for (const char label : term.labels)
+      sizes[label] = static_cast<double>(term.SizeOf(label).size().value_or(kSizeOfSymbol));
+  }
+  return ContractionOrder(operands, set_of(wanted), sizes);
+}
+
 // Without an arrow, it is the ellipsis and then the letters that occur once, in order.
 absl::StatusOr<Labels> ResultLabels(absl::Span<const std::string> sides, const Labels& all,
                                     int hidden) {
@@ -194,15 +212,17 @@ absl::StatusOr<Outputs> LowerEinsum(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Labels wanted, ResultLabels(sides, all, most_hidden));
   SG_RETURN_IF_ERROR(BroadcastTerms(op, terms));
 
-  Term result = terms[0];
-  for (size_t i = 1; i < terms.size(); ++i) {
+  for (const auto& [first, second] : OrderOf(terms, wanted)) {
     Labels kept = wanted;
-    for (size_t later = i + 1; later < terms.size(); ++later) kept += terms[later].labels;
-    SG_ASSIGN_OR_RETURN(result, Product(result, terms[i], kept));
+    for (int other = 0; other < terms.size(); ++other) {
+      if (other != first && other != second) kept += terms[other].labels;
+    }
+    SG_ASSIGN_OR_RETURN(terms[first], Product(terms[first], terms[second], kept));
+    terms.erase(terms.begin() + second);
   }
   std::vector<Labels> each;
   for (const char label : wanted) each.emplace_back(1, label);
-  return Grouped(SummedTo(result, wanted), each).Cast(dtype);
+  return Grouped(SummedTo(terms[0], wanted), each).Cast(dtype);
 }
 
 }  // namespace stillgraph::internal
