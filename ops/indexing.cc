@@ -43,8 +43,14 @@ absl::StatusOr<Outputs> LowerScatter(Lowering& op) {
   const Shape shape = GatheredShape(x, axis, indices);
   SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
   SG_ASSIGN_OR_RETURN(Expr updates, InputInto(op, 2, x.dtype()));
-  SG_ASSIGN_OR_RETURN(updates, op.Broadcast(ForCompute(updates), shape, "updates"));
-  return ScatterInto(ForCompute(x), axis, indices, updates, fn).Cast(x.dtype());
+  // 16-bit floats that are only replaced move as integers, which spares widening all of x.
+  const bool as_bits = fn == ScatterFn::kReplace && IsHalf(x.dtype());
+  const auto convert = [&](Expr value, DType to) {
+    return as_bits ? value.Emit(prim::Map{MapFn::kBitCast}, {to, value.shape()}) : value.Cast(to);
+  };
+  const DType dtype = as_bits ? DType::kI16 : ComputeDType(x.dtype());
+  SG_ASSIGN_OR_RETURN(updates, op.Broadcast(convert(updates, dtype), shape, "updates"));
+  return convert(ScatterInto(convert(x, dtype), axis, indices, updates, fn), x.dtype());
 }
 
 // Sums the slices of `data` by id, in the dtype of a Sum. The leading axes of `data` are those of

@@ -15,6 +15,12 @@ namespace {
 
 // The positions on `axis` of its first `count` elements in sorted order.
 Expr SortedPositions(Expr x, int axis, const Dim& count, bool descending) {
+  // A NaN sorts last but wins an ArgMin.
+  if (count == 1 && (descending || !IsFloat(x.dtype()))) {
+    const AxisSet axes = AxisSet{1} << axis;
+    return KeepDims(ForCompute(x).Reduce(descending ? ReduceFn::kArgMax : ReduceFn::kArgMin, axes),
+                    x, axes);
+  }
   const int last = x.rank() - 1;
   const Expr lines = ForCompute(x).MoveAxis(axis, last);
   Shape shape = lines.shape();
