@@ -19,10 +19,14 @@ Expr DecomposedSoftmax(Expr x, int axis, bool logarithm) {
   const AxisSet axes = AxisSet{1} << axis;
   const Expr shifted = x - KeepDims(x.Reduce(ReduceFn::kMax, axes), x, axes);
   const Expr weights = Map(MapFn::kExp, {shifted});
-  Expr total = weights.Reduce(ReduceFn::kSum, axes);
-  if (logarithm) total = Map(MapFn::kLog, {total});
-  total = KeepDims(total.Cast(x.dtype()), x, axes);
-  return logarithm ? shifted - total : weights / total;
+  const auto for_row = [&](Expr value) { return KeepDims(value.Cast(x.dtype()), x, axes); };
+  if (!logarithm) return weights / for_row(weights.Reduce(ReduceFn::kSum, axes));
+  // The largest weight is 1. It is left out for Log1p to add, so that a probability just below 1
+  // keeps the digits of its logarithm.
+  const Expr is_largest = shifted == x.Like(0);
+  const Expr others = Select(is_largest, x.Like(0), weights).Reduce(ReduceFn::kSum, axes);
+  const Expr ties = is_largest.Reduce(ReduceFn::kSum, axes).Cast(DType::kF64) - others.Like(1);
+  return shifted - for_row(Map(MapFn::kLog1p, {others + ties}));
 }
 
 Expr SoftmaxOf(Expr x, int axis, bool logarithm) {

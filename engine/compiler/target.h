@@ -35,6 +35,9 @@ struct TargetDescription {
   bool raises_patterns = false;
   // Whether its MatMul and composite kernels can run an Epilogue.
   bool runs_epilogues = false;
+  // Whether a region loads transposed and sliced operands well enough that a view of a map should
+  // become a map of views.
+  bool fuses_views = false;
   HalfMatMul half_matmul = HalfMatMul::kNone;
   // Whether its convolution wants contiguous weights with their channels last, like the image's.
   bool conv_weights_channels_last = false;

@@ -73,6 +73,16 @@ device_test(
 )
 
 device_test(
+    name = "same_bits_test",
+    doubles = [],
+    deps = [
+        ":harness",
+        ":random_graphs",
+        "//engine/backends/cpu:kernels",
+    ],
+)
+
+device_test(
     name = "ulp_test",
     data = ["//:docs/numerics.md"],
     deps = [":harness"],

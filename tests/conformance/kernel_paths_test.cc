@@ -83,6 +83,32 @@ TEST_P(KernelPaths, ReductionsOfRowsColumnsAndChannels) {
   }
 }
 
+// Short rows are transposed, and a few long columns get several lanes each.
+TEST_P(KernelPaths, ExtremesOfShortRowsAndOfColumns) {
+  const ReduceOptions middle{.axes = {1}};
+  const Op all = OP(Out{Min(x[0], middle), Max(x[0], middle), ArgMin(x[0], {.axis = 1}),
+                        ArgMax(x[0], {.axis = 1})});
+  const Op lows = OP(Out{Min(x[0], middle), ArgMin(x[0], {.axis = 1})}),
+           highs = OP(Max(x[0], middle));
+  for (const DType dtype : {kU8, kI16, kF32, kF64}) {
+    for (const Sizes& sizes : {Sizes{1100, 2, 1},
+                               {70, 10, 1},
+                               {50, 33, 1},
+                               {30, 95, 1},
+                               {2, 9001, 1},
+                               {90, 4, 3},
+                               {1, 9001, 3},
+                               {1, 600, 70},
+                               {1, 7, 2100}}) {
+      EXPECT_TRUE(Agrees(all, {Any(dtype, sizes)}));
+      for (const Op& side : {lows, highs}) {
+        EXPECT_TRUE(Agrees(side, {Any(dtype, sizes)}));
+        EXPECT_TRUE(Agrees(side, {Small(dtype, sizes)}));
+      }
+    }
+  }
+}
+
 TEST_P(KernelPaths, MoreTilesThanBlocks) {
   EXPECT_TRUE(Agrees(OP(Out{Max(x[0], {.axes = {1}}), ArgMax(x[0])}), {Small(kF32, {33000, 257})}));
 }
@@ -128,6 +154,48 @@ TEST_P(KernelPaths, Transposes) {
   }
 }
 
+TEST_P(KernelPaths, TransposesInBoxesAndInsideFusedWork) {
+  const Op op = OP(Out{Transpose(x[0], {0, 2, 1}), Transpose(Minimum(x[0], 50) + 1, {2, 1, 0})});
+  for (const DType dtype : {kU8, kI16, kI32, kI64}) {
+    for (const Sizes& sizes :
+         {Sizes{1, 301, 203}, {1, 9001, 3}, {2, 2, 5001}, {1, 3000, 11}, {150, 70, 2}})
+      EXPECT_TRUE(Agrees(op, {Any(dtype, sizes)}));
+  }
+}
+
+TEST_P(KernelPaths, SlicesOfMaps) {
+  const Op op = [](In x) {
+    const Value steps = x[0] * 3 - Flip(x[0]);
+    const auto part = [&](int64_t begin, int64_t end) {
+      return Slice(steps, {.axis = 1, .begin = begin, .end = end});
+    };
+    return Out{part(0, -2) + part(1, -1) * 2 - part(2, 900),
+               Flip(Slice(Abs(x[0] - 5) * x[0], {.axis = 1, .step = 3}))};
+  };
+  const std::vector<Tensor> inputs = {Any(kI32, {9, 900})};
+  const Graph graph = Must(BuildCase(op, inputs, Inputs::kSymbolic));
+  EXPECT_TRUE(
+      AllSame(RunCase(graph, inputs, device_), Must(RunCase(graph, inputs, Device::Reference()))));
+}
+
+TEST_P(KernelPaths, CastsInsideChains) {
+  const Op op = [](In x) {
+    const Value y = Cast(x[1], kF32) * x[0] - Cast(x[2], kF32), bytes = Cast(Round(y / 3), kU8);
+    return Out{bytes, Cast(y, kI8), Cast(y + 1, kF16), Cast(Cast(bytes, kF32) * 2 - y, kI16),
+               Cast(x[0], kU8)};
+  };
+  for (const int64_t length : {15, 100, 3001}) {
+    EXPECT_TRUE(Agrees(op, {Any(kF32, {length}), Any(kU8, {length}), Any(kF16, {length})}));
+    EXPECT_TRUE(Agrees(op, {Small(kF32, {length}), Small(kU8, {}), Small(kF16, {length})}));
+  }
+}
+
+TEST_P(KernelPaths, RemaindersNearWholeQuotients) {
+  const Op op = OP(Out{x[0] % x[1], (x[1] * Round(x[2])) % x[1], (x[2] / 7) % (x[2] / 300 - 0.1)});
+  for (const DType dtype : {kF32, kF64})
+    EXPECT_TRUE(Agrees(op, {Any(dtype, {3000}), Any(dtype, {3000}), Small(dtype, {3000})}));
+}
+
 TEST_P(KernelPaths, Searches) {
   const Op op = OP(Out{SearchSorted(x[0], x[1]), SearchSorted(x[0], x[1], {.right = true})});
   for (const int64_t length : {0, 1, 255, 4096, 4097, 20001}) {
@@ -144,8 +212,12 @@ TEST_P(KernelPaths, Searches) {
 TEST_P(KernelPaths, Scans) {
   const Op sums = OP(CumulativeSum(x[0], {.axis = 1})),
            products = OP(CumulativeProd(x[0] | 1, {.axis = 1}));
-  for (const Sizes& sizes :
-       {Sizes{300, 16, 1}, {3, 17, 2}, {2, 1025, 3}, {1, 40001, 1}, {2, 20, 4100}}) {
+  for (const Sizes& sizes : {Sizes{300, 16, 1},
+                             {3, 17, 2},
+                             {2, 1025, 3},
+                             {1, 40001, 1},
+                             {2, 20, 4100},
+                             {1, 1100, 513}}) {
     EXPECT_TRUE(Agrees(sums, {Any(kI64, sizes)}));
     EXPECT_TRUE(Agrees(products, {Any(kI64, sizes)}));
     // Thirds round, so any other order would show.
@@ -161,8 +233,11 @@ TEST_P(KernelPaths, Positions) {
 TEST_P(KernelPaths, Sorts) {
   for (const DType dtype : {kI16, kF64}) {
     for (const Sizes& sizes : {Sizes{700, 3}, {5, 300}, {2, 1024}, {3, 1025}, {1, 9001}}) {
-      const Op op = OP(Out{ArgSort(x[0]), ArgSort(x[0], {.descending = true}),
-                           TopK(x[0], 3).indices, TopK(x[0], 1500, {.at_most = true}).indices});
+      const Op op =
+          OP(Out{ArgSort(x[0]), ArgSort(x[0], {.descending = true}), TopK(x[0], 3).indices,
+                 TopK(x[0], 1).indices, TopK(x[0], 1, {.smallest = true}).indices,
+                 TopK(x[0], 70, {.smallest = true, .at_most = true}).indices,
+                 TopK(x[0], 1500, {.at_most = true}).indices});
       EXPECT_TRUE(Agrees(op, {Any(dtype, sizes)}));
     }
   }
@@ -214,6 +289,8 @@ TEST_P(KernelPaths, Products) {
                                  {9, 1, 5},
                                  {9, 7, 1},
                                  {33, 17, 20},
+                                 {35, 37, 3},
+                                 {7, 5, 41},
                                  {3, 0, 4},
                                  {0, 2, 4}}) {
       const Tensor x = Small(dtype, {m, k}), y = Small(dtype, {k, n});

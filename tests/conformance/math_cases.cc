@@ -86,6 +86,8 @@ std::vector<Case> LayerCases() {
     {both, {"f32[0,3]"}, {"f32[0,3]", "f32[0,3]"}},
     {both, {"f32[3,0]"}, {"f32[3,0]", "f32[3,0]"}},
     {both, {"f32 [3e38, -3e38]"}, {"f32 [1, 0]", "f32 [0, -inf]"}},
+    // e^-40 is 4.25e-18, which would vanish beside 1 even in f64.
+    {OP(Round(LogSoftmax(x[0]) * x[1])), {"f32 [[0, -40]]", "f32 [1e20, 1]"}, {"f32 [[-425, -40]]"}, 0b1},
     {OP(LayerNorm(x[0])), {"f32[2,0]"}, {"f32[2,0]"}},
     {OP(LayerNorm(x[0], 1, 0, kExact)), {"f32 [[16777214, 16777216]]"}, {"f32 [[-1, 1]]"}, 0b1},
   };

@@ -92,6 +92,8 @@ std::vector<Case> ProductAndNormCases() {
   const auto none = std::nullopt;
   return ByRowsOnlyIfMarked({
     {OP(Einsum("ij,jk->ki", {x[0], x[0]})), {matrix}, {"f32 [[7, 15], [10, 22]]"}},
+    {OP(Einsum("ij,kl,jk->il", {x[0], x[0], x[0]})), {matrix}, {"f32 [[37, 54], [81, 118]]"}},
+    {OP(Einsum("ij,jk,k->i", {x[0], x[0], x[1]})), {matrix, "f32 [1, 10]"}, {"f32 [107, 235]"}},
     {OP(Einsum("ji", {x[0]})), {matrix}, {"f32 [[1, 3], [2, 4]]"}},
     {OP(Einsum("ii", {x[0]})), {matrix}, {"f32 5"}},
     {OP(Einsum("...i, ...i -> ...", {x[0], x[1]})), {matrix, "f32 [1, 10]"}, {"f32 [21, 43]"}, 0b01},

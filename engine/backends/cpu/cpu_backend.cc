@@ -48,6 +48,7 @@ class CpuBackend : public Backend {
     return {.has_kernel = HasKernel,
             .raises_patterns = true,
             .runs_epilogues = true,
+            .fuses_views = true,
             .half_matmul = TargetDescription::HalfMatMul::kWeights,
             .strided_matmul_results = true,
             // An L2 cache of 512 KiB then still has room for a block's activations.

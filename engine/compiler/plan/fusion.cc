@@ -75,7 +75,9 @@ class Fuser {
     if (target_.strided_matmul_results) LayOutTransposedMatMuls();
     const auto copy_out = [&](PrimitiveId id) {
       if (auto targets = copies.extract(id)) {
-        for (const Access& target : targets.mapped()) Store(id, target);
+        for (const Access& target : targets.mapped()) {
+          if (storage_[id] == nullptr || storage_[id]->buffer != target.buffer) Store(id, target);
+        }
       }
     };
     for (int stage = 0; const PrimitiveId id : order) {
@@ -140,12 +142,16 @@ class Fuser {
            ElementCount(alias.type.shape) == ElementCount(input.shape);
   }
 
+  // Returns whether the output is then sure to need no copy.
   bool ComputeInPlace(PrimitiveId id, int output_buffer) {
     // Longer chains are copied, so that many fetches along one do not each walk it.
     constexpr int kMaxAliases = 8;
     for (int i = 0; i < kMaxAliases && at(id).is_alias() && KeepsLayout(at(id)); ++i) {
       id = at(id).inputs[0];
     }
+    // If a Reshape has to make this view contiguous, as that of a Tile does, the copy is the
+    // output.
+    if (at(id).As<prim::View>()) packed_into_.try_emplace(id, output_buffer);
     if (at(id).is_alias() || at(id).inputs.empty() || storage_[id] != nullptr) return false;
     SetStorage(id, ContiguousIn(output_buffer, at(id).type));
     return true;
@@ -199,13 +205,15 @@ class Fuser {
     if (IsProvablyContiguous(type.shape, storage.strides)) return storage;
     const auto [packed, added] = packed_.try_emplace(id);
     if (added) {
-      packed->second = InArena(id);
+      const auto output = packed_into_.find(id);
+      const bool is_output = output != packed_into_.end();
+      packed->second = is_output ? ContiguousIn(output->second, type) : InArena(id);
       groups_.emplace_back(Region{
           .shape = type.shape,
           .body = {{.kind = Instruction::kLoad, .dtype = type.dtype, .entry = 0}},
           .loads = {{storage}},
           .stores = {{0, packed->second}},
-          .only_packs = buffers_[storage.buffer].kind == Buffer::kInput,
+          .only_packs = !is_output && buffers_[storage.buffer].kind == Buffer::kInput,
       });
     }
     return packed->second;
@@ -416,6 +424,7 @@ class Fuser {
   // Where each primitive's value is stored, or null if it is only in a register.
   std::vector<const Access*> storage_;
   absl::flat_hash_map<PrimitiveId, Access> packed_;
+  absl::flat_hash_map<PrimitiveId, int> packed_into_;  // The output that a contiguous copy may be.
   // The Concats that grow in place, whose first piece is already where it belongs.
   absl::flat_hash_set<PrimitiveId> grown_;
 

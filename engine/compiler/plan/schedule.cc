@@ -27,6 +27,12 @@ bool IsSmall(const TensorType& type) {
   return ElementCount(type.shape).size().value_or(INT64_MAX) <= kMaxRank;
 }
 
+bool IsExactTotal(const Primitive& reduce) {
+  const ReduceFn fn = reduce.As<prim::Reduce>()->fn;
+  return reduce.type.shape.empty() &&
+         (!IsFloat(reduce.type.dtype) || fn == ReduceFn::kMin || fn == ReduceFn::kMax);
+}
+
 std::vector<int> EarliestStages(const Program& program, RegisterRules rules) {
   std::vector<int> stage(program.size());
   absl::flat_hash_map<std::pair<int, Shape>, AxisSet> reduced_axes;
@@ -39,8 +45,9 @@ std::vector<int> EarliestStages(const Program& program, RegisterRules rules) {
     for (size_t i = 0; i < user.inputs.size(); ++i) {
       stage[id] = std::max(stage[id], stage[user.inputs[i]] + Delay(program, rules, user, i));
     }
-    // A region reduces over all axes and over one other set; a third waits for the next stage.
-    if (const auto* reduce = user.As<prim::Reduce>(); reduce && !user.type.shape.empty()) {
+    // A region goes through its elements in an order that suits one set of reduced axes, and
+    // another set waits for the next stage. A total that no order can change may join any region.
+    if (const auto* reduce = user.As<prim::Reduce>(); reduce && !IsExactTotal(user)) {
       const Shape& shape = program[user.inputs[0]].type.shape;
       while (reduced_axes.try_emplace({stage[id], shape}, reduce->axes).first->second !=
              reduce->axes) {

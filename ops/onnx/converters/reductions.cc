@@ -90,16 +90,7 @@ Value Hardmax(const NodeContext& n, const Value& x, int axis) {
   return Cast(ArgMax(x, {axis, true}) == PositionsAlong(n.builder, x, axis), x.dtype());
 }
 Value Soft(const NodeContext&, const Value& x, int axis) { return Softmax(x, {axis}); }
-
-// The largest term of the sum is 1. It is left out for Log1p to add, so that a probability just
-// below 1 keeps the digits of its logarithm, as ONNX requires.
-Value LogSoft(const NodeContext&, const Value& x, int axis) {
-  if (!IsFloat(x.dtype())) Fail("the input must be a float, not ", x.dtype());
-  const ReduceOptions along{{axis}, true};
-  const Value shifted = x - Max(x, along), is_largest = shifted == 0;
-  const Value ties = Sum(Cast(is_largest, x.dtype()), along) - 1;
-  return shifted - Log1p(Sum(Where(is_largest, 0, Exp(shifted)), along) + ties);
-}
+Value LogSoft(const NodeContext&, const Value& x, int axis) { return LogSoftmax(x, {axis}); }
 
 // Before opset 13, the axis and all that follow it were taken together.
 template <Value (*kAlong)(const NodeContext&, const Value&, int)>

@@ -1,5 +1,6 @@
 #include "stillgraph/engine/compiler/plan/plan.h"
 
+#include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/runtime/internal/compilation.h"
 #include "stillgraph/tests/support/testing.h"
 
@@ -35,6 +36,51 @@ TEST(Plan, AChainAndItsReductionsAreOnePassWithNoArena) {
   const Plan plan = PlanOf(b);
   EXPECT_EQ(plan.steps.size(), 1);
   EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, ATransposeOfMapsIsOnePass) {
+  Builder b;
+  const Value image = b.Placeholder("image", kU8, {"h", "w", 3});
+  b.Fetch("planes", Transpose(Cast(image, kF32) / 255 - T("f32 [0.4, 0.5, 0.6]"), {2, 0, 1}));
+  EXPECT_EQ(Computed(PlanOf(b)), 3);
+}
+
+TEST(Plan, AReshapedViewIsCopiedOnce) {
+  Builder b;
+  b.Fetch("tiled", Tile(b.Placeholder("x", kF32, {"n", 5}), {2, 3}));
+  const Plan plan = PlanOf(b);
+  EXPECT_EQ(Computed(plan), 0);
+  EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, AMapIsNotComputedAgainForEachSlice) {
+  Builder b;
+  const Value powers = Exp(b.Placeholder("x", kF32, {100, 100}));
+  b.Fetch("y", Slice(powers, {.begin = 1}) - Slice(powers, {.end = -1}));
+  EXPECT_EQ(PlanOf(b).steps.size(), 2);
+}
+
+TEST(Plan, EinsumKeepsItsIntermediateProductsSmall) {
+  // The equation, the shapes, and the elements of the first product in the best order.
+  const std::tuple<std::string, std::vector<Shape>, int64_t> cases[] = {
+      {"ij,kl,jk->il", {{50, 50}, {50, 50}, {50, 50}}, 50 * 50},
+      {"ij,jk,kl->il", {{900, 80}, {80, 700}, {700, 2}}, 80 * 2},
+      {"ij,jk,kl->il", {{200, 100}, {100, 2}, {2, 100}}, 200 * 2},
+  };
+  for (const auto& [equation, shapes, elements] : cases) {
+    Builder b;
+    const Value x = b.Placeholder("x", kF32, shapes[0]), y = b.Placeholder("y", kF32, shapes[1]),
+                z = b.Placeholder("z", kF32, shapes[2]);
+    b.Fetch("product", Einsum(equation, {x, y, z}));
+    const auto compilation = Must(internal::Compilation::Make(Must(b.Build()), Device::Cpu(), {}));
+    std::vector<int64_t> products;
+    for (const internal::Primitive& primitive : compilation->phases[0].program.primitives) {
+      if (primitive.As<internal::prim::MatMul>())
+        products.push_back(*internal::ElementCount(primitive.type.shape).size());
+    }
+    ASSERT_EQ(products.size(), 2);
+    EXPECT_EQ(products[0], elements) << equation;
+  }
 }
 
 TEST(Plan, ALongChainReusesItsSlots) {

@@ -58,7 +58,7 @@ TEST_F(Memory, AFailureToPackOrFoldNamesTheNode) {
   budget_->most = 1000;
   Builder b;
   const Value x = b.Placeholder("x", kF32, {"n", 100});
-  const Value weights = b.Constant(Repeated(T("f32 [[1, 2, 3]]"), 100));
+  const Value weights = b.Constant(Repeated(T("f32 [[1, 2, 3, 4, 5, 6, 7, 8, 9]]"), 100));
   b.Name("product", MatMul(x, weights));
   b.Name("scaled", ExpandDims(x, -1) * b.Name("folded", Exp(weights)));
   const Graph graph = Must(b.Build());

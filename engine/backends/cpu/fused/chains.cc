@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 namespace stillgraph::internal {
 namespace {
@@ -26,6 +25,7 @@ constexpr Translation kTranslations[] = {
     {MapFn::kNegate, Link::kNegate},
     {MapFn::kAbs, Link::kAbs},
     {MapFn::kSqrt, Link::kSqrt},
+    {MapFn::kRoundEven, Link::kRoundEven},
     {MapFn::kExp, Link::kExp},
     {MapFn::kSigmoid, Link::kSigmoid},
     {MapFn::kTanh, Link::kTanh},
@@ -46,18 +46,34 @@ const Translation* TranslationOf(MapFn fn) {
 }
 
 bool IsZero(const Link::Operand& x) {
-  return x.value < 0 && x.literal == 0 && !std::signbit(x.literal);
+  return x.value < 0 && x.wide_literal == 0 && !std::signbit(x.wide_literal);
 }
 
 }  // namespace
 
+std::optional<Link::Code> ChainWriter::CastCode(const Instruction& instruction) const {
+  using enum DType;
+  if (instruction.kind != Instruction::kMap || instruction.fn != MapFn::kCast) return std::nullopt;
+  const DType from = region_.body[instruction.operands[0]].dtype, to = instruction.dtype;
+  if (to == kF32 && from == kU8) return Link::kLoadU8;
+  if (to == kF32 && from == kF16) return Link::kLoadF16;
+  if (from == kF32 && to == kU8) return Link::kKeepU8;
+  if (from == kF32 && to == kI8) return Link::kKeepI8;
+  if (from == kF32 && to == kF16) return Link::kKeepF16;
+  return std::nullopt;
+}
+
 bool ChainWriter::CanLink(int index) const {
   const Instruction& instruction = region_.body[index];
-  if (instruction.kind != Instruction::kMap || instruction.dtype != DType::kF32) return false;
+  if (instruction.kind != Instruction::kMap || FindChainKernel(DTypeOf(index)) == nullptr)
+    return false;
+  if (CastCode(instruction)) return true;
+  if (instruction.dtype == DType::kF64 && IsTranscendental(instruction.fn)) return false;
   if (instruction.fn != MapFn::kSelect) return TranslationOf(instruction.fn) != nullptr;
   const Instruction& test = region_.body[instruction.operands[0]];
   return test.kind == Instruction::kMap && IsPredicate(test.fn) &&
-         uses_[instruction.operands[0]] == 1 && region_.body[test.operands[0]].dtype == DType::kF32;
+         uses_[instruction.operands[0]] == 1 &&
+         region_.body[test.operands[0]].dtype == instruction.dtype;
 }
 
 Link::Operand ChainWriter::OperandFor(int value) const {
@@ -65,9 +81,10 @@ Link::Operand ChainWriter::OperandFor(int value) const {
   const void* literal =
       instruction.kind == Instruction::kLoad ? region_.loads[instruction.entry].literal : nullptr;
   if (literal == nullptr) return {value};
-  Link::Operand operand;
-  std::memcpy(&operand.literal, literal, sizeof(float));
-  return operand;
+  if (instruction.dtype == DType::kF64)
+    return {.wide_literal = *static_cast<const double*>(literal)};
+  const float number = *static_cast<const float*>(literal);
+  return {.literal = number, .wide_literal = number};
 }
 
 Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
@@ -77,9 +94,9 @@ Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
   if (link.code == Link::kMultiply && instruction.operands[0] == instruction.operands[1])
     return {Link::kSquare};
   link.x = OperandFor(instruction.operands[1 - in_hand]);
-  if (link.x.value >= 0 || std::isnan(link.x.literal)) return link;
-  if (link.code == Link::kMinimum && link.x.literal != 0) link.code = Link::kAtMost;
-  if (link.code == Link::kMaximum && link.x.literal != 0) link.code = Link::kAtLeast;
+  if (link.x.value >= 0 || std::isnan(link.x.wide_literal)) return link;
+  if (link.code == Link::kMinimum && link.x.wide_literal != 0) link.code = Link::kAtMost;
+  if (link.code == Link::kMaximum && link.x.wide_literal != 0) link.code = Link::kAtLeast;
   if (link.code == Link::kMaximum && IsZero(link.x)) link.code = Link::kRelu;
   return link;
 }
@@ -88,6 +105,16 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
   int held = -1;  // The register whose value the chain currently holds.
   for (const int index : instructions) {
     const Instruction& instruction = region_.body[index];
+    if (const std::optional<Link::Code> code = CastCode(instruction)) {
+      const int source = instruction.operands[0];
+      const bool narrows = Link{*code}.keeps();
+      if (held >= 0 && uses_[held] > (held == source ? 1 : 0))
+        links.push_back({Link::kKeep, {held}});
+      if (narrows && held != source) links.push_back({Link::kLoad, OperandFor(source)});
+      links.push_back({*code, {narrows ? index : holder_[source]}});
+      held = narrows ? -1 : index;
+      continue;
+    }
     const bool selects = instruction.fn == MapFn::kSelect;
     const Instruction& first = selects ? region_.body[instruction.operands[0]] : instruction;
     const auto& operands = first.operands;
@@ -110,7 +137,7 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
     }
     held = index;
   }
-  links.push_back({Link::kKeep, {held}});
+  if (held >= 0) links.push_back({Link::kKeep, {held}});
 }
 
 }  // namespace stillgraph::internal

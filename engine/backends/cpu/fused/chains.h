@@ -1,6 +1,7 @@
-// Translates runs of a region's f32 instructions into links for the chain kernel.
+// Translates runs of a region's float instructions into links for the chain kernel.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -11,23 +12,32 @@ namespace stillgraph::internal {
 
 class ChainWriter {
  public:
-  // `uses` counts the readers of each register.
-  ChainWriter(const Region& region, absl::Span<const int> uses) : region_(region), uses_(uses) {}
+  // `uses` counts the readers of each register, and `holder` is as in RegionCode.
+  ChainWriter(const Region& region, absl::Span<const int> uses, absl::Span<const int> holder)
+      : region_(region), uses_(uses), holder_(holder) {}
 
-  // Whether an instruction can be part of a chain. A Select can if its condition is a comparison of
-  // f32 that nothing else reads, which then joins the chain too.
+  // The dtype of a chain that has this instruction.
+  DType DTypeOf(int instruction) const {
+    const Region::Instruction& own = region_.body[instruction];
+    return CastCode(own) ? DType::kF32 : own.dtype;
+  }
+
+  // Whether an instruction can be part of a chain. A Select can if its condition is a comparison in
+  // its own dtype that nothing else reads, which then joins the chain too.
   bool CanLink(int instruction) const;
 
-  // Appends the links of instructions that can all be linked.
+  // Appends the links of instructions of one dtype that can all be linked.
   void Write(absl::Span<const int> instructions, std::vector<Link>& links) const;
 
  private:
+  // The code of a cast to or from f32, if it has one.
+  std::optional<Link::Code> CastCode(const Region::Instruction& instruction) const;
   Link::Operand OperandFor(int value) const;
   // The link for an instruction whose operand number `in_hand` is the chain's current value.
   Link LinkFor(const Region::Instruction& instruction, int in_hand) const;
 
   const Region& region_;
-  absl::Span<const int> uses_;
+  absl::Span<const int> uses_, holder_;
 };
 
 }  // namespace stillgraph::internal

@@ -1,12 +1,13 @@
 #include "stillgraph/engine/backends/cpu/fused/reducer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
-#include <functional>
 #include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/backends/cpu/kernels/sum_order.h"
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/memory.h"
 
@@ -15,24 +16,9 @@ namespace {
 
 using enum ReduceFn;
 
-template <class T, class Combine>
-void MergeTotals(const Accumulators& from, int64_t first, int64_t count, const Accumulators& to) {
-  T* const totals = static_cast<T*>(to.low);
-  std::transform(totals, totals + count, static_cast<const T*>(from.low) + first, totals,
-                 Combine());
-}
-
-void MergeM2(const Moments& from, int64_t first, int64_t count, const Moments& to) {
-  for (int64_t i = 0, j = first; i < count; ++i, ++j) {
-    if (from.counts[j] == 0) continue;
-    if (to.counts[i] == 0) to.origins[i] = from.origins[j];
-    const double shift = from.origins[j] - to.origins[i];
-    const double sum = from.sums[j] + shift * from.counts[j];
-    to.squares[i] += from.squares[j] + shift * (from.sums[j] + sum);
-    to.sums[i] += sum;
-    to.counts[i] += from.counts[j];
-  }
-}
+// Accumulators belong in L1. Only the lanes of a float sum over many rows may be more than this.
+constexpr int64_t kMaxAccumulators = 1024;
+constexpr int64_t kMaxKeptInLanes = 512;
 
 // Of two that tie, the earlier position wins.
 template <class T>
@@ -41,18 +27,24 @@ void MergePosition(bool (*beats)(T, T), T other, int64_t other_at, T best, int64
 }
 
 template <class T>
-void MergeExtremes(const Accumulators& from, int64_t first, int64_t count, const Accumulators& to) {
-  for (int64_t i = 0, j = first; i < count; ++i, ++j) {
-    const T other_low = static_cast<const T*>(from.low)[j];
-    const T other_high = static_cast<const T*>(from.high)[j];
+void MergeExtremes(const Accumulators& from, int64_t count, const Accumulators& to) {
+  for (int64_t i = 0; i < count; ++i) {
+    const T other_low = static_cast<const T*>(from.low)[i];
+    const T other_high = static_cast<const T*>(from.high)[i];
     T& low = static_cast<T*>(to.low)[i];
     T& high = static_cast<T*>(to.high)[i];
-    if (to.low_at) MergePosition(BeatsMinimum<T>, other_low, from.low_at[j], low, to.low_at[i]);
+    if (to.low_at) MergePosition(BeatsMinimum<T>, other_low, from.low_at[i], low, to.low_at[i]);
     if (to.high_at)
-      MergePosition(BeatsMaximum<T>, other_high, from.high_at[j], high, to.high_at[i]);
+      MergePosition(BeatsMaximum<T>, other_high, from.high_at[i], high, to.high_at[i]);
     low = Smaller(low, other_low);
     high = Larger(high, other_high);
   }
+}
+
+void MergeExtremes(DType dtype, const Accumulators& from, int64_t count, const Accumulators& to) {
+  VisitDType(dtype, [&]<class T>() {
+    if constexpr (!Half<T>) MergeExtremes<T>(from, count, to);
+  });
 }
 
 ReduceKernels KernelsFor(ReduceFn kind, DType dtype) {
@@ -63,117 +55,219 @@ ReduceKernels KernelsFor(ReduceFn kind, DType dtype) {
 
 }  // namespace
 
-Reducer::Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind)
+Reducer::Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind, int first_array)
     : value_(terms.value),
       dtype_(terms.squares_bytes ? DType::kU8 : dtype),
       kind_(kind),
-      kernels_(terms.squares_bytes ? FindByteSquareSumKernels() : KernelsFor(kind, dtype)) {}
+      first_array_(first_array),
+      term_width_(ByteSize(dtype_)),
+      accumulator_width_(kind == kMin ? term_width_ : 8),
+      kernels_(terms.squares_bytes ? FindByteSquareSumKernels() : KernelsFor(kind, dtype)),
+      sums_(FindSumKernels(TotalDType(dtype))) {}
 
 std::vector<Reducer> Reducer::ForRegion(const RegionCode& code, AxisSet axes) {
   const Region& region = *code.region;
   std::vector<Reducer> reducers;
   absl::flat_hash_map<std::pair<int, ReduceFn>, size_t> index_of;
+  int arrays = 0;
   for (size_t i = 0; i < region.reductions.size(); ++i) {
     const Region::Reduction& reduction = region.reductions[i];
     if (reduction.axes != axes) continue;
-    const ReduceFn kind = reduction.fn >= kMin && reduction.fn <= kArgMax ? kMin : reduction.fn;
+    const ReduceFn fn = reduction.fn, kind = fn >= kMin && fn <= kArgMax ? kMin : fn;
     const auto [entry, added] = index_of.try_emplace({reduction.value, kind}, reducers.size());
-    if (added) reducers.push_back({code.terms[i], region.body[reduction.value].dtype, kind});
+    if (added) {
+      reducers.push_back({code.terms[i], region.body[reduction.value].dtype, kind, arrays});
+      arrays += reducers.back().arrays();
+    }
     Reducer& reducer = reducers[entry->second];
     reducer.results_.push_back(&reduction);
-    reducer.wants_low_at_ |= reduction.fn == kArgMin;
-    reducer.wants_high_at_ |= reduction.fn == kArgMax;
+    reducer.wants_low_ |= fn == kMin || fn == kArgMin;
+    reducer.wants_high_ |= fn == kMax || fn == kArgMax;
+    reducer.wants_low_at_ |= fn == kArgMin;
+    reducer.wants_high_at_ |= fn == kArgMax;
   }
   return reducers;
 }
 
-void Reducer::Bind(int64_t kept, int64_t reduced, bool ends_reduced) {
-  // Fewer rows than this would not repay merging the repeats.
-  constexpr int64_t kMinRows = 4;
-  const int64_t period = std::lcm(kept, kernels_.block);
+int64_t Reducer::short_row() const {
+  // A row of extremes ends in several reductions across a vector, and a search for each position.
+  if (kind_ == kMin) {
+    const int64_t ends = (wants_low_ && wants_high_ ? 3 : 1) + wants_low_at_ + wants_high_at_;
+    return std::max<int64_t>(kMaxVectorBytes / term_width_, 16 * ends);
+  }
+  return has_sum_lanes() ? 12 : 32;
+}
+
+int64_t Reducer::MaxKept(int64_t terms) const {
+  if (!has_sum_lanes()) return kMaxAccumulators;
+  return terms > kSumLanes ? kMaxKeptInLanes
+                           : std::min(kMaxAccumulators, 2 * kMaxAccumulators / terms);
+}
+
+int64_t Reducer::MaxAccumulators(int64_t kept) const {
+  if (has_sum_lanes()) return std::min(kept, kMaxKeptInLanes) * kSumLanes;
+  return kept == 1 ? 1 : std::min(kMaxAccumulators, CappedProduct(kept, kernels_.block));
+}
+
+int64_t Reducer::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_reduced) {
   ends_reduced_ = ends_reduced;
-  repeats_ = !ends_reduced && !wants_low_at_ && !wants_high_at_ && period <= kMaxAccumulators &&
-             kMinRows * period <= kept * reduced;
-  accumulators_ = repeats_ ? period : kept;
-  array_bytes_ = RoundUp(accumulators_ * 8, kCacheLine);
+  lanes_ = 1;
+  if (has_sum_lanes()) {
+    lanes_ = !ends_reduced ? std::min(kSumLanes, terms) : reduced < terms ? kSumLanes : 1;
+  } else if (!ends_reduced) {
+    // The lanes make a row that is a whole number of both pixels and vectors long. Fewer rows than
+    // this would not repay folding them.
+    constexpr int64_t kMinRows = 4;
+    const int64_t period = std::lcm(kept, kernels_.block);
+    if (period <= kMaxAccumulators && kMinRows * period <= kept * reduced) lanes_ = period / kept;
+  }
+  return kept * lanes_;
 }
 
-int64_t Reducer::MaxStateBytes(int64_t kept) const {
-  const int64_t accumulators =
-      kept == 1 ? 1 : std::min(kMaxAccumulators, CappedProduct(kept, kernels_.block));
-  return RoundUp(accumulators * 8, kCacheLine) * arrays();
+int64_t Reducer::LanesOf(const Part& part) const {
+  return ends_reduced_ && part.in_one_tile ? 1 : lanes_;
 }
 
-Accumulators Reducer::In(std::byte* state) const {
-  if (arrays() == 1) return {state};
-  const auto positions = [&](bool wanted, int array) {
-    return wanted || kind_ == kM2 ? reinterpret_cast<int64_t*>(state + array * array_bytes_)
-                                  : nullptr;
+Accumulators Reducer::In(AccumulatorArrays arrays, int64_t first) const {
+  const auto array = [&](int i) { return arrays.first + (first_array_ + i) * arrays.spacing; };
+  const auto values = [&](int i) { return array(i) + first * accumulator_width_; };
+  if (this->arrays() == 1) return {values(0)};
+  const auto positions = [&](bool wanted, int i) {
+    return wanted || kind_ == kM2 ? reinterpret_cast<int64_t*>(array(i)) + first : nullptr;
   };
-  return {state, state + array_bytes_, positions(wants_low_at_, 2), positions(wants_high_at_, 3)};
+  return {values(0), values(1), positions(wants_low_at_, 2), positions(wants_high_at_, 3)};
 }
 
-void Reducer::Reset(std::byte* state) const {
-  const Accumulators to = In(state);
+void Reducer::Reset(const Part& part, AccumulatorArrays arrays) const {
+  Clear(part.kept * LanesOf(part), In(arrays));
+}
+
+void Reducer::Clear(int64_t count, const Accumulators& to) const {
   if (kind_ == kSum || kind_ == kM2) {
-    std::memset(state, 0, state_bytes());
+    std::memset(to.low, 0, count * 8);
+    if (kind_ == kM2) std::memset(to.high, 0, count * 8);
     return;
   }
   VisitDType(dtype_, [&]<class T>() {
-    std::fill_n(static_cast<T*>(to.low), accumulators_,
-                kind_ == kProduct ? Convert<T>(1) : Highest<T>());
-    if (kind_ != kProduct) std::fill_n(static_cast<T*>(to.high), accumulators_, Lowest<T>());
+    std::fill_n(static_cast<T*>(to.low), count, kind_ == kProduct ? Convert<T>(1) : Highest<T>());
+    if (kind_ != kProduct) std::fill_n(static_cast<T*>(to.high), count, Lowest<T>());
   });
   // If no element beats these extremes, then all equal them, and the first wins.
-  if (to.low_at) std::fill_n(to.low_at, accumulators_, 0);
-  if (to.high_at) std::fill_n(to.high_at, accumulators_, 0);
+  if (to.low_at) std::fill_n(to.low_at, count, 0);
+  if (to.high_at) std::fill_n(to.high_at, count, 0);
 }
 
-void Reducer::Add(const std::byte* elements, int64_t kept, int64_t reduced, int64_t first,
-                  std::byte* state) const {
-  const Accumulators to = In(state);
+void Reducer::SetOrigins(const Part& part, const TileTerms& tile, const Moments& to) const {
+  const auto* const terms = reinterpret_cast<const float*>(tile.elements);
   if (ends_reduced_) {
-    kernels_.each_row(elements, kept, reduced, first, to);
-  } else if (!repeats_) {
-    kernels_.each_column(elements, reduced, kept, first, to);
+    for (int64_t k = 0; k < part.kept; ++k)
+      std::fill_n(to.origins + k * lanes_, lanes_, terms[k * tile.reduced]);
   } else {
-    const int64_t count = kept * reduced, rest = count % accumulators_;
-    kernels_.each_column(elements, count / accumulators_, accumulators_, 0, to);
-    if (rest > 0)
-      kernels_.each_column(elements + (count - rest) * ByteSize(dtype_), 1, rest, 0, to);
+    for (int64_t lane = 0; lane < lanes_; ++lane)
+      std::copy_n(terms, part.kept, to.origins + lane * part.kept);
   }
 }
 
-void Reducer::Settle(int64_t kept, std::byte* state) const {
-  if (!repeats_) return;
-  const Accumulators all = In(state);
-  for (int64_t repeats = accumulators_ / kept; repeats > 1; repeats -= repeats / 2) {
-    Merge(all, (repeats - repeats / 2) * kept, repeats / 2 * kept, all);
+// The lanes of a row's result are neighbours. Those of columns are rows of `kept` accumulators.
+void Reducer::Add(const Part& part, const TileTerms& tile, AccumulatorArrays arrays) const {
+  if (ends_reduced_ && LanesOf(part) == 1) {
+    return kernels_.each_row({tile.elements, part.kept, tile.reduced, tile.reduced, tile.first, 1,
+                              wants_low_, wants_high_},
+                             In(arrays));
+  }
+  if (kind_ == kM2 && tile.first == part.begin) SetOrigins(part, tile, Moments(In(arrays)));
+  if (!ends_reduced_) return AddColumns(part, tile, arrays, 0);
+  for (int64_t k = 0; k < part.kept; ++k) {
+    AddColumns({1, part.begin, part.end},
+               {tile.elements + k * tile.reduced * term_width_, tile.first, tile.reduced, 1},
+               arrays, k * lanes_);
   }
 }
 
-void Reducer::Merge(int64_t kept, std::byte* other, std::byte* state) const {
-  Merge(In(other), 0, kept, In(state));
+// `first` is the first of the accumulators. A position that they hold is that of lane 0.
+void Reducer::AddColumns(const Part& part, const TileTerms& tile, AccumulatorArrays arrays,
+                         int64_t first) const {
+  // Adds `rows` rows that are a round of lanes apart, each with `across` neighbouring lanes.
+  const auto add = [&](int64_t row, int64_t lane, int64_t rows, int64_t across) {
+    if (rows == 0 || across == 0) return;
+    kernels_.each_column(
+        {tile.elements + row * tile.stride * term_width_, rows, across * part.kept,
+         lanes_ * tile.stride, tile.first + row - lane, lanes_, wants_low_, wants_high_},
+        In(arrays, first + lane * part.kept));
+  };
+  if (lanes_ == 1) return add(0, 0, tile.reduced, 1);
+  const int64_t phase = (tile.first - part.begin) % lanes_;
+  if (tile.stride != part.kept) {
+    for (int64_t row = 0; row < std::min(lanes_, tile.reduced); ++row)
+      add(row, (phase + row) % lanes_, DivideUp(tile.reduced - row, lanes_), 1);
+    return;
+  }
+  const int64_t head = phase == 0 ? 0 : std::min(lanes_ - phase, tile.reduced);
+  const int64_t rounds = (tile.reduced - head) / lanes_, done = head + rounds * lanes_;
+  add(0, phase, 1, head);
+  add(head, 0, rounds, lanes_);
+  add(done, 0, 1, tile.reduced - done);
 }
 
-void Reducer::Merge(const Accumulators& from, int64_t first, int64_t count,
-                    const Accumulators& to) const {
-  if (kind_ == kM2) return MergeM2(Moments(from), first, count, Moments(to));
-  VisitDType(dtype_, [&]<class T>() {
-    if (kind_ == kSum) return MergeTotals<Total<T>, std::plus<>>(from, first, count, to);
-    if (kind_ == kProduct) return MergeTotals<Total<T>, std::multiplies<>>(from, first, count, to);
-    if constexpr (!Half<T>) MergeExtremes<T>(from, first, count, to);
-  });
+void Reducer::Settle(const Part& part, AccumulatorArrays arrays) const {
+  if (LanesOf(part) > 1)
+    ends_reduced_ ? FoldRows(part.kept, In(arrays)) : FoldColumns(part.kept, lanes_, arrays);
+  if (kind_ == kM2) std::fill_n(Moments(In(arrays)).counts, part.kept, part.end - part.begin);
 }
 
-void Reducer::Write(int64_t first_kept, int64_t kept, std::byte* state, const RunState& run) const {
-  const Accumulators from = In(state);
-  for (int64_t i = 0; kind_ == kM2 && i < kept; ++i) {
+void Reducer::FoldRows(int64_t kept, const Accumulators& all) const {
+  for (void* const lanes : {all.low, all.high}) {
+    if (lanes == nullptr) continue;
+    double totals[kMaxAccumulators];
+    std::fill_n(totals, kept, 0);
+    sums_.each_row({lanes, kept, kSumLanes}, {totals});
+    std::copy_n(totals, kept, static_cast<double*>(lanes));
+  }
+  if (kind_ != kM2) return;
+  double* const origins = Moments(all).origins;
+  for (int64_t k = 1; k < kept; ++k) origins[k] = origins[k * kSumLanes];
+}
+
+void Reducer::FoldColumns(int64_t kept, int64_t lanes, AccumulatorArrays arrays) const {
+  const Accumulators all = In(arrays);
+  for (int64_t* const positions : {all.low_at, all.high_at}) {
+    if (kind_ != kMin || positions == nullptr) continue;
+    for (int64_t lane = 1; lane < lanes; ++lane) {
+      for (int64_t k = 0; k < kept; ++k) positions[lane * kept + k] += lane;
+    }
+  }
+  while (lanes > 1) {
+    const auto half = static_cast<int64_t>(std::bit_floor<uint64_t>(lanes - 1));
+    const Accumulators upper = In(arrays, half * kept);
+    const int64_t count = (std::exchange(lanes, half) - half) * kept;
+    if (kind_ == kMin) {
+      MergeExtremes(dtype_, upper, count, all);
+      continue;
+    }
+    sums_.each_column({upper.low, 1, count}, {all.low});
+    if (kind_ == kM2) sums_.each_column({upper.high, 1, count}, {all.high});
+  }
+}
+
+void Reducer::Copy(int64_t kept, AccumulatorArrays from, AccumulatorArrays to) const {
+  for (int i = first_array_; i < first_array_ + arrays(); ++i)
+    std::memcpy(to.first + i * to.spacing, from.first + i * from.spacing, kept * 8);
+}
+
+void Reducer::Merge(int64_t kept, AccumulatorArrays from, AccumulatorArrays to) const {
+  const Accumulators later = In(from), totals = In(to);
+  if (kind_ == kMin) return MergeExtremes(dtype_, later, kept, totals);
+  if (kind_ != kM2)
+    return (kind_ == kSum ? sums_ : kernels_).each_column({later.low, 1, kept}, totals);
+  for (int64_t i = 0; i < kept; ++i) Moments(totals).Merge(i, Moments(later));
+}
+
+void Reducer::Write(int64_t first_kept, int64_t kept, AccumulatorArrays arrays,
+                    const RunState& run) const {
+  const Accumulators from = In(arrays);
+  if (kind_ == kM2) {
     const Moments moments(from);
-    if (moments.counts[i] == 0) continue;
-    const double spread =
-        moments.squares[i] - moments.sums[i] * moments.sums[i] / moments.counts[i];
-    moments.squares[i] = spread < 0 ? 0 : spread;
+    for (int64_t i = 0; i < kept; ++i) moments.squares[i] = moments.M2(i);
   }
   for (const Region::Reduction* result : results_) {
     const ReduceFn fn = result->fn;
@@ -187,9 +281,17 @@ void Reducer::Write(int64_t first_kept, int64_t kept, std::byte* state, const Ru
 }
 
 void Reducer::WriteEmpty(int64_t kept, const RunState& run) const {
-  alignas(kCacheLine) std::byte state[4 * kCacheLine];
-  Reset(state);
-  for (int64_t i = 0; i < kept; ++i) Write(i, 1, state, run);
+  uint64_t low = 0, high = 0;
+  Clear(1, {&low, &high});
+  for (const Region::Reduction* result : results_) {
+    const int64_t width = ByteSize(result->target.dtype);
+    const uint64_t zero = 0;
+    const uint64_t& value = result->fn == kMax                               ? high
+                            : result->fn == kArgMin || result->fn == kArgMax ? zero
+                                                                             : low;
+    for (int64_t i = 0; i < kept; ++i)
+      std::memcpy(run.buffers[result->target.buffer] + i * width, &value, width);
+  }
 }
 
 }  // namespace stillgraph::internal

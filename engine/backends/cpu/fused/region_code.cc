@@ -25,7 +25,7 @@ class RegionCompiler {
   explicit RegionCompiler(const Region& region)
       : region_(region),
         body_(region.body),
-        code_{.region = &region, .chain = FindChainKernel()},
+        code_{.region = &region},
         uses_(body_.size()),
         absorbed_(body_.size()),
         chained_(body_.size()) {}
@@ -70,12 +70,12 @@ class RegionCompiler {
       if (call.kind == Code::Operation::kChain) {
         for (const Link& link :
              absl::MakeConstSpan(code_.links).subspan(call.first, call.last - call.first)) {
-          if (link.code == Link::kKeep) {
+          if (link.keeps()) {
             write(link.x.value);
             continue;
           }
           for (const int value : {link.x.value, link.y.value}) {
-            if (value >= 0) read(value, true);
+            if (value >= 0) read(value, link.takes_splats());
           }
         }
         continue;
@@ -128,21 +128,23 @@ class RegionCompiler {
   }
 
   absl::Status ChooseKernels() {
-    const ChainWriter chains(region_, uses_);
-    const auto can_link = [&](int i) { return code_.chain != nullptr && chains.CanLink(i); };
+    const ChainWriter chains(region_, uses_, code_.holder);
     std::vector<int> computed;
     for (int i = 0; i < body_.size(); ++i) {
       if (body_[i].kind == Instruction::kLoad || uses_[i] == 0) continue;
       computed.push_back(i);
-      code_.work += body_[i].kind == Instruction::kGather ? 8
+      code_.work += body_[i].kind == Instruction::kGather ? 2 * ByteSize(body_[i].dtype)
                     : Lookup(body_[i].fn).has_formula()   ? 16
                                                           : 1;
-      if (can_link(i) && Is(i, MapFn::kSelect)) absorbed_[Operand(i, 0)] = true;
+      if (chains.CanLink(i) && Is(i, MapFn::kSelect)) absorbed_[Operand(i, 0)] = true;
     }
     std::erase_if(computed, [&](int i) { return absorbed_[i]; });
 
     for (auto next = computed.begin(); next != computed.end();) {
-      const auto end = std::find_if_not(next, computed.end(), can_link);
+      const DType dtype = chains.DTypeOf(*next);
+      const auto end = std::find_if_not(next, computed.end(), [&](int i) {
+        return chains.DTypeOf(i) == dtype && chains.CanLink(i);
+      });
       // A lone simple function is faster in its own kernel than as a chain.
       if (end == next || (end == next + 1 && !Is(*next, MapFn::kSelect) &&
                           !Lookup(body_[*next].fn).has_formula())) {
@@ -153,8 +155,9 @@ class RegionCompiler {
       chains.Write(absl::MakeConstSpan(&*next, end - next), code_.links);
       code_.calls.push_back({.kind = Code::Operation::kChain,
                              .first = first,
-                             .last = static_cast<int>(code_.links.size())});
-      NeedVectorsOf(DType::kF32);
+                             .last = static_cast<int>(code_.links.size()),
+                             .chain = FindChainKernel(dtype)});
+      NeedVectorsOf(dtype);
       while (next != end) chained_[*next++] = true;
     }
     std::erase_if(code_.calls, [&](const Code::Operation& call) {
@@ -230,7 +233,7 @@ class RegionCompiler {
       if (body_[i].kind != Instruction::kLoad || !read[i]) continue;
       const void* const literal = region_.loads[body_[i].entry].literal;
       if (literal == nullptr || !takes_splat[i]) {
-        code_.loads.push_back({i, takes_splat[i]});
+        code_.loads.push_back({i, takes_splat[i], uses_[i] == 1});
         continue;
       }
       const int width = ByteSize(body_[i].dtype);

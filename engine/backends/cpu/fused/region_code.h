@@ -18,6 +18,7 @@ struct RegionCode {
   struct Load {
     int value;
     bool takes_splat;  // Whether all its users accept one splatted vector in place of a whole tile.
+    bool has_one_reader;
   };
   // A known number that needs no load.
   struct Literal {
@@ -34,6 +35,7 @@ struct RegionCode {
     int result = -1;
     // For a chain, its range in `links`. For a gather, `first` indexes the region's gathers.
     int first = 0, last = 0;
+    ChainKernel chain = nullptr;
   };
   // What one of the region's reductions reads.
   struct Terms {
@@ -50,8 +52,8 @@ struct RegionCode {
   void Run(const Operation& call, std::byte* const* registers, const size_t* masks, size_t count,
            int streamed, bool goes_on) const {
     if (call.kind == Operation::kChain) {
-      return chain({links.data() + call.first, links.data() + call.last, registers, masks, count,
-                    streamed, goes_on});
+      return call.chain({links.data() + call.first, links.data() + call.last, registers, masks,
+                         count, streamed, goes_on});
     }
     const auto [a, b, c] = call.operands;
     call.kernel({.data = {registers[a], registers[b], registers[c]},
@@ -70,7 +72,6 @@ struct RegionCode {
   std::vector<Operation> calls;
   std::vector<Link> links;
   std::vector<Terms> terms;
-  ChainKernel chain = nullptr;
   // The results that need memory, with those that are stored first. A slot is reused when its value
   // is no longer live.
   std::vector<SlotUse> slot_uses;

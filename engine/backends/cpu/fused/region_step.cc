@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
+#include "stillgraph/engine/backends/cpu/kernels/sum_order.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
@@ -12,36 +14,48 @@ namespace {
 
 // The budget for all the live values of a tile. The smallest L1 cache that we expect has 32 KiB.
 constexpr int64_t kTileBytes = 24 << 10;
-// Accumulators take up to 32 bytes each, and belong in L1 too.
-constexpr int64_t kMaxKeptPerTile = Reducer::kMaxAccumulators / 2;
-// A reduction with few results is split into about this many units of work. For a float sum the
-// number is fixed, so that the order of the additions does not depend on the thread count.
-constexpr int64_t kUnitsOfFloatSum = 32;
+// If one kernel is all there is, nothing is read twice, so a tile need not fit L1.
+constexpr int64_t kLargeTileBytes = 8 * kTileBytes;
+// A reduction with few results is split into about this many units of work.
 constexpr int64_t kUnitsPerThread = 12;
 constexpr int64_t kMinElementsPerUnit = 1 << 14;
 
+// The extra line keeps the arrays from falling into the same sets of the cache.
+int64_t WorkingSpacing(int64_t accumulators) {
+  return RoundUp(accumulators * 8, kCacheLine) + kCacheLine;
+}
+
+std::vector<Reducer> TotalsOf(const RegionCode& code) {
+  const AxisSet all = AllAxes(code.region->shape.size());
+  return all == code.region->reduced_axes ? std::vector<Reducer>() : Reducer::ForRegion(code, all);
+}
+
 }  // namespace
 
-template <class Visitor>
-void RegionStep::Reducers::ForEach(std::byte* block, const Visitor& visit) const {
-  for (const Reducer& reducer : list) {
-    visit(reducer, block);
-    block += reducer.state_bytes();
-  }
+RegionStep::Reducers::Reducers(std::vector<Reducer> reducers) : list(std::move(reducers)) {
+  for (const Reducer& reducer : list) arrays += reducer.arrays();
 }
 
-void RegionStep::Reducers::Bind(int64_t kept, int64_t reduced, bool ends_reduced) {
-  bytes = 0;
-  for (Reducer& reducer : list) {
-    reducer.Bind(kept, reduced, ends_reduced);
-    bytes += reducer.state_bytes();
-  }
+void RegionStep::Reducers::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_reduced,
+                                Offsets& frame) {
+  int64_t accumulators = 0;
+  for (Reducer& reducer : list)
+    accumulators = std::max(accumulators, reducer.Bind(kept, reduced, terms, ends_reduced));
+  working_spacing = WorkingSpacing(accumulators);
+  settled_spacing = RoundUp(kept * 8, kCacheLine);
+  working = frame.Take(arrays * working_spacing);
+  settled = frame.Take(arrays * settled_spacing);
 }
 
-int64_t RegionStep::Reducers::MaxBytes(int64_t kept) const {
-  int64_t most = 0;
-  for (const Reducer& reducer : list) most += reducer.MaxStateBytes(kept);
-  return most;
+int64_t RegionStep::Reducers::MaxFrameBytes(int64_t kept) const {
+  int64_t accumulators = 0;
+  for (const Reducer& reducer : list)
+    accumulators = std::max(accumulators, reducer.MaxAccumulators(kept));
+  return arrays * WorkingSpacing(accumulators) + MaxSettledBytes(kept);
+}
+
+int64_t RegionStep::Reducers::MaxSettledBytes(int64_t kept) const {
+  return list.empty() ? 0 : arrays * RoundUp(std::min(kept, list[0].MaxKept(1)) * 8, kCacheLine);
 }
 
 RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_output, int threads)
@@ -49,15 +63,12 @@ RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_outpu
       region_(*code.region),
       loads_(code),
       stores_(code, is_output),
-      reducers_{Reducer::ForRegion(code, region_.reduced_axes)},
+      reducers_(Reducer::ForRegion(code, region_.reduced_axes)),
+      totals_(TotalsOf(code)),
+      rounds_(std::ranges::any_of(reducers_.list, &Reducer::rounds)),
+      threads_(threads),
       slots_(code.slot_widths.size()),
       masks_(region_.body.size(), ~size_t{0}) {
-  if (const AxisSet all = AllAxes(region_.shape.size()); all != region_.reduced_axes) {
-    totals_.list = Reducer::ForRegion(code, all);
-  }
-  const bool rounds = std::ranges::any_of(reducers_.list, &Reducer::rounds) ||
-                      std::ranges::any_of(totals_.list, &Reducer::rounds);
-  most_units_ = rounds ? kUnitsOfFloatSum : kUnitsPerThread * threads;
   for (const RegionCode::Literal& literal : code.literals) masks_[literal.value] = 0;
 
   gathers_.reserve(region_.gathers.size());
@@ -81,13 +92,13 @@ ResourceUsage RegionStep::Bind(Sizer& size_of) {
   elements_ = CountOf(sizes);
   row_elements_ = CountOf(absl::MakeConstSpan(sizes).subspan(size_of.block.size()));
   kept_ = 1;
-  for (int axis = 0; axis < sizes.size(); ++axis)
-    kept_ *= Contains(reduced, axis) ? 1 : sizes[axis];
-  totals_.Bind(1, 0, true);
-  if (elements_ == 0) {
-    reducers_.Bind(1, 0, true);
-    return {};
+  Sizes reduced_sizes;
+  for (int axis = 0; axis < sizes.size(); ++axis) {
+    Contains(reduced, axis) ? reduced_sizes.push_back(sizes[axis]) : void(kept_ *= sizes[axis]);
   }
+  if (elements_ == 0) return {};
+  terms_ = CountOf(reduced_sizes);
+  part_length_ = rounds_ ? ChunkLength(reduced_sizes) : terms_;
 
   for (TileGather& gather : gathers_) gather.Bind(size_of);
   for (TileAccess* access : accesses_) access->BindStrides(size_of);
@@ -96,57 +107,103 @@ ResourceUsage RegionStep::Bind(Sizer& size_of) {
   bytes_per_element_ = std::max<int64_t>(
       1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
   work_ = CappedProduct(elements_, bytes_per_element_ + code_.work);
-  tiling_ = Tiling(sizes, reduced, TileLimits());
-  tiling_.Locate(0, 0, first_tile_);
+  TileNeeds needs = Needs(size_of.alone);
+  needs.in_order |= !reducers_.list.empty() && reduced == 0;
+  tiling_ = ChooseTiling(std::move(sizes), reduced, accesses_, needs);
+  tiling_.Locate(0, first_tile_);
   for (TileAccess* access : accesses_) access->BindTiling(tiling_);
+  CutIntoParts(size_of.alone);
   return LayOutScratch(CountOf(size_of(region_.shape)), size_of.alone);
 }
 
+// How many units of work the region repays.
+int64_t RegionStep::Units(bool alone) const {
+  return alone
+             ? 1
+             : std::clamp<int64_t>(elements_ / kMinElementsPerUnit, 1, kUnitsPerThread * threads_);
+}
+
 int64_t RegionStep::TileBytes() const {
-  // If one kernel is all there is, nothing is read twice, and a large tensor does better in fewer
-  // tiles that need not fit L1.
-  return Kernels() == 1 && code_.slot_uses.size() <= 1 && elements_ >= (1 << 20) ? 8 * kTileBytes
+  return Kernels() == 1 && code_.slot_uses.size() <= 1 && elements_ >= (1 << 20) ? kLargeTileBytes
                                                                                  : kTileBytes;
 }
 
-Tiling::Limits RegionStep::TileLimits() const {
-  Tiling::Limits limits{.elements = std::max(TileBytes() / bytes_per_element_, kMaxVectorBytes),
-                        .kept = reducers_.list.empty() ? INT64_MAX : kMaxKeptPerTile,
-                        .multiple = kMaxVectorBytes};
-  for (const Reducer& reducer : reducers_.list)
+TileNeeds RegionStep::Needs(bool alone) const {
+  // A tile that is copied is read twice.
+  const bool copies = std::ranges::any_of(
+      strides_, [](const Sizes* list) { return list->back() != 0 && list->back() != 1; });
+  TileNeeds needs{.limits = {.kept = INT64_MAX,
+                             .multiple = kMaxVectorBytes,
+                             .chunk = part_length_ < terms_ ? part_length_ : 0},
+                  .in_order = !region_.checks.empty() || !totals_.list.empty()};
+  Tiling::Limits& limits = needs.limits;
+  for (const Reducer& reducer : reducers_.list) {
     limits.multiple = std::lcm(limits.multiple, reducer.block());
+    limits.kept = std::min(limits.kept, reducer.MaxKept(terms_));
+    needs.short_row = std::max(needs.short_row, reducer.short_row());
+  }
+  const int64_t bytes = copies || terms_ < needs.short_row ? kTileBytes : TileBytes();
+  limits.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes);
   if (limits.multiple > limits.elements) limits.multiple = kMaxVectorBytes;
-  return limits;
+  if (OnlyReducesLoad() && rounds_)
+    needs.unbuffered_elements = kLargeTileBytes / bytes_per_element_;
+  if (rounds_) {
+    // The chunks are fixed, so if they are too few for the threads, the results are shared out.
+    constexpr int64_t kMinKept = 64;
+    const int64_t groups =
+        DivideUp(std::min<int64_t>(Units(alone), threads_), DivideUp(terms_, part_length_));
+    limits.kept = std::min(limits.kept, RoundUp(DivideUp(kept_, groups), kMinKept));
+  }
+  return needs;
+}
+
+void RegionStep::CutIntoParts(bool alone) {
+  const int64_t groups = tiling_.groups(), wanted = Units(alone);
+  if (!rounds_ && wanted > groups)
+    part_length_ = tiling_.RoundPart(DivideUp(terms_, wanted / groups));
+  parts_ = DivideUp(terms_, part_length_);
+  shares_parts_ = parts_ > 1 && wanted > groups;
+  units_ = shares_parts_ ? groups * parts_ : groups;
+  batches_ = std::min(wanted, units_);
 }
 
 ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
-  const int64_t units =
-      alone ? 1 : std::clamp<int64_t>(elements_ / kMinElementsPerUnit, 1, most_units_);
-  parts_ = std::clamp<int64_t>(units / tiling_.groups(), 1, tiling_.steps());
-  chunks_ = std::min(units, tiling_.groups() * parts_);
-
   const int64_t capacity = RoundUp(first_tile_.elements, code_.granule);
   Offsets frame;
   frame.Take(region_.body.size() * sizeof(std::byte*));
   loads_.Bind(elements_, Kernels(), capacity, frame, absl::MakeSpan(masks_));
   for (size_t i = 0; i < slots_.size(); ++i)
     slots_[i] = frame.Take(capacity * code_.slot_widths[i]);
-  stores_.Bind(all_elements);
-  reducers_.Bind(first_tile_.kept, first_tile_.reduced, tiling_.ends_reduced());
-  reducers_.offset = frame.Take(reducers_.bytes);
-  totals_.offset = frame.Take(totals_.bytes);
+  stores_.Bind(all_elements, loads_.BytesPerElement());
+  loads_.GatherIntoStores(stores_);
+  reducers_.Bind(first_tile_.kept, first_tile_.reduced, terms_, tiling_.ends_reduced(), frame);
+  totals_.Bind(1, 1, 1, /*ends_reduced=*/true, frame);
 
-  // A smaller region may need a larger frame than this one does. The bound below covers it, so that
+  row_stride_ = 0;
+  if (OnlyReducesLoad() && !tiling_.ends_reduced() && first_tile_.reduced > 1 &&
+      first_tile_.kept >= kSumLanes) {
+    const TileAccess& load = loads_.access(0);
+    if (load.tile_rank() == 2 && load.strides().back() == 1) row_stride_ = load.tile_strides()[0];
+  }
+  if (row_stride_ != 0) loads_.LeaveInPlace(0);
+
+  // A smaller region may need a larger frame than this one does. The bounds below cover it, so that
   // scratch never falls as sizes grow.
   int64_t widths = std::reduce(code_.slot_widths.begin(), code_.slot_widths.end());
   for (const TileAccess& load : loads_.accesses()) widths += load.width();
+  const int64_t tile_bytes = OnlyReducesLoad() && rounds_ ? kLargeTileBytes : TileBytes();
   const int64_t tiles =
-      std::min(CappedProduct(elements_, widths), TileBytes()) + kMaxVectorBytes * widths;
+      std::min(CappedProduct(elements_, widths), tile_bytes) + kMaxVectorBytes * widths;
   const int64_t tables = region_.body.size() * sizeof(std::byte*) +
                          (2 * code_.loads.size() + slots_.size() + 3) * kCacheLine;
-  const int64_t states = reducers_.MaxBytes(kept_) + totals_.bytes;
+  const int64_t states = reducers_.MaxFrameBytes(kept_) + totals_.MaxFrameBytes(1);
+  // Each result of a chunk takes up to a cache line, and the last group may be half empty.
+  const int64_t parts =
+      Units(alone) == 1 ? 0
+      : rounds_ ? CappedProduct(elements_ / kMinChunkLength, reducers_.arrays * (kCacheLine + 16))
+                : Units(alone) * reducers_.MaxSettledBytes(kept_);
   return {.scratch_per_worker = std::max(frame.bytes(), tables + tiles + states),
-          .shared = (units > 1 ? units * states : totals_.bytes),
+          .shared = parts + Units(alone) * totals_.MaxSettledBytes(1),
           .work = work_};
 }
 
@@ -168,13 +225,13 @@ void RegionStep::Run(const RunState& state) const {
   if (!totals_.list.empty()) {
     RunWithTotals(state);
   } else {
-    state.Share(work_, tiling_.groups() * parts_, [&](int64_t begin, int64_t end, int worker) {
+    state.Share(work_, units_, [&](int64_t begin, int64_t end, int worker) {
       const Frame frame = BeginFrame(state, worker);
       for (int64_t unit = begin; unit < end; ++unit) RunUnit(unit, frame, state, worker);
       stores_.End();
     });
   }
-  if (parts_ > 1 && !state.interruption.happened()) MergeParts(state);
+  if (shares_parts_ && !state.interruption.happened()) MergeParts(state);
 }
 
 Frame RegionStep::BeginFrame(const RunState& state, int worker) const {
@@ -191,66 +248,86 @@ Frame RegionStep::BeginFrame(const RunState& state, int worker) const {
 }
 
 void RegionStep::RunWithTotals(const RunState& state) const {
-  const int64_t units = tiling_.groups() * parts_;
-  std::byte* const blocks = state.shared_scratch + (parts_ > 1 ? units * reducers_.bytes : 0);
-  const auto merge = [&](std::byte* from, std::byte* to) {
-    totals_.ForEach(to, [&](const Reducer& reducer, std::byte* own) {
-      reducer.Merge(1, from + (own - to), own);
-    });
-  };
-  const auto reset = [](const Reducer& reducer, std::byte* own) { reducer.Reset(own); };
-  state.Share(work_, chunks_, [&](int64_t begin, int64_t end, int worker) {
+  constexpr Part kAll = {.kept = 1};
+  std::byte* const memory =
+      reducers_.Settled(state.shared_scratch, shares_parts_ ? units_ : 0).first;
+  state.Share(work_, batches_, [&](int64_t begin, int64_t end, int worker) {
     const Frame frame = BeginFrame(state, worker);
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      totals_.ForEach(blocks + chunk * totals_.bytes, reset);
+    for (int64_t batch = begin; batch < end; ++batch) {
+      const AccumulatorArrays of_unit = totals_.Working(frame),
+                              of_batch = totals_.Settled(memory, batch);
+      for (const Reducer& reducer : totals_.list) reducer.Reset(kAll, of_batch);
       // Only within a unit do positions come in order, as the kernels need them to.
-      for (int64_t unit = Cut(units, chunk, chunks_); unit < Cut(units, chunk + 1, chunks_);
+      for (int64_t unit = Cut(units_, batch, batches_); unit < Cut(units_, batch + 1, batches_);
            ++unit) {
         if (unit % 64 == 63 && state.interruption.Poll()) break;
-        totals_.ForEach(frame.At(totals_.offset), reset);
+        for (const Reducer& reducer : totals_.list) reducer.Reset(kAll, of_unit);
         RunUnit(unit, frame, state, worker);
-        merge(frame.At(totals_.offset), blocks + chunk * totals_.bytes);
+        for (const Reducer& reducer : totals_.list) reducer.Merge(1, of_unit, of_batch);
       }
     }
     stores_.End();
   });
   if (state.interruption.happened()) return;
-  for (int64_t chunk = 1; chunk < chunks_; ++chunk) merge(blocks + chunk * totals_.bytes, blocks);
-  totals_.ForEach(blocks,
-                  [&](const Reducer& reducer, std::byte* own) { reducer.Write(0, 1, own, state); });
+  for (const Reducer& reducer : totals_.list) {
+    for (int64_t batch = 1; batch < batches_; ++batch)
+      reducer.Merge(1, totals_.Settled(memory, batch), totals_.Settled(memory));
+    reducer.Write(0, 1, totals_.Settled(memory), state);
+  }
 }
 
 void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state,
                          int worker) const {
   Tile tile;
   if (reducers_.list.empty()) {
-    tiling_.Locate(unit, 0, tile);
+    tiling_.Locate(unit, tile);
     return RunTile(tile, frame, state, worker);
   }
+  const AccumulatorArrays working = reducers_.Working(frame);
+  if (shares_parts_) {
+    RunPart(unit / parts_, unit % parts_, tile, frame, state, worker);
+    for (const Reducer& reducer : reducers_.list)
+      reducer.Copy(tile.kept, working, reducers_.Settled(state.shared_scratch, unit));
+    return;
+  }
+  const AccumulatorArrays results =
+      parts_ == 1 ? working : reducers_.Settled(frame.At(reducers_.settled));
+  for (int64_t part = 0; part < parts_; ++part) {
+    if (part > 0 && state.interruption.Poll()) return;
+    RunPart(unit, part, tile, frame, state, worker);
+    if (parts_ == 1) break;
+    for (const Reducer& reducer : reducers_.list)
+      part == 0 ? reducer.Copy(tile.kept, working, results)
+                : reducer.Merge(tile.kept, working, results);
+  }
+  for (const Reducer& reducer : reducers_.list)
+    reducer.Write(tile.first_kept, tile.kept, results, state);
+}
+
+void RegionStep::RunPart(int64_t group, int64_t index, Tile& tile, const Frame& frame,
+                         const RunState& state, int worker) const {
   const auto elements_of = [&](const Reducer& reducer) {
     loads_.PrefetchSlice(frame);
     return frame.registers()[reducer.value()];
   };
-  std::byte* const results =
-      parts_ > 1 ? state.shared_scratch + unit * reducers_.bytes : frame.At(reducers_.offset);
-  reducers_.ForEach(results, [](const Reducer& reducer, std::byte* own) { reducer.Reset(own); });
-  int64_t step = Cut(tiling_.steps(), unit % parts_, parts_);
-  const int64_t last = Cut(tiling_.steps(), unit % parts_ + 1, parts_);
-  do {
-    tiling_.Locate(unit / parts_, step, tile);
+  const int64_t begin = index * part_length_, end = std::min(terms_, begin + part_length_);
+  tiling_.Locate(group, tile, begin, end);
+  const Part part{tile.kept, begin, end, tile.reduced == end - begin};
+  const AccumulatorArrays working = reducers_.Working(frame);
+  const int64_t stride = row_stride_ != 0 ? row_stride_ : tile.kept;
+  for (const Reducer& reducer : reducers_.list) reducer.Reset(part, working);
+  for (int64_t tiles = 1;; ++tiles) {
     RunTile(tile, frame, state, worker);
-    reducers_.ForEach(results, [&](const Reducer& reducer, std::byte* own) {
-      reducer.Add(elements_of(reducer), tile.kept, tile.reduced, tile.first_reduced, own);
-    });
-    totals_.ForEach(frame.At(totals_.offset), [&](const Reducer& reducer, std::byte* own) {
-      reducer.Add(elements_of(reducer), 1, tile.elements, tile.first_element, own);
-    });
-    ++step;
-  } while (step < last && !(step % 64 == 0 && state.interruption.Poll()));
-  reducers_.ForEach(results, [&](const Reducer& reducer, std::byte* own) {
-    reducer.Settle(tile.kept, own);
-    if (parts_ == 1) reducer.Write(tile.first_kept, tile.kept, own, state);
-  });
+    for (const Reducer& reducer : reducers_.list)
+      reducer.Add(part, {elements_of(reducer), tile.first_reduced, tile.reduced, stride}, working);
+    for (const Reducer& reducer : totals_.list)
+      reducer.Add({.kept = 1}, {elements_of(reducer), tile.first_element, tile.elements},
+                  totals_.Working(frame));
+    const int64_t next = tile.first_reduced + tile.reduced;
+    if (next == end || (tiles % 64 == 0 && state.interruption.Poll())) break;
+    tiling_.Locate(group, tile, next, end);
+  }
+  for (const Reducer& reducer : reducers_.list) reducer.Settle(part, working);
 }
 
 void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,
@@ -287,13 +364,15 @@ void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& s
 void RegionStep::MergeParts(const RunState& state) const {
   Tile tile;
   for (int64_t group = 0; group < tiling_.groups(); ++group) {
-    tiling_.Locate(group, 0, tile);
-    reducers_.ForEach(state.shared_scratch + group * parts_ * reducers_.bytes,
-                      [&](const Reducer& reducer, std::byte* first) {
-                        for (int64_t part = 1; part < parts_; ++part)
-                          reducer.Merge(tile.kept, first + part * reducers_.bytes, first);
-                        reducer.Write(tile.first_kept, tile.kept, first, state);
-                      });
+    tiling_.Locate(group, tile);
+    const auto of_part = [&](int64_t part) {
+      return reducers_.Settled(state.shared_scratch, group * parts_ + part);
+    };
+    for (const Reducer& reducer : reducers_.list) {
+      for (int64_t part = 1; part < parts_; ++part)
+        reducer.Merge(tile.kept, of_part(part), of_part(0));
+      reducer.Write(tile.first_kept, tile.kept, of_part(0), state);
+    }
   }
 }
 

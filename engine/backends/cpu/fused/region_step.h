@@ -9,6 +9,7 @@
 #include "stillgraph/engine/backends/cpu/fused/region_code.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_gather.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_loads.h"
+#include "stillgraph/engine/backends/cpu/fused/tile_shape.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_stores.h"
 #include "stillgraph/engine/backends/cpu/fused/tiling.h"
 #include "stillgraph/engine/backends/cpu/step.h"
@@ -24,29 +25,50 @@ class RegionStep : public Step {
   void Run(const RunState& state) const override;
 
  private:
-  // Reducers whose states lie one after another in a block.
+  // The reducers over one set of axes, whose arrays lie one after another.
   struct Reducers {
-    // Calls `visit(reducer, state)`.
-    template <class Visitor>
-    void ForEach(std::byte* block, const Visitor& visit) const;
-    void Bind(int64_t kept, int64_t reduced, bool ends_reduced);
-    int64_t MaxBytes(int64_t kept) const;
+    explicit Reducers(std::vector<Reducer> reducers);
+    // Prepares for tiles of at most `kept` by `reduced` positions, and takes room in the frame.
+    void Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_reduced, Offsets& frame);
+    // Upper bounds for any tiling of a region with at most `kept` results.
+    int64_t MaxFrameBytes(int64_t kept) const;
+    int64_t MaxSettledBytes(int64_t kept) const;
+
+    // The arrays that tiles are added to.
+    AccumulatorArrays Working(const Frame& frame) const {
+      return {frame.At(working), working_spacing};
+    }
+    // One of several sets of arrays from `memory` on, with room only for settled results.
+    AccumulatorArrays Settled(std::byte* memory, int64_t index = 0) const {
+      return {memory + index * arrays * settled_spacing, settled_spacing};
+    }
 
     std::vector<Reducer> list;
-    int64_t bytes = 0;
-    int64_t offset = 0;  // The offset of that block in the frame.
+    int64_t arrays = 0;
+    int64_t working = 0, settled = 0;  // The offsets in the frame of one set of each kind.
+    int64_t working_spacing = 0, settled_spacing = 0;
   };
 
   // How many kernels are run on each tile.
   size_t Kernels() const {
     return code_.calls.size() + reducers_.list.size() + totals_.list.size();
   }
+  // Whether the region only reduces one load, and so need not copy it whatever its row stride is.
+  bool OnlyReducesLoad() const {
+    return Kernels() == 1 && reducers_.list.size() == 1 && accesses_.size() == 1 &&
+           region_.checks.empty();
+  }
+  int64_t Units(bool alone) const;
   int64_t TileBytes() const;
-  Tiling::Limits TileLimits() const;
+  TileNeeds Needs(bool alone) const;
+  void CutIntoParts(bool alone);
   ResourceUsage LayOutScratch(int64_t all_elements, bool alone);
 
   Frame BeginFrame(const RunState& state, int worker) const;
   void RunTile(const Tile& tile, const Frame& frame, const RunState& state, int worker) const;
+  // Leaves the part's results in the working arrays, and its last tile in `tile`.
+  void RunPart(int64_t group, int64_t index, Tile& tile, const Frame& frame, const RunState& state,
+               int worker) const;
   void RunUnit(int64_t unit, const Frame& frame, const RunState& state, int worker) const;
   void RunWithTotals(const RunState& state) const;
   void MergeParts(const RunState& state) const;
@@ -59,20 +81,27 @@ class RegionStep : public Step {
   std::vector<TileAccess*> accesses_;  // The accesses of all the loads, gathers and stores.
   std::vector<Sizes*> strides_;        // Pointers to their strides, for MergeAxes.
   Reducers reducers_;                  // Over the region's reduced axes.
-  Reducers totals_;  // The reducers over all axes, if the region also reduces over fewer.
-  int64_t most_units_;
+  // The reducers over all axes, if the region also reduces over fewer. None of them rounds.
+  Reducers totals_;
+  const bool rounds_;  // Whether the order of the work must be that of sum_order.h.
+  const int threads_;
 
   int64_t elements_ = 0;
-  int64_t row_elements_ = 0;  // In a row loop, the number of elements in one row.
-  int64_t kept_ = 0;
+  int64_t row_elements_ = 0;      // In a row loop, the number of elements in one row.
+  int64_t kept_ = 0, terms_ = 0;  // The number of results, and of terms in each.
   int64_t bytes_per_element_ = 0;
   int64_t work_ = 0;
   bool aliases_feed_ = false;
   Tiling tiling_;
   Tile first_tile_;
-  // Each group of tiles is split into this many parts, and one part is a unit of work.
-  int64_t parts_ = 1;
-  int64_t chunks_ = 1;  // The units are divided into this many chunks, each with totals of its own.
+  int64_t row_stride_ = 0;  // That of tiles which are reduced where they lie, or 0.
+  // The terms of each group of tiles are cut into parts. A unit of work is one part if threads
+  // share them, and otherwise a whole group.
+  int64_t parts_ = 1, part_length_ = 0;
+  bool shares_parts_ = false;
+  int64_t units_ = 1;
+  int64_t batches_ =
+      1;  // The units are divided into this many batches, each with totals of its own.
   std::vector<int64_t> slots_;  // The offset in a frame of each of the code's slots.
   std::vector<size_t> masks_;   // For each register, its MapCall::mask.
 };

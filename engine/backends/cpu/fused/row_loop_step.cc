@@ -122,7 +122,7 @@ void RowLoopStep::RunBlocks(int64_t begin, int64_t end, const RunState& outer, R
   inner.buffers = {reinterpret_cast<std::byte**>(memory), windows_.size()};
   Tile block;
   for (int64_t index = begin; index < end; ++index) {
-    blocks_.Locate(index, 0, block);
+    blocks_.Locate(index, block);
     for (size_t i = 0; i < windows_.size(); ++i) {
       const auto& [buffer, slot, strides] = windows_[i];
       int64_t offset = 0;

@@ -18,51 +18,94 @@ void TileAccess::BindStrides(Sizer& size_of) {
 
 void TileAccess::BindTiling(const Tiling& tiling) {
   split_axis_ = tiling.split_axis();
+  last_cut_axis_ = tiling.last_cut_axis();
   tile_sizes_ = tiling.TileSizes();
   slot_strides_ = ContiguousStrides(tile_sizes_);
   const auto strides = absl::MakeConstSpan(strides_).subspan(split_axis_);
-  dense_ = IsContiguous(tile_sizes_, strides);
+  // The last box of a row may be narrower than the others, and then has gaps even if they have
+  // none.
+  dense_ = IsContiguous(tile_sizes_, strides) && (tiling.has_one_width() || tile_sizes_[0] == 1);
   uniform_ = true;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     uniform_ &= strides[axis] == 0 || tile_sizes_[axis] == 1;
   }
-  // Lines shorter than this, such as the channels of a pixel, would spend most of their time in
-  // loop overhead.
-  constexpr int64_t kShortestLine = 16;
-  line_axis_ = tile_sizes_.back() >= kShortestLine
-                   ? tile_sizes_.size() - 1
-                   : std::ranges::max_element(tile_sizes_) - tile_sizes_.begin();
+  if (dense_) return;
+
+  // The axis, other than `taken`, along which the tile is longest.
+  const auto longest = [&](int taken) {
+    int best = -1;
+    for (int axis = 0; axis < tile_rank(); ++axis) {
+      if (axis != taken && (best < 0 || tile_sizes_[axis] >= tile_sizes_[best])) best = axis;
+    }
+    return best;
+  };
+  // A loop shorter than this, such as one over the channels of a pixel, is mostly overhead.
+  constexpr int64_t kShortestLoop = 8;
+  const int last = tile_rank() - 1;
+  const auto contiguous = static_cast<int>(std::ranges::find(strides, 1) - strides.begin());
+  const bool has_lines = strides[last] == 1 || tile_sizes_[last] >= kShortestLoop;
+  const bool fills = strides[last] == 0 && has_lines;
+  column_axis_ = last;
+  constexpr int64_t kSmallestTranspose = 64;
+  if (strides[last] != 1 && contiguous < last && !fills &&
+      tile_sizes_[contiguous] * tile_sizes_[last] >= kSmallestTranspose) {
+    row_axis_ = contiguous;  // The planes are transposed.
+  } else if (has_lines) {
+    row_axis_ = last > 0 && tile_sizes_[last - 1] >= kShortestLoop ? last - 1 : longest(last);
+  } else {
+    column_axis_ = longest(-1);
+    row_axis_ = longest(column_axis_);
+  }
+}
+
+template <class Visitor>
+void TileAccess::ForEachPlane(const Tile& tile, const int64_t* slot_strides,
+                              const Visitor& visit) const {
+  const int64_t* const strides = tile_strides();
+  const auto slot_stride = [&](int axis) {
+    if (slot_strides != nullptr) return slot_strides[axis];
+    // A box may be narrower than a full one.
+    return axis == 0 && tile_rank() > 1 ? tile.width * slot_strides_[1] : slot_strides_[axis];
+  };
+  Plane plane{
+      1, ExtentOf(tile, column_axis_), {0, strides[column_axis_]}, {0, slot_stride(column_axis_)}};
+  if (row_axis_ >= 0) {
+    plane.rows = ExtentOf(tile, row_axis_);
+    plane.from.row = strides[row_axis_];
+    plane.to.row = slot_stride(row_axis_);
+  }
+  const auto walk = [&](const auto& self, int axis, int64_t memory, int64_t slot) -> void {
+    while (axis == row_axis_ || axis == column_axis_) ++axis;
+    if (axis == tile_rank()) return visit(memory * width_, slot * width_, plane);
+    for (int64_t i = 0; i < ExtentOf(tile, axis); ++i)
+      self(self, axis + 1, memory + i * strides[axis], slot + i * slot_stride(axis));
+  };
+  walk(walk, 0, 0, 0);
 }
 
 void TileAccess::Gather(const Tile& tile, const std::byte* memory, std::byte* slot) const {
-  if (dense_) {
-    std::memcpy(slot, memory, tile.elements * width_);
-  } else {
-    Copy(tile, 0, memory, &strides_[split_axis_], slot, slot_strides_.data());
-  }
+  if (dense_) return void(std::memcpy(slot, memory, tile.elements * width_));
+  ForEachPlane(tile, nullptr, [&](int64_t in_memory, int64_t in_slot, const Plane& plane) {
+    kernels_.copy_plane(memory + in_memory, slot + in_slot, plane);
+  });
 }
 
-void TileAccess::Scatter(const Tile& tile, const std::byte* slot, std::byte* memory) const {
-  if (dense_) {
-    std::memcpy(memory, slot, tile.elements * width_);
-  } else {
-    Copy(tile, 0, slot, slot_strides_.data(), memory, &strides_[split_axis_]);
-  }
+void TileAccess::CopyTo(const Tile& tile, const std::byte* memory, const TileAccess& target,
+                        std::byte* to) const {
+  ForEachPlane(tile, target.tile_strides(),
+               [&](int64_t in_memory, int64_t in_target, const Plane& plane) {
+                 kernels_.copy_plane(memory + in_memory, to + in_target, plane);
+               });
 }
 
-void TileAccess::Copy(const Tile& tile, int axis, const std::byte* from,
-                      const int64_t* from_strides, std::byte* to, const int64_t* to_strides) const {
-  const auto size_of = [&](int a) { return a == 0 ? tile.length : tile_sizes_[a]; };
-  if (axis == line_axis_) ++axis;
-  if (axis == tile_sizes_.size()) {
-    kernels_.copy_line(from, from_strides[line_axis_], to, to_strides[line_axis_],
-                       size_of(line_axis_));
-    return;
-  }
-  for (int64_t i = 0; i < size_of(axis); ++i) {
-    Copy(tile, axis + 1, from + i * from_strides[axis] * width_, from_strides,
-         to + i * to_strides[axis] * width_, to_strides);
-  }
+void TileAccess::Scatter(const Tile& tile, const std::byte* slot, std::byte* memory,
+                         bool stream) const {
+  if (dense_ && stream) return kernels_.stream(slot, memory, tile.elements * width_);
+  if (dense_) return void(std::memcpy(memory, slot, tile.elements * width_));
+  ForEachPlane(tile, nullptr, [&](int64_t in_memory, int64_t in_slot, const Plane& plane) {
+    kernels_.copy_plane(slot + in_slot, memory + in_memory,
+                        {plane.rows, plane.columns, plane.to, plane.from, stream});
+  });
 }
 
 Bundles::Bundles(size_t accesses) {

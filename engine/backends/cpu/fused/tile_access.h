@@ -32,37 +32,47 @@ class TileAccess {
   // The distance between its elements if the tile has one axis, and otherwise 0.
   int64_t pitch() const { return tile_sizes_.size() == 1 ? strides_.back() : 0; }
 
-  // The sizes of a full tile, and the strides along its axes.
-  const Sizes& tile_sizes() const { return tile_sizes_; }
+  // A tile's axes are those from the split axis on.
+  int tile_rank() const { return static_cast<int>(tile_sizes_.size()); }
+  int64_t ExtentOf(const Tile& tile, int axis) const {
+    return axis == 0 ? tile.length : axis == 1 ? tile.width : tile_sizes_[axis];
+  }
   const int64_t* tile_strides() const { return &strides_[split_axis_]; }
 
   // The tile's first element.
   std::byte* Locate(const Tile& tile, const Frame& frame) const {
     int64_t offset = offset_;
-    for (int axis = 0; axis <= split_axis_; ++axis) offset += tile.start[axis] * strides_[axis];
+    for (int axis = 0; axis <= last_cut_axis_; ++axis) offset += tile.start[axis] * strides_[axis];
     return frame.buffers[access_->buffer] + offset * width_;
   }
 
   // `slot` holds the tile contiguously; `memory` is what Locate gave.
   void Gather(const Tile& tile, const std::byte* memory, std::byte* slot) const;
-  void Scatter(const Tile& tile, const std::byte* slot, std::byte* memory) const;
+  // Likewise, but into the memory of another access, whose last stride must be 1.
+  void CopyTo(const Tile& tile, const std::byte* memory, const TileAccess& target,
+              std::byte* to) const;
+  // With `stream`, it may use non-temporal stores.
+  void Scatter(const Tile& tile, const std::byte* slot, std::byte* memory, bool stream) const;
   // Fills one vector of the longest length with copies of the first element.
   void Splat(const std::byte* memory, std::byte* slot) const {
     kernels_.copy_line(memory, 0, slot, 1, kMaxVectorBytes / width_);
   }
 
  private:
-  void Copy(const Tile& tile, int axis, const std::byte* from, const int64_t* from_strides,
-            std::byte* to, const int64_t* to_strides) const;
+  // Calls `visit(memory_offset, slot_offset, plane)` for each plane of a tile, as for a Gather.
+  // The offsets count bytes. `slot_strides` is null for a slot, which has no gaps.
+  template <class Visitor>
+  void ForEachPlane(const Tile& tile, const int64_t* slot_strides, const Visitor& visit) const;
 
   const Access* access_;
   int width_;
   MoveKernels kernels_;
   int64_t offset_ = 0;
   Sizes strides_;
-  int split_axis_ = 0;
+  int split_axis_ = 0, last_cut_axis_ = 0;
   Sizes tile_sizes_, slot_strides_;
-  int line_axis_ = 0;  // The axis of the tile that the innermost loop of a copy runs along.
+  // The axes of the tile that make the planes of a copy. A tile of one axis has no rows.
+  int row_axis_ = -1, column_axis_ = 0;
   bool dense_ = false, uniform_ = false;
 };
 

@@ -23,12 +23,13 @@ template <class T, class Index>
 void GatherPlane(const TileGather::Plane& shared, const void* table, const void* indices,
                  void* result) {
   const TileGather::Plane plane = shared;
-  const auto offset_of = [&](int64_t index) {
+  const auto position_of = [&](int64_t index) {
     if (static_cast<uint64_t>(index) >= plane.size) [[unlikely]] {
       index = std::clamp<int64_t>(FromStart(index, plane.size), 0, plane.size - 1);
     }
-    return index * plane.stride;
+    return index;
   };
+  const auto offset_of = [&](int64_t index) { return position_of(index) * plane.stride; };
   const bool whole_rows = plane.index_column == 0 && plane.table_column == 1;
   for (int64_t r = 0; r < plane.rows; ++r) {
     const T* from = static_cast<const T*>(table) + r * plane.table_row;
@@ -36,6 +37,13 @@ void GatherPlane(const TileGather::Plane& shared, const void* table, const void*
     T* __restrict to = static_cast<T*>(result) + r * plane.columns;
     if (whole_rows) {
       CopyRow(from + offset_of(*index), to, plane.columns * sizeof(T));
+      continue;
+    }
+    // With fewer instructions for each element, more cache misses overlap.
+    if (plane.index_column == 1 && plane.table_column == 0 && plane.stride == 1) {
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < plane.columns; ++j)
+        std::memcpy(to + j, from + position_of(index[j]), sizeof(T));
       continue;
     }
     for (int64_t j = 0; j < plane.columns; ++j) {
@@ -72,10 +80,10 @@ void TileGather::Fill(const Tile& tile, const Frame& frame, const std::byte* ind
   }
 }
 
-std::byte* TileGather::FillFrom(size_t axis, const Tile& tile, const std::byte* table,
+std::byte* TileGather::FillFrom(int axis, const Tile& tile, const std::byte* table,
                                 const std::byte* indices, std::byte* result) const {
-  const size_t last = table_.tile_sizes().size() - 1;
-  const auto size_of = [&](size_t a) { return a == 0 ? tile.length : table_.tile_sizes()[a]; };
+  const int last = table_.tile_rank() - 1;
+  const auto size_of = [&](int a) { return table_.ExtentOf(tile, a); };
   const int64_t *table_strides = table_.tile_strides(), *index_strides = indices_->tile_strides();
   if (axis + 1 >= last) {
     const Plane plane{axis < last ? size_of(axis) : 1,

@@ -30,8 +30,8 @@ class TileGather {
 
  private:
   // Returns the end of what it wrote.
-  std::byte* FillFrom(size_t axis, const Tile& tile, const std::byte* table,
-                      const std::byte* indices, std::byte* result) const;
+  std::byte* FillFrom(int axis, const Tile& tile, const std::byte* table, const std::byte* indices,
+                      std::byte* result) const;
 
   const Region::Gather& gather_;
   TileAccess table_;

@@ -42,7 +42,7 @@ void TileLoads::Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets
   };
   for (int i = 0; i < accesses_.size(); ++i) {
     const TileAccess& access = accesses_[i];
-    const auto [value, takes_splat] = code_.loads[i];
+    const auto [value, takes_splat, has_one_reader] = code_.loads[i];
     const Way way = takes_splat && access.is_uniform() ? Way::kSplat
                     : access.is_dense()                ? Way::kInPlace
                                                        : Way::kGather;
@@ -59,23 +59,35 @@ void TileLoads::Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets
   cursors_ = layout.Take(entries_.size() * sizeof(uintptr_t));
 }
 
+void TileLoads::GatherIntoStores(const TileStores& stores) {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    Entry& entry = entries_[i];
+    if (entry.way == Way::kGather)
+      entry.store = stores.DirectStoreOf(entry.value, code_.loads[i].has_one_reader);
+  }
+}
+
 void TileLoads::Begin(const Frame& frame) const {
   std::fill_n(frame.At<Gathered>(gathered_), entries_.size(), Gathered{});
 }
 
 void TileLoads::Load(const Tile& tile, bool whole, const Frame& frame) const {
   for (size_t i = 0; i < entries_.size(); ++i) {
-    const auto [value, way, offset] = entries_[i];
+    const auto [value, way, offset, store] = entries_[i];
     std::byte* const slot = frame.registers()[value] = frame.At(offset);
     if (way == Way::kBundled) continue;
     std::byte* const memory = accesses_[i].Locate(tile, frame);
     Gathered& gathered = frame.At<Gathered>(gathered_)[i];
     if (way == Way::kInPlace && whole) {
       frame.registers()[value] = memory;
-    } else if (gathered.memory != memory || gathered.length < tile.length) {
+    } else if (store != nullptr && whole) {
+      accesses_[i].CopyTo(tile, memory, *store,
+                          frame.registers()[value] = store->Locate(tile, frame));
+    } else if (gathered.memory != memory || gathered.length < tile.length ||
+               gathered.width != tile.width) {
       way == Way::kSplat ? accesses_[i].Splat(memory, slot)
                          : accesses_[i].Gather(tile, memory, slot);
-      gathered = {memory, tile.length};
+      gathered = {memory, tile.length, tile.width};
     }
   }
   for (const Bundle& bundle : bundles_) {

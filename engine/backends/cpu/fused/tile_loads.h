@@ -8,6 +8,7 @@
 #include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/fused/region_code.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_access.h"
+#include "stillgraph/engine/backends/cpu/fused/tile_stores.h"
 
 namespace stillgraph::internal {
 
@@ -23,6 +24,11 @@ class TileLoads {
   // goes through `kernels` kernels. Sets the loads' masks.
   void Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets& layout,
             absl::Span<size_t> masks);
+  // Either of these may follow Bind, to spare a copy. After the first, a load's register points at
+  // the load's memory even if its tile has gaps between rows. After the second, a load that must be
+  // copied goes straight to a store of it, if it can.
+  void LeaveInPlace(int load) { entries_[load].way = Way::kInPlace; }
+  void GatherIntoStores(const TileStores& stores);
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;
@@ -46,11 +52,13 @@ class TileLoads {
     int value;
     Way way;
     int64_t slot;
+    const TileAccess* store =
+        nullptr;  // If set, full tiles are gathered there and not in the slot.
   };
   // What a slot holds, so that a broadcast operand is not gathered anew for every tile.
   struct Gathered {
     const std::byte* memory;
-    int64_t length;
+    int64_t length, width;
   };
   struct Walk {
     int load;

@@ -1,20 +1,31 @@
 #include "stillgraph/engine/backends/cpu/fused/tile_stores.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace stillgraph::internal {
 namespace {
 
-// Outputs of this size get non-temporal stores. They would evict much else from the cache, and
-// fetching their lines only to overwrite them costs as much as writing them.
-constexpr int64_t kMinStreamedBytes = 8 << 20;
+// A region that moves this many bytes cannot keep them in the last-level cache. It writes its large
+// outputs with non-temporal stores, since fetching their lines only to overwrite them costs as much
+// as writing them. Few processors let one core use more than 32 MiB, whatever they have in all.
+int64_t MinBytesToStream() {
+  static const int64_t cache =
+      std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 12 << 20, 32 << 20);
+  return cache + cache / 4;
+}
+constexpr int64_t kMinStreamedOutput = 8 << 20;
 
 }  // namespace
 
 TileStores::TileStores(const RegionCode& code, const std::vector<bool>& is_output)
-    : code_(code), bundles_(code.region->stores.size()) {
+    : code_(code),
+      first_store_of_(code.region->body.size(), -1),
+      bundles_(code.region->stores.size()) {
   for (const Region::Store& store : code.region->stores) {
     const int value = code.holder[store.value];
+    if (first_store_of_[value] < 0) first_store_of_[value] = static_cast<int>(accesses_.size());
     accesses_.emplace_back(store.target);
     entries_.push_back(
         {.value = value,
@@ -23,21 +34,34 @@ TileStores::TileStores(const RegionCode& code, const std::vector<bool>& is_outpu
   }
 }
 
-void TileStores::Bind(int64_t elements) {
+void TileStores::Bind(int64_t elements, int64_t loaded_bytes) {
+  int64_t moved_bytes = loaded_bytes;
+  for (const TileAccess& access : accesses_) moved_bytes += access.width();
+  const bool overflows = CappedProduct(elements, moved_bytes) >= MinBytesToStream();
+  const auto streams = [&](const Entry& entry, int64_t width) {
+    return overflows && entry.is_output && elements * width >= kMinStreamedOutput;
+  };
   for (size_t i = 0; i < entries_.size(); ++i) {
-    Entry& entry = entries_[i];
-    entry.streams = entry.is_output && accesses_[i].is_dense() &&
-                    elements * accesses_[i].width() >= kMinStreamedBytes;
-    entry.is_bundled = false;
+    entries_[i].streams = streams(entries_[i], accesses_[i].width());
+    entries_[i].is_bundled = false;
   }
   bundles_.Find(accesses_);
   for (const Bundle& bundle : bundles_) {
     for (const int member : bundle) entries_[member].is_bundled = true;
-    const int64_t width = accesses_[bundle[0]].width() * bundle.size();
     Entry& first = entries_[bundle[0]];
-    first.streams = first.is_output && elements * width >= kMinStreamedBytes;
+    first.streams = streams(first, accesses_[bundle[0]].width() * std::ssize(bundle));
   }
   streams_ = std::ranges::any_of(entries_, &Entry::streams);
+}
+
+const TileAccess* TileStores::DirectStoreOf(int value, bool is_only_reader) const {
+  const int store = first_store_of_[value];
+  if (store < 0 || entries_[store].streams) return nullptr;
+  const TileAccess& access = accesses_[store];
+  if (access.is_dense()) return &access;
+  // Such rows fall into the same sets of the cache, so they are best written one after another.
+  const bool collides = access.tile_strides()[0] * access.width() % 1024 == 0;
+  return is_only_reader && access.strides().back() == 1 && !collides ? &access : nullptr;
 }
 
 int TileStores::Redirect(const Tile& tile, const Frame& frame) const {
@@ -62,8 +86,7 @@ void TileStores::Store(const Tile& tile, const Frame& frame) const {
     const std::byte* const value = frame.registers()[entries_[i].value];
     std::byte* const memory = access.Locate(tile, frame);
     if (entries_[i].is_bundled || memory == value) continue;
-    entries_[i].streams ? access.kernels().stream(value, memory, tile.elements * access.width())
-                        : access.Scatter(tile, value, memory);
+    access.Scatter(tile, value, memory, entries_[i].streams);
   }
   for (const Bundle& bundle : bundles_) {
     const void* values[kMaxBundle];

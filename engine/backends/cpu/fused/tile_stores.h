@@ -16,8 +16,11 @@ class TileStores {
 
   absl::Span<TileAccess> accesses() { return absl::MakeSpan(accesses_); }
   const TileAccess& access(int i) const { return accesses_[i]; }
-  // For a region of `elements` elements.
-  void Bind(int64_t elements);
+  // For a region of `elements` elements, whose loads read `loaded_bytes` for each.
+  void Bind(int64_t elements, int64_t loaded_bytes);
+  // A store of the register that a load can be copied straight into, or null. If anything else
+  // reads the register, the store's tiles must be contiguous.
+  const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;
 
   // Called before the kernels run on a full tile. It points registers straight at their
   // destinations where those are contiguous, and returns the register that should get non-temporal
@@ -39,6 +42,7 @@ class TileStores {
   const RegionCode& code_;
   std::vector<TileAccess> accesses_;
   std::vector<Entry> entries_;
+  std::vector<int> first_store_of_;  // For each register, or -1.
   Bundles bundles_;
   bool streams_ = false;
 };

@@ -12,11 +12,11 @@ absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& b
   return Tensor::Wrap(dtype, memory.get(), {elements}, {}, memory);
 }
 
-GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed)
+GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t max_rows)
     : rows_(rows),
       depth_(std::max<int64_t>(depth, 1)),
       columns_(columns),
-      block_rows_(EvenBlock(rows, Mc(packed), kMatMulRows)),
+      block_rows_(max_rows > 0 ? max_rows : EvenBlock(rows, Mc(packed), kMatMulRows)),
       block_depth_(EvenBlock(depth_, kKc, 1)),
       block_columns_(packed ? kNc : kNc / 2),
       row_blocks_(DivideUp(rows, block_rows_)) {
@@ -38,8 +38,11 @@ Block GemmBlocks::operator[](int64_t index) const {
 
 int64_t GemmBlocks::Work(int64_t width) const {
   // With few rows, reading the right operand takes longer than multiplying by it.
+  // Likewise the left one with few columns, and writing the result with little depth.
+  const int64_t least = width * kMultiplyAddsPerByte;
   const int64_t work =
-      CappedProduct(CappedProduct(columns_, depth_), std::max(rows_ / kMultiplyAddsPerByte, width));
+      CappedProduct(CappedProduct(std::max(columns_, least), std::max(depth_, least)),
+                    std::max(rows_ / kMultiplyAddsPerByte, width));
   // Even the smallest product has to find its operands and call the kernels.
   constexpr int64_t kMinWork = 256;
   return std::max(work, kMinWork);

@@ -70,12 +70,15 @@ absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(
     sizes.push_back(size);
     steps.push_back((*strides)[axis]);
   }
-  if (CountOf(sizes) > constant.element_count()) return nullptr;
+  const MatMulKernels kernels = FindMatMulKernels(constant.dtype());
+  if (CountOf(sizes) > constant.element_count() ||
+      kernels.IsThin(sizes[sizes.size() - 2], sizes.back()))
+    return nullptr;
   SG_ASSIGN_OR_RETURN(const Tensor matrices,
                       ViewOf(constant, *right.access.offset.size(), sizes, steps));
 
   // The width of a panel depends on the instruction set.
-  const int64_t panel = FindMatMulKernels(constant.dtype()).panel_columns;
+  const int64_t panel = kernels.panel_columns;
   const int64_t matrix_elements =
       CappedProduct(sizes[sizes.size() - 2], RoundUp(sizes.back(), panel));
   SG_ASSIGN_OR_RETURN(
@@ -122,8 +125,19 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
   MergeAxes(batches_, none, {&left_strides_, &right_strides_, &result_strides_});
   rows_ = right_strides_.back() == 0 ? std::exchange(batches_.back(), 1) : 1;
 
-  blocks_ = GemmBlocks(rows_, depth_, result_.sizes.back(), weights_ != nullptr);
-  block_depth_ = weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1) : blocks_.depth();
+  const int64_t columns = result_.sizes.back();
+  thin_ = !weights_ && kernels_.IsThin(depth_, columns);
+  // Short rows go in taller blocks, which spread the cost of starting one. Both kernels take 48
+  // rows with none left over.
+  constexpr int64_t kShortRow = 32, kRows = 48;
+  const int64_t row = std::max(depth_, columns);
+  blocks_ = GemmBlocks(rows_, depth_, columns, weights_ != nullptr,
+                       row <= kShortRow ? 8 * kRows
+                       : thin_          ? kRows
+                                        : 0);
+  block_depth_ = thin_                              ? kElementsBetweenPolls / 4
+                 : weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1)
+                                                    : blocks_.depth();
   work_ = CappedSum(CappedProduct(CountOf(batches_), blocks_.Work(result_.width)),
                     CappedProduct(CountOf(result_.sizes), epilogue_.Bind(size_of)));
   return {
@@ -161,6 +175,11 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
     block.left = left_.At(state, left + k);
     block.depth = std::min(block_depth_, depth_ - k);
     block.continues = k > 0;
+    if (thin_) {
+      block.panels = right_.At(state, right + k * right_.strides[0]);
+      kernels_.multiply_thin(block, right_.strides[0], right_.strides[1]);
+      continue;
+    }
     block.goes_on = weights_ != nullptr && k + block.depth < depth_;
     if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
       block.read_next = epilogue_.ContiguousOperand(state, whole);

@@ -12,7 +12,8 @@ namespace stillgraph::internal {
 
 // A constant right operand, packed once for all callers.
 struct PackedWeights {
-  // Gives null if the operand's offset or strides in `constant` depend on symbols.
+  // Gives null if the operand's offset or strides in `constant` depend on symbols, or if it is too
+  // thin to need packing.
   static absl::StatusOr<std::shared_ptr<const PackedWeights>> Make(const KernelCall::Operand& right,
                                                                    const Tensor& constant,
                                                                    const Backend& backend,
@@ -41,6 +42,7 @@ class MatMulStep : public Step {
   // The leading axes, merged. The last is that of the rows which share a right operand.
   Sizes batches_, left_strides_, right_strides_, result_strides_;
   int64_t rows_ = 0, depth_ = 0, block_depth_ = 0;
+  bool thin_ = false;  // As MatMulKernels::IsThin says.
   GemmBlocks blocks_;  // The blocking of one matrix of the batch.
   int64_t work_ = 0;
 };

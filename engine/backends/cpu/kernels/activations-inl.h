@@ -9,7 +9,6 @@
 #define STILLGRAPH_ACTIVATIONS_INL_H
 #endif
 
-#include <array>
 #include <cstddef>
 
 #include "hwy/highway.h"
@@ -23,9 +22,6 @@ using namespace coefficients;  // NOLINT(google-build-using-namespace): the form
 
 // Each function is one long chain of dependent operations, and a processor looks only so far ahead.
 // So they take several vectors, and do each step for all of them before the next.
-template <class V, size_t kCount>
-using Vectors = std::array<V, kCount>;
-
 template <class Fn, class V, size_t kCount, class... Others>
 HWY_INLINE Vectors<V, kCount> Zip(const Fn& fn, const Vectors<V, kCount>& first,
                                   const Others&... others) {
@@ -127,10 +123,16 @@ HWY_INLINE auto ExpLanes(const Vectors<V, kCount>& xs) {
   Vectors<V, kCount> biased;
   const auto fractions = ReducedExp<2 * 127>(Zip(clamp, xs), biased);
   const auto scale = [&](V fraction, V n) HWY_ATTR {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // One instruction gives the same bits as the two factors below.
+    return V{_mm512_scalef_ps(hn::Add(fraction, hn::Set(d, 1)).raw,
+                              hn::Sub(n, hn::Set(d, 0x1.8p23F + 2 * 127)).raw)};
+#else
     const auto both = hn::BitCast(hn::RebindToUnsigned<decltype(d)>(), n),
                half = hn::ShiftRight<1>(both);
     return hn::Mul(hn::MulAdd(fraction, PowerOfTwo(half), PowerOfTwo(half)),
                    PowerOfTwo(hn::Sub(both, half)));
+#endif
   };
   return Zip(scale, fractions, biased);
 }

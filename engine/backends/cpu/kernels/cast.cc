@@ -9,13 +9,12 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // A bool is read as a byte, since the lanes past the end of a tile may hold any bits.
 template <class T>
@@ -26,6 +25,19 @@ void Cast(const MapCall& call) {
   const From* HWY_RESTRICT from = static_cast<const From*>(call.data[0]);
   Stored<To>* HWY_RESTRICT to = static_cast<Stored<To>*>(call.result);
   for (size_t i = 0, count = call.count; i < count; ++i) to[i] = Convert<To>(from[i]);
+}
+
+// The compiler's own loop for this is several times slower.
+template <class To>
+void NarrowToInteger(const MapCall& call) {
+  const hn::ScalableTag<float> d;
+  const auto* from = static_cast<const float*>(call.data[0]);
+  auto* to = static_cast<To*>(call.result);
+  constexpr int kVectors = sizeof(float) / sizeof(To);
+  for (size_t i = 0, count = call.count; i < count; i += kVectors * hn::Lanes(d)) {
+    StoreNarrowed<kVectors>(
+        [&](int k) HWY_ATTR { return hn::LoadU(d, from + i + k * hn::Lanes(d)); }, to + i);
+  }
 }
 
 void WidenFloat16(const MapCall& call) {
@@ -43,14 +55,15 @@ void WidenFloat16(const MapCall& call) {
 #endif
 }
 
+template <class From>
 void NarrowToFloat16(const MapCall& call) {
 #if HWY_TARGET == HWY_EMU128
   // Without the hardware conversion, Highway promises nothing about infinities and NaN.
-  Cast<float, Float16>(call);
+  Cast<From, Float16>(call);
 #else
-  const hn::ScalableTag<float> d;
+  const hn::ScalableTag<From> d;
   const hn::Rebind<hwy::float16_t, decltype(d)> d16;
-  const auto* from = static_cast<const float*>(call.data[0]);
+  const auto* from = static_cast<const From*>(call.data[0]);
   auto* to = static_cast<hwy::float16_t*>(call.result);
   for (size_t i = 0, count = call.count; i < count; i += hn::Lanes(d)) {
     hn::StoreU(hn::DemoteTo(d16, hn::LoadU(d, from + i)), d16, to + i);
@@ -81,8 +94,12 @@ MapKernel KernelFor() {
   if constexpr (Half<From>) {
     if (!std::is_same_v<To, float>) return nullptr;
     return std::is_same_v<From, Float16> ? WidenFloat16 : WidenBFloat16;
-  } else if constexpr (Half<To> && std::is_same_v<From, float>) {
-    return std::is_same_v<To, Float16> ? NarrowToFloat16 : NarrowToBFloat16;
+  } else if constexpr (std::is_same_v<To, Float16> && Float<From>) {
+    return NarrowToFloat16<From>;
+  } else if constexpr (std::is_same_v<To, BFloat16> && std::is_same_v<From, float>) {
+    return NarrowToBFloat16;
+  } else if constexpr (std::is_same_v<From, float> && Integer<To> && sizeof(To) <= 2) {
+    return NarrowToInteger<To>;
   } else if constexpr (Integer<From> && Integer<To>) {
     // Between integers, the result's signedness never matters, and the source's matters only in
     // widening.

@@ -1,4 +1,4 @@
-// Runs a chain of f32 functions on a few vectors at a time, which never leave the processor's
+// Runs a chain of float functions on a few vectors at a time, which never leave the processor's
 // registers. A link costs a jump, where a kernel of its own would cost a store and a load for every
 // vector; and the loads from memory spread out over all of the chain's work.
 #include <algorithm>
@@ -20,12 +20,15 @@ namespace {
 
 #if HWY_TARGET != HWY_EMU128
 
-using D = hn::ScalableTag<float>;
-using V = hn::Vec<D>;
-constexpr size_t kLanes = hn::MaxLanes(D());
+template <class T>
+constexpr size_t kLanesOf = hn::MaxLanes(hn::ScalableTag<T>());
 
-template <int kVectors>
+template <class T, int kVectors>
 class Machine {
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+  static constexpr size_t kLanes = kLanesOf<T>;
+
  public:
   HWY_INLINE Machine(const ChainCall& call, size_t first) : call_(call), first_(first) {
     Each([](V, int) HWY_ATTR { return hn::Zero(D()); });
@@ -38,6 +41,11 @@ class Machine {
     switch (link.code) {
       case Link::kLoad:         return Load(link.x);
       case Link::kKeep:         return Keep(link.x.value);
+      case Link::kLoadU8:       return Widen<uint8_t>(link.x.value);
+      case Link::kLoadF16:      return Widen<hwy::float16_t>(link.x.value);
+      case Link::kKeepU8:       return Narrow<uint8_t>(link.x.value);
+      case Link::kKeepI8:       return Narrow<int8_t>(link.x.value);
+      case Link::kKeepF16:      return Narrow<hwy::float16_t>(link.x.value);
       case Link::kAdd:          return With(link.x, [](V v, V x) HWY_ATTR { return hn::Add(v, x); });
       case Link::kSubtract:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(v, x); });
       case Link::kSubtractFrom: return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(x, v); });
@@ -46,19 +54,20 @@ class Machine {
       case Link::kDivideInto:   return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(x, v); });
       case Link::kMinimum:      return With(link.x, SmallerLanes<V>);
       case Link::kMaximum:      return With(link.x, LargerLanes<V>);
-      case Link::kAtMost:       return Each([&](V v, int) HWY_ATTR { return AtMost(v, link.x.literal); });
-      case Link::kAtLeast:      return Each([&](V v, int) HWY_ATTR { return AtLeast(v, link.x.literal); });
+      case Link::kAtMost:       return Each([&](V v, int) HWY_ATTR { return AtMost(v, *LiteralOf(link.x)); });
+      case Link::kAtLeast:      return Each([&](V v, int) HWY_ATTR { return AtLeast(v, *LiteralOf(link.x)); });
       case Link::kRelu:         return Each([&](V v, int) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(v, hn::Zero(d)), v); });
       case Link::kFiniteOrZero: return Each([&](V v, int) HWY_ATTR { return hn::IfThenElseZero(hn::IsFinite(v), v); });
       case Link::kSquare:       return Each([](V v, int) HWY_ATTR { return hn::Mul(v, v); });
       case Link::kNegate:       return Each([](V v, int) HWY_ATTR { return hn::Neg(v); });
       case Link::kAbs:          return Each([](V v, int) HWY_ATTR { return hn::Abs(v); });
       case Link::kSqrt:         return Each([](V v, int) HWY_ATTR { return hn::Sqrt(v); });
-      case Link::kExp:          return InGroups(ExpLanes<V, kGroup>);
-      case Link::kSigmoid:      return InGroups(SigmoidLanes<V, kGroup>);
-      case Link::kTanh:         return InGroups(TanhLanes<V, kGroup>);
-      case Link::kErf:          return InGroups(ErfLanes<V, kGroup>);
-      case Link::kGelu:         return InGroups(GeluLanes<V, kGroup>);
+      case Link::kRoundEven:    return Each([](V v, int) HWY_ATTR { return hn::CopySign(hn::Round(v), v); });
+      case Link::kExp:          return InGroups(ExpLanes<Single, kGroup>);
+      case Link::kSigmoid:      return InGroups(SigmoidLanes<Single, kGroup>);
+      case Link::kTanh:         return InGroups(TanhLanes<Single, kGroup>);
+      case Link::kErf:          return InGroups(ErfLanes<Single, kGroup>);
+      case Link::kGelu:         return InGroups(GeluLanes<Single, kGroup>);
       case Link::kIsNan:        return Each([&](V v, int) HWY_ATTR { return mask(hn::IsNaN(v)); });
       case Link::kIsInf:        return Each([&](V v, int) HWY_ATTR { return mask(hn::Eq(hn::Abs(v), hn::Inf(d))); });
       case Link::kIsFinite:     return Each([&](V v, int) HWY_ATTR { return mask(hn::Lt(hn::Abs(v), hn::Inf(d))); });
@@ -78,13 +87,25 @@ class Machine {
   // With more vectors at once, the transcendental functions would spill registers.
   static constexpr int kGroup = std::min(kVectors, 4);
 
-  HWY_INLINE void InGroups(Vectors<V, kGroup> (*fn)(const Vectors<V, kGroup>&)) {
-#pragma GCC unroll 2
-    for (int first = 0; first < kVectors; first += kGroup) {
-      Vectors<V, kGroup> group;
-      for (int k = 0; k < kGroup; ++k) group[k] = value_[first + k];
-      [[clang::always_inline]] group = fn(group);
-      for (int k = 0; k < kGroup; ++k) value_[first + k] = group[k];
+  using Single = hn::Vec<hn::ScalableTag<float>>;
+
+  static HWY_INLINE const T* LiteralOf(const Link::Operand& operand) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      return &operand.literal;
+    } else {
+      return &operand.wide_literal;
+    }
+  }
+
+  HWY_INLINE void InGroups(Vectors<Single, kGroup> (*fn)(const Vectors<Single, kGroup>&)) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+#pragma GCC unroll 4
+      for (int first = 0; first < kVectors; first += kGroup) {
+        Vectors<V, kGroup> group;
+        for (int k = 0; k < kGroup; ++k) group[k] = value_[first + k];
+        [[clang::always_inline]] group = fn(group);
+        for (int k = 0; k < kGroup; ++k) value_[first + k] = group[k];
+      }
     }
   }
 
@@ -99,9 +120,9 @@ class Machine {
   // Calls `use` with a function that gives the operand's kth vector.
   template <class Use>
   HWY_INLINE void Read(const Link::Operand& operand, const Use& use) {
-    const float* data = &operand.literal;
+    const T* data = LiteralOf(operand);
     if (operand.value >= 0) {
-      data = reinterpret_cast<const float*>(call_.registers[operand.value]);
+      data = reinterpret_cast<const T*>(call_.registers[operand.value]);
       if (call_.masks[operand.value] != 0) {
         data += first_;
         [[clang::always_inline]] use([data](int k)
@@ -120,7 +141,7 @@ class Machine {
 
   HWY_INLINE void Load(const Link::Operand& operand) {
     if (kVectors * sizeof(V) > kMaxVectorBytes && operand.value >= 0 && call_.goes_on) {
-      PrefetchAhead(call_.registers[operand.value] + first_ * sizeof(float), kVectors * sizeof(V));
+      PrefetchAhead(call_.registers[operand.value] + first_ * sizeof(T), kVectors * sizeof(V));
     }
     With(operand, [](V, V x) HWY_ATTR { return x; });
   }
@@ -134,11 +155,38 @@ class Machine {
   }
 
   HWY_INLINE void Keep(int value) {
-    float* const to = reinterpret_cast<float*>(call_.registers[value]) + first_;
+    T* const to = reinterpret_cast<T*>(call_.registers[value]) + first_;
     if (value == call_.streamed) {
       Each([&](V v, int k) HWY_ATTR { return hn::Stream(v, D(), to + k * kLanes), v; });
     } else {
       Each([&](V v, int k) HWY_ATTR { return hn::StoreU(v, D(), to + k * kLanes), v; });
+    }
+  }
+
+  template <class From>
+  HWY_INLINE void Widen(int value) {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      const From* const from = reinterpret_cast<const From*>(call_.registers[value]) + first_;
+      Each([&](V, int k) HWY_ATTR {
+        if constexpr (sizeof(From) == 1) {
+          return hn::ConvertTo(D(), LoadWidened(hn::RebindToSigned<D>(), from + k * kLanes));
+        } else {
+          return LoadWidened(D(), from + k * kLanes);
+        }
+      });
+    }
+  }
+
+  template <class To>
+  HWY_INLINE void Narrow(int value) {
+    To* const to = reinterpret_cast<To*>(call_.registers[value]) + first_;
+    if constexpr (sizeof(T) == sizeof(float) && sizeof(To) == 1) {
+      [[clang::always_inline]] StoreNarrowed<kVectors>([&](int k) HWY_ATTR { return value_[k]; },
+                                                       to);
+    } else if constexpr (sizeof(T) == sizeof(float)) {
+      const hn::Rebind<To, D> half;
+      Each([&](V v, int k)
+               HWY_ATTR { return hn::StoreU(hn::DemoteTo(half, v), half, to + k * kLanes), v; });
     }
   }
 
@@ -147,10 +195,10 @@ class Machine {
   Vectors<V, kVectors> value_;
 };
 
-template <int kVectors>
+template <class T, int kVectors>
 HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
-  for (; first + kVectors * kLanes <= call.count; first += kVectors * kLanes) {
-    Machine<kVectors> machine(call, first);
+  for (; first + kVectors * kLanesOf<T> <= call.count; first += kVectors * kLanesOf<T>) {
+    Machine<T, kVectors> machine(call, first);
     // Otherwise the speed of short chains varies by a tenth with where the linker puts this loop.
     [[clang::code_align(64)]] for (const Link* link = call.begin; link != call.end; ++link)
       machine.Run(*link);
@@ -168,24 +216,34 @@ HWY_INLINE ChainCall CopyOf(const volatile ChainCall& call) {
 
 // Eight vectors hide the latency of each function, and leave AVX2 eight registers to work in. A row
 // of a GEMM's narrowest block has only 64 elements, which may be fewer vectors.
-constexpr size_t kMinLongBlock = std::min<size_t>(8 * kLanes, 64);
+template <class T>
+constexpr size_t kMinLongBlock = std::min<size_t>(8 * kLanesOf<T>, 64);
 
+template <class T>
 HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) {
-  const size_t done = RunBlocks<8>(CopyOf(call), 0);
-  if constexpr (kMinLongBlock == 8 * kLanes) return done;
-  return RunBlocks<kMinLongBlock / kLanes>(CopyOf(call), done);
+  size_t done = 0;
+  // With 32 registers, twice the vectors halve the jumps. In f32 the transcendental functions need
+  // those registers.
+  if constexpr (HWY_TARGET != HWY_AVX2 && sizeof(T) == sizeof(double))
+    done = RunBlocks<T, 16>(CopyOf(call), done);
+  done = RunBlocks<T, 8>(CopyOf(call), done);
+  if constexpr (kMinLongBlock<T> == 8 * kLanesOf<T>) return done;
+  return RunBlocks<T, kMinLongBlock<T> / kLanesOf<T>>(CopyOf(call), done);
 }
 
+template <class T>
 void Chain(const ChainCall& call) {
-  const size_t done = call.count >= kMinLongBlock ? RunLongBlocks(call) : 0;
-  RunBlocks<kMaxVectorBytes / sizeof(V)>(CopyOf(call), done);
+  const size_t done = call.count >= kMinLongBlock<T> ? RunLongBlocks<T>(call) : 0;
+  RunBlocks<T, kMaxVectorBytes / sizeof(T) / kLanesOf<T>>(CopyOf(call), done);
 }
 
-ChainKernel Find() { return Chain; }
+ChainKernel Find(DType dtype) {
+  return dtype == DType::kF32 ? Chain<float> : dtype == DType::kF64 ? Chain<double> : nullptr;
+}
 
 #else
 
-ChainKernel Find() { return nullptr; }
+ChainKernel Find(DType) { return nullptr; }
 
 #endif
 
@@ -198,7 +256,7 @@ namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
 
-ChainKernel FindChainKernel() { return HWY_DYNAMIC_DISPATCH(Find)(); }
+ChainKernel FindChainKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
 
 }  // namespace stillgraph::internal
 #endif

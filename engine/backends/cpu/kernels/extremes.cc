@@ -72,6 +72,9 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
         hn::Or(hn::Or(at(i), at(i + lanes)), hn::Or(at(i + 2 * lanes), at(i + 3 * lanes)));
     if (!hn::AllFalse(d, found)) break;
   }
+  for (; !std::isnan(value) && i + lanes <= count; i += lanes) {
+    if (const intptr_t lane = hn::FindFirstTrue(d, at(i)); lane >= 0) return i + lane;
+  }
   while (row[i] != value && !std::isnan(row[i])) ++i;
   return i;
 }
@@ -144,12 +147,54 @@ HWY_INLINE void Take(const T* elements, int64_t count, int64_t first, const Accu
   high = Larger(high, own_high);
 }
 
+// The minimum or the maximum of at least one vector of elements.
+template <bool kHigh, class T>
+HWY_INLINE T ExtremeOf(const T* row, int64_t count) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const auto pick = [](auto x, auto y) HWY_ATTR { return kHigh ? hn::Max(x, y) : hn::Min(x, y); };
+  auto extreme = hn::LoadU(d, row + count - kLanes);
+  auto is_number = hn::Eq(extreme, extreme);
+  for (int64_t i = 0; i + kLanes < count; i += 2 * kLanes) {
+    const auto x = hn::LoadU(d, row + i),
+               y = hn::LoadU(d, row + std::min(i + kLanes, count - kLanes));
+    PrefetchAhead(row + i, 2 * kLanes * sizeof(T));
+    extreme = pick(extreme, pick(x, y));
+    if constexpr (Float<T>) is_number = hn::AndNot(hn::IsEitherNaN(x, y), is_number);
+  }
+  const T found = kHigh ? hn::ReduceMax(d, extreme) : hn::ReduceMin(d, extreme);
+  // The processor's own minimum and maximum are right but for NaN and the sign of a zero.
+  if (!Float<T> || (hn::AllTrue(d, is_number) && found != 0)) return found;
+  return std::get<kHigh>(ExtremesOf(row, count));
+}
+
+template <bool kHigh, class T>
+void OneSideOfEachRow(const ReduceCall& given, T* best, int64_t* positions) {
+  const ReduceCall call = given;
+  // The last chunk takes what is left over, so that none is shorter than a vector.
+  constexpr int64_t kChunk = 4 * kChunkBytes / sizeof(T);
+  for (int64_t r = 0; r < call.rows; ++r) {
+    const T* const row = static_cast<const T*>(call.matrix) + r * call.columns;
+    for (int64_t j = 0, count; j < call.columns; j += count) {
+      count = call.columns - j < 2 * kChunk ? call.columns - j : kChunk;
+      const T own = ExtremeOf<kHigh>(row + j, count);
+      if (positions && (kHigh ? BeatsMaximum(own, best[r]) : BeatsMinimum(own, best[r])))
+        positions[r] = call.first + j + FindFirst(row + j, count, own);
+      best[r] = kHigh ? Larger(best[r], own) : Smaller(best[r], own);
+    }
+  }
+}
+
 template <class T>
-void ExtremesOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t first,
-                       const Accumulators& into) {
+void ExtremesOfEachRow(const ReduceCall& call, const Accumulators& into) {
+  if (call.low != call.high && call.columns >= hn::Lanes(hn::ScalableTag<T>())) {
+    return call.low ? OneSideOfEachRow<false>(call, static_cast<T*>(into.low), into.low_at)
+                    : OneSideOfEachRow<true>(call, static_cast<T*>(into.high), into.high_at);
+  }
+  const int64_t rows = call.rows, columns = call.columns, first = call.first;
   constexpr int64_t kChunk = kChunkBytes / sizeof(T);
   for (int64_t r = 0; r < rows; ++r) {
-    const T* row = static_cast<const T*>(matrix) + r * columns;
+    const T* row = static_cast<const T*>(call.matrix) + r * columns;
     for (int64_t j = 0; j < columns; j += kChunk) {
       if (j + kChunk <= columns &&
           SetsNoRecord(row + j, static_cast<T*>(into.low)[r], static_cast<T*>(into.high)[r])) {
@@ -160,29 +205,88 @@ void ExtremesOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_
   }
 }
 
-template <class T>
-void ExtremesOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t first,
-                          const Accumulators& into) {
+// BeatsMinimum or BeatsMaximum, for each lane.
+template <bool kHigh, class V>
+HWY_INLINE auto BeatsLanes(V x, V best) {
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
+    return hn::AndNot(kHigh ? hn::Le(x, best) : hn::Ge(x, best), hn::Eq(best, best));
+  } else {
+    return kHigh ? hn::Gt(x, best) : hn::Lt(x, best);
+  }
+}
+
+// Takes `count` columns from `column` on, which are kVectors whole vectors or part of one. Each
+// lane counts the row of its latest record in an integer as narrow as itself, so the rows must be
+// few.
+template <bool kHigh, bool kPositions, int kVectors, class T>
+HWY_INLINE void TakeColumns(const ReduceCall& call, int64_t column, int64_t count, T* best,
+                            int64_t* positions) {
   const hn::ScalableTag<T> d;
-  const int64_t lanes = hn::Lanes(d);
-  const Accumulators to = into;
-  auto* const low = static_cast<T*>(to.low);
-  auto* const high = static_cast<T*>(to.high);
-  const bool with_positions = to.low_at || to.high_at;
-  for (int64_t r = 0; r < rows; ++r) {
-    const T* row = static_cast<const T*>(matrix) + r * columns;
+  const hn::RebindToUnsigned<decltype(d)> du;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const int64_t lanes = count / kVectors;
+  hn::Vec<decltype(d)> extremes[kVectors];
+  hn::Vec<decltype(du)> records[kVectors], row_number = hn::Zero(du);
+  for (int v = 0; v < kVectors; ++v) {
+    extremes[v] = LoadWidened(d, best + column + v * kLanes, lanes);
+    records[v] = hn::Zero(du);
+  }
+  for (int64_t r = 0; r < call.rows; ++r) {
+    const T* const row = static_cast<const T*>(call.matrix) + r * call.stride + column;
+    row_number = hn::Add(row_number, hn::Set(du, 1));
+    for (int v = 0; v < kVectors; ++v) {
+      const auto x = LoadWidened(d, row + v * kLanes, lanes);
+      if constexpr (kPositions) {
+        records[v] = hn::IfThenElse(hn::RebindMask(du, BeatsLanes<kHigh>(x, extremes[v])),
+                                    row_number, records[v]);
+      }
+      extremes[v] = kHigh ? LargerLanes(extremes[v], x) : SmallerLanes(extremes[v], x);
+    }
+  }
+  hwy::MakeUnsigned<T> rows[kVectors * kLanes];
+  for (int v = 0; v < kVectors; ++v) {
+    lanes == kLanes ? hn::StoreU(extremes[v], d, best + column + v * kLanes)
+                    : hn::StoreN(extremes[v], d, best + column, lanes);
+    hn::StoreU(records[v], du, rows + v * kLanes);
+  }
+  if constexpr (kPositions) {
+    const int64_t before = call.first - call.step;
+    const auto step = static_cast<uint32_t>(call.step);
+    int64_t* HWY_RESTRICT const at = positions + column;
+    for (int64_t j = 0; j < count; ++j)
+      at[j] = rows[j] == 0 ? at[j] : before + static_cast<uint32_t>(rows[j]) * step;
+  }
+}
+
+template <bool kHigh, bool kPositions, class T>
+void OneSideOfEachColumn(ReduceCall call, T* best, int64_t* positions) {
+  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>()), kMaxRows = 255;
+  for (int64_t left = call.rows;; left -= kMaxRows) {
+    call.rows = std::min(left, kMaxRows);
     int64_t j = 0;
-    for (; !with_positions && j + lanes <= columns; j += lanes) {
-      const auto v = hn::LoadU(d, row + j);
-      hn::StoreU(SmallerLanes(hn::LoadU(d, low + j), v), d, low + j);
-      hn::StoreU(LargerLanes(hn::LoadU(d, high + j), v), d, high + j);
+    for (; j + 4 * kLanes <= call.columns; j += 4 * kLanes)
+      TakeColumns<kHigh, kPositions, 4>(call, j, 4 * kLanes, best, positions);
+    for (; j < call.columns; j += kLanes) {
+      TakeColumns<kHigh, kPositions, 1>(call, j, std::min(kLanes, call.columns - j), best,
+                                        positions);
     }
-    for (; j < columns; ++j) {
-      if (to.low_at && BeatsMinimum(row[j], low[j])) to.low_at[j] = first + r;
-      if (to.high_at && BeatsMaximum(row[j], high[j])) to.high_at[j] = first + r;
-      low[j] = Smaller(low[j], row[j]);
-      high[j] = Larger(high[j], row[j]);
-    }
+    if (left <= kMaxRows) return;
+    call.matrix = static_cast<const T*>(call.matrix) + kMaxRows * call.stride;
+    call.first += kMaxRows * call.step;
+  }
+}
+
+template <class T>
+void ExtremesOfEachColumn(const ReduceCall& call, const Accumulators& into) {
+  if (call.low) {
+    (into.low_at
+         ? OneSideOfEachColumn<false, true, T>
+         : OneSideOfEachColumn<false, false, T>)(call, static_cast<T*>(into.low), into.low_at);
+  }
+  if (call.high) {
+    (into.high_at
+         ? OneSideOfEachColumn<true, true, T>
+         : OneSideOfEachColumn<true, false, T>)(call, static_cast<T*>(into.high), into.high_at);
   }
 }
 
@@ -191,7 +295,7 @@ ReduceKernels Find(DType dtype) {
     if constexpr (Half<T> || std::is_same_v<T, bool>) {
       return {};
     } else {
-      // With accumulators four vectors apart, a load no longer waits for the store before it.
+      // Four vectors side by side hide the latency of the comparisons.
       return {ExtremesOfEachRow<T>, ExtremesOfEachColumn<T>, 4 * HWY_MAX_BYTES / sizeof(T)};
     }
   });

@@ -44,7 +44,7 @@ MapKernel FindMultiplyAddKernel(bool subtract, DType dtype);
 MapKernel FindDistanceKernel(DType dtype);
 MapKernel FindCastKernel(DType from, DType to);
 
-// ---- Chains of element-wise f32 functions
+// ---- Chains of element-wise f32 or f64 functions
 
 // One instruction of a chain. A chain is run by an accumulator machine whose one value, a few
 // vectors long, stays in processor registers.
@@ -53,6 +53,12 @@ struct Link {
   enum Code : uint8_t {
     kLoad,  // v = x
     kKeep,  // x = v
+    // In an f32 chain, the same two with a cast. Their operands are arrays, and never splats.
+    kLoadU8,
+    kLoadF16,
+    kKeepU8,
+    kKeepI8,
+    kKeepF16,
     kAdd,
     kSubtract,
     kSubtractFrom,  // v = x - v
@@ -69,6 +75,8 @@ struct Link {
     kNegate,
     kAbs,
     kSqrt,
+    kRoundEven,
+    // These five are only for f32.
     kExp,
     kSigmoid,
     kTanh,
@@ -89,7 +97,13 @@ struct Link {
   struct Operand {
     int32_t value = -1;  // The operand's register, or -1 to use the literal.
     float literal = 0;
+    double wide_literal = 0;  // The same number, which an f64 chain reads instead.
   };
+
+  bool keeps() const {
+    return code == kKeep || code == kKeepU8 || code == kKeepI8 || code == kKeepF16;
+  }
+  bool takes_splats() const { return code != kLoadU8 && code != kLoadF16; }
 
   Code code;
   Operand x, y;
@@ -108,14 +122,25 @@ struct ChainCall {
 using ChainKernel = void (*)(const ChainCall& call);
 
 // Null where chains would gain nothing.
-ChainKernel FindChainKernel();
+ChainKernel FindChainKernel(DType dtype);
 
 // ---- Moving elements of one width
 
 inline constexpr int kMaxBundle = 4;
 
+// A matrix to copy. Strides count elements.
+struct Plane {
+  struct Strides {
+    int64_t row, column;
+  };
+
+  int64_t rows, columns;
+  Strides from, to;
+  bool stream = false;  // Whether long contiguous rows are to be written with non-temporal stores.
+};
+
 struct MoveKernels {
-  // Strides count elements.
+  void (*copy_plane)(const void* from, void* to, const Plane& plane);
   void (*copy_line)(const void* from, int64_t from_stride, void* to, int64_t to_stride,
                     int64_t count);
   // These convert between a contiguous matrix of 2 to kMaxBundle columns, and an array for each
@@ -140,7 +165,7 @@ struct Accumulators {
   int64_t* high_at = nullptr;
 };
 
-// The same arrays as M2 uses them. Distances are measured from the first element seen, so no
+// The same arrays as M2 uses them. Distances are measured from the first element of a chunk, so no
 // precision is lost however far from zero the elements are.
 struct Moments {
   explicit Moments(const Accumulators& arrays)
@@ -149,15 +174,42 @@ struct Moments {
         origins(reinterpret_cast<double*>(arrays.low_at)),
         counts(arrays.high_at) {}
 
+  // Takes in the moments of the next chunk.
+  void Merge(int64_t i, const Moments& next) const {
+    const double shift = next.origins[i] - origins[i];
+    const double sum = next.sums[i] + shift * static_cast<double>(next.counts[i]);
+    squares[i] += next.squares[i] + shift * (next.sums[i] + sum);
+    sums[i] += sum;
+    counts[i] += next.counts[i];
+  }
+  double M2(int64_t i) const {
+    if (counts[i] == 0) return 0;
+    const double m2 = squares[i] - sums[i] * sums[i] / static_cast<double>(counts[i]);
+    return m2 < 0 ? 0 : m2;
+  }
+
   double *squares, *sums, *origins;
   int64_t* counts;
 };
 
-// Both take a contiguous matrix, whose reduced axis begins at position `first`.
+// A matrix with contiguous rows.
+struct ReduceCall {
+  const void* matrix;
+  int64_t rows, columns;
+  int64_t stride = columns;  // Only each_column takes another.
+  // For ArgMin and ArgMax: the position of the first element on the reduced axis, and for
+  // each_column the difference in position between two rows.
+  int64_t first = 0, step = 1;
+  // Whether the minima are wanted, and the maxima.
+  bool low = true, high = true;
+};
+
 struct ReduceKernels {
-  using Kernel = void (*)(const void* matrix, int64_t rows, int64_t columns, int64_t first,
-                          const Accumulators& into);
+  using Kernel = void (*)(const ReduceCall& call, const Accumulators& into);
+  // For float sums and M2, a row is a whole chunk as sum_order.h defines it. M2 overwrites its
+  // accumulators, and the others add to theirs.
   Kernel each_row;
+  // Takes the rows in order. M2 must be given its origins, and leaves its counts alone.
   Kernel each_column;
   int64_t block;  // each_column is fastest on a multiple of this many columns.
 };
@@ -168,6 +220,22 @@ ReduceKernels FindByteSquareSumKernels();
 ReduceKernels FindProductKernels(DType dtype);
 ReduceKernels FindM2Kernels();
 ReduceKernels FindExtremeKernels(DType dtype);
+
+// ---- Running totals
+
+// Goes down the columns of matrices that follow one another, each of `rows` times `stride`
+// elements.
+struct ScanCall {
+  const void* terms;
+  void* result;
+  int64_t matrices, rows, columns, stride;
+  void* totals;    // An f64 or u64 for each column, which is left at the last row's total.
+  bool continues;  // Whether a single matrix goes on from those totals.
+};
+
+using ScanKernel = void (*)(const ScanCall& call);
+
+ScanKernel FindScanKernel(DType dtype, bool multiplies);
 
 // ---- Searching
 
@@ -196,7 +264,7 @@ SearchKernels FindSearchKernels(DType dtype, bool right);
 // ---- Matrix products
 
 // The arguments of the GEMM microkernel. The right operand is packed: cut into panels of a few
-// columns, each a contiguous matrix padded with zeros. Strides count elements. Every result is one
+// columns, each a contiguous matrix. Strides count elements. Every result is one
 // chain of multiply-adds in the order of k, so no blocking changes its bits.
 struct MatMulBlock {
   const void* left;
@@ -218,6 +286,16 @@ struct MatMulKernels {
   void (*pack)(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
                int64_t columns, void* panels, int64_t panel_stride);
   void (*multiply)(const MatMulBlock& block);
+
+  // A few columns would leave most of each vector empty. For those, `multiply_thin` puts the
+  // vectors across the rows instead, and takes the right operand unpacked in `panels`.
+  bool IsThin(int64_t depth, int64_t columns) const {
+    // It writes several columns an element at a time, which only a longer sum repays.
+    return columns <= max_thin_columns && (columns == 1 || depth >= 4 * columns);
+  }
+  int64_t max_thin_columns = 0;
+  void (*multiply_thin)(const MatMulBlock& block, int64_t row_stride,
+                        int64_t column_stride) = nullptr;
 };
 
 // The microkernel's height, mr. `multiply` is fastest on a multiple of this many rows.
@@ -249,22 +327,30 @@ struct WinogradKernels {
 
 WinogradKernels FindWinogradKernels();
 
-// ---- The loops of the row-wise composites, each on a contiguous part of one row
+// ---- The loops of the row-wise composites
 
+// A contiguous matrix, and where to write one like it. The two may be the same.
+struct Rows {
+  const float* x;
+  float* result;
+  int64_t rows, length;
+};
+
+// The other arrays have an element for each row. For a sum, a row is a whole chunk as sum_order.h
+// defines it.
 struct RowKernels {
-  // The maximum, which may ignore a NaN.
-  float (*largest)(const float* x, int64_t count);
-  // Writes e^(x - shift), and gives the sum of that.
-  double (*exponentials)(const float* x, int64_t count, float shift, float* result);
-  double (*sum)(const float* x, int64_t count);
-  // The sum of squared distances from `centre`: computed in f64, or with each distance and its
-  // square rounded to f32.
-  double (*squares)(double centre, const float* x, int64_t count);
-  double (*rounded_squares)(double centre, const float* x, int64_t count);
-  // These write (x - shift) * factor, and (x - shift) / divisor.
-  void (*shift_and_scale)(const float* x, int64_t count, float shift, float factor, float* result);
-  void (*shift_and_divide)(const float* x, int64_t count, float shift, float divisor,
-                           float* result);
+  // Raises `maxima` to those of x, but may ignore a NaN.
+  void (*largest)(const Rows& rows, float* maxima);
+  // Writes e^(x - shift), and adds it to `totals`.
+  void (*exponentials)(const Rows& rows, const float* shifts, double* totals);
+  // The same but that it writes nothing, and counts in `ties` each x that equals the shift instead
+  // of adding it.
+  void (*lesser_exponentials)(const Rows& rows, const float* shifts, double* totals, int64_t* ties);
+  // Adds (x - shift)^2 to `totals`, with the difference and its square rounded to f32.
+  void (*squares)(const Rows& rows, const float* shifts, double* totals);
+  // These write (x - shift) * number, (x - shift) / number and (x - shift) - number.
+  using Finish = void (*)(const Rows& rows, const float* shifts, const float* numbers);
+  Finish multiply, divide, subtract;
 };
 
 RowKernels FindRowKernels();

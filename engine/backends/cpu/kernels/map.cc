@@ -39,19 +39,6 @@ HWY_INLINE void FillBools(const MapCall& call, const MaskAt mask_at) {
 }
 
 template <class V>
-HWY_INLINE V DivideFloats(V x, V y) {
-#if HWY_TARGET == HWY_EMU128
-  // Highway's portable division gives 0 for a divisor of 0.
-  for (size_t i = 0; i < hn::Lanes(hn::DFromV<V>()); ++i) {
-    x = hn::InsertLane(x, i, hn::ExtractLane(x, i) / hn::ExtractLane(y, i));
-  }
-  return x;
-#else
-  return hn::Div(x, y);
-#endif
-}
-
-template <class V>
 HWY_INLINE V SquareRoot(V x) {
 #if HWY_TARGET == HWY_EMU128
   // Highway's portable square root may be an approximation.

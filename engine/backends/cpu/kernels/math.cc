@@ -1,6 +1,5 @@
-// Pow, Remainder and the transcendental functions, except those in chain.cc. On f32 most use
-// Highway's versions over the range where those are accurate. The C library computes the other
-// lanes, and all of f64.
+// Pow, Remainder and the transcendental functions, except those in chain.cc. Most use Highway's
+// versions over the range where those are accurate, and the C library computes the other lanes.
 #include <bit>
 #include <numbers>
 
@@ -94,48 +93,88 @@ constexpr bool InDoubles(MapFn fn) {
          fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
 }
 
-constexpr bool KeepsZero(MapFn fn) {
-  return fn == kExpm1 || fn == kLog1p || fn == kSin || fn == kTan || fn == kAsin || fn == kAtan ||
-         fn == kSinh || fn == kAsinh || fn == kAtanh;
+// In f64, the other functions would lose too many bits, or the exact results that users count on,
+// such as the Log10 of 1000.
+constexpr bool HasVectorsInF64(MapFn fn) {
+  return fn != kPow && fn != kLog2 && fn != kLog10 && fn != kErf && fn != kGelu &&
+         fn != kGeluTanh && fn != kTan;
 }
 
-// The lanes that Compute gets right. NaN never is one.
-template <MapFn kFn, class V>
-HWY_INLINE auto Ordinary(V x, V y) {
+constexpr bool IsIdentityNearZero(MapFn fn) {
+  return fn == kExpm1 || fn == kLog1p || fn == kSin || fn == kTan || fn == kAsin || fn == kAtan ||
+         fn == kSinh || fn == kTanh || fn == kAsinh || fn == kAtanh;
+}
+
+// The lanes whose `result` from Compute is right, as a T. NaN never is one.
+template <MapFn kFn, class T, class V>
+HWY_INLINE auto Ordinary(V x, V y, V result) {
   const hn::DFromV<V> d;
-  const auto between = [&](V v, float low, float high) HWY_ATTR {
+  const auto between = [&](V v, T low, T high) HWY_ATTR {
     return hn::And(hn::Gt(v, hn::Set(d, low)), hn::Lt(v, hn::Set(d, high)));
   };
-  constexpr float kHuge = 1e37F, kTiny = 1e-37F;
-  if constexpr (kFn == kLog || kFn == kLog2 || kFn == kLog10)
+  constexpr bool kSingle = sizeof(T) == 4;
+  // In f64 the squares of these are normal numbers too.
+  constexpr T kHuge = kSingle ? 1e37 : 1e150, kTiny = kSingle ? 1e-37 : 1e-150;
+  constexpr T kExpReach = kSingle ? 87 : 700;
+  if constexpr (kFn == kRemainder) {
+    // The quotient must be within one of the true one.
+    constexpr T kMaxQuotient = kSingle ? 0x1p22 : 0x1p51;
+    return hn::And(between(hn::Abs(y), 0, kHuge),
+                   between(hn::Div(x, y), -kMaxQuotient, kMaxQuotient));
+  } else if constexpr (kFn == kLog || kFn == kLog2 || kFn == kLog10) {
     return between(x, kTiny, kHuge);
-  else if constexpr (kFn == kLog1p)
+  } else if constexpr (kFn == kLog1p) {
     return between(x, -1, kHuge);
-  else if constexpr (kFn == kSin || kFn == kCos || kFn == kTan)
-    return between(x, -39000, 39000);
-  else if constexpr (kFn == kAsin || kFn == kAcos || kFn == kAtanh)
+  } else if constexpr (kFn == kSin || kFn == kCos || kFn == kTan) {
+    // Very near a multiple of pi, the reduced argument has too few bits for an f64.
+    const V least = hn::Mul(hn::Abs(x), hn::Set(d, kSingle ? 0 : 0x1p-30));
+    return hn::And(between(x, -39000, 39000), hn::Ge(hn::Abs(result), least));
+  } else if constexpr (kFn == kAsin || kFn == kAcos || kFn == kAtanh) {
     return between(x, -1, 1);
-  else if constexpr (kFn == kExpm1 || kFn == kSinh || kFn == kCosh)
-    return between(x, -87, 87);
-  else if constexpr (kFn == kAtan || kFn == kAsinh)
+  } else if constexpr (kFn == kExp || kFn == kExpm1 || kFn == kSinh || kFn == kCosh ||
+                       kFn == kSigmoid) {
+    return between(x, -kExpReach, kExpReach);
+  } else if constexpr (kFn == kAtan || kFn == kAsinh || kFn == kTanh) {
     return between(x, -kHuge, kHuge);
-  else if constexpr (kFn == kAcosh)
+  } else if constexpr (kFn == kAcosh) {
     return between(x, 1, kHuge);
-  else if constexpr (kFn == kPow)
+  } else if constexpr (kFn == kPow) {
     return hn::And(between(x, 0, kHuge), between(y, -kHuge, kHuge));
-  else if constexpr (kFn == kHypot)
-    return hn::And(hn::IsFinite(x), hn::IsFinite(y));
-  else
-    return hn::And(between(hn::Abs(x), 0, kHuge), between(hn::Abs(y), 0, kHuge));
+  } else if constexpr (kFn == kHypot) {
+    return kSingle ? hn::And(hn::IsFinite(x), hn::IsFinite(y)) : between(result, kTiny, kHuge);
+  } else {
+    static_assert(kFn == kAtan2);
+    constexpr T kLeast = kSingle ? 0 : kTiny;
+    return hn::And(between(hn::Abs(x), kLeast, kHuge), between(hn::Abs(y), kLeast, kHuge));
+  }
 }
 
-template <MapFn kFn, class D, class V>
+// FlooredRemainder. Each step but the last addition is exact.
+template <class D, class V>
+HWY_INLINE V Remainder(D d, V x, V y) {
+  const V a = hn::Abs(x), b = hn::Abs(y), zero = hn::Zero(d);
+  V rest = hn::NegMulAdd(hn::Trunc(hn::Abs(hn::Div(x, y))), b, a);
+  rest = hn::CopySign(hn::IfThenElse(hn::Lt(rest, zero), hn::Add(rest, b), rest), x);
+  const V floored = hn::IfNegativeThenElse(hn::Xor(x, y), hn::Add(rest, y), rest);
+  return hn::IfThenElse(hn::Eq(rest, zero), hn::CopySign(zero, y), floored);
+}
+
+// The result is wanted as a T.
+template <MapFn kFn, class T, class D, class V>
 HWY_INLINE V Compute(D d, V x, V y) {
+  if constexpr (kFn == kRemainder) return Remainder(d, x, y);
+  if constexpr (kFn == kExp) return hn::Exp(d, x);
   if constexpr (kFn == kExpm1) return hn::Expm1(d, x);
   if constexpr (kFn == kLog) return hn::Log(d, x);
   if constexpr (kFn == kLog1p) return hn::Log1p(d, x);
   if constexpr (kFn == kLog2) return hn::Log2(d, x);
   if constexpr (kFn == kLog10) return hn::Log10(d, x);
+  if constexpr ((kFn == kSin || kFn == kCos) && sizeof(T) == 8) {
+    // Highway's Sin and Cos are quicker, but miss 1 at their peaks.
+    V sine, cosine;
+    hn::SinCos(d, x, sine, cosine);
+    return kFn == kSin ? sine : cosine;
+  }
   if constexpr (kFn == kSin) return hn::Sin(d, x);
   if constexpr (kFn == kCos) return hn::Cos(d, x);
   if constexpr (kFn == kTan) return hn::Div(hn::Sin(d, x), hn::Cos(d, x));
@@ -144,12 +183,18 @@ HWY_INLINE V Compute(D d, V x, V y) {
   if constexpr (kFn == kAtan) return hn::Atan(d, x);
   if constexpr (kFn == kAtan2) return hn::Atan2(d, x, y);
   if constexpr (kFn == kSinh) return hn::Sinh(d, x);
+  if constexpr (kFn == kTanh) return hn::Tanh(d, x);
   if constexpr (kFn == kAsinh) return hn::Asinh(d, x);
   if constexpr (kFn == kAcosh) return hn::Acosh(d, x);
   if constexpr (kFn == kAtanh) return hn::Atanh(d, x);
   if constexpr (kFn == kHypot) return hn::Sqrt(hn::MulAdd(x, x, hn::Mul(y, y)));
+  if constexpr (kFn == kSigmoid) {
+    const V small = hn::Exp(d, hn::Neg(hn::Abs(x))), one = hn::Set(d, 1);
+    return hn::Div(hn::IfNegativeThenElse(x, small, one), hn::Add(one, small));
+  }
   if constexpr (kFn == kCosh) {
-    const V half = hn::Mul(RoughExp(Vectors<V, 1>{x})[0], hn::Set(d, 0.5));
+    const V power = sizeof(T) == 4 ? RoughExp(Vectors<V, 1>{x})[0] : hn::Exp(d, hn::Abs(x));
+    const V half = hn::Mul(power, hn::Set(d, 0.5));
     return hn::Add(half, hn::Div(hn::Set(d, 0.25), half));
   }
   if constexpr (kFn == kPow) {
@@ -161,41 +206,46 @@ HWY_INLINE V Compute(D d, V x, V y) {
 
 // Recomputes the other lanes with the C library, one at a time, so that no result depends on its
 // neighbours.
-HWY_NOINLINE void Mend(MapFn fn, const float* x, const float* y, uint64_t lanes, float* result) {
+template <class T>
+HWY_NOINLINE void Mend(MapFn fn, const T* x, const T* y, uint64_t lanes, T* result) {
   for (; lanes != 0; lanes &= lanes - 1) {
     const int i = std::countr_zero(lanes);
-    result[i] = static_cast<float>(Lookup(fn)(x[i], y[i]));
+    result[i] = static_cast<T>(Lookup(fn)(x[i], y[i]));
   }
 }
 
-template <MapFn kFn>
+template <MapFn kFn, class T>
 void EachVector(const MapCall& call) {
-  const hn::ScalableTag<std::conditional_t<InDoubles(kFn), double, float>> d;
-  const hn::Rebind<float, decltype(d)> df;
-  const AnyOperand<float> first(call, 0), second(call, 1);
-  auto* const result = static_cast<float*>(call.result);
+  constexpr bool kWidens = sizeof(T) == 4 && InDoubles(kFn);
+  const hn::ScalableTag<std::conditional_t<kWidens, double, T>> d;
+  const hn::Rebind<T, decltype(d)> dt;
+  const AnyOperand<T> first(call, 0), second(call, 1);
+  auto* const result = static_cast<T*>(call.result);
   for (size_t i = 0, count = call.count; i < count; i += hn::Lanes(d)) {
-    const float *x_at = first.data + (i & first.mask), *y_at = second.data + (i & second.mask);
+    const T *x_at = first.data + (i & first.mask), *y_at = second.data + (i & second.mask);
     const auto x = LoadWidened(d, x_at), y = LoadWidened(d, y_at);
-    const auto ordinary = Ordinary<kFn>(x, y);
-    auto wide = Compute<kFn>(d, x, y);
-    if constexpr (KeepsZero(kFn)) wide = hn::IfThenElse(hn::Eq(x, hn::Zero(d)), x, wide);
-    hn::Vec<decltype(df)> value;
-    if constexpr (InDoubles(kFn)) {
-      value = hn::DemoteTo(df, wide);
+    auto wide = Compute<kFn, T>(d, x, y);
+    const auto ordinary = Ordinary<kFn, T>(x, y, wide);
+    if constexpr (IsIdentityNearZero(kFn)) {
+      // Below this, each of these functions rounds to x itself.
+      wide = hn::IfThenElse(hn::Lt(hn::Abs(x), hn::Set(d, 0x1p-60)), x, wide);
+    }
+    hn::Vec<decltype(dt)> value;
+    if constexpr (kWidens) {
+      value = hn::DemoteTo(dt, wide);
     } else {
       value = wide;
     }
     if (!hn::AllTrue(d, ordinary)) [[unlikely]] {
-      float lanes[hn::MaxLanes(df)];
-      hn::StoreU(value, df, lanes);
+      T lanes[hn::MaxLanes(dt)];
+      hn::StoreU(value, dt, lanes);
       Mend(kFn, x_at, y_at, hn::BitsFromMask(d, hn::Not(ordinary)), lanes);
-      value = hn::LoadU(df, lanes);
+      value = hn::LoadU(dt, lanes);
     }
-    if (!InDoubles(kFn) && call.stream) {
-      hn::Stream(value, df, result + i);
+    if (!kWidens && call.stream) {
+      hn::Stream(value, dt, result + i);
     } else {
-      hn::StoreU(value, df, result + i);
+      hn::StoreU(value, dt, result + i);
     }
   }
 }
@@ -204,18 +254,19 @@ void EachVector(const MapCall& call) {
 
 template <MapFn kFn>
 MapKernel KernelFor(DType dtype) {
-  if (dtype == DType::kF64) return EachElement<kFn, double>;
-  if (dtype != DType::kF32) return nullptr;
+  if (dtype != DType::kF32 && dtype != DType::kF64) return nullptr;
 #if HWY_TARGET != HWY_EMU128
   constexpr bool kInChains =
       kFn == kExp || kFn == kSigmoid || kFn == kTanh || kFn == kErf || kFn == kGelu;
-  if constexpr (kFn == kGeluTanh) {
+  if (dtype == DType::kF64) {
+    if constexpr (HasVectorsInF64(kFn)) return EachVector<kFn, double>;
+  } else if constexpr (kFn == kGeluTanh) {
     return GeluTanh;
-  } else if constexpr (kFn != kRemainder && !kInChains) {
-    return EachVector<kFn>;
+  } else if constexpr (!kInChains) {
+    return EachVector<kFn, float>;
   }
 #endif
-  return EachElement<kFn, float>;
+  return dtype == DType::kF64 ? EachElement<kFn, double> : EachElement<kFn, float>;
 }
 
 template <int kFn = static_cast<int>(kRemainder)>

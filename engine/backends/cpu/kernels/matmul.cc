@@ -35,6 +35,10 @@ constexpr int64_t kPanelColumns = kPanelVectors * kLanes<W>;
 template <class W>
 constexpr int64_t kPanelRowBytes = kPanelColumns<W> * sizeof(W);
 
+// Only floats repay a kernel for each number of rows and of vectors.
+template <class W>
+constexpr bool kTuned = Float<W> && HWY_TARGET != HWY_EMU128;
+
 template <class W>
 HWY_INLINE auto LoadWeights(const W* from) {
   const hn::ScalableTag<Wide<W>> d;
@@ -82,6 +86,17 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
     const T* HWY_RESTRICT from = static_cast<const T*>(matrix) + first * column_stride;
     T* HWY_RESTRICT panel = static_cast<T*>(panels) + first / kWidth * panel_stride;
     const int64_t width = std::min(kWidth, columns - first);
+    if constexpr (kTuned<T> && !Half<T>) {
+      // The kernels read only the vectors that have some column, so the others need no zeros.
+      if (const hn::ScalableTag<T> d; width < kWidth && column_stride == 1) {
+        for (int64_t k = 0; k < depth; ++k) {
+          for (int64_t j = 0; j < width; j += kLanes<T>)
+            hn::StoreU(hn::LoadN(d, from + k * row_stride + j, width - j), d,
+                       panel + k * kWidth + j);
+        }
+        return;
+      }
+    }
     if (width < kWidth) std::fill_n(panel, depth * kWidth, T());
     int64_t k = 0;
     if constexpr (sizeof(T) == 4) {
@@ -162,10 +177,6 @@ HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t co
   });
 }
 
-// Only f32 repays a kernel for each number of rows.
-template <class W>
-constexpr bool kTuned = std::is_same_v<Wide<W>, float> && HWY_TARGET != HWY_EMU128;
-
 template <class W, int kVectors>
 HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   const int64_t panel_bytes = block.panel_stride * sizeof(W);
@@ -217,9 +228,86 @@ void Multiply(const MatMulBlock& block) {
     if constexpr (kTuned<W>) {
       if (block.columns - column <= kLanes<W>) return MultiplyPanel<W, 1>(block, column);
       if (block.columns - column <= 2 * kLanes<W>) return MultiplyPanel<W, 2>(block, column);
+      if constexpr (kPanelVectors > 3) {
+        if (block.columns - column <= 3 * kLanes<W>) return MultiplyPanel<W, 3>(block, column);
+      }
     }
     MultiplyPanel<W, kPanelVectors>(block, column);
   }
+}
+
+// Takes a vector's worth of rows at a time, and transposes them in registers a square at a time.
+// There may be fewer rows or columns than it computes, and the last are then computed again.
+template <class T, int kColumns>
+void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t column_stride) {
+  const MatMulBlock block = given;
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kSide = kLanes<T>;
+  // The processor's own prefetcher loses track of so many short rows, so the next are asked for.
+  constexpr int64_t kLongRow = 1024;
+  const int64_t ahead =
+      (block.depth < kLongRow ? std::max(kSide * block.left_stride, kLongRow / 2) : 8 * kSide) *
+      sizeof(T);
+  const T* right[kColumns];
+  for (int j = 0; j < kColumns; ++j)
+    right[j] = static_cast<const T*>(block.panels) +
+               std::min<int64_t>(j, block.columns - 1) * column_stride;
+  for (int64_t row = 0; row < block.rows; row += kSide) {
+    const int64_t rows = std::min(kSide, block.rows - row);
+    const T* const left = static_cast<const T*>(block.left) + row * block.left_stride;
+    T* const result = static_cast<T*>(block.result) + row * block.result_stride;
+    T columns[kColumns][kSide];
+    const auto each_result = [&](const auto& visit) {
+      for (int64_t i = 0; i < rows; ++i) {
+        for (int j = 0; j < kColumns && j < block.columns; ++j)
+          visit(result[i * block.result_stride + j], columns[j][i]);
+      }
+    };
+    hn::Vec<decltype(d)> sums[kColumns];
+    if (block.continues) {
+      std::memset(columns, 0, sizeof(columns));
+      each_result([](T& stored, T& lane) { lane = stored; });
+    }
+    for (int j = 0; j < kColumns; ++j)
+      sums[j] = block.continues ? hn::LoadU(d, columns[j]) : hn::Zero(d);
+    const auto take = [&](int64_t k, int64_t count) HWY_ATTR __attribute__((always_inline)) {
+      Vectors<hn::Vec<decltype(d)>, kSide> square;
+      const T* from = left + k;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSide; ++i) {
+        square[i] = LoadWidened(d, from, count);
+        PrefetchAhead(from, 1, ahead);
+        if (i + 1 < rows) from += block.left_stride;
+        asm("" : "+r"(from));  // Otherwise the compiler keeps every row's address, in memory.
+      }
+      TransposeLanes(square);
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSide; ++i) {
+        if (i == count) break;
+#pragma GCC unroll 8
+        for (int j = 0; j < kColumns; ++j)
+          sums[j] = hn::MulAdd(square[i], hn::Set(d, right[j][(k + i) * row_stride]), sums[j]);
+      }
+    };
+    int64_t k = 0;
+    for (; k + kSide <= block.depth; k += kSide) take(k, kSide);
+    if (k < block.depth) take(k, (block.depth - k) % kSide);
+    if (kColumns == 1 && block.result_stride == 1) {
+      hn::StoreN(sums[0], d, result, rows);
+      continue;
+    }
+    for (int j = 0; j < kColumns; ++j) hn::StoreU(sums[j], d, columns[j]);
+    each_result([](T& stored, T& lane) { stored = lane; });
+  }
+}
+
+template <class T, int kColumns = kLanes<T> / 2>
+void MultiplyThin(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
+  if constexpr (kColumns > 1) {
+    if (block.columns <= kColumns / 2)
+      return MultiplyThin<T, kColumns / 2>(block, row_stride, column_stride);
+  }
+  MultiplyThinColumns<T, kColumns>(block, row_stride, column_stride);
 }
 
 void Depthwise(const float* const* taps, int64_t depth, const float* panels, int64_t channels,
@@ -251,12 +339,18 @@ void Depthwise(const float* const* taps, int64_t depth, const float* panels, int
 DepthwiseKernel FindDepthwise() { return Depthwise; }
 
 template <class T>
-constexpr MatMulKernels kKernels = {kPanelColumns<T>, Pack<T>, Multiply<T>};
+MatMulKernels KernelsOf() {
+  if constexpr (kTuned<T> && !Half<T>) {
+    return {kPanelColumns<T>, Pack<T>, Multiply<T>, kLanes<T> / 2, MultiplyThin<T>};
+  } else {
+    return {kPanelColumns<T>, Pack<T>, Multiply<T>};
+  }
+}
 
 MatMulKernels Find(DType dtype) {
-  if (IsHalf(dtype)) return dtype == DType::kF16 ? kKernels<Float16> : kKernels<BFloat16>;
-  if (IsFloat(dtype)) return dtype == DType::kF32 ? kKernels<float> : kKernels<double>;
-  return ByteSize(dtype) == 4 ? kKernels<uint32_t> : kKernels<uint64_t>;
+  if (IsHalf(dtype)) return dtype == DType::kF16 ? KernelsOf<Float16>() : KernelsOf<BFloat16>();
+  if (IsFloat(dtype)) return dtype == DType::kF32 ? KernelsOf<float>() : KernelsOf<double>();
+  return ByteSize(dtype) == 4 ? KernelsOf<uint32_t>() : KernelsOf<uint64_t>();
 }
 
 }  // namespace

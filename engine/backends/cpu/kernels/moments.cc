@@ -11,112 +11,88 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
-#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+#include "stillgraph/engine/backends/cpu/kernels/sum_lanes-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-using D = hn::ScalableTag<double>;
-using V = hn::Vec<D>;
-constexpr int64_t kLanes = hn::MaxLanes(D());
+constexpr int64_t kLanes = LaneSums::kLanes;
 // Each vector of a block takes three registers, and a multiple of three vectors suits RGB images.
 constexpr int kBlockVectors = 3;
 
-// Adds the distances of `rows` rows of kVectors vectors each from `origins`, and their squares.
-template <int kVectors>
-HWY_INLINE void AddMoments(const float* column, int64_t rows, int64_t stride, const V* origins,
-                           V* sums, V* squares) {
-  for (int64_t row = 0; row < rows; ++row) {
+void M2OfEachRow(const ReduceCall& call, const Accumulators& arrays) {
+  const LaneSums::D d;
+  const Moments into(arrays);
+  for (int64_t r = 0; r < call.rows; ++r) {
+    const float* row = static_cast<const float*>(call.matrix) + r * call.columns;
+    const auto origin = hn::Set(d, row[0]);
+    LaneSums sums, squares;
+    ForEachVector<LaneSums::kVectors, kLanes>(
+        call.columns, [&](int k, int64_t j, int64_t lanes) HWY_ATTR {
+          auto distance = hn::Sub(LoadWidened(d, row + j, lanes), origin);
+          if (lanes < kLanes) distance = hn::IfThenElseZero(hn::FirstN(d, lanes), distance);
+          sums.Add(k, distance);
+          squares.AddSquares(k, distance);
+        });
+    into.origins[r] = row[0];
+    into.counts[r] = call.columns;
+    into.sums[r] = sums.Fold();
+    into.squares[r] = squares.Fold();
+  }
+}
+
+// Takes blocks of kVectors vectors from column `j` on, while they fit. Returns the next column.
+template <int kVectors, class D>
+HWY_INLINE int64_t M2OfBlocks(D d, const ReduceCall& call, int64_t j, const Moments& into) {
+  constexpr int64_t kStep = hn::MaxLanes(d);
+  for (; j + kVectors * kStep <= call.columns; j += kVectors * kStep) {
+    hn::Vec<D> origins[kVectors], sums[kVectors], squares[kVectors];
     for (int v = 0; v < kVectors; ++v) {
-      const V distance = hn::Sub(LoadWidened(D(), column + row * stride + v * kLanes), origins[v]);
-      sums[v] = hn::Add(sums[v], distance);
-      squares[v] = hn::MulAdd(distance, distance, squares[v]);
+      origins[v] = hn::LoadU(d, into.origins + j + v * kStep);
+      sums[v] = hn::LoadU(d, into.sums + j + v * kStep);
+      squares[v] = hn::LoadU(d, into.squares + j + v * kStep);
+    }
+    for (int64_t row = 0; row < call.rows; ++row) {
+      const float* const in = static_cast<const float*>(call.matrix) + row * call.stride + j;
+      for (int v = 0; v < kVectors; ++v) {
+        const auto distance = hn::Sub(LoadWidened(d, in + v * kStep), origins[v]);
+        sums[v] = hn::Add(sums[v], distance);
+        squares[v] = hn::MulAdd(distance, distance, squares[v]);
+      }
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      hn::StoreU(sums[v], d, into.sums + j + v * kStep);
+      hn::StoreU(squares[v], d, into.squares + j + v * kStep);
     }
   }
+  return j;
 }
 
-HWY_INLINE void AddEach(const float* elements, int64_t count, int64_t stride, const Moments& into,
-                        int64_t at) {
-  double sum = 0, squares = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    const double distance = elements[i * stride] - into.origins[at];
-    sum += distance;
-    squares += distance * distance;
-  }
-  into.sums[at] += sum;
-  into.squares[at] += squares;
-}
-
-void M2OfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                 const Accumulators& arrays) {
-  constexpr int kVectors = 4;
-  const D d;
+void M2OfEachColumn(const ReduceCall& call, const Accumulators& arrays) {
   const Moments into(arrays);
-  const int64_t blocks = columns / (kVectors * kLanes), done = blocks * kVectors * kLanes;
-  for (int64_t r = 0; r < rows; ++r) {
-    const float* row = static_cast<const float*>(matrix) + r * columns;
-    if (into.counts[r] == 0) into.origins[r] = row[0];
-    into.counts[r] += columns;
-    AddEach(row + done, columns - done, 1, into, r);
-    if (blocks == 0) continue;
-    const V origin = hn::Set(d, into.origins[r]), zero = hn::Zero(d);
-    V origins[] = {origin, origin, origin, origin}, sums[] = {zero, zero, zero, zero},
-      squares[] = {zero, zero, zero, zero};
-    AddMoments<kVectors>(row, blocks, kVectors * kLanes, origins, sums, squares);
-    const auto total = [&](const V* v) HWY_ATTR {
-      return hn::ReduceSum(d, hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3])));
-    };
-    into.sums[r] += total(sums);
-    into.squares[r] += total(squares);
-  }
-}
-
-void M2OfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                    const Accumulators& arrays) {
-  if (rows == 0) return;
-  const D d;
-  const Moments into(arrays);
-  const auto* in = static_cast<const float*>(matrix);
-  for (int64_t j = 0; j < columns; ++j) {
-    if (into.counts[j] == 0) into.origins[j] = in[j];
-    into.counts[j] += rows;
-  }
-  int64_t j = 0;
-  for (; j + kBlockVectors * kLanes <= columns; j += kBlockVectors * kLanes) {
-    V origins[kBlockVectors], sums[kBlockVectors], squares[kBlockVectors];
-    for (int v = 0; v < kBlockVectors; ++v) {
-      origins[v] = hn::LoadU(d, into.origins + j + v * kLanes);
-      sums[v] = hn::LoadU(d, into.sums + j + v * kLanes);
-      squares[v] = hn::LoadU(d, into.squares + j + v * kLanes);
-    }
-    AddMoments<kBlockVectors>(in + j, rows, columns, origins, sums, squares);
-    for (int v = 0; v < kBlockVectors; ++v) {
-      hn::StoreU(sums[v], d, into.sums + j + v * kLanes);
-      hn::StoreU(squares[v], d, into.squares + j + v * kLanes);
-    }
-  }
-  for (; j < columns; ++j) AddEach(in + j, rows, columns, into, j);
+  int64_t j = M2OfBlocks<kBlockVectors>(LaneSums::D(), call, 0, into);
+  j = M2OfBlocks<2>(LaneSums::D(), call, j, into);
+  j = M2OfBlocks<1>(LaneSums::D(), call, j, into);
+  M2OfBlocks<1>(hn::CappedTag<double, 1>(), call, j, into);
 }
 
 template <class T>
-void ProductOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                      const Accumulators& into) {
-  for (int64_t r = 0; r < rows; ++r) {
-    const T* row = static_cast<const T*>(matrix) + r * columns;
+void ProductOfEachRow(const ReduceCall& call, const Accumulators& into) {
+  for (int64_t r = 0; r < call.rows; ++r) {
+    const T* row = static_cast<const T*>(call.matrix) + r * call.columns;
     T& product = static_cast<T*>(into.low)[r];
-    product = std::accumulate(row, row + columns, product, std::multiplies());
+    product = std::accumulate(row, row + call.columns, product, std::multiplies());
   }
 }
 
 template <class T>
-void ProductOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                         const Accumulators& into) {
+void ProductOfEachColumn(const ReduceCall& call, const Accumulators& into) {
   T* HWY_RESTRICT products = static_cast<T*>(into.low);
-  for (int64_t r = 0; r < rows; ++r) {
-    const T* HWY_RESTRICT row = static_cast<const T*>(matrix) + r * columns;
-    for (int64_t j = 0; j < columns; ++j) products[j] *= row[j];
+  for (int64_t r = 0; r < call.rows; ++r) {
+    const T* HWY_RESTRICT row = static_cast<const T*>(call.matrix) + r * call.stride;
+    for (int64_t j = 0, columns = call.columns; j < columns; ++j) products[j] *= row[j];
   }
 }
 

@@ -11,13 +11,12 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 // With the stride a constant, the compiler turns this into wide loads and shuffles.
 template <int kStride, class T>
@@ -31,6 +30,7 @@ void CopyLine(const void* source, int64_t from_stride, void* target, int64_t to_
   const T* HWY_RESTRICT from = static_cast<const T*>(source);
   T* HWY_RESTRICT to = static_cast<T*>(target);
   if (to_stride == 1) {
+    if (from_stride == -1) return CopyEvery<-1>(from, to, count);
     if (from_stride == 0) return CopyEvery<0>(from, to, count);
     if (from_stride == 1) return CopyEvery<1>(from, to, count);
     if (from_stride == 2) return CopyEvery<2>(from, to, count);
@@ -45,16 +45,17 @@ HWY_INLINE void DeinterleaveColumns(const T* from, void* const* columns, int64_t
   const hn::ScalableTag<T> d;
   T* to[kColumns];
   for (int c = 0; c < kColumns; ++c) to[c] = static_cast<T*>(columns[c]);
-  int64_t row = 0;
-  for (; row + hn::Lanes(d) <= rows; row += hn::Lanes(d)) {
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t next = 0; next < rows && rows >= kLanes; next += kLanes) {
+    const int64_t row = std::min(next, rows - kLanes);  // The last may overlap the one before it.
     hn::Vec<decltype(d)> v[kColumns];
     if constexpr (kColumns == 2) hn::LoadInterleaved2(d, from + 2 * row, v[0], v[1]);
     if constexpr (kColumns == 3) hn::LoadInterleaved3(d, from + 3 * row, v[0], v[1], v[2]);
     if constexpr (kColumns == 4) hn::LoadInterleaved4(d, from + 4 * row, v[0], v[1], v[2], v[3]);
     for (int c = 0; c < kColumns; ++c) hn::StoreU(v[c], d, to[c] + row);
   }
-  for (int64_t i = row * kColumns; i < rows * kColumns; ++i)
-    to[i % kColumns][i / kColumns] = from[i];
+  for (int c = 0; c < kColumns && rows < kLanes; ++c)
+    CopyLine<T>(from + c, kColumns, to[c], 1, rows);
 }
 
 template <int kColumns, class T>
@@ -62,8 +63,9 @@ HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t row
   const hn::ScalableTag<T> d;
   const T* from[kColumns];
   for (int c = 0; c < kColumns; ++c) from[c] = static_cast<const T*>(columns[c]);
-  int64_t row = 0;
-  for (; row + hn::Lanes(d) <= rows; row += hn::Lanes(d)) {
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  for (int64_t next = 0; next < rows && rows >= kLanes; next += kLanes) {
+    const int64_t row = std::min(next, rows - kLanes);  // The last may overlap the one before it.
     hn::Vec<decltype(d)> v[kColumns];
     for (int c = 0; c < kColumns; ++c) v[c] = hn::LoadU(d, from[c] + row);
     // The compiler keeps this array in registers.
@@ -73,12 +75,12 @@ HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t row
     if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, woven);
     for (size_t i = 0; i < std::size(woven); i += hn::Lanes(d)) {
       T* const at = to + kColumns * row + i;
-      stream ? hn::Stream(hn::Load(d, woven + i), d, at)
-             : hn::StoreU(hn::Load(d, woven + i), d, at);
+      stream&& row == next ? hn::Stream(hn::Load(d, woven + i), d, at)
+                           : hn::StoreU(hn::Load(d, woven + i), d, at);
     }
   }
-  for (int64_t i = row * kColumns; i < rows * kColumns; ++i)
-    to[i] = from[i % kColumns][i / kColumns];
+  for (int c = 0; c < kColumns && rows < kLanes; ++c)
+    CopyLine<T>(from[c], 1, to + c, kColumns, rows);
 }
 
 template <class T>
@@ -108,11 +110,120 @@ void Stream(const void* source, void* target, int64_t bytes) {
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
 
+// Writes contiguous rows, which are copies of contiguous rows or, with kFills, of one element each.
+// It uses the longest vector that fits in a row, and the last may overlap the one before it.
+template <bool kFills, class T, size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>())>
+void WriteRows(const T* from, T* to, const Plane& plane) {
+  if constexpr (kLanes > 1) {
+    if (plane.columns < kLanes) return WriteRows<kFills, T, kLanes / 2>(from, to, plane);
+  }
+  const hn::CappedTag<T, kLanes> d;
+  const int64_t last = plane.columns - kLanes, from_row = plane.from.row, to_row = plane.to.row;
+  for (int64_t row = 0, rows = plane.rows; row < rows; ++row) {
+    const T* HWY_RESTRICT source = from + row * from_row;
+    T* HWY_RESTRICT target = to + row * to_row;
+    const auto move = [&](int64_t j) HWY_ATTR {
+      hn::StoreU(kFills ? hn::Set(d, *source) : hn::LoadU(d, source + j), d, target + j);
+    };
+    if constexpr (kLanes == hn::MaxLanes(hn::ScalableTag<T>())) {
+#pragma clang loop unroll(disable)
+      for (int64_t j = 0; j < last; j += kLanes) {
+        move(j);
+        asm("");  // This keeps the compiler from turning the loop into a call of memcpy.
+      }
+    } else {
+      move(0);
+    }
+    move(last);
+  }
+}
+
+void CopyRowsOfBytes(const void* source, void* target, const Plane& plane) {
+  // Shorter rows do not repay a call, and have few whole cache lines to stream.
+  constexpr int64_t kMinToStream = 512, kMinToCall = 2048;
+  const auto* from = static_cast<const uint8_t*>(source);
+  auto* to = static_cast<uint8_t*>(target);
+  if (plane.columns < (plane.stream ? kMinToStream : kMinToCall))
+    return WriteRows</*kFills=*/false>(from, to, plane);
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    if (plane.stream) {
+      Stream(from + row * plane.from.row, to + row * plane.to.row, plane.columns);
+    } else {
+      std::memcpy(to + row * plane.to.row, from + row * plane.from.row, plane.columns);
+    }
+  }
+}
+
+// Transposes the largest squares that fit the matrix and the registers. The last on each axis may
+// overlap the one before it.
+template <class T, size_t kSide = std::min<size_t>(16, hn::MaxLanes(hn::ScalableTag<T>()))>
+void TransposeSquares(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+                      int64_t columns) {
+  if constexpr (kSide > 2) {
+    if (std::min(rows, columns) < kSide)
+      return TransposeSquares<T, kSide / 2>(from, from_stride, to, to_stride, rows, columns);
+  }
+  const hn::CappedTag<T, kSide> d;
+  for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+    const int64_t row = std::min<int64_t>(next_row, rows - kSide);
+    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+      const int64_t column = std::min<int64_t>(next_column, columns - kSide);
+      Vectors<hn::Vec<decltype(d)>, kSide> square;
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSide; ++i)
+        square[i] = hn::LoadU(d, from + (row + i) * from_stride + column);
+      TransposeLanes(square);
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < kSide; ++i)
+        hn::StoreU(square[i], d, to + (column + i) * to_stride + row);
+    }
+  }
+}
+
+// The rows of both matrices are contiguous. `from` has at least two rows and two columns.
+template <class T>
+void Transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  if (columns <= kMaxBundle && from_stride == columns) {
+    void* lines[kMaxBundle];
+    for (int64_t i = 0; i < columns; ++i) lines[i] = to + i * to_stride;
+    return Deinterleave<T>(from, lines, static_cast<int>(columns), rows);
+  }
+  if (rows <= kMaxBundle && to_stride == rows) {
+    const void* lines[kMaxBundle];
+    for (int64_t i = 0; i < rows; ++i) lines[i] = from + i * from_stride;
+    return Interleave<T>(lines, to, static_cast<int>(rows), columns, /*stream=*/false);
+  }
+  TransposeSquares(from, from_stride, to, to_stride, rows, columns);
+}
+
+template <class T>
+void CopyPlane(const void* source, void* target, const Plane& plane) {
+  constexpr int64_t kWidth = sizeof(T);
+  const auto* from = static_cast<const T*>(source);
+  auto* to = static_cast<T*>(target);
+  const auto [rows, columns, in, out, stream] = plane;
+  if (in.column == 1 && out.column == 1) {
+    return CopyRowsOfBytes(
+        from, to, {rows, columns * kWidth, {in.row * kWidth, 1}, {out.row * kWidth, 1}, stream});
+  }
+  if (in.column == 0 && out.column == 1 && (columns > kMaxBundle || in.row != 1))
+    return WriteRows</*kFills=*/true>(from, to, plane);
+  if (std::min(rows, columns) > 1) {
+    if (in.row == 1 && out.column == 1)
+      return Transpose(from, in.column, to, out.row, columns, rows);
+    if (in.column == 1 && out.row == 1)
+      return Transpose(from, in.row, to, out.column, rows, columns);
+  }
+  for (int64_t row = 0; row < rows; ++row)
+    CopyLine<T>(from + row * in.row, in.column, to + row * out.row, out.column, columns);
+}
+
 int64_t Target() { return HWY_TARGET; }
 
 MoveKernels Find(int width) {
   return VisitWidth(width, []<class T>() {
-    return MoveKernels{CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream};
+    return MoveKernels{CopyPlane<T>, CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream};
   });
 }
 

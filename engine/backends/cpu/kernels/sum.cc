@@ -9,7 +9,7 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
-#include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
+#include "stillgraph/engine/backends/cpu/kernels/sum_lanes-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +28,21 @@ constexpr int64_t kMaxTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : I
 constexpr int kBlockVectors = 6;
 
 // Adds `rows` rows of `kVectors` vectors of Partial<T> each to as many totals as they have lanes.
-template <int kVectors, class T>
+template <int kVectors, Float T>
+HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, double* totals) {
+  const hn::ScalableTag<double> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> sums[kVectors];
+  for (int v = 0; v < kVectors; ++v) sums[v] = hn::LoadU(d, totals + v * kLanes);
+  for (int64_t row = 0; row < rows; ++row) {
+    PrefetchAhead(column + row * stride, kVectors * kLanes * sizeof(T));
+    for (int v = 0; v < kVectors; ++v)
+      sums[v] = hn::Add(sums[v], LoadWidened(d, column + row * stride + v * kLanes));
+  }
+  for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, totals + v * kLanes);
+}
+
+template <int kVectors, Integer T>
 HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>* totals) {
   const hn::ScalableTag<Partial<T>> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
@@ -70,32 +84,51 @@ template <class T>
 constexpr int64_t kLanesOf = hn::MaxLanes(hn::ScalableTag<Partial<T>>());
 
 template <class T>
-void SumEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                   const Accumulators& into) {
-  const auto* in = static_cast<const T*>(matrix);
+void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
+  const auto* in = static_cast<const T*>(call.matrix);
   auto* totals = static_cast<Total<T>*>(into.low);
+  const int64_t rows = call.rows, columns = call.columns, stride = call.stride;
   int64_t j = 0;
-  for (; j + kBlockVectors * kLanesOf<T> <= columns; j += kBlockVectors * kLanesOf<T>) {
-    SumBlock<kBlockVectors>(in + j, rows, columns, totals + j);
+  const auto blocks = [&]<int kVectors>() HWY_ATTR {
+    for (; j + kVectors * kLanesOf<T> <= columns; j += kVectors * kLanesOf<T>)
+      SumBlock<kVectors>(in + j, rows, stride, totals + j);
+  };
+  blocks.template operator()<kBlockVectors>();
+  if constexpr (Float<T>) {
+    blocks.template operator()<4>();
+    blocks.template operator()<2>();
   }
-  for (; j + kLanesOf<T> <= columns; j += kLanesOf<T>)
-    SumBlock<1>(in + j, rows, columns, totals + j);
+  blocks.template operator()<1>();
   for (; j < columns; ++j) {
     Total<T> total = totals[j];
-    for (int64_t row = 0; row < rows; ++row) total += in[row * columns + j];
+    for (int64_t row = 0; row < rows; ++row) total += in[row * stride + j];
     totals[j] = total;
   }
 }
 
-template <class T>
-void SumEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                const Accumulators& into) {
+template <Float T>
+void SumEachRow(const ReduceCall& call, const Accumulators& into) {
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const T* const in = static_cast<const T*>(call.matrix) + row * call.columns;
+    LaneSums sums;
+    ForEachVector<LaneSums::kVectors, LaneSums::kLanes>(
+        call.columns, [&](int k, int64_t j, int64_t lanes) HWY_ATTR {
+          if (k * LaneSums::kLanes * sizeof(T) % 64 == 0) PrefetchAhead(in + j, 1);
+          sums.Add(k, LoadWidened(LaneSums::D(), in + j, lanes));
+        });
+    static_cast<double*>(into.low)[row] += sums.Fold();
+  }
+}
+
+template <Integer T>
+void SumEachRow(const ReduceCall& call, const Accumulators& into) {
   constexpr int kVectors = 4;
   constexpr int64_t kBlock = kVectors * kLanesOf<T>;
-  // A long row is summed as a matrix of blocks. For integers the compiler vectorises the rest.
-  const int64_t blocks = columns >= (Float<T> ? 2 : 8) * kBlock ? columns / kBlock : 0;
+  const int64_t rows = call.rows, columns = call.columns;
+  // A long row is summed as a matrix of blocks, and the compiler vectorises the rest.
+  const int64_t blocks = columns >= 8 * kBlock ? columns / kBlock : 0;
   for (int64_t row = 0; row < rows; ++row) {
-    const T* in = static_cast<const T*>(matrix) + row * columns;
+    const T* in = static_cast<const T*>(call.matrix) + row * columns;
     Total<T> total = 0;
     if (blocks > 0) {
       Total<T> totals[kBlock] = {};
@@ -108,13 +141,13 @@ void SumEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
 }
 
 // Bytes, and so bools, have an instruction that adds eight of them.
-void SumEachRowOfBytes(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                       const Accumulators& into) {
+void SumEachRowOfBytes(const ReduceCall& call, const Accumulators& into) {
+  const int64_t rows = call.rows, columns = call.columns;
   const hn::ScalableTag<uint8_t> d;
   const hn::ScalableTag<uint64_t> wide;
   const int64_t lanes = hn::Lanes(d);
   for (int64_t row = 0; row < rows; ++row) {
-    const uint8_t* in = static_cast<const uint8_t*>(matrix) + row * columns;
+    const uint8_t* in = static_cast<const uint8_t*>(call.matrix) + row * columns;
     auto sums = hn::Zero(wide);
     int64_t j = 0;
 #pragma GCC unroll 4
@@ -170,27 +203,27 @@ HWY_INLINE void SumSquaresOfBlock(const uint8_t* column, int64_t rows, int64_t s
 
 constexpr int64_t kSquaresBlock = kBlockVectors * kLanesOf<uint8_t>;
 
-void SumSquaresOfEachColumn(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                            const Accumulators& into) {
-  const auto* HWY_RESTRICT in = static_cast<const uint8_t*>(matrix);
+void SumSquaresOfEachColumn(const ReduceCall& call, const Accumulators& into) {
+  const int64_t rows = call.rows, columns = call.columns, stride = call.stride;
+  const auto* HWY_RESTRICT in = static_cast<const uint8_t*>(call.matrix);
   auto* HWY_RESTRICT totals = static_cast<uint64_t*>(into.low);
   const int64_t even_rows = rows / 2 * 2, in_blocks = columns / kSquaresBlock * kSquaresBlock;
   for (int64_t j = 0; j < in_blocks; j += kSquaresBlock) {
     for (int64_t row = 0; row < even_rows; row += kMaxSquares) {
-      SumSquaresOfBlock(in + row * columns + j, std::min(kMaxSquares, even_rows - row), columns,
+      SumSquaresOfBlock(in + row * stride + j, std::min(kMaxSquares, even_rows - row), stride,
                         totals + j);
     }
   }
   for (int64_t row = in_blocks < columns ? 0 : even_rows; row < rows; ++row) {
     for (int64_t j = row < even_rows ? in_blocks : 0; j < columns; ++j)
-      totals[j] += in[row * columns + j] * in[row * columns + j];
+      totals[j] += in[row * stride + j] * in[row * stride + j];
   }
 }
 
-void SumSquaresOfEachRow(const void* matrix, int64_t rows, int64_t columns, int64_t,
-                         const Accumulators& into) {
+void SumSquaresOfEachRow(const ReduceCall& call, const Accumulators& into) {
+  const int64_t rows = call.rows, columns = call.columns;
   for (int64_t row = 0; row < rows; ++row) {
-    const uint8_t* in = static_cast<const uint8_t*>(matrix) + row * columns;
+    const uint8_t* in = static_cast<const uint8_t*>(call.matrix) + row * columns;
     for (int64_t begin = 0; begin < columns; begin += kMaxSquares) {
       int32_t sum = 0;
       for (int64_t j = begin, end = std::min(columns, begin + kMaxSquares); j < end; ++j)

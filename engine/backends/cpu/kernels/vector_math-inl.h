@@ -6,6 +6,8 @@
 #define STILLGRAPH_VECTOR_MATH_INL_H
 #endif
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "hwy/cache_control.h"
@@ -15,6 +17,25 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+template <class V, size_t kCount>
+using Vectors = std::array<V, kCount>;
+
+// Transposes a square matrix that has a row in each vector. Each round is a perfect shuffle, which
+// rotates the bits of an element's position by one.
+template <class V, size_t kSide>
+HWY_INLINE void TransposeLanes(Vectors<V, kSide>& rows) {
+  const hn::DFromV<V> d;
+#pragma GCC unroll 4
+  for (size_t done = 1; done < kSide; done *= 2) {
+    const Vectors<V, kSide> before = rows;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kSide / 2; ++i) {
+      rows[2 * i] = hn::InterleaveWholeLower(d, before[i], before[i + kSide / 2]);
+      rows[2 * i + 1] = hn::InterleaveWholeUpper(d, before[i], before[i + kSide / 2]);
+    }
+  }
+}
 
 // Processors disagree about NaN and -0 in their own minimum and maximum.
 template <class V>
@@ -37,13 +58,52 @@ HWY_INLINE V LargerLanes(V x, V y) {
   }
 }
 
+template <class V>
+HWY_INLINE V DivideFloats(V x, V y) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's portable division gives 0 for a divisor of 0.
+  for (size_t i = 0; i < hn::Lanes(hn::DFromV<V>()); ++i) {
+    x = hn::InsertLane(x, i, hn::ExtractLane(x, i) / hn::ExtractLane(y, i));
+  }
+  return x;
+#else
+  return hn::Div(x, y);
+#endif
+}
+
+// Converts kCount vectors of f32 to 8- or 16-bit integers, as Convert does, and stores them.
+// `vector_at(k)` gives the kth. Several vectors are packed into one where there are enough.
+template <int kCount, class To, class VectorAt>
+HWY_INLINE void StoreNarrowed(const VectorAt& vector_at, To* to) {
+  const hn::ScalableTag<float> d;
+  const auto whole = [&](int k) HWY_ATTR {
+    const auto x = vector_at(k);
+    // The narrowing saturates too, so this need only keep them within an i32.
+    const auto within =
+        hn::Clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(d, -1e6F), hn::Set(d, 1e6F));
+    return hn::ConvertInRangeTo(hn::ScalableTag<int32_t>(), within);
+  };
+  const auto pair = [&](auto tag, int k)
+                        HWY_ATTR { return hn::OrderedDemote2To(tag, whole(k), whole(k + 1)); };
+  constexpr int kPacked = kCount * sizeof(To) >= sizeof(float) ? sizeof(float) / sizeof(To) : 1;
+  const hn::CappedTag<To, kPacked * hn::MaxLanes(d)> narrow;
+#pragma GCC unroll 16
+  for (int k = 0; k < kCount; k += kPacked) {
+    To* const at = to + k * hn::MaxLanes(d);
+    const hn::ScalableTag<int16_t> shorts;
+    if constexpr (kPacked == 1) hn::StoreU(hn::DemoteTo(narrow, whole(k)), narrow, at);
+    if constexpr (kPacked == 2) hn::StoreU(pair(narrow, k), narrow, at);
+    if constexpr (kPacked == 4)
+      hn::StoreU(hn::OrderedDemote2To(narrow, pair(shorts, k), pair(shorts, k + 2)), narrow, at);
+  }
+}
+
 // For a loop that does several operations for each load, and so has few loads in flight: asks for
-// the `bytes` bytes that it will reach soon after `at`.
-HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes) {
-  constexpr uintptr_t kDistance = 1536;
+// the `bytes` bytes that lie `distance` bytes after `at`.
+HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes, uintptr_t distance = 1536) {
   for (int64_t i = 0; i < bytes; i += 64) {
     // As an integer, since the address may lie beyond the array.
-    const uintptr_t ahead = reinterpret_cast<uintptr_t>(at) + kDistance + i;
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(at) + distance + i;
     hwy::Prefetch(reinterpret_cast<const char*>(ahead));  // NOLINT(performance-no-int-to-ptr)
   }
 }
@@ -55,6 +115,17 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
     return hn::LoadU(d, from);
   } else {
     return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, D>(), from));
+  }
+}
+
+// Likewise for only the first `count` lanes. The others are zero.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from, int64_t count) {
+  if (count == hn::MaxLanes(d)) return LoadWidened(d, from);
+  if constexpr (sizeof(T) == sizeof(hn::TFromD<D>)) {
+    return hn::LoadN(d, from, count);
+  } else {
+    return hn::PromoteTo(d, hn::LoadN(hn::Rebind<T, D>(), from, count));
   }
 }
 

@@ -1,5 +1,5 @@
-// The composites "layer_norm", "layer_norm_f32" and "rms_norm". They round where their
-// decompositions do. The scale and the bias are not theirs, but the epilogue's.
+// The composites "layer_norm", "layer_norm_f32" and "rms_norm". The scale and the bias are not
+// theirs, but the epilogue's.
 #include <cmath>
 
 #include "stillgraph/engine/backends/cpu/rows/rows_step.h"
@@ -7,55 +7,72 @@
 namespace stillgraph::internal {
 namespace {
 
-using Piece = RowGroup::Piece;
+using Floats = RowGroup::PerRow<float>;
+using Doubles = RowGroup::PerRow<double>;
 
-struct Moments {
-  RowGroup::PerRow<double> mean = {}, variance = {};
-};
-
-Moments MomentsOf(const RowGroup& group, decltype(RowKernels::squares) squares_about) {
-  const auto length = static_cast<double>(group.length);
-  Moments m;
-  group.ForEach([&](const Piece& p) { m.mean[p.row] += group.kernels.sum(p.x, p.count); });
-  for (int64_t row = 0; row < group.rows; ++row) m.mean[row] /= length;
-  group.ForEach(
-      [&](const Piece& p) { m.variance[p.row] += squares_about(m.mean[p.row], p.x, p.count); });
-  for (int64_t row = 0; row < group.rows; ++row) m.variance[row] /= length;
-  return m;
+Floats Means(const RowGroup& group) {
+  Doubles sums = {};
+  group.ForEach([&](const Rows& rows) {
+    group.kernels.sum({rows.x, rows.rows, rows.length}, {sums.data()});
+  });
+  return group.Map(sums, [&](double sum) { return sum / static_cast<double>(group.all.length); });
 }
 
-float InverseDeviation(double variance, double epsilon) {
-  return static_cast<float>(1 / std::sqrt(variance + epsilon));
+Doubles M2(const RowGroup& group) {
+  struct Storage {
+    Accumulators arrays() {
+      return {squares.data(), sums.data(), reinterpret_cast<int64_t*>(origins.data()),
+              counts.data()};
+    }
+    Doubles squares, sums, origins;
+    RowGroup::PerRow<int64_t> counts;
+  } whole, next;
+  const Moments moments(whole.arrays());
+  group.ForEach([&](const Rows& rows) {
+    const bool is_first = rows.x == group.all.x;
+    group.kernels.m2({rows.x, rows.rows, rows.length}, (is_first ? whole : next).arrays());
+    if (!is_first) moments.Merge(0, Moments(next.arrays()));
+  });
+  Doubles m2;
+  for (int64_t row = 0; row < group.all.rows; ++row) m2[row] = moments.M2(row);
+  return m2;
+}
+
+Doubles RoundedSquares(const RowGroup& group, const Floats& centres) {
+  Doubles sums = {};
+  group.ForEach(
+      [&](const Rows& rows) { group.kernels.squares(rows, centres.data(), sums.data()); });
+  return sums;
+}
+
+void Standardise(const RowGroup& group, const Floats& centres, const Doubles& squares,
+                 double epsilon) {
+  const Floats factors = group.Map(squares, [&](double sum) {
+    return 1 / std::sqrt(sum / static_cast<double>(group.all.length) + epsilon);
+  });
+  group.ForEach(
+      [&](const Rows& rows) { group.kernels.multiply(rows, centres.data(), factors.data()); });
 }
 
 void LayerNorm(const RowGroup& group, double epsilon) {
-  const Moments m = MomentsOf(group, group.kernels.squares);
-  group.ForEach([&](const Piece& p) {
-    group.kernels.shift_and_scale(p.x, p.count, static_cast<float>(m.mean[p.row]),
-                                  InverseDeviation(m.variance[p.row], epsilon), p.result);
-  });
+  const Floats means = Means(group);
+  Standardise(group, means, M2(group), epsilon);
 }
 
 // LayerNorm as exporters write it: only the sums are in f64, and the last step is a division.
 void LayerNormF32(const RowGroup& group, double epsilon) {
-  const Moments m = MomentsOf(group, group.kernels.rounded_squares);
-  group.ForEach([&](const Piece& p) {
-    const float deviation =
-        std::sqrt(static_cast<float>(m.variance[p.row]) + static_cast<float>(epsilon));
-    group.kernels.shift_and_divide(p.x, p.count, static_cast<float>(m.mean[p.row]), deviation,
-                                   p.result);
+  const Floats means = Means(group);
+  const Floats deviations = group.Map(RoundedSquares(group, means), [&](double sum) {
+    const auto variance = static_cast<float>(sum / static_cast<double>(group.all.length));
+    return std::sqrt(variance + static_cast<float>(epsilon));
   });
+  group.ForEach(
+      [&](const Rows& rows) { group.kernels.divide(rows, means.data(), deviations.data()); });
 }
 
 void RmsNorm(const RowGroup& group, double epsilon) {
-  RowGroup::PerRow<double> squares = {};
-  group.ForEach(
-      [&](const Piece& p) { squares[p.row] += group.kernels.rounded_squares(0, p.x, p.count); });
-  group.ForEach([&](const Piece& p) {
-    const double mean_square = squares[p.row] / static_cast<double>(group.length);
-    group.kernels.shift_and_scale(p.x, p.count, 0, InverseDeviation(mean_square, epsilon),
-                                  p.result);
-  });
+  const Floats zeros = {};
+  Standardise(group, zeros, RoundedSquares(group, zeros), epsilon);
 }
 
 }  // namespace

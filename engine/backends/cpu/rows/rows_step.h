@@ -12,37 +12,38 @@
 namespace stillgraph::internal {
 
 // A formula makes each pass over all of these rows before its next pass, so that the processor
-// need not wait for one row's reduction before it can go on.
+// need not wait for one row's reduction before it can go on. It must give the bits of its
+// decomposition, since the sizes decide which of the two runs.
 struct RowGroup {
-  static constexpr int64_t kMaxRows = 8;
+  static constexpr int64_t kMaxRows = 32;
   template <class T>
   using PerRow = std::array<T, kMaxRows>;
 
-  // A row, or part of a very long one. `x` and `result` may be the same memory.
-  struct Piece {
-    int64_t row, column, count;
-    const float* x;
-    float* result;
+  struct Kernels : RowKernels {
+    ReduceKernels::Kernel sum, m2;
+    MapKernel log1p;  // For f64.
   };
 
-  // Makes one pass. After an interruption it leaves the rest out.
+  // Makes one pass: over all the rows at once, or over each chunk of a single long row. After an
+  // interruption it leaves the rest out.
   template <class Visitor>
   void ForEach(const Visitor& visit) const {
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < length; column += kElementsBetweenPolls) {
-        if (column > 0 && interruption.Poll()) return;
-        const int64_t at = row * length + column;
-        visit(Piece{row, column, std::min(kElementsBetweenPolls, length - column), x + at,
-                    result + at});
-      }
-    }
+    for (int64_t at = 0; at < all.length && (at == 0 || !interruption.Poll()); at += chunk)
+      visit(Rows{all.x + at, all.result + at, all.rows, std::min(chunk, all.length - at)});
   }
 
-  const RowKernels& kernels;
+  // Applies `fn` to each row's element of `values`.
+  template <class From, class Fn>
+  PerRow<float> Map(const PerRow<From>& values, const Fn& fn) const {
+    PerRow<float> results;
+    for (int64_t row = 0; row < all.rows; ++row) results[row] = static_cast<float>(fn(values[row]));
+    return results;
+  }
+
+  const Kernels& kernels;
   Interruption& interruption;
-  int64_t rows, length;
-  const float* x;
-  float* result;
+  Rows all;
+  int64_t chunk;  // As ChunkLength gives it.
 };
 
 // `parameter` is the number that was given to CompileRows, such as an epsilon.

@@ -1,52 +1,49 @@
-// The composites "softmax" and "log_softmax". They round where their decompositions do.
+// The composites "softmax" and "log_softmax".
 #include <cmath>
+#include <functional>
 
 #include "stillgraph/engine/backends/cpu/rows/rows_step.h"
 
 namespace stillgraph::internal {
 namespace {
 
-using Piece = RowGroup::Piece;
-
 RowGroup::PerRow<float> Maxima(const RowGroup& group) {
   RowGroup::PerRow<float> maxima;
   maxima.fill(-INFINITY);
-  group.ForEach([&](const Piece& p) {
-    maxima[p.row] = std::max(maxima[p.row], group.kernels.largest(p.x, p.count));
-  });
+  group.ForEach([&](const Rows& rows) { group.kernels.largest(rows, maxima.data()); });
   return maxima;
 }
 
 void Softmax(const RowGroup& group, double /*parameter*/) {
-  const RowGroup::PerRow<float> maxima = Maxima(group);
+  const RowGroup::PerRow<float> maxima = Maxima(group), zeros = {};
   RowGroup::PerRow<double> totals = {};
-  group.ForEach([&](const Piece& p) {
-    totals[p.row] += group.kernels.exponentials(p.x, p.count, maxima[p.row], p.result);
-  });
-  group.ForEach([&](const Piece& p) {
-    group.kernels.shift_and_divide(p.result, p.count, 0, static_cast<float>(totals[p.row]),
-                                   p.result);
+  group.ForEach(
+      [&](const Rows& rows) { group.kernels.exponentials(rows, maxima.data(), totals.data()); });
+  const RowGroup::PerRow<float> divisors = group.Map(totals, std::identity());
+  group.ForEach([&](Rows rows) {
+    rows.x = rows.result;
+    group.kernels.divide(rows, zeros.data(), divisors.data());
   });
 }
 
 void LogSoftmax(const RowGroup& group, double /*parameter*/) {
+  constexpr int64_t kDoubles = kMaxVectorBytes / sizeof(double);
   const RowGroup::PerRow<float> maxima = Maxima(group);
   RowGroup::PerRow<double> totals = {};
-  group.ForEach([&](const Piece& p) {
-    // Only the sum is wanted. The exponentials cannot go in the result, which may be x.
-    constexpr int64_t kChunk = 1024;
-    float discarded[kChunk];
-    for (int64_t i = 0; i < p.count; i += kChunk) {
-      totals[p.row] += group.kernels.exponentials(p.x + i, std::min(kChunk, p.count - i),
-                                                  maxima[p.row], discarded);
-    }
+  RowGroup::PerRow<int64_t> ties = {};
+  group.ForEach([&](const Rows& rows) {
+    group.kernels.lesser_exponentials(rows, maxima.data(), totals.data(), ties.data());
   });
-  group.ForEach([&](const Piece& p) {
-    // These are two subtractions, since the sum of their terms could round the logarithm away.
-    group.kernels.shift_and_scale(p.x, p.count, maxima[p.row], 1, p.result);
-    group.kernels.shift_and_scale(p.result, p.count, static_cast<float>(std::log(totals[p.row])), 1,
-                                  p.result);
-  });
+  for (int64_t row = 0; row < group.all.rows; ++row)
+    totals[row] += static_cast<double>(ties[row] - 1);
+  group.kernels.log1p({.data = {totals.data(), totals.data()},
+                       .mask = {~size_t{0}, ~size_t{0}},
+                       .result = totals.data(),
+                       .count = static_cast<size_t>(RoundUp(group.all.rows, kDoubles))});
+  // These are two subtractions, since the sum of their terms could round the logarithm away.
+  const RowGroup::PerRow<float> logarithms = group.Map(totals, std::identity());
+  group.ForEach(
+      [&](const Rows& rows) { group.kernels.subtract(rows, maxima.data(), logarithms.data()); });
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Running totals, and the positions of true elements.
 #include <algorithm>
 #include <cstring>
-#include <functional>
 
+#include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
@@ -12,7 +12,9 @@ namespace {
 class CumulativeStep : public Step {
  public:
   CumulativeStep(const KernelCall& call, const prim::Cumulative& scan)
-      : terms_(call.inputs[0]), result_(call.result), multiplies_(scan.multiplies) {}
+      : terms_(call.inputs[0]),
+        result_(call.result),
+        kernel_(FindScanKernel(terms_.dtype, scan.multiplies)) {}
 
   ResourceUsage Bind(Sizer& size_of) override {
     terms_.Bind(size_of);
@@ -23,55 +25,31 @@ class CumulativeStep : public Step {
 
   void Run(const RunState& state) const override {
     if (work_ == 0) return;
-    multiplies_ ? RunWith(std::multiplies(), state) : RunWith(std::plus(), state);
-  }
-
- private:
-  static constexpr int64_t kColumns = 256;  // This many columns are accumulated side by side.
-
-  template <class Combine>
-  void RunWith(Combine combine, const RunState& state) const {
-    const int64_t strips = DivideUp(terms_.sizes[2], kColumns);
+    const int64_t length = terms_.sizes[1], inner = terms_.sizes[2];
+    const int64_t strips = DivideUp(inner, kColumns);
+    const int64_t max_rows = kElementsBetweenPolls / std::min(inner, kColumns);
     state.Share(work_, terms_.sizes[0] * strips, [&](int64_t begin, int64_t end, int) {
-      for (int64_t piece = begin; piece < end; ++piece) {
-        const int64_t outer = piece / strips, column = piece % strips * kColumns;
-        if (terms_.dtype == DType::kF32) {
-          ScanStrip<float, double>(combine, outer, column, state);
-        } else if (terms_.dtype == DType::kF64) {
-          ScanStrip<double, double>(combine, outer, column, state);
-        } else {
-          ScanStrip<uint64_t, uint64_t>(combine, outer, column, state);
+      uint64_t totals[kColumns];
+      // Whole matrices go in one call, which spares short rows the cost of finding each.
+      const int64_t matrices = strips == 1 && length <= max_rows ? end - begin : 1;
+      for (int64_t piece = begin; piece < end; piece += matrices) {
+        const int64_t column = piece % strips * kColumns;
+        for (int64_t row = 0; row < length && (row == 0 || !state.interruption.Poll());
+             row += max_rows) {
+          const int64_t first = (piece / strips * length + row) * inner + column;
+          kernel_({terms_.At(state, first), result_.At(state, first), matrices,
+                   std::min(max_rows, length - row), std::min(kColumns, inner - column), inner,
+                   totals, row > 0});
         }
       }
     });
   }
 
-  template <class T, class Total, class Combine>
-  void ScanStrip(Combine combine, int64_t outer, int64_t column, const RunState& state) const {
-    const int64_t length = terms_.sizes[1], inner = terms_.sizes[2];
-    const int64_t width = std::min(kColumns, inner - column),
-                  first = outer * length * inner + column;
-    const T* __restrict terms = terms_.At<T>(state, first);
-    T* __restrict result = result_.At<T>(state, first);
-    Total totals[kColumns];
-    for (int64_t j = 0; j < width; ++j) totals[j] = result[j] = terms[j];
-    for (int64_t step = 1; step < length && (step == 1 || !state.interruption.Poll());) {
-      const int64_t end = std::min(length, step + kElementsBetweenPolls / width);
-      // One total alone can stay in a register.
-      for (Total total = totals[0]; inner == 1 && step < end; ++step) {
-        result[step] = totals[0] = total = combine(total, static_cast<Total>(terms[step]));
-      }
-      for (; step < end; ++step) {
-        for (int64_t j = 0; j < width; ++j) {
-          result[step * inner + j] = totals[j] =
-              combine(totals[j], static_cast<Total>(terms[step * inner + j]));
-        }
-      }
-    }
-  }
+ private:
+  static constexpr int64_t kColumns = 512;  // This many columns are accumulated side by side.
 
   BoundOperand terms_, result_;
-  const bool multiplies_;
+  const ScanKernel kernel_;
   int64_t work_ = 0;
 };
 

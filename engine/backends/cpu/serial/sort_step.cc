@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
 #include "stillgraph/engine/core/internal/element.h"
@@ -32,6 +33,11 @@ auto KeyOf(T value) {
 template <class Item>
 constexpr int kPositionBits = 4 * sizeof(Item);
 
+template <class Item>
+int64_t PositionOf(Item item) {
+  return static_cast<int64_t>(item << kPositionBits<Item> >> kPositionBits<Item>);
+}
+
 // Makes the sort items for the elements of a row from `begin` to `end`.
 template <class T, class Item>
 void MakeItems(const void* row, int64_t begin, int64_t end, bool descending, Item* items) {
@@ -40,6 +46,49 @@ void MakeItems(const void* row, int64_t begin, int64_t end, bool descending, Ite
     *items++ =
         (static_cast<Item>(KeyOf(static_cast<const T*>(row)[i])) << kPositionBits<Item> | i) ^ flip;
   }
+}
+
+// Leaves the items of a row's first `kept` elements at the front of `items`, in any order. Most
+// elements are only compared with the worst of those kept so far, a block at a time, in a loop that
+// the compiler vectorises. `items` must have room for the row, or for 2 * kept + kBlock.
+template <bool kDescending, class T, class Item>
+void SelectItems(const T* row, int64_t length, int64_t kept, Item* items,
+                 Interruption& interruption) {
+  constexpr int64_t kBlock = 32;
+  int64_t count = kept;
+  MakeItems<T>(row, 0, kept, kDescending, items);
+  // A few items are cheaper to keep sorted than to select from now and then.
+  constexpr int64_t kMaxInserted = 16;
+  if (kept <= kMaxInserted) std::sort(items, items + kept);
+  T worst;
+  const auto trim = [&] {
+    const int64_t all = std::exchange(count, kept);
+    if (kept > kMaxInserted) std::nth_element(items, items + kept - 1, items + all);
+    worst = row[PositionOf(items[kept - 1])];
+  };
+  // A later element loses a tie. A NaN on either side is left to the comparison of the items.
+  const auto may_win = [&worst](T x) { return !(kDescending ? x <= worst : x >= worst); };
+  trim();
+  for (int64_t begin = kept; begin < length; begin += kBlock) {
+    if (begin % kElementsBetweenPolls < kBlock && begin > kept && interruption.Poll()) break;
+    const int64_t end = std::min(length, begin + kBlock);
+    int any = end - begin < kBlock;
+    if (!any) {
+#pragma clang loop unroll(disable)
+      for (int64_t i = 0; i < kBlock; ++i) any |= may_win(row[begin + i]);
+    }
+    if (!any) continue;
+    for (int64_t i = begin; i < end; ++i) {
+      if (!may_win(row[i])) continue;
+      MakeItems<T>(row, i, i + 1, kDescending, items + count++);
+      if (kept > kMaxInserted) continue;
+      for (int64_t j = kept; j > 0 && items[j] < items[j - 1]; --j)
+        std::swap(items[j], items[j - 1]);
+      trim();
+    }
+    if (count >= 2 * kept) trim();
+  }
+  if (count > kept) trim();
 }
 
 // An LSD radix sort, one byte of the key at a time. Returns whichever array ends up sorted.
@@ -99,11 +148,8 @@ class SortStep : public Step {
   }
 
  private:
-  static constexpr int64_t kMaxFew = 1024, kFewRatio = 16;
-  static constexpr int64_t kChunk = 4096;
+  static constexpr int64_t kMaxFew = 1024, kFewRatio = 4;
 
-  // When few are kept, as in a top-k, most elements need only one comparison, with the worst of
-  // those kept so far.
   bool FewAreKept() const { return kept_ <= std::min(length_ / kFewRatio, kMaxFew); }
 
   template <class Item>
@@ -111,31 +157,28 @@ class SortStep : public Step {
     constexpr int64_t kMinForRadix = 128;
     Item* items =
         reinterpret_cast<Item*>(in_shared_ ? state.shared_scratch : state.ScratchOf(worker));
-    int64_t count = 0;
-    for (int64_t begin = 0; begin < length_; begin += kChunk) {
-      if (begin > 0 && state.interruption.Poll()) return;
-      const int64_t size = std::min(kChunk, length_ - begin);
-      Item* const fresh = items + count;
-      VisitDType(values_.dtype, [&]<class T>() {
-        if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(Item)) {
-          MakeItems<T>(values_.At(state, row * length_), begin, begin + size, descending_, fresh);
+    VisitDType(values_.dtype, [&]<class T>() {
+      if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(Item)) {
+        const T* const values = values_.At<T>(state, row * length_);
+        if (FewAreKept()) {
+          return (descending_ ? SelectItems<true, T, Item>
+                              : SelectItems<false, T, Item>)(values, length_, kept_, items,
+                                                             state.interruption);
         }
-      });
-      count += size;
-      if (!FewAreKept()) continue;
-      Item* end = fresh + size;
-      if (begin > 0)
-        end = std::remove_if(fresh, end, [worst = fresh[-1]](Item item) { return item > worst; });
-      if (end != fresh) std::partial_sort(items, items + kept_, end);
-      count = kept_;
-    }
-    if (!FewAreKept() && count < kMinForRadix) std::sort(items, items + count);
-    if (!FewAreKept() && count >= kMinForRadix) {
-      items = RadixSort(items, items + count, count, values_.width, state.interruption);
-    }
-    std::transform(items, items + kept_, result_.At<int64_t>(state, row * kept_), [](Item item) {
-      return static_cast<int64_t>(item << kPositionBits<Item> >> kPositionBits<Item>);
+        for (int64_t at = 0; at < length_ && (at == 0 || !state.interruption.Poll());
+             at += kElementsBetweenPolls)
+          MakeItems<T>(values, at, std::min(length_, at + kElementsBetweenPolls), descending_,
+                       items + at);
+      }
     });
+    if (state.interruption.happened()) return;
+    // Selection loses the order of the positions, which a radix sort of the keys would rely on.
+    if (FewAreKept() || length_ < kMinForRadix) {
+      std::sort(items, items + (FewAreKept() ? kept_ : length_));
+    } else {
+      items = RadixSort(items, items + length_, length_, values_.width, state.interruption);
+    }
+    std::transform(items, items + kept_, result_.At<int64_t>(state, row * kept_), PositionOf<Item>);
   }
 
   BoundOperand values_, result_;

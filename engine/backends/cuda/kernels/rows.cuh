@@ -114,7 +114,10 @@ __forceinline__ auto Softmax(const AnyRow& row) {
 template <class AnyRow>
 __forceinline__ auto LogSoftmax(const AnyRow& row) {
   const f32 largest = row.Largest();
-  const f32 logarithm = log(row.Total([&](f32 x) { return Exp(x - largest); }));
+  // As in the decomposition, one weight of 1 is left for log1p to add.
+  const f64 others = row.Total([&](f32 x) { return x - largest == 0 ? 0 : Exp(x - largest); });
+  const f64 ties = row.Total([&](f32 x) { return x - largest == 0 ? 1.0F : 0.0F; }) - 1;
+  const f32 logarithm = log1p(others + ties);
   return [=](f32 x) { return x - largest - logarithm; };
 }
 

@@ -1,0 +1,109 @@
+#include "stillgraph/engine/compiler/passes/push_views.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace stillgraph::internal {
+namespace {
+
+// Whether it has each element of its input at most once, unlike a broadcast or a sliding window.
+bool IsSelection(const Primitive& primitive) {
+  const auto* view = primitive.As<prim::View>();
+  if (view == nullptr) return false;
+  for (size_t axis = 0; axis < view->source.size(); ++axis) {
+    const int source = view->source[axis];
+    if (primitive.type.shape[axis] == 1) continue;
+    if (source == prim::kNoAxis || view->steps[axis] == 0 ||
+        std::ranges::count(view->source, source) > 1)
+      return false;
+  }
+  return true;
+}
+
+bool IsKernelCall(const Primitive& primitive) {
+  return primitive.As<prim::MatMul>() || primitive.As<prim::Composite>();
+}
+
+constexpr PrimitiveId kNone = -1;
+
+// For each map that serves only one selection, directly or through other such maps, that selection.
+// To compute a map again for each of several, such as a filter's shifted slices, was measured to be
+// slower than to store it.
+std::vector<PrimitiveId> SelectionsServed(const Program& program) {
+  constexpr PrimitiveId kUnread = -2;
+  std::vector<PrimitiveId> served(program.size(), kUnread);
+  // A kernel call takes any strides, so a view costs it no copy.
+  std::vector<bool> goes_to_kernel(program.size());
+  for (const PrimitiveId id : program.outputs) served[id] = kNone;
+  for (PrimitiveId id = program.size() - 1; id >= 0; --id) {
+    const Primitive& primitive = program[id];
+    if (!primitive.As<prim::Map>() || served[id] == kUnread) served[id] = kNone;
+    const PrimitiveId view = IsSelection(primitive) && !goes_to_kernel[id] ? id : served[id];
+    for (const PrimitiveId input : primitive.inputs) {
+      served[input] = served[input] == kUnread || served[input] == view ? view : kNone;
+      if (IsKernelCall(primitive) || (primitive.As<prim::View>() && goes_to_kernel[id]))
+        goes_to_kernel[input] = true;
+    }
+  }
+
+  // The maps stay as they are if an operand that came in a register, or from the cache in a row
+  // loop, would then come from memory.
+  std::vector<bool> stays(program.size());
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    for (const PrimitiveId input : program[id].inputs) {
+      const Primitive& operand = program[input];
+      if (served[id] != kNone && served[input] != served[id] &&
+          (operand.As<prim::Map>() || operand.As<prim::Gather>() || IsKernelCall(operand)))
+        stays[served[id]] = true;
+    }
+  }
+  std::ranges::replace_if(
+      served, [&](PrimitiveId view) { return view != kNone && stays[view]; }, kNone);
+  return served;
+}
+
+// Returns whether there was anything to do.
+bool PushOnce(Program& program) {
+  const std::vector<PrimitiveId> served = SelectionsServed(program);
+  absl::flat_hash_map<PrimitiveId, Primitive> views;
+  for (const PrimitiveId view : served) {
+    if (view != kNone) views.try_emplace(view, program[view]);
+  }
+  if (views.empty()) return false;
+  // By a selection's old id and a value's new one, the value as that selection sees it.
+  absl::flat_hash_map<std::pair<PrimitiveId, PrimitiveId>, PrimitiveId> viewed;
+  Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
+    if (views.contains(id)) {
+      result.primitives[primitive.inputs[0]].origin = primitive.origin;
+      return primitive.inputs[0];
+    }
+    if (served[id] == kNone) return result.Append(std::move(primitive));
+    const Primitive& view = views.at(served[id]);
+    for (PrimitiveId& input : primitive.inputs) {
+      const auto [entry, added] = viewed.try_emplace({served[id], input});
+      if (added) {
+        entry->second = result.Append({.kind = view.kind,
+                                       .type = {result[input].type.dtype, view.type.shape},
+                                       .inputs = {input},
+                                       .node = view.node,
+                                       .origin = result[input].origin});
+      }
+      input = entry->second;
+    }
+    primitive.type.shape = view.type.shape;
+    const PrimitiveId moved = result.Append(std::move(primitive));
+    return viewed[{served[id], moved}] = moved;
+  });
+  return true;
+}
+
+}  // namespace
+
+void PushViews(Program& program) {
+  constexpr int kMaxRounds = 3;  // A view of a view takes a round for each.
+  for (int round = 0; round < kMaxRounds && PushOnce(program);) ++round;
+}
+
+}  // namespace stillgraph::internal
