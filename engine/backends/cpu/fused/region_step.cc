@@ -20,43 +20,12 @@ constexpr int64_t kLargeTileBytes = 8 * kTileBytes;
 constexpr int64_t kUnitsPerThread = 12;
 constexpr int64_t kMinElementsPerUnit = 1 << 14;
 
-// The extra line keeps the arrays from falling into the same sets of the cache.
-int64_t WorkingSpacing(int64_t accumulators) {
-  return RoundUp(accumulators * 8, kCacheLine) + kCacheLine;
-}
-
 std::vector<Reducer> TotalsOf(const RegionCode& code) {
   const AxisSet all = AllAxes(code.region->shape.size());
   return all == code.region->reduced_axes ? std::vector<Reducer>() : Reducer::ForRegion(code, all);
 }
 
 }  // namespace
-
-RegionStep::Reducers::Reducers(std::vector<Reducer> reducers) : list(std::move(reducers)) {
-  for (const Reducer& reducer : list) arrays += reducer.arrays();
-}
-
-void RegionStep::Reducers::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_reduced,
-                                Offsets& frame) {
-  int64_t accumulators = 0;
-  for (Reducer& reducer : list)
-    accumulators = std::max(accumulators, reducer.Bind(kept, reduced, terms, ends_reduced));
-  working_spacing = WorkingSpacing(accumulators);
-  settled_spacing = RoundUp(kept * 8, kCacheLine);
-  working = frame.Take(arrays * working_spacing);
-  settled = frame.Take(arrays * settled_spacing);
-}
-
-int64_t RegionStep::Reducers::MaxFrameBytes(int64_t kept) const {
-  int64_t accumulators = 0;
-  for (const Reducer& reducer : list)
-    accumulators = std::max(accumulators, reducer.MaxAccumulators(kept));
-  return arrays * WorkingSpacing(accumulators) + MaxSettledBytes(kept);
-}
-
-int64_t RegionStep::Reducers::MaxSettledBytes(int64_t kept) const {
-  return list.empty() ? 0 : arrays * RoundUp(std::min(kept, list[0].MaxKept(1)) * 8, kCacheLine);
-}
 
 RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_output, int threads)
     : code_(code),
@@ -197,11 +166,12 @@ ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   const int64_t tables = region_.body.size() * sizeof(std::byte*) +
                          (2 * code_.loads.size() + slots_.size() + 3) * kCacheLine;
   const int64_t states = reducers_.MaxFrameBytes(kept_) + totals_.MaxFrameBytes(1);
-  // Each result of a chunk takes up to a cache line, and the last group may be half empty.
-  const int64_t parts =
-      Units(alone) == 1 ? 0
-      : rounds_ ? CappedProduct(elements_ / kMinChunkLength, reducers_.arrays * (kCacheLine + 16))
-                : Units(alone) * reducers_.MaxSettledBytes(kept_);
+  int64_t parts = Units(alone) == 1 ? 0 : Units(alone) * reducers_.MaxSettledBytes(kept_);
+  if (rounds_) {
+    // Each result of a chunk takes up to a cache line, and the last group may be half empty.
+    parts = std::min(parts * kMaxChunks, CappedProduct(elements_ / kMinChunkLength,
+                                                       reducers_.arrays * (kCacheLine + 16)));
+  }
   return {.scratch_per_worker = std::max(frame.bytes(), tables + tiles + states),
           .shared = parts + Units(alone) * totals_.MaxSettledBytes(1),
           .work = work_};

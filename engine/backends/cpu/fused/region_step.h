@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "stillgraph/engine/backends/cpu/fused/reducer.h"
+#include "stillgraph/engine/backends/cpu/fused/reducer_set.h"
 #include "stillgraph/engine/backends/cpu/fused/region_code.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_gather.h"
 #include "stillgraph/engine/backends/cpu/fused/tile_loads.h"
@@ -25,30 +25,6 @@ class RegionStep : public Step {
   void Run(const RunState& state) const override;
 
  private:
-  // The reducers over one set of axes, whose arrays lie one after another.
-  struct Reducers {
-    explicit Reducers(std::vector<Reducer> reducers);
-    // Prepares for tiles of at most `kept` by `reduced` positions, and takes room in the frame.
-    void Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_reduced, Offsets& frame);
-    // Upper bounds for any tiling of a region with at most `kept` results.
-    int64_t MaxFrameBytes(int64_t kept) const;
-    int64_t MaxSettledBytes(int64_t kept) const;
-
-    // The arrays that tiles are added to.
-    AccumulatorArrays Working(const Frame& frame) const {
-      return {frame.At(working), working_spacing};
-    }
-    // One of several sets of arrays from `memory` on, with room only for settled results.
-    AccumulatorArrays Settled(std::byte* memory, int64_t index = 0) const {
-      return {memory + index * arrays * settled_spacing, settled_spacing};
-    }
-
-    std::vector<Reducer> list;
-    int64_t arrays = 0;
-    int64_t working = 0, settled = 0;  // The offsets in the frame of one set of each kind.
-    int64_t working_spacing = 0, settled_spacing = 0;
-  };
-
   // How many kernels are run on each tile.
   size_t Kernels() const {
     return code_.calls.size() + reducers_.list.size() + totals_.list.size();
@@ -80,9 +56,9 @@ class RegionStep : public Step {
   std::vector<TileGather> gathers_;
   std::vector<TileAccess*> accesses_;  // The accesses of all the loads, gathers and stores.
   std::vector<Sizes*> strides_;        // Pointers to their strides, for MergeAxes.
-  Reducers reducers_;                  // Over the region's reduced axes.
+  ReducerSet reducers_;                // Over the region's reduced axes.
   // The reducers over all axes, if the region also reduces over fewer. None of them rounds.
-  Reducers totals_;
+  ReducerSet totals_;
   const bool rounds_;  // Whether the order of the work must be that of sum_order.h.
   const int threads_;
 

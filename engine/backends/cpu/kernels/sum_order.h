@@ -16,11 +16,11 @@
 namespace stillgraph::internal {
 
 inline constexpr int64_t kSumLanes = 16;
-inline constexpr int64_t kMinChunkLength = 4096;
+inline constexpr int64_t kMinChunkLength = 4096, kMaxChunks = 64;
 
 // The length of every chunk but the last. Chunks let threads share one sum.
 inline int64_t ChunkLength(absl::Span<const int64_t> reduced_sizes) {
-  constexpr int64_t kMaxChunks = 64, kWholeVectors = 64;
+  constexpr int64_t kWholeVectors = 64;
   int64_t terms = 1;
   for (const int64_t size : reduced_sizes) terms *= size;
   if (terms < 2 * kMinChunkLength) return terms;
