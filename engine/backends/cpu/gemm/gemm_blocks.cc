@@ -12,13 +12,16 @@ absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& b
   return Tensor::Wrap(dtype, memory.get(), {elements}, {}, memory);
 }
 
-GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t max_rows)
+GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed,
+                       int64_t block_rows, int64_t block_columns)
     : rows_(rows),
       depth_(std::max<int64_t>(depth, 1)),
       columns_(columns),
-      block_rows_(max_rows > 0 ? max_rows : EvenBlock(rows, Mc(packed), kMatMulRows)),
+      block_rows_(block_rows > 0 ? block_rows : EvenBlock(rows, Mc(packed), kMatMulRows)),
       block_depth_(EvenBlock(depth_, kKc, 1)),
-      block_columns_(packed ? kNc : kNc / 2),
+      block_columns_(block_columns > 0 ? block_columns
+                     : packed          ? kNc
+                                       : kNc / 2),
       row_blocks_(DivideUp(rows, block_rows_)) {
   // Threads finish together only if there are enough blocks to share.
   constexpr int64_t kMinBlocks = 24, kNarrowest = 64;
@@ -49,7 +52,8 @@ int64_t GemmBlocks::Work(int64_t width) const {
 }
 
 int64_t GemmBlocks::MaxPacked(int64_t panel_columns) const {
-  return std::min(depth_, kKc) * RoundUp(std::min(columns_, block_columns_), panel_columns);
+  return std::min(depth_, kKc) *
+         RoundUp(std::min({columns_, block_columns_, kNc / 2}), panel_columns);
 }
 
 }  // namespace stillgraph::internal

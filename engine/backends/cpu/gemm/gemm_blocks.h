@@ -31,8 +31,10 @@ class GemmBlocks {
   static constexpr int64_t Mc(bool packed) { return (packed ? 9 : 32) * kMatMulRows; }
 
   GemmBlocks() = default;
-  // There must be some rows and columns. `max_rows`, if not 0, replaces mc.
-  GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t max_rows = 0);
+  // There must be some rows and columns. `block_rows` and `block_columns`, unless 0, replace mc and
+  // nc.
+  GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t block_rows = 0,
+             int64_t block_columns = 0);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   // Consecutive blocks share their part of the larger operand, so a thread finds it still in its

@@ -125,24 +125,30 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
   MergeAxes(batches_, none, {&left_strides_, &right_strides_, &result_strides_});
   rows_ = right_strides_.back() == 0 ? std::exchange(batches_.back(), 1) : 1;
 
-  const int64_t columns = result_.sizes.back();
-  thin_ = !weights_ && kernels_.IsThin(depth_, columns);
-  // Short rows go in taller blocks, which spread the cost of starting one. Both kernels take 48
-  // rows with none left over.
-  constexpr int64_t kShortRow = 32, kRows = 48;
-  const int64_t row = std::max(depth_, columns);
-  blocks_ = GemmBlocks(rows_, depth_, columns, weights_ != nullptr,
-                       row <= kShortRow ? 8 * kRows
-                       : thin_          ? kRows
-                                        : 0);
-  block_depth_ = thin_                              ? kElementsBetweenPolls / 4
-                 : weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1)
-                                                    : blocks_.depth();
+  ChooseKernel();
   work_ = CappedSum(CappedProduct(CountOf(batches_), blocks_.Work(result_.width)),
                     CappedProduct(CountOf(result_.sizes), epilogue_.Bind(size_of)));
   return {
       .scratch_per_worker = weights_ ? 0 : blocks_.MaxPacked(kernels_.panel_columns) * right_.width,
       .work = work_};
+}
+
+void MatMulStep::ChooseKernel() {
+  const int64_t columns = result_.sizes.back();
+  const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
+  const bool flat =
+      !weights_ && !thin && rows_ <= MatMulKernels::kMaxFlatRows && right_.strides[1] == 1;
+  unpacked_ = thin ? kernels_.multiply_thin : flat ? kernels_.multiply_flat : nullptr;
+  // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
+  // starting a block. Every kernel takes 48 rows with none left over.
+  constexpr int64_t kShort = 32, kRows = 48, kWide = 2048;
+  const int64_t block_rows = std::max(depth_, columns) <= kShort ? 8 * kRows : thin ? kRows : 0;
+  const bool is_wide = unpacked_ != nullptr && (depth_ <= kShort || columns >= 8 * kWide);
+  blocks_ =
+      GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, is_wide ? kWide : 0);
+  block_depth_ = thin                               ? kElementsBetweenPolls / 4
+                 : weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1)
+                                                    : blocks_.depth();
 }
 
 void MatMulStep::Run(const RunState& state) const {
@@ -175,9 +181,9 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
     block.left = left_.At(state, left + k);
     block.depth = std::min(block_depth_, depth_ - k);
     block.continues = k > 0;
-    if (thin_) {
-      block.panels = right_.At(state, right + k * right_.strides[0]);
-      kernels_.multiply_thin(block, right_.strides[0], right_.strides[1]);
+    if (unpacked_ != nullptr) {
+      block.panels = right_.At(state, right + k * right_.strides[0] + column * right_.strides[1]);
+      unpacked_(block, right_.strides[0], right_.strides[1]);
       continue;
     }
     block.goes_on = weights_ != nullptr && k + block.depth < depth_;

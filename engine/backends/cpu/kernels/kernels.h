@@ -294,8 +294,13 @@ struct MatMulKernels {
     return columns <= max_thin_columns && (columns == 1 || depth >= 4 * columns);
   }
   int64_t max_thin_columns = 0;
-  void (*multiply_thin)(const MatMulBlock& block, int64_t row_stride,
-                        int64_t column_stride) = nullptr;
+  using Unpacked = void (*)(const MatMulBlock& block, int64_t row_stride, int64_t column_stride);
+  Unpacked multiply_thin = nullptr;
+
+  // This few rows would not repay packing the right operand. If its rows are contiguous,
+  // `multiply_flat` takes it unpacked too.
+  static constexpr int64_t kMaxFlatRows = 3;
+  Unpacked multiply_flat = nullptr;
 };
 
 // The microkernel's height, mr. `multiply` is fastest on a multiple of this many rows.

@@ -310,6 +310,45 @@ void MultiplyThin(const MatMulBlock& block, int64_t row_stride, int64_t column_s
   MultiplyThinColumns<T, kColumns>(block, row_stride, column_stride);
 }
 
+// Adds kSteps rows of the right operand, each times its factor, to one row of the result.
+template <int kSteps, class T>
+HWY_INLINE void AddScaledRows(const T* factors, const T* right, int64_t row_stride, int64_t columns,
+                              bool continues, T* result) {
+  const hn::ScalableTag<T> d;
+  hn::Vec<decltype(d)> by[kSteps];
+  for (int k = 0; k < kSteps; ++k) by[k] = hn::Set(d, factors[k]);
+  const auto add = [&](int64_t j, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
+    auto sum = continues ? LoadWidened(d, result + j, lanes) : hn::Zero(d);
+#pragma GCC unroll 8
+    for (int k = 0; k < kSteps; ++k)
+      sum = hn::MulAdd(by[k], LoadWidened(d, right + k * row_stride + j, lanes), sum);
+    lanes == kLanes<T> ? hn::StoreU(sum, d, result + j) : hn::StoreN(sum, d, result + j, lanes);
+  };
+  int64_t j = 0;
+  for (; j + kLanes<T> <= columns; j += kLanes<T>) add(j, kLanes<T>);
+  if (j < columns) add(j, (columns - j) % kLanes<T>);
+}
+
+// Reads the right operand in its own order, a few rows at a time.
+template <class T>
+void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t /*column_stride*/) {
+  int64_t k = 0;
+  const auto take = [&]<int kSteps>() HWY_ATTR {
+    for (; k + kSteps <= block.depth; k += kSteps) {
+      for (int64_t row = 0; row < block.rows; ++row) {
+        AddScaledRows<kSteps>(static_cast<const T*>(block.left) + row * block.left_stride + k,
+                              static_cast<const T*>(block.panels) + k * row_stride, row_stride,
+                              block.columns, block.continues || k > 0,
+                              static_cast<T*>(block.result) + row * block.result_stride);
+      }
+    }
+  };
+  take.template operator()<8>();
+  take.template operator()<3>();
+  take.template operator()<2>();
+  take.template operator()<1>();
+}
+
 void Depthwise(const float* const* taps, int64_t depth, const float* panels, int64_t channels,
                float* result) {
   const hn::ScalableTag<float> d;
@@ -341,7 +380,8 @@ DepthwiseKernel FindDepthwise() { return Depthwise; }
 template <class T>
 MatMulKernels KernelsOf() {
   if constexpr (kTuned<T> && !Half<T>) {
-    return {kPanelColumns<T>, Pack<T>, Multiply<T>, kLanes<T> / 2, MultiplyThin<T>};
+    return {kPanelColumns<T>, Pack<T>,         Multiply<T>,
+            kLanes<T> / 2,    MultiplyThin<T>, MultiplyFlat<T>};
   } else {
     return {kPanelColumns<T>, Pack<T>, Multiply<T>};
   }
