@@ -19,6 +19,7 @@ struct Sampling {
   bool skip_outside;
   Expr positions, width;
   Dim widest;
+  bool widens = false;  // Whether the width may be above 1.
 };
 
 Expr Real(const Dim& size, Expr like) {
@@ -87,9 +88,10 @@ Expr Sample(Expr x, int axis, const Sampling& how) {
     // An infinity that gets no weight must not spread.
     return Select(by == by.Like(0), by, TakeClamped(x, at, axis) * by);
   };
-  // Up to this many taps are added one by one, which fuses into one region.
+  // Up to this many taps are added one by one, which fuses into one region. The taps of a filter
+  // that widens go by the sizes, and floats must round alike whether those are fixed or not.
   constexpr int64_t kMaxUnrolled = 4;
-  if (taps.size().value_or(INT64_MAX) > kMaxUnrolled) {
+  if (taps.size().value_or(INT64_MAX) > kMaxUnrolled || (how.widens && !of_bytes)) {
     return finished(weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis));
   }
   Expr result = weighted(places.At(0, 0), weights.At(0, 0));
@@ -115,6 +117,7 @@ absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
   SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, how.widest, "widest must be at least 1"));
   if (op.has_input(2)) {
     if (op.input(2).rank() != 0) return Invalid("width must have rank 0");
+    how.widens = true;
     how.width = op.input(2).Cast(positions.dtype());
     const Expr fits = (positions.Like(1) <= how.width) & (how.width <= Real(how.widest, positions));
     SG_RETURN_IF_ERROR(op.Check(fits ^ fits.Like(true), {}, [](int64_t, absl::Span<const Tensor>) {
@@ -134,6 +137,7 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   // The slopes are those of Pillow with antialiasing, and of OpenCV without.
   Sampling how{op.choice<Filter>("filter"), antialias ? -0.5 : -0.75, antialias, positions, one, 1};
   if (antialias) {
+    how.widens = true;
     how.width = Map(MapFn::kMaximum, {Real(span, one) / Real(divisor, one), one});
     const Dim ratio = (span + divisor - 1) / divisor;
     how.widest = ratio + 1 - MinOf(ratio, 1);

@@ -1,4 +1,4 @@
-// The constants of the f32 Exp, Tanh and Gelu that the CPU and CUDA share, so that they round
+// The constants of the Exp, Tanh and Gelu that the CPU and CUDA share, so that they round
 // alike. This file is also compiled by NVRTC, so it has only scalars and includes nothing.
 //
 // Each polynomial is a weighted minimax fit. Those of Exp and Tanh err by under 5e-9.
@@ -33,5 +33,10 @@ constexpr float kGeluBelow0 = 103.663525F, kGeluBelow1 = 94.6894202F, kGeluBelow
                 kGeluBelow3 = 9.39817178F, kGeluBelow4 = 1;
 // Beyond this, either Gelu is 0 or x in f32.
 constexpr float kGeluReach = 15;
+
+// Gelu with tanh is x / (1 + e^-u), where u = sqrt(8 / pi) * (x + 0.044715 * x^3). Each coefficient
+// of u is the sum of two doubles.
+constexpr double kGeluLinearHigh = 0x1.9884533d43651p+0, kGeluLinearLow = -0x1.cbc0d30ebfd15p-54;
+constexpr double kGeluCubicHigh = 0x1.2444f2a4d8b4bp-4, kGeluCubicLow = -0x1.6c843a29d1c70p-61;
 
 }  // namespace stillgraph::internal::coefficients

@@ -1,5 +1,6 @@
 // The CPU's promise in docs/numerics.md: an op's bits depend on nothing but its own operands.
 #include <cmath>
+#include <numbers>
 
 #include "stillgraph/engine/backends/cpu/kernels/sum_order.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -135,6 +136,17 @@ TEST_P(SameBits, ARowIsTheSameAloneInABatchAndInAnyLayout) {
   }
 }
 
+TEST_P(SameBits, AntialiasingIsTheSameWithFixedAndSymbolicSizes) {
+  const Op op = OP(Resize(x[0], {8, 8}, {.antialias = true}));
+  const Tensor x = Uneven<float>({16, 5}, 4);
+  EXPECT_TRUE(AllSame(Run(op, x, Inputs::kAllSymbolic), Run(op, x)));
+}
+
+TEST_P(SameBits, ADecomposedGeluIsTheSameAtRankZero) {
+  const Op op = OP(x[0] * 0.5 * (1 + Erf(x[0] / std::numbers::sqrt2)));
+  EXPECT_EQ(Run(op, T("f32 -5"))[0].data<float>()[0], Run(op, T("f32 [-5]"))[0].data<float>()[0]);
+}
+
 TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
   for (const auto [rows, depth] : {std::pair(1, 70001), {5, 3}, {50, 100}, {401, 33}}) {
     for (const bool wide_dtype : {false, true}) {
@@ -149,6 +161,19 @@ TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
             << rows << "x" << depth << "x" << columns;
       }
     }
+  }
+}
+
+TEST_P(SameBits, AFewRowsOfAProductAreThoseOfMany) {
+  for (const auto [depth, columns] : {std::pair(1, 5000), {14, 35}, {777, 300}, {40, 17000}}) {
+    const Tensor x = Uneven<float>({7, depth}, 4), y = Uneven<float>({depth, columns}, 4);
+    const auto product = [&](const Tensor& rows) {
+      return Must(RunCase(Must(BuildCase(OP(MatMul(x[0], x[1])), {rows, y}, Inputs::kSymbolic)),
+                          {rows, y}, device_))[0];
+    };
+    const Tensor all = product(x);
+    for (const int rows : {1, 3})
+      EXPECT_TRUE(Same(product(Must(x.Slice(0, 0, rows))), Must(all.Slice(0, 0, rows)))) << depth;
   }
 }
 
@@ -204,7 +229,7 @@ TEST_P(StoredHashes, OfTheFunctions) {
     const std::vector<Tensor> results = Run(op, x);
     for (const Tensor& result : results) hash = Extend(hash, result);
   }
-  EXPECT_EQ(hash, 469966550106514127U);
+  EXPECT_EQ(hash, 18189173842708272404U);
 }
 
 std::vector<DeviceUnderTest> Processors() {

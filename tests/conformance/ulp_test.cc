@@ -79,6 +79,9 @@ Tensor Samples(int64_t count, bool second) {
   for (const T x : special) {
     for (const T y : special) values.push_back(second ? y : x);
   }
+  // Highway's Expm1 and Acosh are at their worst here.
+  values.insert(values.end(),
+                {static_cast<T>(0.3703624003830349), static_cast<T>(1.0004817348629305)});
   Random random(second);
   using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
   constexpr T kReaches[] = {1, 2, 6, 16, 110, sizeof(T) == 4 ? 40000 : 750};

@@ -52,7 +52,7 @@ def test_the_program_shown_is_what_the_passes_print(tmp_path):
     done = subprocess.run(
         command, env={"STILLGRAPH_PASSES": "print"}, capture_output=True, text=True
     )
-    assert done.stderr.split("== after epilogues\n")[1] == blocks(page, "ir")[0]
+    assert done.stderr.split("== after push_views\n")[1] == blocks(page, "ir")[0]
 
 
 @pages_with("cpp")

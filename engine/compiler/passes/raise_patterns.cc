@@ -167,11 +167,12 @@ void RaisePatterns(Program& program, const TargetDescription& target) {
   bool any = false;
   for (PrimitiveId id = 0; id < program.size(); ++id) {
     Primitive& primitive = program.primitives[id];
-    if (primitive.type.dtype != DType::kF32 || primitive.type.shape.empty()) continue;
+    if (primitive.type.dtype != DType::kF32) continue;
     const Term root(program, id);
-    std::optional<Found> found = FindSoftmax(root);
-    if (!found) found = FindGelu(root);
-    if (!found) found = FindLayerNorm(root);
+    std::optional<Found> found = FindGelu(root);
+    const bool has_rows = !primitive.type.shape.empty();
+    if (!found && has_rows) found = FindSoftmax(root);
+    if (!found && has_rows) found = FindLayerNorm(root);
     if (!found) continue;
     const auto* composite = std::get_if<prim::Composite>(&found->kind);
     if (composite != nullptr && !target.has_kernel(*composite, primitive.type.shape)) continue;

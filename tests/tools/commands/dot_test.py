@@ -78,14 +78,14 @@ def test_kinds_of_box_differ():
 def test_fused_nodes_share_a_cluster():
     picture = Picture(ROOT / "examples/ranking.txtpb")
     for op in ("IsFinite", "Where", "Subtract", "Divide"):
-        assert picture.boxes[picture.find(op)] == ["1. pass [rows,10]"]
+        assert picture.boxes[picture.find(op)] == ["1. pass [10,rows]"]
     loop = "for each block of [rows]"
-    assert picture.boxes[picture.find("Relu")] == [loop, "7. pass [rows,8]"]
+    assert picture.boxes[picture.find("Relu")] == [loop, "6. pass [rows,8]"]
     # A view, between two passes of the loop; and what is folded.
     assert picture.boxes[picture.find("Reshape")] == [loop]
     assert picture.boxes[picture.find("Arange")] == []
     assert "dashed" in picture.styles[picture.find("Arange")]
-    assert picture.labels[picture.find("TopK")][-1] == "steps 10, 11"
+    assert picture.labels[picture.find("TopK")][-1] == "steps 9, 10"
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)

@@ -96,8 +96,7 @@ constexpr bool InDoubles(MapFn fn) {
 // In f64, the other functions would lose too many bits, or the exact results that users count on,
 // such as the Log10 of 1000.
 constexpr bool HasVectorsInF64(MapFn fn) {
-  return fn != kPow && fn != kLog2 && fn != kLog10 && fn != kErf && fn != kGelu &&
-         fn != kGeluTanh && fn != kTan;
+  return fn != kPow && fn != kLog2 && fn != kLog10 && fn != kErf && fn != kGelu && fn != kTan;
 }
 
 constexpr bool IsIdentityNearZero(MapFn fn) {
@@ -136,8 +135,10 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
     return between(x, -kExpReach, kExpReach);
   } else if constexpr (kFn == kAtan || kFn == kAsinh || kFn == kTanh) {
     return between(x, -kHuge, kHuge);
+  } else if constexpr (kFn == kGeluTanh) {
+    return between(x, -21, 21);  // The exponent is then within kExpReach.
   } else if constexpr (kFn == kAcosh) {
-    return between(x, 1, kHuge);
+    return between(x, kSingle ? 1 : 2, kHuge);  // Nearer to 1, an f64 loses too many bits.
   } else if constexpr (kFn == kPow) {
     return hn::And(between(x, 0, kHuge), between(y, -kHuge, kHuge));
   } else if constexpr (kFn == kHypot) {
@@ -147,6 +148,23 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
     constexpr T kLeast = kSingle ? 0 : kTiny;
     return hn::And(between(hn::Abs(x), kLeast, kHuge), between(hn::Abs(y), kLeast, kHuge));
   }
+}
+
+// In doubles, for x from -700 to 700. Highway's own is over four units in the last place out.
+template <class D, class V>
+HWY_INLINE V PreciseExpm1(D d, V x) {
+  constexpr double kLn2Rest = 0x1.abc9e3b39803fp-56;  // What the nearest double leaves of ln(2).
+  const V rounder = hn::Set(d, 0x1.8p52 + 1023);
+  const V biased = hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder),
+          n = hn::Sub(biased, rounder);
+  const V r =
+      hn::NegMulAdd(n, hn::Set(d, kLn2Rest), hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2), x));
+  // Taylor's series, from the power 13 down to 2.
+  const V series = Polynomial(Vectors<V, 1>{r}, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800,
+                              1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720,
+                              1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5)[0];
+  const V scale = PowerOfTwo(biased);
+  return hn::MulAdd(hn::MulAdd(series, hn::Mul(r, r), r), scale, hn::Sub(scale, hn::Set(d, 1)));
 }
 
 // FlooredRemainder. Each step but the last addition is exact.
@@ -159,12 +177,29 @@ HWY_INLINE V Remainder(D d, V x, V y) {
   return hn::IfThenElse(hn::Eq(rest, zero), hn::CopySign(zero, y), floored);
 }
 
+// For very negative x the exponential magnifies the rounding of its argument, so each step keeps in
+// a second double what the first rounded away.
+template <class D, class V>
+HWY_INLINE V PreciseGeluTanh(D d, V x) {
+  const V cubic = hn::Set(d, kGeluCubicHigh), linear = hn::Set(d, kGeluLinearHigh);
+  const V square = hn::Mul(x, x), term = hn::Mul(cubic, square), sum = hn::Add(linear, term);
+  const V term_low =
+      hn::MulAdd(cubic, hn::MulSub(x, x, square),
+                 hn::MulAdd(hn::Set(d, kGeluCubicLow), square, hn::MulSub(cubic, square, term)));
+  const V lost = hn::Sub(hn::Min(linear, term), hn::Sub(sum, hn::Max(linear, term)));
+  const V sum_low = hn::Add(lost, hn::Add(term_low, hn::Set(d, kGeluLinearLow)));
+  const V high = hn::Mul(x, sum), low = hn::MulAdd(x, sum_low, hn::MulSub(x, sum, high));
+  const V power = hn::Exp(d, hn::Neg(high));
+  return hn::Div(x, hn::Add(hn::Set(d, 1), hn::NegMulAdd(power, low, power)));
+}
+
 // The result is wanted as a T.
 template <MapFn kFn, class T, class D, class V>
 HWY_INLINE V Compute(D d, V x, V y) {
   if constexpr (kFn == kRemainder) return Remainder(d, x, y);
+  if constexpr (kFn == kGeluTanh) return PreciseGeluTanh(d, x);
   if constexpr (kFn == kExp) return hn::Exp(d, x);
-  if constexpr (kFn == kExpm1) return hn::Expm1(d, x);
+  if constexpr (kFn == kExpm1) return PreciseExpm1(d, x);
   if constexpr (kFn == kLog) return hn::Log(d, x);
   if constexpr (kFn == kLog1p) return hn::Log1p(d, x);
   if constexpr (kFn == kLog2) return hn::Log2(d, x);

@@ -75,8 +75,8 @@ HWY_INLINE void InterleaveColumns(const void* const* columns, T* to, int64_t row
     if constexpr (kColumns == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], d, woven);
     for (size_t i = 0; i < std::size(woven); i += hn::Lanes(d)) {
       T* const at = to + kColumns * row + i;
-      stream&& row == next ? hn::Stream(hn::Load(d, woven + i), d, at)
-                           : hn::StoreU(hn::Load(d, woven + i), d, at);
+      (row == next && stream) ? hn::Stream(hn::Load(d, woven + i), d, at)
+                              : hn::StoreU(hn::Load(d, woven + i), d, at);
     }
   }
   for (int c = 0; c < kColumns && rows < kLanes; ++c)

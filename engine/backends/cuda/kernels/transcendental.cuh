@@ -131,9 +131,8 @@ template <class T>
 __noinline__ T GeluTanh(T given) {
   const f64 x = given;
   if (Abs(x) > 30) return x > 0 ? given : -T{};
-  constexpr Precise kLinear = {0x1.9884533d43651p+0, -0x1.cbc0d30ebfd15p-54};  // sqrt(8 / pi).
-  // 0.044715 * sqrt(8 / pi).
-  constexpr Precise kCubic = {0x1.2444f2a4d8b4bp-4, -0x1.6c843a29d1c70p-61};
+  constexpr Precise kLinear = {kGeluLinearHigh, kGeluLinearLow};
+  constexpr Precise kCubic = {kGeluCubicHigh, kGeluCubicLow};
   const Precise u = Times({x, 0}, Plus(kLinear, Times(kCubic, Times({x, 0}, {x, 0}))));
   if (u.high < -700) {
     // The exponential itself would be subnormal, so it is applied as two factors.
