@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -38,20 +37,17 @@ CompositeKernel CompileSoftmax, CompileLogSoftmax;
 struct CompositeEntry {
   std::string_view name;
   CompositeKernel* compile;
-  // A row-wise kernel has a fixed cost for each row. On rows shorter than this, the fused
-  // decomposition was measured to be faster.
-  int64_t min_row_length = 0;
 };
 
 // Null if there is no kernel of that name.
 inline const CompositeEntry* FindComposite(std::string_view name) {
   static constexpr CompositeEntry kTable[] = {
       {"conv", CompileConv},
-      {"layer_norm", CompileLayerNorm, 8},
-      {"layer_norm_f32", CompileLayerNormF32, 8},
-      {"log_softmax", CompileLogSoftmax, 6},
-      {"rms_norm", CompileRmsNorm, 10},
-      {"softmax", CompileSoftmax, 6},
+      {"layer_norm", CompileLayerNorm},
+      {"layer_norm_f32", CompileLayerNormF32},
+      {"log_softmax", CompileLogSoftmax},
+      {"rms_norm", CompileRmsNorm},
+      {"softmax", CompileSoftmax},
   };
   const CompositeEntry* entry = std::ranges::find(kTable, name, &CompositeEntry::name);
   return entry == std::end(kTable) ? nullptr : entry;

@@ -18,14 +18,15 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
-  const CompositeEntry* entry = FindComposite(composite.name);
-  if (entry == nullptr) return false;
+  if (FindComposite(composite.name) == nullptr) return false;
   const std::optional<int64_t> length = shape.back().size();
   if (composite.form != prim::Composite::kRowWise || !length) return true;
   // A kernel gives each row to one thread, whereas regions share a long row among all threads.
   constexpr int64_t kMinLengthToShare = 1 << 15;
   const bool one_long_row = *length >= kMinLengthToShare && ElementCount(shape) == *length;
-  return *length >= entry->min_row_length && !one_long_row;
+  // It also has a fixed cost for each row, whereas regions put their vectors across short rows.
+  constexpr int64_t kMinLength = 16;
+  return *length >= kMinLength && !one_long_row;
 }
 
 class CpuBackend : public Backend {

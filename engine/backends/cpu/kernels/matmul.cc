@@ -281,12 +281,15 @@ void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t c
         asm("" : "+r"(from));  // Otherwise the compiler keeps every row's address, in memory.
       }
       TransposeLanes(square);
+      int64_t at = k * row_stride;
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kSide; ++i) {
         if (i == count) break;
 #pragma GCC unroll 8
         for (int j = 0; j < kColumns; ++j)
-          sums[j] = hn::MulAdd(square[i], hn::Set(d, right[j][(k + i) * row_stride]), sums[j]);
+          sums[j] = hn::MulAdd(square[i], hn::Set(d, right[j][at]), sums[j]);
+        at += row_stride;
+        asm("" : "+r"(at));  // Likewise.
       }
     };
     int64_t k = 0;
