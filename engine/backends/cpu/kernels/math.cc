@@ -93,8 +93,8 @@ constexpr bool InDoubles(MapFn fn) {
          fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
 }
 
-// In f64, the other functions would lose too many bits, or the exact results that users count on,
-// such as the Log10 of 1000.
+// The functions excluded here use the C library in f64. In vectors they would lose too many bits,
+// or the exact results that users count on, such as the Log10 of 1000.
 constexpr bool HasVectorsInF64(MapFn fn) {
   return fn != kPow && fn != kLog2 && fn != kLog10 && fn != kErf && fn != kGelu && fn != kTan;
 }
@@ -304,16 +304,19 @@ MapKernel KernelFor(DType dtype) {
   return dtype == DType::kF64 ? EachElement<kFn, double> : EachElement<kFn, float>;
 }
 
-template <int kFn = static_cast<int>(kRemainder)>
+// Searches the table of scalar functions, so that a new transcendental one gets its kernel.
+template <size_t kRow = 0>
 MapKernel FindFrom(MapFn fn, DType dtype) {
-  if (static_cast<int>(fn) == kFn) return KernelFor<static_cast<MapFn>(kFn)>(dtype);
-  if constexpr (kFn < static_cast<int>(kGeluTanh)) return FindFrom<kFn + 1>(fn, dtype);
+  constexpr ScalarFunction kFunction = scalar_table::kTable[kRow];
+  if constexpr (kFunction.kind == ScalarFunction::kTranscendental || kFunction.fn == kRemainder) {
+    if (fn == kFunction.fn) return KernelFor<kFunction.fn>(dtype);
+  }
+  if constexpr (kRow + 1 < std::size(scalar_table::kTable)) return FindFrom<kRow + 1>(fn, dtype);
   return nullptr;
 }
 
 MapKernel Find(MapFn fn, DType dtype) {
-  if (fn != kPow) return FindFrom(fn, dtype);
-  if (IsFloat(dtype)) return KernelFor<kPow>(dtype);
+  if (fn != kPow || IsFloat(dtype)) return FindFrom(fn, dtype);
   return VisitWidth(ByteSize(dtype), []<class T>() -> MapKernel { return EachElement<kPow, T>; });
 }
 
