@@ -6,8 +6,8 @@
 
 namespace stillgraph::internal {
 
-// Gives each Conv an NHWC input and result. The maps, slices, concats and reductions that follow
-// one keep that layout, so a network is transposed only where it begins and ends.
+// Gives each Conv an NHWC input and result. The maps, slices, concats and pools that follow one
+// keep that layout. Anything else, such as a Reshape, reads an NCHW view.
 void MoveChannelsLast(Program& program, const TargetDescription& target);
 
 }  // namespace stillgraph::internal

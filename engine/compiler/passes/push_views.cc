@@ -28,13 +28,12 @@ bool IsKernelCall(const Primitive& primitive) {
 
 constexpr PrimitiveId kNone = -1;
 
-// For each map that serves only one selection, directly or through other such maps, that selection.
-// To compute a map again for each of several, such as a filter's shifted slices, was measured to be
-// slower than to store it.
+// For each map, the one selection that all its uses go through, or kNone. A map under several, such
+// as a filter's shifted slices, is left alone: computing it again is slower than storing it.
 std::vector<PrimitiveId> SelectionsServed(const Program& program) {
   constexpr PrimitiveId kUnread = -2;
   std::vector<PrimitiveId> served(program.size(), kUnread);
-  // A kernel call takes any strides, so a view costs it no copy.
+  // A kernel call reads most views in place, so there is no copy to save.
   std::vector<bool> goes_to_kernel(program.size());
   for (const PrimitiveId id : program.outputs) served[id] = kNone;
   for (PrimitiveId id = program.size() - 1; id >= 0; --id) {

@@ -26,8 +26,8 @@ struct RegisterRules {
 };
 
 struct Schedule {
-  // When each primitive is computed. For one that computes nothing, such as an input or a view,
-  // when it can first be loaded.
+  // When each primitive is computed. An input has the first stage that may load it, and a view the
+  // last that its users allow.
   std::vector<int> stage;
   // Whether something loads the value from memory.
   std::vector<bool> loaded;

@@ -16,7 +16,8 @@ namespace {
 
 using enum ReduceFn;
 
-// Accumulators belong in L1. Only the lanes of a float sum over many rows may be more than this.
+// The most accumulators in an array, so that they stay in L1. A float sum needs all its lanes, and
+// so may have up to kMaxKeptInLanes * kSumLanes.
 constexpr int64_t kMaxAccumulators = 1024;
 constexpr int64_t kMaxKeptInLanes = 512;
 
@@ -168,7 +169,7 @@ void Reducer::SetOrigins(const Part& part, const TileTerms& tile, const Moments&
   }
 }
 
-// The lanes of a row's result are neighbours. Those of columns are rows of `kept` accumulators.
+// If the last axis is reduced, the accumulators are [kept][lanes], and otherwise [lanes][kept].
 void Reducer::Add(const Part& part, const TileTerms& tile, AccumulatorArrays arrays) const {
   if (ends_reduced_ && LanesOf(part) == 1) {
     return kernels_.each_row({tile.elements, part.kept, tile.reduced, tile.reduced, tile.first, 1,
@@ -184,7 +185,8 @@ void Reducer::Add(const Part& part, const TileTerms& tile, AccumulatorArrays arr
   }
 }
 
-// `first` is the first of the accumulators. A position that they hold is that of lane 0.
+// Adds a tile to the accumulators from index `first` on. The positions of extremes are recorded as
+// if for lane 0, and FoldColumns adds the lane's number.
 void Reducer::AddColumns(const Part& part, const TileTerms& tile, AccumulatorArrays arrays,
                          int64_t first) const {
   // Adds `rows` rows that are a round of lanes apart, each with `across` neighbouring lanes.

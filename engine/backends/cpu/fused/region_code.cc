@@ -266,7 +266,7 @@ class RegionCompiler {
     for (const Region::Store& store : region_.stores) stored[code_.holder[store.value]] = true;
     const auto others = std::ranges::partition(
         code_.slot_uses, [&](const Code::SlotUse& home) { return stored[home.value]; });
-    code_.stored_homes = code_.slot_uses.size() - others.size();
+    code_.stored_uses = code_.slot_uses.size() - others.size();
   }
 
   const Region& region_;

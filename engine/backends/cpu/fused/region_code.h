@@ -72,10 +72,11 @@ struct RegionCode {
   std::vector<Operation> calls;
   std::vector<Link> links;
   std::vector<Terms> terms;
-  // The results that need memory, with those that are stored first. A slot is reused when its value
-  // is no longer live.
+  // The slot of each computed register, which is reused once its value is dead. The first
+  // `stored_uses` are registers that the region stores. They are pointed at their slots anew for
+  // each tile, since TileStores::Redirect may have moved them.
   std::vector<SlotUse> slot_uses;
-  size_t stored_homes = 0;
+  size_t stored_uses = 0;
   std::vector<int> slot_widths;
   // A register that only one store reads, and whose kernel can write it with non-temporal stores;
   // or -1.

@@ -168,9 +168,11 @@ ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   const int64_t states = reducers_.MaxFrameBytes(kept_) + totals_.MaxFrameBytes(1);
   int64_t parts = Units(alone) == 1 ? 0 : Units(alone) * reducers_.MaxSettledBytes(kept_);
   if (rounds_) {
-    // Each result of a chunk takes up to a cache line, and the last group may be half empty.
-    parts = std::min(parts * kMaxChunks, CappedProduct(elements_ / kMinChunkLength,
-                                                       reducers_.arrays * (kCacheLine + 16)));
+    // Each chunk of each result has a partial sum in every array. That takes 8 bytes, or twice that
+    // if the last group is nearly empty, and up to a cache line of padding.
+    constexpr int64_t kMaxBytes = 2 * sizeof(double) + kCacheLine;
+    parts = std::min(parts * kMaxChunks,
+                     CappedProduct(elements_ / kMinChunkLength, reducers_.arrays * kMaxBytes));
   }
   return {.scratch_per_worker = std::max(frame.bytes(), tables + tiles + states),
           .shared = parts + Units(alone) * totals_.MaxSettledBytes(1),
@@ -209,8 +211,7 @@ Frame RegionStep::BeginFrame(const RunState& state, int worker) const {
   for (const RegionCode::Literal& literal : code_.literals) {
     frame.registers()[literal.value] = const_cast<std::byte*>(literal.splat.data());
   }
-  for (const auto [value, slot] :
-       absl::MakeConstSpan(code_.slot_uses).subspan(code_.stored_homes)) {
+  for (const auto [value, slot] : absl::MakeConstSpan(code_.slot_uses).subspan(code_.stored_uses)) {
     frame.registers()[value] = frame.At(slots_[slot]);
   }
   loads_.Begin(frame);
@@ -302,13 +303,13 @@ void RegionStep::RunPart(int64_t group, int64_t index, Tile& tile, const Frame& 
 
 void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,
                          int worker) const {
-  // The kernels would run past the end of a partial tile, so such a tile is copied through the
-  // slots.
+  // The kernels work in whole granules. They would run past the end of any other tile, so that is
+  // copied through the slots.
   const size_t count = (tile.elements + code_.granule - 1) & -code_.granule;
   const bool whole = count == tile.elements;
   std::byte** const registers = frame.registers();
   loads_.Load(tile, whole, frame);
-  for (const auto [value, slot] : absl::MakeConstSpan(code_.slot_uses.data(), code_.stored_homes)) {
+  for (const auto [value, slot] : absl::MakeConstSpan(code_.slot_uses.data(), code_.stored_uses)) {
     registers[value] = frame.At(slots_[slot]);
   }
   const int streamed = whole ? stores_.Redirect(tile, frame) : -1;

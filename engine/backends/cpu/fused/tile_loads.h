@@ -24,15 +24,15 @@ class TileLoads {
   // goes through `kernels` kernels. Sets the loads' masks.
   void Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets& layout,
             absl::Span<size_t> masks);
-  // Either of these may follow Bind, to spare a copy. After the first, a load's register points at
-  // the load's memory even if its tile has gaps between rows. After the second, a load that must be
-  // copied goes straight to a store of it, if it can.
+  // Call after Bind. The register then points at the load's memory, even with gaps between rows.
   void LeaveInPlace(int load) { entries_[load].way = Way::kInPlace; }
+  // Call after Bind. A load that must be copied, and is also stored, then goes straight there.
   void GatherIntoStores(const TileStores& stores);
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;
-  // Points each register at its tile. A full tile that is contiguous in memory is not copied.
+  // Points each register at its tile. `whole` says that the tile is a multiple of
+  // RegionCode::granule; such a tile is not copied if it is contiguous in memory.
   void Load(const Tile& tile, bool whole, const Frame& frame) const;
 
   // While a long body works in L1, memory would stand idle. So before each of its kernels we ask
@@ -52,8 +52,8 @@ class TileLoads {
     int value;
     Way way;
     int64_t slot;
-    const TileAccess* store =
-        nullptr;  // If set, full tiles are gathered there and not in the slot.
+    // If set, whole tiles are gathered there and not in the slot.
+    const TileAccess* store = nullptr;
   };
   // What a slot holds, so that a broadcast operand is not gathered anew for every tile.
   struct Gathered {

@@ -59,7 +59,8 @@ const TileAccess* TileStores::DirectStoreOf(int value, bool is_only_reader) cons
   if (store < 0 || entries_[store].streams) return nullptr;
   const TileAccess& access = accesses_[store];
   if (access.is_dense()) return &access;
-  // Such rows fall into the same sets of the cache, so they are best written one after another.
+  // Rows that are a multiple of 1 KiB apart fall into the same sets of the cache. They go through
+  // the slot, and are then written one after another.
   const bool collides = access.tile_strides()[0] * access.width() % 1024 == 0;
   return is_only_reader && access.strides().back() == 1 && !collides ? &access : nullptr;
 }

@@ -22,7 +22,7 @@ class TileStores {
   // reads the register, the store's tiles must be contiguous.
   const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;
 
-  // Called before the kernels run on a full tile. It points registers straight at their
+  // Called before the kernels run on a whole tile. It points registers straight at their
   // destinations where those are contiguous, and returns the register that should get non-temporal
   // stores, or -1.
   int Redirect(const Tile& tile, const Frame& frame) const;

@@ -50,7 +50,7 @@ class Tiling {
   // Finds a group's tile that begins at the reduced position `first`, and cuts it short at `end`.
   void Locate(int64_t group, Tile& tile, int64_t first = 0, int64_t end = INT64_MAX) const;
 
-  // The least length from `length` on at which the reduced positions can be cut into equal parts.
+  // Rounds up the length of a part of the reduced positions, so that each begins where a tile can.
   int64_t RoundPart(int64_t length) const;
 
   int split_axis() const { return split_axis_; }

@@ -1,7 +1,7 @@
 // The f32 functions that models spend their time in. Included once for each target.
 //
-// Each polynomial is a weighted minimax fit on the range beside it, good to 5e-9. None of these
-// needs a branch for any input, and all rely on a fused multiply-add.
+// The polynomials are weighted minimax fits; ir/coefficients.h has those that CUDA shares, with
+// their ranges and errors. No function needs a branch, and all rely on a fused multiply-add.
 #if defined(STILLGRAPH_ACTIVATIONS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef STILLGRAPH_ACTIVATIONS_INL_H
 #undef STILLGRAPH_ACTIVATIONS_INL_H

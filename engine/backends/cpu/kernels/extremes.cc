@@ -83,8 +83,9 @@ int64_t FindFirst(const T* row, int64_t count, T value) {
 // soon found in it.
 constexpr int64_t kChunkBytes = 1024;
 
-// Whether no element of a chunk, as an Upper, is above `upper`; and whether none, as a Bound, is
-// beyond `bound`, which is a floor if the two types are the same and a second ceiling otherwise.
+// Whether each element of a chunk, read as an Upper, is <= `upper`, and is also within `bound`:
+// >= it if Bound is Upper, or else <= it when read as a Bound. The second serves floats of both
+// signs.
 template <class Upper, class Bound>
 HWY_INLINE bool AllWithin(const void* chunk, Bound bound, Upper upper) {
   constexpr bool kFloor = std::is_same_v<Upper, Bound>;

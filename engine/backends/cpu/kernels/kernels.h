@@ -348,8 +348,8 @@ struct RowKernels {
   void (*largest)(const Rows& rows, float* maxima);
   // Writes e^(x - shift), and adds it to `totals`.
   void (*exponentials)(const Rows& rows, const float* shifts, double* totals);
-  // The same but that it writes nothing, and counts in `ties` each x that equals the shift instead
-  // of adding it.
+  // Adds e^(x - shift) to `totals` for each x other than the shift, and counts those equal to it in
+  // `ties`. Writes no result.
   void (*lesser_exponentials)(const Rows& rows, const float* shifts, double* totals, int64_t* ties);
   // Adds (x - shift)^2 to `totals`, with the difference and its square rounded to f32.
   void (*squares)(const Rows& rows, const float* shifts, double* totals);

@@ -47,7 +47,7 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>
   const hn::ScalableTag<Partial<T>> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   // Unsigned elements are added in pairs, as they lie in a wide lane, which needs no shuffle.
-  // Less the sum of the upper ones, the sum of the pairs is that of the lower ones.
+  // The upper ones are also summed alone, so that lower = pairs - (upper << kBits).
   constexpr bool kInPairs = std::is_unsigned_v<T> && sizeof(T) < 8 && kVectors % 2 == 0;
   constexpr int kBits = 8 * sizeof(T);
   for (int64_t row = 0; row < rows;) {

@@ -16,8 +16,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 
-// Calls `visit(k, position, lanes)` for each vector of a row, with k going round from 0 to
-// kVectors. Only the last vector may have fewer than kLanes lanes.
+// Calls `visit(k, position, lanes)` for each vector of a row, with k cycling from 0 to
+// kVectors - 1. Only the last vector may have fewer than kLanes lanes.
 template <int kVectors, int64_t kLanes, class Visitor>
 HWY_INLINE void ForEachVector(int64_t length, const Visitor& visit) {
   int64_t i = 0;

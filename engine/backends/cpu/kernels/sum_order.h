@@ -1,5 +1,6 @@
-// The one order in which the CPU adds floats. It depends only on the sizes of the reduced axes, so
-// the vector width, the threads, the strides and the other axes cannot change a bit of a sum.
+// The order in which the CPU's reductions and row-wise composites add floats. It depends only on
+// the sizes of the reduced axes, so the vector width, the threads, the strides and the other axes
+// cannot change a bit of a sum.
 //
 // The terms, in row-major order, are cut into chunks. Term i of a chunk is added to lane i % 16.
 // The lanes are then folded in halves: lane j takes lane j + 8, then j + 4, j + 2 and j + 1. Last,
