@@ -189,8 +189,8 @@ TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
     b.Fetch("y", RmsNorm(b.Placeholder("x", kF32, shape)));
     return OutlineOf(b) == "rms_norm";
   };
-  EXPECT_FALSE(is_kernel({"n", 9}));
-  EXPECT_TRUE(is_kernel({"n", 10}));
+  EXPECT_FALSE(is_kernel({"n", 15}));
+  EXPECT_TRUE(is_kernel({"n", 16}));
   EXPECT_FALSE(is_kernel({1, 1, 32768}));
   EXPECT_TRUE(is_kernel({1, 32767}));
   EXPECT_TRUE(is_kernel({"n", 100000}));
