@@ -39,16 +39,19 @@ absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
 
 absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
                                   const std::vector<std::string>& fetches,
-                                  const std::vector<std::string>& sizes, std::ostream& notes) {
+                                  const NamedTensors& given, const std::vector<std::string>& sizes,
+                                  std::ostream& notes) {
   SG_ASSIGN_OR_RETURN(const Bindings dims, ParseDims(graph, sizes));
   SG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChooseFetches(graph, fetches));
   const auto compiled = Compilation::Make(graph, device, {UsualFeeds(graph, chosen), fetches});
   if (DetailsOf(compiled.status()).kind == ErrorDetails::kNeedsRecompiling) {
-    notes << "note: the plan depends on the feeds, so this is that of some made-up ones\n";
-    SG_ASSIGN_OR_RETURN(const NamedTensors feeds, CompleteFeeds(graph, fetches, {}, sizes, notes));
+    SG_ASSIGN_OR_RETURN(const NamedTensors feeds,
+                        CompleteFeeds(graph, fetches, given, sizes, notes));
+    if (feeds.size() > given.size())
+      notes << "note: the plan depends on the feeds; those not given with -i are made up\n";
     Executor executor(device);
     SG_ASSIGN_OR_RETURN(const Graph settled, Settled(graph, fetches, feeds, executor));
-    return DescribePlan(settled, device, chosen, {}, notes);
+    return DescribePlan(settled, device, chosen, {}, {}, notes);
   }
   SG_ASSIGN_OR_RETURN(const auto compilation, compiled);
   const PlanDescriber describer(*compilation->graph);

@@ -7,14 +7,17 @@
 
 #include "absl/status/status.h"
 #include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/engine/inspect/json.h"
 
 namespace stillgraph::inspect {
 
 // Gives its "steps", as in plan_steps.h, and its "bytes". Each of `sizes` is SYMBOL=NUMBER.
+// The feeds that are `given` count only if the plan depends on their values.
 absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
                                   const std::vector<std::string>& fetches,
-                                  const std::vector<std::string>& sizes, std::ostream& notes);
+                                  const NamedTensors& given, const std::vector<std::string>& sizes,
+                                  std::ostream& notes);
 
 }  // namespace stillgraph::inspect

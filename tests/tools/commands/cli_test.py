@@ -218,6 +218,17 @@ def test_show_plan():
     assert "--plan" in stillgraph("show", "g.txtpb", "--dim", "rows=1", code=2)
 
 
+def test_show_plan_takes_the_feeds_that_decide_a_shape():
+    nodes = """node { op: "Reshape" input: ["x", "sizes"] output: "matrix" }
+        node { op: "Exp" input: "matrix" output: "y" } fetch: "y" """
+    feeds = placeholder("x", "F32", 1) + 'placeholder { name: "sizes" dtype: I64 dim { size: 2 } }'
+    Path("fed.txtpb").write_text(feeds + nodes)
+    given = ["-i", "x=[1,2,3,4,5,6]", "-i", "sizes=[2,3]"]
+    plan = json.loads(stillgraph("show", "fed.txtpb", "--plan", "--json", *given))
+    assert [step["shape"] for step in plan["steps"] if "exp" in step["work"]] == ["[2,3]"]
+    assert "--plan" in stillgraph("show", "fed.txtpb", *given, code=2)
+
+
 def test_show():
     assert "  scaled: f32[rows,2] = Multiply(x, scale)\n" in stillgraph("show", "g.txtpb")
     shown = json.loads(stillgraph("show", "g.txtpb", "--json"))

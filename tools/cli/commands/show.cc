@@ -9,6 +9,7 @@
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/inputs/feeds.h"
 #include "stillgraph/tools/cli/inputs/graph_source.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
@@ -41,19 +42,21 @@ void ShowPlan(const Json& plan, std::ostream& out) {
 
 class Show : public Command {
   Usage Describe() override {
-    return {"show",
-            "List a graph's feeds, nodes and fetches, with their types",
-            {"model.txtpb", "model.txtpb --plan --dim rows=1000",
-             "model.txtpb --dot | dot -Tsvg > model.svg"},
-            {GraphFlag(&graph_),
-             JsonFlag(&json_),
-             {"--plan", &plan_, "", "List the fused steps and the peak memory on the CPU"},
-             Flag{"--dot", &dot_, "", "Draw the graph and its fused steps, for Graphviz"}
-                 .Excluding("--plan")
-                 .Excluding("--json"),
-             DimFlag(&sizes_).Needing("--plan"),
-             FetchFlag(&fetches_),
-             device_.ThreadsFlag().Needing("--plan")}};
+    Usage usage{"show",
+                "List a graph's feeds, nodes and fetches, with their types",
+                {"model.txtpb", "model.txtpb --plan --dim rows=1000",
+                 "model.txtpb --dot | dot -Tsvg > model.svg"},
+                {GraphFlag(&graph_),
+                 JsonFlag(&json_),
+                 {"--plan", &plan_, "", "List the fused steps and the peak memory on the CPU"},
+                 Flag{"--dot", &dot_, "", "Draw the graph and its fused steps, for Graphviz"}
+                     .Excluding("--plan")
+                     .Excluding("--json"),
+                 DimFlag(&sizes_).Needing("--plan"),
+                 FetchFlag(&fetches_),
+                 device_.ThreadsFlag().Needing("--plan")}};
+    for (Flag& flag : feeds_.Flags()) usage.flags.push_back(std::move(flag).Needing("--plan"));
+    return usage;
   }
 
   absl::Status Execute(std::ostream& out) override {
@@ -62,8 +65,9 @@ class Show : public Command {
     if (dot_) return inspect::WriteDot(graph, fetches_, out);
     if (plan_) {
       SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
+      SG_ASSIGN_OR_RETURN(const NamedTensors given, ReadFeeds(graph, feeds_));
       SG_ASSIGN_OR_RETURN(const Json plan,
-                          inspect::DescribePlan(graph, device, fetches_, sizes_, std::cerr));
+                          inspect::DescribePlan(graph, device, fetches_, given, sizes_, std::cerr));
       json_ ? WriteJson(plan, out) : ShowPlan(plan, out);
       return absl::OkStatus();
     }
@@ -73,6 +77,7 @@ class Show : public Command {
 
   std::string graph_;
   std::vector<std::string> fetches_, sizes_;
+  FeedFlags feeds_;
   DeviceFlags device_;
   bool json_ = false, plan_ = false, dot_ = false;
 };
