@@ -38,7 +38,10 @@ Expr DecomposedLayerNorm(Expr x, AxisSet axes, double epsilon) {
 }
 
 Expr DecomposedRmsNorm(Expr x, AxisSet axes, double epsilon) {
-  return x * KeepDims(InverseDeviation(MeanOf(x * x, axes), epsilon).Cast(x.dtype()), x, axes);
+  // In f32, the squares would overflow from 2e19 on, and vanish below 1e-23.
+  const Expr wide = x.Cast(DType::kF64);
+  const Expr factor = InverseDeviation(MeanOf(wide * wide, axes), epsilon);
+  return x * KeepDims(factor.Cast(x.dtype()), x, axes);
 }
 
 // An input in the dtype in which x is computed, laid out to broadcast against it.

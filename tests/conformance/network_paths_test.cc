@@ -224,6 +224,15 @@ TEST_P(NetworkPaths, SoftmaxAndLayerNormOnRowsOfAnyLength) {
   EXPECT_TRUE(Agrees(op, {special, Normal({24})}, 1e-6, 0b10));
 }
 
+TEST_P(NetworkPaths, RmsNormOfRowsWhoseSquaresAreBeyondF32) {
+  const Op op = [](In x) {
+    const LayerNormOptions exact{.epsilon = 0};
+    return Out{RmsNorm(x[0] * 0x1p70, std::nullopt, exact),
+               RmsNorm(x[0] * 0x1p-90, std::nullopt, exact)};
+  };
+  EXPECT_TRUE(Agrees(op, {Normal({3, 100})}, 1e-6));
+}
+
 TEST_P(NetworkPaths, LogSoftmaxAndRmsNormOnRowsOfAnyLength) {
   const Op op = OP(Out{LogSoftmax(x[0] * 9), RmsNorm(x[0], x[1]), LogSoftmax(Flip(x[0])) + x[1]});
   for (const int64_t length : {0, 1, 3, 17, 32, 100, 1025, 3000, 270000}) {

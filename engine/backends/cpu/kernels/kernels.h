@@ -353,6 +353,8 @@ struct RowKernels {
   void (*lesser_exponentials)(const Rows& rows, const float* shifts, double* totals, int64_t* ties);
   // Adds (x - shift)^2 to `totals`, with the difference and its square rounded to f32.
   void (*squares)(const Rows& rows, const float* shifts, double* totals);
+  // Adds x^2 to `totals`, in f64, which holds the square of any f32 exactly.
+  void (*exact_squares)(const Rows& rows, double* totals);
   // These write (x - shift) * number, (x - shift) / number and (x - shift) - number.
   using Finish = void (*)(const Rows& rows, const float* shifts, const float* numbers);
   Finish multiply, divide, subtract;

@@ -71,8 +71,9 @@ void LayerNormF32(const RowGroup& group, double epsilon) {
 }
 
 void RmsNorm(const RowGroup& group, double epsilon) {
-  const Floats zeros = {};
-  Standardise(group, zeros, RoundedSquares(group, zeros), epsilon);
+  Doubles squares = {};
+  group.ForEach([&](const Rows& rows) { group.kernels.exact_squares(rows, squares.data()); });
+  Standardise(group, /*centres=*/{}, squares, epsilon);
 }
 
 }  // namespace

@@ -139,6 +139,6 @@ __forceinline__ auto LayerNormF32(const AnyRow& row, f32 epsilon) {
 
 template <class AnyRow>
 __forceinline__ auto RmsNorm(const AnyRow& row, f64 epsilon) {
-  const f32 factor = 1 / Sqrt(row.Mean([](f32 x) { return x * x; }) + epsilon);
+  const f32 factor = 1 / Sqrt(row.Mean([](f64 x) { return x * x; }) + epsilon);
   return [=](f32 x) { return x * factor; };
 }
