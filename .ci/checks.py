@@ -190,10 +190,20 @@ def main() -> None:
         metavar="COMMIT",
         help="only what differs from this commit, by default HEAD, and with no sanitizers",
     )
+    parser.add_argument(
+        "--only",
+        action="append",
+        metavar="STEP",
+        help="only the step of this name, to repeat it or to finish a run that was cut short",
+    )
     options = parser.parse_args()
     steps = quick_steps(options.quick) if options.quick else usual_steps()
     if options.full:
         steps |= slow_steps()
+    if options.only:
+        if unknown := [name for name in options.only if name not in steps]:
+            parser.error(f"no step is named {unknown[0]!r}; the steps are {list(steps)}")
+        steps = {name: steps[name] for name in options.only}
 
     total: Tally = Counter()
     summary = []
