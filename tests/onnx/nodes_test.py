@@ -247,6 +247,16 @@ def test_the_other_size_of_an_empty_batch_is_inferred(posing):
     assert result("Reshape", floats(0, 2, 3), I64([0, -1]), posing=posing).shape == (0, 6)
 
 
+@pytest.mark.parametrize("scale", [2.0**70, 2.0**-90])
+def test_a_norm_whose_powers_are_beyond_f32(scale):
+    x = F32([[[3, -4]]]) * F32(scale)
+    assert result("ReduceL2", x).item() == 5 * scale
+    assert result("GlobalLpPool", x).item() == 5 * scale
+    cubic = result("LpPool", x, kernel_shape=[2], p=3).item()
+    np.testing.assert_allclose(cubic, 91 ** (1 / 3) * scale, rtol=1e-7)
+    np.testing.assert_array_equal(result("LpNormalization", x), F32([[[0.6, -0.8]]]), strict=True)
+
+
 def halves(*shape):
     return floats(*shape).astype("f2")
 

@@ -127,8 +127,9 @@ Results ConvertLpNorm(const NodeContext& n) {
   const ReduceOptions along{{n.Axis(x, -1)}, true};
   const int64_t p = n.Int("p", 2);
   if (p != 1 && p != 2) Malformed("p must be 1 or 2");
-  const Value length = p == 1 ? Sum(Abs(x), along) : Sqrt(Sum(Square(x), along));
-  return Where(length == 0, 0, x / length);
+  const Value wide = CastTo(x, kF64);  // The length of a finite f32 row may be beyond f32.
+  const Value length = p == 1 ? Sum(Abs(wide), along) : Sqrt(Sum(Square(wide), along));
+  return CastTo(Where(length == 0, 0, wide / length), x.dtype());
 }
 
 Results ConvertMeanVarianceNorm(const NodeContext& n) {

@@ -33,8 +33,9 @@ Value Plain(const Value& x, const ReduceOptions& options) {
 Value Real(const Value& x) { return IsFloat(x.dtype()) ? x : Cast(x, kF64); }
 
 Value L1(const Value& x, const ReduceOptions& options) { return Sum(Abs(x), options); }
+// In f32, the squares would overflow long before the norm does.
 Value L2(const Value& x, const ReduceOptions& options) {
-  return Sqrt(Sum(Square(Real(x)), options));
+  return Sqrt(Sum(Square(CastTo(x, kF64)), options));
 }
 Value SumSquare(const Value& x, const ReduceOptions& options) { return Sum(Square(x), options); }
 Value LogSum(const Value& x, const ReduceOptions& options) { return Log(Sum(Real(x), options)); }

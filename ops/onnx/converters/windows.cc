@@ -172,7 +172,8 @@ Results ConvertMaxPool(const NodeContext& n) {
 Value Norm(const NodeContext& n, const Value& x, const ReduceOptions& options) {
   const int64_t p = n.Int("p", 2);
   if (p < 1) Malformed("p must be at least 1");
-  const Value total = Sum(p == 1 ? Abs(Wide(x)) : Pow(Abs(Wide(x)), p), options);
+  const Value wide = Abs(CastTo(x, kF64));  // In f32, the powers would overflow before the norm.
+  const Value total = Sum(p == 1 ? wide : p == 2 ? Square(wide) : Pow(wide, p), options);
   return CastTo(p == 1 ? total : p == 2 ? Sqrt(total) : Pow(total, 1.0 / p), x.dtype());
 }
 
