@@ -255,6 +255,9 @@ def test_a_norm_whose_powers_are_beyond_f32(scale):
     cubic = result("LpPool", x, kernel_shape=[2], p=3).item()
     np.testing.assert_allclose(cubic, 91 ** (1 / 3) * scale, rtol=1e-7)
     np.testing.assert_array_equal(result("LpNormalization", x), F32([[[0.6, -0.8]]]), strict=True)
+    # Both channels are in each window, and the squares sum to 25 times the scale's.
+    local = result("LRN", x.reshape(1, 2, 1, 1), size=3, alpha=3.0, beta=0.5, bias=0.0)
+    np.testing.assert_array_equal(local.ravel(), F32([0.6, -0.8]), strict=True)
 
 
 def halves(*shape):

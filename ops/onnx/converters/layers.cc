@@ -127,9 +127,8 @@ Results ConvertLpNorm(const NodeContext& n) {
   const ReduceOptions along{{n.Axis(x, -1)}, true};
   const int64_t p = n.Int("p", 2);
   if (p != 1 && p != 2) Malformed("p must be 1 or 2");
-  const Value wide = CastTo(x, kF64);  // The length of a finite f32 row may be beyond f32.
-  const Value length = p == 1 ? Sum(Abs(wide), along) : Sqrt(Sum(Square(wide), along));
-  return CastTo(Where(length == 0, 0, wide / length), x.dtype());
+  const Value length = Norm(x, p, along);
+  return CastTo(Where(length == 0, 0, CastTo(x, kF64) / length), x.dtype());
 }
 
 Results ConvertMeanVarianceNorm(const NodeContext& n) {
@@ -140,11 +139,11 @@ Results ConvertMeanVarianceNorm(const NodeContext& n) {
 }
 
 Results ConvertLrn(const NodeContext& n) {
-  const Value x = n.Channels(0);
+  const Value x = CastTo(n.Channels(0), kF64);  // In f32, the squares could overflow.
   const Dim size = n.Int("size");
   const Value near = Windows(PadAxis(Square(x), 1, (size - 1) / 2, size / 2), size, {.axis = 1});
   const Value base = Mean(near, {.axes = {-1}}) * n.Real("alpha", 1e-4F) + n.Real("bias", 1);
-  return x / Pow(base, n.Real("beta", 0.75F));
+  return CastTo(x / Pow(base, n.Real("beta", 0.75F)), n.Input(0).dtype());
 }
 
 constexpr Converter kConverters[] = {

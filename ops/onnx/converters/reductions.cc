@@ -33,10 +33,7 @@ Value Plain(const Value& x, const ReduceOptions& options) {
 Value Real(const Value& x) { return IsFloat(x.dtype()) ? x : Cast(x, kF64); }
 
 Value L1(const Value& x, const ReduceOptions& options) { return Sum(Abs(x), options); }
-// In f32, the squares would overflow long before the norm does.
-Value L2(const Value& x, const ReduceOptions& options) {
-  return Sqrt(Sum(Square(CastTo(x, kF64)), options));
-}
+Value L2(const Value& x, const ReduceOptions& options) { return Norm(x, 2, options); }
 Value SumSquare(const Value& x, const ReduceOptions& options) { return Sum(Square(x), options); }
 Value LogSum(const Value& x, const ReduceOptions& options) { return Log(Sum(Real(x), options)); }
 

@@ -145,6 +145,13 @@ Value Scaled(const Value& x, double factor) {
   return factor == 1 ? x : CastTo(x * factor, x.dtype());
 }
 
+Value Norm(const Value& x, int64_t p, const ReduceOptions& options) {
+  const Value wide = CastTo(x, kF64);
+  if (p == 1) return Sum(Abs(wide), options);
+  if (p == 2) return Sqrt(Sum(Square(wide), options));
+  return Pow(Sum(Pow(Abs(wide), p), options), 1.0 / p);
+}
+
 Value Trailing(const Value& x, int count) {
   return Reshaped(x, Joined({x.shape(), Shape(std::max(count, 0), 1)}));
 }

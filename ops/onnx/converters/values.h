@@ -65,6 +65,9 @@ Value Reshaped(const Value& x, const Shape& shape);
 Value Flat(const Value& x);
 Value Scaled(const Value& x, double factor);
 
+// The p-norm, in f64, because in f32 the powers would overflow long before the norm does.
+Value Norm(const Value& x, int64_t p, const ReduceOptions& options);
+
 // Appends `count` axes of size 1.
 Value Trailing(const Value& x, int count);
 // At selects one position and drops the axis. Part selects a range, which must lie within the axis.

@@ -169,19 +169,17 @@ Results ConvertMaxPool(const NodeContext& n) {
           Squeeze(TakeAlongAxis(places, ArgMax(wins, {.axis = -1, .keepdims = true})), -1)};
 }
 
-Value Norm(const NodeContext& n, const Value& x, const ReduceOptions& options) {
+Value PooledNorm(const NodeContext& n, const Value& x, const ReduceOptions& options) {
   const int64_t p = n.Int("p", 2);
   if (p < 1) Malformed("p must be at least 1");
-  const Value wide = Abs(CastTo(x, kF64));  // In f32, the powers would overflow before the norm.
-  const Value total = Sum(p == 1 ? wide : p == 2 ? Square(wide) : Pow(wide, p), options);
-  return CastTo(p == 1 ? total : p == 2 ? Sqrt(total) : Pow(total, 1.0 / p), x.dtype());
+  return CastTo(Norm(x, p, options), x.dtype());
 }
 
 Results ConvertLpPool(const NodeContext& n) {
   const Value x = n.Channels(0, 1);
   const Shape counts = ShapeFrom(MaxPool(x, n.IntList("kernel_shape"), PoolOptionsOf(n)), 2);
-  return Norm(n, WindowsOf(x, SlidingOver(n, x, KernelShape(n)), counts, std::nullopt),
-              {.axes = {-1}});
+  return PooledNorm(n, WindowsOf(x, SlidingOver(n, x, KernelShape(n)), counts, std::nullopt),
+                    {.axes = {-1}});
 }
 
 ReduceOptions Globally(const NodeContext& n) { return {AxisRange(2, Rank(n.Channels(0))), true}; }
@@ -257,7 +255,7 @@ constexpr Converter kConverters[] = {
     {"GlobalAveragePool", 1, 1, "",
      [](const NodeContext& n) -> Results { return Mean(n.Input(0), Globally(n)); }},
     {"GlobalLpPool", 2, 1, "p",
-     [](const NodeContext& n) -> Results { return Norm(n, n.Input(0), Globally(n)); }},
+     [](const NodeContext& n) -> Results { return PooledNorm(n, n.Input(0), Globally(n)); }},
     {"GlobalMaxPool", 1, 1, "",
      [](const NodeContext& n) -> Results { return Max(n.Input(0), Globally(n)); }},
     {"LpPool", 2, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides", ConvertLpPool},
