@@ -18,10 +18,10 @@ Value Weights(Builder& b, DType dtype, const Sizes& sizes) {
 Graph Bert(int layers, bool written_out) {
   constexpr int64_t kLength = 8, kWidth = 32;
   Builder b;
-  const auto dense = [&](Value x) {
+  const auto dense = [&](const Value& x) {
     return MatMul(x, Weights(b, kF16, {kWidth, kWidth})) + Weights(b, kF16, {kWidth});
   };
-  const auto heads = [&](Value x) {
+  const auto heads = [&](const Value& x) {
     return Transpose(Reshape(dense(x), {"n", kLength, 2, kWidth / 2}), {0, 2, 1, 3});
   };
   Value x = b.Placeholder("x", kF16, {"n", kLength, kWidth});
@@ -84,7 +84,7 @@ TEST_F(Networks, AreReplayedUnderADeadline) {
 // One token goes through two layers, which share a cache that gains a row.
 Graph Decoder(bool written_out) {
   Builder b;
-  const auto dense = [&](Value x) { return Tanh(MatMul(x, Weights(b, kF32, {8, 8})) / 16); };
+  const auto dense = [&](const Value& x) { return Tanh(MatMul(x, Weights(b, kF32, {8, 8})) / 16); };
   const Value token = dense(dense(b.Placeholder("token", kF32, {1, 8})));
   const Value cache = Concat({b.Placeholder("past", kF32, {"length", 8}), token});
   Value x = token;
@@ -167,7 +167,7 @@ TEST_F(Networks, AttentionNeedsNoMemoryForItsScores) {
 
 TEST_F(Networks, ResNet50Takes32ImagesInUnder300Megabytes) {
   Builder b;
-  const auto conv = [&](Value x, int64_t filters, int64_t size, int64_t stride = 1) {
+  const auto conv = [&](const Value& x, int64_t filters, int64_t size, int64_t stride = 1) {
     const Value weights = Weights(b, kF32, {filters, *x.shape()[1].size(), size, size});
     return Conv(x, weights, Weights(b, kF32, {filters}),
                 {.stride = {stride}, .before = {size / 2}, .after = {size / 2}});
