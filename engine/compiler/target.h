@@ -38,6 +38,9 @@ struct TargetDescription {
   // Whether a region loads transposed and sliced operands well enough that a view of a map should
   // become a map of views.
   bool fuses_views = false;
+  // Whether a Concat may be written straight into the Concat that it is a piece of. A region may
+  // then load from one part of a buffer and store to another.
+  bool nests_concats = false;
   HalfMatMul half_matmul = HalfMatMul::kNone;
   // Whether its convolution wants contiguous weights with their channels last, like the image's.
   bool conv_weights_channels_last = false;

@@ -52,10 +52,10 @@ Expr Expr::Like(const Scalar& value) const { return emitter->Constant(value, dty
 
 Expr Expr::Cast(DType to) const {
   if (to == dtype()) return *this;
-  // Where a cast through f32 is exact we take that way, which spares back ends many rare pairs of
-  // dtypes.
-  const bool through_f32 =
-      IsHalf(dtype()) ? to != DType::kF32 : IsHalf(to) && ByteSize(dtype()) <= 2;
+  // Where a cast through f32 rounds only once we take that way, which spares back ends many rare
+  // pairs of dtypes. An integer that f32 would round is infinite in f16 either way.
+  const bool rounds_once = ByteSize(dtype()) <= 2 || (to == DType::kF16 && !IsFloat(dtype()));
+  const bool through_f32 = IsHalf(dtype()) ? to != DType::kF32 : IsHalf(to) && rounds_once;
   const Expr from = through_f32 ? Cast(DType::kF32) : *this;
   return emitter->Emit({prim::Map{MapFn::kCast}, {to, shape()}, {from.id}});
 }

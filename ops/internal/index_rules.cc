@@ -51,6 +51,14 @@ Shape GatheredShape(Expr x, int axis, Expr indices) {
 
 Expr Take(Expr x, Expr indices, int axis) {
   const Shape shape = GatheredShape(x, axis, indices);
+  // One known index, as in x[:, 0], makes a view, which is read with whole vectors.
+  const Tensor& known = indices.primitive().known;
+  if (const std::optional<int64_t> size = x.shape()[axis].size();
+      size && known.element_count() == 1) {
+    const int64_t index = IntegersOf(known)[0];
+    if (index >= -*size && index < *size)
+      return x.At(axis, index < 0 ? index + *size : index).Reshape(shape);
+  }
   prim::Gather gather{axis};
   prim::SourceAxes of_indices;
   for (int i = 0; i < shape.size(); ++i) {

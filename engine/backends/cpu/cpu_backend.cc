@@ -50,6 +50,7 @@ class CpuBackend : public Backend {
             .raises_patterns = true,
             .runs_epilogues = true,
             .fuses_views = true,
+            .nests_concats = true,
             .half_matmul = TargetDescription::HalfMatMul::kWeights,
             .strided_matmul_results = true,
             // An L2 cache of 512 KiB then still has room for a block's activations.

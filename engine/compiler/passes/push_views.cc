@@ -26,10 +26,55 @@ bool IsKernelCall(const Primitive& primitive) {
   return primitive.As<prim::MatMul>() || primitive.As<prim::Composite>();
 }
 
+// Whether the function takes about one instruction for each vector.
+bool IsCheap(MapFn fn) {
+  using enum MapFn;
+  return fn == kAdd || fn == kSubtract || fn == kMultiply || fn == kNegate || fn == kAbs ||
+         fn == kCast;
+}
+
 constexpr PrimitiveId kNone = -1;
 
-// For each map, the one selection that all its uses go through, or kNone. A map under several, such
-// as a filter's shifted slices, is left alone: computing it again is slower than storing it.
+// Whether a value that a map reads would come in a register, or from the cache in a row loop.
+bool IsAtHand(const Primitive& operand) {
+  return operand.As<prim::Map>() || operand.As<prim::Gather>() || IsKernelCall(operand);
+}
+
+// Gives each of a few selections of a cheap map a copy of that map. A filter's shifted slices then
+// compute it again, which is faster than storing it.
+void CopySharedMaps(Program& program) {
+  constexpr int kMaxLoads = 12, kNever = kMaxLoads + 1;
+  std::vector<int> selections(program.size());
+  std::vector<bool> goes_to_map(program.size());
+  for (const PrimitiveId id : program.outputs) selections[id] = kNever;
+  for (PrimitiveId id = program.size() - 1; id >= 0; --id) {
+    const Primitive& user = program[id];
+    for (const PrimitiveId input : user.inputs) {
+      selections[input] =
+          std::min(selections[input] + (IsSelection(user) && goes_to_map[id] ? 1 : kNever), kNever);
+      if (user.As<prim::Map>()) goes_to_map[input] = true;
+    }
+  }
+  std::vector<bool> copies(program.size());
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    if (!program[id].As<prim::View>()) continue;
+    const PrimitiveId source = program[id].inputs[0];
+    const auto* map = program[source].As<prim::Map>();
+    const auto& operands = program[source].inputs;
+    copies[id] =
+        map != nullptr && IsCheap(map->fn) && selections[source] > 1 &&
+        selections[source] * operands.size() <= kMaxLoads &&
+        std::ranges::none_of(operands, [&](PrimitiveId input) { return IsAtHand(program[input]); });
+  }
+  if (std::ranges::count(copies, true) == 0) return;
+  Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
+    if (copies[id]) primitive.inputs[0] = result.Append(Primitive(result[primitive.inputs[0]]));
+    return result.Append(std::move(primitive));
+  });
+  Prune(program);
+}
+
+// For each map, the one selection that all its uses go through, or kNone.
 std::vector<PrimitiveId> SelectionsServed(const Program& program) {
   constexpr PrimitiveId kUnread = -2;
   std::vector<PrimitiveId> served(program.size(), kUnread);
@@ -47,14 +92,11 @@ std::vector<PrimitiveId> SelectionsServed(const Program& program) {
     }
   }
 
-  // The maps stay as they are if an operand that came in a register, or from the cache in a row
-  // loop, would then come from memory.
+  // The maps stay as they are if an operand that was at hand would then come from memory.
   std::vector<bool> stays(program.size());
   for (PrimitiveId id = 0; id < program.size(); ++id) {
     for (const PrimitiveId input : program[id].inputs) {
-      const Primitive& operand = program[input];
-      if (served[id] != kNone && served[input] != served[id] &&
-          (operand.As<prim::Map>() || operand.As<prim::Gather>() || IsKernelCall(operand)))
+      if (served[id] != kNone && served[input] != served[id] && IsAtHand(program[input]))
         stays[served[id]] = true;
     }
   }
@@ -101,6 +143,7 @@ bool PushOnce(Program& program) {
 }  // namespace
 
 void PushViews(Program& program) {
+  CopySharedMaps(program);
   constexpr int kMaxRounds = 3;  // A view of a view takes a round for each.
   for (int round = 0; round < kMaxRounds && PushOnce(program);) ++round;
 }

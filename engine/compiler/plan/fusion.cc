@@ -73,6 +73,7 @@ class Fuser {
       }
     }
     if (target_.strided_matmul_results) LayOutTransposedMatMuls();
+    if (target_.nests_concats) NestConcats();
     const auto copy_out = [&](PrimitiveId id) {
       if (auto targets = copies.extract(id)) {
         for (const Access& target : targets.mapped()) {
@@ -164,6 +165,32 @@ class Fuser {
     return true;
   }
 
+  // Calls `visit(piece, place)` for each piece of a Concat.
+  template <class Visitor>
+  void ForEachPiece(PrimitiveId id, const Visitor& visit) {
+    const int axis = at(id).As<prim::Concat>()->axis;
+    Access place = Destination(id);
+    for (const PrimitiveId piece : at(id).inputs) {
+      visit(piece, place);
+      place.offset = place.offset + at(piece).type.shape[axis] * place.strides[axis];
+    }
+  }
+
+  // A Concat that is a piece of another, as in a Pad of two axes, is written straight into it.
+  void NestConcats() {
+    const auto is_free = [&](PrimitiveId id) {
+      return at(id).As<prim::Concat>() && storage_[id] == nullptr;
+    };
+    for (PrimitiveId id = program_.size() - 1; id >= 0; --id) {
+      if (!at(id).As<prim::Concat>() || grown_.contains(id) ||
+          std::ranges::none_of(at(id).inputs, is_free))
+        continue;
+      ForEachPiece(id, [&](PrimitiveId piece, const Access& place) {
+        if (is_free(piece)) SetStorage(piece, place);
+      });
+    }
+  }
+
   // A MatMul whose result is next transposed and reshaped, as the heads of attention are, writes in
   // the order that the Reshape needs. That saves a copy.
   void LayOutTransposedMatMuls() {
@@ -242,15 +269,23 @@ class Fuser {
     return registers_[id].index;
   }
 
-  // The register that holds a value in this stage's region of its shape. The value is loaded if
-  // need be.
+  // The register that holds a value in this stage's region of its shape. The value is loaded or
+  // computed again if need be.
   int RegisterOf(PrimitiveId id) {
     if (registers_[id].stage == stage_) return registers_[id].index;
     Region& region = RegionFor(id);
+    if (storage_[id] == nullptr) return Define(id, region, InstructionFor(id));
     const int entry = static_cast<int>(region.loads.size());
     region.loads.push_back({*storage_[id], LiteralAt(*storage_[id])});
     return Define(id, region,
                   {.kind = Instruction::kLoad, .dtype = at(id).type.dtype, .entry = entry});
+  }
+
+  Instruction InstructionFor(PrimitiveId map) {
+    Instruction instruction{Instruction::kMap, at(map).type.dtype, at(map).As<prim::Map>()->fn};
+    for (const PrimitiveId input : at(map).inputs)
+      instruction.operands.push_back(RegisterOf(input));
+    return instruction;
   }
 
   void Store(PrimitiveId id, const Access& target) {
@@ -328,11 +363,7 @@ class Fuser {
     SetStorage(id, std::move(dense));
   }
 
-  void Add(PrimitiveId id, const prim::Map& map) {
-    Instruction instruction{Instruction::kMap, at(id).type.dtype, map.fn};
-    for (const PrimitiveId input : at(id).inputs) instruction.operands.push_back(RegisterOf(input));
-    Compute(id, std::move(instruction));
-  }
+  void Add(PrimitiveId id, const prim::Map&) { Compute(id, InstructionFor(id)); }
 
   void Add(PrimitiveId id, const prim::Gather& gather) {
     const PrimitiveId table = at(id).inputs[0], indices = at(id).inputs[1];
@@ -350,13 +381,13 @@ class Fuser {
     Compute(id, std::move(instruction));
   }
 
-  void Add(PrimitiveId id, const prim::Concat& concat) {
-    Access target = Destination(id);
-    for (bool is_there = grown_.contains(id); const PrimitiveId piece : at(id).inputs) {
-      if (!std::exchange(is_there, false)) Store(piece, target);
-      target.offset =
-          target.offset + at(piece).type.shape[concat.axis] * target.strides[concat.axis];
-    }
+  void Add(PrimitiveId id, const prim::Concat&) {
+    bool is_there = grown_.contains(id);
+    ForEachPiece(id, [&](PrimitiveId piece, const Access& place) {
+      is_there |= at(piece).As<prim::Concat>() && storage_[piece]->buffer == place.buffer &&
+                  storage_[piece]->offset == place.offset;
+      if (!std::exchange(is_there, false)) Store(piece, place);
+    });
   }
 
   void Add(PrimitiveId id, const prim::Reduce& reduce) {

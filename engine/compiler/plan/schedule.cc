@@ -23,6 +23,15 @@ int Delay(const Program& program, RegisterRules rules, const Primitive& user, si
              : 1;
 }
 
+// A cast that widens a value in memory is cheaper to repeat in each stage than to store.
+bool IsRepeated(const Program& program, const Primitive& primitive) {
+  const auto* map = primitive.As<prim::Map>();
+  if (map == nullptr || map->fn != MapFn::kCast) return false;
+  const Primitive& source = program[primitive.inputs[0]];
+  return (source.inputs.empty() || source.is_alias()) &&
+         ByteSize(source.type.dtype) < ByteSize(primitive.type.dtype);
+}
+
 bool IsSmall(const TensorType& type) {
   return ElementCount(type.shape).size().value_or(INT64_MAX) <= kMaxRank;
 }
@@ -90,10 +99,10 @@ Schedule MakeSchedule(const Program& program, RegisterRules rules) {
   for (PrimitiveId id = 0; id < program.size(); ++id) {
     const Primitive& user = program[id];
     for (size_t i = 0; i < user.inputs.size(); ++i) {
-      if (!PassesInRegister(program, rules, user, i) ||
-          schedule.stage[user.inputs[i]] != schedule.stage[id]) {
-        schedule.loaded[user.inputs[i]] = true;
-      }
+      const PrimitiveId input = user.inputs[i];
+      const bool is_at_hand =
+          schedule.stage[input] == schedule.stage[id] || IsRepeated(program, program[input]);
+      if (!is_at_hand || !PassesInRegister(program, rules, user, i)) schedule.loaded[input] = true;
     }
   }
   return schedule;

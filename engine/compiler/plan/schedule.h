@@ -29,7 +29,8 @@ struct Schedule {
   // When each primitive is computed. An input has the first stage that may load it, and a view the
   // last that its users allow.
   std::vector<int> stage;
-  // Whether something loads the value from memory.
+  // Whether something loads the value from memory. If not, a later stage that needs it computes it
+  // again.
   std::vector<bool> loaded;
 };
 

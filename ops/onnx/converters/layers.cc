@@ -128,7 +128,7 @@ Results ConvertLpNorm(const NodeContext& n) {
   const int64_t p = n.Int("p", 2);
   if (p != 1 && p != 2) Malformed("p must be 1 or 2");
   const Value length = Norm(x, p, along);
-  return CastTo(Where(length == 0, 0, CastTo(x, kF64) / length), x.dtype());
+  return CastTo(CastTo(x, kF64) / Where(length == 0, 1, length), x.dtype());
 }
 
 Results ConvertMeanVarianceNorm(const NodeContext& n) {

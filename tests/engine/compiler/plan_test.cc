@@ -53,7 +53,36 @@ TEST(Plan, AReshapedViewIsCopiedOnce) {
   EXPECT_TRUE(plan.slots.empty());
 }
 
-TEST(Plan, AMapIsNotComputedAgainForEachSlice) {
+TEST(Plan, OneKnownIndexIsAView) {
+  Builder b;
+  const Value pixels = b.Placeholder("pixels", kU8, {"n", 3});
+  b.Fetch("y", Gather(pixels, 0, {.axis = 1}) + Gather(pixels, -1, {.axis = 1}));
+  EXPECT_EQ(Computed(PlanOf(b)), 1);
+}
+
+TEST(Plan, APadOfTwoAxesCopiesItsInputOnce) {
+  Builder b;
+  b.Fetch("padded", Pad(b.Placeholder("x", kF32, {"n", 50}), {{1, 2}, {1, 2}}));
+  EXPECT_TRUE(PlanOf(b).slots.empty());
+}
+
+TEST(Plan, AWideningCastIsRepeatedAndNotStored) {
+  Builder b;
+  const Value wide = Cast(b.Placeholder("x", kU8, {1000, 1000}), kF32);
+  b.Fetch("y", wide - Max(wide));
+  const Plan plan = PlanOf(b);
+  EXPECT_FALSE(plan.slots.empty());
+  for (const Dim& bytes : plan.slots) EXPECT_LT(bytes.size(), 1000);
+}
+
+TEST(Plan, ACheapMapIsComputedAgainForEachSlice) {
+  Builder b;
+  const Value doubled = b.Placeholder("x", kF32, {100, 100}) * 2;
+  b.Fetch("y", Slice(doubled, {.begin = 1}) - Slice(doubled, {.end = -1}));
+  EXPECT_EQ(Computed(PlanOf(b)), 3);
+}
+
+TEST(Plan, ACostlyMapIsNotComputedAgainForEachSlice) {
   Builder b;
   const Value powers = Exp(b.Placeholder("x", kF32, {100, 100}));
   b.Fetch("y", Slice(powers, {.begin = 1}) - Slice(powers, {.end = -1}));
