@@ -148,14 +148,14 @@ TEST_P(SameBits, ADecomposedGeluIsTheSameAtRankZero) {
 }
 
 TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
-  for (const auto [rows, depth] : {std::pair(1, 70001), {5, 3}, {50, 100}, {401, 33}}) {
+  for (const auto [rows, depth] : {std::pair(1, 70001), {5, 3}, {9, 3100}, {50, 100}, {401, 33}}) {
     for (const bool wide_dtype : {false, true}) {
       const auto make = [&](const Sizes& sizes) {
         return wide_dtype ? Uneven<double>(sizes, 4) : Uneven<float>(sizes, 4);
       };
-      const Tensor x = make({rows, depth}), weights = make({depth, 9});
+      const Tensor x = make({rows, depth}), weights = make({depth, 70});
       const Tensor all = Run(OP(MatMul(x[0], weights)), x)[0];
-      for (const int columns : {1, 2, 3, 7}) {
+      for (const int columns : {1, 2, 3, 7, 9, 20}) {
         const Tensor few = Must(weights.Slice(1, 0, columns));
         EXPECT_TRUE(Same(Run(OP(MatMul(x[0], few)), x)[0], Must(all.Slice(1, 0, columns))))
             << rows << "x" << depth << "x" << columns;
@@ -166,14 +166,20 @@ TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
 
 TEST_P(SameBits, AFewRowsOfAProductAreThoseOfMany) {
   for (const auto [depth, columns] : {std::pair(1, 5000), {14, 35}, {777, 300}, {40, 17000}}) {
-    const Tensor x = Uneven<float>({7, depth}, 4), y = Uneven<float>({depth, columns}, 4);
-    const auto product = [&](const Tensor& rows) {
+    const Tensor x = Uneven<float>({7, depth}, 4), by_rows = Uneven<float>({depth, columns}, 4);
+    const Tensor transposed = Run(OP(Transpose(x[0])), by_rows)[0];
+    const Tensor by_columns =
+        Must(Tensor::Wrap(kF32, transposed.data(), {depth, columns}, {1, depth}));
+    const auto product = [&](const Tensor& rows, const Tensor& y) {
       return Must(RunCase(Must(BuildCase(OP(MatMul(x[0], x[1])), {rows, y}, Inputs::kSymbolic)),
                           {rows, y}, device_))[0];
     };
-    const Tensor all = product(x);
-    for (const int rows : {1, 3})
-      EXPECT_TRUE(Same(product(Must(x.Slice(0, 0, rows))), Must(all.Slice(0, 0, rows)))) << depth;
+    const Tensor all = product(x, by_rows);
+    for (const int rows : {1, 3}) {
+      for (const Tensor& y : {by_rows, by_columns})
+        EXPECT_TRUE(Same(product(Must(x.Slice(0, 0, rows)), y), Must(all.Slice(0, 0, rows))))
+            << depth;
+    }
   }
 }
 
@@ -212,16 +218,14 @@ TEST_P(StoredHashes, OfRandomGraphs) {
 TEST_P(StoredHashes, OfTheFunctions) {
   const Op op = [](In x) {
     const Value wide = x[0] * 4, positive = Abs(x[0]) + 1, other = Flip(x[0]);
-    Out out = {Atan2(x[0], other), Hypot(x[0], other)};
+    Out out = {Atan2(x[0], other), Hypot(x[0], other), Pow(positive, other)};
     for (const auto function : {Exp, Expm1, Sin, Cos, Atan, Sinh, Cosh, Tanh, Asinh, Sigmoid})
       out.push_back(function(wide));
-    for (const auto function : {Log, Log1p, Acosh}) out.push_back(function(positive));
+    for (const auto function : {Log, Log1p, Log2, Log10, Acosh}) out.push_back(function(positive));
     for (const auto function : {Asin, Acos, Atanh}) out.push_back(function(x[0] / 2));
     // In f64 these are the C library's.
-    if (x[0].dtype() == kF32) {
-      out.insert(out.end(), {Gelu(wide), Gelu(wide, {.tanh = true}), Pow(positive, other),
-                             Tan(wide), Erf(wide), Log2(positive), Log10(positive)});
-    }
+    if (x[0].dtype() == kF32)
+      out.insert(out.end(), {Gelu(wide), Gelu(wide, {.tanh = true}), Tan(wide), Erf(wide)});
     return out;
   };
   uint64_t hash = 0;
@@ -229,7 +233,7 @@ TEST_P(StoredHashes, OfTheFunctions) {
     const std::vector<Tensor> results = Run(op, x);
     for (const Tensor& result : results) hash = Extend(hash, result);
   }
-  EXPECT_EQ(hash, 18189173842708272404U);
+  EXPECT_EQ(hash, 4323196097155248166U);
 }
 
 std::vector<DeviceUnderTest> Processors() {

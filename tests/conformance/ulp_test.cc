@@ -112,6 +112,12 @@ double UlpError(T actual, Long truth) {
 
 class Ulp : public OnIeeeDevice {
  protected:
+  Tensor Run(const Op& op, const std::vector<double>& x, const std::vector<double>& y) {
+    const std::vector<Tensor> inputs = {Must(Tensor::Of<double>({std::ssize(x)}, x)),
+                                        Must(Tensor::Of<double>({std::ssize(y)}, y))};
+    return Must(RunCase(Must(BuildCase(op, inputs, Inputs::kStatic)), inputs, device_))[0];
+  }
+
   template <class T>
   void Measure() {
     const char* const asked = std::getenv("STILLGRAPH_ULP_SAMPLES");
@@ -135,6 +141,43 @@ class Ulp : public OnIeeeDevice {
 
 TEST_P(Ulp, F32) { Measure<float>(); }
 TEST_P(Ulp, F64) { Measure<double>(); }
+
+// Random samples seldom have a base near 1 with a large exponent, which magnifies the logarithm's
+// error most, or a negative base with a whole exponent.
+TEST_P(Ulp, PowersWithLargeOrWholeExponents) {
+  Random random(3);
+  std::vector<double> x(6000), y(x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    x[i] = std::uniform_real_distribution(0.5, 2.0)(random);
+    y[i] = std::uniform_real_distribution(-700.0, 700.0)(random) / std::log(x[i]);
+    if (i % 2 == 1) x[i] = -x[i], y[i] = std::round(y[i]);
+  }
+  const Tensor powers = Run(OP(Pow(x[0], x[1])), x, y);
+  double worst = 0;
+  for (size_t i = 0; i < x.size(); ++i)
+    worst = std::max(worst, UlpError(powers.data<double>()[i], std::pow(Long{x[i]}, Long{y[i]})));
+  EXPECT_LE(worst, StatedBound("Pow", /*for_doubles=*/true, is_accelerator()));
+  std::cout << absl::StrFormat("f64 Pow: %.2f ULP\n", worst);
+}
+
+TEST_P(Ulp, WholePowersAndTheirLogarithmsAreExact) {
+  if (is_accelerator()) GTEST_SKIP() << "the vendors' functions do not promise this";
+  std::vector<double> bases, exponents, powers;
+  for (int base = -40; base <= 40; ++base) {
+    double power = 1;
+    for (int exponent = 0; exponent < 53 && std::abs(power) < 0x1p53; ++exponent, power *= base) {
+      bases.push_back(base);
+      exponents.push_back(exponent);
+      powers.push_back(power);
+    }
+  }
+  const Tensor results = Run(OP(Pow(x[0], x[1])), bases, exponents);
+  const Tensor logarithms = Run(OP(Where(x[0] == 2, Log2(x[1]), Log10(x[1]))), bases, powers);
+  for (size_t i = 0; i < bases.size(); ++i) {
+    EXPECT_EQ(results.data<double>()[i], powers[i]) << bases[i] << "^" << exponents[i];
+    if (bases[i] == 2 || bases[i] == 10) EXPECT_EQ(logarithms.data<double>()[i], exponents[i]);
+  }
+}
 
 TEST_P(Ulp, AFunctionGivesTheSameBitsAloneAndInAChain) {
   const std::vector<Tensor> inputs = {Samples<float>(5000, false)};

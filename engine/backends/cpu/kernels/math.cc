@@ -15,6 +15,7 @@
 #include "hwy/contrib/math/math-inl.h"
 #include "stillgraph/engine/backends/cpu/kernels/activations-inl.h"
 #include "stillgraph/engine/backends/cpu/kernels/operands-inl.h"
+#include "stillgraph/engine/backends/cpu/kernels/precise_math-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
@@ -93,11 +94,8 @@ constexpr bool InDoubles(MapFn fn) {
          fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
 }
 
-// The functions excluded here use the C library in f64. In vectors they would lose too many bits,
-// or the exact results that users count on, such as the Log10 of 1000.
-constexpr bool HasVectorsInF64(MapFn fn) {
-  return fn != kPow && fn != kLog2 && fn != kLog10 && fn != kErf && fn != kGelu && fn != kTan;
-}
+// The functions excluded here use the C library in f64. In vectors they would lose too many bits.
+constexpr bool HasVectorsInF64(MapFn fn) { return fn != kErf && fn != kGelu && fn != kTan; }
 
 constexpr bool IsIdentityNearZero(MapFn fn) {
   return fn == kExpm1 || fn == kLog1p || fn == kSin || fn == kTan || fn == kAsin || fn == kAtan ||
@@ -140,7 +138,14 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
   } else if constexpr (kFn == kAcosh) {
     return between(x, kSingle ? 1 : 2, kHuge);  // Nearer to 1, an f64 loses too many bits.
   } else if constexpr (kFn == kPow) {
-    return hn::And(between(x, 0, kHuge), between(y, -kHuge, kHuge));
+    const auto is_real = hn::Or(hn::Gt(x, hn::Zero(d)), hn::Eq(y, hn::Trunc(y)));
+    const auto moderate =
+        hn::And(between(hn::Abs(x), kSingle ? 0 : kTiny, kHuge), between(y, -kHuge, kHuge));
+    if constexpr (kSingle) {
+      return hn::And(is_real, moderate);
+    } else {
+      return hn::And(hn::And(is_real, moderate), between(hn::Abs(result), 1e-300, 1e300));
+    }
   } else if constexpr (kFn == kHypot) {
     return kSingle ? hn::And(hn::IsFinite(x), hn::IsFinite(y)) : between(result, kTiny, kHuge);
   } else {
@@ -148,23 +153,6 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
     constexpr T kLeast = kSingle ? 0 : kTiny;
     return hn::And(between(hn::Abs(x), kLeast, kHuge), between(hn::Abs(y), kLeast, kHuge));
   }
-}
-
-// In doubles, for x from -700 to 700. Highway's own is over four units in the last place out.
-template <class D, class V>
-HWY_INLINE V PreciseExpm1(D d, V x) {
-  constexpr double kLn2Rest = 0x1.abc9e3b39803fp-56;  // What the nearest double leaves of ln(2).
-  const V rounder = hn::Set(d, 0x1.8p52 + 1023);
-  const V biased = hn::MulAdd(x, hn::Set(d, std::numbers::log2e), rounder),
-          n = hn::Sub(biased, rounder);
-  const V r =
-      hn::NegMulAdd(n, hn::Set(d, kLn2Rest), hn::NegMulAdd(n, hn::Set(d, std::numbers::ln2), x));
-  // Taylor's series, from the power 13 down to 2.
-  const V series = Polynomial(Vectors<V, 1>{r}, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800,
-                              1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720,
-                              1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5)[0];
-  const V scale = PowerOfTwo(biased);
-  return hn::MulAdd(hn::MulAdd(series, hn::Mul(r, r), r), scale, hn::Sub(scale, hn::Set(d, 1)));
 }
 
 // FlooredRemainder. Each step but the last addition is exact.
@@ -177,20 +165,18 @@ HWY_INLINE V Remainder(D d, V x, V y) {
   return hn::IfThenElse(hn::Eq(rest, zero), hn::CopySign(zero, y), floored);
 }
 
-// For very negative x the exponential magnifies the rounding of its argument, so each step keeps in
-// a second double what the first rounded away.
-template <class D, class V>
-HWY_INLINE V PreciseGeluTanh(D d, V x) {
-  const V cubic = hn::Set(d, kGeluCubicHigh), linear = hn::Set(d, kGeluLinearHigh);
-  const V square = hn::Mul(x, x), term = hn::Mul(cubic, square), sum = hn::Add(linear, term);
-  const V term_low =
-      hn::MulAdd(cubic, hn::MulSub(x, x, square),
-                 hn::MulAdd(hn::Set(d, kGeluCubicLow), square, hn::MulSub(cubic, square, term)));
-  const V lost = hn::Sub(hn::Min(linear, term), hn::Sub(sum, hn::Max(linear, term)));
-  const V sum_low = hn::Add(lost, hn::Add(term_low, hn::Set(d, kGeluLinearLow)));
-  const V high = hn::Mul(x, sum), low = hn::MulAdd(x, sum_low, hn::MulSub(x, sum, high));
-  const V power = hn::Exp(d, hn::Neg(high));
-  return hn::Div(x, hn::Add(hn::Set(d, 1), hn::NegMulAdd(power, low, power)));
+// If x is negative, y must be whole. A power which a T can hold comes out exactly.
+template <class T, class D, class V>
+HWY_INLINE V Pow(D d, V x, V y) {
+  V power;
+  if constexpr (sizeof(T) == 8) {
+    power = PrecisePow(d, hn::Abs(x), y);
+  } else {
+    const V exponent = hn::Mul(y, hn::Log(d, hn::Abs(x)));
+    power = RoughExp(Vectors<V, 1>{hn::Clamp(exponent, hn::Set(d, -200), hn::Set(d, 200))})[0];
+  }
+  const V half = hn::Mul(y, hn::Set(d, 0.5));
+  return hn::IfThenElse(hn::Eq(half, hn::Trunc(half)), power, hn::CopySignToAbs(power, x));
 }
 
 // The result is wanted as a T.
@@ -202,6 +188,8 @@ HWY_INLINE V Compute(D d, V x, V y) {
   if constexpr (kFn == kExpm1) return PreciseExpm1(d, x);
   if constexpr (kFn == kLog) return hn::Log(d, x);
   if constexpr (kFn == kLog1p) return hn::Log1p(d, x);
+  if constexpr ((kFn == kLog2 || kFn == kLog10) && sizeof(T) == 8)
+    return PreciseLogTimes(d, x, kFn == kLog2 ? kLog2OfE : kLog10OfE);
   if constexpr (kFn == kLog2) return hn::Log2(d, x);
   if constexpr (kFn == kLog10) return hn::Log10(d, x);
   if constexpr ((kFn == kSin || kFn == kCos) && sizeof(T) == 8) {
@@ -232,11 +220,7 @@ HWY_INLINE V Compute(D d, V x, V y) {
     const V half = hn::Mul(power, hn::Set(d, 0.5));
     return hn::Add(half, hn::Div(hn::Set(d, 0.25), half));
   }
-  if constexpr (kFn == kPow) {
-    // Close enough that a power which an f32 can hold comes out exactly.
-    const V exponent = hn::Clamp(hn::Mul(y, hn::Log(d, x)), hn::Set(d, -200), hn::Set(d, 200));
-    return RoughExp(Vectors<V, 1>{exponent})[0];
-  }
+  if constexpr (kFn == kPow) return Pow<T>(d, x, y);
 }
 
 // Recomputes the other lanes with the C library, one at a time, so that no result depends on its
