@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hwy/cache_control.h"
 #include "stillgraph/engine/core/internal/element.h"
 
 namespace stillgraph::internal {
@@ -31,11 +32,19 @@ void GatherPlane(const TileGather::Plane& shared, const void* table, const void*
   };
   const auto offset_of = [&](int64_t index) { return position_of(index) * plane.stride; };
   const bool whole_rows = plane.index_column == 0 && plane.table_column == 1;
+  // The processor's own prefetcher takes over within a long row.
+  constexpr int64_t kRowsAhead = 8;
+  const int64_t prefetched = std::min<int64_t>(plane.columns, 4 * kCacheLine / sizeof(T));
   for (int64_t r = 0; r < plane.rows; ++r) {
     const T* from = static_cast<const T*>(table) + r * plane.table_row;
     const Index* index = static_cast<const Index*>(indices) + r * plane.index_row;
     T* __restrict to = static_cast<T*>(result) + r * plane.columns;
     if (whole_rows) {
+      if (r + kRowsAhead < plane.rows) {
+        const T* const later =
+            from + kRowsAhead * plane.table_row + offset_of(index[kRowsAhead * plane.index_row]);
+        for (int64_t j = 0; j < prefetched; j += kCacheLine / sizeof(T)) hwy::Prefetch(later + j);
+      }
       CopyRow(from + offset_of(*index), to, plane.columns * sizeof(T));
       continue;
     }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "hwy/cache_control.h"
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -28,15 +29,34 @@ T Combine(T old, T update) {
 }
 
 template <ScatterFn kFn, class T, class Update = T>
+void ApplyElements(const Updates updates) {
+  T* const base = static_cast<T*>(updates.base);
+  const auto* const values = static_cast<const Update*>(updates.values);
+  // An update waits for the ones before it, which might have the same index, so their cache misses
+  // overlap only if they are prefetched.
+  constexpr int64_t kAhead = 32;
+  for (int64_t i = updates.begin; i < updates.end; ++i) {
+    const auto later =
+        static_cast<uint64_t>(updates.indices[std::min(i + kAhead, updates.end - 1)]);
+    if (later < updates.size) hwy::Prefetch(base + later);
+    int64_t position = updates.indices[i];
+    if (static_cast<uint64_t>(position) >= updates.size) [[unlikely]] {
+      position = FromStart(position, updates.size);
+      if (position < 0 || position >= updates.size) continue;
+    }
+    base[position] = Combine<kFn, T>(base[position], values[i * updates.stride]);
+  }
+}
+
+template <ScatterFn kFn, class T, class Update = T>
 void Apply(const Updates updates) {
+  if (updates.inner == 1) return ApplyElements<kFn, T, Update>(updates);
   for (int64_t i = updates.begin; i < updates.end; ++i) {
     const int64_t position = FromStart(updates.indices[i], updates.size);
     if (position < 0 || position >= updates.size) continue;
     T* __restrict to = static_cast<T*>(updates.base) + position * updates.inner;
     const Update* __restrict from = static_cast<const Update*>(updates.values) + i * updates.stride;
-    if (updates.inner == 1) {
-      *to = Combine<kFn, T>(*to, *from);
-    } else if (updates.inner_stride == 1) {
+    if (updates.inner_stride == 1) {
       for (int64_t j = 0; j < updates.inner; ++j) to[j] = Combine<kFn, T>(to[j], from[j]);
     } else {
       for (int64_t j = 0; j < updates.inner; ++j)

@@ -91,29 +91,61 @@ void SelectItems(const T* row, int64_t length, int64_t kept, Item* items,
   if (count > kept) trim();
 }
 
-// An LSD radix sort, one byte of the key at a time. Returns whichever array ends up sorted.
+// Finds the smallest items one after another. For a short row that beats sorting, since it has no
+// branch to mispredict.
 template <class Item>
-Item* RadixSort(Item* items, Item* spare, int64_t count, int key_bytes,
-                Interruption& interruption) {
-  for (int byte = 0; byte < key_bytes; ++byte) {
-    const auto digit = [shift = kPositionBits<Item> + 8 * byte](Item item) {
-      return static_cast<uint8_t>(item >> shift);
-    };
-    std::array<int64_t, 256> next = {};
-    const auto each = [&](const auto& visit) {
-      for (int64_t begin = 0; begin < count; begin += kElementsBetweenPolls) {
-        if (begin > 0 && interruption.Poll()) return false;
-        std::for_each(items + begin, items + std::min(count, begin + kElementsBetweenPolls), visit);
-      }
-      return true;
-    };
-    if (!each([&](Item item) { ++next[digit(item)]; })) break;
-    if (next[digit(items[0])] == count) continue;
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
-    if (!each([&](Item item) { spare[next[digit(item)]++] = item; })) break;
-    std::swap(items, spare);
+void PickPositions(const Item* items, int64_t length, int64_t kept, int64_t* positions) {
+  Item floor = 0;  // The items below it have been picked, and their differences wrap around.
+  for (int64_t k = 0; k < kept; ++k, ++floor) {
+    Item least = ~Item{0};
+#pragma clang loop vectorize(disable)  // Baseline x86 has no minimum of 64-bit lanes.
+    for (int64_t i = 0; i < length; ++i) least = std::min(least, items[i] - floor);
+    positions[k] = PositionOf(floor += least);
   }
-  return items;
+}
+
+// An LSD radix sort on as many of the keys' leading bits as tell most of them apart. It then sorts
+// each run of items that tie in those. The items must be in the order of their positions.
+template <class Item>
+void RadixSort(Item* items, Item* spare, int64_t count, Interruption& interruption) {
+  constexpr int64_t kMinCount = 64;
+  if (count < kMinCount) return std::sort(items, items + count);
+  const auto each = [&](const Item* all, const auto& visit) {
+    for (int64_t begin = 0; begin < count; begin += kElementsBetweenPolls) {
+      if (begin > 0 && interruption.Poll()) return false;
+      std::for_each(all + begin, all + std::min(count, begin + kElementsBetweenPolls), visit);
+    }
+    return true;
+  };
+  const auto key = [](Item item) { return static_cast<uint64_t>(item >> kPositionBits<Item>); };
+  uint64_t low = UINT64_MAX, high = 0;
+  if (!each(items,
+            [&](Item item) { low = std::min(low, key(item)), high = std::max(high, key(item)); }))
+    return;
+
+  // The leading bits of a float are its sign and exponent, which tell few numbers apart.
+  constexpr int kSpareBits = 12;
+  const int bits = std::bit_width(high - low);
+  const int ignored =
+      std::max<int>(bits - RoundUp(std::bit_width<uint64_t>(count) + kSpareBits, 8), 0);
+  Item *from = items, *to = spare;
+  for (int shift = ignored; shift < bits; shift += 8, std::swap(from, to)) {
+    const auto digit = [=](Item item) { return static_cast<uint8_t>((key(item) - low) >> shift); };
+    std::array<int64_t, 256> next = {};
+    if (!each(from, [&](Item item) { ++next[digit(item)]; })) return;
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
+    if (!each(from, [&, to](Item item) { to[next[digit(item)]++] = item; })) return;
+  }
+  if (from != items && !each(from, [&to](Item item) { *to++ = item; })) return;
+  if (ignored == 0) return;
+
+  const auto leading = [&](int64_t i) { return (key(items[i]) - low) >> ignored; };
+  for (int64_t begin = 0, end = 1; end <= count; ++end) {
+    if (end % (kElementsBetweenPolls / 16) == 0 && interruption.Poll()) return;
+    if (end < count && leading(end) == leading(begin)) continue;
+    if (end > begin + 1) RadixSort(items + begin, spare, end - begin, interruption);
+    begin = end;
+  }
 }
 
 class SortStep : public Step {
@@ -141,9 +173,17 @@ class SortStep : public Step {
   void Run(const RunState& state) const override {
     if (kept_ == 0) return;
     state.Share(work_, values_.sizes[0], [&](int64_t begin, int64_t end, int worker) {
-      for (int64_t row = begin; row < end; ++row) {
-        wide_ ? SortRow<Wide>(row, state, worker) : SortRow<uint64_t>(row, state, worker);
-      }
+      std::byte* const scratch = in_shared_ ? state.shared_scratch : state.ScratchOf(worker);
+      VisitDType(values_.dtype, [&]<class T>() {
+        const auto sort = [&](auto* items) {
+          if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(*items)) {
+            for (int64_t row = begin; row < end; ++row)
+              SortRow(values_.At<T>(state, row * length_), items,
+                      result_.At<int64_t>(state, row * kept_), state.interruption);
+          }
+        };
+        wide_ ? sort(reinterpret_cast<Wide*>(scratch)) : sort(reinterpret_cast<uint64_t*>(scratch));
+      });
     });
   }
 
@@ -152,33 +192,27 @@ class SortStep : public Step {
 
   bool FewAreKept() const { return kept_ <= std::min(length_ / kFewRatio, kMaxFew); }
 
-  template <class Item>
-  void SortRow(int64_t row, const RunState& state, int worker) const {
-    constexpr int64_t kMinForRadix = 128;
-    Item* items =
-        reinterpret_cast<Item*>(in_shared_ ? state.shared_scratch : state.ScratchOf(worker));
-    VisitDType(values_.dtype, [&]<class T>() {
-      if constexpr (!Half<T> && 2 * sizeof(T) <= sizeof(Item)) {
-        const T* const values = values_.At<T>(state, row * length_);
-        if (FewAreKept()) {
-          return (descending_ ? SelectItems<true, T, Item>
-                              : SelectItems<false, T, Item>)(values, length_, kept_, items,
-                                                             state.interruption);
-        }
-        for (int64_t at = 0; at < length_ && (at == 0 || !state.interruption.Poll());
-             at += kElementsBetweenPolls)
-          MakeItems<T>(values, at, std::min(length_, at + kElementsBetweenPolls), descending_,
-                       items + at);
-      }
-    });
-    if (state.interruption.happened()) return;
-    // Selection loses the order of the positions, which a radix sort of the keys would rely on.
-    if (FewAreKept() || length_ < kMinForRadix) {
-      std::sort(items, items + (FewAreKept() ? kept_ : length_));
-    } else {
-      items = RadixSort(items, items + length_, length_, values_.width, state.interruption);
+  template <class T, class Item>
+  void SortRow(const T* values, Item* items, int64_t* positions, Interruption& interruption) const {
+    constexpr int64_t kMaxToPick = 32, kMaxComparisons = 256;
+    if (length_ <= kMaxToPick && kept_ * length_ <= kMaxComparisons) {
+      MakeItems<T>(values, 0, length_, descending_, items);
+      return PickPositions(items, length_, kept_, positions);
     }
-    std::transform(items, items + kept_, result_.At<int64_t>(state, row * kept_), PositionOf<Item>);
+    if (FewAreKept()) {
+      (descending_ ? SelectItems<true, T, Item>
+                   : SelectItems<false, T, Item>)(values, length_, kept_, items, interruption);
+      // Selection loses the order of the positions, which the radix sort would rely on.
+      std::sort(items, items + kept_);
+    } else {
+      for (int64_t at = 0; at < length_; at += kElementsBetweenPolls) {
+        if (at > 0 && interruption.Poll()) return;
+        MakeItems<T>(values, at, std::min(length_, at + kElementsBetweenPolls), descending_,
+                     items + at);
+      }
+      RadixSort(items, items + length_, length_, interruption);
+    }
+    if (!interruption.happened()) std::transform(items, items + kept_, positions, PositionOf<Item>);
   }
 
   BoundOperand values_, result_;
