@@ -178,11 +178,59 @@ TEST_P(KernelPaths, SlicesOfMaps) {
       AllSame(RunCase(graph, inputs, device_), Must(RunCase(graph, inputs, Device::Reference()))));
 }
 
+// Rows that are copied side by side, that are a tile each, and that are several tiles.
+TEST_P(KernelPaths, StencilsOnRowsOfAnyLength) {
+  const Op op = [](In x) {
+    const auto part = [](const Value& of, int64_t axis, int64_t begin) {
+      return Slice(of, {.axis = axis, .begin = begin, .end = of.shape()[axis] - 2 + begin});
+    };
+    const Value across = part(x[0], 1, 2) - part(x[0], 1, 0), wide = Cast(x[1], x[0].dtype());
+    const Value smooth = part(across, 0, 0) + part(across, 0, 1) * 2 + part(across, 0, 2);
+    const Value corners = part(part(wide, 0, 0), 1, 0) * part(part(wide, 0, 2), 1, 2);
+    return Out{Sqrt(smooth * smooth + corners * corners), smooth < corners};
+  };
+  for (const DType dtype : {kF32, kF64}) {
+    for (const int64_t width : {3, 40, 258, 600, 2101}) {
+      const std::vector<Tensor> inputs = {Any(dtype, {5, width}), Any(kU8, {5, width})};
+      const Graph graph = Must(BuildCase(op, inputs, Inputs::kStatic));
+      EXPECT_TRUE(AllSame(RunCase(graph, inputs, device_),
+                          Must(RunCase(graph, inputs, Device::Reference()))))
+          << width;
+    }
+  }
+}
+
+TEST_P(KernelPaths, ConcatsOfConcats) {
+  const Op op = [](In x) {
+    const Value inner = Concat({x[0], x[0] + 1}, {.axis = 1}),
+                middle = Concat({Flip(inner), inner, inner * 2});
+    return Out{Concat({middle, middle}, {.axis = 1}), Sum(inner, {.axes = {1}}),
+               Reshape(middle, {-1}) - 3};
+  };
+  for (const Sizes& sizes : {Sizes{3, 5}, {1, 700}, {300, 2}, {2, 0}})
+    EXPECT_TRUE(Agrees(op, {Any(kI32, sizes)}));
+}
+
+TEST_P(KernelPaths, SumsOfExactSquares) {
+  const Op op = [](In x) {
+    const Value wide = Cast(x[0], kF64),
+                lengths = Sum(Square(wide), {.axes = {1}, .keepdims = true});
+    return Out{lengths, wide / (lengths + 1)};
+  };
+  for (const Sizes& sizes :
+       {Sizes{19, 3, 1}, {19, 5, 1}, {9, 37, 1}, {2, 9001, 1}, {2, 40, 3}, {1, 20, 301}})
+    EXPECT_TRUE(Agrees(op, {Small(kF32, sizes)}));
+}
+
 TEST_P(KernelPaths, CastsInsideChains) {
   const Op op = [](In x) {
     const Value y = Cast(x[1], kF32) * x[0] - Cast(x[2], kF32), bytes = Cast(Round(y / 3), kU8);
-    return Out{bytes, Cast(y, kI8), Cast(y + 1, kF16), Cast(Cast(bytes, kF32) * 2 - y, kI16),
-               Cast(x[0], kU8)};
+    return Out{bytes,
+               Cast(y, kI8),
+               Cast(y + 1, kF16),
+               Cast(Cast(bytes, kF32) * 2 - y, kI16),
+               Cast(x[0], kU8),
+               Cast(Cast(y, kF64) / 7 - Cast(x[0], kF64), kF32) * y};
   };
   for (const int64_t length : {15, 100, 3001}) {
     EXPECT_TRUE(Agrees(op, {Any(kF32, {length}), Any(kU8, {length}), Any(kF16, {length})}));
@@ -232,7 +280,8 @@ TEST_P(KernelPaths, Positions) {
 
 TEST_P(KernelPaths, Sorts) {
   for (const DType dtype : {kI16, kF64}) {
-    for (const Sizes& sizes : {Sizes{700, 3}, {5, 300}, {2, 1024}, {3, 1025}, {1, 9001}}) {
+    for (const Sizes& sizes :
+         {Sizes{700, 3}, {9, 22}, {9, 64}, {5, 300}, {2, 1024}, {3, 1025}, {1, 9001}}) {
       const Op op =
           OP(Out{ArgSort(x[0]), ArgSort(x[0], {.descending = true}), TopK(x[0], 3).indices,
                  TopK(x[0], 1).indices, TopK(x[0], 1, {.smallest = true}).indices,
@@ -241,6 +290,14 @@ TEST_P(KernelPaths, Sorts) {
       EXPECT_TRUE(Agrees(op, {Any(dtype, sizes)}));
     }
   }
+}
+
+TEST_P(KernelPaths, SortsOfKeysThatDifferOnlyInTheirLastBits) {
+  std::vector<int64_t> keys(3000);
+  for (int64_t& key : keys)
+    key = static_cast<int64_t>(random_() % 3 << 62 | random_() % 2 << 30 | random_() % 200);
+  EXPECT_TRUE(Agrees(OP(Out{ArgSort(x[0]), ArgSort(x[0], {.descending = true})}),
+                     {Must(Tensor::Of<int64_t>({3000}, keys))}));
 }
 
 TEST_P(KernelPaths, Scatters) {
@@ -291,6 +348,8 @@ TEST_P(KernelPaths, Products) {
                                  {33, 17, 20},
                                  {35, 37, 3},
                                  {7, 5, 41},
+                                 {23, 9, 13},
+                                 {2, 35, 19},
                                  {3, 0, 4},
                                  {0, 2, 4}}) {
       const Tensor x = Small(dtype, {m, k}), y = Small(dtype, {k, n});

@@ -162,7 +162,7 @@ TEST_P(NetworkPaths, WinogradSpreadsNoInfinityAndMakesNone) {
 }
 
 TEST_P(NetworkPaths, EpiloguesAreExactOnRowsOfAnyLength) {
-  for (const int64_t columns : {32, 33, 47, 64, 300}) {
+  for (const int64_t columns : {32, 33, 47, 64, 70, 127, 300}) {
     const Tensor weights = Whole({5, columns}), bias = Normal({columns});
     const Op op = [&](In x) {
       const Value sum = MatMul(x[0], weights) + bias;

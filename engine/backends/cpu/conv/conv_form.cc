@@ -46,7 +46,7 @@ void ConvForm::Pack(const float* first, const Sizes& strides, int64_t group, int
       kernels.pack(filter + tap / taps[1] * tap_strides[0] + tap % taps[1] * tap_strides[1] +
                        channel * strides[1],
                    strides[1], strides[0], count, std::min(width, columns - j),
-                   panels + j * rows + row * width, 0);
+                   panels + j * rows + row * width, 0, width);
       row += count;
     }
   }

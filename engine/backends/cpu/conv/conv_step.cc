@@ -153,7 +153,8 @@ void ConvStep::RunBlock(int64_t index, const RunState& state, int worker) const 
   auto* const panels = reinterpret_cast<float*>(scratch + panels_at_);
   if (form_.depthwise || !pointwise_) FindWindows(place, windows.data());
 
-  MatMulBlock block{.result = result_.At(state, place.row * sizes_.filters + filter),
+  MatMulBlock block{.panel_columns = width,
+                    .result = result_.At(state, place.row * sizes_.filters + filter),
                     .result_stride = sizes_.filters,
                     .rows = place.rows,
                     .columns = place.columns};

@@ -1,7 +1,11 @@
 #include "stillgraph/engine/backends/cpu/fused/chains.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -60,7 +64,16 @@ std::optional<Link::Code> ChainWriter::CastCode(const Instruction& instruction) 
   if (from == kF32 && to == kU8) return Link::kKeepU8;
   if (from == kF32 && to == kI8) return Link::kKeepI8;
   if (from == kF32 && to == kF16) return Link::kKeepF16;
+  if (to == kF64 && from == kF32) return Link::kLoadF32;
+  if (from == kF64 && to == kF32) return Link::kKeepF32;
   return std::nullopt;
+}
+
+DType ChainWriter::DTypeOf(int instruction) const {
+  const Instruction& own = region_.body[instruction];
+  // A cast belongs to a chain of the wider of its two dtypes.
+  const std::optional<Link::Code> cast = CastCode(own);
+  return cast && Link{*cast}.keeps() ? region_.body[own.operands[0]].dtype : own.dtype;
 }
 
 bool ChainWriter::CanLink(int index) const {
@@ -138,6 +151,56 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
     held = index;
   }
   if (held >= 0) links.push_back({Link::kKeep, {held}});
+}
+
+std::vector<int> ChainWriter::PlaceTemporaries(absl::Span<const int> instructions,
+                                               absl::Span<Link> links) const {
+  absl::flat_hash_map<int, int> uses_here;
+  for (const int index : instructions) {
+    const Instruction& instruction = region_.body[index];
+    for (const int operand : instruction.operands) ++uses_here[operand];
+    if (instruction.fn != MapFn::kSelect) continue;
+    for (const int operand : region_.body[instruction.operands[0]].operands) ++uses_here[operand];
+  }
+
+  struct Temporary {
+    size_t kept_at, last_read;
+    bool fits_spare = true;
+    int8_t spare = -1;
+  };
+  absl::flat_hash_map<int, Temporary> temporaries;
+  for (size_t i = 0; i < links.size(); ++i) {
+    const Link& link = links[i];
+    if (link.code == Link::kKeep && uses_here[link.x.value] == uses_[link.x.value])
+      temporaries[link.x.value] = {i, i};
+    for (const int value : {link.x.value, link.y.value}) {
+      if (const auto found = temporaries.find(value); found != temporaries.end()) {
+        found->second.last_read = i;
+        found->second.fits_spare &= link.code != Link::kSelect;
+      }
+    }
+  }
+
+  // Taking those that die first gives spares to the most.
+  std::vector<int> values;
+  for (const auto& [value, temporary] : temporaries) values.push_back(value);
+  std::ranges::sort(values, {},
+                    [&](int value) { return std::pair(temporaries[value].last_read, value); });
+  std::array<size_t, Link::kSpares> free_from = {};
+  for (const int value : values) {
+    Temporary& own = temporaries[value];
+    for (int8_t spare = 0; spare < Link::kSpares && own.fits_spare; ++spare) {
+      if (free_from[spare] <= own.kept_at &&
+          (own.spare < 0 || free_from[spare] > free_from[own.spare]))
+        own.spare = spare;
+    }
+    if (own.spare >= 0) free_from[own.spare] = own.last_read;
+  }
+  for (Link& link : links) {
+    if (const auto found = temporaries.find(link.x.value); found != temporaries.end())
+      link.x.spare = found->second.spare;
+  }
+  return values;
 }
 
 }  // namespace stillgraph::internal

@@ -17,10 +17,7 @@ class ChainWriter {
       : region_(region), uses_(uses), holder_(holder) {}
 
   // The dtype of a chain that has this instruction.
-  DType DTypeOf(int instruction) const {
-    const Region::Instruction& own = region_.body[instruction];
-    return CastCode(own) ? DType::kF32 : own.dtype;
-  }
+  DType DTypeOf(int instruction) const;
 
   // Whether an instruction can be part of a chain. A Select can if its condition is a comparison in
   // its own dtype that nothing else reads, which then joins the chain too.
@@ -28,6 +25,10 @@ class ChainWriter {
 
   // Appends the links of instructions of one dtype that can all be linked.
   void Write(absl::Span<const int> instructions, std::vector<Link>& links) const;
+  // Returns the registers that these links keep only for themselves, and offers spares to as many
+  // of them as it can.
+  std::vector<int> PlaceTemporaries(absl::Span<const int> instructions,
+                                    absl::Span<Link> links) const;
 
  private:
   // The code of a cast to or from f32, if it has one.

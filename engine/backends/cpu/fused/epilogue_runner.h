@@ -26,7 +26,7 @@ class EpilogueRunner {
   int64_t Bind(Sizer& size_of);
   // `first` is the block's first element, and `stride` leads to that of its next row.
   void Run(const RunState& state, const Block& block, void* first, int64_t stride) const {
-    if (code_ != nullptr) RunRows(state, block, static_cast<float*>(first), stride);
+    if (code_ != nullptr) RunBlock(state, block, static_cast<float*>(first), stride);
   }
   // The block's address in an operand that is laid out like a contiguous result, such as a
   // residual, for prefetching. Null if there is none.
@@ -37,21 +37,35 @@ class EpilogueRunner {
   using Registers = std::array<std::byte*, kMaxValues>;
 
   struct Operand {
+    int64_t BytesTo(int64_t row, int64_t column) const {
+      return (row * strides.back() + column) * width;
+    }
+
     int value;
     const Access* access;
     int64_t width;
+    MoveKernels moves;
     int64_t offset = 0;
     Sizes strides;  // Along `rows_`.
   };
+  // Rows of a block that are evenly spaced in every operand.
+  struct Strip {
+    int64_t stride, rows;
+    float* result;
+    std::array<std::byte*, Epilogue::kMaxOperands> operands;
+  };
 
-  void RunRows(const RunState& state, const Block& block, float* first, int64_t stride) const;
+  void RunBlock(const RunState& state, const Block& block, float* first, int64_t stride) const;
+  // Takes the first `columns` columns, which are whole vectors, a row at a time.
+  void RunInPlace(const Strip& strip, int64_t columns, Registers& registers) const;
+  // Takes a few columns from `column` on. Their rows are copied side by side, and run as one array.
+  void RunPacked(const Strip& strip, int64_t column, int64_t columns, Registers& registers) const;
   void RunCalls(Registers& registers, void* result, int64_t count) const;
-  void RunTail(Registers& registers, float* result, int64_t count) const;
 
   const RegionCode* code_;
   std::vector<Operand> operands_;
   std::vector<Sizes*> strides_;  // Pointers to the operands' strides, for MergeAxes.
-  std::array<size_t, kMaxValues> masks_;
+  const MoveKernels moves_ = FindMoveKernels(sizeof(float));
   int64_t columns_ = 0;
   Sizes rows_;  // The leading axes, merged.
 };

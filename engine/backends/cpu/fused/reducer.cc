@@ -28,24 +28,13 @@ void MergePosition(bool (*beats)(T, T), T other, int64_t other_at, T best, int64
 }
 
 template <class T>
-void MergeExtremes(const Accumulators& from, int64_t count, const Accumulators& to) {
-  for (int64_t i = 0; i < count; ++i) {
-    const T other_low = static_cast<const T*>(from.low)[i];
-    const T other_high = static_cast<const T*>(from.high)[i];
-    T& low = static_cast<T*>(to.low)[i];
-    T& high = static_cast<T*>(to.high)[i];
-    if (to.low_at) MergePosition(BeatsMinimum<T>, other_low, from.low_at[i], low, to.low_at[i]);
-    if (to.high_at)
-      MergePosition(BeatsMaximum<T>, other_high, from.high_at[i], high, to.high_at[i]);
-    low = Smaller(low, other_low);
-    high = Larger(high, other_high);
-  }
-}
-
-void MergeExtremes(DType dtype, const Accumulators& from, int64_t count, const Accumulators& to) {
-  VisitDType(dtype, [&]<class T>() {
-    if constexpr (!Half<T>) MergeExtremes<T>(from, count, to);
-  });
+void MergePositions(const Accumulators& from, int64_t count, const Accumulators& to) {
+  const auto at = [](const void* array, int64_t i) { return static_cast<const T*>(array)[i]; };
+  for (int64_t i = 0; to.low_at != nullptr && i < count; ++i)
+    MergePosition(BeatsMinimum<T>, at(from.low, i), from.low_at[i], at(to.low, i), to.low_at[i]);
+  for (int64_t i = 0; to.high_at != nullptr && i < count; ++i)
+    MergePosition(BeatsMaximum<T>, at(from.high, i), from.high_at[i], at(to.high, i),
+                  to.high_at[i]);
 }
 
 ReduceKernels KernelsFor(ReduceFn kind, DType dtype) {
@@ -58,12 +47,14 @@ ReduceKernels KernelsFor(ReduceFn kind, DType dtype) {
 
 Reducer::Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind, int first_array)
     : value_(terms.value),
-      dtype_(terms.squares_bytes ? DType::kU8 : dtype),
+      dtype_(!terms.squares   ? dtype
+             : IsFloat(dtype) ? DType::kF32
+                              : DType::kU8),
       kind_(kind),
       first_array_(first_array),
       term_width_(ByteSize(dtype_)),
       accumulator_width_(kind == kMin ? term_width_ : 8),
-      kernels_(terms.squares_bytes ? FindByteSquareSumKernels() : KernelsFor(kind, dtype)),
+      kernels_(terms.squares ? FindSquareSumKernels(dtype_) : KernelsFor(kind, dtype)),
       sums_(FindSumKernels(TotalDType(dtype))) {}
 
 std::vector<Reducer> Reducer::ForRegion(const RegionCode& code, AxisSet axes) {
@@ -96,7 +87,7 @@ int64_t Reducer::short_row() const {
     const int64_t ends = (wants_low_ && wants_high_ ? 3 : 1) + wants_low_at_ + wants_high_at_;
     return std::max<int64_t>(kMaxVectorBytes / term_width_, 16 * ends);
   }
-  return has_sum_lanes() ? 12 : 32;
+  return !has_sum_lanes() ? 32 : kind_ == kM2 ? 12 : kMaxBundle + 1;
 }
 
 int64_t Reducer::MaxKept(int64_t terms) const {
@@ -119,8 +110,11 @@ int64_t Reducer::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_re
     // The lanes make a row that is a whole number of both pixels and vectors long. Fewer rows than
     // this would not repay folding them.
     constexpr int64_t kMinRows = 4;
-    const int64_t period = std::lcm(kept, kernels_.block);
-    if (period <= kMaxAccumulators && kMinRows * period <= kept * reduced) lanes_ = period / kept;
+    for (const int64_t unit :
+         {std::gcd(kernels_.block, kMaxVectorBytes / term_width_), kernels_.block}) {
+      const int64_t period = std::lcm(kept, unit);
+      if (period <= kMaxAccumulators && kMinRows * period <= kept * reduced) lanes_ = period / kept;
+    }
   }
   return kept * lanes_;
 }
@@ -243,12 +237,24 @@ void Reducer::FoldColumns(int64_t kept, int64_t lanes, AccumulatorArrays arrays)
     const Accumulators upper = In(arrays, half * kept);
     const int64_t count = (std::exchange(lanes, half) - half) * kept;
     if (kind_ == kMin) {
-      MergeExtremes(dtype_, upper, count, all);
+      MergeExtremes(upper, count, all);
       continue;
     }
     sums_.each_column({upper.low, 1, count}, {all.low});
     if (kind_ == kM2) sums_.each_column({upper.high, 1, count}, {all.high});
   }
+}
+
+void Reducer::MergeExtremes(const Accumulators& from, int64_t count, const Accumulators& to) const {
+  VisitDType(dtype_, [&]<class T>() {
+    if constexpr (!Half<T>) MergePositions<T>(from, count, to);
+  });
+  if (wants_low_)
+    kernels_.each_column({.matrix = from.low, .rows = 1, .columns = count, .high = false},
+                         {to.low});
+  if (wants_high_)
+    kernels_.each_column({.matrix = from.high, .rows = 1, .columns = count, .low = false},
+                         {.high = to.high});
 }
 
 void Reducer::Copy(int64_t kept, AccumulatorArrays from, AccumulatorArrays to) const {
@@ -258,7 +264,7 @@ void Reducer::Copy(int64_t kept, AccumulatorArrays from, AccumulatorArrays to) c
 
 void Reducer::Merge(int64_t kept, AccumulatorArrays from, AccumulatorArrays to) const {
   const Accumulators later = In(from), totals = In(to);
-  if (kind_ == kMin) return MergeExtremes(dtype_, later, kept, totals);
+  if (kind_ == kMin) return MergeExtremes(later, kept, totals);
   if (kind_ != kM2)
     return (kind_ == kSum ? sums_ : kernels_).each_column({later.low, 1, kept}, totals);
   for (int64_t i = 0; i < kept; ++i) Moments(totals).Merge(i, Moments(later));

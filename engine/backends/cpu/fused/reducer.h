@@ -83,6 +83,7 @@ class Reducer {
                   int64_t first) const;
   void FoldRows(int64_t kept, const Accumulators& all) const;
   void FoldColumns(int64_t kept, int64_t lanes, AccumulatorArrays arrays) const;
+  void MergeExtremes(const Accumulators& from, int64_t count, const Accumulators& to) const;
 
   int value_;
   DType dtype_;

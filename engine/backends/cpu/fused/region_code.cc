@@ -25,7 +25,7 @@ class RegionCompiler {
   explicit RegionCompiler(const Region& region)
       : region_(region),
         body_(region.body),
-        code_{.region = &region},
+        code_{.region = &region, .masks = std::vector<size_t>(body_.size(), ~size_t{0})},
         uses_(body_.size()),
         absorbed_(body_.size()),
         chained_(body_.size()) {}
@@ -96,12 +96,13 @@ class RegionCompiler {
 
   Code::Terms TermsOf(const Region::Reduction& reduction) const {
     const int value = reduction.value;
-    if (reduction.fn == ReduceFn::kSum && Is(value, MapFn::kMultiply) &&
-        body_[value].dtype == DType::kU16) {
+    if (reduction.fn == ReduceFn::kSum && Is(value, MapFn::kMultiply)) {
       const int factor = body_[value].operands[0];
-      if (factor == body_[value].operands[1] && Is(factor, MapFn::kCast) &&
-          body_[body_[factor].operands[0]].dtype == DType::kU8) {
-        return {Operand(factor, 0), true};
+      if (factor == body_[value].operands[1] && Is(factor, MapFn::kCast)) {
+        using enum DType;
+        const DType from = body_[body_[factor].operands[0]].dtype, to = body_[factor].dtype;
+        if ((from == kU8 && to == kU16) || (from == kF32 && to == kF64))
+          return {Operand(factor, 0), true};
       }
     }
     return {code_.holder[value], false};
@@ -152,11 +153,15 @@ class RegionCompiler {
         continue;
       }
       const int first = static_cast<int>(code_.links.size());
-      chains.Write(absl::MakeConstSpan(&*next, end - next), code_.links);
+      const auto instructions = absl::MakeConstSpan(&*next, end - next);
+      chains.Write(instructions, code_.links);
+      const absl::Span<Link> links = absl::MakeSpan(code_.links).subspan(first);
+      for (const int value : chains.PlaceTemporaries(instructions, links))
+        code_.masks[value] = kMaxChainBlockBytes / ByteSize(dtype) - 1;
       code_.calls.push_back({.kind = Code::Operation::kChain,
                              .first = first,
                              .last = static_cast<int>(code_.links.size()),
-                             .chain = FindChainKernel(dtype)});
+                             .chain = FindChainKernel(dtype, links)});
       NeedVectorsOf(dtype);
       while (next != end) chained_[*next++] = true;
     }
@@ -237,6 +242,7 @@ class RegionCompiler {
         continue;
       }
       const int width = ByteSize(body_[i].dtype);
+      code_.masks[i] = 0;
       Code::Literal& entry = code_.literals.emplace_back(Code::Literal{.value = i});
       for (int at = 0; at < kMaxVectorBytes; at += width)
         std::memcpy(&entry.splat[at], literal, width);
@@ -252,7 +258,7 @@ class RegionCompiler {
       free_slots[code_.slot_widths[slot_of[value]]].push_back(slot_of[value]);
     };
     const auto write = [&](int value) {
-      const int width = ByteSize(body_[value].dtype);
+      const int width = code_.masks[value] == ~size_t{0} ? ByteSize(body_[value].dtype) : 0;
       if (free_slots[width].empty()) {
         free_slots[width].push_back(static_cast<int>(code_.slot_widths.size()));
         code_.slot_widths.push_back(width);

@@ -40,7 +40,7 @@ struct RegionCode {
   // What one of the region's reductions reads.
   struct Terms {
     int value;
-    bool squares_bytes;  // The terms are the squares of that register's u8 elements.
+    bool squares;  // The terms are the exact squares of that register's elements.
   };
   struct SlotUse {
     int value;
@@ -77,7 +77,10 @@ struct RegionCode {
   // each tile, since TileStores::Redirect may have moved them.
   std::vector<SlotUse> slot_uses;
   size_t stored_uses = 0;
+  // The bytes for each element of a tile. 0 marks a slot that holds only one block of a chain.
   std::vector<int> slot_widths;
+  // For each register, its MapCall::mask. Those of loads are for arrays.
+  std::vector<size_t> masks;
   // A register that only one store reads, and whose kernel can write it with non-temporal stores;
   // or -1.
   int streamable = -1;

@@ -1,6 +1,7 @@
 #include "stillgraph/engine/backends/cpu/fused/region_step.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 #include <utility>
@@ -37,9 +38,7 @@ RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_outpu
       rounds_(std::ranges::any_of(reducers_.list, &Reducer::rounds)),
       threads_(threads),
       slots_(code.slot_widths.size()),
-      masks_(region_.body.size(), ~size_t{0}) {
-  for (const RegionCode::Literal& literal : code.literals) masks_[literal.value] = 0;
-
+      masks_(code.masks) {
   gathers_.reserve(region_.gathers.size());
   for (const Region::Instruction& instruction : region_.body) {
     if (instruction.kind != Region::Instruction::kGather) continue;
@@ -76,7 +75,7 @@ ResourceUsage RegionStep::Bind(Sizer& size_of) {
   bytes_per_element_ = std::max<int64_t>(
       1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
   work_ = CappedProduct(elements_, bytes_per_element_ + code_.work);
-  TileNeeds needs = Needs(size_of.alone);
+  TileNeeds needs = Needs(sizes, size_of.alone);
   needs.in_order |= !reducers_.list.empty() && reduced == 0;
   tiling_ = ChooseTiling(std::move(sizes), reduced, accesses_, needs);
   tiling_.Locate(0, first_tile_);
@@ -93,14 +92,17 @@ int64_t RegionStep::Units(bool alone) const {
 }
 
 int64_t RegionStep::TileBytes() const {
-  return Kernels() == 1 && code_.slot_uses.size() <= 1 && elements_ >= (1 << 20) ? kLargeTileBytes
-                                                                                 : kTileBytes;
+  return Kernels() == 1 && code_.stored_uses <= 1 && elements_ >= (1 << 20) ? kLargeTileBytes
+                                                                            : kTileBytes;
 }
 
-TileNeeds RegionStep::Needs(bool alone) const {
+TileNeeds RegionStep::Needs(const Sizes& sizes, bool alone) const {
   // A tile that is copied is read twice.
-  const bool copies = std::ranges::any_of(
+  const bool has_gaps = std::ranges::any_of(
       strides_, [](const Sizes* list) { return list->back() != 0 && list->back() != 1; });
+  const bool copies = has_gaps || std::ranges::any_of(strides_, [&](const Sizes* list) {
+                        return sizes.size() > 1 && list->rbegin()[1] != list->back() * sizes.back();
+                      });
   TileNeeds needs{.limits = {.kept = INT64_MAX,
                              .multiple = kMaxVectorBytes,
                              .chunk = part_length_ < terms_ ? part_length_ : 0},
@@ -116,6 +118,8 @@ TileNeeds RegionStep::Needs(bool alone) const {
   if (limits.multiple > limits.elements) limits.multiple = kMaxVectorBytes;
   if (OnlyReducesLoad() && rounds_)
     needs.unbuffered_elements = kLargeTileBytes / bytes_per_element_;
+  if (reducers_.list.empty() && gathers_.empty() && Kernels() > 0 && !has_gaps)
+    needs.unbuffered_elements = std::max(TileBytes() / bytes_per_element_, limits.elements);
   if (rounds_) {
     // The chunks are fixed, so if they are too few for the threads, the results are shared out.
     constexpr int64_t kMinKept = 64;
@@ -141,8 +145,10 @@ ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   Offsets frame;
   frame.Take(region_.body.size() * sizeof(std::byte*));
   loads_.Bind(elements_, Kernels(), capacity, frame, absl::MakeSpan(masks_));
-  for (size_t i = 0; i < slots_.size(); ++i)
-    slots_[i] = frame.Take(capacity * code_.slot_widths[i]);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const int width = code_.slot_widths[i];
+    slots_[i] = frame.Take(width == 0 ? kMaxChainBlockBytes : capacity * width);
+  }
   stores_.Bind(all_elements, loads_.BytesPerElement());
   loads_.GatherIntoStores(stores_);
   reducers_.Bind(first_tile_.kept, first_tile_.reduced, terms_, tiling_.ends_reduced(), frame);
@@ -164,7 +170,8 @@ ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   const int64_t tiles =
       std::min(CappedProduct(elements_, widths), tile_bytes) + kMaxVectorBytes * widths;
   const int64_t tables = region_.body.size() * sizeof(std::byte*) +
-                         (2 * code_.loads.size() + slots_.size() + 3) * kCacheLine;
+                         (2 * code_.loads.size() + slots_.size() + 3) * kCacheLine +
+                         std::ranges::count(code_.slot_widths, 0) * kMaxChainBlockBytes;
   const int64_t states = reducers_.MaxFrameBytes(kept_) + totals_.MaxFrameBytes(1);
   int64_t parts = Units(alone) == 1 ? 0 : Units(alone) * reducers_.MaxSettledBytes(kept_);
   if (rounds_) {
@@ -191,7 +198,7 @@ void RegionStep::Run(const RunState& state) const {
     return;
   }
   if (first_tile_.elements == elements_ && reducers_.list.empty()) {
-    RunTile(first_tile_, BeginFrame(state, 0), state, 0);
+    RunElementwise(first_tile_, BeginFrame(state, 0), state, 0);
     return stores_.End();
   }
   if (!totals_.list.empty()) {
@@ -252,7 +259,7 @@ void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state
   Tile tile;
   if (reducers_.list.empty()) {
     tiling_.Locate(unit, tile);
-    return RunTile(tile, frame, state, worker);
+    return RunElementwise(tile, frame, state, worker);
   }
   const AccumulatorArrays working = reducers_.Working(frame);
   if (shares_parts_) {
@@ -301,14 +308,33 @@ void RegionStep::RunPart(int64_t group, int64_t index, Tile& tile, const Frame& 
   for (const Reducer& reducer : reducers_.list) reducer.Settle(part, working);
 }
 
+void RegionStep::RunElementwise(const Tile& tile, const Frame& frame, const RunState& state,
+                                int worker) const {
+  // A long ragged line is run as two tiles of whole granules, so that neither needs a copy. The
+  // first has whole blocks for a chain, and the second overlaps it.
+  // That is safe because no region stores over what it loads, but slow after non-temporal stores.
+  constexpr int64_t kBlock = kMaxChainBlockBytes / sizeof(float);
+  const bool is_ragged = (tile.elements & (code_.granule - 1)) != 0;
+  if (!is_ragged || tile.elements < kBlock || !tiling_.makes_lines() || stores_.streams())
+    return RunTile(tile, frame, state, worker);
+  const int64_t rest = tile.elements % kBlock;
+  Tile part = tile;
+  part.elements = part.length = tile.elements - rest;
+  RunTile(part, frame, state, worker);
+  part.elements = part.length = std::max<int64_t>(std::bit_ceil<uint64_t>(rest), code_.granule);
+  part.start[tiling_.split_axis()] += tile.elements - part.elements;
+  part.first_element += tile.elements - part.elements;
+  RunTile(part, frame, state, worker);
+}
+
 void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,
                          int worker) const {
-  // The kernels work in whole granules. They would run past the end of any other tile, so that is
-  // copied through the slots.
+  // The kernels work in whole granules. They would run past the end of any other tile, so that goes
+  // through the slots.
   const size_t count = (tile.elements + code_.granule - 1) & -code_.granule;
   const bool whole = count == tile.elements;
   std::byte** const registers = frame.registers();
-  loads_.Load(tile, whole, frame);
+  loads_.Load(tile, count, frame);
   for (const auto [value, slot] : absl::MakeConstSpan(code_.slot_uses.data(), code_.stored_uses)) {
     registers[value] = frame.At(slots_[slot]);
   }

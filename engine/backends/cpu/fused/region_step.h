@@ -36,12 +36,14 @@ class RegionStep : public Step {
   }
   int64_t Units(bool alone) const;
   int64_t TileBytes() const;
-  TileNeeds Needs(bool alone) const;
+  TileNeeds Needs(const Sizes& sizes, bool alone) const;
   void CutIntoParts(bool alone);
   ResourceUsage LayOutScratch(int64_t all_elements, bool alone);
 
   Frame BeginFrame(const RunState& state, int worker) const;
   void RunTile(const Tile& tile, const Frame& frame, const RunState& state, int worker) const;
+  void RunElementwise(const Tile& tile, const Frame& frame, const RunState& state,
+                      int worker) const;
   // Leaves the part's results in the working arrays, and its last tile in `tile`.
   void RunPart(int64_t group, int64_t index, Tile& tile, const Frame& frame, const RunState& state,
                int worker) const;

@@ -25,6 +25,8 @@ void TileAccess::BindTiling(const Tiling& tiling) {
   // The last box of a row may be narrower than the others, and then has gaps even if they have
   // none.
   dense_ = IsContiguous(tile_sizes_, strides) && (tiling.has_one_width() || tile_sizes_[0] == 1);
+  contiguous_end_ = IsContiguous(tiling.sizes(), strides_) ? offset_ + CountOf(tiling.sizes())
+                                                           : -kMaxBytes / width_;
   uniform_ = true;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     uniform_ &= strides[axis] == 0 || tile_sizes_[axis] == 1;
@@ -51,7 +53,11 @@ void TileAccess::BindTiling(const Tiling& tiling) {
       tile_sizes_[contiguous] * tile_sizes_[last] >= kSmallestTranspose) {
     row_axis_ = contiguous;  // The planes are transposed.
   } else if (has_lines) {
-    row_axis_ = last > 0 && tile_sizes_[last - 1] >= kShortestLoop ? last - 1 : longest(last);
+    // Rows that follow one another in the tile are best, unless they make only a small plane.
+    constexpr int64_t kSmallestPlaneBytes = 512;
+    const bool is_large = last > 0 && tile_sizes_[last - 1] >= kShortestLoop &&
+                          tile_sizes_[last - 1] * tile_sizes_[last] * width_ >= kSmallestPlaneBytes;
+    row_axis_ = is_large ? last - 1 : longest(last);
   } else {
     column_axis_ = longest(-1);
     row_axis_ = longest(column_axis_);

@@ -46,6 +46,11 @@ class TileAccess {
     return frame.buffers[access_->buffer] + offset * width_;
   }
 
+  // Whether the region's own elements go on side by side for `count` from `memory`.
+  bool HasElements(const std::byte* memory, int64_t count, const Frame& frame) const {
+    return memory - frame.buffers[access_->buffer] <= (contiguous_end_ - count) * width_;
+  }
+
   // `slot` holds the tile contiguously; `memory` is what Locate gave.
   void Gather(const Tile& tile, const std::byte* memory, std::byte* slot) const;
   // Likewise, but into the memory of another access, whose last stride must be 1.
@@ -68,6 +73,9 @@ class TileAccess {
   int width_;
   MoveKernels kernels_;
   int64_t offset_ = 0;
+  // The offset past the last element, if the whole region is contiguous. Otherwise it is so low
+  // that no tile lies before it.
+  int64_t contiguous_end_ = 0;
   Sizes strides_;
   int split_axis_ = 0, last_cut_axis_ = 0;
   Sizes tile_sizes_, slot_strides_;

@@ -71,14 +71,15 @@ void TileLoads::Begin(const Frame& frame) const {
   std::fill_n(frame.At<Gathered>(gathered_), entries_.size(), Gathered{});
 }
 
-void TileLoads::Load(const Tile& tile, bool whole, const Frame& frame) const {
+void TileLoads::Load(const Tile& tile, int64_t count, const Frame& frame) const {
+  const bool whole = count == tile.elements;
   for (size_t i = 0; i < entries_.size(); ++i) {
     const auto [value, way, offset, store] = entries_[i];
     std::byte* const slot = frame.registers()[value] = frame.At(offset);
     if (way == Way::kBundled) continue;
     std::byte* const memory = accesses_[i].Locate(tile, frame);
     Gathered& gathered = frame.At<Gathered>(gathered_)[i];
-    if (way == Way::kInPlace && whole) {
+    if (way == Way::kInPlace && (whole || accesses_[i].HasElements(memory, count, frame))) {
       frame.registers()[value] = memory;
     } else if (store != nullptr && whole) {
       accesses_[i].CopyTo(tile, memory, *store,

@@ -31,9 +31,9 @@ class TileLoads {
 
   // Before a worker's first tile.
   void Begin(const Frame& frame) const;
-  // Points each register at its tile. `whole` says that the tile is a multiple of
-  // RegionCode::granule; such a tile is not copied if it is contiguous in memory.
-  void Load(const Tile& tile, bool whole, const Frame& frame) const;
+  // Points each register at its tile. The kernels will read `count` elements, which may be a few
+  // more than the tile has. It is not copied if that many lie side by side in memory.
+  void Load(const Tile& tile, int64_t count, const Frame& frame) const;
 
   // While a long body works in L1, memory would stand idle. So before each of its kernels we ask
   // for a slice of the next tile.

@@ -96,7 +96,21 @@ class TileShaper {
     return -1;
   }
 
+  // Whether copying the rows of a tile side by side would cost more than a tile for each row.
+  bool RowsAreBestAlone() const {
+    constexpr int64_t kTileCostInBytes = 4096;
+    int64_t widths = 0;
+    for (const TileAccess* access : accesses_) {
+      const int64_t outer = access->strides()[last_ - 1], inner = access->strides()[last_];
+      // A broadcast row is copied only once.
+      if (outer != 0 && outer != inner * sizes_[last_]) widths += access->width();
+    }
+    return sizes_[last_] >= limits_.elements || sizes_[last_] * widths >= kTileCostInBytes;
+  }
+
   Tiling ForElements() {
+    if (needs_.unbuffered_elements > 0 && RowsAreBestAlone())
+      limits_.elements = std::min(sizes_[last_], needs_.unbuffered_elements);
     Tiling ranges = Ranges();
     for (const TileAccess* access : accesses_) {
       // Memory that is read again for each row, as a column's factor is, stays in the cache.

@@ -17,7 +17,8 @@ struct TileNeeds {
   bool in_order = false;
   // Rows shorter than this are best reduced with the vectors across them.
   int64_t short_row = 0;
-  // A larger limit on the elements of a tile whose columns are reduced where they lie, or 0.
+  // A larger limit on the elements of a tile that need not be copied, or 0: one whose columns are
+  // reduced where they lie, or without reductions a single row.
   int64_t unbuffered_elements = 0;
 };
 

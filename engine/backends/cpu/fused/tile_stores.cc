@@ -37,7 +37,11 @@ TileStores::TileStores(const RegionCode& code, const std::vector<bool>& is_outpu
 void TileStores::Bind(int64_t elements, int64_t loaded_bytes) {
   int64_t moved_bytes = loaded_bytes;
   for (const TileAccess& access : accesses_) moved_bytes += access.width();
-  const bool overflows = CappedProduct(elements, moved_bytes) >= MinBytesToStream();
+  // Beside many loads the stores matter little, and those of a stencil do not even overflow the
+  // cache.
+  constexpr int64_t kMaxLoadedPerStored = 8;
+  const bool overflows = CappedProduct(elements, moved_bytes) >= MinBytesToStream() &&
+                         loaded_bytes <= kMaxLoadedPerStored * (moved_bytes - loaded_bytes);
   const auto streams = [&](const Entry& entry, int64_t width) {
     return overflows && entry.is_output && elements * width >= kMinStreamedOutput;
   };

@@ -18,6 +18,8 @@ class TileStores {
   const TileAccess& access(int i) const { return accesses_[i]; }
   // For a region of `elements` elements, whose loads read `loaded_bytes` for each.
   void Bind(int64_t elements, int64_t loaded_bytes);
+  // Whether any store is non-temporal.
+  bool streams() const { return streams_; }
   // A store of the register that a load can be copied straight into, or null. If anything else
   // reads the register, the store's tiles must be contiguous.
   const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;

@@ -48,6 +48,8 @@ Tiling::Tiling(Sizes sizes, AxisSet reduced, const Limits& limits)
     const bool is_chunked = is_reduced && limits.chunk > 0;
     if (is_chunked) length_ = std::min(length_, limits.chunk / inner_reduced_);
     if (length_ < size || split_axis_ == 0) break;
+    // Only one position of the axis before would fit.
+    if (reduced_ == 0 && limits.elements / (inner_kept_ * size) < 2) break;
     if (is_chunked && limits.chunk % (inner_reduced_ * size) != 0) break;
     const bool turns = Contains(reduced_, split_axis_ - 1) != is_reduced;
     if (turns && has_turned) break;

@@ -59,6 +59,9 @@ class Tiling {
   bool has_one_width() const {
     return last_cut_axis_ == split_axis_ || sizes_[last_cut_axis_] % width_ == 0;
   }
+  // Whether each tile is a run of the last axis alone.
+  bool makes_lines() const { return split_axis_ + 1 == sizes_.size(); }
+  const Sizes& sizes() const { return sizes_; }
   bool ends_reduced() const { return Contains(reduced_, sizes_.size() - 1); }
 
   // The sizes of a full tile, from the split axis on.

@@ -31,6 +31,18 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
   column_blocks_ = DivideUp(columns, block_columns_);
 }
 
+void GemmBlocks::ShortenFor(int64_t products, int64_t width, bool packed) {
+  constexpr int64_t kMinBlocks = 8;
+  if (products >= kMinBlocks || products * count() >= kMinBlocks) return;
+  const int64_t tasks = std::min(kMinBlocks, products * Work(width) / ThreadPool::kMinTaskBytes);
+  // Unless the weights are packed already, each block packs them for itself.
+  const int64_t min_rows = (packed ? 1 : 8) * kMatMulRows;
+  const int64_t wanted = std::min(DivideUp(tasks, products * column_blocks_), rows_ / min_rows);
+  if (wanted <= row_blocks_) return;
+  block_rows_ = RoundUp(DivideUp(rows_, wanted), kMatMulRows);
+  row_blocks_ = DivideUp(rows_, block_rows_);
+}
+
 Block GemmBlocks::operator[](int64_t index) const {
   const bool by_rows = rows_ > columns_;
   const int64_t row = (by_rows ? index / column_blocks_ : index % row_blocks_) * block_rows_;
@@ -52,8 +64,7 @@ int64_t GemmBlocks::Work(int64_t width) const {
 }
 
 int64_t GemmBlocks::MaxPacked(int64_t panel_columns) const {
-  return std::min(depth_, kKc) *
-         RoundUp(std::min({columns_, block_columns_, kNc / 2}), panel_columns);
+  return std::min(CappedProduct(depth_, RoundUp(columns_, panel_columns)), kMaxPacked);
 }
 
 }  // namespace stillgraph::internal

@@ -29,12 +29,17 @@ class GemmBlocks {
   // mc: with weights that are already `packed`, 54 rows by kc are 81 KiB, beside them in L2.
   // Weights that each run must pack get half of nc and 192 rows, which repay the packing better.
   static constexpr int64_t Mc(bool packed) { return (packed ? 9 : 32) * kMatMulRows; }
+  static constexpr int64_t kMaxPacked = kKc * kNc / 2;
 
   GemmBlocks() = default;
   // There must be some rows and columns. `block_rows` and `block_columns`, unless 0, replace mc and
   // nc.
   GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t block_rows = 0,
              int64_t block_columns = 0);
+
+  // If this many such products have too few blocks for threads to finish together, gives the blocks
+  // fewer rows.
+  void ShortenFor(int64_t products, int64_t width, bool packed);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   // Consecutive blocks share their part of the larger operand, so a thread finds it still in its

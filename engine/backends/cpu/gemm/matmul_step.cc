@@ -28,7 +28,7 @@ absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
   // memory twice, and each piece is still in the cache after it has been read.
   constexpr int64_t kPiece = 1 << 16;
   const MatMulKernels kernels = FindMatMulKernels(matrices.dtype());
-  const int64_t panel = kernels.panel_columns, width = ByteSize(matrices.dtype());
+  const int64_t panel = kernels.PanelColumnsFor(columns), width = ByteSize(matrices.dtype());
   const bool by_rows = std::abs(strides[0]) > std::abs(strides[1]);
   const int64_t rows_each = by_rows ? RoundUp(DivideUp(kPiece, columns), 16) : depth;
   const int64_t columns_each = by_rows ? columns : RoundUp(DivideUp(kPiece, depth), panel);
@@ -44,7 +44,7 @@ absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
         kernels.pack(piece.data(), strides[0], strides[1], sizes[0], sizes[1],
                      TensorAccess::Address(packed) +
                          (matrix * matrix_elements + j * depth + k * panel) * width,
-                     depth * panel);
+                     depth * panel, panel);
       }
     }
   }
@@ -78,7 +78,7 @@ absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(
                       ViewOf(constant, *right.access.offset.size(), sizes, steps));
 
   // The width of a panel depends on the instruction set.
-  const int64_t panel = kernels.panel_columns;
+  const int64_t panel = kernels.PanelColumnsFor(sizes.back());
   const int64_t matrix_elements =
       CappedProduct(sizes[sizes.size() - 2], RoundUp(sizes.back(), panel));
   SG_ASSIGN_OR_RETURN(
@@ -125,7 +125,7 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
   MergeAxes(batches_, none, {&left_strides_, &right_strides_, &result_strides_});
   rows_ = right_strides_.back() == 0 ? std::exchange(batches_.back(), 1) : 1;
 
-  ChooseKernel();
+  ChooseKernel(size_of.alone);
   work_ = CappedSum(CappedProduct(CountOf(batches_), blocks_.Work(result_.width)),
                     CappedProduct(CountOf(result_.sizes), epilogue_.Bind(size_of)));
   return {
@@ -133,11 +133,11 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
       .work = work_};
 }
 
-void MatMulStep::ChooseKernel() {
+void MatMulStep::ChooseKernel(bool alone) {
   const int64_t columns = result_.sizes.back();
   const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
-  const bool flat =
-      !weights_ && !thin && rows_ <= MatMulKernels::kMaxFlatRows && right_.strides[1] == 1;
+  const bool flat = !weights_ && !thin && rows_ <= MatMulKernels::kMaxFlatRows &&
+                    (right_.strides[0] == 1 || right_.strides[1] == 1);
   unpacked_ = thin ? kernels_.multiply_thin : flat ? kernels_.multiply_flat : nullptr;
   // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
   // starting a block. Every kernel takes 48 rows with none left over.
@@ -146,9 +146,15 @@ void MatMulStep::ChooseKernel() {
   const bool is_wide = unpacked_ != nullptr && (depth_ <= kShort || columns >= 8 * kWide);
   blocks_ =
       GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, is_wide ? kWide : 0);
-  block_depth_ = thin                               ? kElementsBetweenPolls / 4
-                 : weights_ && rows_ <= kMatMulRows ? std::max<int64_t>(depth_, 1)
-                                                    : blocks_.depth();
+  if (!alone && !thin) blocks_.ShortenFor(CountOf(batches_), result_.width, weights_ != nullptr);
+  panel_columns_ = kernels_.PanelColumnsFor(columns);
+  block_depth_ = blocks_.depth();
+  // A left operand that is read only once need not stay in L1, and streams better in long rows.
+  if (columns <= panel_columns_ && depth_ > 0)
+    block_depth_ = EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
+  if (weights_ && rows_ <= kMatMulRows) block_depth_ = std::max<int64_t>(depth_, 1);
+  if (unpacked_ != nullptr && (thin || right_.strides[1] != 1))
+    block_depth_ = kElementsBetweenPolls / 4;
 }
 
 void MatMulStep::Run(const RunState& state) const {
@@ -168,6 +174,7 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
   // This block's rows are counted through all the matrices of the batch.
   const Block whole{batch * rows_ + row, rows, column, columns};
   MatMulBlock block{.left_stride = left_strides_.back(),
+                    .panel_columns = panel_columns_,
                     .result = result_.At(state, result + column),
                     .result_stride = result_strides_.back(),
                     .rows = rows,
@@ -189,15 +196,15 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
     block.goes_on = weights_ != nullptr && k + block.depth < depth_;
     if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
       block.read_next = epilogue_.ContiguousOperand(state, whole);
-    block.panel_stride = (weights_ ? depth_ : block.depth) * kernels_.panel_columns;
+    block.panel_stride = (weights_ ? depth_ : block.depth) * panel_columns_;
     if (weights_) {
       block.panels =
-          weights_->panels + (right + column * depth_ + k * kernels_.panel_columns) * right_.width;
+          weights_->panels + (right + column * depth_ + k * panel_columns_) * right_.width;
     } else {
       const int64_t row_stride = right_.strides[0], column_stride = right_.strides[1];
       kernels_.pack(right_.At(state, right + k * row_stride + column * column_stride), row_stride,
                     column_stride, block.depth, columns, state.ScratchOf(worker),
-                    block.panel_stride);
+                    block.panel_stride, panel_columns_);
       block.panels = state.ScratchOf(worker);
     }
     kernels_.multiply(block);

@@ -32,7 +32,7 @@ class MatMulStep : public Step {
   void Run(const RunState& state) const override;
 
  private:
-  void ChooseKernel();
+  void ChooseKernel(bool alone);
   void RunBlock(int64_t block, const RunState& state, int worker) const;
 
   BoundOperand left_, right_, result_;
@@ -42,7 +42,7 @@ class MatMulStep : public Step {
 
   // The leading axes, merged. The last is that of the rows which share a right operand.
   Sizes batches_, left_strides_, right_strides_, result_strides_;
-  int64_t rows_ = 0, depth_ = 0, block_depth_ = 0;
+  int64_t rows_ = 0, depth_ = 0, block_depth_ = 0, panel_columns_ = 0;
   MatMulKernels::Unpacked unpacked_ = nullptr;  // The kernel, if it needs no packing.
   GemmBlocks blocks_;                           // The blocking of one matrix of the batch.
   int64_t work_ = 0;

@@ -2,6 +2,7 @@
 // registers. A link costs a jump, where a kernel of its own would cost a store and a load for every
 // vector; and the loads from memory spread out over all of the chain's work.
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
@@ -23,29 +24,47 @@ namespace {
 template <class T>
 constexpr size_t kLanesOf = hn::MaxLanes(hn::ScalableTag<T>());
 
-template <class T, int kVectors>
+// Without kHasSpares, it ignores the spares that the links offer.
+template <class T, int kVectors, bool kHasSpares>
 class Machine {
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
   static constexpr size_t kLanes = kLanesOf<T>;
+  static_assert(kMaxChainBlockBytes % (kVectors * sizeof(V)) == 0);
 
  public:
   HWY_INLINE Machine(const ChainCall& call, size_t first) : call_(call), first_(first) {
-    Each([](V, int) HWY_ATTR { return hn::Zero(D()); });
+    Each([](V, int) HWY_ATTR { return hn::Undefined(D()); });
+    if constexpr (kHasSpares) spares_.fill(value_);
   }
 
+  HWY_INLINE void RunLinks() {
+    Prefetch(*call_.begin);
+    // Without the alignment, the speed of short chains varies by a tenth with where the linker puts
+    // this loop.
+    [[clang::code_align(64)]] for (const Link* link = call_.begin; link != call_.end;) {
+      // The switch's jump costs more than most functions do, so loads and keeps go without it.
+      if (link->code == Link::kLoad) With(link++->x, [](V, V x) HWY_ATTR { return x; });
+      Run(*link++);
+      if (link != call_.end && link->code == Link::kKeep) Keep(link++->x);
+    }
+  }
+
+ private:
   HWY_INLINE void Run(const Link& link) {
     const D d;
     const auto mask = [](auto lanes) HWY_ATTR { return hn::VecFromMask(D(), lanes); };
     // clang-format off
     switch (link.code) {
-      case Link::kLoad:         return Load(link.x);
-      case Link::kKeep:         return Keep(link.x.value);
+      case Link::kLoad:
+      case Link::kKeep:         break;
       case Link::kLoadU8:       return Widen<uint8_t>(link.x.value);
       case Link::kLoadF16:      return Widen<hwy::float16_t>(link.x.value);
       case Link::kKeepU8:       return Narrow<uint8_t>(link.x.value);
       case Link::kKeepI8:       return Narrow<int8_t>(link.x.value);
       case Link::kKeepF16:      return Narrow<hwy::float16_t>(link.x.value);
+      case Link::kLoadF32:      return Widen<float>(link.x.value);
+      case Link::kKeepF32:      return Narrow<float>(link.x.value);
       case Link::kAdd:          return With(link.x, [](V v, V x) HWY_ATTR { return hn::Add(v, x); });
       case Link::kSubtract:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(v, x); });
       case Link::kSubtractFrom: return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(x, v); });
@@ -62,7 +81,7 @@ class Machine {
       case Link::kNegate:       return Each([](V v, int) HWY_ATTR { return hn::Neg(v); });
       case Link::kAbs:          return Each([](V v, int) HWY_ATTR { return hn::Abs(v); });
       case Link::kSqrt:         return Each([](V v, int) HWY_ATTR { return hn::Sqrt(v); });
-      case Link::kRoundEven:    return Each([](V v, int) HWY_ATTR { return hn::CopySign(hn::Round(v), v); });
+      case Link::kRoundEven:    return Each([](V v, int) HWY_ATTR { return hn::Round(v); });
       case Link::kExp:          return InGroups(ExpLanes<Single, kGroup>);
       case Link::kSigmoid:      return InGroups(SigmoidLanes<Single, kGroup>);
       case Link::kTanh:         return InGroups(TanhLanes<Single, kGroup>);
@@ -83,9 +102,13 @@ class Machine {
     __builtin_unreachable();
   }
 
- private:
   // With more vectors at once, the transcendental functions would spill registers.
   static constexpr int kGroup = std::min(kVectors, 4);
+
+  // Whether this machine has the links that load and keep a narrower type.
+  template <class Narrower>
+  static constexpr bool kConverts =
+      (sizeof(T) == sizeof(double)) == (sizeof(Narrower) == sizeof(float));
 
   using Single = hn::Vec<hn::ScalableTag<float>>;
 
@@ -98,7 +121,7 @@ class Machine {
   }
 
   HWY_INLINE void InGroups(Vectors<Single, kGroup> (*fn)(const Vectors<Single, kGroup>&)) {
-    if constexpr (sizeof(T) == sizeof(float)) {
+    if constexpr (sizeof(T) == sizeof(float) && kVectors <= 8 && !kHasSpares) {
 #pragma GCC unroll 4
       for (int first = 0; first < kVectors; first += kGroup) {
         Vectors<V, kGroup> group;
@@ -123,8 +146,8 @@ class Machine {
     const T* data = LiteralOf(operand);
     if (operand.value >= 0) {
       data = reinterpret_cast<const T*>(call_.registers[operand.value]);
-      if (call_.masks[operand.value] != 0) {
-        data += first_;
+      if (const size_t mask = call_.masks[operand.value]; mask != 0) {
+        data += first_ & mask;
         [[clang::always_inline]] use([data](int k)
                                          HWY_ATTR { return hn::LoadU(D(), data + k * kLanes); });
         return;
@@ -133,17 +156,34 @@ class Machine {
     [[clang::always_inline]] use([x = hn::Set(D(), *data)](int) HWY_ATTR { return x; });
   }
 
+  // Calls `use` with the operand's spare, if it has one. An index that varied would put the spares
+  // in memory.
+  template <class Use>
+  HWY_INLINE bool InSpare(const Link::Operand& operand, const Use& use) {
+    if (!kHasSpares || operand.spare < 0) return false;
+    static_assert(Link::kSpares == 2);
+    if (operand.spare == 0) {
+      [[clang::always_inline]] use(spares_[0]);
+      asm("");  // This keeps the compiler from merging the two branches.
+    } else {
+      [[clang::always_inline]] use(spares_[1]);
+    }
+    return true;
+  }
+
   template <class Fn>
   HWY_INLINE void With(const Link::Operand& operand, const Fn& fn) {
+    if (InSpare(operand, [&](const auto& x)
+                             HWY_ATTR { Each([&](V v, int k) HWY_ATTR { return fn(v, x[k]); }); }))
+      return;
     Read(operand,
          [&](const auto& x) HWY_ATTR { Each([&](V v, int k) HWY_ATTR { return fn(v, x(k)); }); });
   }
 
-  HWY_INLINE void Load(const Link::Operand& operand) {
-    if (kVectors * sizeof(V) > kMaxVectorBytes && operand.value >= 0 && call_.goes_on) {
-      PrefetchAhead(call_.registers[operand.value] + first_ * sizeof(T), kVectors * sizeof(V));
-    }
-    With(operand, [](V, V x) HWY_ATTR { return x; });
+  HWY_INLINE void Prefetch(const Link& link) {
+    if (kVectors * sizeof(V) > kMaxVectorBytes && call_.goes_on && link.code == Link::kLoad &&
+        link.x.value >= 0)
+      PrefetchAhead(call_.registers[link.x.value] + first_ * sizeof(T), kVectors * sizeof(V));
   }
 
   HWY_INLINE void Select(const Link::Operand& if_true, const Link::Operand& if_false) {
@@ -154,8 +194,12 @@ class Machine {
     });
   }
 
-  HWY_INLINE void Keep(int value) {
-    T* const to = reinterpret_cast<T*>(call_.registers[value]) + first_;
+  HWY_INLINE void Keep(const Link::Operand& operand) {
+    if (InSpare(operand, [&](auto& spare)
+                             HWY_ATTR { Each([&](V v, int k) HWY_ATTR { return spare[k] = v; }); }))
+      return;
+    const int value = operand.value;
+    T* const to = reinterpret_cast<T*>(call_.registers[value]) + (first_ & call_.masks[value]);
     if (value == call_.streamed) {
       Each([&](V v, int k) HWY_ATTR { return hn::Stream(v, D(), to + k * kLanes), v; });
     } else {
@@ -165,7 +209,7 @@ class Machine {
 
   template <class From>
   HWY_INLINE void Widen(int value) {
-    if constexpr (sizeof(T) == sizeof(float)) {
+    if constexpr (kConverts<From>) {
       const From* const from = reinterpret_cast<const From*>(call_.registers[value]) + first_;
       Each([&](V, int k) HWY_ATTR {
         if constexpr (sizeof(From) == 1) {
@@ -180,10 +224,10 @@ class Machine {
   template <class To>
   HWY_INLINE void Narrow(int value) {
     To* const to = reinterpret_cast<To*>(call_.registers[value]) + first_;
-    if constexpr (sizeof(T) == sizeof(float) && sizeof(To) == 1) {
+    if constexpr (kConverts<To> && sizeof(To) == 1) {
       [[clang::always_inline]] StoreNarrowed<kVectors>([&](int k) HWY_ATTR { return value_[k]; },
                                                        to);
-    } else if constexpr (sizeof(T) == sizeof(float)) {
+    } else if constexpr (kConverts<To>) {
       const hn::Rebind<To, D> half;
       Each([&](V v, int k)
                HWY_ATTR { return hn::StoreU(hn::DemoteTo(half, v), half, to + k * kLanes), v; });
@@ -193,15 +237,13 @@ class Machine {
   const ChainCall& call_;
   const size_t first_;
   Vectors<V, kVectors> value_;
+  std::array<Vectors<V, kVectors>, Link::kSpares> spares_;
 };
 
-template <class T, int kVectors>
+template <class T, int kVectors, bool kHasSpares = false>
 HWY_INLINE size_t RunBlocks(const ChainCall& call, size_t first) {
   for (; first + kVectors * kLanesOf<T> <= call.count; first += kVectors * kLanesOf<T>) {
-    Machine<T, kVectors> machine(call, first);
-    // Otherwise the speed of short chains varies by a tenth with where the linker puts this loop.
-    [[clang::code_align(64)]] for (const Link* link = call.begin; link != call.end; ++link)
-      machine.Run(*link);
+    Machine<T, kVectors, kHasSpares>(call, first).RunLinks();
   }
   return first;
 }
@@ -220,30 +262,55 @@ template <class T>
 constexpr size_t kMinLongBlock = std::min<size_t>(8 * kLanesOf<T>, 64);
 
 template <class T>
-HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call) {
-  size_t done = 0;
-  // With 32 registers, twice the vectors halve the jumps. In f32 the transcendental functions need
-  // those registers.
-  if constexpr (HWY_TARGET != HWY_AVX2 && sizeof(T) == sizeof(double))
-    done = RunBlocks<T, 16>(CopyOf(call), done);
+HWY_NOINLINE size_t RunLongBlocks(const ChainCall& call, size_t done) {
   done = RunBlocks<T, 8>(CopyOf(call), done);
   if constexpr (kMinLongBlock<T> == 8 * kLanesOf<T>) return done;
   return RunBlocks<T, kMinLongBlock<T> / kLanesOf<T>>(CopyOf(call), done);
 }
 
 template <class T>
-void Chain(const ChainCall& call) {
-  const size_t done = call.count >= kMinLongBlock<T> ? RunLongBlocks<T>(call) : 0;
+HWY_NOINLINE void RunShortBlocks(const ChainCall& call, size_t done) {
   RunBlocks<T, kMaxVectorBytes / sizeof(T) / kLanesOf<T>>(CopyOf(call), done);
 }
 
-ChainKernel Find(DType dtype) {
-  return dtype == DType::kF32 ? Chain<float> : dtype == DType::kF64 ? Chain<double> : nullptr;
+template <class T>
+void ChainFrom(const ChainCall& call, size_t done) {
+  if (call.count - done >= kMinLongBlock<T>) done = RunLongBlocks<T>(call, done);
+  if (done < call.count) RunShortBlocks<T>(call, done);
+}
+
+template <class T>
+void Chain(const ChainCall& call) {
+  ChainFrom<T>(call, 0);
+}
+
+// For processors with 32 registers, and chains with no transcendental function to need them. The
+// registers hold the spares, or else twice the vectors, which halves the jumps.
+template <class T, bool kHasSpares>
+void RoomyChain(const ChainCall& call) {
+  ChainFrom<T>(call, RunBlocks<T, kHasSpares ? 8 : 16, kHasSpares>(CopyOf(call), 0));
+}
+
+template <class T>
+ChainKernel KernelFor([[maybe_unused]] absl::Span<const Link> links) {
+#if HWY_TARGET != HWY_AVX2
+  if (std::ranges::none_of(links, &Link::is_transcendental)) {
+    const bool has_spares =
+        std::ranges::any_of(links, [](const Link& link) { return link.x.spare >= 0; });
+    return has_spares ? RoomyChain<T, true> : RoomyChain<T, false>;
+  }
+#endif
+  return Chain<T>;
+}
+
+ChainKernel Find(DType dtype, absl::Span<const Link> links) {
+  if (dtype == DType::kF32) return KernelFor<float>(links);
+  return dtype == DType::kF64 ? KernelFor<double>(links) : nullptr;
 }
 
 #else
 
-ChainKernel Find(DType) { return nullptr; }
+ChainKernel Find(DType, absl::Span<const Link>) { return nullptr; }
 
 #endif
 
@@ -256,7 +323,9 @@ namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
 
-ChainKernel FindChainKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
+ChainKernel FindChainKernel(DType dtype, absl::Span<const Link> links) {
+  return HWY_DYNAMIC_DISPATCH(Find)(dtype, links);
+}
 
 }  // namespace stillgraph::internal
 #endif

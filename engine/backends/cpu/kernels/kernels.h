@@ -2,9 +2,11 @@
 // returns the best one for this processor. None allocates, fails or starts a thread.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "stillgraph/engine/ir/primitive.h"
 
 namespace stillgraph::internal {
@@ -51,14 +53,17 @@ MapKernel FindCastKernel(DType from, DType to);
 struct Link {
   // In the comments, v is that value and x the operand.
   enum Code : uint8_t {
-    kLoad,  // v = x
-    kKeep,  // x = v
+    kLoad,  // v = x. Another kind of link must follow it.
+    kKeep,  // x = v. It must follow a link that is neither of these two.
     // In an f32 chain, the same two with a cast. Their operands are arrays, and never splats.
     kLoadU8,
     kLoadF16,
     kKeepU8,
     kKeepI8,
     kKeepF16,
+    // Likewise in an f64 chain.
+    kLoadF32,
+    kKeepF32,
     kAdd,
     kSubtract,
     kSubtractFrom,  // v = x - v
@@ -98,16 +103,26 @@ struct Link {
     int32_t value = -1;  // The operand's register, or -1 to use the literal.
     float literal = 0;
     double wide_literal = 0;  // The same number, which an f64 chain reads instead.
+    // Which spare may hold the register in place of memory, or -1. A spare is a second value like
+    // v.
+    int8_t spare = -1;
   };
+  static constexpr int kSpares = 2;
 
   bool keeps() const {
-    return code == kKeep || code == kKeepU8 || code == kKeepI8 || code == kKeepF16;
+    return code == kKeep || code == kKeepU8 || code == kKeepI8 || code == kKeepF16 ||
+           code == kKeepF32;
   }
-  bool takes_splats() const { return code != kLoadU8 && code != kLoadF16; }
+  bool is_transcendental() const { return code >= kExp && code <= kGelu; }
+  bool takes_splats() const { return code != kLoadU8 && code != kLoadF16 && code != kLoadF32; }
 
   Code code;
   Operand x, y;
 };
+
+// A chain runs all its links on one block of elements before the next. So a register that nothing
+// outside the chain reads need only hold one block, and its mask keeps each index within that.
+inline constexpr int64_t kMaxChainBlockBytes = 16 * kMaxVectorBytes;
 
 struct ChainCall {
   const Link* begin;
@@ -122,7 +137,7 @@ struct ChainCall {
 using ChainKernel = void (*)(const ChainCall& call);
 
 // Null where chains would gain nothing.
-ChainKernel FindChainKernel(DType dtype);
+ChainKernel FindChainKernel(DType dtype, absl::Span<const Link> links = {});
 
 // ---- Moving elements of one width
 
@@ -215,8 +230,8 @@ struct ReduceKernels {
 };
 
 ReduceKernels FindSumKernels(DType dtype);
-// Sums of the squares of u8 elements.
-ReduceKernels FindByteSquareSumKernels();
+// Sums of the exact squares of u8 or f32 elements.
+ReduceKernels FindSquareSumKernels(DType dtype);
 ReduceKernels FindProductKernels(DType dtype);
 ReduceKernels FindM2Kernels();
 ReduceKernels FindExtremeKernels(DType dtype);
@@ -270,7 +285,7 @@ struct MatMulBlock {
   const void* left;
   int64_t left_stride;
   const void* panels;
-  int64_t panel_stride;
+  int64_t panel_stride, panel_columns;
   void* result;
   int64_t result_stride;
   int64_t rows, depth, columns;
@@ -282,9 +297,13 @@ struct MatMulBlock {
 };
 
 struct MatMulKernels {
-  int64_t panel_columns;
+  // A matrix that has only one panel may have a narrower one, which takes less of the cache.
+  int64_t PanelColumnsFor(int64_t columns) const {
+    return std::min(panel_columns, (columns + min_panel_columns - 1) & -min_panel_columns);
+  }
+  int64_t panel_columns, min_panel_columns;
   void (*pack)(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
-               int64_t columns, void* panels, int64_t panel_stride);
+               int64_t columns, void* panels, int64_t panel_stride, int64_t panel_columns);
   void (*multiply)(const MatMulBlock& block);
 
   // A few columns would leave most of each vector empty. For those, `multiply_thin` puts the
@@ -297,7 +316,7 @@ struct MatMulKernels {
   using Unpacked = void (*)(const MatMulBlock& block, int64_t row_stride, int64_t column_stride);
   Unpacked multiply_thin = nullptr;
 
-  // This few rows would not repay packing the right operand. If its rows are contiguous,
+  // This few rows would not repay packing the right operand. If its rows or columns are contiguous,
   // `multiply_flat` takes it unpacked too.
   static constexpr int64_t kMaxFlatRows = 3;
   Unpacked multiply_flat = nullptr;
@@ -353,8 +372,6 @@ struct RowKernels {
   void (*lesser_exponentials)(const Rows& rows, const float* shifts, double* totals, int64_t* ties);
   // Adds (x - shift)^2 to `totals`, with the difference and its square rounded to f32.
   void (*squares)(const Rows& rows, const float* shifts, double* totals);
-  // Adds x^2 to `totals`, in f64, which holds the square of any f32 exactly.
-  void (*exact_squares)(const Rows& rows, double* totals);
   // These write (x - shift) * number, (x - shift) / number and (x - shift) - number.
   using Finish = void (*)(const Rows& rows, const float* shifts, const float* numbers);
   Finish multiply, divide, subtract;

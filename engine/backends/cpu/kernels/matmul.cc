@@ -57,9 +57,8 @@ HWY_INLINE auto LoadWeights(const W* from) {
 // Packs a matrix whose columns are contiguous, by 4x4 transposes. Returns how many rows it packed.
 template <class T>
 int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, int64_t width,
-                       T* HWY_RESTRICT to) {
+                       T* HWY_RESTRICT to, int64_t pitch) {
   const hn::FixedTag<T, 4> d;
-  constexpr int64_t kWidth = kPanelColumns<T>;
   int64_t k = 0;
   for (; k + 4 <= depth; k += 4) {
     for (int64_t j = 0; j < width; j += 4) {
@@ -68,11 +67,11 @@ int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, int6
       const auto a = column(0), b = column(1), c = column(2), e = column(3);
       const auto even_low = hn::InterleaveLower(d, a, c), odd_low = hn::InterleaveLower(d, b, e);
       const auto even_high = hn::InterleaveUpper(d, a, c), odd_high = hn::InterleaveUpper(d, b, e);
-      T* const at = to + k * kWidth + j;
+      T* const at = to + k * pitch + j;
       hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, at);
-      hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, at + kWidth);
-      hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, at + 2 * kWidth);
-      hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, at + 3 * kWidth);
+      hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, at + pitch);
+      hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, at + 2 * pitch);
+      hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, at + 3 * pitch);
     }
   }
   return k;
@@ -80,7 +79,7 @@ int64_t PackTransposed(const T* from, int64_t column_stride, int64_t depth, int6
 
 template <class T>
 void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
-          int64_t columns, void* panels, int64_t panel_stride) {
+          int64_t columns, void* panels, int64_t panel_stride, int64_t pitch) {
   constexpr int64_t kWidth = kPanelColumns<T>;
   for (int64_t first = 0; first < columns; first += kWidth) {
     const T* HWY_RESTRICT from = static_cast<const T*>(matrix) + first * column_stride;
@@ -92,18 +91,18 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
         for (int64_t k = 0; k < depth; ++k) {
           for (int64_t j = 0; j < width; j += kLanes<T>)
             hn::StoreU(hn::LoadN(d, from + k * row_stride + j, width - j), d,
-                       panel + k * kWidth + j);
+                       panel + k * pitch + j);
         }
         return;
       }
     }
-    if (width < kWidth) std::fill_n(panel, depth * kWidth, T());
+    if (width < pitch) std::fill_n(panel, depth * pitch, T());
     int64_t k = 0;
     if constexpr (sizeof(T) == 4) {
       if (width % 4 == 0 && row_stride == 1)
-        k = PackTransposed(from, column_stride, depth, width, panel);
+        k = PackTransposed(from, column_stride, depth, width, panel, pitch);
     }
-    for (T* to = panel + k * kWidth; k < depth; ++k, to += kWidth) {
+    for (T* to = panel + k * pitch; k < depth; ++k, to += pitch) {
       if (column_stride != 1) {
         for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
       } else if (width == kWidth) {  // With a constant length, the compiler inlines the copy.
@@ -115,94 +114,108 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
   }
 }
 
-// The microkernel: computes the tile of kRows by kVectors vectors at (row, column), whose last
-// columns may lie beyond the block's. Every four steps it prefetches one row of the panel at
-// `ahead`.
+// The microkernel: computes tiles of kRows by kVectors vectors, down from (row, column) while they
+// end by the row `end`, and returns the next row. Their last columns may lie beyond the block's.
+// The first four tiles share the work of prefetching the panel at `next_panel`.
 template <class W, int kRows, int kVectors>
-HWY_NOINLINE void MultiplyTile(const MatMulBlock& block, int64_t row, int64_t column,
-                               uintptr_t ahead) {
+HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_t end,
+                                   int64_t column, uintptr_t next_panel) {
   using T = Wide<W>;
   const hn::ScalableTag<T> d;
   const int64_t left_stride = block.left_stride, result_stride = block.result_stride;
-  const int64_t panel_stride = block.panel_stride;
-  const T* left = static_cast<const T*>(block.left) + row * left_stride;
-  const W* right = static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
-  T* const result = static_cast<T*>(block.result) + row * result_stride + column;
+  const int64_t panel_stride = block.panel_stride, depth = block.depth;
+  const int64_t pitch = kVectors < kPanelVectors ? block.panel_columns : kPanelColumns<W>;
+  const W* const panel =
+      static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   const int64_t width = block.columns - column;
-  // If either of these were a call, the sums would be in memory and not in registers.
+  // If these were calls, the sums would be in memory and not in registers.
   const auto each_sum = [&](const auto& visit) HWY_ATTR __attribute__((always_inline)) {
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kVectors; ++i) visit(i / kVectors, i % kVectors);
   };
   const auto lanes_of = [&](int v) { return std::max<int64_t>(width - v * kLanes<W>, 0); };
-  const bool whole = width >= kVectors * kLanes<W>;
-
-  for (int r = 0; r < kRows && block.read_next != nullptr; ++r) {
-    const T* const next = static_cast<const T*>(block.read_next) + r * result_stride +
-                          (result - static_cast<T*>(block.result));
-    for (int64_t j = 0; j < std::min(width, kVectors * kLanes<W>); j += 64 / sizeof(T)) {
-      hwy::Prefetch(next + j);
-      hwy::Prefetch(result + r * result_stride + j);
-    }
-  }
-
-  hn::Vec<decltype(d)> sums[kRows][kVectors];
-  each_sum([&](int r, int v) HWY_ATTR {
-    const T* const at = result + r * result_stride + v * kLanes<W>;
-    sums[r][v] = !block.continues ? hn::Zero(d)
-                 : whole          ? hn::LoadU(d, at)
-                                  : hn::LoadN(d, at, lanes_of(v));
-  });
-  const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
-    each_sum([&](int r, int v) HWY_ATTR {
-      const auto weights =
-          LoadWeights(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
-      sums[r][v] = hn::MulAdd(hn::Set(d, left[r * left_stride]), weights, sums[r][v]);
-    });
-    ++left;
-    right += kPanelColumns<W>;
+  // A tuned kernel has no more vectors than the columns need.
+  const auto is_whole = [&, all = width >= kVectors * kLanes<W>](int v) {
+    return all || (kTuned<W> && v + 1 < kVectors);
   };
-  int64_t steps_left = block.depth;
-  for (; steps_left >= 4; steps_left -= 4, ahead += kPanelRowBytes<W>) {
-    for (int64_t i = 0; i < kPanelRowBytes<W>; i += 64)
-      hwy::Prefetch(reinterpret_cast<const char*>(ahead + i));  // NOLINT(performance-no-int-to-ptr)
+
+  for (; row + kRows <= end; row += kRows) {
+    const T* left = static_cast<const T*>(block.left) + row * left_stride;
+    const W* right = panel;
+    T* const result = static_cast<T*>(block.result) + row * result_stride + column;
+    uintptr_t ahead =
+        next_panel + std::min<int64_t>(row / kMatMulRows, 3) * (depth / 4) * kPanelRowBytes<W>;
+    for (int r = 0; r < kRows && block.read_next != nullptr; ++r) {
+      const T* const next =
+          static_cast<const T*>(block.read_next) + (row + r) * result_stride + column;
+      for (int64_t j = 0; j < std::min(width, kVectors * kLanes<W>); j += 64 / sizeof(T)) {
+        hwy::Prefetch(next + j);
+        hwy::Prefetch(result + r * result_stride + j);
+      }
+    }
+
+    hn::Vec<decltype(d)> sums[kRows][kVectors];
+    each_sum([&](int r, int v) HWY_ATTR {
+      const T* const at = result + r * result_stride + v * kLanes<W>;
+      sums[r][v] = !block.continues ? hn::Zero(d)
+                   : is_whole(v)    ? hn::LoadU(d, at)
+                                    : hn::LoadN(d, at, lanes_of(v));
+    });
+    const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+      each_sum([&](int r, int v) HWY_ATTR {
+        const auto weights =
+            LoadWeights(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
+        sums[r][v] = hn::MulAdd(hn::Set(d, left[r * left_stride]), weights, sums[r][v]);
+      });
+      ++left;
+      right += pitch;
+    };
+    int64_t steps_left = depth;
+    for (; steps_left >= 4; steps_left -= 4, ahead += kPanelRowBytes<W>) {
+      // A kernel of one vector is already limited by its loads.
+      for (int64_t i = 0; i < kPanelRowBytes<W> && kVectors > 1; i += 64)
+        hwy::Prefetch(
+            reinterpret_cast<const char*>(ahead + i));  // NOLINT(performance-no-int-to-ptr)
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) step();
-  }
+      for (int i = 0; i < 4; ++i) step();
+    }
 #pragma clang loop unroll(disable)
-  for (; steps_left > 0; --steps_left) step();
-  each_sum([&](int r, int v) HWY_ATTR {
-    T* const at = result + r * result_stride + v * kLanes<W>;
-    whole ? hn::StoreU(sums[r][v], d, at) : hn::StoreN(sums[r][v], d, at, lanes_of(v));
-  });
+    for (; steps_left > 0; --steps_left) step();
+    each_sum([&](int r, int v) HWY_ATTR {
+      T* const at = result + r * result_stride + v * kLanes<W>;
+      is_whole(v) ? hn::StoreU(sums[r][v], d, at) : hn::StoreN(sums[r][v], d, at, lanes_of(v));
+    });
+  }
+  return row;
 }
 
 template <class W, int kVectors>
 HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   const int64_t panel_bytes = block.panel_stride * sizeof(W);
-  // The first four strips share the work of prefetching the next panel.
   const bool goes_deeper = block.goes_on && column + kPanelColumns<W> >= block.columns;
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(block.panels) +
-                    (goes_deeper ? block.depth * kPanelRowBytes<W>
-                                 : (column / kPanelColumns<W> + 1) * panel_bytes);
+  const uintptr_t next_panel = reinterpret_cast<uintptr_t>(block.panels) +
+                               (goes_deeper ? block.depth * block.panel_columns * sizeof(W)
+                                            : (column / kPanelColumns<W> + 1) * panel_bytes);
   int64_t row = 0;
-  const auto strip = [&]<int kRows>() HWY_ATTR {
-    MultiplyTile<W, kRows, kVectors>(block, row, column, ahead);
-    if (row < 3 * kMatMulRows) ahead += block.depth / 4 * kPanelRowBytes<W>;
-    row += kRows;
+  // Takes strips of kRows rows, but leaves `spared` rows.
+  const auto strips = [&]<int kRows>(int64_t spared = 0) HWY_ATTR {
+    if (const int64_t end = block.rows - spared; row + kRows <= end)
+      row = MultiplyTiles<W, kRows, kVectors>(block, row, end, column, next_panel);
   };
-  // Seven or eight rows go better as two strips that each fill the pipelines.
-  const auto rows_left = [&] { return block.rows - row; };
-  while (rows_left() >= kMatMulRows && !(kTuned<W> && (rows_left() == 7 || rows_left() == 8))) {
-    strip.template operator()<kMatMulRows>();
-  }
   if constexpr (kTuned<W>) {
-    if (rows_left() == 5) strip.template operator()<5>();
-    while (rows_left() >= 4) strip.template operator()<4>();
-    if (rows_left() == 3) strip.template operator()<3>();
-    if (rows_left() == 2) strip.template operator()<2>();
+    // It takes eight sums to keep two pipelines of four stages full.
+    if constexpr (kVectors == 1) strips.template operator()<8>();
+    // Seven or eight rows go better as two strips that each fill the pipelines.
+    const int64_t rest = (block.rows - row) % kMatMulRows;
+    strips.template operator()<kMatMulRows>(rest == 1 || rest == 2 ? rest + kMatMulRows : 0);
+    if (block.rows - row == 5) strips.template operator()<5>();
+    strips.template operator()<4>();
+    strips.template operator()<3>();
+    strips.template operator()<2>();
+  } else {
+    strips.template operator()<kMatMulRows>();
   }
-  while (rows_left() > 0) strip.template operator()<1>();
+  strips.template operator()<1>();
 }
 
 // Few rows make too few sums to hide a multiply-add's latency, so they take several panels at once.
@@ -210,8 +223,8 @@ template <class W, int kRows, int kPanels>
 HWY_INLINE int64_t MultiplyWide(const MatMulBlock& block, int64_t column) {
   for (; block.rows == kRows && column + kPanels * kPanelColumns<W> <= block.columns;
        column += kPanels * kPanelColumns<W>) {
-    MultiplyTile<W, kRows, kPanels * kPanelVectors>(block, 0, column,
-                                                    reinterpret_cast<uintptr_t>(block.left));
+    MultiplyTiles<W, kRows, kPanels * kPanelVectors>(block, 0, kRows, column,
+                                                     reinterpret_cast<uintptr_t>(block.left));
   }
   return column;
 }
@@ -332,9 +345,26 @@ HWY_INLINE void AddScaledRows(const T* factors, const T* right, int64_t row_stri
   if (j < columns) add(j, (columns - j) % kLanes<T>);
 }
 
-// Reads the right operand in its own order, a few rows at a time.
+// Reads the right operand in its own order, a few rows or columns at a time.
 template <class T>
-void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t /*column_stride*/) {
+void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
+  if (column_stride != 1) {
+    // Transposed, each row of the result is a thin product.
+    for (int64_t row = 0; row < block.rows; ++row) {
+      MultiplyThinColumns<T, 1>(
+          {.left = block.panels,
+           .left_stride = column_stride,
+           .panels = static_cast<const T*>(block.left) + row * block.left_stride,
+           .result = static_cast<T*>(block.result) + row * block.result_stride,
+           .result_stride = 1,
+           .rows = block.columns,
+           .depth = block.depth,
+           .columns = 1,
+           .continues = block.continues},
+          1, 0);
+    }
+    return;
+  }
   int64_t k = 0;
   const auto take = [&]<int kSteps>() HWY_ATTR {
     for (; k + kSteps <= block.depth; k += kSteps) {
@@ -383,10 +413,10 @@ DepthwiseKernel FindDepthwise() { return Depthwise; }
 template <class T>
 MatMulKernels KernelsOf() {
   if constexpr (kTuned<T> && !Half<T>) {
-    return {kPanelColumns<T>, Pack<T>,         Multiply<T>,
+    return {kPanelColumns<T>, kLanes<T>,       Pack<T>,        Multiply<T>,
             kLanes<T> / 2,    MultiplyThin<T>, MultiplyFlat<T>};
   } else {
-    return {kPanelColumns<T>, Pack<T>, Multiply<T>};
+    return {kPanelColumns<T>, kTuned<T> ? kLanes<T> : kPanelColumns<T>, Pack<T>, Multiply<T>};
   }
 }
 

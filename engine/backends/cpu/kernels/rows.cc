@@ -120,18 +120,6 @@ void Squares(const Rows& rows, const float* shifts, double* totals) {
   }
 }
 
-void ExactSquares(const Rows& rows, double* totals) {
-  for (int64_t r = 0; r < rows.rows; ++r) {
-    const float* const x = rows.x + r * rows.length;
-    LaneSums sums;
-    ForEachVector<LaneSums::kVectors, LaneSums::kLanes>(
-        rows.length, [&](int k, int64_t i, int64_t lanes) HWY_ATTR {
-          sums.AddSquares(k, LoadWidened(LaneSums::D(), x + i, lanes));
-        });
-    totals[r] += sums.Fold();
-  }
-}
-
 template <MapFn kFn>
 void Finish(const Rows& given, const float* shifts, const float* numbers) {
   const Rows rows = given;
@@ -150,8 +138,8 @@ void Finish(const Rows& given, const float* shifts, const float* numbers) {
 
 RowKernels Find() {
   using enum MapFn;
-  return {Largest,      Exponentials,      SumExponentials<true>, Squares,
-          ExactSquares, Finish<kMultiply>, Finish<kDivide>,       Finish<kSubtract>};
+  return {Largest,           Exponentials,    SumExponentials<true>, Squares,
+          Finish<kMultiply>, Finish<kDivide>, Finish<kSubtract>};
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ constexpr int64_t kMaxTerms = sizeof(T) <= 2 ? int64_t{1} << (8 * sizeof(T)) : I
 constexpr int kBlockVectors = 6;
 
 // Adds `rows` rows of `kVectors` vectors of Partial<T> each to as many totals as they have lanes.
-template <int kVectors, Float T>
+template <int kVectors, bool kSquares, Float T>
 HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, double* totals) {
   const hn::ScalableTag<double> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
@@ -36,14 +36,17 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, double* 
   for (int v = 0; v < kVectors; ++v) sums[v] = hn::LoadU(d, totals + v * kLanes);
   for (int64_t row = 0; row < rows; ++row) {
     PrefetchAhead(column + row * stride, kVectors * kLanes * sizeof(T));
-    for (int v = 0; v < kVectors; ++v)
-      sums[v] = hn::Add(sums[v], LoadWidened(d, column + row * stride + v * kLanes));
+    for (int v = 0; v < kVectors; ++v) {
+      const auto x = LoadWidened(d, column + row * stride + v * kLanes);
+      sums[v] = kSquares ? hn::MulAdd(x, x, sums[v]) : hn::Add(sums[v], x);
+    }
   }
   for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, totals + v * kLanes);
 }
 
-template <int kVectors, Integer T>
+template <int kVectors, bool kSquares = false, Integer T>
 HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>* totals) {
+  static_assert(!kSquares);
   const hn::ScalableTag<Partial<T>> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
   // Unsigned elements are added in pairs, as they lie in a wide lane, which needs no shuffle.
@@ -83,7 +86,7 @@ HWY_INLINE void SumBlock(const T* column, int64_t rows, int64_t stride, Total<T>
 template <class T>
 constexpr int64_t kLanesOf = hn::MaxLanes(hn::ScalableTag<Partial<T>>());
 
-template <class T>
+template <class T, bool kSquares = false>
 void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
   const auto* in = static_cast<const T*>(call.matrix);
   auto* totals = static_cast<Total<T>*>(into.low);
@@ -91,7 +94,7 @@ void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
   int64_t j = 0;
   const auto blocks = [&]<int kVectors>() HWY_ATTR {
     for (; j + kVectors * kLanesOf<T> <= columns; j += kVectors * kLanesOf<T>)
-      SumBlock<kVectors>(in + j, rows, stride, totals + j);
+      SumBlock<kVectors, kSquares>(in + j, rows, stride, totals + j);
   };
   blocks.template operator()<kBlockVectors>();
   if constexpr (Float<T>) {
@@ -101,23 +104,48 @@ void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
   blocks.template operator()<1>();
   for (; j < columns; ++j) {
     Total<T> total = totals[j];
-    for (int64_t row = 0; row < rows; ++row) total += in[row * stride + j];
+    for (int64_t row = 0; row < rows; ++row) {
+      const Total<T> x = in[row * stride + j];
+      total += kSquares ? x * x : x;
+    }
     totals[j] = total;
   }
 }
 
-template <Float T>
+template <Float T, bool kSquares = false>
 void SumEachRow(const ReduceCall& call, const Accumulators& into) {
-  for (int64_t row = 0; row < call.rows; ++row) {
-    const T* const in = static_cast<const T*>(call.matrix) + row * call.columns;
+  const LaneSums::D d;
+  constexpr int64_t kLanes = LaneSums::kLanes;
+  const T* const matrix = static_cast<const T*>(call.matrix);
+  auto* const totals = static_cast<double*>(into.low);
+  const int64_t rows = call.rows, columns = call.columns, whole = columns & -kSumLanes;
+  const auto sums_of = [&](int64_t row) HWY_ATTR __attribute__((always_inline)) {
+    const T* const in = matrix + row * columns;
     LaneSums sums;
-    ForEachVector<LaneSums::kVectors, LaneSums::kLanes>(
-        call.columns, [&](int k, int64_t j, int64_t lanes) HWY_ATTR {
-          if (k * LaneSums::kLanes * sizeof(T) % 64 == 0) PrefetchAhead(in + j, 1);
-          sums.Add(k, LoadWidened(LaneSums::D(), in + j, lanes));
-        });
-    static_cast<double*>(into.low)[row] += sums.Fold();
+    const auto add = [&](int k, LaneSums::V x)
+                         HWY_ATTR { kSquares ? sums.AddSquares(k, x) : sums.Add(k, x); };
+    for (int64_t j = 0; j < whole; j += kSumLanes) {
+      PrefetchAhead(in + j, kSumLanes * sizeof(T));
+#pragma GCC unroll 8
+      for (int k = 0; k < LaneSums::kVectors; ++k) add(k, LoadWidened(d, in + j + k * kLanes));
+    }
+    if (whole == columns) return sums;
+    // Every row has the same masks here, and no branch, which matters for short ones.
+#pragma GCC unroll 8
+    for (int k = 0; k < LaneSums::kVectors; ++k) {
+      const int64_t at = std::min(whole + k * kLanes, columns);
+      add(k, LoadFirst(d, in + at, std::min(columns - at, kLanes)));
+    }
+    return sums;
+  };
+  int64_t row = 0;
+  for (; row + kLanes <= rows; row += kLanes) {
+    Vectors<LaneSums::V, kLanes> several;
+#pragma clang loop unroll(disable)
+    for (int64_t i = 0; i < kLanes; ++i) several[i] = sums_of(row + i).FoldToVector();
+    hn::StoreU(hn::Add(hn::LoadU(d, totals + row), LaneSums::FoldEach(several)), d, totals + row);
   }
+  for (; row < rows; ++row) totals[row] += sums_of(row).Fold();
 }
 
 template <Integer T>
@@ -233,7 +261,10 @@ void SumSquaresOfEachRow(const ReduceCall& call, const Accumulators& into) {
   }
 }
 
-ReduceKernels FindSquares() { return {SumSquaresOfEachRow, SumSquaresOfEachColumn, kSquaresBlock}; }
+ReduceKernels FindSquares(DType dtype) {
+  if (dtype == DType::kU8) return {SumSquaresOfEachRow, SumSquaresOfEachColumn, kSquaresBlock};
+  return {SumEachRow<float, true>, SumEachColumn<float, true>, kBlockVectors * kLanesOf<float>};
+}
 
 ReduceKernels Find(DType dtype) {
   // A bool is a byte, and an i64 wraps as a u64 does.
@@ -260,7 +291,7 @@ namespace stillgraph::internal {
 HWY_EXPORT(Find);
 HWY_EXPORT(FindSquares);
 
-ReduceKernels FindByteSquareSumKernels() { return HWY_DYNAMIC_DISPATCH(FindSquares)(); }
+ReduceKernels FindSquareSumKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindSquares)(dtype); }
 
 ReduceKernels FindSumKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
 

@@ -50,12 +50,28 @@ class LaneSums {
   }
   HWY_INLINE void AddSquares(int k, V roots) { sums_[k] = hn::MulAdd(roots, roots, sums_[k]); }
 
-  HWY_INLINE double Fold() {
+  HWY_INLINE double Fold() { return Fold(FoldToVector()); }
+
+  // The same in two stages, so that the second can take the sums of several rows at once.
+  HWY_INLINE V FoldToVector() {
 #pragma GCC unroll 4
     for (int half = kVectors / 2; half > 0; half /= 2) {
       for (int k = 0; k < half; ++k) sums_[k] = hn::Add(sums_[k], sums_[k + half]);
     }
-    return Fold(sums_[0]);
+    return sums_[0];
+  }
+  // Gives the total of each vector, in a lane. Each round folds two vectors in halves and
+  // interleaves them.
+  static HWY_INLINE V FoldEach(Vectors<V, kLanes> rows) {
+#pragma GCC unroll 4
+    for (int half = kLanes / 2; half > 0; half /= 2) {
+#pragma GCC unroll 4
+      for (int i = 0; i < half; ++i) {
+        rows[i] = hn::Add(hn::InterleaveWholeLower(D(), rows[i], rows[i + half]),
+                          hn::InterleaveWholeUpper(D(), rows[i], rows[i + half]));
+      }
+    }
+    return rows[0];
   }
 
  private:

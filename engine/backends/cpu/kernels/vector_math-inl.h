@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
@@ -37,10 +38,15 @@ HWY_INLINE void TransposeLanes(Vectors<V, kSide>& rows) {
   }
 }
 
-// Processors disagree about NaN and -0 in their own minimum and maximum.
+// Processors disagree about NaN and -0 in their own minimum and maximum. x86 then gives the second
+// operand, so taking both orders finds them, sooner than comparisons would.
+inline constexpr bool kGivesSecondOperand = HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128;
+
 template <class V>
 HWY_INLINE V SmallerLanes(V x, V y) {
-  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>() && kGivesSecondOperand) {
+    return hn::Or(hn::Min(x, y), hn::Min(y, x));
+  } else if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
     const V smaller = hn::IfThenElse(hn::Or(hn::Lt(x, y), hn::IsNaN(x)), x, y);
     return hn::IfThenElse(hn::Eq(x, y), hn::Or(x, y), smaller);
   } else {
@@ -50,7 +56,12 @@ HWY_INLINE V SmallerLanes(V x, V y) {
 
 template <class V>
 HWY_INLINE V LargerLanes(V x, V y) {
-  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>() && kGivesSecondOperand) {
+    // For zeros of both signs this is -0 less -0, which is +0. Otherwise it takes away 0, or from
+    // NaN.
+    const V one = hn::Max(x, y), other = hn::Max(y, x);
+    return hn::Sub(hn::Or(one, other), hn::Xor(one, other));
+  } else if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
     const V larger = hn::IfThenElse(hn::Or(hn::Gt(x, y), hn::IsNaN(x)), x, y);
     return hn::IfThenElse(hn::Eq(x, y), hn::And(x, y), larger);
   } else {
@@ -79,8 +90,10 @@ HWY_INLINE void StoreNarrowed(const VectorAt& vector_at, To* to) {
   const auto whole = [&](int k) HWY_ATTR {
     const auto x = vector_at(k);
     // The narrowing saturates too, so this need only keep them within an i32.
-    const auto within =
-        hn::Clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(d, -1e6F), hn::Set(d, 1e6F));
+    const auto most = hn::Set(d, 1e6F);
+    const auto within = std::is_unsigned_v<To>
+                            ? hn::IfThenElseZero(hn::Gt(x, hn::Zero(d)), hn::Min(x, most))
+                            : hn::Clamp(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Neg(most), most);
     return hn::ConvertInRangeTo(hn::ScalableTag<int32_t>(), within);
   };
   const auto pair = [&](auto tag, int k)
@@ -120,13 +133,18 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
 
 // Likewise for only the first `count` lanes. The others are zero.
 template <class D, class T>
-HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from, int64_t count) {
-  if (count == hn::MaxLanes(d)) return LoadWidened(d, from);
+HWY_INLINE hn::Vec<D> LoadFirst(D d, const T* from, int64_t count) {
   if constexpr (sizeof(T) == sizeof(hn::TFromD<D>)) {
     return hn::LoadN(d, from, count);
   } else {
     return hn::PromoteTo(d, hn::LoadN(hn::Rebind<T, D>(), from, count));
   }
+}
+
+// The same, for a `count` that is usually a whole vector.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from, int64_t count) {
+  return count == hn::MaxLanes(d) ? LoadWidened(d, from) : LoadFirst(d, from, count);
 }
 
 }  // namespace stillgraph::internal::HWY_NAMESPACE

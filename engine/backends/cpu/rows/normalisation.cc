@@ -72,7 +72,9 @@ void LayerNormF32(const RowGroup& group, double epsilon) {
 
 void RmsNorm(const RowGroup& group, double epsilon) {
   Doubles squares = {};
-  group.ForEach([&](const Rows& rows) { group.kernels.exact_squares(rows, squares.data()); });
+  group.ForEach([&](const Rows& rows) {
+    group.kernels.sum_of_squares({rows.x, rows.rows, rows.length}, {squares.data()});
+  });
   Standardise(group, /*centres=*/{}, squares, epsilon);
 }
 

@@ -71,6 +71,7 @@ class RowsStep : public Step {
   const RowFormula formula_;
   const double parameter_;
   const RowGroup::Kernels kernels_{FindRowKernels(), FindSumKernels(DType::kF32).each_row,
+                                   FindSquareSumKernels(DType::kF32).each_row,
                                    FindM2Kernels().each_row,
                                    FindMathKernel(MapFn::kLog1p, DType::kF64)};
   const MoveKernels moves_ = FindMoveKernels(sizeof(float));

@@ -20,7 +20,7 @@ struct RowGroup {
   using PerRow = std::array<T, kMaxRows>;
 
   struct Kernels : RowKernels {
-    ReduceKernels::Kernel sum, m2;
+    ReduceKernels::Kernel sum, sum_of_squares, m2;
     MapKernel log1p;  // For f64.
   };
 
