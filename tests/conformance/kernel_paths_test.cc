@@ -157,8 +157,12 @@ TEST_P(KernelPaths, Transposes) {
 TEST_P(KernelPaths, TransposesInBoxesAndInsideFusedWork) {
   const Op op = OP(Out{Transpose(x[0], {0, 2, 1}), Transpose(Minimum(x[0], 50) + 1, {2, 1, 0})});
   for (const DType dtype : {kU8, kI16, kI32, kI64}) {
-    for (const Sizes& sizes :
-         {Sizes{1, 301, 203}, {1, 9001, 3}, {2, 2, 5001}, {1, 3000, 11}, {150, 70, 2}})
+    for (const Sizes& sizes : {Sizes{1, 301, 203},
+                               {1, 9001, 3},
+                               {2, 2, 5001},
+                               {1, 3000, 11},
+                               {2, 1001, 8},
+                               {150, 70, 2}})
       EXPECT_TRUE(Agrees(op, {Any(dtype, sizes)}));
   }
 }

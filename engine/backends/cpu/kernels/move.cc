@@ -180,6 +180,56 @@ void TransposeSquares(const T* from, int64_t from_stride, T* to, int64_t to_stri
   }
 }
 
+// The bytes of a block, which is as far as a cheap shuffle of bytes can reach.
+constexpr int64_t kBlock = 16;
+
+// Fills a vector with blocks that are `stride` bytes apart.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const uint8_t* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(D()) == kBlock) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks(half, from + hn::MaxLanes(half) / kBlock * stride, stride),
+                       LoadBlocks(half, from, stride));
+  }
+}
+
+// A square of bytes would fill only one block of each vector, so this transposes 16 rows in each
+// block. It takes kColumns columns at a time, and if those are fewer than 16 the matrix must be
+// contiguous.
+template <int kColumns>
+void TransposeBytes(const uint8_t* from, int64_t from_stride, uint8_t* to, int64_t to_stride,
+                    int64_t rows, int64_t columns) {
+  const hn::ScalableTag<uint8_t> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const int64_t step = kColumns < kBlock ? kBlock : from_stride;
+  for (int64_t next_row = 0; next_row < rows; next_row += kLanes) {
+    const int64_t row = std::min(next_row, rows - kLanes);
+    for (int64_t next_column = 0; next_column < columns; next_column += kColumns) {
+      const int64_t column = std::min(next_column, columns - kColumns);
+      Vectors<hn::Vec<decltype(d)>, kColumns> lines;
+#pragma GCC unroll 16
+      for (int i = 0; i < kColumns; ++i)
+        lines[i] =
+            LoadBlocks(d, from + row * from_stride + column + i * step, kBlock * from_stride);
+      // As in TransposeLanes, with a round for each bit of a row's number.
+#pragma GCC unroll 4
+      for (int round = 0; round < 4; ++round) {
+        const auto before = lines;
+#pragma GCC unroll 8
+        for (int i = 0; i < kColumns / 2; ++i) {
+          lines[2 * i] = hn::InterleaveLower(d, before[i], before[i + kColumns / 2]);
+          lines[2 * i + 1] = hn::InterleaveUpper(d, before[i], before[i + kColumns / 2]);
+        }
+      }
+#pragma GCC unroll 16
+      for (int i = 0; i < kColumns; ++i)
+        hn::StoreU(lines[i], d, to + (column + i) * to_stride + row);
+    }
+  }
+}
+
 // The rows of both matrices are contiguous. `from` has at least two rows and two columns.
 template <class T>
 void Transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t rows,
@@ -193,6 +243,14 @@ void Transpose(const T* from, int64_t from_stride, T* to, int64_t to_stride, int
     const void* lines[kMaxBundle];
     for (int64_t i = 0; i < rows; ++i) lines[i] = from + i * from_stride;
     return Interleave<T>(lines, to, static_cast<int>(rows), columns, /*stream=*/false);
+  }
+  if constexpr (sizeof(T) == 1) {
+    if (rows >= hn::MaxLanes(hn::ScalableTag<T>())) {
+      if (columns >= kBlock)
+        return TransposeBytes<kBlock>(from, from_stride, to, to_stride, rows, columns);
+      if (columns == 8 && from_stride == 8)
+        return TransposeBytes<8>(from, from_stride, to, to_stride, rows, columns);
+    }
   }
   TransposeSquares(from, from_stride, to, to_stride, rows, columns);
 }
