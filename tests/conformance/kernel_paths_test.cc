@@ -353,7 +353,7 @@ TEST_P(KernelPaths, Products) {
                                  {35, 37, 3},
                                  {7, 5, 41},
                                  {23, 9, 13},
-                                 {2, 35, 19},
+                                 {1, 70, 19},
                                  {3, 0, 4},
                                  {0, 2, 4}}) {
       const Tensor x = Small(dtype, {m, k}), y = Small(dtype, {k, n});

@@ -22,6 +22,14 @@ bool IsProvablyContiguous(const Shape& shape, const Shape& strides) {
   return true;
 }
 
+// How many elements at a time provably lie side by side.
+Dim ContiguousRun(const Shape& shape, const Shape& strides) {
+  Dim run = 1;
+  for (size_t axis = shape.size(); axis-- > 0 && (shape[axis] == 1 || strides[axis] == run);)
+    run = run * shape[axis];
+  return run;
+}
+
 Access Along(const Access& input, const prim::SourceAxes& source) {
   Access access{input.buffer, input.dtype, input.offset};
   for (const int axis : source)
@@ -176,8 +184,19 @@ class Fuser {
     }
   }
 
-  // A Concat that is a piece of another, as in a Pad of two axes, is written straight into it.
+  std::vector<int> CountUses() const {
+    std::vector<int> uses(program_.size());
+    for (const Primitive& user : program_.primitives) {
+      for (const PrimitiveId input : user.inputs) ++uses[input];
+    }
+    return uses;
+  }
+
+  // A Concat that is a piece of another, as in a Pad of two axes, is written straight into it,
+  // unless its other users would then have to read it in short runs.
   void NestConcats() {
+    constexpr int64_t kMinRun = 16;
+    const std::vector<int> uses = CountUses();
     const auto is_free = [&](PrimitiveId id) {
       return at(id).As<prim::Concat>() && storage_[id] == nullptr;
     };
@@ -186,7 +205,9 @@ class Fuser {
           std::ranges::none_of(at(id).inputs, is_free))
         continue;
       ForEachPiece(id, [&](PrimitiveId piece, const Access& place) {
-        if (is_free(piece)) SetStorage(piece, place);
+        const Dim run = ContiguousRun(at(piece).type.shape, place.strides);
+        if (is_free(piece) && (uses[piece] == 1 || run.size().value_or(kMinRun) >= kMinRun))
+          SetStorage(piece, place);
       });
     }
   }
@@ -194,10 +215,7 @@ class Fuser {
   // A MatMul whose result is next transposed and reshaped, as the heads of attention are, writes in
   // the order that the Reshape needs. That saves a copy.
   void LayOutTransposedMatMuls() {
-    std::vector<int> uses(program_.size());
-    for (const Primitive& user : program_.primitives) {
-      for (const PrimitiveId input : user.inputs) ++uses[input];
-    }
+    const std::vector<int> uses = CountUses();
     for (const Primitive& reshape : program_.primitives) {
       if (!reshape.As<prim::Reshape>() || !at(reshape.inputs[0]).As<prim::View>()) continue;
       const Primitive& transposed = at(reshape.inputs[0]);

@@ -43,6 +43,8 @@ inline std::string GrownStrideSymbol(int output, int axis) {
 
 // A fused element-wise loop over one iteration space: strided loads, a scalar body, and the stores,
 // reductions and checks of its values. A register is the index of the instruction that sets it.
+// Only in_place.cc makes a region store over what it loads, so without it an element may be
+// computed twice.
 struct Region {
   struct Instruction {
     // kRow is a row-wise composite, for a target with `rows_in_regions`. A region has at most one,

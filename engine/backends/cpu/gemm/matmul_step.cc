@@ -136,8 +136,13 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
 void MatMulStep::ChooseKernel(bool alone) {
   const int64_t columns = result_.sizes.back();
   const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
-  const bool flat = !weights_ && !thin && rows_ <= MatMulKernels::kMaxFlatRows &&
-                    (right_.strides[0] == 1 || right_.strides[1] == 1);
+  // Contiguous columns are transposed in registers, again for each row.
+  constexpr int64_t kMinDepthToTranspose = 64;
+  const bool by_columns = right_.strides[1] != 1;
+  const bool flat =
+      !weights_ && !thin &&
+      (by_columns ? right_.strides[0] == 1 && rows_ == 1 && depth_ >= kMinDepthToTranspose
+                  : rows_ <= MatMulKernels::kMaxFlatRows);
   unpacked_ = thin ? kernels_.multiply_thin : flat ? kernels_.multiply_flat : nullptr;
   // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
   // starting a block. Every kernel takes 48 rows with none left over.
@@ -153,8 +158,8 @@ void MatMulStep::ChooseKernel(bool alone) {
   if (columns <= panel_columns_ && depth_ > 0)
     block_depth_ = EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
   if (weights_ && rows_ <= kMatMulRows) block_depth_ = std::max<int64_t>(depth_, 1);
-  if (unpacked_ != nullptr && (thin || right_.strides[1] != 1))
-    block_depth_ = kElementsBetweenPolls / 4;
+  if (thin) block_depth_ = kElementsBetweenPolls / 4;
+  if (unpacked_ != nullptr && flat && by_columns) block_depth_ = kElementsBetweenPolls / 64;
 }
 
 void MatMulStep::Run(const RunState& state) const {

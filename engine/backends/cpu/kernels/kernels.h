@@ -53,8 +53,8 @@ MapKernel FindCastKernel(DType from, DType to);
 struct Link {
   // In the comments, v is that value and x the operand.
   enum Code : uint8_t {
-    kLoad,  // v = x. Another kind of link must follow it.
-    kKeep,  // x = v. It must follow a link that is neither of these two.
+    kLoad,  // v = x. The next link must be neither a load nor a keep.
+    kKeep,  // x = v. Likewise the link before it.
     // In an f32 chain, the same two with a cast. Their operands are arrays, and never splats.
     kLoadU8,
     kLoadF16,
@@ -316,8 +316,8 @@ struct MatMulKernels {
   using Unpacked = void (*)(const MatMulBlock& block, int64_t row_stride, int64_t column_stride);
   Unpacked multiply_thin = nullptr;
 
-  // This few rows would not repay packing the right operand. If its rows or columns are contiguous,
-  // `multiply_flat` takes it unpacked too.
+  // This few rows would not repay packing the right operand. `multiply_flat` takes it unpacked too,
+  // if its rows are contiguous, or for a single row its columns.
   static constexpr int64_t kMaxFlatRows = 3;
   Unpacked multiply_flat = nullptr;
 };

@@ -349,21 +349,17 @@ HWY_INLINE void AddScaledRows(const T* factors, const T* right, int64_t row_stri
 template <class T>
 void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
   if (column_stride != 1) {
-    // Transposed, each row of the result is a thin product.
-    for (int64_t row = 0; row < block.rows; ++row) {
-      MultiplyThinColumns<T, 1>(
-          {.left = block.panels,
-           .left_stride = column_stride,
-           .panels = static_cast<const T*>(block.left) + row * block.left_stride,
-           .result = static_cast<T*>(block.result) + row * block.result_stride,
-           .result_stride = 1,
-           .rows = block.columns,
-           .depth = block.depth,
-           .columns = 1,
-           .continues = block.continues},
-          1, 0);
-    }
-    return;
+    // Transposed, the one row of the result is a thin product.
+    return MultiplyThinColumns<T, 1>({.left = block.panels,
+                                      .left_stride = column_stride,
+                                      .panels = block.left,
+                                      .result = block.result,
+                                      .result_stride = 1,
+                                      .rows = block.columns,
+                                      .depth = block.depth,
+                                      .columns = 1,
+                                      .continues = block.continues},
+                                     1, 0);
   }
   int64_t k = 0;
   const auto take = [&]<int kSteps>() HWY_ATTR {

@@ -57,8 +57,8 @@ HWY_INLINE V SmallerLanes(V x, V y) {
 template <class V>
 HWY_INLINE V LargerLanes(V x, V y) {
   if constexpr (hwy::IsFloat<hn::TFromV<V>>() && kGivesSecondOperand) {
-    // For zeros of both signs this is -0 less -0, which is +0. Otherwise it takes away 0, or from
-    // NaN.
+    // The two differ only for NaN or zeros of opposite signs. The subtraction keeps a NaN, and
+    // turns those zeros into +0.
     const V one = hn::Max(x, y), other = hn::Max(y, x);
     return hn::Sub(hn::Or(one, other), hn::Xor(one, other));
   } else if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {

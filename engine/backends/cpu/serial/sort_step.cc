@@ -107,7 +107,7 @@ void PickPositions(const Item* items, int64_t length, int64_t kept, int64_t* pos
 // An LSD radix sort on as many of the keys' leading bits as tell most of them apart. It then sorts
 // each run of items that tie in those. The items must be in the order of their positions.
 template <class Item>
-void RadixSort(Item* items, Item* spare, int64_t count, Interruption& interruption) {
+void RadixSort(Item* items, Item* other, int64_t count, Interruption& interruption) {
   constexpr int64_t kMinCount = 64;
   if (count < kMinCount) return std::sort(items, items + count);
   const auto each = [&](const Item* all, const auto& visit) {
@@ -117,6 +117,7 @@ void RadixSort(Item* items, Item* spare, int64_t count, Interruption& interrupti
     }
     return true;
   };
+  if (count <= kElementsBetweenPolls && std::is_sorted(items, items + count)) return;
   const auto key = [](Item item) { return static_cast<uint64_t>(item >> kPositionBits<Item>); };
   uint64_t low = UINT64_MAX, high = 0;
   if (!each(items,
@@ -124,11 +125,11 @@ void RadixSort(Item* items, Item* spare, int64_t count, Interruption& interrupti
     return;
 
   // The leading bits of a float are its sign and exponent, which tell few numbers apart.
-  constexpr int kSpareBits = 12;
+  constexpr int kExtraBits = 12;
   const int bits = std::bit_width(high - low);
   const int ignored =
-      std::max<int>(bits - RoundUp(std::bit_width<uint64_t>(count) + kSpareBits, 8), 0);
-  Item *from = items, *to = spare;
+      std::max<int>(bits - RoundUp(std::bit_width<uint64_t>(count) + kExtraBits, 8), 0);
+  Item *from = items, *to = other;
   for (int shift = ignored; shift < bits; shift += 8, std::swap(from, to)) {
     const auto digit = [=](Item item) { return static_cast<uint8_t>((key(item) - low) >> shift); };
     std::array<int64_t, 256> next = {};
@@ -143,7 +144,7 @@ void RadixSort(Item* items, Item* spare, int64_t count, Interruption& interrupti
   for (int64_t begin = 0, end = 1; end <= count; ++end) {
     if (end % (kElementsBetweenPolls / 16) == 0 && interruption.Poll()) return;
     if (end < count && leading(end) == leading(begin)) continue;
-    if (end > begin + 1) RadixSort(items + begin, spare, end - begin, interruption);
+    if (end > begin + 1) RadixSort(items + begin, other, end - begin, interruption);
     begin = end;
   }
 }
@@ -194,7 +195,7 @@ class SortStep : public Step {
 
   template <class T, class Item>
   void SortRow(const T* values, Item* items, int64_t* positions, Interruption& interruption) const {
-    constexpr int64_t kMaxToPick = 32, kMaxComparisons = 256;
+    constexpr int64_t kMaxToPick = 32, kMaxComparisons = sizeof(Item) == sizeof(Wide) ? 64 : 256;
     if (length_ <= kMaxToPick && kept_ * length_ <= kMaxComparisons) {
       MakeItems<T>(values, 0, length_, descending_, items);
       return PickPositions(items, length_, kept_, positions);
