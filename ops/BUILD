@@ -21,7 +21,6 @@ sg_library(
     precompiled = "ops",
     deps = [
         "//engine/graph",
-        "@abseil-cpp//absl/base:no_destructor",
     ],
 )
 

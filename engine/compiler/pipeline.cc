@@ -11,6 +11,7 @@
 #include "stillgraph/engine/compiler/passes/narrow_matmuls.h"
 #include "stillgraph/engine/compiler/passes/push_views.h"
 #include "stillgraph/engine/compiler/passes/raise_patterns.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/ir/printer.h"
 #include "stillgraph/engine/ir/verifier.h"
@@ -19,10 +20,10 @@ namespace stillgraph::internal {
 namespace {
 
 absl::Status Inspect(std::string_view pass, const Program& program) {
-  static const std::string mode = [] {
+  const std::string& mode = MadeOnce([] {
     const char* const value = std::getenv("STILLGRAPH_PASSES");
-    return value != nullptr ? value : "";
-  }();
+    return std::string(value != nullptr ? value : "");
+  });
   if (mode == "print")
     std::fputs(absl::StrCat("== after ", pass, "\n", Print(program)).c_str(), stderr);
   if (mode != "print" && mode != "verify") return absl::OkStatus();

@@ -21,7 +21,6 @@ sg_library(
     ],
     deps = [
         "//engine/core",
-        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
     ],
 )

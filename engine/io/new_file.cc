@@ -10,7 +10,7 @@
 #include <mutex>
 #include <set>
 
-#include "absl/base/no_destructor.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/file.h"
 
@@ -27,8 +27,7 @@ struct Temporaries {
 };
 
 Temporaries& AllTemporaries() {
-  static absl::NoDestructor<Temporaries> temporaries;
-  return *temporaries;
+  return MadeOnce([] { return Temporaries(); });
 }
 
 fs::path FolderOf(const fs::path& file) {

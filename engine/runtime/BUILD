@@ -12,7 +12,6 @@ sg_library(
     ],
     deps = [
         "//engine/compiler",
-        "@abseil-cpp//absl/base:no_destructor",
         "@abseil-cpp//absl/cleanup",
     ],
 )

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "absl/base/no_destructor.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 
 namespace stillgraph::internal {
 
@@ -49,14 +49,13 @@ absl::Span<const OpFamily> OpFamilies() {
 }
 
 OpRegistry StandardOps() {
-  static const absl::NoDestructor<std::vector<const OpDef*>> all([] {
+  return MadeOnce([] {
     std::vector<const OpDef*> ops;
     for (const OpFamily& family : OpFamilies()) {
       ops.insert(ops.end(), family.ops().begin(), family.ops().end());
     }
     return ops;
-  }());
-  return *all;
+  });
 }
 
 }  // namespace stillgraph::internal

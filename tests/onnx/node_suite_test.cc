@@ -5,10 +5,10 @@
 #include <map>
 #include <string>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "gmock/gmock.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/io/safetensors/safetensors.h"
@@ -30,7 +30,7 @@ struct NodeCase {
 };
 
 const std::map<std::string, NodeCase>& Suite() {
-  static const absl::NoDestructor<std::map<std::string, NodeCase>> suite([] {
+  return internal::MadeOnce([] {
     std::map<std::string, NodeCase> cases;
     const NamedTensors all = LoadSafetensors("tests/onnx/node_suite.safetensors").value();
     for (const auto& [path, tensor] : all) {
@@ -42,8 +42,7 @@ const std::map<std::string, NodeCase>& Suite() {
       if (parts.size() == 3) (parts[1] == "in" ? each.feeds : each.expected).Add(parts[2], tensor);
     }
     return cases;
-  }());
-  return *suite;
+  });
 }
 
 // From a test's name to words of its error.

@@ -3,7 +3,7 @@
 import json
 import re
 
-ABSEIL = """base:no_destructor cleanup:cleanup container:btree container:flat_hash_map
+ABSEIL = """cleanup:cleanup container:btree container:flat_hash_map
 container:flat_hash_set container:inlined_vector functional:any_invocable functional:function_ref
 functional:overload hash:hash status:status status:statusor strings:cord strings:str_format
 strings:strings types:span"""

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -93,6 +94,13 @@ for _ in range(20):
         sys.exit(not (work() and work()))
     print(os.wait()[1], end="", flush=True)
 """) == (0, "0" * 20)
+
+
+def test_nothing_of_ours_is_made_under_a_lock_that_a_child_could_inherit():
+    # A static local has a guard variable, and a fork while it is held is too rare to provoke.
+    symbols = Path(sg._core.__file__).read_bytes()
+    assert re.search(rb"_ZZN10stillgraph8internal8MadeOnce", symbols)
+    assert re.findall(rb"_ZGVZNK?10stillgraph\w+", symbols) == []
 
 
 def test_python_ends_quietly_with_tensors_and_threads_about():

@@ -69,7 +69,6 @@ installed_library = repository_rule(
 )
 
 _ABSEIL_TARGETS = [
-    "base:no_destructor",
     "cleanup:cleanup",
     "container:btree",
     "container:flat_hash_map",

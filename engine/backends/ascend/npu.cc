@@ -3,6 +3,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 
@@ -37,8 +38,7 @@ void Restore(const Cann& cann, ContextHandle context) {
 // Closing a device may destroy the context that another thread is about to restore, so closing
 // locks this exclusively. Opening takes seconds, and so takes only a shared lock.
 std::shared_mutex& ClosingMutex() {
-  static auto& mutex = *new std::shared_mutex;
-  return mutex;
+  return MadeOnce([] { return std::shared_mutex(); });
 }
 
 }  // namespace

@@ -58,6 +58,5 @@ sg_library(
     deps = [
         ":kernels",
         "//engine/runtime",
-        "@abseil-cpp//absl/base:no_destructor",
     ],
 )

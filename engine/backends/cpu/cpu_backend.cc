@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "absl/base/no_destructor.h"
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
 #include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/device.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
@@ -75,8 +75,7 @@ class CpuBackend : public Backend {
 Device Device::Cpu(const CpuOptions& options) {
   const auto make = [&] { return Device("cpu", std::make_shared<internal::CpuBackend>(options)); };
   if (options.threads > 0 || options.schedule || options.memory) return make();
-  static const absl::NoDestructor<Device> shared(make());
-  return *shared;
+  return internal::MadeOnce(make);
 }
 
 }  // namespace stillgraph

@@ -5,19 +5,14 @@
 #include <set>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 
 namespace stillgraph::internal {
 
 class ForkGuard::Registry {
  public:
-  Registry() {
-    pthread_atfork([] { Get().Lock(); }, [] { Get().Unlock(); }, [] { Get().EnterChild(); });
-  }
-
   static Registry& Get() {
-    static absl::NoDestructor<Registry> registry;
-    return *registry;
+    return MadeOnce([] { return Registry(); });
   }
 
   void Add(ForkGuard* guard) {
@@ -48,9 +43,15 @@ class ForkGuard::Registry {
     Unlock();
   }
 
+  // Set when the program starts, since it must happen only once.
+  static const int fork_handlers_;
+
   std::mutex mutex_;
   std::set<ForkGuard*> guards_;
 };
+
+const int ForkGuard::Registry::fork_handlers_ =
+    pthread_atfork([] { Get().Lock(); }, [] { Get().Unlock(); }, [] { Get().EnterChild(); });
 
 ForkGuard::ForkGuard(std::mutex& mutex, std::function<void()> in_child)
     : mutex_(mutex), in_child_(std::move(in_child)) {

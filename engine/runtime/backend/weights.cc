@@ -5,9 +5,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "absl/base/no_destructor.h"
 #include "absl/hash/hash.h"
 #include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -88,8 +88,7 @@ struct Weights::Store {
     ForkGuard fork_guard{mutex};
   };
   static Registry& All() {
-    static absl::NoDestructor<Registry> registry;
-    return *registry;
+    return MadeOnce([] { return Registry(); });
   }
 
   Store(std::shared_ptr<const GraphData> graph, const void* home)

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
@@ -15,8 +15,7 @@ void Observe(const Graph& graph, const std::shared_ptr<GraphLifetime::Observer>&
     std::mutex mutex;
     ForkGuard fork_guard{mutex};
   };
-  static absl::NoDestructor<Shared> shared;
-  const std::lock_guard lock(shared->mutex);
+  const std::lock_guard lock(MadeOnce([] { return Shared(); }).mutex);
   auto& observers = GraphAccess::Lifetime(graph).observers;
   std::erase_if(observers, [&](const std::weak_ptr<GraphLifetime::Observer>& other) {
     return other.expired() || !(other.owner_before(observer) || observer.owner_before(other));

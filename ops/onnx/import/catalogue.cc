@@ -4,9 +4,9 @@
 #include <set>
 #include <vector>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::importer {
@@ -18,20 +18,20 @@ std::string_view PlainDomain(std::string_view domain) { return domain == "ai.onn
 const std::vector<const Converter*>* VersionsOf(std::string_view domain, std::string_view op) {
   using Table =
       std::map<std::pair<std::string_view, std::string_view>, std::vector<const Converter*>>;
-  static const absl::NoDestructor<Table> table([] {
+  const Table& table = internal::MadeOnce([] {
     Table all;
     for (const auto& [own, converter] : AllConverters())
       all[{own, converter->op}].push_back(converter);
     return all;
-  }());
-  const auto found = table->find({domain, op});
-  return found == table->end() ? nullptr : &found->second;
+  });
+  const auto found = table.find({domain, op});
+  return found == table.end() ? nullptr : &found->second;
 }
 
 }  // namespace
 
 const std::vector<ConverterInDomain>& AllConverters() {
-  static const absl::NoDestructor<std::vector<ConverterInDomain>> list([] {
+  return internal::MadeOnce([] {
     std::vector<ConverterInDomain> all;
     for (const Converters family :
          {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
@@ -43,8 +43,7 @@ const std::vector<ConverterInDomain>& AllConverters() {
     for (const Converter& converter : FusedConverters())
       all.push_back({"com.microsoft", &converter});
     return all;
-  }());
-  return *list;
+  });
 }
 
 std::string Shown(std::string_view name) {

@@ -6,12 +6,12 @@
 #include <optional>
 #include <vector>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/file.h"
@@ -44,8 +44,7 @@ struct Source {
 };
 
 std::map<std::string, Source>& Sources() {
-  static absl::NoDestructor<std::map<std::string, Source>> sources;
-  return *sources;
+  return internal::MadeOnce([] { return std::map<std::string, Source>(); });
 }
 
 bool Continues(char byte) { return (byte & 0xC0) == 0x80; }

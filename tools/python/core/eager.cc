@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "stillgraph/engine/core/internal/lru_map.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
 #include "stillgraph/engine/interop/device_name.h"
@@ -70,7 +71,7 @@ absl::StatusOr<Device> DeviceFor(const Tensors& feeds) {
   const auto found = std::ranges::find(feeds, false, &Tensor::on_host);
   if (found == feeds.end()) return Device::Cpu();
   static std::mutex mutex;
-  static auto& opened = *new std::map<std::string, Device>;
+  auto& opened = internal::MadeOnce([] { return std::map<std::string, Device>(); });
   const std::lock_guard lock(mutex);
   const std::string place(found->place());
   if (const auto known = opened.find(place); known != opened.end()) return known->second;

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/tools/python/core/interpreter.h"
 
 namespace stillgraph::python {
@@ -23,10 +24,9 @@ bool HandlerRaises() {
 }  // namespace
 
 const RunOptions& InterruptibleOn(const Device& device) {
-  static const auto* const interruptible = new RunOptions{.should_stop = HandlerRaises};
-  static const auto* const plain = new RunOptions;
   // On an accelerator, a run that can be stopped has to wait for each kernel in turn.
-  return device.accelerator() == nullptr ? *interruptible : *plain;
+  if (device.accelerator() != nullptr) return internal::MadeOnce([] { return RunOptions(); });
+  return internal::MadeOnce([] { return RunOptions{.should_stop = HandlerRaises}; });
 }
 
 }  // namespace stillgraph::python
