@@ -272,3 +272,16 @@ def test_results_and_errors_at_once():
         sg.add(X, X.T)
     with pytest.raises(sg.RunError, match=r"^Gather: .*indices is i64\[1\]$"):
         sg.gather(X, [7])
+
+
+@pytest.mark.parametrize("offset", [0, 1, 15])
+def test_an_output_beyond_the_cache_may_begin_anywhere(offset):
+    b = sg.Builder()
+    b.fetch("y", b.placeholder("x", "i32", ["n"]) + 7)
+    call = sg.compile(b.build())
+    for length in (6 << 20, (6 << 20) + 3):
+        x, memory = np.arange(length, dtype="i4"), np.full(length + 64, -1, "i4")
+        first = -memory.ctypes.data % 64 // 4 + offset
+        call(x, out=(memory[first : first + length],))
+        assert_array_equal(memory[first : first + length], x + 7)
+        assert np.count_nonzero(memory == -1) == 64

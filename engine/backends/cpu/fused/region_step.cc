@@ -259,6 +259,8 @@ void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state
   Tile tile;
   if (reducers_.list.empty()) {
     tiling_.Locate(unit, tile);
+    if (stores_.streams() && tiling_.sizes().size() == 1)
+      return RunAligned(tile, frame, state, worker);
     return RunElementwise(tile, frame, state, worker);
   }
   const AccumulatorArrays working = reducers_.Working(frame);
@@ -318,13 +320,22 @@ void RegionStep::RunElementwise(const Tile& tile, const Frame& frame, const RunS
   if (!is_ragged || tile.elements < kBlock || !tiling_.makes_lines() || stores_.streams())
     return RunTile(tile, frame, state, worker);
   const int64_t rest = tile.elements % kBlock;
-  Tile part = tile;
-  part.elements = part.length = tile.elements - rest;
-  RunTile(part, frame, state, worker);
-  part.elements = part.length = std::max<int64_t>(std::bit_ceil<uint64_t>(rest), code_.granule);
-  part.start[tiling_.split_axis()] += tile.elements - part.elements;
-  part.first_element += tile.elements - part.elements;
-  RunTile(part, frame, state, worker);
+  const int64_t last = std::max<int64_t>(std::bit_ceil<uint64_t>(rest), code_.granule);
+  RunTile(tiling_.PartOfLine(tile, 0, tile.elements - rest), frame, state, worker);
+  RunTile(tiling_.PartOfLine(tile, tile.elements - last, last), frame, state, worker);
+}
+
+// A kernel can stream only to aligned memory, which a caller's array often is not. So all tiles
+// move along by a few elements, and the first also takes those that this leaves.
+void RegionStep::RunAligned(const Tile& tile, const Frame& frame, const RunState& state,
+                            int worker) const {
+  const int64_t left = elements_ - tile.first_element;
+  const int64_t shift = std::min(stores_.ElementsToAlignment(first_tile_, frame), left);
+  if (tile.first_element == 0 && shift > 0)
+    RunTile(tiling_.PartOfLine(tile, 0, shift), frame, state, worker);
+  if (shift < left)
+    RunTile(tiling_.PartOfLine(tile, shift, std::min(tile.elements, left - shift)), frame, state,
+            worker);
 }
 
 void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,

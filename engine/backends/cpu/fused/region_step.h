@@ -44,6 +44,7 @@ class RegionStep : public Step {
   void RunTile(const Tile& tile, const Frame& frame, const RunState& state, int worker) const;
   void RunElementwise(const Tile& tile, const Frame& frame, const RunState& state,
                       int worker) const;
+  void RunAligned(const Tile& tile, const Frame& frame, const RunState& state, int worker) const;
   // Leaves the part's results in the working arrays, and its last tile in `tile`.
   void RunPart(int64_t group, int64_t index, Tile& tile, const Frame& frame, const RunState& state,
                int worker) const;

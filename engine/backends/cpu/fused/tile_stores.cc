@@ -69,6 +69,14 @@ const TileAccess* TileStores::DirectStoreOf(int value, bool is_only_reader) cons
   return is_only_reader && access.strides().back() == 1 && !collides ? &access : nullptr;
 }
 
+int64_t TileStores::ElementsToAlignment(const Tile& tile, const Frame& frame) const {
+  if (code_.streamable < 0) return 0;
+  const int store = first_store_of_[code_.streamable];
+  if (!entries_[store].streams) return 0;
+  const auto address = reinterpret_cast<uintptr_t>(accesses_[store].Locate(tile, frame));
+  return static_cast<int64_t>(-address % kMaxVectorBytes) / accesses_[store].width();
+}
+
 int TileStores::Redirect(const Tile& tile, const Frame& frame) const {
   int streamed = -1;
   for (size_t i = 0; i < entries_.size(); ++i) {

@@ -24,6 +24,10 @@ class TileStores {
   // reads the register, the store's tiles must be contiguous.
   const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;
 
+  // How many elements from the tile's first the store that a kernel can stream is aligned, or 0 if
+  // there is none.
+  int64_t ElementsToAlignment(const Tile& tile, const Frame& frame) const;
+
   // Called before the kernels run on a whole tile. It points registers straight at their
   // destinations where those are contiguous, and returns the register that should get non-temporal
   // stores, or -1.

@@ -61,6 +61,13 @@ class Tiling {
   }
   // Whether each tile is a run of the last axis alone.
   bool makes_lines() const { return split_axis_ + 1 == sizes_.size(); }
+  // For such a tile without reductions, the `length` elements that begin `offset` after its first.
+  Tile PartOfLine(Tile tile, int64_t offset, int64_t length) const {
+    tile.start[split_axis_] += offset;
+    tile.first_element += offset;
+    tile.elements = tile.length = length;
+    return tile;
+  }
   const Sizes& sizes() const { return sizes_; }
   bool ends_reduced() const { return Contains(reduced_, sizes_.size() - 1); }
 
