@@ -164,11 +164,12 @@ TEST_P(Ulp, WholePowersAndTheirLogarithmsAreExact) {
   if (is_accelerator()) GTEST_SKIP() << "the vendors' functions do not promise this";
   std::vector<double> bases, exponents, powers;
   for (int base = -40; base <= 40; ++base) {
-    double power = 1;
-    for (int exponent = 0; exponent < 53 && std::abs(power) < 0x1p53; ++exponent, power *= base) {
+    int64_t power = 1;
+    for (int exponent = 0; exponent < 53 && std::abs(power) < int64_t{1} << 53; ++exponent) {
       bases.push_back(base);
       exponents.push_back(exponent);
-      powers.push_back(power);
+      powers.push_back(static_cast<double>(power));
+      power *= base;
     }
   }
   const Tensor results = Run(OP(Pow(x[0], x[1])), bases, exponents);
