@@ -195,7 +195,7 @@ class SortStep : public Step {
 
   template <class T, class Item>
   void SortRow(const T* values, Item* items, int64_t* positions, Interruption& interruption) const {
-    constexpr int64_t kMaxToPick = 32, kMaxComparisons = sizeof(Item) == sizeof(Wide) ? 64 : 256;
+    constexpr int64_t kMaxToPick = 32, kMaxComparisons = 1024 / sizeof(Item);
     if (length_ <= kMaxToPick && kept_ * length_ <= kMaxComparisons) {
       MakeItems<T>(values, 0, length_, descending_, items);
       return PickPositions(items, length_, kept_, positions);
