@@ -79,7 +79,8 @@ struct RegionCode {
   size_t stored_uses = 0;
   // The bytes for each element of a tile. 0 marks a slot that holds only one block of a chain.
   std::vector<int> slot_widths;
-  // For each register, its MapCall::mask. Those of loads are for arrays.
+  // For each register, its MapCall::mask. Every load is taken to be an array here; binding clears
+  // the masks of those that turn out to be splats.
   std::vector<size_t> masks;
   // A register that only one store reads, and whose kernel can write it with non-temporal stores;
   // or -1.

@@ -46,7 +46,8 @@ class TileAccess {
     return frame.buffers[access_->buffer] + offset * width_;
   }
 
-  // Whether the region's own elements go on side by side for `count` from `memory`.
+  // Whether `count` elements from `memory` on all belong to this access, so that a kernel may read
+  // past the end of its tile.
   bool HasElements(const std::byte* memory, int64_t count, const Frame& frame) const {
     return memory - frame.buffers[access_->buffer] <= (contiguous_end_ - count) * width_;
   }

@@ -24,8 +24,8 @@ class TileStores {
   // reads the register, the store's tiles must be contiguous.
   const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;
 
-  // How many elements from the tile's first the store that a kernel can stream is aligned, or 0 if
-  // there is none.
+  // How many elements the tile must move forward for its streamed store to begin on a whole vector.
+  // 0 if no kernel streams a store.
   int64_t ElementsToAlignment(const Tile& tile, const Frame& frame) const;
 
   // Called before the kernels run on a whole tile. It points registers straight at their
