@@ -260,6 +260,19 @@ def test_a_norm_whose_powers_are_beyond_f32(scale):
     np.testing.assert_array_equal(local.ravel(), F32([0.6, -0.8]), strict=True)
 
 
+@pytest.mark.parametrize("scale", [2.0**700, 2.0**-700, 1.0])
+def test_a_norm_whose_powers_are_beyond_f64(scale):
+    x = np.array([[[3.0, -4.0]], [[0.0, 0.0]], [[np.inf, 1.0]]]) * scale
+    lengths = result("ReduceL2", x, I64([2]), keepdims=0)
+    np.testing.assert_array_equal(lengths, [[5 * scale], [0], [np.inf]], strict=True)
+    np.testing.assert_array_equal(result("LpNormalization", x[:2]), [[[0.6, -0.8]], [[0, 0]]])
+
+
+def test_a_high_power_of_f32_is_beyond_f64_too():
+    x = F32([[[2.0**100, 2.0**100]]])
+    np.testing.assert_allclose(result("GlobalLpPool", x, p=20).item(), 2.0**100.05, rtol=1e-7)
+
+
 def halves(*shape):
     return floats(*shape).astype("f2")
 

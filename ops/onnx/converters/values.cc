@@ -1,5 +1,6 @@
 #include "stillgraph/ops/onnx/converters/values.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "stillgraph/engine/core/internal/mapped_file.h"
@@ -146,10 +147,22 @@ Value Scaled(const Value& x, double factor) {
 }
 
 Value Norm(const Value& x, int64_t p, const ReduceOptions& options) {
+  const auto norm = [&](const Value& terms) {
+    if (p == 1) return Sum(Abs(terms), options);
+    if (p == 2) return Sqrt(Sum(Square(terms), options));
+    return Pow(Sum(Pow(Abs(terms), p), options), 1.0 / p);
+  };
   const Value wide = CastTo(x, kF64);
-  if (p == 1) return Sum(Abs(wide), options);
-  if (p == 2) return Sqrt(Sum(Square(wide), options));
-  return Pow(Sum(Pow(Abs(wide), p), options), 1.0 / p);
+  // An f64 holds the sixth power of any narrower number.
+  if (p <= (x.dtype() == kF64 ? 1 : 6)) return norm(wide);
+
+  // Where the powers would leave even its range, the largest element is taken as the unit.
+  const double reach = std::exp2(900.0 / static_cast<double>(p));
+  const Value largest = Max(Abs(wide), {options.axes, true});
+  const Value usable = Where(IsFinite(largest), Where(largest > 0, largest, 1), 1);
+  const Value unit = Where(usable > reach, usable, Where(usable < 1 / reach, usable, 1));
+  const Value scaled = norm(wide / unit);
+  return scaled * Reshaped(unit, scaled.shape());
 }
 
 Value Trailing(const Value& x, int count) {

@@ -65,7 +65,7 @@ Value Reshaped(const Value& x, const Shape& shape);
 Value Flat(const Value& x);
 Value Scaled(const Value& x, double factor);
 
-// The p-norm, in f64, because in f32 the powers would overflow long before the norm does.
+// The p-norm, in f64. Its powers neither overflow nor vanish.
 Value Norm(const Value& x, int64_t p, const ReduceOptions& options);
 
 // Appends `count` axes of size 1.
