@@ -1,5 +1,8 @@
 // ONNX's matrix products and normalisations.
 
+#include <cfloat>
+#include <cmath>
+
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 #include "stillgraph/ops/pooling.h"
@@ -141,9 +144,24 @@ Results ConvertMeanVarianceNorm(const NodeContext& n) {
 Results ConvertLrn(const NodeContext& n) {
   const Value x = CastTo(n.Channels(0), kF64);  // In f32, the squares could overflow.
   const Dim size = n.Int("size");
-  const Value near = Windows(PadAxis(Square(x), 1, (size - 1) / 2, size / 2), size, {.axis = 1});
-  const Value base = Mean(near, {.axes = {-1}}) * n.Real("alpha", 1e-4F) + n.Real("bias", 1);
-  return CastTo(x / Pow(base, n.Real("beta", 0.75F)), n.Input(0).dtype());
+  const double alpha = n.Real("alpha", 1e-4F), beta = n.Real("beta", 0.75F);
+  const double bias = n.Real("bias", 1);
+  const auto near = [&](const Value& terms) {
+    return Windows(PadAxis(terms, 1, (size - 1) / 2, size / 2), size, {.axis = 1});
+  };
+  if (n.Input(0).dtype() != kF64) {
+    const Value base = Mean(near(Square(x)), {.axes = {-1}}) * alpha + bias;
+    return CastTo(x / Pow(base, beta), n.Input(0).dtype());
+  }
+  // The squares of an f64 could overflow too, so each window has a unit of its own. The bias counts
+  // as one of the squares, and the unit's power is divided out in two halves.
+  const double weight = std::sqrt(std::abs(alpha));
+  const Value window = near(x), largest = Max(Abs(window), {.axes = {-1}}) * weight;
+  const Value unit = UnitFor(Clip(largest, std::sqrt(std::abs(bias)), DBL_MAX), 2);
+  const Value squares = Square(window / Trailing(unit, 1) * weight);
+  const Value base = Mean(squares, {.axes = {-1}}) * std::copysign(1.0, alpha) + bias / unit / unit;
+  const Value half = Pow(unit, beta);
+  return x / half / Pow(base, beta) / half;
 }
 
 constexpr Converter kConverters[] = {

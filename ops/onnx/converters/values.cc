@@ -146,6 +146,12 @@ Value Scaled(const Value& x, double factor) {
   return factor == 1 ? x : CastTo(x * factor, x.dtype());
 }
 
+Value UnitFor(const Value& largest, int64_t p) {
+  const double reach = std::exp2(900.0 / static_cast<double>(p));
+  const Value usable = Where(IsFinite(largest), Where(largest > 0, largest, 1), 1);
+  return Where(usable > reach, usable, Where(usable < 1 / reach, usable, 1));
+}
+
 Value Norm(const Value& x, int64_t p, const ReduceOptions& options) {
   const auto norm = [&](const Value& terms) {
     if (p == 1) return Sum(Abs(terms), options);
@@ -156,11 +162,7 @@ Value Norm(const Value& x, int64_t p, const ReduceOptions& options) {
   // An f64 holds the sixth power of any narrower number.
   if (p <= (x.dtype() == kF64 ? 1 : 6)) return norm(wide);
 
-  // Where the powers would leave even its range, the largest element is taken as the unit.
-  const double reach = std::exp2(900.0 / static_cast<double>(p));
-  const Value largest = Max(Abs(wide), {options.axes, true});
-  const Value usable = Where(IsFinite(largest), Where(largest > 0, largest, 1), 1);
-  const Value unit = Where(usable > reach, usable, Where(usable < 1 / reach, usable, 1));
+  const Value unit = UnitFor(Max(Abs(wide), {options.axes, true}), p);
   const Value scaled = norm(wide / unit);
   return scaled * Reshaped(unit, scaled.shape());
 }
