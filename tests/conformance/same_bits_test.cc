@@ -77,7 +77,15 @@ TEST_P(SameBits, SumsFollowTheStatedOrderInEveryLayout) {
   const std::pair<std::vector<int64_t>, std::vector<Sizes>> layouts[] = {
       {{2}, {{1, 1, 70001}, {2, 300, 3}, {1, 70, 11}, {3, 9, 17}, {1, 30, 1000}, {1, 3, 8200}}},
       {{1},
-       {{1, 20001, 3}, {200, 5, 3}, {1, 3, 2100}, {2, 130, 600}, {1, 300, 200}, {1, 9000, 20}}},
+       {{1, 20001, 3},
+        {200, 5, 3},
+        {1, 3, 2100},
+        {2, 130, 600},
+        {1, 300, 200},
+        {1, 9000, 20},
+        {9, 16, 32},
+        {3, 49, 301},
+        {2, 64, 70}}},
       {{0, 2}, {{300, 3, 49}, {2, 2, 9000}, {5, 40, 3}}},
       {{0, 1, 2}, {{31, 29, 23}, {2, 5000, 3}}},
   };
@@ -166,7 +174,7 @@ TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
 
 TEST_P(SameBits, AFewRowsOfAProductAreThoseOfMany) {
   for (const auto [depth, columns] : {std::pair(1, 5000), {14, 35}, {777, 300}, {40, 17000}}) {
-    const Tensor x = Uneven<float>({7, depth}, 4), by_rows = Uneven<float>({depth, columns}, 4);
+    const Tensor x = Uneven<float>({11, depth}, 4), by_rows = Uneven<float>({depth, columns}, 4);
     const Tensor transposed = Run(OP(Transpose(x[0])), by_rows)[0];
     const Tensor by_columns =
         Must(Tensor::Wrap(kF32, transposed.data(), {depth, columns}, {1, depth}));
@@ -175,7 +183,7 @@ TEST_P(SameBits, AFewRowsOfAProductAreThoseOfMany) {
                           {rows, y}, device_))[0];
     };
     const Tensor all = product(x, by_rows);
-    for (const int rows : {1, 3}) {
+    for (const int rows : {1, 3, 4, 7}) {
       for (const Tensor& y : {by_rows, by_columns})
         EXPECT_TRUE(Same(product(Must(x.Slice(0, 0, rows)), y), Must(all.Slice(0, 0, rows))))
             << depth;
@@ -223,9 +231,7 @@ TEST_P(StoredHashes, OfTheFunctions) {
       out.push_back(function(wide));
     for (const auto function : {Log, Log1p, Log2, Log10, Acosh}) out.push_back(function(positive));
     for (const auto function : {Asin, Acos, Atanh}) out.push_back(function(x[0] / 2));
-    // In f64 these are the C library's.
-    if (x[0].dtype() == kF32)
-      out.insert(out.end(), {Gelu(wide), Gelu(wide, {.tanh = true}), Tan(wide), Erf(wide)});
+    out.insert(out.end(), {Gelu(wide), Gelu(wide, {.tanh = true}), Tan(wide), Erf(wide)});
     return out;
   };
   uint64_t hash = 0;
@@ -233,7 +239,7 @@ TEST_P(StoredHashes, OfTheFunctions) {
     const std::vector<Tensor> results = Run(op, x);
     for (const Tensor& result : results) hash = Extend(hash, result);
   }
-  EXPECT_EQ(hash, 4323196097155248166U);
+  EXPECT_EQ(hash, 1752015779552413952U);
 }
 
 std::vector<DeviceUnderTest> Processors() {

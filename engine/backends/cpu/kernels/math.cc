@@ -94,9 +94,6 @@ constexpr bool InDoubles(MapFn fn) {
          fn == kCos || fn == kTan || fn == kSinh || fn == kCosh || fn == kAtan2 || fn == kHypot;
 }
 
-// The functions excluded here use the C library in f64. In vectors they would lose too many bits.
-constexpr bool HasVectorsInF64(MapFn fn) { return fn != kErf && fn != kGelu && fn != kTan; }
-
 constexpr bool IsIdentityNearZero(MapFn fn) {
   return fn == kExpm1 || fn == kLog1p || fn == kSin || fn == kTan || fn == kAsin || fn == kAtan ||
          fn == kSinh || fn == kTanh || fn == kAsinh || fn == kAtanh;
@@ -123,16 +120,21 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
   } else if constexpr (kFn == kLog1p) {
     return between(x, -1, kHuge);
   } else if constexpr (kFn == kSin || kFn == kCos || kFn == kTan) {
-    // Very near a multiple of pi, the reduced argument has too few bits for an f64.
+    // Very near a zero or a pole, the reduced argument has too few bits for an f64.
     const V least = hn::Mul(hn::Abs(x), hn::Set(d, kSingle ? 0 : 0x1p-30));
-    return hn::And(between(x, -39000, 39000), hn::Ge(hn::Abs(result), least));
+    const V size = kFn == kTan && !kSingle
+                       ? hn::Min(hn::Abs(result), hn::Div(hn::Set(d, 1), hn::Abs(result)))
+                       : hn::Abs(result);
+    return hn::And(between(x, -39000, 39000), hn::Ge(size, least));
   } else if constexpr (kFn == kAsin || kFn == kAcos || kFn == kAtanh) {
     return between(x, -1, 1);
   } else if constexpr (kFn == kExp || kFn == kExpm1 || kFn == kSinh || kFn == kCosh ||
                        kFn == kSigmoid) {
     return between(x, -kExpReach, kExpReach);
-  } else if constexpr (kFn == kAtan || kFn == kAsinh || kFn == kTanh) {
+  } else if constexpr (kFn == kAtan || kFn == kAsinh || kFn == kTanh || kFn == kErf) {
     return between(x, -kHuge, kHuge);
+  } else if constexpr (kFn == kGelu) {
+    return between(x, -36, kHuge);
   } else if constexpr (kFn == kGeluTanh) {
     return between(x, -21, 21);  // The exponent is then within kExpReach.
   } else if constexpr (kFn == kAcosh) {
@@ -200,6 +202,9 @@ HWY_INLINE V Compute(D d, V x, V y) {
   }
   if constexpr (kFn == kSin) return hn::Sin(d, x);
   if constexpr (kFn == kCos) return hn::Cos(d, x);
+  if constexpr (kFn == kErf) return PreciseErf(d, x);
+  if constexpr (kFn == kGelu) return PreciseGelu(d, x);
+  if constexpr (kFn == kTan && sizeof(T) == 8) return PreciseTan(d, x);
   if constexpr (kFn == kTan) return hn::Div(hn::Sin(d, x), hn::Cos(d, x));
   if constexpr (kFn == kAsin) return hn::Asin(d, x);
   if constexpr (kFn == kAcos) return hn::Acos(d, x);
@@ -277,9 +282,8 @@ MapKernel KernelFor(DType dtype) {
 #if HWY_TARGET != HWY_EMU128
   constexpr bool kInChains =
       kFn == kExp || kFn == kSigmoid || kFn == kTanh || kFn == kErf || kFn == kGelu;
-  if (dtype == DType::kF64) {
-    if constexpr (HasVectorsInF64(kFn)) return EachVector<kFn, double>;
-  } else if constexpr (kFn == kGeluTanh) {
+  if (dtype == DType::kF64) return EachVector<kFn, double>;
+  if constexpr (kFn == kGeluTanh) {
     return GeluTanh;
   } else if constexpr (!kInChains) {
     return EachVector<kFn, float>;

@@ -29,6 +29,7 @@ struct Pair {
 inline constexpr Pair<double> kLn2 = {std::numbers::ln2, 0x1.abc9e3b39803fp-56};
 inline constexpr Pair<double> kLog2OfE = {std::numbers::log2e, 0x1.777d0ffda0d24p-56};
 inline constexpr Pair<double> kLog10OfE = {std::numbers::log10e, 0x1.95355baaafad3p-57};
+inline constexpr Pair<double> kHalfPi = {std::numbers::pi / 2, 0x1.1a62633145c07p-54};
 
 template <class D>
 HWY_INLINE Pair<hn::Vec<D>> SetPair(D d, Pair<double> number) {
@@ -52,6 +53,29 @@ HWY_INLINE Pair<V> SumOf(Pair<V> larger, Pair<V> smaller) {
   const V high = hn::Add(larger.high, smaller.high);
   const V lost = hn::Add(hn::Sub(larger.high, high), smaller.high);
   return {high, hn::Add(lost, hn::Add(larger.low, smaller.low))};
+}
+
+template <class V>
+HWY_INLINE Pair<V> QuotientOf(Pair<V> x, Pair<V> y) {
+  const V reciprocal = hn::Div(hn::Set(hn::DFromV<V>(), 1), y.high);
+  const V high = hn::Mul(x.high, reciprocal);
+  const V rest = hn::Add(hn::NegMulAdd(high, y.high, x.high), hn::NegMulAdd(high, y.low, x.low));
+  return {high, hn::Mul(rest, reciprocal)};
+}
+
+template <class V>
+HWY_INLINE Pair<V> Negated(Pair<V> x) {
+  return {hn::Neg(x.high), hn::Neg(x.low)};
+}
+
+template <class M, class V>
+HWY_INLINE Pair<V> Choose(M mask, Pair<V> yes, Pair<V> no) {
+  return {hn::IfThenElse(mask, yes.high, no.high), hn::IfThenElse(mask, yes.low, no.low)};
+}
+
+template <class V>
+HWY_INLINE V Rounded(Pair<V> x) {
+  return hn::Add(x.high, x.low);
 }
 
 // Range reduction: x = n * ln(2) + rest, where |rest| < 0.347 and `scale` is 2^n. For x from -708
@@ -113,8 +137,17 @@ HWY_INLINE Pair<V> PreciseLog(D d, V x) {
 // Close enough that a whole result, such as the Log10 of 1000, is exact.
 template <class D, class V>
 HWY_INLINE V PreciseLogTimes(D d, V x, Pair<double> factor) {
-  const Pair<V> product = ProductOf(PreciseLog(d, x), SetPair(d, factor));
-  return hn::Add(product.high, product.low);
+  return Rounded(ProductOf(PreciseLog(d, x), SetPair(d, factor)));
+}
+
+// e^x is the result times `scale`. For x from -708 to 708.
+template <class D, class V>
+HWY_INLINE Pair<V> PreciseExp(D d, Pair<V> x, V& scale) {
+  const auto [r, r_low] = ReduceByLn2(d, x, scale);
+  const V curve = hn::Mul(ExpSeries(r), hn::Mul(r, r));
+  const Pair<V> line = SumOf(SetPair(d, {1, 0}), Exactly(r));
+  const V rest = hn::MulAdd(r_low, hn::Add(line.high, curve), line.low);
+  return SumOf(Exactly(line.high), Exactly(hn::Add(curve, rest)));
 }
 
 // For a positive normal x. Close enough that a power which an f64 can hold comes out exactly. One
@@ -125,12 +158,87 @@ HWY_INLINE V PrecisePow(D d, V x, V y) {
                           HWY_ATTR { return hn::Clamp(v, hn::Set(d, -bound), hn::Set(d, bound)); };
   const Pair<V> exponent = ProductOf(PreciseLog(d, x), Exactly(y));
   V scale;
-  const auto [r, r_low] =
-      ReduceByLn2(d, Pair<V>{within(exponent.high, 705), within(exponent.low, 0x1p-30)}, scale);
-  const V curve = hn::Mul(ExpSeries(r), hn::Mul(r, r));
-  const Pair<V> line = SumOf(SetPair(d, {1, 0}), Exactly(r));
-  const V rest = hn::MulAdd(r_low, hn::Add(line.high, curve), line.low);
-  return hn::Mul(hn::Add(line.high, hn::Add(curve, rest)), scale);
+  const Pair<V> power =
+      PreciseExp(d, Pair<V>{within(exponent.high, 705), within(exponent.low, 0x1p-30)}, scale);
+  return hn::Mul(power.high, scale);
+}
+
+// For an x that is not within 2^-30 of itself from a multiple of pi / 2, other than 0.
+template <class D, class V>
+HWY_INLINE V PreciseTan(D d, V x) {
+  const V n = hn::Round(hn::Mul(x, hn::Set(d, 2 * std::numbers::inv_pi)));
+  const Pair<V> r = SumOf(Exactly(hn::NegMulAdd(n, hn::Set(d, kHalfPi.high), x)),
+                          Exactly(hn::Mul(n, hn::Set(d, -kHalfPi.low))));
+  // These are Taylor's series. Only their first two terms need more than an f64.
+  const Pair<V> square = ProductOf(r, r), one = SetPair(d, {1, 0});
+  const auto series = [&](double second, auto... later) HWY_ATTR {
+    const V tail = hn::Mul(square.high, Polynomial(Vectors<V, 1>{square.high}, later...)[0]);
+    return SumOf(one, ProductOf(square, SumOf(SetPair(d, {second, 0}), Exactly(tail))));
+  };
+  const Pair<V> sine =
+      ProductOf(r, series(-1.0 / 6, 1.0 / 355687428096000, -1.0 / 1307674368000, 1.0 / 6227020800,
+                          -1.0 / 39916800, 1.0 / 362880, -1.0 / 5040, 1.0 / 120));
+  const Pair<V> cosine = series(-0.5, 1.0 / 20922789888000, -1.0 / 87178291200, 1.0 / 479001600,
+                                -1.0 / 3628800, 1.0 / 40320, -1.0 / 720, 1.0 / 24);
+  const V half = hn::Mul(n, hn::Set(d, 0.5));
+  const auto is_even = hn::Eq(half, hn::Trunc(half));
+  return Rounded(QuotientOf(Choose(is_even, sine, Negated(cosine)), Choose(is_even, cosine, sine)));
+}
+
+// The chance that a standard normal number exceeds `a`, for an `a` from 0 to 36. Only the
+// exponential would magnify the rounding of `a`, so its exponent, -a^2 / 2, is given apart.
+template <class D, class V>
+HWY_INLINE Pair<V> NormalTail(D d, V a, Pair<V> exponent) {
+  // The chance is e^exponent * (1/2 + bend) / (a + 1), where the bend is small and smooth in t = 1
+  // - 10 / (a + 5). The polynomial interpolates it at Chebyshev's points.
+  const auto plus = [&](double number) HWY_ATTR {
+    const V other = hn::Set(d, number);
+    return SumOf(Exactly(hn::Max(a, other)), Exactly(hn::Min(a, other)));
+  };
+  const Pair<V> quotient = QuotientOf(SetPair(d, {10, 0}), plus(5));
+  const V t = hn::Sub(hn::Sub(hn::Set(d, 1), quotient.high), quotient.low);
+  const V bend = Polynomial(
+      Vectors<V, 1>{t}, -2.472962460184394e-10, 1.0854013235580959e-10, 4.3126510847654895e-09,
+      2.42316617610631e-09, -3.1487230803280714e-08, -2.4709966808377547e-08,
+      1.9743470278343303e-07, 1.267449414419934e-07, -1.3085416422043788e-06,
+      -6.986593301504383e-08, 9.060420313505696e-06, -9.89621561903813e-06, -5.360778211135717e-05,
+      0.00018233415919311294, 7.791639712983509e-06, -0.0016760723445348263, 0.006522000662427368,
+      -0.015170415402709855, 0.024536963244052492, -0.02640104296629023, 0.010002352385217388,
+      0.031030368425963212, -0.09155228183400892, -0.03848417014996223)[0];
+  const Pair<V> ratio = QuotientOf(SumOf(SetPair(d, {0.5, 0}), Exactly(bend)), plus(1));
+  V scale;
+  const Pair<V> product = ProductOf(PreciseExp(d, exponent, scale), ratio);
+  return {hn::Mul(product.high, scale), hn::Mul(product.low, scale)};
+}
+
+template <class D, class V>
+HWY_INLINE V PreciseErf(D d, V x) {
+  const V a = hn::Min(hn::Abs(x), hn::Set(d, 7)), one = hn::Set(d, 1);  // Erf(7) rounds to 1.
+  const Pair<V> square = ProductOf(Exactly(a), Exactly(a));
+  // Below 1, this interpolates Erf(a) / a - 1 at Chebyshev's points.
+  const V near = hn::MulAdd(
+      a,
+      Polynomial(Vectors<V, 1>{square.high}, 5.957176147748911e-11, -1.1372848856791674e-09,
+                 1.4659775274047436e-08, -1.6350312701054695e-07, 1.6461000484121368e-06,
+                 -1.4925595266831182e-05, 0.0001205533111164271, -0.000854832698083379,
+                 0.0052239776248180145, -0.026866170645076792, 0.11283791670954879,
+                 -0.3761263890318375, 0.1283791670955126)[0],
+      a);
+  const V tail =
+      Rounded(NormalTail(d, hn::Mul(a, hn::Set(d, std::numbers::sqrt2)), Negated(square)));
+  return hn::CopySignToAbs(
+      hn::IfThenElse(hn::Lt(a, one), near, hn::NegMulAdd(tail, hn::Set(d, 2), one)), x);
+}
+
+// For x above -36.
+template <class D, class V>
+HWY_INLINE V PreciseGelu(D d, V x) {
+  const V a = hn::Min(hn::Abs(x), hn::Set(d, 36));
+  const Pair<V> tail =
+      NormalTail(d, a, ProductOf(Exactly(a), Exactly(hn::Mul(a, hn::Set(d, -0.5)))));
+  const Pair<V> chance =
+      Choose(hn::Lt(x, hn::Zero(d)), tail, SumOf(SetPair(d, {1, 0}), Negated(tail)));
+  return hn::CopySign(Rounded(ProductOf(chance, Exactly(x))), x);
 }
 
 // For very negative x the exponential magnifies the rounding of its argument, so each step keeps in
