@@ -175,6 +175,22 @@ TEST_P(NetworkPaths, EpiloguesAreExactOnRowsOfAnyLength) {
   }
 }
 
+// With few operands there is room to join short rows, beside a bias that is repeated.
+TEST_P(NetworkPaths, EpiloguesAreExactOnManyShortRows) {
+  for (const int64_t columns : {32, 35, 52, 121, 255, 1100}) {
+    const Tensor weights = Whole({3, columns}), bias = Normal({columns});
+    const Op plain = OP(Relu(MatMul(x[0], weights) + bias));
+    const Op masked = OP(Where(x[2], Floor(MatMul(x[0], weights) * bias), x[1]));
+    for (const int64_t rows : {9, 70, 300}) {
+      EXPECT_TRUE(Agrees(plain, {Whole({rows, 3})}));
+      EXPECT_TRUE(Agrees(
+          masked,
+          {Whole({rows, 3}), Normal({rows, columns}), RandomTensor(kBool, {columns}, random_)}, 0,
+          0b110));
+    }
+  }
+}
+
 TEST_P(NetworkPaths, WeightsOfSixteenBits) {
   const auto agrees = [&](const Tensor& input, const Tensor& transposed) {
     Builder b;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "stillgraph/engine/backends/cpu/fused/tiling.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -9,10 +10,13 @@
 namespace stillgraph::internal {
 namespace {
 
-// The most elements that go through the kernels at once.
-constexpr int64_t kMaxElements = 256;
-constexpr int64_t kSlotBytes = kMaxElements * sizeof(float);
-static_assert(kSlotBytes >= kMaxChainBlockBytes);
+// The slots share one buffer on the stack, and so do the copies of the result and the operands.
+// Even the longest epilogue has room for a block of a chain in each.
+constexpr int64_t kBufferBytes =
+    (1 + std::max(Epilogue::kMaxInstructions, Epilogue::kMaxOperands)) * kMaxChainBlockBytes;
+
+// Repeating a bias costs about as much as the calls for this many rows.
+constexpr int64_t kMinJoinedRows = 8;
 
 }  // namespace
 
@@ -25,6 +29,8 @@ EpilogueRunner::EpilogueRunner(const RegionCode* code) : code_(code) {
           {load.value, &source, ByteSize(source.dtype), FindMoveKernels(ByteSize(source.dtype))});
   }
   for (Operand& operand : operands_) strides_.push_back(&operand.strides);
+  const int64_t parts = std::max(code->slot_widths.size(), 1 + operands_.size());
+  part_bytes_ = kBufferBytes / parts / kMaxChainBlockBytes * kMaxChainBlockBytes;
 }
 
 int64_t EpilogueRunner::Bind(Sizer& size_of) {
@@ -54,17 +60,18 @@ const void* EpilogueRunner::ContiguousOperand(const RunState& state, const Block
 
 void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* first,
                               int64_t stride) const {
-  alignas(kCacheLine) std::byte slots[Epilogue::kMaxInstructions][kSlotBytes];
+  alignas(kCacheLine) std::byte slots[kBufferBytes];
   Registers registers;
   for (const RegionCode::Literal& literal : code_->literals)
     registers[literal.value] = const_cast<std::byte*>(literal.splat.data());
-  for (const auto [value, slot] : code_->slot_uses) registers[value] = slots[slot];
+  for (const auto [value, slot] : code_->slot_uses) registers[value] = slots + slot * part_bytes_;
 
   // The kernels handle only whole vectors, so the ragged end of each row is packed. So is all of a
   // short row that has one.
   constexpr int64_t kShortRow = 64;
   const int64_t whole = block.columns & -code_->granule;
   const int64_t in_place = whole == block.columns || whole >= kShortRow ? whole : 0;
+  const int64_t joined_rows = stride == block.columns ? RowsToJoin(block.columns) : INT64_MAX;
   Strip strip{.stride = stride};
   for (int64_t done = 0; done < block.rows; done += strip.rows) {
     const int64_t row = block.row + done;
@@ -78,36 +85,73 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
       strip.operands[i] = state.buffers[operand.access->buffer] +
                           (operand.offset + offset + block.column) * operand.width;
     }
+    if (strip.rows >= std::max(joined_rows, kMinJoinedRows)) {
+      strip.rows -= strip.rows % joined_rows;
+      RunJoined(strip, registers);
+      continue;
+    }
     if (in_place > 0) RunInPlace(strip, in_place, registers);
     if (in_place < block.columns) RunPacked(strip, in_place, block.columns - in_place, registers);
   }
 }
 
+int64_t EpilogueRunner::RowsToJoin(int64_t columns) const {
+  // A longer row fills a block of a chain by itself.
+  constexpr int64_t kLongRow = kMaxChainBlockBytes / sizeof(float);
+  const bool follow_on = std::ranges::all_of(operands_, [&](const Operand& operand) {
+    return operand.strides.back() == 0 || operand.strides.back() == columns;
+  });
+  if (!follow_on || columns >= kLongRow || 4 * columns > MaxElements()) return INT64_MAX;
+  return code_->granule / std::gcd(code_->granule, columns);
+}
+
+void EpilogueRunner::RunJoined(const Strip& strip, Registers& registers) const {
+  alignas(kCacheLine) std::byte copies[kBufferBytes];
+  const int64_t columns = strip.stride, elements = strip.rows * columns;
+  // A call may begin anywhere in a row, so the copies go on for one row more than it takes.
+  constexpr int64_t kMaxPerCall = 512;
+  const int64_t most = std::min(kMaxPerCall, (MaxElements() - 2 * columns) & -kMaxVectorBytes);
+  const int64_t repeats = std::min(strip.rows, DivideUp(most, columns) + 1);
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (operands_[i].strides.back() != 0) continue;
+    operands_[i].moves.copy_plane(strip.operands[i], copies + i * part_bytes_,
+                                  {repeats, columns, {0, 1}, {columns, 1}});
+  }
+  for (int64_t at = 0; at < elements; at += most) {
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      const Operand& operand = operands_[i];
+      registers[operand.value] = operand.strides.back() == 0
+                                     ? copies + i * part_bytes_ + at % columns * operand.width
+                                     : strip.operands[i] + at * operand.width;
+    }
+    RunCalls(registers, strip.result + at, std::min(most, elements - at));
+  }
+}
+
 void EpilogueRunner::RunInPlace(const Strip& strip, int64_t columns, Registers& registers) const {
   for (int64_t row = 0; row < strip.rows; ++row) {
-    for (int64_t column = 0; column < columns; column += kMaxElements) {
+    for (int64_t column = 0; column < columns; column += MaxElements()) {
       for (size_t i = 0; i < operands_.size(); ++i)
         registers[operands_[i].value] = strip.operands[i] + operands_[i].BytesTo(row, column);
       RunCalls(registers, strip.result + row * strip.stride + column,
-               std::min(columns - column, kMaxElements));
+               std::min(columns - column, MaxElements()));
     }
   }
 }
 
 void EpilogueRunner::RunPacked(const Strip& strip, int64_t column, int64_t columns,
                                Registers& registers) const {
-  alignas(kCacheLine) std::byte copies[1 + Epilogue::kMaxOperands][kSlotBytes];
-  const int64_t most = std::min(kMaxElements / columns, strip.rows);
+  alignas(kCacheLine) std::byte copies[kBufferBytes];
+  const int64_t most = std::min(MaxElements() / columns, strip.rows);
   // Stale bytes after the last element could be subnormal numbers, which are slow.
   const int64_t padded = RoundUp(most * columns, code_->granule);
-  const auto clear = [&](int value, int64_t width) {
-    std::memset(copies[value] + most * columns * width, 0, (padded - most * columns) * width);
+  const auto clear = [&](std::byte* copy, int64_t width) {
+    std::memset(copy + most * columns * width, 0, (padded - most * columns) * width);
+    return copy;
   };
-  clear(0, sizeof(float));
-  for (const Operand& operand : operands_) {
-    clear(operand.value, operand.width);
-    registers[operand.value] = copies[operand.value];
-  }
+  clear(copies, sizeof(float));
+  for (size_t i = 0; i < operands_.size(); ++i)
+    registers[operands_[i].value] = clear(copies + (1 + i) * part_bytes_, operands_[i].width);
   for (int64_t row = 0; row < strip.rows; row += most) {
     const int64_t rows = std::min(most, strip.rows - row);
     const Plane::Strides packed = {columns, 1}, spread = {strip.stride, 1};
@@ -116,13 +160,13 @@ void EpilogueRunner::RunPacked(const Strip& strip, int64_t column, int64_t colum
       if (row > 0 && operand.strides.back() == 0)
         continue;  // Such as a bias, which is still there.
       operand.moves.copy_plane(strip.operands[i] + operand.BytesTo(row, column),
-                               copies[operand.value],
+                               registers[operand.value],
                                {rows, columns, {operand.strides.back(), 1}, packed});
     }
     float* const result = strip.result + row * strip.stride + column;
-    moves_.copy_plane(result, copies[0], {rows, columns, spread, packed});
-    RunCalls(registers, copies[0], RoundUp(rows * columns, code_->granule));
-    moves_.copy_plane(copies[0], result, {rows, columns, packed, spread});
+    moves_.copy_plane(result, copies, {rows, columns, spread, packed});
+    RunCalls(registers, copies, RoundUp(rows * columns, code_->granule));
+    moves_.copy_plane(copies, result, {rows, columns, packed, spread});
   }
 }
 

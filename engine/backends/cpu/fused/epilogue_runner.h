@@ -56,6 +56,12 @@ class EpilogueRunner {
   };
 
   void RunBlock(const RunState& state, const Block& block, float* first, int64_t stride) const;
+  // The most elements that go through the kernels at once.
+  int64_t MaxElements() const { return part_bytes_ / static_cast<int64_t>(sizeof(float)); }
+  // How many contiguous rows make whole vectors, or INT64_MAX if such rows are not to be joined.
+  int64_t RowsToJoin(int64_t columns) const;
+  // Takes short contiguous rows as one array, beside which a bias is repeated.
+  void RunJoined(const Strip& strip, Registers& registers) const;
   // Takes the first `columns` columns, which are whole vectors, a row at a time.
   void RunInPlace(const Strip& strip, int64_t columns, Registers& registers) const;
   // Takes a few columns from `column` on. Their rows are copied side by side, and run as one array.
@@ -66,6 +72,7 @@ class EpilogueRunner {
   std::vector<Operand> operands_;
   std::vector<Sizes*> strides_;  // Pointers to the operands' strides, for MergeAxes.
   const MoveKernels moves_ = FindMoveKernels(sizeof(float));
+  int64_t part_bytes_ = 0;  // The room for each slot, and for each copy.
   int64_t columns_ = 0;
   Sizes rows_;  // The leading axes, merged.
 };
