@@ -110,7 +110,6 @@ Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
   if (link.x.value >= 0 || std::isnan(link.x.wide_literal)) return link;
   if (link.code == Link::kMinimum && link.x.wide_literal != 0) link.code = Link::kAtMost;
   if (link.code == Link::kMaximum && link.x.wide_literal != 0) link.code = Link::kAtLeast;
-  if (link.code == Link::kMaximum && IsZero(link.x)) link.code = Link::kRelu;
   return link;
 }
 

@@ -75,7 +75,6 @@ class Machine {
       case Link::kMaximum:      return With(link.x, LargerLanes<V>);
       case Link::kAtMost:       return Each([&](V v, int) HWY_ATTR { return AtMost(v, *LiteralOf(link.x)); });
       case Link::kAtLeast:      return Each([&](V v, int) HWY_ATTR { return AtLeast(v, *LiteralOf(link.x)); });
-      case Link::kRelu:         return Each([&](V v, int) HWY_ATTR { return hn::IfThenZeroElse(hn::Le(v, hn::Zero(d)), v); });
       case Link::kFiniteOrZero: return Each([&](V v, int) HWY_ATTR { return hn::IfThenElseZero(hn::IsFinite(v), v); });
       case Link::kSquare:       return Each([](V v, int) HWY_ATTR { return hn::Mul(v, v); });
       case Link::kNegate:       return Each([](V v, int) HWY_ATTR { return hn::Neg(v); });

@@ -74,7 +74,6 @@ struct Link {
     kMaximum,
     kAtMost,  // The same two, for a literal that is neither NaN nor a zero.
     kAtLeast,
-    kRelu,
     kFiniteOrZero,
     kSquare,
     kNegate,
