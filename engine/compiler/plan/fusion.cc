@@ -58,7 +58,12 @@ class Fuser {
         schedule_(MakeSchedule(program, rules_)),
         buffers_(buffers),
         storage_(program.size()),
-        registers_(program.size()) {}
+        uses_(program.size()),
+        registers_(program.size()) {
+    for (const Primitive& user : program.primitives) {
+      for (const PrimitiveId input : user.inputs) ++uses_[input];
+    }
+  }
 
   std::vector<FusionGroup> Make() && {
     for (int input = 0; input < program_.inputs.size(); ++input) AddInput(input);
@@ -184,19 +189,10 @@ class Fuser {
     }
   }
 
-  std::vector<int> CountUses() const {
-    std::vector<int> uses(program_.size());
-    for (const Primitive& user : program_.primitives) {
-      for (const PrimitiveId input : user.inputs) ++uses[input];
-    }
-    return uses;
-  }
-
   // A Concat that is a piece of another, as in a Pad of two axes, is written straight into it,
   // unless its other users would then have to read it in short runs.
   void NestConcats() {
     constexpr int64_t kMinRun = 16;
-    const std::vector<int> uses = CountUses();
     const auto is_free = [&](PrimitiveId id) {
       return at(id).As<prim::Concat>() && storage_[id] == nullptr;
     };
@@ -206,7 +202,7 @@ class Fuser {
         continue;
       ForEachPiece(id, [&](PrimitiveId piece, const Access& place) {
         const Dim run = ContiguousRun(at(piece).type.shape, place.strides);
-        if (is_free(piece) && (uses[piece] == 1 || run.size().value_or(kMinRun) >= kMinRun))
+        if (is_free(piece) && (uses_[piece] == 1 || run.size().value_or(kMinRun) >= kMinRun))
           SetStorage(piece, place);
       });
     }
@@ -215,7 +211,6 @@ class Fuser {
   // A MatMul whose result is next transposed and reshaped, as the heads of attention are, writes in
   // the order that the Reshape needs. That saves a copy.
   void LayOutTransposedMatMuls() {
-    const std::vector<int> uses = CountUses();
     for (const Primitive& reshape : program_.primitives) {
       if (!reshape.As<prim::Reshape>() || !at(reshape.inputs[0]).As<prim::View>()) continue;
       const Primitive& transposed = at(reshape.inputs[0]);
@@ -225,7 +220,7 @@ class Fuser {
       const auto* composite = at(id).As<prim::Composite>();
       const bool ends_attention = at(id).As<prim::MatMul>() || (map && map->fn == MapFn::kSelect) ||
                                   (composite && composite->form == prim::Composite::kAttention);
-      if (!ends_attention || uses[id] != 1 || storage_[id] != nullptr) continue;
+      if (!ends_attention || uses_[id] != 1 || storage_[id] != nullptr) continue;
       const Shape &shape = at(id).type.shape, dense = ContiguousStrides(transposed.type.shape);
       const prim::SourceAxes& source = transposed.As<prim::View>()->source;
       Shape strides(shape.size());
@@ -472,6 +467,7 @@ class Fuser {
   std::deque<Access> accesses_;
   // Where each primitive's value is stored, or null if it is only in a register.
   std::vector<const Access*> storage_;
+  std::vector<int> uses_;
   absl::flat_hash_map<PrimitiveId, Access> packed_;
   absl::flat_hash_map<PrimitiveId, int> packed_into_;  // The output that a contiguous copy may be.
   // The Concats that grow in place, whose first piece is already where it belongs.
