@@ -94,6 +94,9 @@ TEST_P(KernelPaths, ExtremesOfShortRowsAndOfColumns) {
     for (const Sizes& sizes : {Sizes{1100, 2, 1},
                                {70, 10, 1},
                                {50, 33, 1},
+                               {37, 16, 1},
+                               {37, 21, 1},
+                               {20, 64, 1},
                                {30, 95, 1},
                                {2, 9001, 1},
                                {90, 4, 3},
@@ -354,6 +357,8 @@ TEST_P(KernelPaths, Products) {
                                  {7, 5, 41},
                                  {23, 9, 13},
                                  {1, 70, 19},
+                                 {5, 70, 53},
+                                 {2, 500, 21},
                                  {3, 0, 4},
                                  {0, 2, 4}}) {
       const Tensor x = Small(dtype, {m, k}), y = Small(dtype, {k, n});

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
@@ -128,6 +130,23 @@ TEST(Context, StreamsIntoAnOutputThatIsNotAligned) {
   EXPECT_TRUE(Same(output, Repeated(T("f32 [11, 12, 13]"), kCount)));
   EXPECT_EQ(memory.data<float>()[0], -1);
   EXPECT_EQ(memory.data<float>()[kCount + 1], -1);
+}
+
+TEST(Context, StreamsRowsThatEachHaveAnotherAlignment) {
+  constexpr int64_t kRows = 1401, kColumns = 4035;
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {kRows, kColumns});
+  b.Fetch("y", x + b.Placeholder("shifts", kF32, {kRows, 1}));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu(), {.feeds = {"x", "shifts"}})));
+  std::vector<float> values(kRows * kColumns), memory(values.size() + 2, -1), expected = memory;
+  std::iota(values.begin(), values.end(), 0.0F);
+  for (size_t i = 0; i < values.size(); ++i) expected[1 + i] = values[i] + values[i / kColumns];
+  Tensor output = Must(Tensor::Wrap(kF32, &memory[1], {kRows, kColumns}));
+  ASSERT_EQ(context.Run({Must(Tensor::Wrap(kF32, values.data(), {kRows, kColumns})),
+                         Must(Tensor::Wrap(kF32, values.data(), {kRows, 1}))},
+                        {&output, 1}),
+            absl::OkStatus());
+  EXPECT_TRUE(memory == expected);
 }
 
 }  // namespace

@@ -119,8 +119,17 @@ int64_t Reducer::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_re
   return kept * lanes_;
 }
 
+bool Reducer::TakesWholeColumns(const Part& part) const {
+  // With few terms in each lane, clearing and folding lanes in memory costs as much as adding. With
+  // more, or with gaps between the rows, it matters more to read memory in order.
+  constexpr int64_t kMinKept = 32, kMinTerms = kSumLanes, kMaxTerms = 4 * kSumLanes;
+  const int64_t terms = part.end - part.begin;
+  return kernels_.each_whole_column != nullptr && !ends_reduced_ && part.in_one_tile &&
+         !part.has_gaps && part.kept >= kMinKept && terms >= kMinTerms && terms <= kMaxTerms;
+}
+
 int64_t Reducer::LanesOf(const Part& part) const {
-  return ends_reduced_ && part.in_one_tile ? 1 : lanes_;
+  return (ends_reduced_ && part.in_one_tile) || TakesWholeColumns(part) ? 1 : lanes_;
 }
 
 Accumulators Reducer::In(AccumulatorArrays arrays, int64_t first) const {
@@ -170,6 +179,9 @@ void Reducer::Add(const Part& part, const TileTerms& tile, AccumulatorArrays arr
                               wants_low_, wants_high_},
                              In(arrays));
   }
+  if (TakesWholeColumns(part))
+    return kernels_.each_whole_column({tile.elements, tile.reduced, part.kept, tile.stride},
+                                      In(arrays));
   if (kind_ == kM2 && tile.first == part.begin) SetOrigins(part, tile, Moments(In(arrays)));
   if (!ends_reduced_) return AddColumns(part, tile, arrays, 0);
   for (int64_t k = 0; k < part.kept; ++k) {

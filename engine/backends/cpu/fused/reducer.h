@@ -24,6 +24,7 @@ struct Part {
   int64_t kept;
   int64_t begin, end;
   bool in_one_tile;
+  bool has_gaps = false;  // Whether there are any between the rows of its tiles.
 };
 
 // A tile of a part, as a matrix of kept by reduced positions or its transpose.
@@ -74,6 +75,7 @@ class Reducer {
  private:
   Reducer(const RegionCode::Terms& terms, DType dtype, ReduceFn kind, int first_array);
   bool has_sum_lanes() const { return rounds() && kind_ != ReduceFn::kProduct; }
+  bool TakesWholeColumns(const Part& part) const;
   int64_t LanesOf(const Part& part) const;
   // The reducer's own arrays, from the accumulator `first` on.
   Accumulators In(AccumulatorArrays arrays, int64_t first = 0) const;

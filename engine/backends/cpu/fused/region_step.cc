@@ -151,6 +151,7 @@ ResourceUsage RegionStep::LayOutScratch(int64_t all_elements, bool alone) {
   }
   stores_.Bind(all_elements, loads_.BytesPerElement());
   loads_.GatherIntoStores(stores_);
+  aligned_ = tiling_.makes_lines() ? stores_.StreamedByKernel() : nullptr;
   reducers_.Bind(first_tile_.kept, first_tile_.reduced, terms_, tiling_.ends_reduced(), frame);
   totals_.Bind(1, 1, 1, /*ends_reduced=*/true, frame);
 
@@ -259,8 +260,7 @@ void RegionStep::RunUnit(int64_t unit, const Frame& frame, const RunState& state
   Tile tile;
   if (reducers_.list.empty()) {
     tiling_.Locate(unit, tile);
-    if (stores_.streams() && tiling_.sizes().size() == 1)
-      return RunAligned(tile, frame, state, worker);
+    if (aligned_ != nullptr) return RunAligned(tile, frame, state, worker);
     return RunElementwise(tile, frame, state, worker);
   }
   const AccumulatorArrays working = reducers_.Working(frame);
@@ -292,9 +292,9 @@ void RegionStep::RunPart(int64_t group, int64_t index, Tile& tile, const Frame& 
   };
   const int64_t begin = index * part_length_, end = std::min(terms_, begin + part_length_);
   tiling_.Locate(group, tile, begin, end);
-  const Part part{tile.kept, begin, end, tile.reduced == end - begin};
-  const AccumulatorArrays working = reducers_.Working(frame);
   const int64_t stride = row_stride_ != 0 ? row_stride_ : tile.kept;
+  const Part part{tile.kept, begin, end, tile.reduced == end - begin, stride != tile.kept};
+  const AccumulatorArrays working = reducers_.Working(frame);
   for (const Reducer& reducer : reducers_.list) reducer.Reset(part, working);
   for (int64_t tiles = 1;; ++tiles) {
     RunTile(tile, frame, state, worker);
@@ -317,25 +317,27 @@ void RegionStep::RunElementwise(const Tile& tile, const Frame& frame, const RunS
   // That is safe because no region stores over what it loads, but slow after non-temporal stores.
   constexpr int64_t kBlock = kMaxChainBlockBytes / sizeof(float);
   const bool is_ragged = (tile.elements & (code_.granule - 1)) != 0;
-  if (!is_ragged || tile.elements < kBlock || !tiling_.makes_lines() || stores_.streams())
+  if (!is_ragged || tile.elements < kBlock || !tiling_.makes_lines())
     return RunTile(tile, frame, state, worker);
-  const int64_t rest = tile.elements % kBlock;
-  const int64_t last = std::max<int64_t>(std::bit_ceil<uint64_t>(rest), code_.granule);
+  const int64_t rest = tile.elements % (stores_.streams() ? code_.granule : kBlock);
+  const int64_t last =
+      stores_.streams() ? rest : std::max<int64_t>(std::bit_ceil<uint64_t>(rest), code_.granule);
   RunTile(tiling_.PartOfLine(tile, 0, tile.elements - rest), frame, state, worker);
   RunTile(tiling_.PartOfLine(tile, tile.elements - last, last), frame, state, worker);
 }
 
-// A kernel can stream only to aligned memory, which a caller's array often is not. So all tiles
-// move along by a few elements, and the first also takes those that this leaves.
+// A kernel can stream only to aligned memory, which a caller's array often is not. So all tiles of
+// a row move along by a few elements, and the first also takes those that this leaves.
 void RegionStep::RunAligned(const Tile& tile, const Frame& frame, const RunState& state,
                             int worker) const {
-  const int64_t left = elements_ - tile.first_element;
-  const int64_t shift = std::min(stores_.ElementsToAlignment(first_tile_, frame), left);
-  if (tile.first_element == 0 && shift > 0)
-    RunTile(tiling_.PartOfLine(tile, 0, shift), frame, state, worker);
+  const int64_t column = tile.start[tiling_.split_axis()], left = tiling_.sizes().back() - column;
+  const auto row =
+      reinterpret_cast<uintptr_t>(aligned_->Locate(tiling_.PartOfLine(tile, -column, 1), frame));
+  const int64_t shift = std::min<int64_t>(-row % kMaxVectorBytes / aligned_->width(), left);
+  if (column == 0 && shift > 0) RunTile(tiling_.PartOfLine(tile, 0, shift), frame, state, worker);
   if (shift < left)
-    RunTile(tiling_.PartOfLine(tile, shift, std::min(tile.elements, left - shift)), frame, state,
-            worker);
+    RunElementwise(tiling_.PartOfLine(tile, shift, std::min(tile.elements, left - shift)), frame,
+                   state, worker);
 }
 
 void RegionStep::RunTile(const Tile& tile, const Frame& frame, const RunState& state,

@@ -73,7 +73,8 @@ class RegionStep : public Step {
   bool aliases_feed_ = false;
   Tiling tiling_;
   Tile first_tile_;
-  int64_t row_stride_ = 0;  // That of tiles which are reduced where they lie, or 0.
+  const TileAccess* aligned_ = nullptr;  // The store that tiles are shifted to align, if any.
+  int64_t row_stride_ = 0;               // That of tiles which are reduced where they lie, or 0.
   // The terms of each group of tiles are cut into parts. A unit of work is one part if threads
   // share them, and otherwise a whole group.
   int64_t parts_ = 1, part_length_ = 0;

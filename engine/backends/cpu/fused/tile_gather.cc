@@ -31,23 +31,28 @@ void GatherPlane(const TileGather::Plane& shared, const void* table, const void*
     return index;
   };
   const auto offset_of = [&](int64_t index) { return position_of(index) * plane.stride; };
-  const bool whole_rows = plane.index_column == 0 && plane.table_column == 1;
-  // The processor's own prefetcher takes over within a long row.
-  constexpr int64_t kRowsAhead = 8;
-  const int64_t prefetched = std::min<int64_t>(plane.columns, 4 * kCacheLine / sizeof(T));
+  if (plane.index_column == 0 && plane.table_column == 1) {
+    const auto row_at = [&](int64_t r) {
+      return static_cast<const T*>(table) + r * plane.table_row +
+             offset_of(static_cast<const Index*>(indices)[r * plane.index_row]);
+    };
+    // The processor's own prefetcher takes over within a long row.
+    constexpr int64_t kRowsAhead = 8;
+    const int64_t prefetched = std::min<int64_t>(plane.columns, 4 * kCacheLine / sizeof(T));
+    for (int64_t r = -std::min(kRowsAhead, plane.rows), later = 0; r < plane.rows; ++r, ++later) {
+      if (later < plane.rows) {
+        const T* const row = row_at(later);
+        for (int64_t j = 0; j < prefetched; j += kCacheLine / sizeof(T)) hwy::Prefetch(row + j);
+      }
+      if (r >= 0)
+        CopyRow(row_at(r), static_cast<T*>(result) + r * plane.columns, plane.columns * sizeof(T));
+    }
+    return;
+  }
   for (int64_t r = 0; r < plane.rows; ++r) {
     const T* from = static_cast<const T*>(table) + r * plane.table_row;
     const Index* index = static_cast<const Index*>(indices) + r * plane.index_row;
     T* __restrict to = static_cast<T*>(result) + r * plane.columns;
-    if (whole_rows) {
-      if (r + kRowsAhead < plane.rows) {
-        const T* const later =
-            from + kRowsAhead * plane.table_row + offset_of(index[kRowsAhead * plane.index_row]);
-        for (int64_t j = 0; j < prefetched; j += kCacheLine / sizeof(T)) hwy::Prefetch(later + j);
-      }
-      CopyRow(from + offset_of(*index), to, plane.columns * sizeof(T));
-      continue;
-    }
     // With fewer instructions for each element, more cache misses overlap.
     if (plane.index_column == 1 && plane.table_column == 0 && plane.stride == 1) {
 #pragma GCC unroll 4

@@ -69,12 +69,10 @@ const TileAccess* TileStores::DirectStoreOf(int value, bool is_only_reader) cons
   return is_only_reader && access.strides().back() == 1 && !collides ? &access : nullptr;
 }
 
-int64_t TileStores::ElementsToAlignment(const Tile& tile, const Frame& frame) const {
-  if (code_.streamable < 0) return 0;
+const TileAccess* TileStores::StreamedByKernel() const {
+  if (code_.streamable < 0) return nullptr;
   const int store = first_store_of_[code_.streamable];
-  if (!entries_[store].streams) return 0;
-  const auto address = reinterpret_cast<uintptr_t>(accesses_[store].Locate(tile, frame));
-  return static_cast<int64_t>(-address % kMaxVectorBytes) / accesses_[store].width();
+  return entries_[store].streams && accesses_[store].is_dense() ? &accesses_[store] : nullptr;
 }
 
 int TileStores::Redirect(const Tile& tile, const Frame& frame) const {

@@ -24,9 +24,8 @@ class TileStores {
   // reads the register, the store's tiles must be contiguous.
   const TileAccess* DirectStoreOf(int value, bool is_only_reader) const;
 
-  // How many elements the tile must move forward for its streamed store to begin on a whole vector.
-  // 0 if no kernel streams a store.
-  int64_t ElementsToAlignment(const Tile& tile, const Frame& frame) const;
+  // The contiguous store that a kernel would stream if it were aligned, or null.
+  const TileAccess* StreamedByKernel() const;
 
   // Called before the kernels run on a whole tile. It points registers straight at their
   // destinations where those are contiguous, and returns the register that should get non-temporal

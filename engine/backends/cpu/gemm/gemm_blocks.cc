@@ -24,18 +24,25 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
                                        : kNc / 2),
       row_blocks_(DivideUp(rows, block_rows_)) {
   // Threads finish together only if there are enough blocks to share.
-  constexpr int64_t kMinBlocks = 24, kNarrowest = 64;
+  constexpr int64_t kMinBlocks = 24;
   while (packed && block_columns_ > kNarrowest &&
          row_blocks_ * DivideUp(columns, block_columns_) < kMinBlocks)
     block_columns_ /= 2;
   column_blocks_ = DivideUp(columns, block_columns_);
 }
 
-void GemmBlocks::ShortenFor(int64_t products, int64_t width, bool packed) {
+void GemmBlocks::ShrinkFor(int64_t products, int64_t width, bool packed) {
   constexpr int64_t kMinBlocks = 8;
   if (products >= kMinBlocks || products * count() >= kMinBlocks) return;
   const int64_t tasks = std::min(kMinBlocks, products * Work(width) / ThreadPool::kMinTaskBytes);
-  // Unless the weights are packed already, each block packs them for itself.
+  // Unless the weights are packed already, each block packs them for itself. So blocks get narrower
+  // first, which packs nothing twice.
+  if (!packed && tasks > products * count()) {
+    block_columns_ =
+        std::min(block_columns_,
+                 RoundUp(DivideUp(columns_, DivideUp(tasks, products * row_blocks_)), kNarrowest));
+    column_blocks_ = DivideUp(columns_, block_columns_);
+  }
   const int64_t min_rows = (packed ? 1 : 8) * kMatMulRows;
   const int64_t wanted = std::min(DivideUp(tasks, products * column_blocks_), rows_ / min_rows);
   if (wanted <= row_blocks_) return;

@@ -37,9 +37,9 @@ class GemmBlocks {
   GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed, int64_t block_rows = 0,
              int64_t block_columns = 0);
 
-  // If this many such products have too few blocks for threads to finish together, gives the blocks
-  // fewer rows.
-  void ShortenFor(int64_t products, int64_t width, bool packed);
+  // If this many such products have too few blocks for threads to finish together, makes the blocks
+  // smaller.
+  void ShrinkFor(int64_t products, int64_t width, bool packed);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   // Consecutive blocks share their part of the larger operand, so a thread finds it still in its
@@ -53,6 +53,8 @@ class GemmBlocks {
   int64_t MaxPacked(int64_t panel_columns) const;
 
  private:
+  static constexpr int64_t kNarrowest = 64;  // A whole number of panels for every kernel.
+
   int64_t rows_ = 0, depth_ = 0, columns_ = 0;
   int64_t block_rows_ = 0, block_depth_ = 0, block_columns_ = 0;
   int64_t row_blocks_ = 0, column_blocks_ = 0;

@@ -135,31 +135,39 @@ ResourceUsage MatMulStep::Bind(Sizer& size_of) {
 
 void MatMulStep::ChooseKernel(bool alone) {
   const int64_t columns = result_.sizes.back();
-  const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
-  // Contiguous columns are transposed in registers, again for each row.
+  // Contiguous columns are transposed in registers, which only a longer sum repays.
   constexpr int64_t kMinDepthToTranspose = 64;
   const bool by_columns = right_.strides[1] != 1;
-  const bool flat =
-      !weights_ && !thin &&
-      (by_columns ? right_.strides[0] == 1 && rows_ == 1 && depth_ >= kMinDepthToTranspose
-                  : rows_ <= MatMulKernels::kMaxFlatRows);
+  const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
+  const bool flat = !weights_ && !thin && kernels_.multiply_flat != nullptr &&
+                    (by_columns ? right_.strides[0] == 1 && rows_ <= kernels_.max_thin_columns &&
+                                      depth_ >= kMinDepthToTranspose
+                                : rows_ <= MatMulKernels::kMaxFlatRows);
   unpacked_ = thin ? kernels_.multiply_thin : flat ? kernels_.multiply_flat : nullptr;
-  // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
-  // starting a block. Every kernel takes 48 rows with none left over.
-  constexpr int64_t kShort = 32, kRows = 48, kWide = 2048;
-  const int64_t block_rows = std::max(depth_, columns) <= kShort ? 8 * kRows : thin ? kRows : 0;
-  const bool is_wide = unpacked_ != nullptr && (depth_ <= kShort || columns >= 8 * kWide);
-  blocks_ =
-      GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, is_wide ? kWide : 0);
-  if (!alone && !thin) blocks_.ShortenFor(CountOf(batches_), result_.width, weights_ != nullptr);
   panel_columns_ = kernels_.PanelColumnsFor(columns);
-  block_depth_ = blocks_.depth();
-  // A left operand that is read only once need not stay in L1, and streams better in long rows.
-  if (columns <= panel_columns_ && depth_ > 0)
-    block_depth_ = EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
-  if (weights_ && rows_ <= kMatMulRows) block_depth_ = std::max<int64_t>(depth_, 1);
-  if (thin) block_depth_ = kElementsBetweenPolls / 4;
-  if (unpacked_ != nullptr && flat && by_columns) block_depth_ = kElementsBetweenPolls / 64;
+
+  // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
+  // starting a block. Every kernel takes 48 rows with none left over. A transposing one takes up to
+  // 16 at a time, and if they are long that is enough for a block.
+  constexpr int64_t kShort = 32, kRows = 48, kWide = 2048, kNc = GemmBlocks::kNc;
+  const int64_t transposed = depth_ >= kWide ? 16 : kRows;
+  int64_t block_rows = thin ? transposed : 0, block_columns = flat && by_columns ? transposed : 0;
+  if (depth_ <= kShort && columns <= kNc && rows_ > kNc)
+    block_rows = kRows * (kNc / std::max(columns, kShort));
+  if (flat && (depth_ <= kShort || columns >= 8 * kWide)) block_columns = kWide;
+  blocks_ = GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, block_columns);
+  if (!alone && !unpacked_)
+    blocks_.ShrinkFor(CountOf(batches_), result_.width, weights_ != nullptr);
+
+  block_depth_ = [&] {
+    // These keep nothing in the cache, and stop only to poll.
+    if (thin || (flat && by_columns)) return kElementsBetweenPolls / (thin ? 4 : 64);
+    if (depth_ == 0 || (weights_ && rows_ <= kMatMulRows)) return std::max<int64_t>(depth_, 1);
+    // A left operand that is read only once need not stay in L1, and streams better in long rows.
+    if (columns <= panel_columns_)
+      return EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
+    return blocks_.depth();
+  }();
 }
 
 void MatMulStep::Run(const RunState& state) const {

@@ -169,12 +169,44 @@ HWY_INLINE T ExtremeOf(const T* row, int64_t count) {
   return std::get<kHigh>(ExtremesOf(row, count));
 }
 
+// Takes as many rows at a time as a vector has lanes, which share the work of reducing across a
+// vector. Returns how many it took.
+template <bool kHigh, class T>
+int64_t OneSideOfShortRows(const ReduceCall& given, T* best) {
+  const ReduceCall call = given;
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  const auto pick = [](auto x, auto y)
+                        HWY_ATTR { return kHigh ? LargerLanes(x, y) : SmallerLanes(x, y); };
+  int64_t r = 0;
+  for (; r + kLanes <= call.rows; r += kLanes) {
+    Vectors<hn::Vec<decltype(d)>, kLanes> extremes;
+#pragma clang loop unroll(disable)
+    for (int64_t i = 0; i < kLanes; ++i) {
+      const T* const row = static_cast<const T*>(call.matrix) + (r + i) * call.columns;
+      PrefetchAhead(row, 1);
+      auto extreme = hn::LoadU(d, row + call.columns - kLanes);
+#pragma clang loop unroll(disable)
+      for (int64_t j = 0; j + kLanes < call.columns; j += kLanes)
+        extreme = pick(extreme, hn::LoadU(d, row + j));
+      extremes[i] = extreme;
+    }
+    hn::StoreU(pick(hn::LoadU(d, best + r), FoldEach(extremes, pick)), d, best + r);
+  }
+  return r;
+}
+
 template <bool kHigh, class T>
 void OneSideOfEachRow(const ReduceCall& given, T* best, int64_t* positions) {
   const ReduceCall call = given;
+  int64_t r = 0;
+  if constexpr (sizeof(T) >= 4) {
+    if (positions == nullptr && call.columns * sizeof(T) <= 4 * kMaxVectorBytes)
+      r = OneSideOfShortRows<kHigh>(call, best);
+  }
   // The last chunk takes what is left over, so that none is shorter than a vector.
   constexpr int64_t kChunk = 4 * kChunkBytes / sizeof(T);
-  for (int64_t r = 0; r < call.rows; ++r) {
+  for (; r < call.rows; ++r) {
     const T* const row = static_cast<const T*>(call.matrix) + r * call.columns;
     for (int64_t j = 0, count; j < call.columns; j += count) {
       count = call.columns - j < 2 * kChunk ? call.columns - j : kChunk;

@@ -210,7 +210,7 @@ struct Moments {
 struct ReduceCall {
   const void* matrix;
   int64_t rows, columns;
-  int64_t stride = columns;  // Only each_column takes another.
+  int64_t stride = columns;  // Only the kernels for columns take another.
   // For ArgMin and ArgMax: the position of the first element on the reduced axis, and for
   // each_column the difference in position between two rows.
   int64_t first = 0, step = 1;
@@ -226,6 +226,8 @@ struct ReduceKernels {
   // Takes the rows in order. M2 must be given its origins, and leaves its counts alone.
   Kernel each_column;
   int64_t block;  // each_column is fastest on a multiple of this many columns.
+  // Only for float sums: each column is a whole chunk, whose lanes stay in registers.
+  Kernel each_whole_column = nullptr;
 };
 
 ReduceKernels FindSumKernels(DType dtype);
@@ -316,7 +318,7 @@ struct MatMulKernels {
   Unpacked multiply_thin = nullptr;
 
   // This few rows would not repay packing the right operand. `multiply_flat` takes it unpacked too,
-  // if its rows are contiguous, or for a single row its columns.
+  // if its rows are contiguous. If its columns are, it takes up to max_thin_columns rows.
   static constexpr int64_t kMaxFlatRows = 3;
   Unpacked multiply_flat = nullptr;
 };

@@ -252,7 +252,8 @@ void Multiply(const MatMulBlock& block) {
 // Takes a vector's worth of rows at a time, and transposes them in registers a square at a time.
 // There may be fewer rows or columns than it computes, and the last are then computed again.
 template <class T, int kColumns>
-void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t column_stride) {
+void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t column_stride,
+                         int64_t result_column_stride) {
   const MatMulBlock block = given;
   const hn::ScalableTag<T> d;
   constexpr int64_t kSide = kLanes<T>;
@@ -273,7 +274,7 @@ void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t c
     const auto each_result = [&](const auto& visit) {
       for (int64_t i = 0; i < rows; ++i) {
         for (int j = 0; j < kColumns && j < block.columns; ++j)
-          visit(result[i * block.result_stride + j], columns[j][i]);
+          visit(result[i * block.result_stride + j * result_column_stride], columns[j][i]);
       }
     };
     hn::Vec<decltype(d)> sums[kColumns];
@@ -318,57 +319,76 @@ void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t c
 }
 
 template <class T, int kColumns = kLanes<T> / 2>
-void MultiplyThin(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
+void MultiplyThinInto(const MatMulBlock& block, int64_t row_stride, int64_t column_stride,
+                      int64_t result_column_stride) {
   if constexpr (kColumns > 1) {
     if (block.columns <= kColumns / 2)
-      return MultiplyThin<T, kColumns / 2>(block, row_stride, column_stride);
+      return MultiplyThinInto<T, kColumns / 2>(block, row_stride, column_stride,
+                                               result_column_stride);
   }
-  MultiplyThinColumns<T, kColumns>(block, row_stride, column_stride);
+  MultiplyThinColumns<T, kColumns>(block, row_stride, column_stride, result_column_stride);
 }
 
-// Adds kSteps rows of the right operand, each times its factor, to one row of the result.
+template <class T>
+void MultiplyThin(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
+  MultiplyThinInto<T>(block, row_stride, column_stride, 1);
+}
+
+// Adds kSteps rows of the right operand, each times its factor, to one row of the result. The sums
+// after its last whole vector are in `tail`, since a load would wait long for a masked store.
 template <int kSteps, class T>
 HWY_INLINE void AddScaledRows(const T* factors, const T* right, int64_t row_stride, int64_t columns,
-                              bool continues, T* result) {
+                              bool continues, T* result, T* tail) {
   const hn::ScalableTag<T> d;
   hn::Vec<decltype(d)> by[kSteps];
   for (int k = 0; k < kSteps; ++k) by[k] = hn::Set(d, factors[k]);
-  const auto add = [&](int64_t j, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
-    auto sum = continues ? LoadWidened(d, result + j, lanes) : hn::Zero(d);
+  const auto add = [&](int64_t j, int64_t lanes, T* sums) HWY_ATTR __attribute__((always_inline)) {
+    auto sum = continues ? hn::LoadU(d, sums) : hn::Zero(d);
 #pragma GCC unroll 8
     for (int k = 0; k < kSteps; ++k)
       sum = hn::MulAdd(by[k], LoadWidened(d, right + k * row_stride + j, lanes), sum);
-    lanes == kLanes<T> ? hn::StoreU(sum, d, result + j) : hn::StoreN(sum, d, result + j, lanes);
+    hn::StoreU(sum, d, sums);
   };
   int64_t j = 0;
-  for (; j + kLanes<T> <= columns; j += kLanes<T>) add(j, kLanes<T>);
-  if (j < columns) add(j, (columns - j) % kLanes<T>);
+  for (; j + kLanes<T> <= columns; j += kLanes<T>) add(j, kLanes<T>, result + j);
+  if (j < columns) add(j, (columns - j) % kLanes<T>, tail);
 }
 
 // Reads the right operand in its own order, a few rows or columns at a time.
 template <class T>
 void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_stride) {
   if (column_stride != 1) {
-    // Transposed, the one row of the result is a thin product.
-    return MultiplyThinColumns<T, 1>({.left = block.panels,
-                                      .left_stride = column_stride,
-                                      .panels = block.left,
-                                      .result = block.result,
-                                      .result_stride = 1,
-                                      .rows = block.columns,
-                                      .depth = block.depth,
-                                      .columns = 1,
-                                      .continues = block.continues},
-                                     1, 0);
+    // Transposed, this is a thin product.
+    return MultiplyThinInto<T>({.left = block.panels,
+                                .left_stride = column_stride,
+                                .panels = block.left,
+                                .result = block.result,
+                                .result_stride = 1,
+                                .rows = block.columns,
+                                .depth = block.depth,
+                                .columns = block.rows,
+                                .continues = block.continues},
+                               1, block.left_stride, block.result_stride);
   }
+  const hn::ScalableTag<T> d;
+  const int64_t ragged = block.columns % kLanes<T>, whole = block.columns - ragged;
+  const auto result = [&](int64_t row) {
+    return static_cast<T*>(block.result) + row * block.result_stride;
+  };
+  HWY_ALIGN T tails[MatMulKernels::kMaxFlatRows][kLanes<T>];
+  for (int64_t row = 0; row < block.rows && block.continues; ++row)
+    hn::Store(hn::LoadN(d, result(row) + whole, ragged), d, tails[row]);
   int64_t k = 0;
   const auto take = [&]<int kSteps>() HWY_ATTR {
     for (; k + kSteps <= block.depth; k += kSteps) {
+      // Rows this short are one stream, whose sums wait on each other and so hold up its loads.
+      if (row_stride == block.columns && row_stride <= kPanelColumns<T>)
+        PrefetchAhead(static_cast<const T*>(block.panels) + k * row_stride,
+                      kSteps * row_stride * sizeof(T));
       for (int64_t row = 0; row < block.rows; ++row) {
         AddScaledRows<kSteps>(static_cast<const T*>(block.left) + row * block.left_stride + k,
                               static_cast<const T*>(block.panels) + k * row_stride, row_stride,
-                              block.columns, block.continues || k > 0,
-                              static_cast<T*>(block.result) + row * block.result_stride);
+                              block.columns, block.continues || k > 0, result(row), tails[row]);
       }
     }
   };
@@ -376,6 +396,8 @@ void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_s
   take.template operator()<3>();
   take.template operator()<2>();
   take.template operator()<1>();
+  for (int64_t row = 0; row < block.rows && ragged > 0; ++row)
+    hn::StoreN(hn::Load(d, tails[row]), d, result(row) + whole, ragged);
 }
 
 void Depthwise(const float* const* taps, int64_t depth, const float* panels, int64_t channels,

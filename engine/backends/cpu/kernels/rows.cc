@@ -31,8 +31,25 @@ HWY_INLINE V FirstLanes(V x, int64_t lanes) {
   return lanes == kLanes ? x : hn::IfThenElseZero(hn::FirstN(D(), lanes), x);
 }
 
-void Largest(const Rows& rows, float* maxima) {
-  for (int64_t r = 0; r < rows.rows; ++r) {
+void Largest(const Rows& given, float* maxima) {
+  const Rows rows = given;
+  const auto larger = [](V x, V y) HWY_ATTR { return hn::Max(x, y); };
+  int64_t r = 0;
+  // Short rows share the work of reducing across a vector.
+  for (; r + kLanes <= rows.rows && rows.length >= kLanes; r += kLanes) {
+    Vectors<V, kLanes> most;
+#pragma clang loop unroll(disable)
+    for (int64_t i = 0; i < kLanes; ++i) {
+      const float* const x = rows.x + (r + i) * rows.length;
+      V own = hn::LoadU(D(), x + rows.length - kLanes);
+#pragma clang loop unroll(disable)
+      for (int64_t j = 0; j + kLanes < rows.length; j += kLanes)
+        own = larger(own, hn::LoadU(D(), x + j));
+      most[i] = own;
+    }
+    hn::StoreU(larger(hn::LoadU(D(), maxima + r), FoldEach(most, larger)), D(), maxima + r);
+  }
+  for (; r < rows.rows; ++r) {
     const float* const x = rows.x + r * rows.length;
     Vectors<V, kGroup> most;
     most.fill(hn::Set(D(), maxima[r]));
@@ -61,6 +78,12 @@ template <bool kCountsTies>
 void SumExponentials(const Rows& given, const float* shifts, double* totals, int64_t* ties) {
   const Rows rows = given;
   const int64_t grouped = rows.length / (kGroup * kLanes) * (kGroup * kLanes);
+  // Memory would stand idle during this pass, so it fetches the next rows and their result.
+  const auto prefetch = [&](int64_t at, int vectors) HWY_ATTR {
+    const int64_t group_bytes = rows.rows * rows.length * sizeof(float);
+    PrefetchAhead(rows.x + at, vectors * sizeof(V), group_bytes);
+    PrefetchAhead(rows.result + at, vectors * sizeof(V), kCountsTies ? 0 : kPrefetchDistance);
+  };
   for (int64_t r = 0; r < rows.rows; ++r) {
     const int64_t first = r * rows.length;
     const V shift = hn::Set(D(), shifts[r]);
@@ -77,10 +100,7 @@ void SumExponentials(const Rows& given, const float* shifts, double* totals, int
       }
     };
     for (int64_t at = first; at < first + grouped; at += kGroup * kLanes) {
-      // Memory would stand idle during this pass, so it fetches the next rows, and the result if
-      // only a later pass writes that.
-      PrefetchAhead(rows.x + at, kGroup * sizeof(V), rows.rows * rows.length * sizeof(float));
-      if constexpr (kCountsTies) PrefetchAhead(rows.result + at, kGroup * sizeof(V), 0);
+      prefetch(at, kGroup);
       Vectors<V, kGroup> group;
       for (int k = 0; k < kGroup; ++k)
         group[k] = hn::Sub(hn::LoadU(D(), rows.x + at + k * kLanes), shift);
@@ -92,6 +112,7 @@ void SumExponentials(const Rows& given, const float* shifts, double* totals, int
     for (int k = 0; k < kGroup; ++k) {
       const int64_t done = grouped + k * kLanes, lanes = std::min(kLanes, rows.length - done);
       if (lanes <= 0) break;
+      prefetch(first + done, 1);
       // A missing lane is zero. If it were shifted it could underflow, which is slow on some
       // processors.
       const V x = FirstLanes(hn::Sub(hn::LoadN(D(), rows.x + first + done, lanes), shift), lanes);

@@ -112,6 +112,58 @@ void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
   }
 }
 
+// For kVectors vectors of columns, the folded sum of the lanes `lane`, `lane` + kStep and so on.
+template <int kVectors, bool kSquares, int64_t kStep = 1, class T>
+HWY_INLINE Vectors<LaneSums::V, kVectors> SumLanes(const ReduceCall& call, const T* columns,
+                                                   int64_t count, uintptr_t& ahead,
+                                                   int64_t lane = 0) {
+  const LaneSums::D d;
+  Vectors<LaneSums::V, kVectors> sums;
+  sums.fill(hn::Zero(d));
+  if constexpr (kStep < kSumLanes) {
+#pragma clang loop unroll(disable)
+    for (int64_t half = 0; half < 2; ++half) {
+      const auto more =
+          SumLanes<kVectors, kSquares, 2 * kStep>(call, columns, count, ahead, lane + half * kStep);
+      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], more[v]);
+    }
+  } else {
+    for (int64_t row = lane; row < call.rows; row += kSumLanes) {
+      const T* const in = columns + row * call.stride;
+      constexpr int64_t kBytes = kVectors * LaneSums::kLanes * sizeof(T);
+      // The hardware cannot follow this order, so the row's next columns are prefetched, and the
+      // next matrix from its start to its end.
+      PrefetchAhead(in, kBytes, kBytes);
+      PrefetchAhead(call.matrix, kBytes, ahead);
+      ahead += kBytes;
+      for (int v = 0; v < kVectors; ++v) {
+        const auto x = LoadWidened(d, in + v * LaneSums::kLanes, count);
+        sums[v] = kSquares ? hn::MulAdd(x, x, sums[v]) : hn::Add(sums[v], x);
+      }
+    }
+  }
+  return sums;
+}
+
+template <Float T, bool kSquares = false>
+void SumEachWholeColumn(const ReduceCall& given, const Accumulators& into) {
+  const ReduceCall call = given;
+  const LaneSums::D d;
+  constexpr int64_t kLanes = LaneSums::kLanes;
+  const T* const matrix = static_cast<const T*>(call.matrix);
+  auto* const totals = static_cast<double*>(into.low);
+  uintptr_t ahead = call.rows * call.stride * sizeof(T);
+  int64_t j = 0;
+  for (; j + 4 * kLanes <= call.columns; j += 4 * kLanes) {
+    const auto sums = SumLanes<4, kSquares>(call, matrix + j, kLanes, ahead);
+    for (int v = 0; v < 4; ++v) hn::StoreU(sums[v], d, totals + j + v * kLanes);
+  }
+  for (; j < call.columns; j += kLanes) {
+    const int64_t count = std::min(kLanes, call.columns - j);
+    hn::StoreN(SumLanes<1, kSquares>(call, matrix + j, count, ahead)[0], d, totals + j, count);
+  }
+}
+
 template <Float T, bool kSquares = false>
 void SumEachRow(const ReduceCall& call, const Accumulators& into) {
   const LaneSums::D d;
@@ -263,7 +315,8 @@ void SumSquaresOfEachRow(const ReduceCall& call, const Accumulators& into) {
 
 ReduceKernels FindSquares(DType dtype) {
   if (dtype == DType::kU8) return {SumSquaresOfEachRow, SumSquaresOfEachColumn, kSquaresBlock};
-  return {SumEachRow<float, true>, SumEachColumn<float, true>, kBlockVectors * kLanesOf<float>};
+  return {SumEachRow<float, true>, SumEachColumn<float, true>, kBlockVectors * kLanesOf<float>,
+          SumEachWholeColumn<float, true>};
 }
 
 ReduceKernels Find(DType dtype) {
@@ -275,6 +328,8 @@ ReduceKernels Find(DType dtype) {
       return {};
     } else if constexpr (std::is_same_v<T, uint8_t>) {
       return {SumEachRowOfBytes, SumEachColumn<T>, kBlockVectors * kLanesOf<T>};
+    } else if constexpr (Float<T>) {
+      return {SumEachRow<T>, SumEachColumn<T>, kBlockVectors * kLanesOf<T>, SumEachWholeColumn<T>};
     } else {
       return {SumEachRow<T>, SumEachColumn<T>, kBlockVectors * kLanesOf<T>};
     }

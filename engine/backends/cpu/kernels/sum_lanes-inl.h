@@ -60,18 +60,9 @@ class LaneSums {
     }
     return sums_[0];
   }
-  // Gives the total of each vector, in a lane. Each round folds two vectors in halves and
-  // interleaves them.
-  static HWY_INLINE V FoldEach(Vectors<V, kLanes> rows) {
-#pragma GCC unroll 4
-    for (int half = kLanes / 2; half > 0; half /= 2) {
-#pragma GCC unroll 4
-      for (int i = 0; i < half; ++i) {
-        rows[i] = hn::Add(hn::InterleaveWholeLower(D(), rows[i], rows[i + half]),
-                          hn::InterleaveWholeUpper(D(), rows[i], rows[i + half]));
-      }
-    }
-    return rows[0];
+  // Gives the total of each vector, in a lane.
+  static HWY_INLINE V FoldEach(const Vectors<V, kLanes>& rows) {
+    return HWY_NAMESPACE::FoldEach(rows, [](V x, V y) HWY_ATTR { return hn::Add(x, y); });
   }
 
  private:

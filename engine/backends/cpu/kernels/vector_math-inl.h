@@ -38,6 +38,23 @@ HWY_INLINE void TransposeLanes(Vectors<V, kSide>& rows) {
   }
 }
 
+// Reduces each of as many vectors as one has lanes, and gives the results in one vector. Each round
+// folds two vectors in halves and interleaves them, so lane j first meets lane j + kSide / 2.
+template <class V, size_t kSide, class Combine>
+HWY_INLINE V FoldEach(Vectors<V, kSide> rows, const Combine& combine) {
+  const hn::DFromV<V> d;
+#pragma GCC unroll 4
+  for (size_t half = kSide / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < half; ++i) {
+      [[clang::always_inline]] rows[i] =
+          combine(hn::InterleaveWholeLower(d, rows[i], rows[i + half]),
+                  hn::InterleaveWholeUpper(d, rows[i], rows[i + half]));
+    }
+  }
+  return rows[0];
+}
+
 // Processors disagree about NaN and -0 in their own minimum and maximum. x86 then gives the second
 // operand, so taking both orders finds them, sooner than comparisons would.
 inline constexpr bool kGivesSecondOperand = HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128;
@@ -111,9 +128,14 @@ HWY_INLINE void StoreNarrowed(const VectorAt& vector_at, To* to) {
   }
 }
 
+// A core reads about 4 KiB in the time that main memory takes to answer. A prefetch that comes
+// later than that is worse than none.
+inline constexpr int64_t kPrefetchDistance = 6 << 10;
+
 // For a loop that does several operations for each load, and so has few loads in flight: asks for
 // the `bytes` bytes that lie `distance` bytes after `at`.
-HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes, uintptr_t distance = 1536) {
+HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes,
+                              uintptr_t distance = kPrefetchDistance) {
   for (int64_t i = 0; i < bytes; i += 64) {
     // As an integer, since the address may lie beyond the array.
     const uintptr_t ahead = reinterpret_cast<uintptr_t>(at) + distance + i;
