@@ -172,6 +172,24 @@ TEST_P(SameBits, AThinProductIsPartOfAWideOne) {
   }
 }
 
+// Constant weights are packed, and fed ones may be read where they lie.
+TEST_P(SameBits, FedWeightsGiveWhatConstantOnesDo) {
+  for (const auto [rows, depth, columns] : {std::array{20, 7000, 21},
+                                            {2, 900, 5},
+                                            {37, 3100, 9},
+                                            {7, 6, 1000},
+                                            {50, 400, 128},
+                                            {13, 800, 100}}) {
+    const Tensor x = Uneven<float>({rows, depth}, 4),
+                 wider = Uneven<float>({depth, columns + 3}, 4);
+    const Tensor with_gaps = Must(wider.Slice(1, 3, columns + 3)), weights = Must(with_gaps.Copy());
+    const Tensor expected = Run(OP(MatMul(x[0], weights)), x)[0];
+    const Graph fed = Must(BuildCase(OP(MatMul(x[0], x[1])), {x, weights}, Inputs::kSymbolic));
+    for (const Tensor& y : {weights, with_gaps})
+      EXPECT_TRUE(Same(Must(RunCase(fed, {x, y}, device_))[0], expected)) << rows << "x" << depth;
+  }
+}
+
 TEST_P(SameBits, AFewRowsOfAProductAreThoseOfMany) {
   for (const auto [depth, columns] : {std::pair(1, 5000), {14, 35}, {777, 300}, {40, 17000}}) {
     const Tensor x = Uneven<float>({11, depth}, 4), by_rows = Uneven<float>({depth, columns}, 4);

@@ -27,6 +27,14 @@ RowLoopStep::RowLoopStep(const RowLoop& loop, absl::Span<const Buffer> buffers,
     whole_.push_back(make());
     last_.push_back(make());
   }
+  for (const FusionGroup& group : loop.groups) {
+    // Only a MatMul has two inputs here. If it is cut between its rows, it needs a few of them to
+    // keep the multiply-add units full.
+    const auto* call = std::get_if<KernelCall>(&group);
+    if (call != nullptr && call->inputs.size() == 2 &&
+        call->result.shape.size() == loop.rows.size() + 1)
+      min_rows_ = 2 * kMatMulRows;
+  }
   for (const RowLoop::Window& window : loop.windows) {
     const Buffer& buffer = buffers[window.buffer];
     windows_.push_back({window.buffer, buffer.kind == Buffer::kLocal ? buffer.index : -1});
@@ -64,7 +72,9 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   if (rows_ == 0) return {};
   const int64_t row_bytes = BytesOfOneRow(size_of);
   long_rows_ = row_bytes > kLongRowBytes;
-  const int64_t max_rows = std::max<int64_t>(kBlockBytes / row_bytes, 1);
+  const int64_t block_bytes =
+      std::clamp(CappedProduct(min_rows_, row_bytes), kBlockBytes, kLongRowBytes);
+  const int64_t max_rows = std::max<int64_t>(block_bytes / row_bytes, 1);
   // A block has whole microkernel strips of rows. If there are enough rows, it also has whole
   // vectors of per-row values.
   const int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
@@ -89,8 +99,7 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   ResourceUsage usage = BindBlock(whole_, size_of, rows, /*alone=*/true);
   work_ = usage.work;
   const int64_t padding = table_bytes + (slots_.size() + 1) * kCacheLine;
-  const int64_t most_own = std::min(CappedProduct(row_bytes, rows_),
-                                    std::max(kBlockBytes, std::min(row_bytes, kLongRowBytes)));
+  const int64_t most_own = std::min(CappedProduct(row_bytes, rows_), block_bytes);
   usage.scratch_per_worker += RoundUp(most_own + padding, kCacheLine);
   const ResourceUsage of_block = BindBlock(whole_, size_of, block, !long_rows_);
   usage.shared = long_rows_ ? row_bytes + padding + of_block.shared : 0;

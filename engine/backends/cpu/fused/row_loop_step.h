@@ -44,6 +44,7 @@ class RowLoopStep : public Step {
   std::vector<Window> windows_;
   std::vector<int64_t> slots_;  // The offset of each of the loop's slots.
 
+  int64_t min_rows_ = 1;  // The rows that a block should have, if they are not too long.
   int64_t rows_ = 0;
   // Whether rows are too long to stay in the cache. They then go one at a time, and the threads
   // share each fusion group.

@@ -31,7 +31,7 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
   column_blocks_ = DivideUp(columns, block_columns_);
 }
 
-void GemmBlocks::ShrinkFor(int64_t products, int64_t width, bool packed) {
+void GemmBlocks::ShrinkFor(int64_t products, int64_t width, bool packed, bool in_place) {
   constexpr int64_t kMinBlocks = 8;
   if (products >= kMinBlocks || products * count() >= kMinBlocks) return;
   const int64_t tasks = std::min(kMinBlocks, products * Work(width) / ThreadPool::kMinTaskBytes);
@@ -43,8 +43,9 @@ void GemmBlocks::ShrinkFor(int64_t products, int64_t width, bool packed) {
                  RoundUp(DivideUp(columns_, DivideUp(tasks, products * row_blocks_)), kNarrowest));
     column_blocks_ = DivideUp(columns_, block_columns_);
   }
-  const int64_t min_rows = (packed ? 1 : 8) * kMatMulRows;
-  const int64_t wanted = std::min(DivideUp(tasks, products * column_blocks_), rows_ / min_rows);
+  const int64_t min_rows = (packed ? 1 : in_place ? 2 : 8) * kMatMulRows;
+  const int64_t wanted =
+      std::min(DivideUp(tasks, products * column_blocks_), (rows_ + min_rows / 2) / min_rows);
   if (wanted <= row_blocks_) return;
   block_rows_ = RoundUp(DivideUp(rows_, wanted), kMatMulRows);
   row_blocks_ = DivideUp(rows_, block_rows_);

@@ -39,7 +39,7 @@ class GemmBlocks {
 
   // If this many such products have too few blocks for threads to finish together, makes the blocks
   // smaller.
-  void ShrinkFor(int64_t products, int64_t width, bool packed);
+  void ShrinkFor(int64_t products, int64_t width, bool packed, bool in_place);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }
   // Consecutive blocks share their part of the larger operand, so a thread finds it still in its

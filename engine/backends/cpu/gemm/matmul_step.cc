@@ -138,13 +138,20 @@ void MatMulStep::ChooseKernel(bool alone) {
   // Contiguous columns are transposed in registers, which only a longer sum repays.
   constexpr int64_t kMinDepthToTranspose = 64;
   const bool by_columns = right_.strides[1] != 1;
-  const bool thin = !weights_ && kernels_.IsThin(depth_, columns);
+  // A thin kernel would leave most of its lanes empty for a few rows.
+  const bool thin = !weights_ && kernels_.IsThin(depth_, columns) &&
+                    (by_columns || columns == 1 || rows_ > MatMulKernels::kMaxFlatRows);
   const bool flat = !weights_ && !thin && kernels_.multiply_flat != nullptr &&
                     (by_columns ? right_.strides[0] == 1 && rows_ <= kernels_.max_thin_columns &&
                                       depth_ >= kMinDepthToTranspose
                                 : rows_ <= MatMulKernels::kMaxFlatRows);
   unpacked_ = thin ? kernels_.multiply_thin : flat ? kernels_.multiply_flat : nullptr;
   panel_columns_ = kernels_.PanelColumnsFor(columns);
+  // Packing is repaid by many rows, or if it brings together rows that would collide in the cache.
+  constexpr int64_t kMaxRowsInPlace = 96, kMaxRereadWithGaps = 1024;
+  in_place_ =
+      !weights_ && !unpacked_ && !by_columns && rows_ <= kMaxRowsInPlace && right_.strides[0] > 0 &&
+      (right_.strides[0] <= 2 * kernels_.panel_columns || depth_ <= kMaxRereadWithGaps / rows_);
 
   // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
   // starting a block. Every kernel takes 48 rows with none left over. A transposing one takes up to
@@ -157,7 +164,7 @@ void MatMulStep::ChooseKernel(bool alone) {
   if (flat && (depth_ <= kShort || columns >= 8 * kWide)) block_columns = kWide;
   blocks_ = GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, block_columns);
   if (!alone && !unpacked_)
-    blocks_.ShrinkFor(CountOf(batches_), result_.width, weights_ != nullptr);
+    blocks_.ShrinkFor(CountOf(batches_), result_.width, weights_ != nullptr, in_place_);
 
   block_depth_ = [&] {
     // These keep nothing in the cache, and stop only to poll.
@@ -168,6 +175,14 @@ void MatMulStep::ChooseKernel(bool alone) {
       return EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
     return blocks_.depth();
   }();
+}
+
+// The microkernel reads whole vectors. Beyond a ragged row, that must still be this matrix.
+bool MatMulStep::CanReadInPlace(int64_t end_of_depth, int64_t end_of_columns) const {
+  const int64_t columns = result_.sizes.back();
+  const int64_t beyond = -end_of_columns & (kernels_.min_panel_columns - 1);
+  return in_place_ && (beyond == 0 || (right_.strides[0] == columns &&
+                                       (depth_ - end_of_depth) * columns >= beyond));
 }
 
 void MatMulStep::Run(const RunState& state) const {
@@ -187,7 +202,6 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
   // This block's rows are counted through all the matrices of the batch.
   const Block whole{batch * rows_ + row, rows, column, columns};
   MatMulBlock block{.left_stride = left_strides_.back(),
-                    .panel_columns = panel_columns_,
                     .result = result_.At(state, result + column),
                     .result_stride = result_strides_.back(),
                     .rows = rows,
@@ -206,11 +220,17 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
       unpacked_(block, right_.strides[0], right_.strides[1]);
       continue;
     }
-    block.goes_on = weights_ != nullptr && k + block.depth < depth_;
+    const bool in_place = CanReadInPlace(k + block.depth, column + columns);
+    block.goes_on = (weights_ != nullptr || in_place) && k + block.depth < depth_;
     if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
       block.read_next = epilogue_.ContiguousOperand(state, whole);
     block.panel_stride = (weights_ ? depth_ : block.depth) * panel_columns_;
-    if (weights_) {
+    block.panel_columns = panel_columns_;
+    if (in_place) {
+      block.panels = right_.At(state, right + k * right_.strides[0] + column);
+      block.panel_stride = kernels_.panel_columns;
+      block.panel_columns = right_.strides[0];
+    } else if (weights_) {
       block.panels =
           weights_->panels + (right + column * depth_ + k * panel_columns_) * right_.width;
     } else {

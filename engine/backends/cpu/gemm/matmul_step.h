@@ -33,6 +33,7 @@ class MatMulStep : public Step {
 
  private:
   void ChooseKernel(bool alone);
+  bool CanReadInPlace(int64_t end_of_depth, int64_t end_of_columns) const;
   void RunBlock(int64_t block, const RunState& state, int worker) const;
 
   BoundOperand left_, right_, result_;
@@ -44,7 +45,8 @@ class MatMulStep : public Step {
   Sizes batches_, left_strides_, right_strides_, result_strides_;
   int64_t rows_ = 0, depth_ = 0, block_depth_ = 0, panel_columns_ = 0;
   MatMulKernels::Unpacked unpacked_ = nullptr;  // The kernel, if it needs no packing.
-  GemmBlocks blocks_;                           // The blocking of one matrix of the batch.
+  bool in_place_ = false;  // Whether the microkernel is to read a fed right operand where it lies.
+  GemmBlocks blocks_;      // The blocking of one matrix of the batch.
   int64_t work_ = 0;
 };
 

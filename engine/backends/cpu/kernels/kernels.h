@@ -280,8 +280,9 @@ SearchKernels FindSearchKernels(DType dtype, bool right);
 // ---- Matrix products
 
 // The arguments of the GEMM microkernel. The right operand is packed: cut into panels of a few
-// columns, each a contiguous matrix. Strides count elements. Every result is one
-// chain of multiply-adds in the order of k, so no blocking changes its bits.
+// columns, each a matrix whose rows are `panel_columns` apart. A matrix with contiguous rows can
+// pass for that. Strides count elements. Every result is one chain of multiply-adds in the order of
+// k, so no blocking changes its bits.
 struct MatMulBlock {
   const void* left;
   int64_t left_stride;

@@ -43,7 +43,7 @@ template <class W>
 HWY_INLINE auto LoadWeights(const W* from) {
   const hn::ScalableTag<Wide<W>> d;
   if constexpr (!Half<W>) {
-    return hn::Load(d, from);
+    return hn::LoadU(d, from);
   } else if constexpr (HWY_TARGET == HWY_EMU128) {
     float lanes[kLanes<W>];  // Highway promises nothing about infinities and NaN here.
     std::transform(from, from + kLanes<W>, lanes, [](W x) { return Convert<float>(x); });
@@ -124,7 +124,7 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
   const hn::ScalableTag<T> d;
   const int64_t left_stride = block.left_stride, result_stride = block.result_stride;
   const int64_t panel_stride = block.panel_stride, depth = block.depth;
-  const int64_t pitch = kVectors < kPanelVectors ? block.panel_columns : kPanelColumns<W>;
+  const int64_t pitch = block.panel_columns;
   const W* const panel =
       static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   const int64_t width = block.columns - column;
