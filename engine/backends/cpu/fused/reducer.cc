@@ -81,7 +81,9 @@ std::vector<Reducer> Reducer::ForRegion(const RegionCode& code, AxisSet axes) {
   return reducers;
 }
 
-int64_t Reducer::short_row() const {
+int64_t Reducer::short_row(bool is_all_terms) const {
+  // If other rows add to the same lanes, each begins at another lane and takes several kernels.
+  if (has_sum_lanes() && !is_all_terms) return 128;
   // A row of extremes ends in several reductions across a vector, and a search for each position.
   if (kind_ == kMin) {
     const int64_t ends = (wants_low_ && wants_high_ ? 3 : 1) + wants_low_at_ + wants_high_at_;
@@ -122,10 +124,10 @@ int64_t Reducer::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_re
 bool Reducer::TakesWholeColumns(const Part& part) const {
   // With few terms in each lane, clearing and folding lanes in memory costs as much as adding. With
   // more, or with gaps between the rows, it matters more to read memory in order.
-  constexpr int64_t kMinKept = 32, kMinTerms = kSumLanes, kMaxTerms = 4 * kSumLanes;
+  constexpr int64_t kMinKept = 32, kMaxTerms = 4 * kSumLanes;
   const int64_t terms = part.end - part.begin;
   return kernels_.each_whole_column != nullptr && !ends_reduced_ && part.in_one_tile &&
-         !part.has_gaps && part.kept >= kMinKept && terms >= kMinTerms && terms <= kMaxTerms;
+         !part.has_gaps && part.kept >= kMinKept && terms <= kMaxTerms;
 }
 
 int64_t Reducer::LanesOf(const Part& part) const {

@@ -47,8 +47,9 @@ class Reducer {
   bool rounds() const { return kind_ != ReduceFn::kMin && IsFloat(dtype_); }
   // The kernels are fastest on tiles that have a multiple of this many elements.
   int64_t block() const { return kernels_.block; }
-  // Rows shorter than this are faster as columns.
-  int64_t short_row() const;
+  // Rows shorter than this are faster as columns. `is_all_terms`: whether a result has only one
+  // row.
+  int64_t short_row(bool is_all_terms) const;
   // The most kept positions that a tile may have, if each result has `terms` terms.
   int64_t MaxKept(int64_t terms) const;
   // An upper bound on Bind's result, for any tiling of a region with at most `kept` results.

@@ -75,7 +75,7 @@ ResourceUsage RegionStep::Bind(Sizer& size_of) {
   bytes_per_element_ = std::max<int64_t>(
       1, std::reduce(code_.slot_widths.begin(), code_.slot_widths.end(), loads_.BytesPerElement()));
   work_ = CappedProduct(elements_, bytes_per_element_ + code_.work);
-  TileNeeds needs = Needs(sizes, size_of.alone);
+  TileNeeds needs = Needs(sizes, reduced, size_of.alone);
   needs.in_order |= !reducers_.list.empty() && reduced == 0;
   tiling_ = ChooseTiling(std::move(sizes), reduced, accesses_, needs);
   tiling_.Locate(0, first_tile_);
@@ -96,7 +96,7 @@ int64_t RegionStep::TileBytes() const {
                                                                             : kTileBytes;
 }
 
-TileNeeds RegionStep::Needs(const Sizes& sizes, bool alone) const {
+TileNeeds RegionStep::Needs(const Sizes& sizes, AxisSet reduced, bool alone) const {
   // A tile that is copied is read twice.
   const bool has_gaps = std::ranges::any_of(
       strides_, [](const Sizes* list) { return list->back() != 0 && list->back() != 1; });
@@ -111,9 +111,12 @@ TileNeeds RegionStep::Needs(const Sizes& sizes, bool alone) const {
   for (const Reducer& reducer : reducers_.list) {
     limits.multiple = std::lcm(limits.multiple, reducer.block());
     limits.kept = std::min(limits.kept, reducer.MaxKept(terms_));
-    needs.short_row = std::max(needs.short_row, reducer.short_row());
+    needs.short_row = std::max(needs.short_row, reducer.short_row(sizes.back() >= terms_));
   }
-  const int64_t bytes = copies || terms_ < needs.short_row ? kTileBytes : TileBytes();
+  const int64_t bytes =
+      copies || (Contains(reduced, sizes.size() - 1) ? sizes.back() : terms_) < needs.short_row
+          ? kTileBytes
+          : TileBytes();
   limits.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes);
   if (limits.multiple > limits.elements) limits.multiple = kMaxVectorBytes;
   if (OnlyReducesLoad() && rounds_)

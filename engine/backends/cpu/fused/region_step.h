@@ -36,7 +36,7 @@ class RegionStep : public Step {
   }
   int64_t Units(bool alone) const;
   int64_t TileBytes() const;
-  TileNeeds Needs(const Sizes& sizes, bool alone) const;
+  TileNeeds Needs(const Sizes& sizes, AxisSet reduced, bool alone) const;
   void CutIntoParts(bool alone);
   ResourceUsage LayOutScratch(int64_t all_elements, bool alone);
 

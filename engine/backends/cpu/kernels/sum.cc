@@ -122,7 +122,7 @@ HWY_INLINE Vectors<LaneSums::V, kVectors> SumLanes(const ReduceCall& call, const
   sums.fill(hn::Zero(d));
   if constexpr (kStep < kSumLanes) {
 #pragma clang loop unroll(disable)
-    for (int64_t half = 0; half < 2; ++half) {
+    for (int64_t half = 0; half < 2 && lane + half * kStep < call.rows; ++half) {
       const auto more =
           SumLanes<kVectors, kSquares, 2 * kStep>(call, columns, count, ahead, lane + half * kStep);
       for (int v = 0; v < kVectors; ++v) sums[v] = hn::Add(sums[v], more[v]);
