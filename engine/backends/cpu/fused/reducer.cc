@@ -94,8 +94,9 @@ int64_t Reducer::short_row(bool is_all_terms) const {
 
 int64_t Reducer::MaxKept(int64_t terms) const {
   if (!has_sum_lanes()) return kMaxAccumulators;
-  return terms > kSumLanes ? kMaxKeptInLanes
-                           : std::min(kMaxAccumulators, 2 * kMaxAccumulators / terms);
+  const int64_t few_terms = std::min(kMaxAccumulators, 2 * kMaxAccumulators / terms);
+  if (kernels_.each_whole_column != nullptr) return std::max(kMaxKeptInLanes, few_terms);
+  return terms > kSumLanes ? kMaxKeptInLanes : few_terms;
 }
 
 int64_t Reducer::MaxAccumulators(int64_t kept) const {
@@ -123,11 +124,11 @@ int64_t Reducer::Bind(int64_t kept, int64_t reduced, int64_t terms, bool ends_re
 
 bool Reducer::TakesWholeColumns(const Part& part) const {
   // With few terms in each lane, clearing and folding lanes in memory costs as much as adding. With
-  // more, or with gaps between the rows, it matters more to read memory in order.
+  // more it matters more to read memory in order, and sooner if there are gaps between the rows.
   constexpr int64_t kMinKept = 32, kMaxTerms = 4 * kSumLanes;
   const int64_t terms = part.end - part.begin;
   return kernels_.each_whole_column != nullptr && !ends_reduced_ && part.in_one_tile &&
-         !part.has_gaps && part.kept >= kMinKept && terms <= kMaxTerms;
+         (!part.has_gaps || terms <= kSumLanes) && part.kept >= kMinKept && terms <= kMaxTerms;
 }
 
 int64_t Reducer::LanesOf(const Part& part) const {

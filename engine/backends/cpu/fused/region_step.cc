@@ -15,7 +15,7 @@ namespace {
 
 // The budget for all the live values of a tile. The smallest L1 cache that we expect has 32 KiB.
 constexpr int64_t kTileBytes = 24 << 10;
-// If one kernel is all there is, nothing is read twice, so a tile need not fit L1.
+// With at most one kernel, nothing is read twice, so a tile need not fit L1.
 constexpr int64_t kLargeTileBytes = 8 * kTileBytes;
 // A reduction with few results is split into about this many units of work.
 constexpr int64_t kUnitsPerThread = 12;
@@ -92,8 +92,12 @@ int64_t RegionStep::Units(bool alone) const {
 }
 
 int64_t RegionStep::TileBytes() const {
-  return Kernels() == 1 && code_.stored_uses <= 1 && elements_ >= (1 << 20) ? kLargeTileBytes
-                                                                            : kTileBytes;
+  constexpr int64_t kMany = 1 << 20;
+  // A Concat of many pieces would otherwise take each in runs too short for the prefetcher.
+  const int64_t accesses = std::ssize(accesses_);
+  const bool joins_many = Kernels() == 0 && accesses >= 8 && elements_ >= kMany / accesses;
+  const bool is_one_kernel = Kernels() == 1 && code_.stored_uses <= 1 && elements_ >= kMany;
+  return joins_many || is_one_kernel ? kLargeTileBytes : kTileBytes;
 }
 
 TileNeeds RegionStep::Needs(const Sizes& sizes, AxisSet reduced, bool alone) const {
