@@ -131,7 +131,7 @@ TEST_P(SameBits, ARowIsTheSameAloneInABatchAndInAnyLayout) {
     return out;
   };
   for (const auto [rows, length] :
-       {std::pair(70, 2), {70, 5}, {40, 13}, {40, 37}, {9, 384}, {3, 9001}, {2, 40000}}) {
+       {std::pair(70, 2), {70, 5}, {40, 13}, {40, 37}, {9, 384}, {3, 9001}, {2, 140000}}) {
     SCOPED_TRACE(length);
     const Tensor x = Uneven<float>({rows, length});
     const std::vector<Tensor> expected = Run(by_rows, x);

@@ -22,7 +22,8 @@ bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   const std::optional<int64_t> length = shape.back().size();
   if (composite.form != prim::Composite::kRowWise || !length) return true;
   // A kernel gives each row to one thread, whereas regions share a long row among all threads.
-  constexpr int64_t kMinLengthToShare = 1 << 15;
+  // They do more work in all, which pays once the row and its result overflow one core's L2.
+  constexpr int64_t kMinLengthToShare = 1 << 17;
   const bool one_long_row = *length >= kMinLengthToShare && ElementCount(shape) == *length;
   // It also has a fixed cost for each row, whereas regions put their vectors across short rows.
   constexpr int64_t kMinLength = 16;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -74,6 +75,16 @@ void CopySharedMaps(Program& program) {
   Prune(program);
 }
 
+// Whether the view transposes all of its input, and would move far more bytes as a view of
+// `operand`. It is then cheaper to store the narrow result and transpose that.
+bool TransposesLess(const Primitive& view, const Primitive& operand) {
+  const Shape& shape = operand.type.shape;
+  const prim::SourceAxes& source = view.As<prim::View>()->source;
+  return ByteSize(operand.type.dtype) >= 4 * ByteSize(view.type.dtype) &&
+         !operand.As<prim::View>() && !source.empty() && source.back() + 1 != std::ssize(shape) &&
+         ElementCount(view.type.shape) == ElementCount(shape);
+}
+
 // For each map, the one selection that all its uses go through, or kNone.
 std::vector<PrimitiveId> SelectionsServed(const Program& program) {
   constexpr PrimitiveId kUnread = -2;
@@ -96,7 +107,8 @@ std::vector<PrimitiveId> SelectionsServed(const Program& program) {
   std::vector<bool> stays(program.size());
   for (PrimitiveId id = 0; id < program.size(); ++id) {
     for (const PrimitiveId input : program[id].inputs) {
-      if (served[id] != kNone && served[input] != served[id] && IsAtHand(program[input]))
+      if (served[id] == kNone || served[input] == served[id]) continue;
+      if (IsAtHand(program[input]) || TransposesLess(program[served[id]], program[input]))
         stays[served[id]] = true;
     }
   }

@@ -45,6 +45,12 @@ TEST(Plan, ATransposeOfMapsIsOnePass) {
   EXPECT_EQ(Computed(PlanOf(b)), 3);
 }
 
+TEST(Plan, ButAMuchNarrowerResultIsTransposedAfterwards) {
+  Builder b;
+  b.Fetch("mask", Transpose(b.Placeholder("x", kF32, {"h", "w"}) > 0));
+  EXPECT_EQ(OutlineOf(b), "pass pass");
+}
+
 TEST(Plan, AReshapedViewIsCopiedOnce) {
   Builder b;
   b.Fetch("tiled", Tile(b.Placeholder("x", kF32, {"n", 5}), {2, 3}));
@@ -220,9 +226,9 @@ TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
   };
   EXPECT_FALSE(is_kernel({"n", 15}));
   EXPECT_TRUE(is_kernel({"n", 16}));
-  EXPECT_FALSE(is_kernel({1, 1, 32768}));
-  EXPECT_TRUE(is_kernel({1, 32767}));
-  EXPECT_TRUE(is_kernel({"n", 100000}));
+  EXPECT_FALSE(is_kernel({1, 1, 1 << 17}));
+  EXPECT_TRUE(is_kernel({1, (1 << 17) - 1}));
+  EXPECT_TRUE(is_kernel({"n", 200000}));
   EXPECT_TRUE(is_kernel({1, "length"}));
 }
 
