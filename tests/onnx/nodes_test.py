@@ -269,18 +269,21 @@ def test_a_norm_whose_powers_are_beyond_f64(scale):
     np.testing.assert_array_equal(result("LpNormalization", x[:2]), [[[0.6, -0.8]], [[0, 0]]])
 
 
-@pytest.mark.parametrize("scale", [2.0**1000, 2.0**700, 2.0**-700, 1.0])
+@pytest.mark.parametrize("scale", [2.0**1000, 2.0**700, 2.0**400, 2.0**-700, 1.0])
+@pytest.mark.parametrize("beta", [0.75, 1.5])
 @pytest.mark.parametrize("alpha, bias", [(0.25, 0), (0.25, 2), (0, 2), (2.0**100, 1)])
-def test_lrn_of_f64_whose_squares_are_beyond_it(scale, alpha, bias):
+def test_lrn_of_f64_whose_squares_are_beyond_it(scale, beta, alpha, bias):
     # The last channel's window has only ordinary numbers.
-    x = [3 * scale, -4 * scale, 0.0, 1.0, 2.0]
+    x = [3 * scale, 0.0, -4 * scale, 0.0, 1.0, 2.0]
     exact = [Decimal(element) for element in x]
     expected = []
     for i, element in enumerate(exact):
         squares = sum(near**2 for near in exact[max(i - 1, 0) : i + 2])
-        expected.append(float(element / (bias + Decimal(alpha) / 3 * squares) ** Decimal("0.75")))
-    y = result("LRN", np.reshape(x, (1, 5, 1, 1)), size=3, alpha=float(alpha), bias=float(bias))
-    np.testing.assert_allclose(y.ravel(), expected, rtol=1e-14)
+        expected.append(float(element / (bias + Decimal(alpha) / 3 * squares) ** Decimal(beta)))
+    y = result(
+        "LRN", np.reshape(x, (1, 6, 1, 1)), size=3, alpha=float(alpha), beta=beta, bias=float(bias)
+    )
+    np.testing.assert_allclose(y.ravel(), expected, rtol=1e-14, atol=2.0**-1070)
 
 
 def test_a_high_power_of_f32_is_beyond_f64_too():

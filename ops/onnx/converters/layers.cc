@@ -157,10 +157,11 @@ Results ConvertLrn(const NodeContext& n) {
   // as one of the squares, and the unit's power is divided out in two halves.
   const double weight = std::sqrt(std::abs(alpha));
   const Value window = near(x), largest = Max(Abs(window), {.axes = {-1}}) * weight;
-  const Value unit = UnitFor(Clip(largest, std::sqrt(std::abs(bias)), DBL_MAX), 2);
+  const Value unit =
+      UnitFor(Clip(largest, std::sqrt(std::abs(bias)), DBL_MAX), 2 * std::max(1.0, std::abs(beta)));
   const Value squares = Square(window / Trailing(unit, 1) * weight);
   const Value base = Mean(squares, {.axes = {-1}}) * std::copysign(1.0, alpha) + bias / unit / unit;
-  const Value half = Pow(unit, beta);
+  const Value half = Maximum(Pow(unit, beta), DBL_TRUE_MIN);  // So that 0 stays 0.
   return x / half / Pow(base, beta) / half;
 }
 

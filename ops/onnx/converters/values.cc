@@ -146,8 +146,8 @@ Value Scaled(const Value& x, double factor) {
   return factor == 1 ? x : CastTo(x * factor, x.dtype());
 }
 
-Value UnitFor(const Value& largest, int64_t p) {
-  const double reach = std::exp2(900.0 / static_cast<double>(p));
+Value UnitFor(const Value& largest, double p) {
+  const double reach = std::exp2(900 / p);
   const Value usable = Where(IsFinite(largest), Where(largest > 0, largest, 1), 1);
   return Where(usable > reach, usable, Where(usable < 1 / reach, usable, 1));
 }
@@ -162,7 +162,7 @@ Value Norm(const Value& x, int64_t p, const ReduceOptions& options) {
   // An f64 holds the sixth power of any narrower number.
   if (p <= (x.dtype() == kF64 ? 1 : 6)) return norm(wide);
 
-  const Value unit = UnitFor(Max(Abs(wide), {options.axes, true}), p);
+  const Value unit = UnitFor(Max(Abs(wide), {options.axes, true}), static_cast<double>(p));
   const Value scaled = norm(wide / unit);
   return scaled * Reshaped(unit, scaled.shape());
 }

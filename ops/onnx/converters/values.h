@@ -67,7 +67,7 @@ Value Scaled(const Value& x, double factor);
 
 // What to divide f64 numbers of up to `largest` by, so that their pth powers neither overflow nor
 // vanish. It is 1 for all ordinary numbers, whose bits so stay as they are.
-Value UnitFor(const Value& largest, int64_t p);
+Value UnitFor(const Value& largest, double p);
 
 // The p-norm, in f64. Its powers neither overflow nor vanish.
 Value Norm(const Value& x, int64_t p, const ReduceOptions& options);
