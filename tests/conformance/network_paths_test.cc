@@ -260,7 +260,7 @@ TEST_P(NetworkPaths, LogSoftmaxAndRmsNormOnRowsOfAnyLength) {
       Lengthened("f32 [[1, nan, 2], [inf, 0, 0], [-inf, -inf, -inf], [-inf, 1, 1], [0, 0, 0]]");
   EXPECT_TRUE(Agrees(op, {special, Normal({24})}, 1e-6, 0b10));
   // One long row, with every size fixed, is left to the decomposition.
-  EXPECT_TRUE(Agrees(op, {Normal({1, 40000}), Normal({40000})}, 1e-6, 0b11));
+  EXPECT_TRUE(Agrees(op, {Normal({1, 140000}), Normal({140000})}, 1e-6, 0b11));
   // The logarithm, ln 8, is far below the last bit of the largest element.
   EXPECT_TRUE(Agrees(OP(LogSoftmax(x[0])), {Lengthened("f32 [[1e30]]")}, 1e-6));
 }

@@ -48,7 +48,7 @@ TEST(Plan, ATransposeOfMapsIsOnePass) {
 TEST(Plan, ButAMuchNarrowerResultIsTransposedAfterwards) {
   Builder b;
   b.Fetch("mask", Transpose(b.Placeholder("x", kF32, {"h", "w"}) > 0));
-  EXPECT_EQ(OutlineOf(b), "pass pass");
+  EXPECT_EQ(PlanOf(b).steps.size(), 2);
 }
 
 TEST(Plan, AReshapedViewIsCopiedOnce) {

@@ -153,7 +153,7 @@ void ConvStep::RunBlock(int64_t index, const RunState& state, int worker) const 
   auto* const panels = reinterpret_cast<float*>(scratch + panels_at_);
   if (form_.depthwise || !pointwise_) FindWindows(place, windows.data());
 
-  MatMulBlock block{.panel_columns = width,
+  MatMulBlock block{.pitch = width,
                     .result = result_.At(state, place.row * sizes_.filters + filter),
                     .result_stride = sizes_.filters,
                     .rows = place.rows,

@@ -82,7 +82,8 @@ std::vector<Reducer> Reducer::ForRegion(const RegionCode& code, AxisSet axes) {
 }
 
 int64_t Reducer::short_row(bool is_all_terms) const {
-  // If other rows add to the same lanes, each begins at another lane and takes several kernels.
+  // When several rows make one sum, a row seldom begins at lane 0, and so takes up to three
+  // kernels.
   if (has_sum_lanes() && !is_all_terms) return 128;
   // A row of extremes ends in several reductions across a vector, and a search for each position.
   if (kind_ == kMin) {

@@ -36,7 +36,8 @@ void GatherPlane(const TileGather::Plane& shared, const void* table, const void*
       return static_cast<const T*>(table) + r * plane.table_row +
              offset_of(static_cast<const Index*>(indices)[r * plane.index_row]);
     };
-    // The processor's own prefetcher takes over within a long row.
+    // Row `later` is prefetched, a few rows before it is copied as row `r`. The processor's own
+    // prefetcher takes over within a long row.
     constexpr int64_t kRowsAhead = 8;
     const int64_t prefetched = std::min<int64_t>(plane.columns, 4 * kCacheLine / sizeof(T));
     for (int64_t r = -std::min(kRowsAhead, plane.rows), later = 0; r < plane.rows; ++r, ++later) {

@@ -38,7 +38,7 @@ class GemmBlocks {
              int64_t block_columns = 0);
 
   // If this many such products have too few blocks for threads to finish together, makes the blocks
-  // smaller.
+  // smaller. `in_place` says that weights which are not `packed` are read where they lie.
   void ShrinkFor(int64_t products, int64_t width, bool packed, bool in_place);
 
   int64_t count() const { return row_blocks_ * column_blocks_; }

@@ -154,17 +154,15 @@ void MatMulStep::ChooseKernel(bool alone) {
       (right_.strides[0] <= 2 * kernels_.panel_columns || depth_ <= kMaxRereadWithGaps / rows_);
 
   // Short rows go in taller blocks, and short columns in wider ones, which spread the cost of
-  // starting a block. Every kernel takes 48 rows with none left over. A transposing one takes up to
-  // 16 at a time, and if they are long that is enough for a block.
+  // starting a block. Every kernel takes 48 rows with none left over. A deep product by a
+  // transposing kernel has blocks of only one vector of results, so that threads can share it.
   constexpr int64_t kShort = 32, kRows = 48, kWide = 2048, kNc = GemmBlocks::kNc;
-  const int64_t transposed = depth_ >= kWide ? 16 : kRows;
-  int64_t block_rows = thin ? transposed : 0, block_columns = flat && by_columns ? transposed : 0;
+  const int64_t thin_block = depth_ >= kWide ? 16 : kRows;
+  int64_t block_rows = thin ? thin_block : 0, block_columns = flat && by_columns ? thin_block : 0;
   if (depth_ <= kShort && columns <= kNc && rows_ > kNc)
     block_rows = kRows * (kNc / std::max(columns, kShort));
   if (flat && (depth_ <= kShort || columns >= 8 * kWide)) block_columns = kWide;
   blocks_ = GemmBlocks(rows_, depth_, columns, weights_ != nullptr, block_rows, block_columns);
-  if (!alone && !unpacked_)
-    blocks_.ShrinkFor(CountOf(batches_), result_.width, weights_ != nullptr, in_place_);
 
   block_depth_ = [&] {
     // These keep nothing in the cache, and stop only to poll.
@@ -175,6 +173,9 @@ void MatMulStep::ChooseKernel(bool alone) {
       return EvenBlock(depth_, GemmBlocks::kMaxPacked / panel_columns_, 1);
     return blocks_.depth();
   }();
+  const bool mostly_in_place = CanReadInPlace(std::min(block_depth_, depth_), columns);
+  if (!alone && !unpacked_)
+    blocks_.ShrinkFor(CountOf(batches_), result_.width, weights_ != nullptr, mostly_in_place);
 }
 
 // The microkernel reads whole vectors. Beyond a ragged row, that must still be this matrix.
@@ -225,11 +226,11 @@ void MatMulStep::RunBlock(int64_t index, const RunState& state, int worker) cons
     if (k + block.depth == depth_ && block.result_stride == result_.sizes.back())
       block.read_next = epilogue_.ContiguousOperand(state, whole);
     block.panel_stride = (weights_ ? depth_ : block.depth) * panel_columns_;
-    block.panel_columns = panel_columns_;
+    block.pitch = panel_columns_;
     if (in_place) {
       block.panels = right_.At(state, right + k * right_.strides[0] + column);
       block.panel_stride = kernels_.panel_columns;
-      block.panel_columns = right_.strides[0];
+      block.pitch = right_.strides[0];
     } else if (weights_) {
       block.panels =
           weights_->panels + (right + column * depth_ + k * panel_columns_) * right_.width;

@@ -280,14 +280,14 @@ SearchKernels FindSearchKernels(DType dtype, bool right);
 // ---- Matrix products
 
 // The arguments of the GEMM microkernel. The right operand is packed: cut into panels of a few
-// columns, each a matrix whose rows are `panel_columns` apart. A matrix with contiguous rows can
+// columns, each a matrix whose rows are `pitch` apart. A matrix with contiguous rows can
 // pass for that. Strides count elements. Every result is one chain of multiply-adds in the order of
 // k, so no blocking changes its bits.
 struct MatMulBlock {
   const void* left;
   int64_t left_stride;
   const void* panels;
-  int64_t panel_stride, panel_columns;
+  int64_t panel_stride, pitch;
   void* result;
   int64_t result_stride;
   int64_t rows, depth, columns;

@@ -124,7 +124,7 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
   const hn::ScalableTag<T> d;
   const int64_t left_stride = block.left_stride, result_stride = block.result_stride;
   const int64_t panel_stride = block.panel_stride, depth = block.depth;
-  const int64_t pitch = block.panel_columns;
+  const int64_t pitch = block.pitch;
   const W* const panel =
       static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   const int64_t width = block.columns - column;
@@ -194,7 +194,7 @@ HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   const int64_t panel_bytes = block.panel_stride * sizeof(W);
   const bool goes_deeper = block.goes_on && column + kPanelColumns<W> >= block.columns;
   const uintptr_t next_panel = reinterpret_cast<uintptr_t>(block.panels) +
-                               (goes_deeper ? block.depth * block.panel_columns * sizeof(W)
+                               (goes_deeper ? block.depth * block.pitch * sizeof(W)
                                             : (column / kPanelColumns<W> + 1) * panel_bytes);
   int64_t row = 0;
   // Takes strips of kRows rows, but leaves `spared` rows.

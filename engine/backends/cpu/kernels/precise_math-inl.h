@@ -163,7 +163,7 @@ HWY_INLINE V PrecisePow(D d, V x, V y) {
   return hn::Mul(power.high, scale);
 }
 
-// For an x that is not within 2^-30 of itself from a multiple of pi / 2, other than 0.
+// For an x that is at least 2^-30 * |x| from any multiple of pi / 2 but 0.
 template <class D, class V>
 HWY_INLINE V PreciseTan(D d, V x) {
   const V n = hn::Round(hn::Mul(x, hn::Set(d, 2 * std::numbers::inv_pi)));
@@ -189,8 +189,8 @@ HWY_INLINE V PreciseTan(D d, V x) {
 // exponential would magnify the rounding of `a`, so its exponent, -a^2 / 2, is given apart.
 template <class D, class V>
 HWY_INLINE Pair<V> NormalTail(D d, V a, Pair<V> exponent) {
-  // The chance is e^exponent * (1/2 + bend) / (a + 1), where the bend is small and smooth in t = 1
-  // - 10 / (a + 5). The polynomial interpolates it at Chebyshev's points.
+  // The chance is e^exponent * (1/2 + bend) / (a + 1). The bend is small, and a smooth function of
+  // t = 1 - 10 / (a + 5). The polynomial interpolates it at Chebyshev's points.
   const auto plus = [&](double number) HWY_ATTR {
     const V other = hn::Set(d, number);
     return SumOf(Exactly(hn::Max(a, other)), Exactly(hn::Min(a, other)));

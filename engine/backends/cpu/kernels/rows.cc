@@ -35,7 +35,7 @@ void Largest(const Rows& given, float* maxima) {
   const Rows rows = given;
   const auto larger = [](V x, V y) HWY_ATTR { return hn::Max(x, y); };
   int64_t r = 0;
-  // Short rows share the work of reducing across a vector.
+  // Only short rows come this many at a time. They share the work of reducing across a vector.
   for (; r + kLanes <= rows.rows && rows.length >= kLanes; r += kLanes) {
     Vectors<V, kLanes> most;
 #pragma clang loop unroll(disable)

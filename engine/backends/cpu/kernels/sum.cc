@@ -113,6 +113,8 @@ void SumEachColumn(const ReduceCall& call, const Accumulators& into) {
 }
 
 // For kVectors vectors of columns, the folded sum of the lanes `lane`, `lane` + kStep and so on.
+// The recursion adds them as sum_order.h folds them. `ahead` is the next offset in bytes to
+// prefetch, and moves on.
 template <int kVectors, bool kSquares, int64_t kStep = 1, class T>
 HWY_INLINE Vectors<LaneSums::V, kVectors> SumLanes(const ReduceCall& call, const T* columns,
                                                    int64_t count, uintptr_t& ahead,
