@@ -128,6 +128,8 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
   const W* const panel =
       static_cast<const W*>(block.panels) + column / kPanelColumns<W> * panel_stride;
   const int64_t width = block.columns - column;
+  // A shallow product waits on the lines of its result, so those of a later panel are prefetched.
+  const bool writes_on = depth <= 32 && width > kVectors * kLanes<W>;
   // If these were calls, the sums would be in memory and not in registers.
   const auto each_sum = [&](const auto& visit) HWY_ATTR __attribute__((always_inline)) {
 #pragma GCC unroll 32
@@ -153,6 +155,9 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
         hwy::Prefetch(result + r * result_stride + j);
       }
     }
+
+    for (int r = 0; r < kRows && writes_on; ++r)
+      PrefetchAhead(result + r * result_stride, kVectors * kLanes<W> * sizeof(T), 512);
 
     hn::Vec<decltype(d)> sums[kRows][kVectors];
     each_sum([&](int r, int v) HWY_ATTR {
