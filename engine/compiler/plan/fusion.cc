@@ -25,8 +25,10 @@ bool IsProvablyContiguous(const Shape& shape, const Shape& strides) {
 // How many elements at a time provably lie side by side.
 Dim ContiguousRun(const Shape& shape, const Shape& strides) {
   Dim run = 1;
-  for (size_t axis = shape.size(); axis-- > 0 && (shape[axis] == 1 || strides[axis] == run);)
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] != 1 && strides[axis] != run) break;
     run = run * shape[axis];
+  }
   return run;
 }
 
