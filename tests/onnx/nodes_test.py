@@ -286,6 +286,12 @@ def test_lrn_of_f64_whose_squares_are_beyond_it(scale, beta, alpha, bias):
     np.testing.assert_allclose(y.ravel(), expected, rtol=1e-14, atol=2.0**-1070)
 
 
+def test_lrn_of_f32_whose_power_is_beyond_f64():
+    x = F32([2.0**-120, 0, 0, 1]).reshape(1, 4, 1, 1)
+    y = result("LRN", x, size=3, alpha=3.0, beta=6.0, bias=0.0)
+    np.testing.assert_allclose(y.ravel(), F32([np.inf, 0, 0, 1]), rtol=1e-7, strict=True)
+
+
 def test_a_high_power_of_f32_is_beyond_f64_too():
     x = F32([[[2.0**100, 2.0**100]]])
     np.testing.assert_allclose(result("GlobalLpPool", x, p=20).item(), 2.0**100.05, rtol=1e-7)

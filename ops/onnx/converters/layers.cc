@@ -149,12 +149,13 @@ Results ConvertLrn(const NodeContext& n) {
   const auto near = [&](const Value& terms) {
     return Windows(PadAxis(terms, 1, (size - 1) / 2, size / 2), size, {.axis = 1});
   };
-  if (n.Input(0).dtype() != kF64) {
+  if (n.Input(0).dtype() != kF64 && std::abs(beta) <= 2) {
     const Value base = Mean(near(Square(x)), {.axes = {-1}}) * alpha + bias;
     return CastTo(x / Pow(base, beta), n.Input(0).dtype());
   }
-  // The squares of an f64 could overflow too, so each window has a unit of its own. The bias counts
-  // as one of the squares, and the unit's power is divided out in two halves.
+  // The squares of an f64 could leave its range, and so could a higher power. So each window has a
+  // unit of its own. The bias counts as one of the squares, and the unit's power is divided out in
+  // two halves.
   const double weight = std::sqrt(std::abs(alpha));
   const Value window = near(x), largest = Max(Abs(window), {.axes = {-1}}) * weight;
   const Value unit =
@@ -162,7 +163,7 @@ Results ConvertLrn(const NodeContext& n) {
   const Value squares = Square(window / Trailing(unit, 1) * weight);
   const Value base = Mean(squares, {.axes = {-1}}) * std::copysign(1.0, alpha) + bias / unit / unit;
   const Value half = Maximum(Pow(unit, beta), DBL_TRUE_MIN);  // So that 0 stays 0.
-  return x / half / Pow(base, beta) / half;
+  return CastTo(x / half / Pow(base, beta) / half, n.Input(0).dtype());
 }
 
 constexpr Converter kConverters[] = {
