@@ -245,6 +245,38 @@ TEST_P(KernelPaths, CastsInsideChains) {
   }
 }
 
+TEST_P(KernelPaths, Polynomials) {
+  const Op op = [](In x) {
+    const Value square = x[0] * x[0];
+    Value y = x[0] / 3, z = square / 7;
+    for (int i = 0; i < 6; ++i) {
+      y = y * x[0] + (i % 2 ? Operand(x[1]) : Operand(0.1 * i));
+      z = z * square + (i % 2 ? y : x[0]);
+    }
+    return Out{y, z, Where(z < x[0], x[0], y)};
+  };
+  const Op alone = OP(((((x[0] * 0.1 + 2) * x[0] + x[1]) * x[0] + 0.3) * x[0] + 4) * x[0] + x[0]);
+  for (const DType dtype : {kF32, kF64}) {
+    for (const int64_t length : {15, 100, 3001}) {
+      for (const Op& each : {op, alone}) {
+        EXPECT_TRUE(Agrees(each, {Small(dtype, {length}), Any(dtype, {length})}));
+        EXPECT_TRUE(Agrees(each, {Small(dtype, {}), Small(dtype, {length})}));
+        EXPECT_TRUE(Agrees(each, {Any(dtype, {length}), Small(dtype, {})}));
+      }
+    }
+  }
+}
+
+TEST_P(KernelPaths, ProductsOfPoints) {
+  const Op op = OP(MatMul(x[0], x[1]));
+  for (const DType dtype : {kF32, kF64}) {
+    for (const int64_t rows : {8, 11, 12, 13, 1001}) {
+      for (const int64_t columns : {2, 3, 4, 67})
+        EXPECT_TRUE(Agrees(op, {Small(dtype, {2, rows, 3}), Small(dtype, {2, 3, columns})}));
+    }
+  }
+}
+
 TEST_P(KernelPaths, RemaindersNearWholeQuotients) {
   const Op op = OP(Out{x[0] % x[1], (x[1] * Round(x[2])) % x[1], (x[2] / 7) % (x[2] / 300 - 0.1)});
   for (const DType dtype : {kF32, kF64})

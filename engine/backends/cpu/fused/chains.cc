@@ -114,6 +114,7 @@ Link ChainWriter::LinkFor(const Instruction& instruction, int in_hand) const {
 }
 
 void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& links) const {
+  const size_t first_link = links.size();
   int held = -1;  // The register whose value the chain currently holds.
   for (const int index : instructions) {
     const Instruction& instruction = region_.body[index];
@@ -142,7 +143,12 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
     const int uses_in_hand = !continues ? 0 : cleans || link.code == Link::kSquare ? 2 : 1;
     if (held >= 0 && uses_[held] > uses_in_hand) links.push_back({Link::kKeep, {held}});
     if (!continues) links.push_back({Link::kLoad, OperandFor(wanted)});
-    links.push_back(link);
+    if (link.code == Link::kAdd && links.back().code == Link::kMultiply &&
+        (link.x.value < 0 || region_.body[link.x.value].kind != Instruction::kMap)) {
+      links.back() = {Link::kMultiplyThenAdd, links.back().x, link.x};
+    } else {
+      links.push_back(link);
+    }
     if (selects && !cleans) {
       links.push_back({Link::kSelect, OperandFor(instruction.operands[1]),
                        OperandFor(instruction.operands[2])});
@@ -150,6 +156,19 @@ void ChainWriter::Write(absl::Span<const int> instructions, std::vector<Link>& l
     held = index;
   }
   if (held >= 0) links.push_back({Link::kKeep, {held}});
+
+  // An input is seldom aligned, so each read of it costs two. One that is read often, as by a
+  // polynomial, is better held in a spare.
+  constexpr int kMinReadsToHold = 5;
+  absl::flat_hash_map<int, int> reads;
+  for (size_t i = first_link; i < links.size(); ++i) {
+    const int value = links[i].x.value;
+    if (value >= 0 && region_.body[value].kind == Instruction::kLoad && links[i].takes_splats() &&
+        ++reads[value] == kMinReadsToHold) {
+      links.insert(links.begin() + first_link, {Link::kHold, {value}});
+      return;
+    }
+  }
 }
 
 std::vector<int> ChainWriter::PlaceTemporaries(absl::Span<const int> instructions,
@@ -170,7 +189,8 @@ std::vector<int> ChainWriter::PlaceTemporaries(absl::Span<const int> instruction
   absl::flat_hash_map<int, Temporary> temporaries;
   for (size_t i = 0; i < links.size(); ++i) {
     const Link& link = links[i];
-    if (link.code == Link::kKeep && uses_here[link.x.value] == uses_[link.x.value])
+    if (link.code == Link::kHold ||
+        (link.code == Link::kKeep && uses_here[link.x.value] == uses_[link.x.value]))
       temporaries[link.x.value] = {i, i};
     for (const int value : {link.x.value, link.y.value}) {
       if (const auto found = temporaries.find(value); found != temporaries.end()) {
@@ -199,6 +219,7 @@ std::vector<int> ChainWriter::PlaceTemporaries(absl::Span<const int> instruction
     if (const auto found = temporaries.find(link.x.value); found != temporaries.end())
       link.x.spare = found->second.spare;
   }
+  if (links.front().code == Link::kHold) std::erase(values, links.front().x.value);
   return values;
 }
 

@@ -58,6 +58,7 @@ class Machine {
     switch (link.code) {
       case Link::kLoad:
       case Link::kKeep:         break;
+      case Link::kHold:         return Hold(link.x);
       case Link::kLoadU8:       return Widen<uint8_t>(link.x.value);
       case Link::kLoadF16:      return Widen<hwy::float16_t>(link.x.value);
       case Link::kKeepU8:       return Narrow<uint8_t>(link.x.value);
@@ -69,6 +70,7 @@ class Machine {
       case Link::kSubtract:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(v, x); });
       case Link::kSubtractFrom: return With(link.x, [](V v, V x) HWY_ATTR { return hn::Sub(x, v); });
       case Link::kMultiply:     return With(link.x, [](V v, V x) HWY_ATTR { return hn::Mul(v, x); });
+      case Link::kMultiplyThenAdd: return MultiplyThenAdd(link.x, link.y);
       case Link::kDivide:       return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(v, x); });
       case Link::kDivideInto:   return With(link.x, [](V v, V x) HWY_ATTR { return hn::Div(x, v); });
       case Link::kMinimum:      return With(link.x, SmallerLanes<V>);
@@ -180,15 +182,36 @@ class Machine {
   }
 
   HWY_INLINE void Prefetch(const Link& link) {
-    if (kVectors * sizeof(V) > kMaxVectorBytes && call_.goes_on && link.code == Link::kLoad &&
-        link.x.value >= 0)
+    if (kVectors * sizeof(V) > kMaxVectorBytes && call_.goes_on &&
+        (link.code == Link::kLoad || link.code == Link::kHold) && link.x.value >= 0)
       PrefetchAhead(call_.registers[link.x.value] + first_ * sizeof(T), kVectors * sizeof(V));
+  }
+
+  // As one link, these keep both the multipliers and the adders busy.
+  HWY_INLINE void MultiplyThenAdd(const Link::Operand& factor, const Link::Operand& term) {
+    Read(term, [&](const auto& y) HWY_ATTR {
+      const auto apply = [&](const auto& x) HWY_ATTR {
+        Each([&](V v, int k) HWY_ATTR { return hn::Add(hn::Mul(v, x(k)), y(k)); });
+      };
+      const auto from_spare = [&](const auto& spare) HWY_ATTR {
+        [[clang::always_inline]] apply([&](int k) HWY_ATTR { return spare[k]; });
+      };
+      if (!InSpare(factor, from_spare)) Read(factor, apply);
+    });
   }
 
   HWY_INLINE void Select(const Link::Operand& if_true, const Link::Operand& if_false) {
     Read(if_true, [&](const auto& x) HWY_ATTR {
       Read(if_false, [&](const auto& y) HWY_ATTR {
         Each([&](V v, int k) HWY_ATTR { return hn::IfNegativeThenElse(v, x(k), y(k)); });
+      });
+    });
+  }
+
+  HWY_INLINE void Hold(const Link::Operand& operand) {
+    InSpare(operand, [&](auto& spare) HWY_ATTR {
+      Read(operand, [&](const auto& x) HWY_ATTR {
+        Each([&](V v, int k) HWY_ATTR { return spare[k] = x(k), v; });
       });
     });
   }

@@ -55,7 +55,8 @@ struct Link {
   enum Code : uint8_t {
     kLoad,  // v = x. The next link must be neither a load nor a keep.
     kKeep,  // x = v. Likewise the link before it.
-    // In an f32 chain, the same two with a cast. Their operands are arrays, and never splats.
+    kHold,  // Copies x to its spare, if it has one.
+    // In an f32 chain, kLoad and kKeep with a cast. Their operands are arrays, and never splats.
     kLoadU8,
     kLoadF16,
     kKeepU8,
@@ -68,6 +69,7 @@ struct Link {
     kSubtract,
     kSubtractFrom,  // v = x - v
     kMultiply,
+    kMultiplyThenAdd,  // v = v * x + y, which rounds twice. y has no spare.
     kDivide,
     kDivideInto,  // v = x / v
     kMinimum,
