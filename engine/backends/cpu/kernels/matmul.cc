@@ -2,6 +2,7 @@
 // multiplied by a packed panel.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/core/internal/element.h"
@@ -22,6 +23,9 @@ namespace {
 // and 24 of the 32 that the other targets have.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_EMU128 ? 2 : 4;
 
+// The lanes of the microkernel for the fewest columns, such as a point's coordinates.
+constexpr size_t kNarrowLanes = 4;
+
 // Below, W is the element type of the right operand. The left operand, the sums and the result have
 // this type.
 template <class W>
@@ -39,9 +43,8 @@ constexpr int64_t kPanelRowBytes = kPanelColumns<W> * sizeof(W);
 template <class W>
 constexpr bool kTuned = Float<W> && HWY_TARGET != HWY_EMU128;
 
-template <class W>
-HWY_INLINE auto LoadWeights(const W* from) {
-  const hn::ScalableTag<Wide<W>> d;
+template <class D, class W>
+HWY_INLINE auto LoadWeights(D d, const W* from) {
   if constexpr (!Half<W>) {
     return hn::LoadU(d, from);
   } else if constexpr (HWY_TARGET == HWY_EMU128) {
@@ -117,11 +120,11 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
 // The microkernel: computes tiles of kRows by kVectors vectors, down from (row, column) while they
 // end by the row `end`, and returns the next row. Their last columns may lie beyond the block's.
 // The first four tiles share the work of prefetching the panel at `next_panel`.
-template <class W, int kRows, int kVectors>
+template <class W, int kRows, int kVectors, size_t kMaxLanes = kLanes<W>>
 HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_t end,
                                    int64_t column, uintptr_t next_panel) {
   using T = Wide<W>;
-  const hn::ScalableTag<T> d;
+  const hn::CappedTag<T, kMaxLanes> d;
   const int64_t left_stride = block.left_stride, result_stride = block.result_stride;
   const int64_t panel_stride = block.panel_stride, depth = block.depth;
   const int64_t pitch = block.pitch;
@@ -168,8 +171,8 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
     });
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
       each_sum([&](int r, int v) HWY_ATTR {
-        const auto weights =
-            LoadWeights(right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
+        const auto weights = LoadWeights(
+            d, right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
         sums[r][v] = hn::MulAdd(hn::Set(d, left[r * left_stride]), weights, sums[r][v]);
       });
       ++left;
@@ -186,9 +189,13 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
     }
 #pragma clang loop unroll(disable)
     for (; steps_left > 0; --steps_left) step();
+    // Masked stores are slower, and are not needed where later rows will overwrite the spare lanes.
+    const bool overwritten = kVectors == 1 && kMaxLanes == kNarrowLanes && !block.continues &&
+                             result_stride == width && row + kRows + int64_t{kNarrowLanes} <= end;
     each_sum([&](int r, int v) HWY_ATTR {
       T* const at = result + r * result_stride + v * kLanes<W>;
-      is_whole(v) ? hn::StoreU(sums[r][v], d, at) : hn::StoreN(sums[r][v], d, at, lanes_of(v));
+      is_whole(v) || overwritten ? hn::StoreU(sums[r][v], d, at)
+                                 : hn::StoreN(sums[r][v], d, at, lanes_of(v));
     });
   }
   return row;
@@ -209,7 +216,12 @@ HWY_INLINE void MultiplyPanel(const MatMulBlock& block, int64_t column) {
   };
   if constexpr (kTuned<W>) {
     // It takes eight sums to keep two pipelines of four stages full.
-    if constexpr (kVectors == 1) strips.template operator()<8>();
+    if constexpr (kVectors == 1) {
+      // A wide store of a few lanes would often cross into the next cache line.
+      if (std::cmp_less_equal(block.columns - column, kNarrowLanes))
+        row = MultiplyTiles<W, 8, 1, kNarrowLanes>(block, row, block.rows, column, next_panel);
+      strips.template operator()<8>();
+    }
     // Seven or eight rows go better as two strips that each fill the pipelines.
     const int64_t rest = (block.rows - row) % kMatMulRows;
     strips.template operator()<kMatMulRows>(rest == 1 || rest == 2 ? rest + kMatMulRows : 0);
