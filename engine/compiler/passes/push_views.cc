@@ -77,7 +77,7 @@ void CopySharedMaps(Program& program) {
 
 // Whether the view transposes all of its input, and would move far more bytes as a view of
 // `operand`. It is then cheaper to store the narrow result and transpose that.
-bool TransposesLess(const Primitive& view, const Primitive& operand) {
+bool IsCheaperAfterMaps(const Primitive& view, const Primitive& operand) {
   const Shape& shape = operand.type.shape;
   const prim::SourceAxes& source = view.As<prim::View>()->source;
   return ByteSize(operand.type.dtype) >= 4 * ByteSize(view.type.dtype) &&
@@ -108,7 +108,7 @@ std::vector<PrimitiveId> SelectionsServed(const Program& program) {
   for (PrimitiveId id = 0; id < program.size(); ++id) {
     for (const PrimitiveId input : program[id].inputs) {
       if (served[id] == kNone || served[input] == served[id]) continue;
-      if (IsAtHand(program[input]) || TransposesLess(program[served[id]], program[input]))
+      if (IsAtHand(program[input]) || IsCheaperAfterMaps(program[served[id]], program[input]))
         stays[served[id]] = true;
     }
   }

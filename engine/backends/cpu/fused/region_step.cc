@@ -319,9 +319,10 @@ void RegionStep::RunPart(int64_t group, int64_t index, Tile& tile, const Frame& 
 
 void RegionStep::RunElementwise(const Tile& tile, const Frame& frame, const RunState& state,
                                 int worker) const {
-  // A long ragged line is run as two tiles of whole granules, so that neither needs a copy. The
-  // first has whole blocks for a chain, and the second overlaps it.
-  // That is safe because no region stores over what it loads, but slow after non-temporal stores.
+  // A long ragged line is run as two tiles. The first has whole blocks for a chain. The second
+  // overlaps it to have whole granules and need no copy, which is safe because no region stores
+  // over what it loads. After non-temporal stores an overlap is slow, so it then takes only the
+  // rest.
   constexpr int64_t kBlock = kMaxChainBlockBytes / sizeof(float);
   const bool is_ragged = (tile.elements & (code_.granule - 1)) != 0;
   if (!is_ragged || tile.elements < kBlock || !tiling_.makes_lines())

@@ -180,18 +180,9 @@ int64_t OneSideOfShortRows(const ReduceCall& given, T* best) {
                         HWY_ATTR { return kHigh ? LargerLanes(x, y) : SmallerLanes(x, y); };
   int64_t r = 0;
   for (; r + kLanes <= call.rows; r += kLanes) {
-    Vectors<hn::Vec<decltype(d)>, kLanes> extremes;
-#pragma clang loop unroll(disable)
-    for (int64_t i = 0; i < kLanes; ++i) {
-      const T* const row = static_cast<const T*>(call.matrix) + (r + i) * call.columns;
-      PrefetchAhead(row, 1);
-      auto extreme = hn::LoadU(d, row + call.columns - kLanes);
-#pragma clang loop unroll(disable)
-      for (int64_t j = 0; j + kLanes < call.columns; j += kLanes)
-        extreme = pick(extreme, hn::LoadU(d, row + j));
-      extremes[i] = extreme;
-    }
-    hn::StoreU(pick(hn::LoadU(d, best + r), FoldEach(extremes, pick)), d, best + r);
+    const auto extremes =
+        ExtremeOfEach(static_cast<const T*>(call.matrix) + r * call.columns, call.columns, pick);
+    hn::StoreU(pick(hn::LoadU(d, best + r), extremes), d, best + r);
   }
   return r;
 }

@@ -37,17 +37,8 @@ void Largest(const Rows& given, float* maxima) {
   int64_t r = 0;
   // Only short rows come this many at a time. They share the work of reducing across a vector.
   for (; r + kLanes <= rows.rows && rows.length >= kLanes; r += kLanes) {
-    Vectors<V, kLanes> most;
-#pragma clang loop unroll(disable)
-    for (int64_t i = 0; i < kLanes; ++i) {
-      const float* const x = rows.x + (r + i) * rows.length;
-      V own = hn::LoadU(D(), x + rows.length - kLanes);
-#pragma clang loop unroll(disable)
-      for (int64_t j = 0; j + kLanes < rows.length; j += kLanes)
-        own = larger(own, hn::LoadU(D(), x + j));
-      most[i] = own;
-    }
-    hn::StoreU(larger(hn::LoadU(D(), maxima + r), FoldEach(most, larger)), D(), maxima + r);
+    const V most = ExtremeOfEach(rows.x + r * rows.length, rows.length, larger);
+    hn::StoreU(larger(hn::LoadU(D(), maxima + r), most), D(), maxima + r);
   }
   for (; r < rows.rows; ++r) {
     const float* const x = rows.x + r * rows.length;

@@ -143,6 +143,26 @@ HWY_INLINE void PrefetchAhead(const void* at, int64_t bytes,
   }
 }
 
+// Gives the extreme of each of as many rows as a vector has lanes. They follow each other in
+// memory, and are a vector long at least.
+template <class T, class Pick>
+HWY_INLINE auto ExtremeOfEach(const T* rows, int64_t length, const Pick& pick) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  Vectors<hn::Vec<decltype(d)>, kLanes> extremes;
+#pragma clang loop unroll(disable)
+  for (int64_t i = 0; i < kLanes; ++i) {
+    const T* const row = rows + i * length;
+    PrefetchAhead(row, 1);
+    auto extreme = hn::LoadU(d, row + length - kLanes);
+#pragma clang loop unroll(disable)
+    for (int64_t j = 0; j + kLanes < length; j += kLanes)
+      extreme = pick(extreme, hn::LoadU(d, row + j));
+    extremes[i] = extreme;
+  }
+  return FoldEach(extremes, pick);
+}
+
 // Loads a vector of `d`'s lanes from elements that may be narrower.
 template <class D, class T>
 HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
