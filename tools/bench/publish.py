@@ -30,7 +30,7 @@ def replace_tables(page: Path, tables: list[str]) -> None:
     """Each takes the place of the one with the same head."""
     text = page.read_text()
     for table in map(str.strip, tables):
-        old = re.search(re.escape(table.splitlines()[0]) + r"(\n\|.*)*", text)
+        old = re.search(rf"^{re.escape(table.splitlines()[0])}$(\n\|.*)*", text, re.M)
         if old is None:
             raise SystemExit(f"{page} has no table that begins {table.splitlines()[0]}")
         text = text[: old.start()] + table + text[old.end() :]
