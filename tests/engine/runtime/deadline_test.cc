@@ -52,6 +52,8 @@ TEST_P(Deadline, IsMetWithinAFewMilliseconds) {
   b.Fetch("y", GetParam().op(b.Placeholder("x", kF32, x.type().shape)));
   Context context(Must(Compile(Must(b.Build()), Device::Cpu({.threads = 1}))));
   Tensor outputs[1];
+  // The first run is much longer, since it touches new pages.
+  ASSERT_EQ(context.Run({x}, outputs), absl::OkStatus());
   const std::clock_t start = std::clock();
   ASSERT_EQ(context.Run({x}, outputs), absl::OkStatus());
   const std::chrono::microseconds whole((std::clock() - start) * 1000000 / CLOCKS_PER_SEC);

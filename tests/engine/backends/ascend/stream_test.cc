@@ -81,9 +81,12 @@ TEST_F(Streams, ARunIsEndedBetweenTheRoundsOfALoop) {
   constexpr int64_t kRounds = 30000;
   const Tensor x = Must(Repeated(T("i32 [1]"), kRounds).ToDevice(npu));
   Tensor y;
-  const auto soon = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_OK(context.Run({x}, {&y, 1}));
+  const auto now = std::chrono::steady_clock::now(), soon = now + (now - start) / 8;
+  const int64_t before = CallsOf("aclnnIndexSelect");
   EXPECT_TRUE(absl::IsDeadlineExceeded(context.Run({x}, {&y, 1}, {.deadline = soon})));
-  EXPECT_LT(CallsOf("aclnnIndexSelect"), kRounds);
+  EXPECT_LT(CallsOf("aclnnIndexSelect") - before, kRounds);
   EXPECT_EQ(AscendDouble().Queued(), 0);
   EXPECT_TRUE(Holds(Must(RunOne(context, On(npu, "i32 [1, 1]"))), "f32 [0, 2, 0]"));
 }
