@@ -19,25 +19,27 @@ class TimedRun {
   // Compiles afresh for these feeds, and runs once.
   absl::Status Start(const NamedTensors& feeds);
 
-  // Repeats that run, and returns when the device is done. If the graph needed several variants,
-  // this is only the last.
-  absl::Status Run() {
-    internal::Interruption never;
-    return runner_->Run(feeds_, absl::MakeSpan(outputs_), never);
-  }
+  // Repeats that run, and returns when the device is done. As in any real run, that includes the
+  // variants which compute the values that shapes or branches depend on.
+  absl::Status Run();
 
+  // The profile is only of the last variant.
   absl::StatusOr<Profile> TakeProfile(double timed_us) {
-    return Profile::Take(*runner_->compilation().graph, *runner_, [&] { return Run(); }, timed_us);
+    return Profile::Take(
+        *runner_->compilation().graph, *runner_, [&] { return RunLast(); }, timed_us);
   }
 
   double compile_us() const { return compile_us_; }
   double first_run_us() const { return first_run_us_; }
 
  private:
+  absl::Status RunLast();
+
   const Graph graph_;
   const Device device_;
   const std::vector<std::string> fetches_;
   std::unique_ptr<internal::Runner> runner_;
+  std::vector<std::unique_ptr<internal::Runner>> askers_;
   std::vector<Tensor> feeds_, outputs_;
   double compile_us_ = 0, first_run_us_ = 0;
 };
