@@ -72,6 +72,7 @@ class Case:
     texts: list[str] = field(default_factory=list)  # Each node in words.
     results: list[Value] = field(default_factory=list)  # Those of the last node.
     symbols: dict[int, str] = field(default_factory=dict)  # Sizes that the model leaves open.
+    opset: int = 23
 
     def copy(self) -> "Case":
         arrays = dict(self.feeds), dict(self.constants)
@@ -155,7 +156,7 @@ class Case:
         outputs = [onnx.ValueInfoProto(name=name) for name in self.nodes[-1].output]
         constants = [numpy_helper.from_array(array, name) for name, array in self.constants.items()]
         graph = helper.make_graph(self.nodes, "case", inputs, outputs, constants)
-        opsets = [helper.make_opsetid("", 23)]
+        opsets = [helper.make_opsetid("", self.opset)]
         model: bytes = helper.make_model(
             graph, ir_version=11, opset_imports=opsets
         ).SerializeToString()

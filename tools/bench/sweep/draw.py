@@ -9,6 +9,7 @@ from elementwise_steps import ELEMENTWISE_STEPS
 from movement_steps import MOVEMENT_STEPS
 from product_steps import PRODUCT_STEPS
 from reduction_steps import REDUCTION_STEPS
+from vision_steps import CONVOLUTION_STEPS, DETECTION_STEPS, SAMPLING_STEPS
 
 MIN_FEED_BYTES, MAX_FEED_BYTES = 4 << 10, 32 << 20
 DTYPES = [*["f4"] * 12, "f8", "f8", "f2", "u1", "u1", "i4", "i8", "i8", "?"]
@@ -18,6 +19,8 @@ STEPS = {
     "Movement": MOVEMENT_STEPS,
     "Along axes": REDUCTION_STEPS,
     "Products": PRODUCT_STEPS,
+    "Convolutions": CONVOLUTION_STEPS,
+    "Pools, resizing and detection": SAMPLING_STEPS + DETECTION_STEPS,
 }
 CHAINS = "Chains"
 FAMILIES = [*STEPS, CHAINS]
@@ -25,6 +28,7 @@ FAMILIES = [*STEPS, CHAINS]
 TURNS = [*FAMILIES, "Element-wise", "Movement", "Along axes", CHAINS, CHAINS]
 # Most links of a real chain are element-wise.
 LINKS = [*ELEMENTWISE_STEPS * 3, *MOVEMENT_STEPS, *REDUCTION_STEPS, *PRODUCT_STEPS]
+LINKS += [*CONVOLUTION_STEPS, *SAMPLING_STEPS]
 
 
 def draw_shape(case: Case, elements: int) -> list[int]:
