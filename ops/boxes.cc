@@ -13,8 +13,8 @@ namespace {
 
 using enum DType;
 
-// Reshapes the boxes to [rows, n, 4], with the lower bounds first.
-absl::StatusOr<Expr> BoxesOf(Lowering& op, const Dim& rows) {
+// Broadcasts the boxes to the scores.
+absl::StatusOr<Expr> BoxesOf(Lowering& op) {
   const Expr given = op.input(0);
   Shape shape = op.input(1).shape();
   const std::string rule = "boxes must end in [n, 4], where scores end in [n]";
@@ -22,12 +22,28 @@ absl::StatusOr<Expr> BoxesOf(Lowering& op, const Dim& rows) {
   SG_RETURN_IF_ERROR(op.Require(given.shape().back(), Guard::kEqual, 4, rule));
   SG_RETURN_IF_ERROR(
       op.Require(given.shape()[given.rank() - 2], Guard::kEqual, shape.back(), rule));
-  const Dim length = shape.back();
   shape.push_back(4);
-  SG_ASSIGN_OR_RETURN(Expr boxes, op.Broadcast(given.Cast(kF32), shape, "boxes"));
-  boxes = boxes.Reshape({rows, length, 4});
-  const Expr first = boxes.Slice(2, 0, 2), second = boxes.Slice(2, 2, 2);
-  return Concat({Map(MapFn::kMinimum, {first, second}), Map(MapFn::kMaximum, {first, second})}, 2);
+  return op.Broadcast(given.Cast(kF32), shape, "boxes");
+}
+
+// From the boxes, the scores, the threshold, the most to keep, and perhaps the score to beat.
+Expr SortAndSuppress(absl::Span<const Expr> in) {
+  const Shape shape = in[1].shape();
+  const Dim rows = ElementCount(absl::MakeConstSpan(shape).first(shape.size() - 1));
+  const Expr corners = in[0].Reshape({rows, shape.back(), 4});
+  const Expr first = corners.Slice(2, 0, 2), second = corners.Slice(2, 2, 2);
+  const Expr boxes =
+      Concat({Map(MapFn::kMinimum, {first, second}), Map(MapFn::kMaximum, {first, second})}, 2);
+  const Expr scores = in[1].Reshape({rows, shape.back()});
+  const Expr order = scores.Emit(prim::Sort{.descending = true}, {kI64, scores.shape()});
+  const Expr candidates = in.size() > 4
+                              ? in[4] < TakeAlong(scores, order, 1)
+                              : scores.emitter->Constant(true, kBool).BroadcastTo(scores.shape());
+  const Expr kept = TakeAlong(boxes, order.View({0, 1, prim::kNoAxis}, boxes.shape()), 1)
+                        .Emit(prim::Nms{}, candidates.type(),
+                              {candidates, in[2].Reshape({1}), in[3].Reshape({1})});
+  return TakeAlong(kept, order.Emit(prim::Sort{.descending = false}, order.type()), 1)
+      .Reshape(shape);
 }
 
 absl::StatusOr<Outputs> LowerNonMaxSuppression(Lowering& op) {
@@ -40,22 +56,14 @@ absl::StatusOr<Outputs> LowerNonMaxSuppression(Lowering& op) {
       return Invalid(op.input_name(i), " must have rank 0");
   }
   if (op.has_input(4) && !IsInteger(op.input(4).dtype())) return Invalid("most must be an integer");
-  const Dim rows = ElementCount(absl::MakeConstSpan(shape).first(shape.size() - 1));
-  const Dim length = shape.back();
-  SG_ASSIGN_OR_RETURN(const Expr boxes, BoxesOf(op, rows));
-  const Expr scores = ForCompute(op.input(1)).Reshape({rows, length});
-  const Expr order = scores.Emit(prim::Sort{.descending = true}, {kI64, scores.shape()});
-
-  const Expr candidates = op.has_input(3)
-                              ? op.input(3).Cast(scores.dtype()) < TakeAlong(scores, order, 1)
-                              : op.Constant(true, kBool).BroadcastTo(scores.shape());
-  const Expr most =
-      op.has_input(4) ? CastClampingIntegers(op.input(4), kI64) : order.Like(INT64_MAX);
-  const Expr kept = TakeAlong(boxes, order.View({0, 1, prim::kNoAxis}, boxes.shape()), 1)
-                        .Emit(prim::Nms{}, candidates.type(),
-                              {candidates, op.input(2).Cast(kF32).Reshape({1}), most.Reshape({1})});
-  return TakeAlong(kept, order.Emit(prim::Sort{.descending = false}, order.type()), 1)
-      .Reshape(shape);
+  SG_ASSIGN_OR_RETURN(const Expr boxes, BoxesOf(op));
+  const Expr scores = ForCompute(op.input(1));
+  std::vector<Expr> operands = {
+      boxes, scores, op.input(2).Cast(kF32),
+      op.has_input(4) ? CastClampingIntegers(op.input(4), kI64) : op.Constant(INT64_MAX, kI64)};
+  if (op.has_input(3)) operands.push_back(op.input(3).Cast(scores.dtype()));
+  if (scores.dtype() != kF32) return SortAndSuppress(operands);
+  return EmitComposite({"nms", prim::Composite::kOpaque}, operands, SortAndSuppress);
 }
 
 constexpr OpDef kNonMaxSuppression{

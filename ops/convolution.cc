@@ -1,7 +1,5 @@
 #include "stillgraph/ops/convolution.h"
 
-#include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -71,31 +69,18 @@ Expr Im2Col(const Convolution& c) {
   return EmitMatMul(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
 }
 
-// The composite "conv" takes weights of a fixed shape, and slides along one or two axes.
-bool SuitsComposite(const Convolution& c) {
+// The kernels take weights of a fixed shape, and need the leading padding as numbers.
+Expr EmitKernel(std::string_view name, const Convolution& c,
+                absl::FunctionRef<Expr(const Convolution&)> decompose) {
   const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
-  return c.slides.size() <= 2 && weights && CountOf(*weights) > 0;
-}
-
-Expr EmitConv(Convolution c) {
-  if (!SuitsComposite(c)) return Im2Col(c);
-  // A kernel needs the leading padding as numbers, so a symbolic amount is applied beforehand.
-  if (!std::ranges::all_of(c.slides, [](const Slide& slide) { return !!slide.before.size(); })) {
-    c.x = WithAllPadding(c.x, c.slides);
-    for (Slide& slide : c.slides) slide.before = slide.after = 0;
-  }
-  Sizes stride, dilation, before;
-  for (const Slide& slide : c.slides) {
-    stride.push_back(*slide.stride.size());
-    dilation.push_back(*slide.dilation.size());
-    before.push_back(*slide.before.size());
-  }
-  return EmitComposite(
-      {"conv",
-       prim::Composite::kChannelsLast,
-       {{"groups", c.groups}, {"stride", stride}, {"dilation", dilation}, {"before", before}}},
-      {c.x, c.weights},
-      [&](absl::Span<const Expr> in) { return Im2Col({in[0], in[1], c.groups, c.slides}); });
+  if (c.slides.size() > 3 || !weights || CountOf(*weights) == 0 || !HaveFixedMargins(c.slides))
+    return decompose(c);
+  prim::Composite kernel{
+      name, prim::Composite::kChannelsLast, {{"weights", *weights}, {"groups", c.groups}}};
+  AddSlideAttributes(c.slides, kernel);
+  return EmitComposite(std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
+    return decompose({in[0], in[1], c.groups, c.slides});
+  });
 }
 
 absl::StatusOr<Outputs> WithBias(Lowering& op, Expr result) {
@@ -115,7 +100,11 @@ absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   for (int axis = 2; const Slide& slide : c.slides) {
     SG_RETURN_IF_ERROR(RequireRoom(op, slide, c.x.shape()[axis++]));
   }
-  return WithBias(op, EmitConv(c));
+  if (!HaveFixedMargins(c.slides)) {
+    c.x = WithAllPadding(c.x, c.slides);
+    for (Slide& slide : c.slides) slide.before = slide.after = 0;
+  }
+  return WithBias(op, EmitKernel("conv", c, Im2Col));
 }
 
 // For each element of x and each tap of the kernel, the row-major position in a result of `sizes`
@@ -143,7 +132,8 @@ Expr Col2ImTargets(const Convolution& c, const Shape& sizes) {
   return targets;
 }
 
-// Multiplies each element of x by each tap, and adds the products where they belong.
+// The decomposition of a ConvTranspose: multiplies each element of x by each tap, and adds the
+// products where they belong.
 Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
   const Dim batch = c.x.shape()[0], channels = c.weights.shape()[0] / c.groups;
   const Dim filters = c.weights.shape()[1];
@@ -162,88 +152,6 @@ Expr MatMulAndCol2Im(const Convolution& c, const Shape& sizes) {
       .Reshape(shape);
 }
 
-// Whether a plain convolution with zeros inserted is the better lowering. It saves memory where the
-// products would dwarf both x and the result, but only with the CPU's kernel, since im2col would
-// copy out the zeros too. Its work grows with the strides.
-bool PrefersZeros(const Convolution& c) {
-  constexpr double kMaxProductRatio = 8, kMaxResultsForPixel = 4;
-  if (c.x.dtype() != DType::kF32 || !SuitsComposite(c)) return false;
-  const Sizes weights = *Evaluate(c.weights.shape(), {});
-  double taps = 1, results = 1;
-  for (const Slide& slide : c.slides) {
-    taps *= static_cast<double>(*slide.size.size());
-    results *= static_cast<double>(*slide.stride.size());
-  }
-  const double channels = static_cast<double>(weights[0]) / static_cast<double>(c.groups);
-  const auto filters = static_cast<double>(weights[1]);
-  return results <= kMaxResultsForPixel &&
-         filters * taps > kMaxProductRatio * std::max(channels, filters * results);
-}
-
-// Inserts `stride - 1` zeros after each element of an axis.
-Expr Spread(Expr x, int axis, const Dim& stride) {
-  if (stride == 1) return x;
-  Shape apart = x.shape(), joined = x.shape();
-  apart.insert(apart.begin() + axis + 1, 1);
-  joined[axis] = joined[axis] * stride;
-  return WithPadding(x.Reshape(apart), axis + 1, 0, stride - 1, x.Like(0)).Reshape(joined);
-}
-
-Expr SplitIntoGroups(Expr weights, int64_t groups) {
-  Shape shape = weights.shape();
-  shape[0] = shape[0] / groups;
-  shape.insert(shape.begin(), groups);
-  return weights.Reshape(shape);
-}
-
-// With finite weights, a transposed convolution is a plain one, by the mirrored weights, of x with
-// zeros inserted.
-Expr ConvWithZeros(Convolution c) {
-  for (int axis = 2; Slide& slide : c.slides) {
-    const Dim before = slide.extent() - 1 - slide.before;
-    const Dim after = slide.extent() - slide.stride - slide.after;
-    const Dim length = before + c.x.shape()[axis] * slide.stride + after;
-    const Dim cut_before = MinOf(before, 0), cut_after = MinOf(after, 0);
-    c.x = WithPadding(Spread(c.x, axis, std::exchange(slide.stride, 1)), axis, before - cut_before,
-                      after - cut_after, c.x.Like(0))
-              .Slice(axis, 0 - cut_before, length);
-    c.weights = c.weights.Flip(axis++);
-    slide.before = slide.after = 0;
-  }
-  Shape swapped = c.weights.shape();
-  swapped[0] = std::exchange(swapped[1], swapped[0] / c.groups) * c.groups;
-  c.weights = SplitIntoGroups(c.weights, c.groups).MoveAxis(2, 1).Reshape(swapped);
-  return EmitConv(c);
-}
-
-// An inserted zero would make NaN of a weight that is not finite. So such weights are replaced by
-// their signs, and two more convolutions count the infinities that they really bring to each sum.
-Expr ConvWithZerosAndAnyWeights(const Convolution& c) {
-  const auto convolve = [&](Expr x, Expr weights) {
-    return ConvWithZeros({x, weights, c.groups, c.slides});
-  };
-  const Expr zero = c.x.Like(0), one = c.x.Like(1);
-  const auto sign = [&](Expr v) {
-    return Select(zero < v, one, Select(v < zero, c.x.Like(-1), zero));
-  };
-  const Expr finite = Map(MapFn::kIsFinite, {c.weights});
-  const Expr sums = convolve(c.x, Select(finite, c.weights, sign(c.weights)));
-
-  // How many of each sum's products have such a weight, and how many more are +inf than -inf.
-  Shape one_channel_a_group = c.x.shape();
-  one_channel_a_group[0] = 1;
-  one_channel_a_group[1] = c.groups;
-  const Expr count = convolve(one.BroadcastTo(one_channel_a_group),
-                              SplitIntoGroups(Select(finite, zero, one), c.groups)
-                                  .Reduce(ReduceFn::kSum, AxisSet{1} << 1)
-                                  .Cast(c.x.dtype()));
-  const Expr balance = convolve(sign(c.x), Select(finite, zero, sign(c.weights)));
-  // Unless they are all the same infinity, this gives 0 times infinity, which is NaN.
-  const Expr extra = Select(Map(MapFn::kAbs, {balance}) == count, balance, zero) *
-                     c.x.Like(std::numeric_limits<double>::infinity());
-  return Select(count == zero, sums, sums + extra);
-}
-
 absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[0],
@@ -255,7 +163,9 @@ absl::StatusOr<Outputs> LowerConvTranspose(Lowering& op) {
     SG_RETURN_IF_ERROR(
         op.Require(1, Guard::kAtMost, sizes.back(), "the margins leave nothing of the result"));
   }
-  return WithBias(op, PrefersZeros(c) ? ConvWithZerosAndAnyWeights(c) : MatMulAndCol2Im(c, sizes));
+  return WithBias(op, EmitKernel("conv_transpose", c, [&](const Convolution& inner) {
+                    return MatMulAndCol2Im(inner, sizes);
+                  }));
 }
 
 constexpr OpDef ConvolutionOp(std::string_view name, decltype(OpDef::lower) lower,

@@ -21,6 +21,26 @@ absl::StatusOr<Outputs> LowerGather(Lowering& op) {
   return Take(x, indices, axis);
 }
 
+absl::StatusOr<Outputs> LowerWeightedGather(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
+  SG_RETURN_IF_ERROR(RequireFloat(op, 2));
+  SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
+  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
+  if (indices.rank() == 0) return Invalid("indices must have a last axis to sum over");
+  Shape shape = GatheredShape(x, axis, indices);
+  SG_RETURN_IF_ERROR(CheckType({DType::kF64, shape}));
+  shape.erase(shape.begin() + axis + indices.rank() - 1);
+  const DType dtype = QuotientDType(x.dtype());
+  SG_ASSIGN_OR_RETURN(const Expr weights, op.Broadcast(op.input(2).Cast(ComputeDType(dtype)),
+                                                       indices.shape(), "weights"));
+  const Shape terms = {ElementCount(absl::MakeConstSpan(indices.shape()).first(indices.rank() - 1)),
+                       indices.shape().back()};
+  return TakeWeighted(x, indices.Cast(DType::kI64).Reshape(terms), weights.Reshape(terms), axis)
+      .Cast(dtype)
+      .Reshape(shape);
+}
+
 absl::StatusOr<Outputs> LowerTakeAlongAxis(Lowering& op) {
   const Expr x = op.input(0);
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
@@ -133,6 +153,14 @@ constexpr OpDef kGather{
     {kAxisAttr},
     LowerGather,
     "The slices of x at indices on `axis` (0), whose axes take its place: NumPy's `take`"};
+constexpr OpDef kWeightedGather{
+    "WeightedGather",
+    {"x", "indices", "weights"},
+    {"sums"},
+    {kAxisAttr},
+    LowerWeightedGather,
+    "`Gather` on `axis` (0), times the weights and summed over the last axis of indices. A weight "
+    "of 0 leaves its slice out. Integers give floats, as in a division"};
 constexpr OpDef kTakeAlongAxis{"TakeAlongAxis",
                                {"x", "indices"},
                                {"result"},
@@ -179,8 +207,8 @@ constexpr OpDef kNonZero{
     "The positions of the elements that are not zero, in row-major order, as i64 [rank, count]. "
     "The count is [a new symbol](op-rules.md#sizes-that-depend-on-values)"};
 
-constexpr const OpDef* kOps[] = {&kGather,   &kTakeAlongAxis, &kScatter, &kSegmentSum,
-                                 &kBincount, &kOneHot,        &kNonZero};
+constexpr const OpDef* kOps[] = {&kGather,     &kWeightedGather, &kTakeAlongAxis, &kScatter,
+                                 &kSegmentSum, &kBincount,       &kOneHot,        &kNonZero};
 
 }  // namespace
 
@@ -193,6 +221,11 @@ using internal::SizeAttr;
 
 Value Gather(const Operand& x, const Operand& indices, const GatherOptions& options) {
   return Apply(internal::kGather, {&x, &indices}, {{"axis", options.axis}})[0];
+}
+
+Value WeightedGather(const Operand& x, const Operand& indices, const Operand& weights,
+                     const GatherOptions& options) {
+  return Apply(internal::kWeightedGather, {&x, &indices, &weights}, {{"axis", options.axis}})[0];
 }
 
 Value TakeAlongAxis(const Operand& x, const Operand& indices, const TakeAlongAxisOptions& options) {

@@ -18,6 +18,12 @@ struct GatherOptions {
 // NumPy's take: the axes of `indices` replace `axis`. Gather(table[n,8], ids[b,k]) is [b,k,8].
 Value Gather(const Operand& x, const Operand& indices, const GatherOptions& options = {});
 
+// Weighted sums of the slices that Gather would give, over the last axis of `indices`, as in an
+// embedding bag or a bilinear sample: table[n,8] with ids[b,k] and weights[b,k] gives [b,8]. The
+// weights are floats, and broadcast. One of 0 leaves its slice out, even if that is not finite.
+Value WeightedGather(const Operand& x, const Operand& indices, const Operand& weights,
+                     const GatherOptions& options = {});
+
 struct TakeAlongAxisOptions {
   int64_t axis = -1;
 };

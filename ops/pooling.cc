@@ -1,5 +1,6 @@
 #include "stillgraph/ops/pooling.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "stillgraph/engine/core/internal/status.h"
@@ -39,7 +40,8 @@ absl::StatusOr<Outputs> LowerWindows(Lowering& op) {
 struct PooledAxis : Slide {
   int axis;
   Dim count;
-  Dim overhang;  // The most by which the last window runs over the padding.
+  Dim overhang;         // The most by which the last window runs over the padding.
+  int64_t skipped = 0;  // How many taps come before the first that is taken.
 };
 
 absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
@@ -62,39 +64,86 @@ absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
   return pooled;
 }
 
-// Both kinds of pooling take one axis at a time. `x` is already padded on this one.
+// Windows up to this size combine whole slices, which fuses into one region with no short inner
+// loop.
+constexpr int64_t kMaxUnrolled = 8;
+
+Expr Padded(Expr x, const PooledAxis& along, MapFn combine) {
+  const Expr margin = VisitDType(x.dtype(), [&]<class T>() {
+    if constexpr (Half<T>)
+      return x;
+    else
+      return combine == MapFn::kAdd ? x.Like(0) : x.Like(Lowest<T>());
+  });
+  return WithPadding(x, along.axis, along.before, along.after + along.overhang, margin);
+}
+
+// Pools one or two neighbouring axes, whose windows are small, one after the other.
+Expr PoolSmall(Expr x, absl::Span<const PooledAxis> axes, MapFn combine) {
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    Expr result = in[0];
+    for (const PooledAxis& along : axes) {
+      const auto tap = [&, padded = Padded(result, along, combine)](int64_t i) {
+        return padded.Slice(along.axis, along.dilation * (along.skipped + i), along.count,
+                            along.stride);
+      };
+      result = tap(0);
+      for (int64_t i = 1; i < along.size.size(); ++i) result = Map(combine, {result, tap(i)});
+    }
+    return result;
+  };
+  std::vector<Slide> slides;
+  Sizes sizes;
+  for (const PooledAxis& along : axes) {
+    slides.emplace_back(static_cast<const Slide&>(along)).before =
+        along.before - along.dilation * along.skipped;
+    sizes.push_back(*along.size.size());
+  }
+  if (!HaveFixedMargins(slides)) return decompose({x});
+  prim::Composite pool{combine == MapFn::kAdd ? "sum_pool" : "max_pool",
+                       prim::Composite::kAlongAxis,
+                       {{"axis", int64_t{axes[0].axis}}, {"size", sizes}}};
+  AddSlideAttributes(slides, pool);
+  return EmitComposite(std::move(pool), {x}, decompose);
+}
+
 Expr PoolAxis(Expr x, const PooledAxis& along, MapFn combine) {
-  // For windows up to this size, whole slices are combined, which fuses into one region with no
-  // short inner loop.
-  constexpr int64_t kMaxUnrolled = 8;
-  if (along.size.size() > kMaxUnrolled) {
-    const ReduceFn fn = combine == MapFn::kAdd ? ReduceFn::kSum : ReduceFn::kMax;
-    return WindowsOf(x, along.axis, along, along.count)
-        .Reduce(fn, AxisSet{1} << x.rank())
+  constexpr int64_t kParts = 4;
+  const int64_t size = *along.size.size(), part = size / kParts, rest = size % kParts;
+  if (size <= kMaxUnrolled) return PoolSmall(x, {along}, combine);
+  if (part <= along.stride.size()) {
+    return WindowsOf(Padded(x, along, combine), along.axis, along, along.count)
+        .Reduce(combine == MapFn::kAdd ? ReduceFn::kSum : ReduceFn::kMax, AxisSet{1} << x.rank())
         .Cast(x.dtype());
   }
-  const auto tap = [&](int64_t i) {
-    return x.Slice(along.axis, along.dilation * i, along.count, along.stride);
-  };
-  Expr result = tap(0);
-  for (int64_t i = 1; i < along.size.size(); ++i) result = Map(combine, {result, tap(i)});
-  return result;
+  // Large windows that overlap share their parts, so the cost grows with the logarithm of the size.
+  // The parts of a maximum may overlap too, and then leave nothing over.
+  const bool sums = combine == MapFn::kAdd;
+  PooledAxis parts = along, left_over = along;
+  const PooledAxis wholes{{kParts, along.stride, along.dilation * part}, along.axis, along.count};
+  parts.size = sums ? part : part + rest;
+  parts.stride = 1;
+  parts.count = (along.count - 1) * along.stride + wholes.extent();
+  const Expr pooled = PoolSmall(PoolAxis(x, parts, combine), {wholes}, combine);
+  if (!sums || rest == 0) return pooled;
+  left_over.size = rest;
+  left_over.skipped = size - rest;
+  return pooled + PoolSmall(x, {left_over}, combine);
+}
+
+// Both kinds of pooling take one axis at a time, from the first.
+Expr PoolAxes(Expr x, absl::Span<const PooledAxis> axes, MapFn combine) {
+  const auto is_small = [](const PooledAxis& along) { return along.size.size() <= kMaxUnrolled; };
+  for (; !axes.empty(); axes.remove_prefix(1)) {
+    if (axes.size() == 2 && std::ranges::all_of(axes, is_small)) return PoolSmall(x, axes, combine);
+    x = PoolAxis(x, axes[0], combine);
+  }
+  return x;
 }
 
 absl::StatusOr<Outputs> LowerMaxPool(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const std::vector<PooledAxis> axes, PooledAxesOf(op));
-  Expr x = ForCompute(op.input(0));
-  const Expr lowest = VisitDType(x.dtype(), [&]<class T>() {
-    if constexpr (Half<T>)
-      return x;
-    else
-      return x.Like(Lowest<T>());
-  });
-  for (const PooledAxis& along : axes) {
-    x = PoolAxis(WithPadding(x, along.axis, along.before, along.after + along.overhang, lowest),
-                 along, MapFn::kMaximum);
-  }
-  return x.Cast(op.input(0).dtype());
+  return PoolAxes(ForCompute(op.input(0)), axes, MapFn::kMaximum).Cast(op.input(0).dtype());
 }
 
 // How many elements go into each mean along one axis.
@@ -102,16 +151,22 @@ Expr CountsAlong(Lowering& op, PooledAxis along, Expr x) {
   const Dim length = op.input(0).shape()[std::exchange(along.axis, 0)];
   const Expr marks = WithPadding(x.Like(1).BroadcastTo({length}), 0, along.before, along.after,
                                  x.Like(op.flag("count_margins")));
-  return PoolAxis(WithPadding(marks, 0, 0, along.overhang, x.Like(0)), along, MapFn::kAdd);
+  along.before = along.after = 0;
+  return PoolAxis(marks, along, MapFn::kAdd);
 }
 
 absl::StatusOr<Outputs> LowerAveragePool(Lowering& op) {
   SG_RETURN_IF_ERROR(RequireFloat(op, 0));
   SG_ASSIGN_OR_RETURN(const std::vector<PooledAxis> axes, PooledAxesOf(op));
-  Expr x = ForCompute(op.input(0)), counts = x.Like(1);
+  const Expr x = PoolAxes(ForCompute(op.input(0)), axes, MapFn::kAdd);
+  Expr counts = x.Like(1);
   for (const PooledAxis& along : axes) {
-    x = PoolAxis(WithPadding(x, along.axis, along.before, along.after + along.overhang, x.Like(0)),
-                 along, MapFn::kAdd);
+    // Where every window counts as full, one number serves for them all.
+    if (along.overhang == 0 &&
+        (op.flag("count_margins") || (along.before == 0 && along.after == 0))) {
+      counts = counts * x.Like(*along.size.size());
+      continue;
+    }
     Shape shape(x.rank() - along.axis, 1);
     shape[0] = along.count;
     counts = counts * CountsAlong(op, along, x).Reshape(shape);

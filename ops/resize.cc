@@ -20,16 +20,16 @@ struct Sampling {
   Expr positions, width;
   Dim widest;
   bool widens = false;  // Whether the width may be above 1.
+  bool fixed_point = false;
 };
 
 Expr Real(const Dim& size, Expr like) {
   return like.emitter->FromDims({size}, {}).Cast(like.dtype());
 }
 
-// The nearest elements to whole `positions`.
-Expr TakeClamped(Expr x, Expr positions, int axis) {
-  const Expr inside = Map(MapFn::kMaximum, {positions, positions.Like(0)}).Cast(DType::kI64);
-  return Take(x, inside, axis);  // Gather itself clamps those that are too high.
+// For whole positions. A gather itself clamps those that are too high.
+Expr IndicesOf(Expr positions) {
+  return Map(MapFn::kMaximum, {positions, positions.Like(0)}).Cast(DType::kI64);
 }
 
 Expr WeightAt(Expr distance, const Sampling& how) {
@@ -57,11 +57,11 @@ Expr NearestByte(Expr fixed) {
       .Cast(DType::kU8);
 }
 
-// Of floats, or of bytes.
+// Blends in floats, or with `fixed_point` in bytes.
 Expr Sample(Expr x, int axis, const Sampling& how) {
   const Expr positions = how.positions;
   if (how.filter == Filter::kNearest) {
-    return TakeClamped(x, Map(MapFn::kFloor, {positions + positions.Like(0.5)}), axis);
+    return Take(x, IndicesOf(Map(MapFn::kFloor, {positions + positions.Like(0.5)})), axis);
   }
   const Dim count = positions.shape()[0],
             reach = how.widest * (how.filter == Filter::kCubic ? 2 : 1);
@@ -76,28 +76,18 @@ Expr Sample(Expr x, int axis, const Sampling& how) {
   }
   const Expr total = weights.Reduce(ReduceFn::kSum, 1).Cast(weights.dtype());
   weights = weights / Select(total == total.Like(0), total.Like(1), total);
-  const bool of_bytes = x.dtype() == DType::kU8;
-  weights = of_bytes ? InFixedPoint(weights) : weights.Cast(x.dtype());
-  const auto finished = [&](Expr sum) { return of_bytes ? NearestByte(sum) : sum.Cast(x.dtype()); };
-
-  const auto weighted = [&](Expr at, Expr by) {
-    Shape shape = by.shape();
-    shape.resize(by.rank() + x.rank() - axis - 1, 1);
-    by = by.Reshape(shape);
-    if (of_bytes) return TakeClamped(x, at, axis).Cast(by.dtype()) * by;
-    // An infinity that gets no weight must not spread.
-    return Select(by == by.Like(0), by, TakeClamped(x, at, axis) * by);
-  };
-  // Up to this many taps are added one by one, which fuses into one region. The taps of a filter
-  // that widens go by the sizes, and floats must round alike whether those are fixed or not.
-  constexpr int64_t kMaxUnrolled = 4;
-  if (taps.size().value_or(INT64_MAX) > kMaxUnrolled || (how.widens && !of_bytes)) {
-    return finished(weighted(places, weights).Reduce(ReduceFn::kSum, AxisSet{1} << axis));
+  // The taps of a filter that widens go by the sizes, and floats must round alike whether those are
+  // fixed or not.
+  if (!how.fixed_point) {
+    return TakeWeighted(x, IndicesOf(places).MoveAxis(0, 1),
+                        weights.Cast(ComputeDType(QuotientDType(x.dtype()))).MoveAxis(0, 1), axis,
+                        /*unrolls=*/!how.widens);
   }
-  Expr result = weighted(places.At(0, 0), weights.At(0, 0));
-  for (int64_t i = 1; i < taps.size(); ++i)
-    result = result + weighted(places.At(0, i), weights.At(0, i));
-  return finished(result);
+  Shape shape = weights.shape();
+  shape.resize(1 + x.rank() - axis, 1);
+  const Expr products =
+      Take(x, IndicesOf(places), axis).Cast(DType::kI32) * InFixedPoint(weights).Reshape(shape);
+  return NearestByte(products.Reduce(ReduceFn::kSum, AxisSet{1} << axis));
 }
 
 absl::Status RequireSomething(Lowering& op, const Dim& from, const Dim& to) {
@@ -105,7 +95,7 @@ absl::Status RequireSomething(Lowering& op, const Dim& from, const Dim& to) {
 }
 
 absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
-  SG_RETURN_IF_ERROR(RequireFloat(op, 0));
+  SG_RETURN_IF_ERROR(RequireNumeric(op.input(0).dtype()));
   SG_RETURN_IF_ERROR(RequireFloat(op, 1));
   const Expr x = op.input(0), positions = ForCompute(op.input(1));
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), -1));
@@ -124,7 +114,7 @@ absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
       return "width must be from 1 to widest";
     }));
   }
-  return Sample(ForCompute(x), axis, how).Cast(x.dtype());
+  return Sample(ForCompute(x), axis, how).Cast(QuotientDType(x.dtype()));
 }
 
 Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
@@ -138,6 +128,7 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   Sampling how{op.choice<Filter>("filter"), antialias ? -0.5 : -0.75, antialias, positions, one, 1};
   if (antialias) {
     how.widens = true;
+    how.fixed_point = op.input(0).dtype() == DType::kU8;
     how.width = Map(MapFn::kMaximum, {Real(span, one) / Real(divisor, one), one});
     const Dim ratio = (span + divisor - 1) / divisor;
     how.widest = ratio + 1 - MinOf(ratio, 1);
@@ -153,10 +144,7 @@ absl::StatusOr<Outputs> LowerResize(Lowering& op) {
   SG_RETURN_IF_ERROR(CheckType({dtype, shape}));
   const bool blends = op.choice<Filter>("filter") != Filter::kNearest;
   if (!blends && op.flag("antialias")) return Invalid("antialias does not go with \"nearest\"");
-  if (blends && !(dtype == DType::kU8 && op.flag("antialias"))) {
-    SG_RETURN_IF_ERROR(RequireNumeric(dtype));
-    x = x.Cast(ComputeDType(QuotientDType(dtype)));
-  }
+  if (blends) SG_RETURN_IF_ERROR(RequireNumeric(dtype));
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
     const Dim from = x.shape()[axis];
     if (from == shape[axis]) continue;
@@ -177,17 +165,18 @@ constexpr OpDef kResize{"Resize",
                          {"antialias", AttrKind::kBool}},
                         LowerResize,
                         "x at another size on any of its axes. Integers are rounded"};
-constexpr OpDef kInterpolate{"Interpolate",
-                             {"x", "positions", "width"},
-                             {"result"},
-                             {kAxisAttr,
-                              kFilter,
-                              {"slope", AttrKind::kFloat},
-                              {"skip_outside", AttrKind::kBool},
-                              {"widest", AttrKind::kSize}},
-                             LowerInterpolate,
-                             "The floats of x at real positions on `axis` (-1)",
-                             1};
+constexpr OpDef kInterpolate{
+    "Interpolate",
+    {"x", "positions", "width"},
+    {"result"},
+    {kAxisAttr,
+     kFilter,
+     {"slope", AttrKind::kFloat},
+     {"skip_outside", AttrKind::kBool},
+     {"widest", AttrKind::kSize}},
+    LowerInterpolate,
+    "x at real positions on `axis` (-1). Integers give floats, as in a division",
+    1};
 
 constexpr const OpDef* kOps[] = {&kResize, &kInterpolate};
 

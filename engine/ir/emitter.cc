@@ -174,7 +174,7 @@ Expr Concat(absl::Span<const Expr> pieces, int axis) {
 
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose) {
-  if (operands[0].dtype() != DType::kF32) return decompose(operands);
+  if (std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0) return decompose(operands);
   const auto body = std::make_shared<std::deque<Primitive>>();
   Emitter inner(*body);
   absl::InlinedVector<Expr, 3> parameters;

@@ -187,7 +187,7 @@ struct Measure {
 
 // An operation such as a convolution, for which a back end may have a kernel of its own. It carries
 // its decomposition into other primitives, which InlineComposites gives to every other back end.
-// Its result and its operands, but for a mask, are f32 until NarrowMatMuls has seen them.
+// Its floats are f32 until NarrowMatMuls has seen them.
 struct Composite {
   // What the compiler may assume about the kernel.
   enum Form : uint8_t {
@@ -195,6 +195,11 @@ struct Composite {
     kRowWise,
     // The first operand and the result are images: NCHW in a graph, and NHWC for the kernel.
     kChannelsLast,
+    // It changes one or two axes of the first operand, from the attribute `axis` on, and treats the
+    // others alike. That operand is contiguous for the kernel, and may be of narrow integers.
+    kAlongAxis,
+    // Nothing is assumed.
+    kOpaque,
     // The operands are a query, a key, a value and perhaps a mask, not yet broadcast.
     kAttention,
   };

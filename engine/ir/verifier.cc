@@ -92,6 +92,9 @@ class Rules {
       return arity_ >= 3 && IsFactor(0) && IsFactor(1) && IsFactor(2);
     if (composite.form == prim::Composite::kChannelsLast)
       return arity_ == 2 && HasRanks({rank_, rank_}, rank_) && IsFactor(0) && IsFactor(1);
+    if (composite.form == prim::Composite::kAlongAxis)
+      return arity_ >= 1 && Rank(0) == rank_ && dtype_ == DType::kF32;
+    if (composite.form == prim::Composite::kOpaque) return true;
     return arity_ == 1 && dtype_ == DType::kF32 && In(0) == primitive_.type;
   }
 

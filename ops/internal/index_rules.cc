@@ -77,6 +77,31 @@ Expr TakeAlong(Expr x, Expr indices, int axis) {
   return x.Emit(std::move(gather), {x.dtype(), indices.shape()}, {indices});
 }
 
+Expr TakeWeighted(Expr x, Expr indices, Expr weights, int axis, bool unrolls) {
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    const auto term = [&](Expr at, Expr by) {
+      Shape shape = by.shape();
+      shape.resize(by.rank() + x.rank() - axis - 1, 1);
+      by = by.Reshape(shape);
+      // An infinity that gets no weight must not spread.
+      return Select(by == by.Like(0), by, Take(in[0], at, axis).Cast(by.dtype()) * by);
+    };
+    if (!unrolls) {
+      return term(in[1].MoveAxis(1, 0), in[2].MoveAxis(1, 0))
+          .Reduce(ReduceFn::kSum, AxisSet{1} << axis)
+          .Cast(weights.dtype());
+    }
+    Expr sum = term(in[1].At(1, 0), in[2].At(1, 0));
+    for (int64_t i = 1; i < indices.shape()[1].size(); ++i)
+      sum = sum + term(in[1].At(1, i), in[2].At(1, i));
+    return sum;
+  };
+  // The kernel widens the pixels of an image as it reads them.
+  if (x.dtype() != kU8 && x.dtype() != kU16) x = x.Cast(weights.dtype());
+  return EmitComposite({"weighted_gather", prim::Composite::kAlongAxis, {{"axis", int64_t{axis}}}},
+                       {x, indices, weights}, decompose);
+}
+
 Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn) {
   const Expr target = base.Around(axis);
   const Dim count = ElementCount(indices.shape());

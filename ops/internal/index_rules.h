@@ -18,6 +18,11 @@ Expr Take(Expr x, Expr indices, int axis);
 // The elements of `x` at `indices` on one axis. On the others, `x` broadcasts to their shape.
 Expr TakeAlong(Expr x, Expr indices, int axis);
 
+// For i64 indices and float weights [count, taps], the `count` weighted sums of the slices of `x`
+// on one axis, in the dtype of the weights. An index with no weight is passed over. With `unrolls`,
+// the taps are a few, and are added one by one so that they fuse into one region.
+Expr TakeWeighted(Expr x, Expr indices, Expr weights, int axis, bool unrolls = false);
+
 // `base`, with `updates` at `indices` on one axis. The updates have the shape that a Gather would.
 Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn);
 

@@ -1,5 +1,7 @@
 #include "stillgraph/ops/internal/window_rules.h"
 
+#include <algorithm>
+
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 
@@ -57,6 +59,20 @@ Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr val
   pieces.push_back(x);
   if (after != 0) pieces.push_back(margin(after));
   return Concat(pieces, axis);
+}
+
+bool HaveFixedMargins(absl::Span<const Slide> slides) {
+  return std::ranges::all_of(slides, [](const Slide& slide) { return !!slide.before.size(); });
+}
+
+void AddSlideAttributes(absl::Span<const Slide> slides, prim::Composite& composite) {
+  for (const auto& [name, field] : {std::pair("stride", &Slide::stride),
+                                    {"dilation", &Slide::dilation},
+                                    {"before", &Slide::before}}) {
+    Sizes numbers;
+    for (const Slide& slide : slides) numbers.push_back(*(slide.*field).size());
+    composite.attributes.push_back({name, numbers});
+  }
 }
 
 std::vector<Attr> SlideAttrs(const std::vector<int64_t>& stride,

@@ -36,6 +36,11 @@ absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length);
 
 Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value);
 
+// Whether the padding before each axis is a number, as a kernel needs it to be.
+bool HaveFixedMargins(absl::Span<const Slide> slides);
+// Gives a composite the lists `stride`, `dilation` and `before`.
+void AddSlideAttributes(absl::Span<const Slide> slides, prim::Composite& composite);
+
 // Those of the attributes that are not empty.
 std::vector<Attr> SlideAttrs(const std::vector<int64_t>& stride,
                              const std::vector<int64_t>& dilation, const Shape& before,

@@ -9,26 +9,194 @@ namespace {
 
 using enum DType;
 
+// How the channels and the filters of a convolution are grouped.
+struct Grouping {
+  int64_t groups, channels, filters;
+};
+
+constexpr Grouping kGroupings[] = {{1, 1, 1},   {1, 3, 2}, {1, 8, 5}, {1, 3, 17}, {1, 50, 33},
+                                   {1, 8, 70},  {3, 1, 1}, {2, 2, 3}, {16, 1, 1}, {35, 1, 1},
+                                   {300, 1, 1}, {9, 1, 2}, {7, 4, 4}, {6, 3, 2},  {5, 8, 8},
+                                   {3, 9, 17},  {2, 50, 1}};
+
 TEST_P(NetworkPaths, ConvolutionsOfEveryForm) {
-  for (int round = 0; round < 120; ++round) {
-    const bool depthwise = round % 4 == 0;
-    ConvOptions options{.groups = depthwise ? OneOf({2, 16, 35, 300}) : OneOf({1, 1, 3})};
-    const int64_t channels = depthwise ? 1 : OneOf({1, 3, 8, 50});
-    const int64_t filters = options.groups * (depthwise ? 1 : OneOf({1, 5, 17, 33}));
-    Sizes image = {Between(0, 2), channels * options.groups}, window = {filters, channels};
-    for (int64_t axes = Between(1, 2); axes > 0; --axes) {
-      window.push_back(round % 5 == 0 ? 1 : Between(1, 4));
+  for (int round = 0; round < 170; ++round) {
+    const auto [groups, channels, filters] = kGroupings[round % std::size(kGroupings)];
+    ConvOptions options{.groups = groups};
+    Sizes image = {Between(0, 2), channels * groups}, window = {filters * groups, channels};
+    const int64_t axes = channels * groups > 40 ? Between(1, 2) : Between(1, 3);
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      window.push_back(round % 5 == 0 ? 1 : Between(1, axes == 3 ? 3 : 4));
       options.stride.push_back(OneOf({1, 1, 2, 3}));
       options.dilation.push_back(OneOf({1, 1, 2}));
-      options.before.emplace_back(OneOf({0, 0, 1, 5}));
+      options.before.emplace_back(OneOf({0, 0, 1, axes == 3 ? 1 : 5}));
       options.after.emplace_back(OneOf({0, 0, 2}));
-      image.push_back((window.back() - 1) * options.dilation.back() + Between(1, 5));
+      image.push_back((window.back() - 1) * options.dilation.back() +
+                      Between(1, axes == 1 ? 40 : 5));
     }
-    const Tensor weights = Scrambled(Whole(window), random_), bias = Whole({filters});
+    const Tensor weights = Scrambled(Whole(window), random_), bias = Whole({window[0]});
     const Tensor input = Scrambled(Whole(image), random_);
+    // With a convolution after it, even a shallow one has its channels last.
+    Sizes ones(window.size(), 1);
+    ones[1] = window[0];
+    const Tensor next = Whole(ones);
+    EXPECT_TRUE(Agrees(OP(Conv(Relu(Conv(x[0], weights, bias, options)), next)), {input})) << round;
     EXPECT_TRUE(Agrees(OP(Relu(Conv(x[0], weights, bias, options))), {input})) << round;
     EXPECT_TRUE(Agrees(OP(Conv(x[0], x[1], x[2], options)), {input, weights, bias}, 0, 0b110))
         << round;
+  }
+}
+
+TEST_P(NetworkPaths, TransposedConvolutionsOfEveryForm) {
+  for (int round = 0; round < 102; ++round) {
+    const auto [groups, channels, filters] = kGroupings[round % std::size(kGroupings)];
+    ConvOptions options{.groups = groups};
+    Sizes image = {Between(0, 2), channels * groups}, window = {channels * groups, filters};
+    const int64_t axes = filters * groups > 30 ? Between(1, 2) : Between(1, 3);
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      window.push_back(Between(1, axes == 1 ? 9 : axes == 2 ? 4 : 2));
+      options.stride.push_back(OneOf({1, 2, 2, axes == 1 ? 5 : 3}));
+      options.dilation.push_back(OneOf({1, 1, 2}));
+      options.before.emplace_back(Between(-1, window.back() - 1));
+      options.after.emplace_back(Between(-2, 0));
+      image.push_back(Between(1, axes == 1 ? 110 : 4));
+    }
+    const Tensor weights = Whole(window), bias = Whole({filters * groups});
+    // It must reach only the results that its own products go to.
+    if (round % 2 == 0)
+      weights.mutable_data<float>()[Between(0, weights.element_count() - 1)] = INFINITY;
+    const Tensor input = Scrambled(Whole(image), random_);
+    EXPECT_TRUE(Agrees(OP(ConvTranspose(x[0], weights, bias, options) * 2), {input})) << round;
+    EXPECT_TRUE(Agrees(OP(ConvTranspose(x[0], x[1], x[2], options)),
+                       {input, Scrambled(weights, random_), bias}, 0, 0b110))
+        << round;
+  }
+}
+
+TEST_P(NetworkPaths, DepthwiseWindowsThatSlide) {
+  // Channels, the window's height and width, stride, dilation, and the image's height and width.
+  for (const Sizes& c : std::vector<Sizes>{{24, 3, 3, 1, 1, 19, 31},
+                                           {17, 5, 5, 2, 1, 9, 40},
+                                           {270, 2, 7, 1, 1, 3, 8},
+                                           {16, 1, 16, 1, 3, 2, 130},
+                                           {35, 3, 4, 2, 1, 5, 6},
+                                           {20, 1, 13, 2, 1, 1, 300}}) {
+    const Tensor weights = Whole({c[0], 1, c[1], c[2]}), bias = Whole({c[0]});
+    const ConvOptions options{{c[3]}, {c[4]}, {c[1] / 2, c[2] / 2}, {c[1] / 2, 1}, c[0]};
+    EXPECT_TRUE(
+        Agrees(OP(Relu(Conv(x[0], weights, bias, options))), {Whole({2, c[0], c[5], c[6]})}))
+        << c[0];
+  }
+}
+
+TEST_P(NetworkPaths, FiltersOverSeveralPatches) {
+  for (const int64_t channels : {1, 3}) {
+    for (const int64_t stride : {1, 2}) {
+      const Tensor weights = Whole({channels, 1, 3, 3});
+      const ConvOptions options{
+          .stride = {stride}, .before = {1}, .after = {1}, .groups = channels};
+      EXPECT_TRUE(Agrees(OP(Abs(Conv(x[0], weights, std::nullopt, options))),
+                         {Whole({1, channels, 35, 530})}));
+    }
+  }
+  // The last convolution reads channels that are interleaved, and so does the transposed one.
+  const Tensor first = Whole({12, 2, 3, 3}), last = Whole({3, 12, 3, 2}), up = Whole({3, 2, 3, 5});
+  EXPECT_TRUE(Agrees(OP(Conv(Conv(x[0], first), last, std::nullopt, {.before = {0, 1}})),
+                     {Whole({2, 2, 14, 150})}));
+  EXPECT_TRUE(
+      Agrees(OP(ConvTranspose(Transpose(x[0], {0, 3, 1, 2}), up, std::nullopt, {.stride = {2}})),
+             {Whole({1, 5, 300, 3})}));
+  const Tensor long_window = Whole({20, 3, 150});
+  EXPECT_TRUE(Agrees(OP(Conv(x[0], long_window, std::nullopt, {.before = {140}, .after = {9}})),
+                     {Whole({1, 3, 30})}));
+}
+
+TEST_P(NetworkPaths, PoolsOfEveryForm) {
+  for (int round = 0; round < 80; ++round) {
+    PoolOptions options{.ceil = round % 3 == 0};
+    Sizes image = {Between(1, 2), OneOf({1, 3, 20})};
+    std::vector<int64_t> window;
+    const int64_t axes = OneOf({1, 2, 2, 3});
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      window.push_back(OneOf({1, 2, 3, axes == 3 ? 2 : 8, axes == 3 ? 1 : axes == 2 ? 11 : 39}));
+      options.stride.push_back(OneOf({1, 1, 2, 3}));
+      options.dilation.push_back(OneOf({1, 1, 2}));
+      options.before.emplace_back(Between(0, window.back() / 2));
+      options.after.emplace_back(Between(0, window.back() / 2));
+      image.push_back((window.back() - 1) * options.dilation.back() +
+                      Between(1, axes == 1 ? 300 : 7));
+    }
+    Sizes ones(image.size(), 1);
+    ones[0] = ones[1] = image[1];
+    const Tensor weights = Whole(ones);
+    // After a convolution, the channels come last.
+    const Op op = [&](In x) {
+      const Value y = round % 4 < 2 ? x[0] : Conv(Conv(x[0], weights), weights);
+      PoolOptions counting = options;
+      counting.count_margins = round % 2 == 0;
+      return Out{MaxPool(y, window, options), AveragePool(y, window, counting)};
+    };
+    EXPECT_TRUE(Agrees(op, {Whole(image)})) << round;
+  }
+  const Tensor wide = Whole({600, 1, 1, 1});
+  const PoolOptions padded{.stride = {1}, .before = {1}, .after = {1}};
+  EXPECT_TRUE(Agrees(OP(MaxPool(Conv(x[0], wide), {3, 3}, padded)), {Whole({1, 1, 3, 11})}));
+  EXPECT_TRUE(Agrees(OP(MaxPool(x[0], {3, 3}, padded)), {Whole({3, 4200})}));
+}
+
+// A direct reduction over each window is independent of the way in which large pools share parts.
+TEST_P(NetworkPaths, LargePoolsAreThoseOfTheirWindows) {
+  for (const int64_t size : {9, 10, 11, 12, 37, 150}) {
+    for (const int64_t stride : {1, 2}) {
+      const Op op = [&](In x) {
+        const Value windows = Windows(x[0], size, {.stride = stride, .dilation = 3 - stride});
+        const PoolOptions options{.stride = {stride}, .dilation = {3 - stride}};
+        return Out{MaxPool(x[0], {size}, options) == Max(windows, {.axes = {-1}}),
+                   AveragePool(x[0], {size}, options) == Sum(windows, {.axes = {-1}}) / size};
+      };
+      const Tensor x =
+          Filled({2, 2 * size + 5}, [&] { return static_cast<float>(Between(-999, 999)); });
+      for (const Tensor& equal :
+           Must(RunCase(Must(BuildCase(op, {x}, Inputs::kSymbolic)), {x}, device_)))
+        EXPECT_TRUE(std::ranges::all_of(Must(Must(equal.Copy()).ToVector<bool>()), std::identity()))
+            << size;
+    }
+  }
+}
+
+TEST_P(NetworkPaths, WeightedGathersOnEveryAxis) {
+  for (const DType dtype : {kF32, kU8, kF64}) {
+    for (const Sizes& sizes : std::vector<Sizes>{
+             {1, 9, 1}, {70, 9, 1}, {19, 300, 1}, {2, 9, 3}, {2, 9, 85}, {1, 3, 4200}}) {
+      const Tensor table =
+          As(dtype, Filled(sizes, [&] { return static_cast<float>(Between(0, 200)); }));
+      const Sizes terms = {sizes[2] == 3 ? 700 : 7, 3};
+      const Tensor indices =
+          As(kI32,
+             Filled(terms, [&] { return static_cast<float>(Between(-sizes[1], sizes[1] - 1)); }));
+      EXPECT_TRUE(Agrees(OP(WeightedGather(x[0], x[1], x[2], {.axis = 1})),
+                         {table, indices, Scrambled(Whole(terms), random_)}));
+    }
+  }
+  const Tensor weights = Whole({20, 2, 1, 1}), next = Whole({9, 20, 1, 1});
+  const Op op = [&](In x) {
+    const Value y = Conv(x[0], weights);
+    return Out{Conv(Resize(y, {2, 20, 10, 12}), next),
+               Conv(Resize(y, {2, 20, 7, 4}, {.filter = Filter::kNearest}), next)};
+  };
+  EXPECT_TRUE(Agrees(op, {Whole({2, 2, 5, 6})}, 0, 0b1));
+}
+
+TEST_P(NetworkPaths, ChannelShufflesAndWhatOnlyLooksLikeThem) {
+  const Tensor first = Whole({12, 2, 1, 1}), second = Whole({9, 12, 1, 1});
+  for (const std::vector<int64_t>& order : std::vector<std::vector<int64_t>>{
+           {0, 2, 1, 3, 4}, {0, 2, 1, 4, 3}, {1, 2, 0, 3, 4}, {0, 3, 2, 1, 4}}) {
+    const Op op = [&](In x) {
+      const Value swapped = Transpose(Reshape(Conv(x[0], first), {3, 3, 4, 3, 3}), order);
+      return Out{Conv(Reshape(swapped, {3, 12, 3, 3}), second),
+                 Conv(Reshape(Flip(swapped, {1}), {3, 12, 3, 3}), second)};
+    };
+    EXPECT_TRUE(Agrees(op, {Whole({3, 2, 3, 3})}, 0, 0b1));
   }
 }
 

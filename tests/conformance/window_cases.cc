@@ -80,6 +80,7 @@ std::vector<Case> ResizeCases() {
     {OP(Resize(x[0], {0})), {"f32[0]"}, {"f32[0]"}},
 
     {OP(Interpolate(x[0], x[1])), {"f32 [[0, 8, 4]]", "f32 [-3, 0.25, 1.5, 7]"}, {"f32 [[0, 2, 6, 4]]"}, 0b01},
+    {OP(Interpolate(x[0], x[1])), {"u8 [0, 255]", "f64 [0.5]"}, {"f32 [127.5]"}},
     {OP(Interpolate(x[0], x[1])), {"f32 [1, inf]", "f32 [0, nan]"}, {"f32 [1, nan]"}},
     {OP(Interpolate(x[0], x[1], {.filter = kCubic, .slope = -0.5})), {"f32 [0, 16, 0, 0]", "f32 [1.5, 2.5]"}, {"f32 [9, -1]"}},
     {OP(Interpolate(x[0], x[1], {.skip_outside = true})), {"f32 [2, 4]", "f32 [-0.5, 5]"}, {"f32 [2, 0]"}},

@@ -120,6 +120,20 @@ def gather(draw, op):
     return np.take(op(x, indices, axis=axis)[0], indices.astype(I64), axis)
 
 
+@case("weighted_gather", FLOATS)
+def weighted_gather(draw, op):
+    shape = draw.shape(1, least=1)
+    x = draw.laid_out((draw.rng().integers(-16, 17, shape) / 8).astype(draw.dtype))
+    axis = draw.axis(x)
+    indices = draw.indices(draw.shape(1, 2), x.shape[axis])
+    weights = (draw.rng().integers(-4, 5, indices.shape) / 4).astype("f4")
+    op(x, indices, weights, axis=axis)
+    axis %= x.ndim
+    terms = np.take(exact(x), indices.astype(I64), axis)
+    terms = terms * weights.reshape(weights.shape + (1,) * (x.ndim - axis - 1))
+    return Near(terms.sum(axis + indices.ndim - 1), x.dtype)
+
+
 @case("take_along_axis")
 def take_along_axis(draw, op):
     x, axis = with_axis(draw, least=1)

@@ -108,7 +108,7 @@ def test_lists_at_once():
 
 
 WITH_AN_AXIS = """argsort concat gather layer_norm log_softmax one_hot scatter slice softmax sort
-split stack take_along_axis topk"""
+split stack take_along_axis topk weighted_gather"""
 
 
 @pytest.mark.parametrize("name", WITH_AN_AXIS.split())
@@ -125,6 +125,7 @@ def test_a_default_axis_is_the_engines(name, monkeypatch):
         "split": [x, 2],
         "take_along_axis": [x, [[1]]],
         "topk": [x, 1],
+        "weighted_gather": [x, [[1, 0]], [0.5, 2.0]],
     }
     options = {"begin": 1} if name == "slice" else {}
     call = functools.partial(getattr(sg, name), *arguments.get(name, [x]), **options)

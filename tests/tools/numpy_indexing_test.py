@@ -52,6 +52,20 @@ def test_gather(judge):
     judge.run()
 
 
+@for_dtypes(["f4", "f8", "u1", "u2", "i4"])
+def test_weighted_gather(judge):
+    # Small whole numbers and quarters add up exactly in any order.
+    x = judge.rng.integers(0, 100, (20, 33, 7)).astype(judge.dtype)
+    result = "f8" if x.dtype in ("f8", "i4") else "f4"
+    for axis in range(3):
+        indices = positions(judge, x.shape[axis], (6, 5, 4))
+        weights = (judge.rng.integers(-8, 8, (5, 4)) / 4).astype("f4")
+        terms = np.moveaxis(x, axis, -1)[..., indices] * weights
+        sums = np.moveaxis(terms.sum(-1), (2, 3), (axis, axis + 1))
+        judge.WeightedGather(x, indices, weights, axis=axis).gives(sums.astype(result))
+    judge.run()
+
+
 @for_dtypes(INTEGERS)
 def test_indices_of_each_dtype(judge):
     for size in [1, 16, 128, 255, 256, 70001]:

@@ -36,7 +36,7 @@ DEFAULT_AXES = {
     op: axis
     for axis, ops in {
         "None": "ArgMax ArgMin CumulativeProd CumulativeSum",
-        "0": "Concat Gather Scatter Slice Split Stack",
+        "0": "Concat Gather Scatter Slice Split Stack WeightedGather",
         "-1": "ArgSort Interpolate LayerNorm LogSoftmax OneHot RmsNorm Softmax Sort TakeAlongAxis "
         "TopK Windows",
     }.items()

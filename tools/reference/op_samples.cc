@@ -49,6 +49,7 @@ std::vector<Recipe> SpecialRecipes() {
       {{"MaxPool", "AveragePool"}, {matrix}, {list("size", {3})}},
       {{"Resize"}, {matrix}, {list("shape", {3, 12})}},
       {{"Interpolate"}, {matrix, {{8}, DType::kF32}}},
+      {{"WeightedGather"}, {matrix, index_matrix, {{8}, DType::kF32}}},
       {{"NonMaxSuppression"}, {{{8, 4}}, row, {Shape()}}},
       {{"If"}, {{Shape(), DType::kBool}, matrix, matrix}},
       {{"Assert"}, {{.dtype = DType::kBool}, matrix}},

@@ -30,7 +30,9 @@ struct CompositeCall {
 
 using CompositeKernel = absl::StatusOr<StepMaker>(CompositeCall&);
 
-CompositeKernel CompileConv;
+CompositeKernel CompileConv, CompileConvTranspose, CompilePlanarConv;
+CompositeKernel CompileMaxPool, CompileSumPool, CompileWeightedGather;
+CompositeKernel CompileNms;
 CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
 CompositeKernel CompileSoftmax, CompileLogSoftmax;
 
@@ -43,11 +45,18 @@ struct CompositeEntry {
 inline const CompositeEntry* FindComposite(std::string_view name) {
   static constexpr CompositeEntry kTable[] = {
       {"conv", CompileConv},
+      {"conv_planar", CompilePlanarConv},
+      {"conv_transpose", CompileConvTranspose},
+      {"conv_transpose_planar", CompilePlanarConv},
       {"layer_norm", CompileLayerNorm},
       {"layer_norm_f32", CompileLayerNormF32},
       {"log_softmax", CompileLogSoftmax},
+      {"max_pool", CompileMaxPool},
+      {"nms", CompileNms},
       {"rms_norm", CompileRmsNorm},
       {"softmax", CompileSoftmax},
+      {"sum_pool", CompileSumPool},
+      {"weighted_gather", CompileWeightedGather},
   };
   const CompositeEntry* entry = std::ranges::find(kTable, name, &CompositeEntry::name);
   return entry == std::end(kTable) ? nullptr : entry;

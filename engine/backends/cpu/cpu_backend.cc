@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
+#include "stillgraph/engine/backends/cpu/conv/planar_step.h"
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
 #include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/device.h"
@@ -19,6 +20,18 @@ constexpr int kMaxThreads = 1024;
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   if (FindComposite(composite.name) == nullptr) return false;
+  if (composite.name == "conv_planar") return HasPatch(ConvForm(composite));
+  if (composite.name == "conv_transpose_planar") {
+    // Beyond this stride, the taps between two pixels fill the vectors of the other kernel.
+    constexpr int64_t kMaxStride = 8;
+    return composite.Get<Sizes>("stride").back() <= kMaxStride;
+  }
+  if (composite.name.ends_with("_pool")) {
+    // A few windows must fit a line of the kernel's buffer.
+    constexpr int64_t kMaxSpan = 128;
+    return (composite.Get<Sizes>("size").back() - 1) * composite.Get<Sizes>("dilation").back() <
+           kMaxSpan;
+  }
   const std::optional<int64_t> length = shape.back().size();
   if (composite.form != prim::Composite::kRowWise || !length) return true;
   // A kernel gives each row to one thread, whereas regions share a long row among all threads.

@@ -77,6 +77,26 @@ struct RunState {
 // Within one long piece of work, a step looks for an interruption after this many elements.
 inline constexpr int64_t kElementsBetweenPolls = 1 << 18;
 
+struct Range {
+  int64_t first, count;
+};
+
+// Takes the number of a block apart into its place on each axis, from the one that varies fastest.
+class BlockIndex {
+ public:
+  explicit BlockIndex(int64_t index) : index_(index) {}
+
+  // The block's part of an axis of `total` that is cut into lengths of `block`.
+  Range Take(int64_t total, int64_t block) {
+    const int64_t blocks = DivideUp(total, block), first = index_ % blocks * block;
+    index_ /= blocks;
+    return {first, std::min(block, total - first)};
+  }
+
+ private:
+  int64_t index_;
+};
+
 class Step {
  public:
   virtual ~Step() = default;

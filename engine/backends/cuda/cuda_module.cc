@@ -13,9 +13,10 @@ namespace {
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   if (composite.name == "attention") return HasAttentionKernel(composite, shape);
-  // Each of these but the first is a function in kernels/rows.cuh.
-  constexpr std::string_view kOthers[] = {"conv",        "layer_norm", "layer_norm_f32",
-                                          "log_softmax", "rms_norm",   "softmax"};
+  if (composite.name == "conv") return shape.size() <= 4;
+  // Each of these is a function in kernels/rows.cuh.
+  constexpr std::string_view kOthers[] = {"layer_norm", "layer_norm_f32", "log_softmax", "rms_norm",
+                                          "softmax"};
   return std::ranges::count(kOthers, composite.name) > 0;
 }
 

@@ -7,11 +7,13 @@
 namespace stillgraph::internal {
 namespace {
 
-// An epilogue goes a row at a time, and on short rows a region does better.
-constexpr int64_t kShortestRow = 32;
-
 bool TakesEpilogue(const Primitive& primitive) {
-  return (primitive.As<prim::MatMul>() || primitive.As<prim::Composite>()) &&
+  const auto* composite = primitive.As<prim::Composite>();
+  if (composite != nullptr && composite->form != prim::Composite::kRowWise)
+    return composite->name.starts_with("conv");
+  // On short rows a region does better, since it can share a row loop with the call.
+  constexpr int64_t kShortestRow = 32;
+  return (primitive.As<prim::MatMul>() || composite != nullptr) &&
          primitive.type.dtype == DType::kF32 &&
          primitive.type.shape.back().size().value_or(INT64_MAX) >= kShortestRow;
 }
@@ -66,7 +68,7 @@ class EpilogueFuser {
     return operands;
   }
 
-  // Whether an epilogue can read this operand: it is one number, or its last axis is contiguous.
+  // Whether an epilogue can read this operand: its last axis is contiguous or a broadcast.
   bool HasRows(PrimitiveId id) const {
     constexpr int kMaxViews = 8;
     int axis = static_cast<int>(program_[id].type.shape.size()) - 1;
@@ -76,14 +78,13 @@ class EpilogueFuser {
       if (axis >= 0) axis = view.source[axis];
     }
     const Primitive& base = program_[id];
-    if (base.As<prim::Constant>()) {
-      const Tensor& known = base.known;
-      return known.element_count() == 1 || std::ranges::count(known.strides(), 0) == known.rank() ||
-             (axis >= 0 && known.strides()[axis] == 1);
-    }
+    if (axis < 0) return true;
+    if (base.As<prim::Constant>())
+      return base.known.element_count() == 1 || base.known.strides()[axis] == 0 ||
+             base.known.strides()[axis] == 1;
     const Shape& shape = base.type.shape;
-    return axis >= 0 && std::all_of(shape.begin() + axis + 1, shape.end(),
-                                    [](const Dim& dim) { return dim == 1; });
+    return std::all_of(shape.begin() + axis + 1, shape.end(),
+                       [](const Dim& dim) { return dim == 1; });
   }
 
   bool CanJoinEpilogue(PrimitiveId id) const {

@@ -94,8 +94,9 @@ void NarrowWeights(Primitive& matmul, Program& program) {
 int FactorCount(const Primitive& primitive) {
   if (primitive.As<prim::MatMul>()) return 2;
   const auto* composite = primitive.As<prim::Composite>();
-  if (composite == nullptr || composite->form == prim::Composite::kRowWise) return 0;
-  return composite->form == prim::Composite::kAttention ? 3 : 2;
+  if (composite == nullptr) return 0;
+  if (composite->form == prim::Composite::kAttention) return 3;
+  return composite->form == prim::Composite::kChannelsLast ? 2 : 0;
 }
 
 // Narrows all the factors or none, and returns whether it did.

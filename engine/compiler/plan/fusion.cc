@@ -339,7 +339,8 @@ class Fuser {
     load(call.type.dtype, {});
     for (const PrimitiveId id : absl::MakeConstSpan(call.inputs).last(call.epilogue.operands)) {
       const void* const literal = LiteralAt(*storage_[id]);
-      const bool will_do = literal != nullptr || storage_[id]->strides.back() == 1;
+      const bool will_do = literal != nullptr || storage_[id]->strides.back() == 1 ||
+                           storage_[id]->strides.back() == 0;
       load(at(id).type.dtype, {will_do ? *storage_[id] : MadeContiguous(id), literal});
     }
     for (const auto& [fn, dtype, values] : call.epilogue.instructions)
@@ -442,7 +443,8 @@ class Fuser {
     }
     std::vector<KernelCall::Operand> inputs;
     for (const PrimitiveId input : at(id).inputs) {
-      const bool is_image = inputs.empty() && composite.form == prim::Composite::kChannelsLast;
+      const bool is_image = inputs.empty() && (composite.form == prim::Composite::kChannelsLast ||
+                                               composite.form == prim::Composite::kAlongAxis);
       inputs.push_back(is_image ? AsContiguous(input) : AsStored(input));
     }
     inputs.resize(inputs.size() - at(id).epilogue.operands);

@@ -189,12 +189,13 @@ Results ConvertNonMaxSuppression(const NodeContext& n) {
   const Value kept = NonMaxSuppression(ExpandDims(boxes, 1), scores, single(3, 0.0),
                                        {.above = single(4, std::nullopt), .most = single(2, 0)});
   // Each class lists its boxes from the highest score down.
-  const Value order = ArgSort(scores, {.descending = true});
-  const Value places = NonZero(TakeAlongAxis(kept, order));
-  const Value batch = At(places, 0, 0), kind = At(places, 0, 1);
-  const Value box =
-      Gather(Flat(order), FlatIndices(n.builder, {batch, kind, At(places, 0, 2)}, order.shape()));
-  return Stack({batch, kind, box}, {.axis = 1});
+  const Value places = At(NonZero(Flat(kept)), 0, 0);
+  const Value by_score =
+      Gather(places, ArgSort(Gather(Flat(scores), places), {.descending = true}));
+  const auto size = [&](int axis) { return Maximum(Number(n.builder, SizeOf(scores, axis)), 1); };
+  const Value sorted = Gather(by_score, ArgSort(FloorDivide(by_score, size(2))));
+  const Value row = FloorDivide(sorted, size(2));
+  return Stack({FloorDivide(row, size(1)), row % size(1), sorted % size(2)}, {.axis = 1});
 }
 
 // How often each of the pool's n-grams [count, length] occurs in each row of `tokens`.

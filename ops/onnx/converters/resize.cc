@@ -145,9 +145,7 @@ Results Resized(const NodeContext& n, const std::optional<Value>& scales) {
   const DType dtype = n.Input(0).dtype();
   const std::string_view mode = n.Choice("mode", {"nearest", "linear", "cubic", "bilinear"});
   const bool blends = mode != "nearest";
-  Value x = !blends          ? n.Input(0)
-            : IsFloat(dtype) ? Wide(n.Input(0))
-                             : Cast(n.Input(0), ByteSize(dtype) <= 2 ? kF32 : kF64);
+  Value x = blends && IsFloat(dtype) ? Wide(n.Input(0)) : n.Input(0);
   std::optional<Value> outside;
   for (const Stretch& s : StretchesOf(n, scales)) {
     const Value positions = PositionsOf(n, s),

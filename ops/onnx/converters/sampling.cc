@@ -37,33 +37,43 @@ Taps ZeroOutside(Taps taps, const Value& size) {
   return taps;
 }
 
-// `images` is [channels, planes, ...]. The planes and the taps broadcast to one shape, and the
-// result is [channels] and that. A position outside its axis reads the edge.
+Value ChannelsLast(const Value& images) { return MoveAxis(images, 1, Rank(images) - 1); }
+
+// Samples `images`, which is [planes, ..., channels], at every combination of one tap from each
+// axis. A position outside its axis reads the edge. The planes and the taps broadcast to `shape`,
+// before which the taps may have a further axis of their own. The result is that shape and the
+// channels: the sum of the weighted pixels, or the `largest` of them.
 Value Sampled(Builder& builder, const Value& images, const Value& planes,
-              absl::Span<const Taps> axes, Value (*combine)(const Operand&, const Operand&) = Add) {
+              absl::Span<const Taps> axes, const Shape& shape, bool largest = false) {
   constexpr size_t kMaxTerms = 256;
-  Taps terms = {{planes, Filled(builder, 1, images.dtype())}};
-  for (int axis = 2; const Taps& taps : axes) {
+  const Dim count = Count(shape);
+  // Each term is one long row, which keeps the arithmetic on positions in whole vectors.
+  Value positions = Reshape(BroadcastTo(planes, shape), {1, count});
+  Value weights;
+  size_t terms = 1;
+  for (int axis = 1; const Taps& taps : axes) {
+    terms *= taps.size();
+    if (terms > kMaxTerms) Refuse("a sample of more than ", kMaxTerms, " elements");
     const Value size = Number(builder, SizeOf(images, axis++));
-    if (terms.size() * taps.size() > kMaxTerms)
-      Refuse("a sample of more than ", kMaxTerms, " elements");
-    Taps longer;
-    for (const Tap& term : terms) {
-      for (const Tap& tap : taps) {
-        longer.push_back({term.position * size + Clip(Cast(tap.position, kI64), 0, size - 1),
-                          term.weight * tap.weight});
-      }
+    const Shape own = ShapePart(taps[0].position, 0, Rank(taps[0].position) - std::ssize(shape));
+    const Dim rows = Count(own) * taps.size(), all = SizeOf(positions, 0) * rows;
+    std::vector<Value> at, by;
+    for (const Tap& tap : taps) {
+      at.push_back(BroadcastTo(Clip(Cast(tap.position, kI64), 0, size - 1), Joined({own, shape})));
+      by.push_back(BroadcastTo(tap.weight, Joined({own, shape})));
     }
-    terms = std::move(longer);
+    positions =
+        Reshape(ExpandDims(positions * size, 1) + Reshape(Stack(at), {rows, count}), {all, count});
+    const Value factors = Reshape(Stack(by), {rows, count});
+    weights = axis == 2 ? factors : Reshape(ExpandDims(weights, 1) * factors, {all, count});
   }
-  const Value table = Reshaped(images, {SizeOf(images, 0), Count(ShapeFrom(images, 1))});
-  std::optional<Value> total;
-  for (const Tap& term : terms) {
-    const Value weighted =
-        Where(term.weight == 0, 0, Gather(table, term.position, {.axis = 1}) * term.weight);
-    total = total ? combine(*total, weighted) : weighted;
-  }
-  return *total;
+  const int last = Rank(images) - 1;
+  const Value pixels = Reshaped(images, {Count(ShapePart(images, 0, last)), SizeOf(images, last)});
+  const Value samples =
+      largest
+          ? Max(WeightedGather(pixels, Trailing(positions, 1), Trailing(weights, 1)), {.axes = {0}})
+          : WeightedGather(pixels, Transpose(positions), Transpose(weights));
+  return Reshape(samples, Joined({shape, {SizeOf(images, last)}}));
 }
 
 // Whole positions, folded back into an axis of `size` at the centres of its ends, or at their
@@ -74,7 +84,7 @@ Value Reflected(const Value& position, const Value& size, bool at_centres) {
 }
 
 Results ConvertGridSample(const NodeContext& n) {
-  const Value x = n.Channels(0, 1), images = MoveAxis(IsFloat(x.dtype()) ? x : Cast(x, kF64), 1, 0);
+  const Value x = n.Channels(0, 1), images = ChannelsLast(IsFloat(x.dtype()) ? x : Cast(x, kF64));
   const std::vector<Value> grid = Columns(CastTo(n.Input(1, Rank(x)), images.dtype()));
   if (grid.size() + 2 != Rank(x))
     Fail("the grid must have a coordinate for each axis of the images");
@@ -98,7 +108,9 @@ Results ConvertGridSample(const NodeContext& n) {
     axes.push_back(std::move(taps));
   }
   const Value planes = Trailing(Iota(n.builder, SizeOf(x, 0)), Rank(x) - 2);
-  return CastTo(MoveAxis(Sampled(n.builder, images, planes, axes), 0, 1), x.dtype());
+  const Value samples =
+      Sampled(n.builder, images, planes, axes, Joined({{SizeOf(x, 0)}, ShapeFrom(grid[0], 1)}));
+  return CastTo(MoveAxis(samples, Rank(x) - 1, 1), x.dtype());
 }
 
 Results ConvertAffineGrid(const NodeContext& n) {
@@ -120,43 +132,37 @@ Results ConvertAffineGrid(const NodeContext& n) {
   return Reshape(grid, Joined({{SizeOf(matrices, 0)}, places, {places.size()}}));
 }
 
-// The samples are [channels, regions, rows, samples of a row, columns, samples of a column].
+// The positions on each axis are [samples of a bin, regions, rows, columns].
 Results ConvertRoiAlign(const NodeContext& n) {
-  const Value images = MoveAxis(n.Input(0, 4), 1, 0);
+  const Value images = ChannelsLast(n.Input(0, 4));
   const bool centred =
       n.opset >= 16 && n.Choice("coordinate_transformation_mode",
                                 {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const bool averages = n.Choice("mode", {"avg", "max"}) == "avg";
   const int64_t ratio = n.Int("sampling_ratio", 0);
   const Value corners =
-      Trailing(n.Input(1, 2) * n.Real("spatial_scale", 1) - (centred ? 0.5 : 0.0), 4);
+      Trailing(n.Input(1, 2) * n.Real("spatial_scale", 1) - (centred ? 0.5 : 0.0), 2);
   std::vector<Taps> axes;
-  Value counted = Filled(n.builder, true, kBool), samples = Filled(n.builder, 1, images.dtype());
+  Shape shape = {SizeOf(corners, 0)};
   for (const int axis : {0, 1}) {
     const int64_t bins = n.Int(axis == 0 ? "output_height" : "output_width", 1);
     const Value start = At(corners, 1, 1 - axis), length = At(corners, 1, 3 - axis) - start;
     const Value bin = (centred ? length : Maximum(length, 1)) / bins;
     const Value count = ratio > 0 ? Filled(n.builder, ratio, bin.dtype()) : Ceil(bin);
     const Dim most = ratio > 0 ? ratio : SizesIn(n.builder, Maximum(Cast(Max(count), kI64), 1))[0];
-    const Value within = Trailing(Iota(n.builder, most, bin.dtype()), 2 - 2 * axis);
-    const Value position = start +
-                           Trailing(Iota(n.builder, bins, bin.dtype()), 3 - 2 * axis) * bin +
-                           (within + 0.5) * bin / count;
-    const Value size = Number(n.builder, SizeOf(images, 2 + axis), bin.dtype());
+    // A sample that a region does not have is its first again, which changes no maximum.
+    const Value within = Trailing(Iota(n.builder, most, bin.dtype()), 3), exists = within < count;
+    const Value position = start + Trailing(Iota(n.builder, bins, bin.dtype()), 1 - axis) * bin +
+                           (Where(exists, within, 0) + 0.5) * bin / count;
+    const Value size = Number(n.builder, SizeOf(images, 1 + axis), bin.dtype());
+    const Value counts = (averages ? exists : count > 0) & (position >= -1) & (position <= size);
     Taps& taps = axes.emplace_back(LinearTaps(Clip(position, 0, size - 1)));
-    for (Tap& tap : taps) tap.weight = Where((position >= -1) & (position <= size), tap.weight, 0);
-    counted = counted & (within < count);
-    samples = samples * count;
+    for (Tap& tap : taps) tap.weight = Where(counts, averages ? tap.weight / count : tap.weight, 0);
+    shape.emplace_back(bins);
   }
-  const Value planes = Trailing(Gather(Iota(n.builder, SizeOf(images, 1)), n.Input(2, 1)), 4);
+  const Value planes = Trailing(Gather(Iota(n.builder, SizeOf(images, 0)), n.Input(2, 1)), 2);
   // ONNX's maximum is of the four weighted corners, and not of their sum.
-  const Value all = Sampled(n.builder, images, planes, axes, averages ? Add : Maximum);
-  const Value pooled =
-      averages ? Sum(Where(counted, all, 0) / Maximum(samples, 1), {.axes = {3, 5}})
-               : Max(Where(counted, all,
-                           Where(samples > 0, Filled(n.builder, -INFINITY, all.dtype()), 0)),
-                     {.axes = {3, 5}});
-  return MoveAxis(pooled, 0, 1);
+  return MoveAxis(Sampled(n.builder, images, planes, axes, shape, /*largest=*/!averages), 3, 1);
 }
 
 Results ConvertMaxRoiPool(const NodeContext& n) {
@@ -178,7 +184,7 @@ Results ConvertMaxRoiPool(const NodeContext& n) {
   return x;
 }
 
-// The samples are [channels of a group, batch, offset groups, taps, ...].
+// The samples are [batch, offset groups, taps, ..., channels of a group].
 Results ConvertDeformConv(const NodeContext& n) {
   const Value x = n.Channels(0, 1), weights = n.Input(1, Rank(x)), given = n.Input(2, Rank(x));
   const ConvOptions options = ConvOptionsOf(n, x, weights);
@@ -186,8 +192,8 @@ Results ConvertDeformConv(const NodeContext& n) {
   const int rank = Rank(x) - 2;
   const Dim batch = SizeOf(x, 0), groups = n.Int("offset_group", 1), taps = Count(kernel);
   const Value offsets = Reshape(given, Joined({{batch, groups, taps, rank}, places}));
-  const Value images = MoveAxis(
-      Reshape(x, Joined({{batch * groups, SizeOf(x, 1) / groups}, ShapeFrom(x, 2)})), 1, 0);
+  const Value images =
+      ChannelsLast(Reshape(x, Joined({{batch * groups, SizeOf(x, 1) / groups}, ShapeFrom(x, 2)})));
   std::vector<Taps> axes;
   for (int i = 0; i < rank; ++i) {
     const auto along = [&](const Shape& shape, int64_t step) {
@@ -203,10 +209,11 @@ Results ConvertDeformConv(const NodeContext& n) {
   }
   const Value planes =
       Trailing(Reshape(Iota(n.builder, batch * groups), {batch, groups}), 1 + rank);
-  Value samples = Sampled(n.builder, images, planes, axes);
-  if (n.Has(4)) samples = samples * Reshape(n.Input(4), Joined({{batch, groups, taps}, places}));
-  const Value columns =
-      Reshape(MoveAxis(samples, 0, 2), Joined({{batch, SizeOf(x, 1) * taps}, places}));
+  Value samples = Sampled(n.builder, images, planes, axes, Joined({{batch, groups, taps}, places}));
+  if (n.Has(4))
+    samples = samples * Reshape(n.Input(4), Joined({{batch, groups, taps}, places, {1}}));
+  const Value columns = Reshape(MoveAxis(samples, Rank(samples) - 1, 2),
+                                Joined({{batch, SizeOf(x, 1) * taps}, places}));
   const Value filters =
       Trailing(Reshape(weights, {SizeOf(weights, 0), SizeOf(weights, 1) * taps}), rank);
   return Conv(columns, filters, n.Optional(3), {.groups = options.groups});

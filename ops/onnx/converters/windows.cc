@@ -134,9 +134,10 @@ Results ConvertAveragePool(const NodeContext& n) {
   return result;
 }
 
-// The windows over the last axes of `x`, `counts` of them on each, and each along one last axis.
+// The windows over the last axes of `x`, `counts` of them on each. They lie along as many new last
+// axes.
 Value WindowsOf(Value x, const Sliding& sliding, const Shape& counts, const Operand& margin) {
-  const int rank = Rank(x), first = rank - sliding.rank();
+  const int first = Rank(x) - sliding.rank();
   const ConvOptions& options = sliding.options;
   for (int i = 0; i < sliding.rank(); ++i) {
     // The padding is enough for a last window that overhangs, and for one window even where none is
@@ -145,28 +146,33 @@ Value WindowsOf(Value x, const Sliding& sliding, const Shape& counts, const Oper
                 margin);
   }
   for (int i = 0; i < sliding.rank(); ++i) {
-    x = Part(Windows(x, sliding.size[i], {first + i, options.stride[i], options.dilation[i]}),
-             first + i, 0, counts[i]);
+    x = Slice(Windows(x, sliding.size[i], {first + i, options.stride[i], options.dilation[i]}),
+              {.axis = first + i, .begin = 0, .end = counts[i], .inside = true});
   }
-  return Reshaped(x, Joined({ShapePart(x, 0, rank), {Count(sliding.size)}}));
+  return x;
 }
 
 Results ConvertMaxPool(const NodeContext& n) {
   const Value x = n.Channels(0, 1),
               largest = MaxPool(x, n.IntList("kernel_shape"), PoolOptionsOf(n));
   if (!n.Wants(1)) return largest;
-  Value places = Reshape(Iota(n.builder, Count(x.shape())), x.shape());
-  if (n.Flag("storage_order")) {
-    Ints mirrored = AxisRange(0, Rank(x));
-    std::reverse(mirrored.begin() + 2, mirrored.end());
-    places = Transpose(Reshape(places, Transpose(x, mirrored).shape()), mirrored);
-  }
+  // A place counts within its own plane, in row-major order. The padding's is past the last.
+  const Shape plane = ShapeFrom(x, 2), counts = ShapeFrom(largest, 2);
+  const Value area = Number(n.builder, Count(plane)), order = Iota(n.builder, Count(plane));
   const Sliding sliding = SlidingOver(n, x, KernelShape(n));
-  const Value values = WindowsOf(x, sliding, ShapeFrom(largest, 2), std::nullopt);
-  places = WindowsOf(places, sliding, ShapeFrom(largest, 2), -1);
-  const Value wins = ((values == Trailing(largest, 1)) | IsNan(values)) & (places >= 0);
-  return {largest,
-          Squeeze(TakeAlongAxis(places, ArgMax(wins, {.axis = -1, .keepdims = true})), -1)};
+  const Value values = WindowsOf(x, sliding, counts, std::nullopt);
+  const Value wins = (values == Trailing(largest, sliding.rank())) | IsNan(values);
+  const Value first =
+      Min(Where(wins, WindowsOf(Reshape(order, plane), sliding, counts, area), area),
+          {.axes = AxisRange(Rank(x), Rank(values))});
+  Value place = first;
+  if (n.Flag("storage_order")) {
+    const Value by_columns = Transpose(Reshape(order, Shape(plane.rbegin(), plane.rend())));
+    place = Gather(PadAxis(Flat(by_columns), 0, 0, 1), first);
+  }
+  const Shape planes = ShapePart(x, 0, 2);
+  const Value starts = Reshape(Iota(n.builder, Count(planes)) * area, planes);
+  return {largest, Where(first < area, Trailing(starts, sliding.rank()) + place, -1)};
 }
 
 Value PooledNorm(const NodeContext& n, const Value& x, const ReduceOptions& options) {
@@ -179,7 +185,7 @@ Results ConvertLpPool(const NodeContext& n) {
   const Value x = n.Channels(0, 1);
   const Shape counts = ShapeFrom(MaxPool(x, n.IntList("kernel_shape"), PoolOptionsOf(n)), 2);
   return PooledNorm(n, WindowsOf(x, SlidingOver(n, x, KernelShape(n)), counts, std::nullopt),
-                    {.axes = {-1}});
+                    {.axes = AxisRange(Rank(x), 2 * Rank(x) - 2)});
 }
 
 ReduceOptions Globally(const NodeContext& n) { return {AxisRange(2, Rank(n.Channels(0))), true}; }

@@ -232,22 +232,24 @@ TEST(Plan, ShortRowsAndOneLongRowAreLeftToRegions) {
   EXPECT_TRUE(is_kernel({1, "length"}));
 }
 
-TEST(Plan, ConvTransposeInsertsZerosOnlyWhereThatIsCheaper) {
-  const auto scatters = [](DType dtype, const Shape& x, const Shape& weights, int64_t stride) {
+TEST(Plan, ConvTransposeNeverInsertsZeros) {
+  const auto outline = [](DType dtype, const Shape& x, const Shape& weights, int64_t stride) {
     Builder b;
     b.Fetch("y",
             ConvTranspose(b.Placeholder("x", dtype, x), b.Placeholder("w", dtype, weights),
                           std::nullopt, {.stride = std::vector<int64_t>(x.size() - 2, stride)}));
-    return OutlineOf(b).find("scatter") != std::string::npos;
+    return OutlineOf(b);
   };
-  EXPECT_TRUE(scatters(kF32, {1, 8, 64, 64}, {8, 8, 4, 4}, 2));
-  EXPECT_FALSE(scatters(kF32, {1, 8, 64, 64}, {8, 8, 15, 15}, 2));
-  // Nearly all of the multiplications would be by zero.
-  EXPECT_TRUE(scatters(kF32, {1, 64, 100}, {64, 1, 4096}, 128));
-  // These have no kernel, and im2col would take more memory than the products do.
-  EXPECT_TRUE(scatters(kF64, {1, 8, 64, 64}, {8, 8, 15, 15}, 2));
-  EXPECT_TRUE(scatters(kF32, {1, 8, 16, 16, 16}, {8, 8, 7, 7, 7}, 1));
-  EXPECT_TRUE(scatters(kF32, {1, 8, 64, 64}, {8, "filters", 15, 15}, 2));
+  EXPECT_NE(outline(kF32, {1, 8, 64, 64}, {8, 8, 15, 15}, 2).find("conv_transpose"),
+            std::string::npos);
+  EXPECT_NE(outline(kF32, {1, 64, 100}, {64, 1, 4096}, 128).find("conv_transpose"),
+            std::string::npos);
+  EXPECT_NE(outline(kF32, {1, 8, 16, 16, 16}, {8, 8, 7, 7, 7}, 1).find("conv_transpose"),
+            std::string::npos);
+  // These have no kernel, so their products are added up afterwards.
+  EXPECT_NE(outline(kF64, {1, 8, 64, 64}, {8, 8, 15, 15}, 2).find("scatter"), std::string::npos);
+  EXPECT_NE(outline(kF32, {1, 8, 64, 64}, {8, "filters", 15, 15}, 2).find("scatter"),
+            std::string::npos);
 }
 
 TEST(Plan, SoftmaxIsFoundAsExportersWriteIt) {
@@ -293,7 +295,7 @@ TEST(Plan, MaskedAttentionIsStillOneLoop) {
     Builder b;
     const Value x = b.Placeholder("x", kF32, {"n", 12, "length", 32});
     b.Fetch("y", Attention(x, x, x, b.Placeholder("mask", dtype, {"n", 1, "length", "length"})));
-    EXPECT_TRUE(OutlineOf(b).ends_with(" [matmul+2 softmax matmul pass]")) << OutlineOf(b);
+    EXPECT_TRUE(OutlineOf(b).ends_with(" [matmul+2 softmax matmul+1]")) << OutlineOf(b);
   }
 }
 

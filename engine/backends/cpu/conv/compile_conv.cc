@@ -1,6 +1,9 @@
-// The composite "conv": chooses between Winograd's method and im2col, and packs constant weights.
+// The composites that are convolutions: chooses the method, and packs constant weights.
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/conv/conv_step.h"
+#include "stillgraph/engine/backends/cpu/conv/depthwise_step.h"
+#include "stillgraph/engine/backends/cpu/conv/planar_step.h"
+#include "stillgraph/engine/backends/cpu/conv/transposed_step.h"
 #include "stillgraph/engine/backends/cpu/conv/winograd_step.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -10,46 +13,57 @@
 namespace stillgraph::internal {
 namespace {
 
-struct ConvWeights {
-  const float* packed = nullptr;  // Null if each run has to pack them.
-  bool for_winograd = false;
-};
-
-absl::StatusOr<ConvWeights> PackWeights(const CompositeCall& use, const ConvForm& form) {
+// Gives null if the weights are not constant, or if the step's method does not apply to them.
+template <class ConvKind>
+absl::StatusOr<const float*> Packed(CompositeCall& use, const ConvForm& form,
+                                    std::string_view layout) {
   const auto& [shape, access] = use.call.inputs[1];
   const Tensor* const constant = use.inputs[1].constant;
   const std::optional<Sizes> strides = Evaluate(access.strides, {});
-  // Packing broadcast weights could take far more memory than the constant does.
+  // Broadcast weights could take far more memory than the constant does, so they are not kept.
   if (constant == nullptr || !strides || !access.offset.size() ||
       *ElementCount(shape).size() > constant->element_count())
-    return ConvWeights();
+    return nullptr;
   SG_ASSIGN_OR_RETURN(const Tensor view,
                       ViewOf(*constant, *access.offset.size(), *Evaluate(shape, {}), *strides));
-  const auto key = [&](std::string_view layout) {
-    return WeightKey(layout, view).With({form.groups, form.depthwise, form.kernels.panel_columns});
+  WeightKey key(layout, view);
+  key.With({form.groups, form.gemm.panel_columns}).With(form.stride).With(form.dilation);
+  SG_ASSIGN_OR_RETURN(const Tensor packed, Within("packed weights", use.weights.Share(key, [&] {
+                        return ConvKind::PackWeights(form, view, use.backend);
+                      })));
+  use.inputs[1].packed = !packed.is_null();
+  return packed.is_null() ? nullptr : packed.data<float>();
+}
+
+template <class ConvKind>
+StepMaker MakerOf(const CompositeCall& use, const ConvForm& form, const float* packed) {
+  return [&call = use.call, form, packed, epilogue = use.epilogue] {
+    return std::make_unique<ConvKind>(call, form, packed, epilogue.get());
   };
-  // This gives the null tensor where Winograd's method does not apply.
-  SG_ASSIGN_OR_RETURN(const Tensor transformed,
-                      use.weights.Share(key("winograd").With(form.stride).With(form.dilation), [&] {
-                        return WinogradStep::TransformWeights(form, view, use.backend);
-                      }));
-  if (!transformed.is_null()) return ConvWeights{transformed.data<float>(), true};
-  SG_ASSIGN_OR_RETURN(const Tensor packed, use.weights.Share(key("conv"), [&] {
-    return ConvStep::PackWeights(form, view, use.backend);
-  }));
-  return ConvWeights{packed.data<float>()};
 }
 
 }  // namespace
 
 absl::StatusOr<StepMaker> CompileConv(CompositeCall& use) {
-  const ConvForm form(use.call, use.composite);
-  SG_ASSIGN_OR_RETURN(const ConvWeights weights, Within("packed weights", PackWeights(use, form)));
-  use.inputs[1].packed = weights.packed != nullptr;
-  return [&call = use.call, form, weights, epilogue = use.epilogue]() -> std::unique_ptr<Step> {
-    if (weights.for_winograd)
-      return std::make_unique<WinogradStep>(call, form, weights.packed, epilogue.get());
-    return std::make_unique<ConvStep>(call, form, weights.packed, epilogue.get());
+  const ConvForm form(use.composite);
+  SG_ASSIGN_OR_RETURN(const float* const transformed, Packed<WinogradStep>(use, form, "winograd"));
+  if (transformed != nullptr) return MakerOf<WinogradStep>(use, form, transformed);
+  SG_ASSIGN_OR_RETURN(const float* const packed, Packed<ConvStep>(use, form, "conv"));
+  if (packed != nullptr && DepthwiseStep::Suits(form))
+    return MakerOf<DepthwiseStep>(use, form, packed);
+  return MakerOf<ConvStep>(use, form, packed);
+}
+
+absl::StatusOr<StepMaker> CompileConvTranspose(CompositeCall& use) {
+  const ConvForm form(use.composite);
+  SG_ASSIGN_OR_RETURN(const float* const packed, Packed<TransposedStep>(use, form, "transposed"));
+  return MakerOf<TransposedStep>(use, form, packed);
+}
+
+absl::StatusOr<StepMaker> CompilePlanarConv(CompositeCall& use) {
+  const auto make = use.composite.name == "conv_planar" ? NewPlanarStep : NewPlanarTransposedStep;
+  return [make, &call = use.call, form = ConvForm(use.composite), epilogue = use.epilogue] {
+    return make(call, form, epilogue.get());
   };
 }
 

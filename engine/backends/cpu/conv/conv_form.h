@@ -1,54 +1,80 @@
-// A Conv's sizes as numbers, and its weights as a GEMM's right operand. A 1-D Conv is treated as a
-// 2-D one of height 1. A tap is one position of the kernel window.
+// The sizes of a Conv or a ConvTranspose as numbers, and the panels that its filters are cut into.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
+#include "stillgraph/engine/backends/cpu/kernels/window_kernels.h"
 #include "stillgraph/engine/backends/cpu/step.h"
 
 namespace stillgraph::internal {
 
-// A height and a width.
-using Pair = std::array<int64_t, 2>;
+// A list of up to three numbers, with `missing` before them.
+Triple TripleOf(absl::Span<const int64_t> list, int64_t missing);
 
-// The kernels read the padding from here.
-inline constexpr std::array<float, 512> kZeros = {};
-
-// What is known of a Conv before sizes are bound. Each group's weight matrix has a row for each tap
-// and input channel, in that order, and a column for each filter.
+// What is known before sizes are bound.
 struct ConvForm {
-  ConvForm(const KernelCall& call, const prim::Composite& conv);
+  explicit ConvForm(const prim::Composite& conv);
 
-  int64_t depth() const { return taps[0] * taps[1] * channels; }
-  // Packs a block of a group's weight matrix from the weights at `first`, which have `strides`.
-  void Pack(const float* first, const Sizes& strides, int64_t group, int64_t k, int64_t rows,
-            int64_t column, int64_t columns, float* panels) const;
-  // Packs all the rows of some filters of one group, from a constant that may be mapped. `filter`
-  // counts through all the groups.
-  absl::Status PackConstant(const Tensor& weights, int64_t filter, int64_t count,
-                            float* panels) const;
+  int64_t tap_count() const { return taps[0] * taps[1] * taps[2]; }
+  int64_t depth() const { return tap_count() * channels; }
+  Triple TapAt(int64_t index) const {
+    return {index / taps[2] / taps[1], index / taps[2] % taps[1], index % taps[2]};
+  }
+  // The offset of a tap in weights that have `strides`.
+  int64_t OffsetOfTap(int64_t index, const Sizes& strides) const;
+  // Packs the weights of `count` filters of a Conv as a panel, which has a row for each tap and
+  // channel, in that order.
+  void Pack(const float* first, const Sizes& strides, int64_t count, float* panel,
+            int64_t pitch) const;
+  // The same from a constant, which may be mapped.
+  absl::Status PackConstant(const Tensor& weights, int64_t filter, int64_t count, float* panel,
+                            int64_t pitch) const;
 
-  Pair taps, stride, dilation, before;
-  // Whether each filter has one input channel to itself. All such groups are then run as one.
-  bool depthwise;
+  int axes;
+  Triple taps, stride, dilation, before;
   int64_t groups, channels, filters;  // `channels` and `filters` are counted per group.
-  MatMulKernels kernels = FindMatMulKernels(DType::kF32);
+  MatMulKernels gemm = FindMatMulKernels(DType::kF32);
+  WindowKernels kernels = FindWindowKernels();
 };
 
-// The sizes of x and the result, which are contiguous NHWC tensors.
+// A panel has some filters of one group, or all those of several small groups.
+class ConvPanels {
+ public:
+  struct Panel {
+    int64_t filter, filters;
+    int64_t channel;  // The first that its first filter reads.
+  };
+
+  // `filters` replaces the form's own count for each group.
+  ConvPanels(const ConvForm& form, int64_t filters);
+
+  Panel operator[](int64_t index) const;
+  // Sets the fields of a block that depend only on the panel.
+  void Describe(int64_t index, ConvBlock& block) const;
+
+  ConvBlock::Kind kind;
+  int64_t count, pitch;
+
+ private:
+  int64_t groups_, channels_, filters_;
+  int64_t width_;  // The most filters that a panel has.
+  int64_t panels_per_group_ = 1;
+};
+
+// The sizes of x and the result, which are contiguous and have their channels last.
 struct ConvSizes {
   ConvSizes() = default;
   ConvSizes(const BoundOperand& x, const BoundOperand& result);
 
-  bool Inside(int64_t y, int64_t x) const { return y >= 0 && y < from[0] && x >= 0 && x < from[1]; }
-  int64_t OffsetOf(int64_t item, int64_t y, int64_t x) const {
-    return ((item * from[0] + y) * from[1] + x) * channels;
+  bool Inside(int axis, int64_t position) const { return position >= 0 && position < from[axis]; }
+  // In pixels. For a position in the padding it may wrap around.
+  uint64_t PixelAt(uint64_t item, uint64_t z, uint64_t y, uint64_t x) const {
+    return ((item * from[0] + z) * from[1] + y) * from[2] + x;
   }
 
   int64_t batch = 0, channels = 0, filters = 0;
-  Pair from = {}, to = {};
+  Triple from = {}, to = {};
 };
 
 }  // namespace stillgraph::internal

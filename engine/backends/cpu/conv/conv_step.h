@@ -1,5 +1,5 @@
-// Runs a Conv as a GEMM by im2col, with a row for each pixel of the result. Only one block's
-// windows are copied at a time, so the im2col matrix never leaves the cache.
+// Runs a Conv as an indirect GEMM, with a row for each pixel of the result. In place of im2col's
+// copy of the windows, each block makes a table of their addresses.
 #pragma once
 
 #include <cstddef>
@@ -13,11 +13,11 @@ namespace stillgraph::internal {
 
 class ConvStep : public Step {
  public:
-  // Packs the panels of each group, one group after another.
+  // Packs one panel after another.
   static absl::StatusOr<Tensor> PackWeights(const ConvForm& form, const Tensor& weights,
                                             const Backend& backend);
 
-  // Without `packed`, each run packs the blocks that it needs.
+  // Without `packed`, each run first packs the weights into scratch.
   ConvStep(const KernelCall& call, const ConvForm& form, const float* packed,
            const RegionCode* epilogue);
 
@@ -25,31 +25,33 @@ class ConvStep : public Step {
   void Run(const RunState& state) const override;
 
  private:
-  // The top left corner of a window, which may be in the padding.
-  struct Window {
-    int64_t item, y, x;
+  // The part of the depth that is multiplied at a time: `length` elements of each of some runs.
+  struct Piece {
+    int64_t first_run, runs, begin, length;
   };
 
-  void FindWindows(const Block& block, Window* windows) const;
-  void CopyWindows(const float* x, absl::Span<const Window> windows, int64_t k, int64_t depth,
-                   float* to) const;
-  void RunDepthwise(const float* x, absl::Span<const Window> windows,
-                    const MatMulBlock& block) const;
-  void RunBlock(int64_t index, const RunState& state, int worker) const;
+  WindowList FindWindows(const RunState& state, const Block& block, std::byte* scratch) const;
+  const uintptr_t* FindRuns(const WindowList& windows, const Piece& piece,
+                            std::byte* scratch) const;
+  void RunPointwise(const RunState& state, const Block& block, const float* weights) const;
+  void RunWindows(const RunState& state, const Block& block, const float* weights,
+                  std::byte* scratch) const;
 
   BoundOperand x_, weights_, result_;
   const ConvForm form_;
+  const ConvPanels panels_;
   const float* packed_;
-  const DepthwiseKernel depthwise_ = FindDepthwiseKernel();
   EpilogueRunner epilogue_;
+  const int64_t run_taps_;  // How many neighbouring taps make one run.
+  Piece largest_piece_;
 
   ConvSizes sizes_;
-  // Whether this is a 1x1 Conv whose windows are just the pixels of x, so that none need be copied.
-  bool pointwise_ = false;
-  GemmBlocks blocks_;  // The blocking of one group's GEMM.
+  bool pointwise_ = false;  // Whether the windows are just the pixels of x, as in a plain GEMM.
+  bool padded_ = false;
+  GemmBlocks blocks_;  // For these, each panel counts as a whole one of the GEMM's.
   int64_t work_ = 0;
   // Offsets in a worker's scratch memory, which begins with the list of windows.
-  int64_t rows_at_ = 0, panels_at_ = 0;
+  int64_t results_at_ = 0, runs_at_ = 0, zeros_at_ = 0, copies_at_ = 0;
 };
 
 }  // namespace stillgraph::internal

@@ -18,6 +18,9 @@ constexpr int kTaps = 9, kTilePixels = 4, kPlanes = 16;
 constexpr int64_t kBlockFilters = 64;
 constexpr int64_t kMaxTiles = 4 * kMatMulRows;
 
+// The transform reads the padding from here.
+constexpr std::array<float, 512> kZeros = {};
+
 int64_t PlaneFloats(const ConvForm& form) { return form.channels * kBlockFilters; }
 int64_t BlockFloats(const ConvForm& form) { return (kPlanes + 1) * PlaneFloats(form); }
 
@@ -26,8 +29,9 @@ bool Suits(const ConvForm& form) {
   const auto fits = [](int64_t count) {
     return count >= 32 && count <= kZeros.size() && count % kLineFloats == 0;
   };
-  return form.taps == Pair{3, 3} && form.stride == Pair{1, 1} && form.dilation == Pair{1, 1} &&
-         form.groups == 1 && fits(form.channels) && fits(form.filters);
+  return form.axes == 2 && form.taps == Triple{1, 3, 3} && form.stride == Triple{1, 1, 1} &&
+         form.dilation == Triple{1, 1, 1} && form.groups == 1 && fits(form.channels) &&
+         fits(form.filters);
 }
 
 // Writes those sign bits. `taps` is nine arrays of `count` weights, end to end.
@@ -62,10 +66,10 @@ void RecoverTap(const float* planes, int64_t plane_stride, int64_t count, int ta
 
 }  // namespace
 
-absl::StatusOr<Tensor> WinogradStep::TransformWeights(const ConvForm& form, const Tensor& weights,
-                                                      const Backend& backend) {
+absl::StatusOr<Tensor> WinogradStep::PackWeights(const ConvForm& form, const Tensor& weights,
+                                                 const Backend& backend) {
   if (!Suits(form)) return Tensor();
-  const int64_t width = form.kernels.panel_columns, count = form.channels * width;
+  const int64_t width = form.gemm.panel_columns, count = form.channels * width;
   SG_ASSIGN_OR_RETURN(
       const Tensor all,
       NewPanels(DType::kF32, DivideUp(form.filters, kBlockFilters) * BlockFloats(form), backend));
@@ -77,7 +81,7 @@ absl::StatusOr<Tensor> WinogradStep::TransformWeights(const ConvForm& form, cons
   bool all_whole = true;
   for (int64_t filter = 0; filter < form.filters; filter += width) {
     SG_RETURN_IF_ERROR(
-        form.PackConstant(weights, filter, std::min(width, form.filters - filter), taps));
+        form.PackConstant(weights, filter, std::min(width, form.filters - filter), taps, width));
     all_whole = all_whole && std::all_of(taps, taps + kTaps * count,
                                          [](float tap) { return tap == std::trunc(tap); });
     float* const to = all.mutable_data<float>() + filter / kBlockFilters * BlockFloats(form) +
@@ -100,7 +104,7 @@ ResourceUsage WinogradStep::Bind(Sizer& size_of) {
   x_.Bind(size_of);
   result_.Bind(size_of);
   sizes_ = ConvSizes(x_, result_);
-  tiles_each_way_ = {DivideUp(sizes_.to[0], 2), DivideUp(sizes_.to[1], 2)};
+  tiles_each_way_ = {DivideUp(sizes_.to[1], 2), DivideUp(sizes_.to[2], 2)};
   tiles_ = sizes_.batch * tiles_each_way_[0] * tiles_each_way_[1];
   if (tiles_ == 0) return {};
   block_tiles_ = EvenBlock(tiles_, kMaxTiles, kMatMulRows);
@@ -136,23 +140,24 @@ WinogradStep::Tile WinogradStep::TileAt(int64_t index) const {
 
 void WinogradStep::Advance(Tile& tile) const {
   tile.x += 2;
-  if (tile.x < sizes_.to[1]) return;
+  if (tile.x < sizes_.to[2]) return;
   tile.x = 0;
   tile.y += 2;
-  if (tile.y < sizes_.to[0]) return;
+  if (tile.y < sizes_.to[1]) return;
   tile.y = 0;
   ++tile.item;
 }
 
 inline const float* WinogradStep::InputAt(const float* x, const Tile& tile, int64_t down,
                                           int64_t across) const {
-  const int64_t row = tile.y - form_.before[0] + down, column = tile.x - form_.before[1] + across;
-  return sizes_.Inside(row, column) ? x + sizes_.OffsetOf(tile.item, row, column) : kZeros.data();
+  const int64_t row = tile.y - form_.before[1] + down, column = tile.x - form_.before[2] + across;
+  if (!sizes_.Inside(1, row) || !sizes_.Inside(2, column)) return kZeros.data();
+  return x + sizes_.PixelAt(tile.item, 0, row, column) * sizes_.channels;
 }
 
 inline float* WinogradStep::ResultAt(float* result, const Tile& tile, int pixel,
                                      int64_t column) const {
-  const auto [height, width] = sizes_.to;
+  const int64_t height = sizes_.to[1], width = sizes_.to[2];
   const int64_t y = tile.y + pixel / 2, x = tile.x + pixel % 2;
   if (y >= height || x >= width) return nullptr;
   return result + ((tile.item * height + y) * width + x) * form_.filters + column;
@@ -203,7 +208,7 @@ void WinogradStep::RecomputeNonFinite(const RunState& state, const Block& block,
       for (int pixel = 0; pixel < kTilePixels; ++pixel) visit(i * kTilePixels + pixel, tile, pixel);
     }
   };
-  const int64_t channels = form_.channels, width = form_.kernels.panel_columns;
+  const int64_t channels = form_.channels, width = form_.gemm.panel_columns;
   for (int tap = 0; tap < kTaps; ++tap) {
     for_each_pixel([&](int64_t row, const Tile& tile, int pixel) {
       std::copy_n(InputAt(x_.At<float>(state), tile, pixel / 2 + tap / 3, pixel % 2 + tap % 3),
@@ -211,17 +216,17 @@ void WinogradStep::RecomputeNonFinite(const RunState& state, const Block& block,
     });
     RecoverTap(weights_ + block.column / kBlockFilters * BlockFloats(form_), PlaneFloats(form_),
                channels * RoundUp(block.columns, width), tap, panels);
-    form_.kernels.multiply({.left = inputs,
-                            .left_stride = channels,
-                            .panels = panels,
-                            .panel_stride = channels * width,
-                            .pitch = width,
-                            .result = sums,
-                            .result_stride = kBlockFilters,
-                            .rows = block.rows * kTilePixels,
-                            .depth = channels,
-                            .columns = block.columns,
-                            .continues = tap > 0});
+    form_.gemm.multiply({.left = inputs,
+                         .left_stride = channels,
+                         .panels = panels,
+                         .panel_stride = channels * width,
+                         .pitch = width,
+                         .result = sums,
+                         .result_stride = kBlockFilters,
+                         .rows = block.rows * kTilePixels,
+                         .depth = channels,
+                         .columns = block.columns,
+                         .continues = tap > 0});
   }
   for_each_pixel([&](int64_t row, const Tile& tile, int pixel) {
     float* const result = ResultAt(result_.At<float>(state), tile, pixel, block.column);
@@ -233,7 +238,7 @@ void WinogradStep::RecomputeNonFinite(const RunState& state, const Block& block,
 
 // Tiles that lie side by side go together, as two runs of pixels.
 void WinogradStep::RunEpilogue(const RunState& state, const Block& block) const {
-  const auto [height, width] = sizes_.to;
+  const int64_t height = sizes_.to[1], width = sizes_.to[2];
   for (int64_t i = 0; i < block.rows;) {
     const Tile tile = TileAt(block.row + i);
     const int64_t pixels = std::min(2 * (block.rows - i), width - tile.x);
@@ -260,16 +265,16 @@ void WinogradStep::RunBlock(int64_t index, const RunState& state, int worker) co
     TransformInput(state, block, inputs);
   const float* const weights = weights_ + filter / kBlockFilters * BlockFloats(form_);
   for (int64_t plane = 0; plane < kPlanes; ++plane) {
-    form_.kernels.multiply({.left = inputs + plane * input_stride_,
-                            .left_stride = form_.channels,
-                            .panels = weights + plane * PlaneFloats(form_),
-                            .panel_stride = form_.channels * form_.kernels.panel_columns,
-                            .pitch = form_.kernels.panel_columns,
-                            .result = products + plane * product_stride_,
-                            .result_stride = kBlockFilters,
-                            .rows = block.rows,
-                            .depth = form_.channels,
-                            .columns = block.columns});
+    form_.gemm.multiply({.left = inputs + plane * input_stride_,
+                         .left_stride = form_.channels,
+                         .panels = weights + plane * PlaneFloats(form_),
+                         .panel_stride = form_.channels * form_.gemm.panel_columns,
+                         .pitch = form_.gemm.panel_columns,
+                         .result = products + plane * product_stride_,
+                         .result_stride = kBlockFilters,
+                         .rows = block.rows,
+                         .depth = form_.channels,
+                         .columns = block.columns});
   }
   if (!TransformOutput(state, block, products)) RecomputeNonFinite(state, block, scratch);
   RunEpilogue(state, block);

@@ -5,6 +5,7 @@
 // multiply by fractions that round. These use only its own window, and only halve.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,8 +18,8 @@ namespace stillgraph::internal {
 class WinogradStep : public Step {
  public:
   // The null tensor if the method does not suit the Conv or its weights.
-  static absl::StatusOr<Tensor> TransformWeights(const ConvForm& form, const Tensor& weights,
-                                                 const Backend& backend);
+  static absl::StatusOr<Tensor> PackWeights(const ConvForm& form, const Tensor& weights,
+                                            const Backend& backend);
 
   WinogradStep(const KernelCall& call, const ConvForm& form, const float* transformed,
                const RegionCode* epilogue);
@@ -54,7 +55,7 @@ class WinogradStep : public Step {
   EpilogueRunner epilogue_;
 
   ConvSizes sizes_;
-  Pair tiles_each_way_ = {};
+  std::array<int64_t, 2> tiles_each_way_ = {};
   int64_t tiles_ = 0, block_tiles_ = 0, work_ = 0;
   // Offsets in a worker's scratch memory, which begins with the index of the first tile whose
   // transformed input it holds.

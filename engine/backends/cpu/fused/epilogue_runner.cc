@@ -41,6 +41,7 @@ int64_t EpilogueRunner::Bind(Sizer& size_of) {
   for (Operand& operand : operands_) {
     operand.offset = size_of(operand.access->offset);
     operand.strides = size_of(operand.access->strides);
+    operand.column_stride = operand.strides.back();
     operand.strides.pop_back();
   }
   AxisSet none = 0;
@@ -83,7 +84,8 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
       const int64_t offset =
           rows_.size() == 1 ? row * operand.strides[0] : OffsetOf(row, rows_, operand.strides);
       strip.operands[i] = state.buffers[operand.access->buffer] +
-                          (operand.offset + offset + block.column) * operand.width;
+                          (operand.offset + offset) * operand.width +
+                          operand.BytesTo(0, block.column);
     }
     if (strip.rows >= std::max(joined_rows, kMinJoinedRows)) {
       strip.rows -= strip.rows % joined_rows;
@@ -99,7 +101,8 @@ int64_t EpilogueRunner::RowsToJoin(int64_t columns) const {
   // A longer row fills a block of a chain by itself.
   constexpr int64_t kLongRow = kMaxChainBlockBytes / sizeof(float);
   const bool follow_on = std::ranges::all_of(operands_, [&](const Operand& operand) {
-    return operand.strides.back() == 0 || operand.strides.back() == columns;
+    return operand.strides.back() == 0 ||
+           (operand.strides.back() == columns && operand.column_stride == 1);
   });
   if (!follow_on || columns >= kLongRow || 4 * columns > MaxElements()) return INT64_MAX;
   return code_->granule / std::gcd(code_->granule, columns);
@@ -114,8 +117,9 @@ void EpilogueRunner::RunJoined(const Strip& strip, Registers& registers) const {
   const int64_t repeats = std::min(strip.rows, DivideUp(most, columns) + 1);
   for (size_t i = 0; i < operands_.size(); ++i) {
     if (operands_[i].strides.back() != 0) continue;
-    operands_[i].moves.copy_plane(strip.operands[i], copies + i * part_bytes_,
-                                  {repeats, columns, {0, 1}, {columns, 1}});
+    operands_[i].moves.copy_plane(
+        strip.operands[i], copies + i * part_bytes_,
+        {repeats, columns, {0, operands_[i].column_stride}, {columns, 1}});
   }
   for (int64_t at = 0; at < elements; at += most) {
     for (size_t i = 0; i < operands_.size(); ++i) {
@@ -129,10 +133,17 @@ void EpilogueRunner::RunJoined(const Strip& strip, Registers& registers) const {
 }
 
 void EpilogueRunner::RunInPlace(const Strip& strip, int64_t columns, Registers& registers) const {
+  alignas(kCacheLine) std::byte copies[kBufferBytes];
   for (int64_t row = 0; row < strip.rows; ++row) {
     for (int64_t column = 0; column < columns; column += MaxElements()) {
-      for (size_t i = 0; i < operands_.size(); ++i)
-        registers[operands_[i].value] = strip.operands[i] + operands_[i].BytesTo(row, column);
+      for (size_t i = 0; i < operands_.size(); ++i) {
+        const Operand& operand = operands_[i];
+        std::byte* const own = strip.operands[i] + operand.BytesTo(row, column);
+        registers[operand.value] = operand.column_stride == 1 ? own : copies + i * part_bytes_;
+        if (operand.column_stride == 0 && column == 0 && (row == 0 || operand.strides.back() != 0))
+          operand.moves.copy_line(own, 0, registers[operand.value], 1,
+                                  std::min(columns, MaxElements()));
+      }
       RunCalls(registers, strip.result + row * strip.stride + column,
                std::min(columns - column, MaxElements()));
     }
@@ -159,9 +170,9 @@ void EpilogueRunner::RunPacked(const Strip& strip, int64_t column, int64_t colum
       const Operand& operand = operands_[i];
       if (row > 0 && operand.strides.back() == 0)
         continue;  // Such as a bias, which is still there.
-      operand.moves.copy_plane(strip.operands[i] + operand.BytesTo(row, column),
-                               registers[operand.value],
-                               {rows, columns, {operand.strides.back(), 1}, packed});
+      operand.moves.copy_plane(
+          strip.operands[i] + operand.BytesTo(row, column), registers[operand.value],
+          {rows, columns, {operand.strides.back(), operand.column_stride}, packed});
     }
     float* const result = strip.result + row * strip.stride + column;
     moves_.copy_plane(result, copies, {rows, columns, spread, packed});

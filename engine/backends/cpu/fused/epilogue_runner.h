@@ -38,7 +38,7 @@ class EpilogueRunner {
 
   struct Operand {
     int64_t BytesTo(int64_t row, int64_t column) const {
-      return (row * strides.back() + column) * width;
+      return (row * strides.back() + column * column_stride) * width;
     }
 
     int value;
@@ -46,7 +46,8 @@ class EpilogueRunner {
     int64_t width;
     MoveKernels moves;
     int64_t offset = 0;
-    Sizes strides;  // Along `rows_`.
+    int64_t column_stride = 1;  // Or 0, for an operand that has one number for each row.
+    Sizes strides;              // Along `rows_`.
   };
   // Rows of a block that are evenly spaced in every operand.
   struct Strip {

@@ -332,13 +332,6 @@ inline constexpr int64_t kMatMulRows = 6;
 // `dtype` is that of the right operand. With a 16-bit float, the rest is f32.
 MatMulKernels FindMatMulKernels(DType dtype);
 
-// One pixel of an f32 depthwise convolution. Each tap points to the channels of a pixel of x, and
-// the weights are panels with a row for each tap.
-using DepthwiseKernel = void (*)(const float* const* taps, int64_t depth, const float* panels,
-                                 int64_t channels, float* result);
-
-DepthwiseKernel FindDepthwiseKernel();
-
 // ---- Winograd's transforms, for 3x3 convolutions
 
 // A 2x2 tile of results needs a 4x4 square of x. Transformed, each place in that square is a

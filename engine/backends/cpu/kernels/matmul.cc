@@ -417,34 +417,6 @@ void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_s
     hn::StoreN(hn::Load(d, tails[row]), d, result(row) + whole, ragged);
 }
 
-void Depthwise(const float* const* taps, int64_t depth, const float* panels, int64_t channels,
-               float* result) {
-  const hn::ScalableTag<float> d;
-  constexpr int64_t kWidth = kPanelColumns<float>, kStep = kLanes<float>;
-  int64_t first = 0;
-  for (; first + kWidth <= channels; first += kWidth) {
-    hn::Vec<decltype(d)> sums[kPanelVectors];
-    for (auto& sum : sums) sum = hn::Zero(d);
-    for (int64_t k = 0; k < depth; ++k, panels += kWidth) {
-      for (int v = 0; v < kPanelVectors; ++v) {
-        sums[v] = hn::MulAdd(hn::LoadU(d, taps[k] + first + v * kStep),
-                             hn::Load(d, panels + v * kStep), sums[v]);
-      }
-    }
-    for (int v = 0; v < kPanelVectors; ++v) hn::StoreU(sums[v], d, result + first + v * kStep);
-  }
-  for (; first < channels; first += kStep, panels += kStep) {
-    auto sum = hn::Zero(d);
-    for (int64_t k = 0; k < depth; ++k) {
-      sum = hn::MulAdd(hn::LoadN(d, taps[k] + first, channels - first),
-                       hn::Load(d, panels + k * kWidth), sum);
-    }
-    hn::StoreN(sum, d, result + first, channels - first);
-  }
-}
-
-DepthwiseKernel FindDepthwise() { return Depthwise; }
-
 template <class T>
 MatMulKernels KernelsOf() {
   if constexpr (kTuned<T> && !Half<T>) {
@@ -469,11 +441,8 @@ HWY_AFTER_NAMESPACE();
 namespace stillgraph::internal {
 
 HWY_EXPORT(Find);
-HWY_EXPORT(FindDepthwise);
 
 MatMulKernels FindMatMulKernels(DType dtype) { return HWY_DYNAMIC_DISPATCH(Find)(dtype); }
-
-DepthwiseKernel FindDepthwiseKernel() { return HWY_DYNAMIC_DISPATCH(FindDepthwise)(); }
 
 }  // namespace stillgraph::internal
 #endif

@@ -1,61 +1,156 @@
+// Non-maximum suppression: the primitive, whose boxes are sorted, and the composite "nms", which
+// sorts only the candidates that it gets to.
 #include <algorithm>
+#include <optional>
+#include <utility>
 
+#include "stillgraph/engine/backends/cpu/composite_kernels.h"
+#include "stillgraph/engine/backends/cpu/kernels/sampling_kernels.h"
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
+#include "stillgraph/engine/backends/cpu/serial/sort_key.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
-#include "stillgraph/engine/ir/boxes.h"
 
 namespace stillgraph::internal {
 namespace {
 
+// The boxes that one row has kept so far.
+class KeptBoxes {
+ public:
+  static int64_t BytesFor(int64_t boxes) {
+    return CappedProduct(DivideUp(boxes, BoxGroup::kSize), sizeof(BoxGroup));
+  }
+
+  KeptBoxes(OverlapKernel overlaps, std::byte* memory, float threshold, int64_t most,
+            Interruption& interruption)
+      : overlaps_(overlaps),
+        groups_(reinterpret_cast<BoxGroup*>(memory)),
+        threshold_(threshold),
+        most_(most),
+        interruption_(interruption) {}
+
+  bool wants_more() const { return count_ < most_ && !interruption_.happened(); }
+
+  // Returns whether it keeps the box.
+  bool Offer(const Box& box) {
+    compared_ += count_ + BoxGroup::kSize;
+    if (compared_ >= kElementsBetweenPolls && !interruption_.Poll()) compared_ = 0;
+    if (overlaps_(groups_, DivideUp(count_, BoxGroup::kSize), box, threshold_)) return false;
+    BoxGroup& group = groups_[count_ / BoxGroup::kSize];
+    const int64_t lane = count_++ % BoxGroup::kSize;
+    if (lane == 0) group = {};
+    for (const int axis : {0, 1}) {
+      group.low[axis][lane] = box.low[axis];
+      group.high[axis][lane] = box.high[axis];
+    }
+    return true;
+  }
+
+ private:
+  const OverlapKernel overlaps_;
+  BoxGroup* const groups_;
+  const float threshold_;
+  const int64_t most_;
+  Interruption& interruption_;
+  int64_t count_ = 0, compared_ = 0;
+};
+
+// The inputs are the boxes, the scores or which are candidates, the threshold, the most to keep,
+// and perhaps the score to beat.
 class NmsStep : public Step {
  public:
   explicit NmsStep(const KernelCall& call)
       : boxes_(call.inputs[0]),
-        candidates_(call.inputs[1]),
+        scores_(call.inputs[1]),
         threshold_(call.inputs[2]),
         most_(call.inputs[3]),
-        result_(call.result) {}
+        result_(call.result) {
+    if (call.inputs.size() > 4) above_.emplace(call.inputs[4]);
+  }
 
   ResourceUsage Bind(Sizer& size_of) override {
-    for (BoundOperand* operand : {&boxes_, &candidates_, &threshold_, &most_, &result_})
+    for (BoundOperand* operand : {&boxes_, &scores_, &threshold_, &most_, &result_})
       operand->Bind(size_of);
+    if (above_) above_->Bind(size_of);
+    length_ = result_.sizes.back();
+    rows_.assign(result_.sizes.begin(), result_.sizes.end() - 1);
     // The cost is an estimate: each box is compared with a few dozen that were kept.
-    work_ = CappedProduct(CountOf(result_.sizes), 256);
-    return {.scratch_per_worker = CappedProduct(result_.sizes[1], sizeof(Box)), .work = work_};
+    work_ = CappedProduct(CountOf(result_.sizes), 64);
+    Offsets scratch;
+    scratch.Take(KeptBoxes::BytesFor(length_));
+    candidates_at_ = scratch.Take(CappedProduct(length_, sizeof(Candidate)));
+    return {.scratch_per_worker = scratch.bytes(), .work = work_};
   }
 
   void Run(const RunState& state) const override {
     if (work_ == 0) return;
-    state.Share(work_, result_.sizes[0], [&](int64_t begin, int64_t end, int worker) {
-      for (int64_t row = begin; row < end; ++row)
-        RunRow(state, row * result_.sizes[1], reinterpret_cast<Box*>(state.ScratchOf(worker)));
+    state.Share(work_, CountOf(rows_), [&](int64_t begin, int64_t end, int worker) {
+      for (int64_t row = begin; row < end; ++row) RunRow(state, row, state.ScratchOf(worker));
     });
   }
 
  private:
-  void RunRow(const RunState& state, int64_t first, Box* kept) const {
-    const Box* const boxes = boxes_.At<Box>(state, 4 * first);
-    const bool* const candidates = candidates_.At<bool>(state, first);
-    bool* const keep = result_.At<bool>(state, first);
-    const float threshold = *threshold_.At<float>(state);
-    const int64_t most = *most_.At<int64_t>(state);
-    for (int64_t i = 0, count = 0, compared = 0; i < result_.sizes[1]; ++i) {
-      const auto hides = [&](const Box& earlier) { return Overlaps(earlier, boxes[i], threshold); };
-      keep[i] = candidates[i] && count < most && std::none_of(kept, kept + count, hides);
-      if (keep[i]) kept[count++] = boxes[i];
-      compared += count + 1;
-      if (compared < kElementsBetweenPolls) continue;
-      if (state.interruption.Poll()) return;
-      compared = 0;
+  // The key of a score, above the complement of its position. So the greatest goes first.
+  using Candidate = unsigned __int128;
+
+  void RunRow(const RunState& state, int64_t row, std::byte* scratch) const {
+    bool* const keep = result_.At<bool>(state, row * length_);
+    std::fill_n(keep, length_, false);
+    KeptBoxes kept(overlaps_, scratch, *threshold_.At<float>(state), *most_.At<int64_t>(state),
+                   state.interruption);
+    const float* const boxes = boxes_.At<float>(state, OffsetOf(row, rows_, boxes_.strides));
+    const auto offer = [&, stride = boxes_.strides[rows_.size()],
+                        step = boxes_.strides.back()](int64_t i) {
+      const float* const at = boxes + i * stride;
+      Box box{{at[0], at[step]}, {at[2 * step], at[3 * step]}};
+      for (const int axis : {0, 1}) {
+        if (box.high[axis] < box.low[axis]) std::swap(box.low[axis], box.high[axis]);
+      }
+      keep[i] = kept.Offer(box);
+    };
+    const int64_t first = OffsetOf(row, rows_, scores_.strides), step = scores_.strides.back();
+    if (scores_.dtype == DType::kBool) {
+      for (int64_t i = 0; i < length_ && kept.wants_more(); ++i) {
+        if (*scores_.At<bool>(state, first + i * step)) offer(i);
+      }
+      return;
     }
+
+    auto* const heap = reinterpret_cast<Candidate*>(scratch + candidates_at_);
+    Candidate* end = heap;
+    const float* const scores = scores_.At<float>(state, first);
+    const float above = above_ ? *above_->At<float>(state) : 0;
+    const bool takes_all = !above_;
+    // Few scores pass as a rule, so a loop that the compiler vectorises first looks at a block.
+    constexpr int64_t kBlock = 16;
+    for (int64_t begin = 0, length = length_; begin < length; begin += kBlock) {
+      int any = takes_all || step != 1 || begin + kBlock > length;
+      if (!any) {
+#pragma clang loop unroll(disable)
+        for (int64_t i = 0; i < kBlock; ++i) any |= above < scores[begin + i];
+      }
+      for (int64_t i = begin; any && i < std::min(begin + kBlock, length); ++i) {
+        *end = Candidate{KeyOf(scores[i * step])} << 64 | ~static_cast<uint64_t>(i);
+        end += takes_all || above < scores[i * step];
+      }
+    }
+    std::make_heap(heap, end);
+    for (; end != heap && kept.wants_more(); std::pop_heap(heap, end--))
+      offer(static_cast<int64_t>(~static_cast<uint64_t>(*heap)));
   }
 
-  BoundOperand boxes_, candidates_, threshold_, most_, result_;
-  int64_t work_ = 0;
+  BoundOperand boxes_, scores_, threshold_, most_, result_;
+  std::optional<BoundOperand> above_;
+  const OverlapKernel overlaps_ = FindOverlapKernel();
+  Sizes rows_;
+  int64_t length_ = 0, work_ = 0, candidates_at_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Step> NewNmsStep(const KernelCall& call) { return std::make_unique<NmsStep>(call); }
+
+absl::StatusOr<StepMaker> CompileNms(CompositeCall& use) {
+  return [&call = use.call] { return NewNmsStep(call); };
+}
 
 }  // namespace stillgraph::internal
