@@ -21,6 +21,7 @@ dependencies:
   # Files and command line
   - libpng=1.6.59
   - libjpeg-turbo=3.2.0
+  - libtiff=4.7.2
   - libzip=1.12.1
   - zlib=1.3.2
   - cli11=2.7.2

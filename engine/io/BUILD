@@ -67,7 +67,30 @@ sg_library(
     hdrs = ["jpeg.h"],
     deps = [
         ":claims",
+        ":orientation",
         "@libjpeg_turbo",
+    ],
+)
+
+sg_library(
+    name = "tiff",
+    srcs = ["tiff.cc"],
+    hdrs = ["tiff.h"],
+    deps = [
+        ":claims",
+        ":orientation",
+        "@libtiff",
+    ],
+)
+
+sg_library(
+    name = "bitmap",
+    srcs = ["bitmap.cc"],
+    hdrs = ["bitmap.h"],
+    deps = [
+        ":claims",
+        "@abseil-cpp//absl/cleanup",
+        "@libjpeg_turbo//:turbojpeg",
     ],
 )
 
@@ -82,9 +105,11 @@ sg_library(
         "tensor_file.h",
     ],
     deps = [
+        ":bitmap",
         ":jpeg",
         ":npz",
         ":png",
+        ":tiff",
         "//engine/io/csv",
         "//engine/io/safetensors",
     ],
@@ -93,5 +118,11 @@ sg_library(
 sg_library(
     name = "claims",
     hdrs = ["claims.h"],
+    deps = ["//engine/core"],
+)
+
+sg_library(
+    name = "orientation",
+    hdrs = ["orientation.h"],
     deps = ["//engine/core"],
 )

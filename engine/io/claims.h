@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
@@ -21,7 +22,7 @@ inline absl::Status CheckPixelCount(int64_t height, int64_t width) {
   const auto refusal = [&](int64_t limit, std::string_view of) {
     return Invalid("the image claims ", width, " by ", height, " pixels; the limit is ", limit, of);
   };
-  if (height * width > kMaxPixels) return refusal(kMaxPixels, " in all");
+  if (CappedProduct(height, width) > kMaxPixels) return refusal(kMaxPixels, " in all");
   if (height > kLongestSide || width > kLongestSide) return refusal(kLongestSide, " a side");
   return absl::OkStatus();
 }

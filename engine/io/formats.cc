@@ -4,33 +4,35 @@
 
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/io/bitmap.h"
 #include "stillgraph/engine/io/csv/csv.h"
 #include "stillgraph/engine/io/jpeg.h"
 #include "stillgraph/engine/io/npy.h"
 #include "stillgraph/engine/io/npz.h"
 #include "stillgraph/engine/io/png.h"
 #include "stillgraph/engine/io/safetensors/safetensors_format.h"
+#include "stillgraph/engine/io/tiff.h"
 
 namespace stillgraph::internal {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kLfsMagic = "version https://git-lfs.";
-constexpr std::string_view kPdfMagic = "%PDF-";
+constexpr std::string_view kPdfMagic = "%PDF-", kPamMagic = "P7\nWIDTH ";
 
 bool HasAt(std::string_view bytes, size_t at, std::string_view magic) {
   return at <= bytes.size() && bytes.substr(at).starts_with(magic);
 }
 
 bool MayBeText(std::string_view bytes) {
-  if (bytes.empty() || bytes.starts_with(kLfsMagic) || bytes.starts_with(kPdfMagic)) return false;
+  if (bytes.empty() || bytes.starts_with(kLfsMagic) || bytes.starts_with(kPdfMagic) ||
+      bytes.starts_with(kPamMagic))
+    return false;
   if (HasByteOrderMark(bytes)) return true;
   // Text may have the control characters from tab upwards: line ends, escapes, DOS's end mark.
   return std::ranges::none_of(bytes.substr(0, 4096), [](uint8_t byte) { return byte < '\t'; });
 }
 
-// Only for what is not text, since a table's first column may well be "BMI".
+// Only for what is not text, since a table may well begin with one of these signatures.
 absl::Status RefuseForeign(std::string_view bytes) {
   constexpr std::string_view kToPng = "convert it to PNG", kUnpack = "unpack it first",
                              kToArrays = "save its arrays as npz or safetensors",
@@ -42,9 +44,7 @@ absl::Status RefuseForeign(std::string_view bytes) {
       {0, kLfsMagic, "a Git LFS pointer", "fetch the real file with `git lfs pull`"},
       {0, "GIF8", "a GIF image", kToPng},
       {8, "WEBP", "a WebP image", kToPng},
-      {0, "II*\0"sv, "a TIFF image", kToPng},
-      {0, "MM\0*"sv, "a TIFF image", kToPng},
-      {0, "BM", "a BMP image", kToPng},
+      {0, kPamMagic, "a PAM image", kToPng},
       {4, "ftyphei", "a HEIC image", kToPng},
       {4, "ftypavi", "an AVIF image", kToPng},
       {0, kPdfMagic, "a PDF document", kToPng},
@@ -67,7 +67,7 @@ absl::Status RefuseForeign(std::string_view bytes) {
   for (const auto& [at, magic, what, advice] : kKnown) {
     if (HasAt(bytes, at, magic)) return Invalid("the file is ", what, "; ", advice);
   }
-  return Invalid("not an npy, npz, safetensors, CSV, PNG or JPEG file");
+  return Invalid("not an npy, npz, safetensors, CSV, PNG, JPEG, TIFF, BMP, PGM or PPM file");
 }
 
 absl::StatusOr<Tensor> OnlyTensor(const absl::StatusOr<NamedTensors>& tensors) {
@@ -86,7 +86,11 @@ Format FormatOf(std::string_view bytes) {
   if (bytes.starts_with(kPngMagic)) return Format::kPng;
   if (bytes.starts_with(kJpegMagic)) return Format::kJpeg;
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return Format::kNpz;
-  return MayBeText(bytes) ? Format::kText : Format::kForeign;
+  if (IsTiff(bytes)) return Format::kTiff;
+  if (IsNetpbm(bytes)) return Format::kNetpbm;
+  // This comes first, since a table's first column may be "BMI".
+  if (MayBeText(bytes)) return Format::kText;
+  return bytes.starts_with(kBmpMagic) ? Format::kBmp : Format::kForeign;
 }
 
 absl::StatusOr<Tensor> DecodeTensor(const FileBytes& file) {
@@ -97,6 +101,12 @@ absl::StatusOr<Tensor> DecodeTensor(const FileBytes& file) {
       return DecodePng(file.bytes);
     case Format::kJpeg:
       return DecodeJpeg(file.bytes);
+    case Format::kTiff:
+      return DecodeTiff(file.bytes);
+    case Format::kBmp:
+      return DecodeBmp(file.bytes);
+    case Format::kNetpbm:
+      return DecodeNetpbm(file.bytes);
     case Format::kText:
       return ParseCsv(file.bytes);
     default:

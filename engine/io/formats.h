@@ -9,7 +9,7 @@
 
 namespace stillgraph::internal {
 
-enum class Format { kNpy, kNpz, kSafetensors, kPng, kJpeg, kText, kForeign };
+enum class Format { kNpy, kNpz, kSafetensors, kPng, kJpeg, kTiff, kBmp, kNetpbm, kText, kForeign };
 
 // Looks only at the first few kilobytes.
 Format FormatOf(std::string_view bytes);

@@ -10,14 +10,13 @@
 #include <csetjmp>
 #include <cstring>
 #include <new>
-#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/strip.h"
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/io/claims.h"
+#include "stillgraph/engine/io/orientation.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -166,25 +165,6 @@ int OrientationIn(std::string_view segment) {
     return orientation <= 8 ? static_cast<int>(orientation) : 0;
   }
   return 0;
-}
-
-absl::StatusOr<Tensor> Upright(const Tensor& image, int orientation) {
-  if (orientation <= 1) return image;
-  Sizes sizes = image.sizes(), strides = image.strides();
-  if (orientation >= 5) {
-    std::swap(sizes[0], sizes[1]);
-    std::swap(strides[0], strides[1]);
-  }
-  const bool reversed[] = {orientation % 4 == 3 || orientation % 4 == 0,
-                           orientation % 4 == 2 || orientation % 4 == 3};
-  int64_t offset = 0;
-  for (const int axis : {0, 1}) {
-    if (!reversed[axis]) continue;
-    offset += (sizes[axis] - 1) * strides[axis];
-    strides[axis] = -strides[axis];
-  }
-  SG_ASSIGN_OR_RETURN(const Tensor view, ViewOf(image, offset, sizes, strides));
-  return view.Copy();
 }
 
 // Files hold the inks inverted, as Photoshop wrote them, so a colour is its ink times the black.

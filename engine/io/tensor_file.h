@@ -12,9 +12,9 @@
 
 namespace stillgraph {
 
-// An npy, PNG, JPEG or CSV file, or an npz or safetensors file with one tensor, told apart by
-// content. "-" is standard input. An image is [H,W] if it is grey, and otherwise [H,W,C]. CSV gives
-// f64.
+// An npy or CSV file, an image (PNG, JPEG, TIFF, BMP, PGM or PPM), or an npz or safetensors file
+// with one tensor, told apart by content. "-" is standard input. An image is [H,W] if it is grey,
+// and otherwise [H,W,C]. CSV gives f64.
 absl::StatusOr<Tensor> LoadTensor(std::string_view path);
 
 // An npz or safetensors file. Here and above, the tensors may be read-only.

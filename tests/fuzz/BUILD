@@ -148,8 +148,10 @@ fuzz_target(
 fuzz_target(
     name = "image",
     deps = [
+        "//engine/io:bitmap",
         "//engine/io:jpeg",
         "//engine/io:png",
+        "//engine/io:tiff",
     ],
 )
 

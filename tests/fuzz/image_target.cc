@@ -1,7 +1,9 @@
-// A PNG or JPEG that is read must be saved as a PNG and read again as the same.
+// An image that is read, if a PNG can hold it, must be saved as one and read again as the same.
+#include "stillgraph/engine/io/bitmap.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/jpeg.h"
 #include "stillgraph/engine/io/png.h"
+#include "stillgraph/engine/io/tiff.h"
 #include "stillgraph/tests/fuzz/target.h"
 #include "stillgraph/tests/fuzz/tensors.h"
 
@@ -31,16 +33,23 @@ std::string WithTrueChecksums(std::string png) {
   return png;
 }
 
+absl::StatusOr<Tensor> Decode(std::string_view bytes) {
+  if (bytes.starts_with(internal::kPngMagic))
+    return internal::DecodePng(WithTrueChecksums(std::string(bytes)));
+  if (bytes.starts_with(internal::kBmpMagic)) return internal::DecodeBmp(bytes);
+  if (internal::IsNetpbm(bytes)) return internal::DecodeNetpbm(bytes);
+  return internal::IsTiff(bytes) ? internal::DecodeTiff(bytes) : internal::DecodeJpeg(bytes);
+}
+
 }  // namespace
 
 bool TryInput(std::string_view bytes) {
-  const absl::StatusOr<Tensor> image =
-      bytes.starts_with(internal::kPngMagic)
-          ? internal::DecodePng(WithTrueChecksums(std::string(bytes)))
-          : internal::DecodeJpeg(bytes);
+  const absl::StatusOr<Tensor> image = Decode(bytes);
   if (!Accepted(image.status())) return false;
   constexpr int64_t kMaxSaved = 1 << 16;  // A short file can hold a huge, plain picture.
-  if (image->element_count() > kMaxSaved) return true;
+  const bool fits_png = (image->dtype() == DType::kU8 || image->dtype() == DType::kU16) &&
+                        (image->rank() == 2 || image->sizes()[2] <= 4);
+  if (image->element_count() > kMaxSaved || !fits_png) return true;
   const std::string path = ScratchPath(".png");
   Must(internal::SavePng(*image, path));
   RequireSame(Must(internal::DecodePng(Must(internal::ReadFile(path)).bytes)), *image, "the image");

@@ -19,7 +19,7 @@ SUBJECTS = {
     "graph": r"engine/(graph|compiler)/.*|engine/core/(dim|shape)\.cc|ops/[^/]*",
     "onnx": r"ops/onnx/.*\.cc",
     "numpy": r"engine/io/np[yz]\.cc",
-    "image": r"engine/io/(jpeg|png)\.cc",
+    "image": r"engine/io/(bitmap|jpeg|png|tiff)\.cc",
     "safetensors": r"engine/io/safetensors/.*",
     "csv": r"engine/io/csv/.*",
     "text": r"tools/cli/inputs/(literal|tensor_json)\.cc",

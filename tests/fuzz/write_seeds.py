@@ -15,6 +15,7 @@ from unittest import mock
 
 import numpy as np
 import onnx
+import tifffile
 from numpy.typing import NDArray
 from onnx.backend.test.loader import load_model_tests
 from PIL import Image
@@ -74,6 +75,17 @@ def image_seeds() -> Iterator[bytes]:
     yield saved(photo.quantize(4), "PNG", bits=2)
     yield saved(photo.quantize(16), "PNG", transparency=1)
     yield interlaced_png()
+    for mode in "L", "P", "RGB", "RGBA":
+        yield saved(photo.convert(mode), "BMP")
+    for image in photo, photo.convert("L").convert("I;16"):
+        yield saved(image, "PPM")
+    yield b"P2\n# plain\n2 2 1000\n0 1\n999 1000\n"
+    for mode, compression in [("1", "group4"), ("P", "tiff_lzw"), ("RGB", "jpeg"), ("F", "raw")]:
+        yield saved(photo.convert(mode), "TIFF", compression=compression)
+    planes = io.BytesIO()
+    deep = np.asarray(photo, np.uint16).T
+    tifffile.imwrite(planes, deep, photometric="rgb", planarconfig="separate", tile=(16, 16))
+    yield planes.getvalue()
     for orientation, mode in zip(range(1, 9), itertools.cycle(["RGB", "L", "CMYK"])):
         exif = Image.Exif()
         exif.endian = "<>"[orientation % 2]

@@ -96,10 +96,11 @@ LIBRARIES = {
     "dlpack": {"headers": ["dlpack"], "modules": {":dlpack": ""}},
     "highway": {"headers": ["hwy"], "modules": {":hwy": "libhwy", ":math": ""}},
     "libjpeg_turbo": {
-        "headers": ["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h"],
-        "modules": {":libjpeg_turbo": "libjpeg"},
+        "headers": ["jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h", "turbojpeg.h"],
+        "modules": {":libjpeg_turbo": "libjpeg", ":turbojpeg": "libturbojpeg"},
     },
     "libpng": {"headers": ["png.h", "pngconf.h", "pnglibconf.h"], "modules": {":libpng": "libpng"}},
+    "libtiff": {"headers": ["tiff.h", "tiffconf.h", "tiffio.h", "tiffvers.h"], "modules": {":libtiff": "libtiff-4"}},
     "libzip": {"headers": ["zip.h", "zipconf.h"], "modules": {":libzip": "libzip"}},
     "nlohmann_json": {"headers": ["nlohmann"], "modules": {":json": ""}},
     "protobuf": {

@@ -15,8 +15,8 @@ PREFIX = Path(sys.prefix)
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 # The conda packages whose code we ship, as libraries or compiled in.
-SHIPPED = """bzip2 cli11 dlpack libabseil libhwy libjpeg-turbo libpng libprotobuf libzip libzlib
-nlohmann_json openssl simdutf""".split()  # noqa: SIM905
+SHIPPED = """bzip2 cli11 dlpack lerc libabseil libdeflate libhwy libjpeg-turbo liblzma libpng
+libprotobuf libtiff libwebp-base libzip libzlib nlohmann_json openssl simdutf zstd""".split()  # noqa: SIM905
 
 
 def tool(name: str, *arguments: str | Path) -> str:

@@ -224,7 +224,7 @@ bool MayHoldNames(const std::string& text) {
   const internal::Format format = internal::FormatOf(file->bytes);
   std::string storage;
   return format == kText ? IsJson(internal::DecodeText(file->bytes, storage).value_or(""))
-                         : format != kNpy && format != kPng && format != kJpeg;
+                         : format == kNpz || format == kSafetensors || format == kForeign;
 }
 
 absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view flag,
