@@ -1,5 +1,5 @@
-// Holds a photograph of a part against a golden one. All the statistics come from one pass over the
-// two; "defects" is there to be fetched when a part fails. inspection.txtpb is what it saves.
+// Holds a photograph of a part against a golden one, and finds and measures its defects.
+// docs/images.md explains it, and inspection.txtpb is what it saves.
 //
 //   inspection GOLDEN PHOTO GRAPH_TO_SAVE
 #include "stillgraph/engine/io/tensor_file.h"
@@ -16,6 +16,8 @@ absl::StatusOr<sg::Graph> BuildInspection() {
   const sg::Value photo = b.Placeholder("photo", sg::DType::kU8, {"height", "width", 3});
   const sg::Value tolerance =
       b.Placeholder("tolerance", sg::DType::kU8, {}, sg::Tensor::OfScalar<uint8_t>(40));
+  const sg::Value min_area =
+      b.Placeholder("min_area", sg::DType::kI32, {}, sg::Tensor::OfScalar<int32_t>(4));
 
   // Bytes would wrap below zero.
   const sg::Value larger = sg::Maximum(golden, photo);
@@ -30,7 +32,16 @@ absl::StatusOr<sg::Graph> BuildInspection() {
 
   const sg::Value off = difference > tolerance;
   b.Fetch("values_off", sg::Sum(off));
-  b.Name("defects", sg::Transpose(sg::NonZero(sg::Any(off, {.axes = {2}}), {.symbol = "found"})));
+
+  // Closing bridges the gaps in a scratch, so that it counts as one defect.
+  const sg::Value mask =
+      sg::Erode(sg::Dilate(sg::Any(off, {.axes = {2}}), {.size = {5}}), {.size = {5}});
+  const sg::ComponentsResult regions = sg::ConnectedComponents(mask, {.symbol = "regions"});
+  b.Name("labels", regions.labels);
+  const sg::Value areas = sg::Gather(regions.stats, 4, {.axis = 1});
+  const sg::Value large = sg::Gather(sg::NonZero(areas >= min_area, {.symbol = "found"}), 0);
+  b.Fetch("defects", sg::Gather(regions.stats, large));
+  b.Fetch("centres", sg::Gather(regions.centroids, large));
   return b.Build();
 }
 

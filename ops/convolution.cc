@@ -196,6 +196,10 @@ std::vector<Attr> AttrsOf(const ConvOptions& options) {
 
 }  // namespace
 
+Expr EmitConv(Expr x, Expr weights, std::vector<Slide> slides) {
+  return EmitKernel("conv", {x, weights, 1, std::move(slides)}, Im2Col);
+}
+
 OpRegistry ConvolutionOps() { return kOps; }
 
 }  // namespace internal

@@ -5,6 +5,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/image_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
 
@@ -12,39 +13,16 @@ namespace stillgraph {
 namespace internal {
 namespace {
 
-struct Layouts {
-  int min_rank, max_rank, max_channels;
-  std::string_view names;
-};
-
-constexpr Layouts kWithChannels{3, 4, 4, "[H,W,C] or [N,H,W,C], with 1 to 4 channels last"};
-constexpr Layouts kAnyImage{2, 4, 4, "[H,W], [H,W,C] or [N,H,W,C], with 1 to 4 channels last"};
-constexpr Layouts kOneChannel{2, 3, 1, "[H,W] or [H,W,1]"};
-
 absl::StatusOr<Expr> RequireImage(Lowering& op, const Layouts& layouts) {
-  const auto rule = [](std::string_view demand) {
-    return absl::StrCat("an image must ", demand,
-                        " (for other tensors use Sum, Mean, Min, Max, ArgMin or ArgMax)");
-  };
-  const Expr image = op.input(0);
-  if (const DType dtype = image.dtype();
+  constexpr std::string_view kAdvice =
+      " (for other tensors use Sum, Mean, Min, Max, ArgMin or ArgMax)";
+  if (const DType dtype = op.input(0).dtype();
       dtype != DType::kU8 && dtype != DType::kU16 && dtype != DType::kF16 && dtype != DType::kF32) {
-    return Invalid(rule("be u8, u16, f16 or f32"));
+    return Invalid("an image must be u8, u16, f16 or f32", kAdvice);
   }
-  const std::string layout_rule = rule(absl::StrCat("be ", layouts.names));
-  if (image.rank() < layouts.min_rank || image.rank() > layouts.max_rank)
-    return Invalid(layout_rule);
-  if (image.rank() > 2) {
-    SG_RETURN_IF_ERROR(
-        op.Require(image.shape().back(), Guard::kAtMost, layouts.max_channels, layout_rule));
-  }
-  for (const Dim& dim : image.shape()) {
-    SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, dim, rule("not be empty")));
-  }
-  return image;
+  SG_RETURN_IF_ERROR(RequireLayout(op, layouts, kAdvice));
+  return op.input(0);
 }
-
-int HeightAxis(Expr image) { return image.rank() == 4 ? 1 : 0; }
 
 // Casts to the attribute `dtype` if there is one, saturating, and otherwise to `usual`.
 Expr Converted(Lowering& op, Expr result, DType usual) {

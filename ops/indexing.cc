@@ -102,7 +102,10 @@ absl::StatusOr<Outputs> LowerBincount(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Dim count, RequestedSize(op, "count"));
   SG_ASSIGN_OR_RETURN(const Expr ids, CheckedIndices(op, 0, count, /*from_end=*/false));
   if (!op.has_input(1)) {
-    return SumById(op, op.Constant(1, DType::kI64).BroadcastTo(ids.shape()), ids, count, "");
+    SG_RETURN_IF_ERROR(CheckType({DType::kI64, {count}}));
+    const Expr narrowest =
+        IsUnsigned(op.input(0).dtype()) && ids.dtype() == DType::kI32 ? op.input(0) : ids;
+    return CountIds(narrowest.Reshape({1, ElementCount(ids.shape()), 1}), count).Reshape({count});
   }
   const Expr weights = op.input(1);
   if (weights.rank() != ids.rank()) return Invalid("weights must have the shape of ids");

@@ -7,10 +7,10 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
-#include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/ops/internal/slice_bounds.h"
+#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
@@ -146,30 +146,6 @@ absl::StatusOr<Outputs> LowerJoin(Lowering& op) {
   return Concat(pieces, axis);
 }
 
-// The padding that goes before an axis of `x`, or after it.
-absl::StatusOr<Expr> Margin(Lowering& op, Expr x, int axis, const Dim& width, bool after,
-                            Expr value) {
-  const auto mode = op.choice<PadMode>("mode");
-  const Dim size = x.shape()[axis];
-  Shape shape = x.shape();
-  shape[axis] = width;
-  SG_RETURN_IF_ERROR(op.Require(0, Guard::kAtMost, width, "a width cannot be negative"));
-  if (mode == PadMode::kConstant) return value.BroadcastTo(shape);
-  SG_RETURN_IF_ERROR(
-      op.Require(MinOf(width, 1), Guard::kAtMost, size, "an empty axis has no edge"));
-  if (mode == PadMode::kEdge) return x.Slice(axis, after ? size - 1 : 0, 1).BroadcastTo(shape);
-
-  // The axis, and in two modes its mirror image, repeat without end.
-  const auto number = [&](const Dim& dim) { return op.FromDims({dim}, {}); };
-  const int shared_ends = mode == PadMode::kReflect ? 2 : 0;
-  const Expr period = Map(
-      MapFn::kMaximum, {number(mode == PadMode::kWrap ? size : size * 2 - shared_ends), number(1)});
-  const Expr position = op.Iota(width) + number(after ? size : 0 - width);
-  const Expr phase = position - Map(MapFn::kFloorDivide, {position, period}) * period;
-  return Take(
-      x, Select(phase < number(size), phase, number(size * 2 - 1 - shared_ends / 2) - phase), axis);
-}
-
 absl::StatusOr<Outputs> LowerPad(Lowering& op) {
   Expr x = op.input(0);
   const Shape before = *op.sizes("before"), after = *op.sizes("after");
@@ -178,20 +154,19 @@ absl::StatusOr<Outputs> LowerPad(Lowering& op) {
   }
   SG_RETURN_IF_ERROR(RequireOneDType(op));
   SG_ASSIGN_OR_RETURN(const Expr value, op.has_input(1) ? InputInto(op, 1, x.dtype()) : x.Like(0));
-  if (op.has_input(1) && op.choice<PadMode>("mode") != PadMode::kConstant) {
+  const auto mode = op.choice<PadMode>("mode");
+  if (op.has_input(1) && mode != PadMode::kConstant) {
     return Invalid("value goes only with mode \"constant\"");
   }
   if (value.rank() != 0) return Invalid("value must have rank 0");
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    std::vector<Expr> pieces;
-    if (before[axis] != 0) {
-      SG_ASSIGN_OR_RETURN(pieces.emplace_back(), Margin(op, x, axis, before[axis], false, value));
+    for (const Dim& width : {before[axis], after[axis]}) {
+      SG_RETURN_IF_ERROR(op.Require(0, Guard::kAtMost, width, "a width cannot be negative"));
+      if (mode == PadMode::kConstant) continue;
+      SG_RETURN_IF_ERROR(op.Require(MinOf(width, 1), Guard::kAtMost, x.shape()[axis],
+                                    "an empty axis has no edge"));
     }
-    pieces.push_back(x);
-    if (after[axis] != 0) {
-      SG_ASSIGN_OR_RETURN(pieces.emplace_back(), Margin(op, x, axis, after[axis], true, value));
-    }
-    x = Concat(pieces, axis);
+    x = WithPadding(x, axis, before[axis], after[axis], value, mode);
   }
   return x;
 }

@@ -1,30 +1,17 @@
 #include "stillgraph/ops/pooling.h"
 
-#include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/internal/pool_rules.h"
 #include "stillgraph/ops/internal/registry.h"
-#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
 namespace {
-
-Expr WindowsOf(Expr x, int axis, const Slide& slide, const Dim& count) {
-  prim::View view{Shape(x.rank()), prim::SourceAxes(x.rank()), Shape(x.rank(), 1)};
-  std::iota(view.source.begin(), view.source.end(), 0);
-  view.source.push_back(axis);
-  view.steps[axis] = slide.stride;
-  view.steps.push_back(slide.dilation);
-  TensorType type = x.type();
-  type.shape[axis] = count;
-  type.shape.push_back(slide.size);
-  return x.Emit(std::move(view), std::move(type));
-}
 
 absl::StatusOr<Outputs> LowerWindows(Lowering& op) {
   const Expr x = op.input(0);
@@ -35,14 +22,6 @@ absl::StatusOr<Outputs> LowerWindows(Lowering& op) {
   SG_RETURN_IF_ERROR(RequireRoom(op, slide, x.shape()[axis]));
   return WindowsOf(x, axis, slide, slide.CountIn(x.shape()[axis]));
 }
-
-// A window's place in the tensor and in the result.
-struct PooledAxis : Slide {
-  int axis;
-  Dim count;
-  Dim overhang;         // The most by which the last window runs over the padding.
-  int64_t skipped = 0;  // How many taps come before the first that is taken.
-};
 
 absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
   const Expr x = op.input(0);
@@ -61,84 +40,14 @@ absl::StatusOr<std::vector<PooledAxis>> PooledAxesOf(Lowering& op) {
     if (op.flag("ceil")) count = MinOf(count, (slide.before + length + overhang) / slide.stride);
     pooled.push_back({slide, axis++, count, overhang});
   }
+  // A large window takes several passes. Along long rows, maps are as fast as the kernel, and they
+  // can hand their results on in the cache.
+  constexpr int64_t kMinLength = 256;
+  for (PooledAxis& along : pooled) {
+    along.fuses = along.size.size() > kMaxUnrolled && along.stride == 1 &&
+                  x.shape().back().size().value_or(kMinLength) >= kMinLength;
+  }
   return pooled;
-}
-
-// Windows up to this size combine whole slices, which fuses into one region with no short inner
-// loop.
-constexpr int64_t kMaxUnrolled = 8;
-
-Expr Padded(Expr x, const PooledAxis& along, MapFn combine) {
-  const Expr margin = VisitDType(x.dtype(), [&]<class T>() {
-    if constexpr (Half<T>)
-      return x;
-    else
-      return combine == MapFn::kAdd ? x.Like(0) : x.Like(Lowest<T>());
-  });
-  return WithPadding(x, along.axis, along.before, along.after + along.overhang, margin);
-}
-
-// Pools one or two neighbouring axes, whose windows are small, one after the other.
-Expr PoolSmall(Expr x, absl::Span<const PooledAxis> axes, MapFn combine) {
-  const auto decompose = [&](absl::Span<const Expr> in) {
-    Expr result = in[0];
-    for (const PooledAxis& along : axes) {
-      const auto tap = [&, padded = Padded(result, along, combine)](int64_t i) {
-        return padded.Slice(along.axis, along.dilation * (along.skipped + i), along.count,
-                            along.stride);
-      };
-      result = tap(0);
-      for (int64_t i = 1; i < along.size.size(); ++i) result = Map(combine, {result, tap(i)});
-    }
-    return result;
-  };
-  std::vector<Slide> slides;
-  Sizes sizes;
-  for (const PooledAxis& along : axes) {
-    slides.emplace_back(static_cast<const Slide&>(along)).before =
-        along.before - along.dilation * along.skipped;
-    sizes.push_back(*along.size.size());
-  }
-  if (!HaveFixedMargins(slides)) return decompose({x});
-  prim::Composite pool{combine == MapFn::kAdd ? "sum_pool" : "max_pool",
-                       prim::Composite::kAlongAxis,
-                       {{"axis", int64_t{axes[0].axis}}, {"size", sizes}}};
-  AddSlideAttributes(slides, pool);
-  return EmitComposite(std::move(pool), {x}, decompose);
-}
-
-Expr PoolAxis(Expr x, const PooledAxis& along, MapFn combine) {
-  constexpr int64_t kParts = 4;
-  const int64_t size = *along.size.size(), part = size / kParts, rest = size % kParts;
-  if (size <= kMaxUnrolled) return PoolSmall(x, {along}, combine);
-  if (part <= along.stride.size()) {
-    return WindowsOf(Padded(x, along, combine), along.axis, along, along.count)
-        .Reduce(combine == MapFn::kAdd ? ReduceFn::kSum : ReduceFn::kMax, AxisSet{1} << x.rank())
-        .Cast(x.dtype());
-  }
-  // Large windows that overlap share their parts, so the cost grows with the logarithm of the size.
-  // The parts of a maximum may overlap too, and then leave nothing over.
-  const bool sums = combine == MapFn::kAdd;
-  PooledAxis parts = along, left_over = along;
-  const PooledAxis wholes{{kParts, along.stride, along.dilation * part}, along.axis, along.count};
-  parts.size = sums ? part : part + rest;
-  parts.stride = 1;
-  parts.count = (along.count - 1) * along.stride + wholes.extent();
-  const Expr pooled = PoolSmall(PoolAxis(x, parts, combine), {wholes}, combine);
-  if (!sums || rest == 0) return pooled;
-  left_over.size = rest;
-  left_over.skipped = size - rest;
-  return pooled + PoolSmall(x, {left_over}, combine);
-}
-
-// Both kinds of pooling take one axis at a time, from the first.
-Expr PoolAxes(Expr x, absl::Span<const PooledAxis> axes, MapFn combine) {
-  const auto is_small = [](const PooledAxis& along) { return along.size.size() <= kMaxUnrolled; };
-  for (; !axes.empty(); axes.remove_prefix(1)) {
-    if (axes.size() == 2 && std::ranges::all_of(axes, is_small)) return PoolSmall(x, axes, combine);
-    x = PoolAxis(x, axes[0], combine);
-  }
-  return x;
 }
 
 absl::StatusOr<Outputs> LowerMaxPool(Lowering& op) {

@@ -1,9 +1,13 @@
 #include "stillgraph/ops/resize.h"
 
+#include <algorithm>
+
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
+#include "stillgraph/ops/internal/filter_weights.h"
+#include "stillgraph/ops/internal/image_rules.h"
 #include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
@@ -32,16 +36,6 @@ Expr IndicesOf(Expr positions) {
   return Map(MapFn::kMaximum, {positions, positions.Like(0)}).Cast(DType::kI64);
 }
 
-Expr WeightAt(Expr distance, const Sampling& how) {
-  const Expr d = Map(MapFn::kAbs, {distance}), one = d.Like(1), zero = d.Like(0);
-  if (how.filter == Filter::kLinear) return Map(MapFn::kMaximum, {one - d, zero});
-  // Keys's cubic, factored so that it is exactly 0 at 1 and at 2.
-  const Expr slope = d.Like(how.slope), two = d.Like(2);
-  const Expr near = (d - one) * (((slope + two) * d - one) * d - one);
-  const Expr far = slope * (d - one) * (d - two) * (d - two);
-  return Select(two <= d, zero, Select(one <= d, far, near));
-}
-
 // Pillow resizes bytes in fixed point, with this many bits after the point in a weight.
 constexpr int kFractionBits = 22;
 
@@ -57,37 +51,58 @@ Expr NearestByte(Expr fixed) {
       .Cast(DType::kU8);
 }
 
-// Blends in floats, or with `fixed_point` in bytes.
-Expr Sample(Expr x, int axis, const Sampling& how) {
+// The elements that each sample blends, and their weights. Both are [taps, count].
+struct Taps {
+  Expr indices, weights;
+};
+
+Taps TapsOf(Expr x, int axis, const Sampling& how) {
   const Expr positions = how.positions;
-  if (how.filter == Filter::kNearest) {
-    return Take(x, IndicesOf(Map(MapFn::kFloor, {positions + positions.Like(0.5)})), axis);
-  }
-  const Dim count = positions.shape()[0],
-            reach = how.widest * (how.filter == Filter::kCubic ? 2 : 1);
+  const Dim reach = how.widest * (how.filter == Filter::kCubic ? 2 : 1);
   const Dim taps = reach * 2;
-  // All are [taps, count].
   const Expr offsets = x.emitter->Iota(taps).Cast(positions.dtype()) - Real(reach - 1, positions);
   const Expr places = offsets.Reshape({taps, 1}) + Map(MapFn::kFloor, {positions});
-  Expr weights = WeightAt((places - positions) / how.width, how);
+  Expr weights = WeightAt((places - positions) / how.width, how.filter, how.slope);
   if (how.skip_outside) {
     const Expr within = (places.Like(0) <= places) & (places < Real(x.shape()[axis], places));
     weights = Select(within, weights, weights.Like(0));
   }
   const Expr total = weights.Reduce(ReduceFn::kSum, 1).Cast(weights.dtype());
   weights = weights / Select(total == total.Like(0), total.Like(1), total);
+  if (how.fixed_point) return {IndicesOf(places), InFixedPoint(weights)};
+  return {IndicesOf(places), weights.Cast(ComputeDType(QuotientDType(x.dtype())))};
+}
+
+Expr Blend(Expr x, int axis, const Taps& taps, const Sampling& how) {
   // The taps of a filter that widens go by the sizes, and floats must round alike whether those are
   // fixed or not.
-  if (!how.fixed_point) {
-    return TakeWeighted(x, IndicesOf(places).MoveAxis(0, 1),
-                        weights.Cast(ComputeDType(QuotientDType(x.dtype()))).MoveAxis(0, 1), axis,
-                        /*unrolls=*/!how.widens);
-  }
-  Shape shape = weights.shape();
+  return TakeWeighted(x, taps.indices.MoveAxis(0, 1), taps.weights.MoveAxis(0, 1), axis,
+                      /*unrolls=*/!how.widens);
+}
+
+// Blends in floats, or with `fixed_point` in bytes.
+Expr Sample(Expr x, int axis, const Sampling& how) {
+  if (how.filter == Filter::kNearest)
+    return Take(x, IndicesOf(Map(MapFn::kFloor, {how.positions + how.positions.Like(0.5)})), axis);
+  const Taps taps = TapsOf(x, axis, how);
+  if (!how.fixed_point) return Blend(x, axis, taps, how);
+  Shape shape = taps.weights.shape();
   shape.resize(1 + x.rank() - axis, 1);
-  const Expr products =
-      Take(x, IndicesOf(places), axis).Cast(DType::kI32) * InFixedPoint(weights).Reshape(shape);
+  const Expr products = Take(x, taps.indices, axis).Cast(DType::kI32) * taps.weights.Reshape(shape);
   return NearestByte(products.Reduce(ReduceFn::kSum, AxisSet{1} << axis));
+}
+
+// Blends along an axis and then along the next. Pixels that are narrow integers are rounded again.
+Expr SampleTwoAxes(Expr x, int axis, const Sampling& down, const Sampling& across) {
+  const Taps rows = TapsOf(x, axis, down), columns = TapsOf(x, axis + 1, across);
+  if (x.dtype() != DType::kU8 && x.dtype() != DType::kU16) x = x.Cast(rows.weights.dtype());
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    const Expr lines = Blend(in[0], axis, {in[1], in[2]}, down);
+    return AsPixels(Blend(lines, axis + 1, {in[3], in[4]}, across), x.dtype());
+  };
+  return EmitComposite({"resize", prim::Composite::kAlongAxis, {{"axis", int64_t{axis}}}},
+                       {x, rows.indices, rows.weights, columns.indices, columns.weights},
+                       decompose);
 }
 
 absl::Status RequireSomething(Lowering& op, const Dim& from, const Dim& to) {
@@ -117,6 +132,10 @@ absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
   return Sample(ForCompute(x), axis, how).Cast(QuotientDType(x.dtype()));
 }
 
+bool IsInFixedPoint(Lowering& op) {
+  return op.flag("antialias") && op.input(0).dtype() == DType::kU8;
+}
+
 Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   const Expr steps = op.Iota(to).Cast(DType::kF64), one = steps.Like(1), half = steps.Like(0.5);
   const bool corners = op.flag("align_corners"), antialias = op.flag("antialias");
@@ -125,10 +144,11 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   const Expr positions = corners ? steps * Real(span, one) / Real(divisor, one)
                                  : (steps + half) * Real(span, one) / Real(divisor, one) - half;
   // The slopes are those of Pillow with antialiasing, and of OpenCV without.
-  Sampling how{op.choice<Filter>("filter"), antialias ? -0.5 : -0.75, antialias, positions, one, 1};
+  Sampling how{
+      op.choice<Filter>("filter"), antialias ? -0.5 : kUsualSlope, antialias, positions, one, 1};
   if (antialias) {
     how.widens = true;
-    how.fixed_point = op.input(0).dtype() == DType::kU8;
+    how.fixed_point = IsInFixedPoint(op);
     how.width = Map(MapFn::kMaximum, {Real(span, one) / Real(divisor, one), one});
     const Dim ratio = (span + divisor - 1) / divisor;
     how.widest = ratio + 1 - MinOf(ratio, 1);
@@ -145,22 +165,29 @@ absl::StatusOr<Outputs> LowerResize(Lowering& op) {
   const bool blends = op.choice<Filter>("filter") != Filter::kNearest;
   if (!blends && op.flag("antialias")) return Invalid("antialias does not go with \"nearest\"");
   if (blends) SG_RETURN_IF_ERROR(RequireNumeric(dtype));
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    const Dim from = x.shape()[axis];
-    if (from == shape[axis]) continue;
-    SG_RETURN_IF_ERROR(RequireSomething(op, from, shape[axis]));
-    x = Sample(x, axis, ResizeSampling(op, from, shape[axis]));
+  std::vector<int> axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] == shape[axis]) continue;
+    SG_RETURN_IF_ERROR(RequireSomething(op, x.shape()[axis], shape[axis]));
+    axes.push_back(axis);
   }
-  return (IsFloat(x.dtype()) && IsInteger(dtype) ? Map(MapFn::kRoundEven, {x}) : x).Cast(dtype);
+  const bool in_floats = blends && !IsInFixedPoint(op);
+  if (!in_floats) std::ranges::reverse(axes);
+  const auto along = [&](int axis) { return ResizeSampling(op, x.shape()[axis], shape[axis]); };
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = axes[i];
+    if (in_floats && i + 2 == axes.size() && axes[i + 1] == axis + 1)
+      return AsPixels(SampleTwoAxes(x, axis, along(axis), along(axis + 1)), dtype);
+    x = Sample(x, axis, along(axis));
+  }
+  return AsPixels(x, dtype);
 }
-
-constexpr AttrDef kFilter{"filter", AttrKind::kString, false, {"linear", "cubic", "nearest"}};
 
 constexpr OpDef kResize{"Resize",
                         {"x"},
                         {"result"},
                         {{"shape", AttrKind::kDims, true},
-                         kFilter,
+                         kFilterAttr,
                          {"align_corners", AttrKind::kBool},
                          {"antialias", AttrKind::kBool}},
                         LowerResize,
@@ -170,7 +197,7 @@ constexpr OpDef kInterpolate{
     {"x", "positions", "width"},
     {"result"},
     {kAxisAttr,
-     kFilter,
+     kFilterAttr,
      {"slope", AttrKind::kFloat},
      {"skip_outside", AttrKind::kBool},
      {"widest", AttrKind::kSize}},
@@ -192,13 +219,13 @@ Value Resize(const Operand& x, const Shape& shape, const ResizeOptions& options)
   return Apply(internal::kResize, {&x},
                Flags({{"align_corners", options.align_corners}, {"antialias", options.antialias}},
                      {internal::SizesAttr("shape", shape),
-                      ChoiceAttr(internal::kFilter, options.filter)}))[0];
+                      ChoiceAttr(internal::kFilterAttr, options.filter)}))[0];
 }
 
 Value Interpolate(const Operand& x, const Operand& positions, const InterpolateOptions& options) {
   std::vector<internal::Attr> attrs =
       Flags({{"skip_outside", options.skip_outside}},
-            {{"axis", options.axis}, ChoiceAttr(internal::kFilter, options.filter)});
+            {{"axis", options.axis}, ChoiceAttr(internal::kFilterAttr, options.filter)});
   if (options.filter == Filter::kCubic) attrs.push_back({"slope", options.slope});
   if (options.widest != 1) attrs.push_back(internal::SizeAttr("widest", options.widest));
   return Apply(internal::kInterpolate, {&x, &positions, &options.width}, std::move(attrs))[0];

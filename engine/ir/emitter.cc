@@ -174,7 +174,10 @@ Expr Concat(absl::Span<const Expr> pieces, int axis) {
 
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose) {
-  if (std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0) return decompose(operands);
+  const bool takes_integers = composite.form == prim::Composite::kCounting ||
+                              composite.form == prim::Composite::kElementWise;
+  if (!takes_integers && std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0)
+    return decompose(operands);
   const auto body = std::make_shared<std::deque<Primitive>>();
   Emitter inner(*body);
   absl::InlinedVector<Expr, 3> parameters;

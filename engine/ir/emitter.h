@@ -60,7 +60,8 @@ Expr Map(MapFn fn, absl::Span<const Expr> operands);
 Expr Concat(absl::Span<const Expr> pieces, int axis);
 
 // Emits a prim::Composite. `decompose` computes the same result from the operands that it is given,
-// and from no other Expr. If no operand is f32, those primitives are emitted instead.
+// and from no other Expr. If no operand is f32, those primitives are emitted instead, except
+// for the forms kCounting and kElementWise.
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose);
 

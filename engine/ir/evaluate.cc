@@ -234,6 +234,30 @@ void Fill(const prim::Nms&, Inputs inputs, const Tensor& result) {
   }
 }
 
+// A flood fill, since the back ends that it judges use union-find.
+template <std::same_as<int64_t> T>
+void Fill(const prim::Components&, Inputs inputs, const Tensor& result) {
+  const int64_t count = result.element_count();
+  std::vector<std::vector<int64_t>> neighbours(count);
+  for (int64_t i = 0; i < inputs[0].element_count(); ++i) {
+    const int64_t other = ElementAt<T>(inputs[0], i);
+    if (other < 0 || other >= count) continue;
+    neighbours[i % count].push_back(other);
+    neighbours[other].push_back(i % count);
+  }
+  T* const lowest = result.mutable_data<T>();
+  std::fill_n(lowest, count, -1);
+  for (int64_t seed = 0; seed < count; ++seed) {
+    for (std::vector<int64_t> pending = {seed}; !pending.empty();) {
+      const int64_t node = pending.back();
+      pending.pop_back();
+      if (lowest[node] >= 0) continue;
+      lowest[node] = seed;
+      pending.insert(pending.end(), neighbours[node].begin(), neighbours[node].end());
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, Inputs inputs,
@@ -269,7 +293,8 @@ absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, Inputs inputs,
       },
       [&](const prim::Concat& concat) { return EvaluateConcat(concat.axis, inputs, result); },
       [&](const OneOf<prim::Gather, prim::Scatter, prim::Reduce, prim::Cumulative, prim::Sort,
-                      prim::Search, prim::NonZero, prim::MatMul, prim::Nms> auto& kind) {
+                      prim::Search, prim::NonZero, prim::MatMul, prim::Nms, prim::Components> auto&
+              kind) {
         const bool takes_dtype = VisitDType(inputs[0].dtype(), [&]<class T>() {
           constexpr bool kDefined = requires { Fill<T>(kind, inputs, result); };
           if constexpr (kDefined) Fill<T>(kind, inputs, result);

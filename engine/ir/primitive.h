@@ -169,6 +169,12 @@ struct Nms {
   bool operator==(const Nms&) const = default;
 };
 
+// From i64 links [k, n], which join each of n nodes to k others, it gives the lowest node that each
+// is connected to, as i64 [n]. A link outside 0 to n - 1 joins nothing.
+struct Components {
+  bool operator==(const Components&) const = default;
+};
+
 // Fails the run if its first input is true anywhere. It has no value. The other inputs are the
 // details for the message, and are computed only after a failure.
 struct Check {
@@ -191,13 +197,19 @@ struct Measure {
 struct Composite {
   // What the compiler may assume about the kernel.
   enum Form : uint8_t {
+    // Like a Map: the operands and the result have one type, which may be of integers.
+    kElementWise,
     // Each row of the result, along the last axis, depends only on the same row of the operand.
     kRowWise,
     // The first operand and the result are images: NCHW in a graph, and NHWC for the kernel.
     kChannelsLast,
     // It changes one or two axes of the first operand, from the attribute `axis` on, and treats the
-    // others alike. That operand is contiguous for the kernel, and may be of narrow integers.
+    // others alike. That operand is contiguous for the kernel, and it and the result may be of
+    // narrow
+    // integers.
     kAlongAxis,
+    // It counts or adds up one operand of integers, which is contiguous for the kernel.
+    kCounting,
     // Nothing is assumed.
     kOpaque,
     // The operands are a query, a key, a value and perhaps a mask, not yet broadcast.
@@ -253,10 +265,11 @@ template <class Kind, class... Kinds>
 concept OneOf = (std::same_as<Kind, Kinds> || ...);
 
 struct Primitive {
-  using Kind = std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map,
-                            prim::View, prim::Reshape, prim::Concat, prim::Gather, prim::Scatter,
-                            prim::Reduce, prim::Cumulative, prim::Sort, prim::Search, prim::NonZero,
-                            prim::MatMul, prim::Nms, prim::Check, prim::Measure, prim::Composite>;
+  using Kind =
+      std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map, prim::View,
+                   prim::Reshape, prim::Concat, prim::Gather, prim::Scatter, prim::Reduce,
+                   prim::Cumulative, prim::Sort, prim::Search, prim::NonZero, prim::MatMul,
+                   prim::Nms, prim::Components, prim::Check, prim::Measure, prim::Composite>;
 
   template <class Alternative>
   const Alternative* As() const {

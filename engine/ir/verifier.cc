@@ -83,6 +83,9 @@ class Rules {
   bool operator()(const prim::Nms&) const {
     return HasRanks({3, 2, 1, 1}, 2) && dtype_ == DType::kBool;
   }
+  bool operator()(const prim::Components&) const {
+    return HasRanks({2}, 1) && In(0).dtype == DType::kI64 && dtype_ == DType::kI64;
+  }
   bool operator()(const prim::Check&) const { return arity_ == 1 && In(0).dtype == DType::kBool; }
   bool operator()(const prim::Measure&) const {
     return arity_ == 1 && In(0) == TensorType{DType::kI64};
@@ -93,7 +96,14 @@ class Rules {
     if (composite.form == prim::Composite::kChannelsLast)
       return arity_ == 2 && HasRanks({rank_, rank_}, rank_) && IsFactor(0) && IsFactor(1);
     if (composite.form == prim::Composite::kAlongAxis)
-      return arity_ >= 1 && Rank(0) == rank_ && dtype_ == DType::kF32;
+      return arity_ >= 1 && Rank(0) == rank_ && (dtype_ == DType::kF32 || dtype_ == In(0).dtype);
+    if (composite.form == prim::Composite::kElementWise) {
+      return std::ranges::all_of(primitive_.inputs, [&](PrimitiveId input) {
+        return program_[input].type == primitive_.type;
+      });
+    }
+    if (composite.form == prim::Composite::kCounting)
+      return arity_ == 1 && IsInteger(In(0).dtype) && IsInteger(dtype_);
     if (composite.form == prim::Composite::kOpaque) return true;
     return arity_ == 1 && dtype_ == DType::kF32 && In(0) == primitive_.type;
   }

@@ -102,6 +102,26 @@ Expr TakeWeighted(Expr x, Expr indices, Expr weights, int axis, bool unrolls) {
                        {x, indices, weights}, decompose);
 }
 
+Expr CountIds(Expr ids, const Dim& bins) {
+  const Dim images = ids.shape()[0], channels = ids.shape()[2], total = images * channels * bins;
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    Emitter& emitter = *in[0].emitter;
+    const auto number = [&](const Dim& dim) { return emitter.FromDims({dim}, {}); };
+    Expr places = in[0].Cast(kI64);
+    if (total != bins) {
+      const Expr firsts = emitter.Iota(images * channels) * number(bins);
+      places = Select(places < number(bins), places + firsts.Reshape({images, 1, channels}),
+                      number(total));
+    }
+    return ScatterInto(number(0).BroadcastTo({total}), 0, places,
+                       number(1).BroadcastTo(places.shape()), ScatterFn::kAdd)
+        .Reshape({images, channels, bins});
+  };
+  if (!bins.size()) return decompose({ids});
+  return EmitComposite({"histogram", prim::Composite::kCounting, {{"bins", *bins.size()}}}, {ids},
+                       decompose);
+}
+
 Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn) {
   const Expr target = base.Around(axis);
   const Dim count = ElementCount(indices.shape());

@@ -23,6 +23,10 @@ Expr TakeAlong(Expr x, Expr indices, int axis);
 // the taps are a few, and are added one by one so that they fuse into one region.
 Expr TakeWeighted(Expr x, Expr indices, Expr weights, int axis, bool unrolls = false);
 
+// From ids [images, pixels, channels], with at most four channels, how often each id below `bins`
+// occurs, as i64 [images, channels, bins]. No id is negative.
+Expr CountIds(Expr ids, const Dim& bins);
+
 // `base`, with `updates` at `indices` on one axis. The updates have the shape that a Gather would.
 Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn);
 

@@ -42,8 +42,19 @@ absl::Span<const OpFamily> OpFamilies() {
        "`right` also counts equal elements. The result is i64, or with `out_int32` i32."},
       {"Sparse tensors", "sparse.h", SparseOps,
        "In coordinate form: a row of indices for each entry."},
-      {"Images", "image.h", ImageOps,
-       "[An image](op-rules.md#images) is u8, u16, f16 or f32, with 1 to 4 channels last."},
+      {"Image reductions", "image.h", ImageOps,
+       "[An image](op-rules.md#image-reductions) is u8, u16, f16 or f32, with 1 to 4 channels "
+       "last."},
+      {"Image filters", "filters.h", FilterOps,
+       "With [OpenCV's meaning](op-rules.md#image-processing), for u8, u16, i16, f16 and f32. A "
+       "`size` or an `anchor` (the middle) is a height and a width, or one number for both. value "
+       "(0) fills a constant `border`."},
+      {"Morphology", "morphology.h", MorphologyOps,
+       "As the image filters, and for bool too. NaN propagates."},
+      {"Warps", "warps.h", WarpOps,
+       "As the image filters; bool needs `nearest`. x counts columns and y rows, from the centre "
+       "of the first pixel."},
+      {"Image measures", "measures.h", MeasureOps, "For the images that the filters take."},
   };
   return kFamilies;
 }

@@ -12,11 +12,14 @@ OpRegistry CastOps();
 OpRegistry ComparisonOps();
 OpRegistry ControlOps();
 OpRegistry ConvolutionOps();
+OpRegistry FilterOps();
 OpRegistry ImageOps();
 OpRegistry IndexingOps();
 OpRegistry LayerOps();
 OpRegistry LogicOps();
 OpRegistry MathOps();
+OpRegistry MeasureOps();
+OpRegistry MorphologyOps();
 OpRegistry NormalisationOps();
 OpRegistry PieceOps();
 OpRegistry PoolingOps();
@@ -26,6 +29,7 @@ OpRegistry SearchOps();
 OpRegistry ShapeOps();
 OpRegistry SortingOps();
 OpRegistry SparseOps();
+OpRegistry WarpOps();
 
 // A section of the op reference.
 struct OpFamily {

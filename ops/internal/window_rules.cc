@@ -4,8 +4,45 @@
 
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/ops/internal/index_rules.h"
 
 namespace stillgraph::internal {
+namespace {
+
+std::vector<Expr> MarginOf(Expr x, int axis, const Dim& width, bool after, Expr value,
+                           PadMode mode) {
+  const Dim size = x.shape()[axis];
+  Shape shape = x.shape();
+  shape[axis] = width;
+  if (width == 0) return {};
+  if (mode == PadMode::kConstant) return {value.BroadcastTo(shape)};
+  if (mode == PadMode::kEdge) return {x.Slice(axis, after ? size - 1 : 0, 1).BroadcastTo(shape)};
+
+  // The axis, and in two modes its mirror image, repeat without end.
+  const int skipped = mode == PadMode::kReflect ? 1 : 0;
+  const Dim length = mode == PadMode::kWrap ? size : (size - skipped) * 2;
+  const Dim period = length + 1 - MinOf(length, 1), last = size * 2 - 1 - skipped;
+  // Unlike a gather, views show the planner that a mirror image needs only the rows near its edge.
+  constexpr int64_t kMaxViews = 64;
+  if (mode != PadMode::kWrap && (size - width - skipped).size() >= 0 && size.size())
+    return {x.Slice(axis, after ? size - 1 - skipped : width - 1 + skipped, width, -1)};
+  if (mode != PadMode::kWrap && width.size().value_or(INT64_MAX) <= kMaxViews) {
+    std::vector<Expr> pieces;
+    for (int64_t i = 0; i < width.size(); ++i) {
+      const Dim distance = skipped + (after ? i : width - 1 - i);
+      const Dim phase = distance - distance / period * period, inward = MinOf(phase, last - phase);
+      pieces.push_back(x.Slice(axis, after ? size - 1 - inward : inward, 1));
+    }
+    return pieces;
+  }
+  const auto number = [&](const Dim& dim) { return x.emitter->FromDims({dim}, {}); };
+  const Expr position = x.emitter->Iota(width) + number(after ? size : 0 - width);
+  const Expr phase =
+      position - Map(MapFn::kFloorDivide, {position, number(period)}) * number(period);
+  return {Take(x, Select(phase < number(size), phase, number(last) - phase), axis)};
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<Slide>> SlidesOf(Lowering& op, absl::Span<const Dim> sizes,
                                             bool strides_by_size) {
@@ -48,16 +85,11 @@ absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length) {
                                  " does not fit its axis, with the margins"));
 }
 
-Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value) {
-  const auto margin = [&](const Dim& width) {
-    Shape shape = x.shape();
-    shape[axis] = width;
-    return value.BroadcastTo(shape);
-  };
-  std::vector<Expr> pieces;
-  if (before != 0) pieces.push_back(margin(before));
+Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value, PadMode mode) {
+  std::vector<Expr> pieces = MarginOf(x, axis, before, /*after=*/false, value, mode);
   pieces.push_back(x);
-  if (after != 0) pieces.push_back(margin(after));
+  for (const Expr piece : MarginOf(x, axis, after, /*after=*/true, value, mode))
+    pieces.push_back(piece);
   return Concat(pieces, axis);
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/internal/lowering.h"
+#include "stillgraph/ops/pieces.h"
 
 namespace stillgraph::internal {
 
@@ -34,7 +35,12 @@ absl::Status RequireValid(Lowering& op, const Slide& slide);
 // Requires that the padding is not negative, and that a window fits in the padded axis.
 absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length);
 
-Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value);
+// Only the constant mode uses `value`, and only it can pad an empty axis.
+Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value,
+                 PadMode mode = PadMode::kConstant);
+
+// The convolution of [batch, channels, ...] by weights that fit it, in one group.
+Expr EmitConv(Expr x, Expr weights, std::vector<Slide> slides);
 
 // Whether the padding before each axis is a number, as a kernel needs it to be.
 bool HaveFixedMargins(absl::Span<const Slide> slides);

@@ -30,7 +30,7 @@ device_test(
     asan_on = ["ascend"],
     # CUDA's double compiles each kernel for the host, which takes nine minutes in all. Ascend's
     # runs every case in four ways.
-    quick_on_double = {"GTEST_FILTER": "*.Cast/Cuda*:*.Cumulative/Cuda*:*.Search/Cuda*:*.View/Cuda*:*/AscendDouble"},
+    quick_on_double = {"GTEST_FILTER": "*.Cast/Cuda*:*.Component/Cuda*:*.Cumulative/Cuda*:*.Search/Cuda*:*.View/Cuda*:*/AscendDouble"},
     slow_on = [
         "asan",
         "ascend",
@@ -96,5 +96,18 @@ device_test(
     doubles = ["cuda"],
     quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*:*.AttentionOverMany*:*.AttentionKeeps*:*.BatchesOf*:*.ConvolutionsOfSixteen*"},
     slow_on = ["cuda"],
+    deps = [":harness"],
+)
+
+device_test(
+    name = "image_paths_test",
+    hdrs = ["network_paths.h"],
+    # To Ascend, these are the plain primitives that the other tests cover.
+    doubles = ["cuda"],
+    quick_on_double = {"GTEST_FILTER": "*.ComponentsOfNoise*"},
+    slow_on = [
+        "asan",
+        "cuda",
+    ],
     deps = [":harness"],
 )

@@ -24,6 +24,7 @@ struct Out : std::vector<Value> {
   Out(const SparseReshapeResult& r) : vector{r.indices, r.shape} {}
   Out(const MinMaxResult& r) : vector{r.min, r.max} {}
   Out(const MinMaxLocResult& r) : vector{r.min, r.max, r.min_loc, r.max_loc} {}
+  Out(const ComponentsResult& r) : vector{r.labels, r.stats, r.centroids} {}
 };
 
 using Op = std::function<Out(In)>;
@@ -64,16 +65,20 @@ std::vector<Case> ArithmeticCases();
 std::vector<Case> BoxCases();
 std::vector<Case> CastCases();
 std::vector<Case> ComparisonCases();
+std::vector<Case> ComponentCases();
 std::vector<Case> ControlCases();
 std::vector<Case> ConvolutionCases();
 std::vector<Case> CumulativeCases();
 std::vector<Case> EqualityCases();
 std::vector<Case> ExtremeCases();
+std::vector<Case> FilterCases();
 std::vector<Case> GatherCases();
 std::vector<Case> ImageCases();
 std::vector<Case> LayerCases();
 std::vector<Case> LogicCases();
 std::vector<Case> MathCases();
+std::vector<Case> MeasureCases();
+std::vector<Case> MorphologyCases();
 std::vector<Case> PieceCases();
 std::vector<Case> PoolingCases();
 std::vector<Case> PowerAndRemainderCases();
@@ -88,13 +93,16 @@ std::vector<Case> SortingCases();
 std::vector<Case> SparseCases();
 std::vector<Case> StatisticsCases();
 std::vector<Case> ViewCases();
+std::vector<Case> WarpCases();
 
 // Found from types, so at construction unless sizes are symbols.
 std::vector<ErrorCase> TypeErrors();
 std::vector<ErrorCase> AxisErrors();
 std::vector<ErrorCase> WindowErrors();
+std::vector<ErrorCase> ImageErrors();
 // Found from values, so at construction only if the inputs are constants.
 std::vector<ErrorCase> ValueErrors();
 std::vector<ErrorCase> IndexErrors();
+std::vector<ErrorCase> WarpErrors();
 
 }  // namespace stillgraph::test

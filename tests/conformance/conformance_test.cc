@@ -105,11 +105,17 @@ TEST_P(Conformance, Box) {
 }
 TEST_P(Conformance, Cast) { Expect(CastCases()); }
 TEST_P(Conformance, Comparison) { Expect(ComparisonCases()); }
+TEST_P(Conformance, Component) {
+  if (!chip_) return Expect(ComponentCases());
+  const Case test = ComponentCases()[0];
+  EXPECT_TRUE(Fails(BuildAndRun({test.op, test.inputs}, Inputs::kStatic), "cannot run this"));
+}
 TEST_P(Conformance, Control) { Expect(ControlCases()); }
 TEST_P(Conformance, Convolution) { Expect(ConvolutionCases()); }
 TEST_P(Conformance, Cumulative) { Expect(CumulativeCases()); }
 TEST_P(Conformance, Equality) { Expect(EqualityCases()); }
 TEST_P(Conformance, Extreme) { Expect(ExtremeCases()); }
+TEST_P(Conformance, Filter) { Expect(FilterCases()); }
 TEST_P(Conformance, Gather) { Expect(GatherCases()); }
 TEST_P(Conformance, Image) {
   Expect(ImageCases());
@@ -119,6 +125,8 @@ TEST_P(Conformance, Image) {
 TEST_P(Conformance, Layer) { Expect(LayerCases()); }
 TEST_P(Conformance, Logic) { Expect(LogicCases()); }
 TEST_P(Conformance, Math) { Expect(MathCases()); }
+TEST_P(Conformance, Measure) { Expect(MeasureCases()); }
+TEST_P(Conformance, Morphology) { Expect(MorphologyCases()); }
 TEST_P(Conformance, Piece) { Expect(PieceCases()); }
 TEST_P(Conformance, Pooling) { Expect(PoolingCases()); }
 TEST_P(Conformance, PowerAndRemainder) { Expect(PowerAndRemainderCases()); }
@@ -133,6 +141,7 @@ TEST_P(Conformance, Sorting) { Expect(SortingCases()); }
 TEST_P(Conformance, Sparse) { Expect(SparseCases()); }
 TEST_P(Conformance, Statistics) { Expect(StatisticsCases()); }
 TEST_P(Conformance, View) { Expect(ViewCases()); }
+TEST_P(Conformance, Warp) { Expect(WarpCases()); }
 
 // Arange has no operand from which a case could reach the builder.
 TEST_P(Conformance, Arange) {
@@ -169,7 +178,8 @@ TEST_P(Conformance, Arange) {
 }
 
 TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
-  for (const ErrorCase& test : Joined(Joined(TypeErrors(), AxisErrors()), WindowErrors())) {
+  for (const ErrorCase& test :
+       Joined(Joined(TypeErrors(), AxisErrors()), Joined(WindowErrors(), ImageErrors()))) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
     // An error found before the symbols are bound shows them in the types that end its message.
@@ -181,7 +191,7 @@ TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
 }
 
 TEST_P(Conformance, ValueErrorsHaveTheSameWordsAtConstructionAndInARun) {
-  for (const ErrorCase& test : Joined(ValueErrors(), IndexErrors())) {
+  for (const ErrorCase& test : Joined(Joined(ValueErrors(), IndexErrors()), WarpErrors())) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kConstants), test.message));
     EXPECT_TRUE(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic).ok());

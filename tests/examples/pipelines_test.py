@@ -101,11 +101,13 @@ def test_inspection(scratched):
     path = Path(skimage.__file__).parent / "data/coffee.png"
     golden = np.asarray(Image.open(path))
     photo = golden + np.random.default_rng(0).integers(-6, 7, golden.shape)
-    photo[range(100, 300), range(250, 450)] += 90 * scratched
+    # A scratch with gaps, a stain, and a speck that is too small to count.
+    for place in np.s_[100, 250:450:3], np.s_[300:320, 40:70], np.s_[30, 30]:
+        photo[place] = golden[place] ^ 128 * scratched
     photo = photo.clip(0, 255).astype("u1")
-    Image.fromarray(photo).save("photo.png")
-    feeds = ["-i", f"golden={path}", "-i", "photo=photo.png"]
-    assert_saves_its_graph("inspection", [path, "photo.png"], feeds)
+    Image.fromarray(photo).save("photo.tiff")
+    feeds = ["-i", f"golden={path}", "-i", "photo=photo.tiff"]
+    assert_saves_its_graph("inspection", [path, "photo.tiff"], feeds)
 
     difference = abs(golden.astype(int) - photo).astype("u1")
     expected = {
@@ -113,13 +115,16 @@ def test_inspection(scratched):
         "worst": difference.max(),
         "worst_at": np.unravel_index(difference.argmax(), difference.shape)[:2],
         "values_off": (difference > 40).sum(),
-        "defects": np.argwhere((difference > 40).any(axis=2)),
+        "defects": np.int32([[250, 100, 199, 1, 199], [40, 300, 30, 20, 600]])[: 2 * scratched],
+        "centres": np.float64([[349, 100], [54.5, 309.5]])[: 2 * scratched],
     }
+    if DEVICE.startswith("ascend"):
+        # It refuses ConnectedComponents, which the statistics do not need.
+        del expected["defects"], expected["centres"]
     fetched = fetch(EXAMPLES / "inspection.txtpb", [*expected, "deviation"], *feeds)
     for name, array in expected.items():
         assert_same(fetched[name], array)
     np.testing.assert_allclose(fetched["deviation"], difference.std(axis=(0, 1)), rtol=1e-10)
-    assert (len(fetched["defects"]) > 0) == scratched
 
 
 def test_custom_op():

@@ -6,6 +6,7 @@ import warnings
 
 import axis_cases  # noqa: F401
 import elementwise_cases  # noqa: F401
+import image_cases  # noqa: F401
 import ml_dtypes
 import movement_cases  # noqa: F401
 import numpy as np
@@ -19,8 +20,8 @@ from hypothesis import strategies as st
 from stillgraph import _ops
 
 EXECUTOR = sg.Executor("cpu")
-# Their ranks, channels or widths must be numbers.
-STATIC = ("sparse_", "channel_", "image_", "min_max")
+# Their ranks, channels, widths or windows must be numbers.
+STATIC = ("sparse_", "channel_", "image_", "min_max", "filter2d", "separable_", "erode", "dilate")
 
 
 class Op:

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 # NumPy or PyTorch write these as one word.
-ONE_WORD = """ArgMax ArgMin ArgSort CopySign IsFinite IsInf IsNan MatMul NonZero SearchSorted
-SignBit TopK""".split()  # noqa: SIM905
+ONE_WORD = """ArgMax ArgMin ArgSort CopySign Filter2D IsFinite IsInf IsNan MatMul NonZero
+SearchSorted SignBit TopK""".split()  # noqa: SIM905
 
 TYPES = {
     "b": "bool",
     "dtype": "DTypeLike",
     "f": "float",
-    "floats": "Sequence[float]",
+    "floats": "float | Sequence[float]",
     "i": "int",
     "ints": "int | Sequence[int]",
     "s": "str",
@@ -28,8 +28,8 @@ TYPES = {
     "sizes": "Size | Sequence[Size] | NDArray[Any]",
 }
 
-# The one optional attribute that may be given by position is by default `axis` or `axes`.
-BY_POSITION = {"Slice": None, "Split": "count"}
+# The optional attributes that may be given by position, where that is not `axis` or `axes`.
+BY_POSITION = {"GaussianBlur": "size sigma", "Slice": "", "Sobel": "dx dy", "Split": "count"}
 
 # What an `axis` that is left out means. NumPy's None flattens, so only those that do may take it.
 DEFAULT_AXES = {
@@ -103,8 +103,10 @@ class Function:
             every["axis"].default = DEFAULT_AXES[self.op["name"]]
         if self.takes_shape:
             every["shape"] = Parameter("shape", f"{TYPES['sizes']} | INPUT")
-        usual = None if self.op["optional_inputs"] else "axes" if "axes" in every else "axis"
-        leading = [*names, BY_POSITION.get(self.op["name"], usual)]
+        usual = "" if self.op["optional_inputs"] else "axes" if "axes" in every else "axis"
+        leading = [*names, *BY_POSITION.get(self.op["name"], usual).split()]
+        if "border" in every:
+            leading.remove("value")
         positional = [each for each in every.values() if each.default is None]
         positional.sort(key=lambda each: each.name != "equation")
         positional += [each for each in every.values() if each.default and each.name in leading]

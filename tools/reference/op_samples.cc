@@ -71,7 +71,16 @@ std::vector<Recipe> SpecialRecipes() {
       {{"Bucketize"}, {matrix, row}},
       {{"SparseReshape"}, {{{8, 2}}, pair, pair}},
       {{"SparseToDense"}, {{{8, 2}, DType::kI64}, row}, {list("shape", {8, 8})}},
-      {{"ChannelSum", "ChannelAbsSum", "ChannelSqrSum", "ImageReduce"}, {image}},
+      {{"ChannelSum", "ChannelAbsSum", "ChannelSqrSum", "ImageReduce", "Grey"}, {image}},
+      {{"Filter2D"}, {image, {{3, 3}, DType::kF32}}},
+      {{"SeparableFilter"}, {image, {{3}, DType::kF32}, {{3}, DType::kF32}}},
+      {{"GaussianBlur", "BoxBlur", "Erode", "Dilate"}, {image}, {list("size", {3})}},
+      {{"Sobel"}, {image}, {number("dx", 1)}},
+      {{"MedianBlur"}, {image}, {number("size", 3)}},
+      {{"Remap"}, {image, {.dtype = DType::kF32}, {.dtype = DType::kF32}}},
+      {{"WarpAffine"}, {image, {{2, 3}, DType::kF32}}},
+      {{"Crop"}, {image, indices, indices}, {list("size", {3})}},
+      {{"Histogram"}, {image}, {{"range", std::vector<double>{0, 256}}}},
   };
 }
 

@@ -31,8 +31,8 @@ struct CompositeCall {
 using CompositeKernel = absl::StatusOr<StepMaker>(CompositeCall&);
 
 CompositeKernel CompileConv, CompileConvTranspose, CompilePlanarConv;
-CompositeKernel CompileMaxPool, CompileSumPool, CompileWeightedGather;
-CompositeKernel CompileNms;
+CompositeKernel CompileMaxPool, CompileSumPool, CompileResize, CompileWeightedGather;
+CompositeKernel CompileHistogram, CompileIntegral, CompileNms;
 CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
 CompositeKernel CompileSoftmax, CompileLogSoftmax;
 
@@ -48,11 +48,14 @@ inline const CompositeEntry* FindComposite(std::string_view name) {
       {"conv_planar", CompilePlanarConv},
       {"conv_transpose", CompileConvTranspose},
       {"conv_transpose_planar", CompilePlanarConv},
+      {"histogram", CompileHistogram},
+      {"integral", CompileIntegral},
       {"layer_norm", CompileLayerNorm},
       {"layer_norm_f32", CompileLayerNormF32},
       {"log_softmax", CompileLogSoftmax},
       {"max_pool", CompileMaxPool},
       {"nms", CompileNms},
+      {"resize", CompileResize},
       {"rms_norm", CompileRmsNorm},
       {"softmax", CompileSoftmax},
       {"sum_pool", CompileSumPool},

@@ -6,6 +6,7 @@
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/conv/planar_step.h"
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
+#include "stillgraph/engine/backends/cpu/kernels/fold_kernels.h"
 #include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/internal/made_once.h"
@@ -19,12 +20,19 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
+  // It is an instruction of a region, and no step.
+  if (composite.name == "median") return composite.Get<int64_t>("side") <= kMaxMedianSide;
   if (FindComposite(composite.name) == nullptr) return false;
   if (composite.name == "conv_planar") return HasPatch(ConvForm(composite));
   if (composite.name == "conv_transpose_planar") {
     // Beyond this stride, the taps between two pixels fill the vectors of the other kernel.
     constexpr int64_t kMaxStride = 8;
     return composite.Get<Sizes>("stride").back() <= kMaxStride;
+  }
+  if (composite.name == "histogram") {
+    // Each thread has tables of its own, which must stay in L2.
+    constexpr int64_t kMaxBins = 1 << 16;
+    return composite.Get<int64_t>("bins") <= kMaxBins;
   }
   if (composite.name.ends_with("_pool")) {
     // A few windows must fit a line of the kernel's buffer.

@@ -6,6 +6,7 @@
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/fused/region_step.h"
 #include "stillgraph/engine/backends/cpu/fused/row_loop_step.h"
+#include "stillgraph/engine/backends/cpu/fused/strip_loop_step.h"
 #include "stillgraph/engine/backends/cpu/gemm/matmul_step.h"
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
 #include "stillgraph/engine/backends/cpu/serial/table_search.h"
@@ -42,7 +43,9 @@ class StepCompiler {
     for (const FusionGroup& group : loop.groups) {
       SG_ASSIGN_OR_RETURN(groups.emplace_back(), Compile(group, &loop, *is_output));
     }
-    return [&loop, buffers = buffers_, groups = std::move(groups), kept_for_groups = is_output] {
+    return [&loop, buffers = buffers_, groups = std::move(groups),
+            kept_for_groups = is_output]() -> std::unique_ptr<Step> {
+      if (loop.strips) return std::make_unique<StripLoopStep>(loop, groups);
       return std::make_unique<RowLoopStep>(loop, buffers, groups);
     };
   }
@@ -86,6 +89,9 @@ class StepCompiler {
         },
         [&](const prim::NonZero&) -> Result { return [&call] { return NewNonZeroStep(call); }; },
         [&](const prim::Nms&) -> Result { return [&call] { return NewNmsStep(call); }; },
+        [&](const prim::Components&) -> Result {
+          return [&call] { return NewComponentsStep(call); };
+        },
         [](const NeverCalled auto&) -> Result { return absl::InternalError("it has no kernel"); },
     };
     Result step = std::visit(compile, primitive.kind);

@@ -46,6 +46,7 @@ absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& mod
       [&](const prim::Scatter& kind) -> Result { return CompileScatter(call, kind, kernels); },
       [&](const prim::NonZero&) -> Result { return CompileNonZero(call, kernels); },
       [&](const prim::Nms&) -> Result { return CompileNms(call, kernels); },
+      [&](const prim::Components&) -> Result { return CompileComponents(call, kernels); },
       [](const NeverCalled auto&) -> Result { return absl::InternalError("it has no kernel"); },
   };
   Result step = std::visit(compile, primitive.kind);

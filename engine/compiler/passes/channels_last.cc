@@ -39,7 +39,8 @@ class ChannelMover {
     // transpose back.
     for (PrimitiveId id = old.size() - 1; id >= 0; --id) {
       const auto* composite = old[id].As<prim::Composite>();
-      if (old[id].As<prim::Gather>() || (composite && composite->name == "weighted_gather"))
+      if (old[id].As<prim::Gather>() ||
+          (composite && (composite->name == "weighted_gather" || composite->name == "resize")))
         forms_[id].stays = !reaches_conv_[id];
       for (const PrimitiveId input : old[id].inputs) {
         if (reaches_conv_[id] || WantsChannelsLast(old[id])) reaches_conv_[input] = true;

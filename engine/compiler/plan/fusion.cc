@@ -433,19 +433,22 @@ class Fuser {
   }
 
   void Add(PrimitiveId id, const prim::Composite& composite) {
-    if (rules_.IsRowInstruction(at(id))) {
-      std::vector<prim::Composite>& rows = RegionFor(id).rows;
-      rows.push_back(composite);
-      return Compute(id, {.kind = Instruction::kRow,
-                          .dtype = at(id).type.dtype,
-                          .entry = static_cast<int>(rows.size() - 1),
-                          .operands = {RegisterOf(at(id).inputs[0])}});
+    if (rules_.IsInstruction(at(id))) {
+      std::vector<prim::Composite>& composites = RegionFor(id).composites;
+      Instruction instruction{.kind = Instruction::kComposite,
+                              .dtype = at(id).type.dtype,
+                              .entry = static_cast<int>(composites.size())};
+      composites.push_back(composite);
+      for (const PrimitiveId input : at(id).inputs)
+        instruction.operands.push_back(RegisterOf(input));
+      return Compute(id, std::move(instruction));
     }
     std::vector<KernelCall::Operand> inputs;
     for (const PrimitiveId input : at(id).inputs) {
       const bool is_image = inputs.empty() && (composite.form == prim::Composite::kChannelsLast ||
                                                composite.form == prim::Composite::kAlongAxis);
-      inputs.push_back(is_image ? AsContiguous(input) : AsStored(input));
+      const bool is_counted = composite.form == prim::Composite::kCounting;
+      inputs.push_back(is_image || is_counted ? AsContiguous(input) : AsStored(input));
     }
     inputs.resize(inputs.size() - at(id).epilogue.operands);
     AddCall(id, std::move(inputs));
@@ -454,9 +457,8 @@ class Fuser {
   // SplitIntoPhases leaves these to the runtime.
   void Add(PrimitiveId, const prim::Measure&) {}
 
-  void Add(
-      PrimitiveId id,
-      const OneOf<prim::Cumulative, prim::Sort, prim::Search, prim::NonZero, prim::Nms> auto&) {
+  void Add(PrimitiveId id, const OneOf<prim::Cumulative, prim::Sort, prim::Search, prim::NonZero,
+                                       prim::Nms, prim::Components> auto&) {
     std::vector<KernelCall::Operand> inputs;
     for (const PrimitiveId input : at(id).inputs) inputs.push_back(AsContiguous(input));
     AddCall(id, std::move(inputs));

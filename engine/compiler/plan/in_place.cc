@@ -20,7 +20,7 @@ std::vector<Overwrite> FindOverwrites(const Program& program, const Plan& plan,
   for (int step = 0; step < used.size(); ++step) {
     const auto* region = std::get_if<Region>(std::get_if<FusionGroup>(&plan.steps[step]));
     // With a row instruction, an element may be loaded again after its neighbours are stored.
-    if (region == nullptr || !region->rows.empty()) continue;
+    if (region == nullptr || !region->composites.empty()) continue;
     // Whether this is the step's only access to its buffer, and goes through all of it in order.
     const auto covers = [&](const Access& access) {
       return std::ranges::count(used[step], access.buffer) == 1 && access.offset == 0 &&

@@ -8,6 +8,7 @@
 #include "stillgraph/engine/compiler/plan/row_loops.h"
 #include "stillgraph/engine/compiler/plan/slots.h"
 #include "stillgraph/engine/compiler/plan/split_region.h"
+#include "stillgraph/engine/compiler/plan/strips.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
@@ -74,7 +75,8 @@ Plan MakePlan(const Program& program, const TargetDescription& target) {
   std::vector<FusionGroup> groups = Fuse(program, plan.buffers, target);
   if (target.region_limits != nullptr) groups = SplitRegions(std::move(groups), target, plan);
   if (target.row_loop_weight_bytes > 0) {
-    GatherRowLoops(program, std::move(groups), target.row_loop_weight_bytes, plan);
+    GatherRowLoops(program, GatherStrips(program, std::move(groups), plan.buffers),
+                   target.row_loop_weight_bytes, plan);
   } else {
     std::ranges::move(groups, std::back_inserter(plan.steps));
   }

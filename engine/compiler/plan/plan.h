@@ -47,14 +47,14 @@ inline std::string GrownStrideSymbol(int output, int axis) {
 // computed twice.
 struct Region {
   struct Instruction {
-    // kRow is a row-wise composite, for a target with `rows_in_regions`. A region has at most one,
-    // and then no reduction.
-    enum Kind : uint8_t { kLoad, kGather, kMap, kRow };
+    // kComposite is an element-wise composite, or for a target with `rows_in_regions` a row-wise
+    // one. A region has at most one of the latter, and then no reduction.
+    enum Kind : uint8_t { kLoad, kGather, kMap, kComposite };
 
     Kind kind;
     DType dtype;
     MapFn fn = MapFn::kCast;
-    int entry = -1;  // The index in `loads`, `gathers` or `rows`.
+    int entry = -1;  // The index in `loads`, `gathers` or `composites`.
     absl::InlinedVector<int, 3> operands;
     PrimitiveId value = -1;
   };
@@ -89,7 +89,7 @@ struct Region {
   std::vector<Instruction> body;
   std::vector<Load> loads;
   std::vector<Gather> gathers;
-  std::vector<prim::Composite> rows;
+  std::vector<prim::Composite> composites;
   std::vector<Store> stores;
   std::vector<Reduction> reductions;
   std::vector<Check> checks;
@@ -144,15 +144,29 @@ struct RowLoop {
   std::vector<FusionGroup> groups;
   std::vector<Window> windows;
   std::vector<Dim> slots;  // In bytes for each row.
+
+  // If this is set, rows do depend on their neighbours, as in a chain of filters. The groups are
+  // regions, `rows` has one axis, and there are no slots. The last region runs a strip of rows at a
+  // time, and each of the others on the rows that are then needed of it.
+  struct Strips {
+    // For each region, the axis of its rows; or -1 for a margin, which runs whole.
+    std::vector<int> axes;
+    // For each window, the elements in a row of its buffer if that is local, and otherwise 0.
+    Shape pitches;
+    int64_t halo;  // The most rows by which what a strip needs is taller than the strip.
+  };
+  std::optional<Strips> strips;
 };
+
+using PlanStep = std::variant<FusionGroup, RowLoop>;
 
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Dim> slots;  // In bytes. Buffers whose lives do not overlap share a slot.
-  std::vector<std::variant<FusionGroup, RowLoop>> steps;
+  std::vector<PlanStep> steps;
 };
 
-// Fuses the program's primitives, gathers row loops and assigns memory, in that order.
+// Fuses the program's primitives, gathers strips and row loops, and assigns memory, in that order.
 Plan MakePlan(const Program& program, const TargetDescription& target);
 
 // Calls `visit(access, writes)` for each access of a FusionGroup, const or not.

@@ -19,11 +19,23 @@ class LoopFinder {
         plan_(plan),
         uses_(plan.buffers.size()) {}
 
-  void Find(std::vector<FusionGroup> groups) && {
-    for (const FusionGroup& group : groups) {
-      ForEachAccess(group, [&](const Access& access, bool) { ++uses_[access.buffer]; });
+  void Find(std::vector<PlanStep> steps) && {
+    for (const PlanStep& step : steps) {
+      if (const auto* strips = std::get_if<RowLoop>(&step)) {
+        for (const RowLoop::Window& window : strips->windows) ++uses_[window.buffer];
+      } else {
+        ForEachAccess(std::get<FusionGroup>(step),
+                      [&](const Access& access, bool) { ++uses_[access.buffer]; });
+      }
     }
-    for (FusionGroup& group : groups) {
+    for (PlanStep& step : steps) {
+      if (std::holds_alternative<RowLoop>(step)) {
+        Close();
+        candidate_ = {};
+        plan_.steps.push_back(std::move(step));
+        continue;
+      }
+      FusionGroup& group = std::get<FusionGroup>(step);
       const ParallelAxes parallel = ParallelAxesOf(group);
       if (!Join(group, parallel)) {
         Close();
@@ -176,10 +188,10 @@ class LoopFinder {
 
 }  // namespace
 
-void GatherRowLoops(const Program& program, std::vector<FusionGroup> groups,
-                    int64_t max_weight_bytes, Plan& plan) {
-  plan.steps.reserve(groups.size());
-  LoopFinder(program, max_weight_bytes, plan).Find(std::move(groups));
+void GatherRowLoops(const Program& program, std::vector<PlanStep> steps, int64_t max_weight_bytes,
+                    Plan& plan) {
+  plan.steps.reserve(steps.size());
+  LoopFinder(program, max_weight_bytes, plan).Find(std::move(steps));
 }
 
 }  // namespace stillgraph::internal

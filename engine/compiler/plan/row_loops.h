@@ -7,9 +7,9 @@
 
 namespace stillgraph::internal {
 
-// Appends the groups to the plan's steps, in their order. A buffer of the arena that only one loop
+// Appends the steps to the plan's, in their order. A buffer of the arena that only one loop
 // uses becomes local to it.
-void GatherRowLoops(const Program& program, std::vector<FusionGroup> groups,
-                    int64_t max_weight_bytes, Plan& plan);
+void GatherRowLoops(const Program& program, std::vector<PlanStep> steps, int64_t max_weight_bytes,
+                    Plan& plan);
 
 }  // namespace stillgraph::internal

@@ -90,7 +90,7 @@ bool RegisterRules::Takes(const Primitive& user, size_t input) const {
   }
   if (user.As<prim::Scatter>()) return input == 0;
   return user.As<prim::Map>() || user.As<prim::Reduce>() || user.As<prim::Concat>() ||
-         user.As<prim::Check>() || IsRowInstruction(user);
+         user.As<prim::Check>() || IsInstruction(user);
 }
 
 Schedule MakeSchedule(const Program& program, RegisterRules rules) {

@@ -13,13 +13,14 @@ namespace stillgraph::internal {
 // Which values pass in registers.
 struct RegisterRules {
   bool Gives(const Primitive& primitive) const {
-    return primitive.As<prim::Map>() || primitive.As<prim::Gather>() || IsRowInstruction(primitive);
+    return primitive.As<prim::Map>() || primitive.As<prim::Gather>() || IsInstruction(primitive);
   }
   // Whether `user` can take that one of its inputs from a register.
   bool Takes(const Primitive& user, size_t input) const;
-  bool IsRowInstruction(const Primitive& primitive) const {
+  bool IsInstruction(const Primitive& primitive) const {
     const auto* composite = primitive.As<prim::Composite>();
-    return rows_in_regions && composite && composite->form == prim::Composite::kRowWise;
+    return composite && (composite->form == prim::Composite::kElementWise ||
+                         (rows_in_regions && composite->form == prim::Composite::kRowWise));
   }
 
   bool rows_in_regions;

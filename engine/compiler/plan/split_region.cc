@@ -26,7 +26,7 @@ class Splitter {
     for (int id = 0; id < values_.size(); ++id) {
       if (whole_.body[id].kind != Instruction::kLoad) Compute(id);
       Sink(id, values_[id].stores, &Region::stores);
-      if (!values_[id].reductions.empty() && !parts_.empty() && !parts_.back().rows.empty())
+      if (!values_[id].reductions.empty() && !parts_.empty() && !parts_.back().composites.empty())
         MakeRoom(true);
       Sink(id, values_[id].reductions, &Region::reductions);
       Sink(id, values_[id].checks, &Region::checks);
@@ -86,10 +86,10 @@ class Splitter {
 
   void Compute(int id) {
     Instruction instruction = whole_.body[id];
-    const bool is_row = instruction.kind == Instruction::kRow;
+    const bool is_row = instruction.kind == Instruction::kComposite;
     MakeRoom(is_row && !parts_.empty() &&
-             !(parts_.back().rows.empty() && parts_.back().reductions.empty()));
-    if (is_row) parts_.back().rows = {whole_.rows[std::exchange(instruction.entry, 0)]};
+             !(parts_.back().composites.empty() && parts_.back().reductions.empty()));
+    if (is_row) parts_.back().composites = {whole_.composites[std::exchange(instruction.entry, 0)]};
     for (int& operand : instruction.operands) {
       Value& used = values_[operand];
       operand = RegisterOf(operand);

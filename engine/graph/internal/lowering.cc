@@ -93,8 +93,9 @@ absl::StatusOr<std::string> Lowering::NewSymbolName(std::string_view stem,
   return name;
 }
 
-absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most) {
-  SG_ASSIGN_OR_RETURN(const std::string symbol, NewSymbolName("count", {""}));
+absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most, const std::string& ending) {
+  SG_ASSIGN_OR_RETURN(std::string symbol, NewSymbolName("count", {"", ending}));
+  symbol += ending;
   node_.effects.push_back(count.Emit(prim::Measure{symbol, most}, count.type()).id);
   return Dim(symbol);
 }

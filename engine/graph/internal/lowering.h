@@ -59,8 +59,9 @@ class Lowering : public Emitter {
   void CheckInRuns(Expr failed, absl::Span<const Expr> details, Describe describe);
 
   // A size that depends on values: a new symbol, which a run binds to `count`. The attribute
-  // "symbol" names it, and is filled in if absent, so that a saved graph keeps the name.
-  absl::StatusOr<Dim> Measure(Expr count, const Dim& most);
+  // "symbol" names it, and is filled in if absent, so that a saved graph keeps the name. A node
+  // that measures more than one size gives the others an `ending` for that name.
+  absl::StatusOr<Dim> Measure(Expr count, const Dim& most, const std::string& ending = "");
 
   // Whether lowering must wait until the values of `input` are known. A node that names its symbols
   // always waits, since other nodes may use them.

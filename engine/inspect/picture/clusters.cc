@@ -31,7 +31,8 @@ class Placer {
       }
       const int parent = static_cast<int>(clusters_.list.size());
       clusters_.list.push_back(
-          {"for each block of " + FormatShape(loop->rows), Clusters::kOutside, 0});
+          {(loop->strips ? "for each strip of " : "for each block of ") + FormatShape(loop->rows),
+           Clusters::kOutside, 0});
       for (const FusionGroup& group : loop->groups) AddGroup(program, plan, group, loop, parent);
     }
   }

@@ -16,8 +16,8 @@ std::vector<std::string> WorkOf(const Region& region) {
   std::vector<std::string> work;
   for (const Region::Instruction& instruction : region.body) {
     if (instruction.kind == Region::Instruction::kGather) work.emplace_back("gather");
-    if (instruction.kind == Region::Instruction::kRow)
-      work.emplace_back(region.rows[instruction.entry].name);
+    if (instruction.kind == Region::Instruction::kComposite)
+      work.emplace_back(region.composites[instruction.entry].name);
     if (instruction.kind == Region::Instruction::kMap) work.emplace_back(NameOf(instruction.fn));
   }
   for (const Region::Reduction& reduction : region.reductions) {
@@ -61,7 +61,9 @@ Json PlanDescriber::Steps(const Program& program, const Plan& plan) const {
     Json groups = Json::array();
     for (const FusionGroup& group : loop->groups)
       groups.push_back(Describe(program, plan, group, loop));
-    steps.push_back({{"kind", "rows"}, {"shape", FormatShape(loop->rows)}, {"steps", groups}});
+    steps.push_back({{"kind", loop->strips ? "strips" : "rows"},
+                     {"shape", FormatShape(loop->rows)},
+                     {"steps", groups}});
   }
   return steps;
 }
@@ -99,6 +101,7 @@ std::string StepTitle(const Json& step) {
   const std::string kind = step["kind"], shape = step.value("shape", "");
   if (kind == "measure") return "measure" + Joined(" ", step, "symbols");
   if (kind == "rows") return "for each block of " + shape;
+  if (kind == "strips") return "for each strip of " + shape;
   return absl::StrCat(kind, " ", shape, Joined(": ", step, "work"));
 }
 

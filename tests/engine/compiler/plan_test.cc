@@ -252,6 +252,24 @@ TEST(Plan, ConvTransposeNeverInsertsZeros) {
             std::string::npos);
 }
 
+TEST(Plan, AChainOfFiltersRunsInStripsAndFillsNoMemory) {
+  Builder b;
+  const Value smooth = GaussianBlur(Grey(b.Placeholder("x", kU8, {"h", "w", 3})), {.size = {5}});
+  b.Fetch("y", Erode(Dilate(Abs(Sobel(MedianBlur(smooth, 3), {.dx = 1})) > 90)));
+  const Plan plan = PlanOf(b);
+  ASSERT_EQ(plan.steps.size(), 1);
+  EXPECT_EQ(std::get<RowLoop>(plan.steps[0]).strips->halo, 4 + 2 + 2 + 2 + 2);
+  EXPECT_TRUE(plan.slots.empty());
+}
+
+TEST(Plan, NoStripWaitsForRowsThatAreFarAway) {
+  Builder b;
+  const Value x = Sqrt(b.Placeholder("x", kF32, {"h", 500}));
+  b.Fetch("y", BoxBlur(x, {3}) + Flip(x));
+  const std::string outline = OutlineOf(b);
+  EXPECT_TRUE(outline.starts_with("pass [") && outline.ends_with("]")) << outline;
+}
+
 TEST(Plan, SoftmaxIsFoundAsExportersWriteIt) {
   Builder b;
   const Value x = b.Placeholder("x", kF32, {"n", 64});

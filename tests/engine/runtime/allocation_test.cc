@@ -75,6 +75,22 @@ TEST(Allocation, NoneInANetworkOnImagesOfAnySize) {
   }
 }
 
+TEST(Allocation, NoneInFiltersOnImagesOfAnySize) {
+  Builder b;
+  Random random(1);
+  const Value x = b.Placeholder("x", kU8, {"h", "w", 3});
+  const Value smooth = BoxBlur(Equalise(Grey(x)), {15});
+  b.Fetch("defects", ConnectedComponents(Dilate(MedianBlur(smooth, 3) > 127)).stats);
+  b.Fetch("small", Integral(Resize(x, {20, 30, 3})));
+  const Executable executable = Must(Compile(Must(b.Build()), Device::Cpu({.threads = 3})));
+  Context context(executable);
+  ASSERT_EQ(context.Reserve({{"h", 400}, {"w", 500}}), absl::OkStatus());
+  for (const auto& [h, w] :
+       {std::pair(1, 1), {400, 500}, {128, 500}, {129, 499}, {400, 3}, {399, 200}})
+    EXPECT_EQ(AllocationsOfRun(context, executable, {SmallNumbers(kU8, {h, w, 3}, random)}), 0)
+        << h;
+}
+
 TEST(Allocation, NoneAfterReserveEvenInTheFirstRun) {
   const Executable executable = Must(Compile(Pipeline(), Device::Cpu({.threads = 3})));
   Context context(executable);

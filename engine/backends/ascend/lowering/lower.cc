@@ -46,6 +46,10 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
             writer.Refuse("CANN promises neither the rounding nor the ties of its suppression");
             return x[1];
           },
+          [&](const prim::Components&) {
+            writer.Refuse("CANN has no operator for connected components");
+            return writer.Temporary(dtype, sizes);
+          },
           [&](const prim::Check&) { return LowestFailure(x[0]); },
           [&](const prim::Reshape&) { return Reshape(x[0], sizes); },
           [&](const OneOf<prim::Input, prim::Constant, prim::Symbolic, prim::View, prim::Measure,

@@ -32,12 +32,13 @@ class RegionCompiler {
 
   absl::StatusOr<RegionCode> Compile() && {
     CountUses();
+    folds_ = FindFolds(region_, code_.holder, absl::MakeSpan(uses_));
     SG_RETURN_IF_ERROR(ChooseKernels());
     ChooseLoads();
     for (const Region::Store& store : region_.stores) {
       const int value = code_.holder[store.value];
       if (uses_[value] == 1 && body_[value].kind == Instruction::kMap &&
-          body_[value].fn != MapFn::kCast) {
+          body_[value].fn != MapFn::kCast && !folds_.contains(value)) {
         code_.streamable = value;
       }
     }
@@ -80,6 +81,11 @@ class RegionCompiler {
         }
         continue;
       }
+      if (call.kind == Code::Operation::kFold) {
+        write(call.result);
+        for (const FoldTerm& term : code_.folds[call.first].terms) read(term.value, false);
+        continue;
+      }
       // A result may overwrite an operand of its own width, since each vector is read before it is
       // written. But casts and gathers promise the compiler that they never do.
       const Instruction& instruction = body_[call.result];
@@ -118,20 +124,30 @@ class RegionCompiler {
     ForEachResult([&](int value) { ++uses_[value]; });
     for (size_t i = body_.size(); i-- > 0;) {
       if (uses_[i] == 0) continue;
-      for (const int operand : body_[i].operands) ++uses_[code_.holder[operand]];
+      for (size_t k = 0; k < body_[i].operands.size(); ++k) ++uses_[Operand(i, k)];
     }
   }
 
-  int Operand(int instruction, size_t k) const {
+  // A gather takes indices that are bytes as they are, and not their cast.
+  int Source(int instruction, size_t k) const {
     const auto& operands = body_[instruction].operands;
-    return operands.empty() ? instruction
-                            : code_.holder[operands[std::min(k, operands.size() - 1)]];
+    if (operands.empty()) return instruction;
+    const int operand = operands[std::min(k, operands.size() - 1)];
+    const bool are_bytes = body_[instruction].kind == Instruction::kGather &&
+                           Is(operand, MapFn::kCast) &&
+                           body_[body_[operand].operands[0]].dtype == DType::kU8;
+    return are_bytes ? body_[operand].operands[0] : operand;
   }
+  int Operand(int instruction, size_t k) const { return code_.holder[Source(instruction, k)]; }
 
   absl::Status ChooseKernels() {
     const ChainWriter chains(region_, uses_, code_.holder);
     std::vector<int> computed;
     for (int i = 0; i < body_.size(); ++i) {
+      if (body_[i].kind == Instruction::kGather) {
+        const std::optional<Access>& stored = region_.gathers[body_[i].entry].indices;
+        code_.index_dtypes.push_back(stored ? stored->dtype : body_[Source(i, 0)].dtype);
+      }
       if (body_[i].kind == Instruction::kLoad || uses_[i] == 0) continue;
       computed.push_back(i);
       code_.work += body_[i].kind == Instruction::kGather ? 2 * ByteSize(body_[i].dtype)
@@ -144,7 +160,7 @@ class RegionCompiler {
     for (auto next = computed.begin(); next != computed.end();) {
       const DType dtype = chains.DTypeOf(*next);
       const auto end = std::find_if_not(next, computed.end(), [&](int i) {
-        return chains.DTypeOf(i) == dtype && chains.CanLink(i);
+        return chains.DTypeOf(i) == dtype && chains.CanLink(i) && !folds_.contains(i);
       });
       // A lone simple function is faster in its own kernel than as a chain.
       if (end == next || (end == next + 1 && !Is(*next, MapFn::kSelect) &&
@@ -176,7 +192,9 @@ class RegionCompiler {
   }
 
   // Whether instruction `i` is `fn`, has one reader, and can become part of that reader's kernel.
-  bool Absorbable(int i, MapFn fn) const { return Is(i, fn) && uses_[i] == 1 && !chained_[i]; }
+  bool Absorbable(int i, MapFn fn) const {
+    return Is(i, fn) && uses_[i] == 1 && !chained_[i] && !folds_.contains(i);
+  }
 
   // Common pairs of instructions have one kernel, which saves a pass through a slot.
   std::optional<Code::Operation> PairedCall(int i) {
@@ -211,6 +229,16 @@ class RegionCompiler {
     if (body_[i].kind == Instruction::kGather) {
       call.kind = Code::Operation::kGather;
       call.first = body_[i].entry;
+      return call;
+    }
+    if (const auto fold = folds_.find(i); fold != folds_.end()) {
+      const DType terms = body_[fold->second.terms[0].value].dtype;
+      NeedVectorsOf(body_[i].dtype);
+      code_.work += std::ssize(fold->second.terms);
+      code_.folded_bytes += std::ssize(fold->second.terms) * ByteSize(terms);
+      call.kind = Code::Operation::kFold;
+      call.first = static_cast<int>(code_.folds.size());
+      code_.folds.push_back(fold->second);
       return call;
     }
     const MapFn fn = body_[i].fn;
@@ -279,6 +307,7 @@ class RegionCompiler {
   const std::vector<Instruction>& body_;
   RegionCode code_;
   std::vector<int> uses_;
+  absl::flat_hash_map<int, Fold> folds_;
   // For each instruction, whether it has been merged into the kernel of its only user.
   std::vector<bool> absorbed_;
   std::vector<bool> chained_;

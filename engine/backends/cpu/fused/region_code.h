@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/backends/cpu/fused/folds.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/compiler/plan/plan.h"
 
@@ -26,14 +27,15 @@ struct RegionCode {
     int value;
   };
   struct Operation {
-    enum Kind : uint8_t { kKernel, kChain, kGather };
+    enum Kind : uint8_t { kKernel, kChain, kFold, kGather };
 
     Kind kind;
     MapKernel kernel = nullptr;
     // The operands' registers. If there are fewer than three, the last is repeated.
     std::array<int, 3> operands = {};
     int result = -1;
-    // For a chain, its range in `links`. For a gather, `first` indexes the region's gathers.
+    // For a chain, its range in `links`. For a fold or a gather, `first` indexes `folds` or
+    // the region's gathers.
     int first = 0, last = 0;
     ChainKernel chain = nullptr;
   };
@@ -55,6 +57,11 @@ struct RegionCode {
       return call.chain({links.data() + call.first, links.data() + call.last, registers, masks,
                          count, streamed, goes_on});
     }
+    if (call.kind == Operation::kFold) {
+      const auto& [kernel, start, shift, list] = folds[call.first];
+      return kernel({list.data(), list.data() + list.size(), start, shift, registers,
+                     registers[call.result], count});
+    }
     const auto [a, b, c] = call.operands;
     call.kernel({.data = {registers[a], registers[b], registers[c]},
                  .mask = {masks[a], masks[b], masks[c]},
@@ -71,6 +78,10 @@ struct RegionCode {
   std::vector<Literal> literals;
   std::vector<Operation> calls;
   std::vector<Link> links;
+  std::vector<Fold> folds;
+  int64_t folded_bytes = 0;  // The bytes that the folds read for each element.
+  // For each gather, the dtype of its indices as it reads them.
+  std::vector<DType> index_dtypes;
   std::vector<Terms> terms;
   // The slot of each computed register, which is reused once its value is dead. The first
   // `stored_uses` are registers that the region stores. They are pointed at their slots anew for

@@ -40,12 +40,8 @@ RegionStep::RegionStep(const RegionCode& code, const std::vector<bool>& is_outpu
       slots_(code.slot_widths.size()),
       masks_(code.masks) {
   gathers_.reserve(region_.gathers.size());
-  for (const Region::Instruction& instruction : region_.body) {
-    if (instruction.kind != Region::Instruction::kGather) continue;
-    const Region::Gather& source = region_.gathers[instruction.entry];
-    TileGather& gather =
-        gathers_.emplace_back(source, source.indices ? source.indices->dtype
-                                                     : region_.body[instruction.operands[0]].dtype);
+  for (size_t i = 0; i < region_.gathers.size(); ++i) {
+    TileGather& gather = gathers_.emplace_back(region_.gathers[i], code.index_dtypes[i]);
     accesses_.push_back(&gather.table());
     if (gather.indices()) accesses_.push_back(&*gather.indices());
   }
@@ -97,7 +93,10 @@ int64_t RegionStep::TileBytes() const {
   const int64_t accesses = std::ssize(accesses_);
   const bool joins_many = Kernels() == 0 && accesses >= 8 && elements_ >= kMany / accesses;
   const bool is_one_kernel = Kernels() == 1 && code_.stored_uses <= 1 && elements_ >= kMany;
-  return joins_many || is_one_kernel ? kLargeTileBytes : kTileBytes;
+  // Nor need a fold's terms, each of which has to be located for every tile.
+  constexpr int64_t kFoldedElements = 2048;
+  return std::max(joins_many || is_one_kernel ? kLargeTileBytes : 0,
+                  kTileBytes + kFoldedElements * code_.folded_bytes);
 }
 
 TileNeeds RegionStep::Needs(const Sizes& sizes, AxisSet reduced, bool alone) const {

@@ -72,8 +72,11 @@ void GatherPlane(const TileGather::Plane& shared, const void* table, const void*
 
 TileGather::TileGather(const Region::Gather& gather, DType index_dtype)
     : gather_(gather), table_(gather.table), kernel_(VisitWidth(table_.width(), [&]<class T>() {
-        return index_dtype == DType::kI32 ? GatherPlane<T, int32_t> : GatherPlane<T, int64_t>;
+        return index_dtype == DType::kU8    ? GatherPlane<T, uint8_t>
+               : index_dtype == DType::kI32 ? GatherPlane<T, int32_t>
+                                            : GatherPlane<T, int64_t>;
       })) {
+  if (index_dtype == DType::kU8 && table_.width() == 1) look_up_ = FindLookUpKernel();
   if (gather.indices) indices_.emplace(*gather.indices);
 }
 
@@ -88,6 +91,10 @@ void TileGather::Fill(const Tile& tile, const Frame& frame, const std::byte* ind
     std::memset(result, 0, tile.elements * table_.width());
   } else if (indices_) {
     FillFrom(0, tile, table_.Locate(tile, frame), indices_->Locate(tile, frame), result);
+  } else if (look_up_ != nullptr && size_ > UINT8_MAX && stride_ == 1) {
+    look_up_(reinterpret_cast<const uint8_t*>(table_.Locate(tile, frame)),
+             reinterpret_cast<const uint8_t*>(index_register), tile.elements,
+             reinterpret_cast<uint8_t*>(result));
   } else {
     kernel_(
         {.rows = 1, .columns = tile.elements, .index_column = 1, .size = size_, .stride = stride_},

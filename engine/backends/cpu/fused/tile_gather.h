@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "stillgraph/engine/backends/cpu/fused/tile_access.h"
+#include "stillgraph/engine/backends/cpu/kernels/image_kernels.h"
 
 namespace stillgraph::internal {
 
@@ -37,6 +38,7 @@ class TileGather {
   TileAccess table_;
   std::optional<TileAccess> indices_;
   void (*kernel_)(const Plane& plane, const void* table, const void* indices, void* result);
+  LookUpKernel look_up_ = nullptr;  // For bytes at indices that are bytes.
   int64_t size_ = 0, stride_ = 0;
 };
 

@@ -37,6 +37,8 @@ void TileLoads::Bind(int64_t elements, size_t kernels, int64_t capacity, Offsets
   walks_.clear();
   const auto walk = [&](int load, int64_t columns) {
     if (kernels < kMinKernelsToPrefetch || elements < kMinElementsToPrefetch) return;
+    // The taps of a stencil overlap, so nearly all that they read is in the cache.
+    if (columns == 1 && !code_.folds.empty()) return;
     const int64_t bytes = capacity * columns * accesses_[load].width();
     walks_.push_back({load, bytes, DivideUp(bytes, kernels)});
   };

@@ -1,4 +1,7 @@
+#include <cmath>
+
 #include "stillgraph/engine/backends/cpu/kernels/sampling_kernels.h"
+#include "stillgraph/engine/core/internal/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/backends/cpu/kernels/sampling.cc"
@@ -12,15 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
 namespace {
 
-template <class D, class T>
-HWY_INLINE hn::Vec<D> LoadAsFloats(D d, const T* from, int64_t lanes) {
-  if constexpr (hwy::IsFloat<T>()) {
-    return LoadWidened(d, from, lanes);
-  } else {
-    return hn::ConvertTo(d, LoadWidened(hn::RebindToSigned<D>(), from, lanes));
-  }
-}
-
 // Sums kVectors vectors of one row from `column` on, of which each has `lanes` lanes.
 template <int kVectors, class T, class D>
 HWY_INLINE void SumColumns(D d, const T* table, const WeightedRows::Term* begin,
@@ -31,7 +25,7 @@ HWY_INLINE void SumColumns(D d, const T* table, const WeightedRows::Term* begin,
 #pragma clang loop unroll(disable)
   for (const WeightedRows::Term* term = begin; term != end; ++term) {
     for (int v = 0; v < kVectors; ++v) {
-      sums[v] = hn::MulAdd(LoadAsFloats(d, table + term->offset + v * kLanes, lanes),
+      sums[v] = hn::MulAdd(LoadAsNumbers(d, table + term->offset + v * kLanes, lanes),
                            hn::Set(d, term->weight), sums[v]);
     }
   }
@@ -76,6 +70,56 @@ WeightedRowsKernel FindSumRows(DType dtype) {
                                 : SumRows<float>;
 }
 
+void BlendShuffled(const ShuffledRows& given) {
+  const ShuffledRows call = given;
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d), kRows = ShuffledRows::kRows;
+  const ShuffledRows::Shuffle* next = call.shuffles;
+  for (int64_t j = 0; j < call.length; j += kLanes) {
+    Vectors<hn::Vec<decltype(d)>, kRows> sums;
+    for (auto& sum : sums) sum = hn::Zero(d);
+#pragma clang loop unroll(disable)
+    for (; next != call.shuffles + call.ends[j / kLanes]; ++next) {
+      const auto lanes = hn::SetTableIndices(d, next->lanes);
+      const auto weights = hn::LoadU(d, next->weights);
+      const auto takes = hn::Ne(weights, hn::Zero(d));
+      for (int64_t row = 0; row < kRows; ++row) {
+        const auto x = hn::LoadU(d, call.table + row * call.table_stride + next->offset);
+        sums[row] = hn::IfThenElse(
+            takes, hn::MulAdd(hn::TableLookupLanes(x, lanes), weights, sums[row]), sums[row]);
+      }
+    }
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < kRows; ++row) {
+      if (row >= call.rows) break;
+      float* const to = call.result + row * call.length + j;
+      j + kLanes <= call.length ? hn::StoreU(sums[row], d, to)
+                                : hn::StoreN(sums[row], d, to, call.length - j);
+    }
+  }
+}
+
+ShuffleKernels FindShuffles() { return {hn::MaxLanes(hn::ScalableTag<float>()), BlendShuffled}; }
+
+template <class T>
+void RoundTo(const float* from, int64_t count, void* result) {
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d), kVectors = 4;
+  T* const to = static_cast<T*>(result);
+  int64_t i = 0;
+  for (; i + kVectors * kLanes <= count; i += kVectors * kLanes)
+    StoreNarrowed<kVectors>(
+        [&](int k) HWY_ATTR { return hn::Round(hn::LoadU(d, from + i + k * kLanes)); }, to + i);
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (; i < count; ++i) to[i] = Convert<T>(std::nearbyint(from[i]));
+}
+
+RoundKernel FindRound(DType dtype) {
+  return dtype == DType::kU8    ? RoundTo<uint8_t>
+         : dtype == DType::kU16 ? RoundTo<uint16_t>
+                                : nullptr;
+}
+
 bool OverlapsAny(const BoxGroup* groups, int64_t count, const Box& box, float threshold) {
   const hn::ScalableTag<float> d;
   const auto area = hn::Set(d, box.area());
@@ -113,6 +157,12 @@ namespace stillgraph::internal {
 
 HWY_EXPORT(FindSumRows);
 HWY_EXPORT(FindOverlap);
+HWY_EXPORT(FindRound);
+HWY_EXPORT(FindShuffles);
+
+ShuffleKernels FindShuffleKernels() { return HWY_DYNAMIC_DISPATCH(FindShuffles)(); }
+
+RoundKernel FindRoundKernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(FindRound)(dtype); }
 
 WeightedRowsKernel FindWeightedRowsKernel(DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindSumRows)(dtype);

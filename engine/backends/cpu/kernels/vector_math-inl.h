@@ -189,6 +189,16 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from, int64_t count) {
   return count == hn::MaxLanes(d) ? LoadWidened(d, from) : LoadFirst(d, from, count);
 }
 
+// Likewise, but the lanes may be f32 where the elements are narrow integers.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> LoadAsNumbers(D d, const T* from, int64_t count) {
+  if constexpr (hwy::IsFloat<hn::TFromD<D>>() && !hwy::IsFloat<T>()) {
+    return hn::ConvertTo(d, LoadWidened(hn::RebindToSigned<D>(), from, count));
+  } else {
+    return LoadWidened(d, from, count);
+  }
+}
+
 }  // namespace stillgraph::internal::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -4,7 +4,7 @@
 
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/gemm/gemm_blocks.h"
-#include "stillgraph/engine/backends/cpu/kernels/sampling_kernels.h"
+#include "stillgraph/engine/backends/cpu/sampling/taps.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
@@ -75,28 +75,10 @@ class WeightedGatherStep : public Step {
   }
 
  private:
-  // Leaves out the terms with no weight, so that an infinity among them does not spread.
   void ListTerms(const RunState& state, Range rows, std::byte* scratch) const {
-    auto* const terms = reinterpret_cast<Term*>(scratch);
-    auto* const ends = reinterpret_cast<int64_t*>(scratch + ends_at_);
-    const int64_t taps = size_ > 0 ? indices_.sizes[1] : 0, size = size_;
-    const int64_t stride = transposes_ ? block_outer_ : inner_;
-    const int64_t index_step = indices_.strides[1], weight_step = weights_.strides[1];
-    for (int64_t row = 0, count = 0; row < rows.count; ++row) {
-      const auto* const indices =
-          indices_.At<int64_t>(state, (rows.first + row) * indices_.strides[0]);
-      const auto* const weights =
-          weights_.At<float>(state, (rows.first + row) * weights_.strides[0]);
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        int64_t index = indices[tap * index_step];
-        if (static_cast<uint64_t>(index) >= size) [[unlikely]]
-          index = std::clamp<int64_t>(FromStart(index, size), 0, size - 1);
-        const float weight = weights[tap * weight_step];
-        terms[count] = {index * stride, weight};
-        count += weight != 0 ? 1 : 0;
-      }
-      ends[row] = count;
-    }
+    Taps(state, indices_, weights_, /*tap_axis=*/1, size_)
+        .List(rows, transposes_ ? block_outer_ : inner_, reinterpret_cast<Term*>(scratch),
+              reinterpret_cast<int64_t*>(scratch + ends_at_));
   }
 
   void RunBlock(const RunState& state, Range outer, Range rows, Range inner,

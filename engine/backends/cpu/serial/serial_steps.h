@@ -13,5 +13,6 @@ std::unique_ptr<Step> NewCumulativeStep(const KernelCall& call, const prim::Cumu
 std::unique_ptr<Step> NewScatterStep(const KernelCall& call, const prim::Scatter& scatter);
 std::unique_ptr<Step> NewNonZeroStep(const KernelCall& call);
 std::unique_ptr<Step> NewNmsStep(const KernelCall& call);
+std::unique_ptr<Step> NewComponentsStep(const KernelCall& call);
 
 }  // namespace stillgraph::internal

@@ -165,6 +165,12 @@ struct SuppressArguments {
   i64 rows, length;
 };
 
+struct ComponentArguments {
+  const i64* links;
+  u64* parents;
+  i64 link_count, nodes;
+};
+
 struct Matrices {
   AnyWalk batch;  // The walk to the start of each.
   i64 row_stride, column_stride;

@@ -64,7 +64,7 @@ int LanesFor(const RegionCode& code) {
   }
   // A pure reduction runs fewer threads, so each must have more loads in flight.
   const int pack_bytes = region.stores.empty() && !region.reductions.empty() ? 32 : 16;
-  int lanes = std::min(pack_bytes / widest, region.rows.empty() ? 16 : 8);
+  int lanes = std::min(pack_bytes / widest, region.composites.empty() ? 16 : 8);
   while (lanes > 1 && (lanes * length > 512 || lanes * state_bytes > 256)) lanes /= 2;
   return lanes;
 }
@@ -85,7 +85,7 @@ class Printer {
   explicit Printer(RegionCode& code) : code_(code), region_(*code.region) {}
 
   std::string Print() && {
-    const std::string loops = region_.rows.empty() ? OverElements() : OverRows();
+    const std::string loops = region_.composites.empty() ? OverElements() : OverRows();
     return Indented(StrCat("constexpr int kLanes = ", code_.lanes, ";\n", kernel_.before, loops,
                            kernel_.after));
   }
@@ -114,14 +114,14 @@ class Printer {
     std::vector<bool> later(region_.body.size());
     int operand = -1;
     for (int i = 0; const Instruction& each : region_.body) {
-      if (each.kind == Instruction::kRow) operand = each.operands[0];
+      if (each.kind == Instruction::kComposite) operand = each.operands[0];
       later[i++] =
-          each.kind == Instruction::kRow ||
+          each.kind == Instruction::kComposite ||
           std::ranges::any_of(each.operands, [&](int value) -> bool { return later[value]; });
     }
     std::vector<bool> earlier = later;
     earlier.flip();
-    const prim::Composite& row = region_.rows[0];
+    const prim::Composite& row = region_.composites[0];
     std::string text = "row.ForEachPack([&](Lanes lanes, Pack<f32, kLanes>& kept) {\n";
     StrAppend(&text, Indented(OnePack(earlier, operand)), "});\n");
     StrAppend(&text, "const auto finish = ", CamelCase(row.name), "(row");
@@ -151,7 +151,7 @@ class Printer {
     };
     for_each_sink([&](const auto& sink, int) { needed[sink.value] = true; });
     for (size_t i = needed.size(); i-- > 0;) {
-      if (!needed[i] || region_.body[i].kind == Instruction::kRow) continue;
+      if (!needed[i] || region_.body[i].kind == Instruction::kComposite) continue;
       for (const int operand : region_.body[i].operands) needed[operand] = true;
     }
 
@@ -208,7 +208,7 @@ class Printer {
         return StrCat("FromBits<", instruction.dtype, ">(ToBits(", operands, "))");
       return StrCat(CamelCase(NameOf(instruction.fn)), "(", operands, ")");
     }
-    if (instruction.kind == Instruction::kRow) return "finish(kept[lane])";
+    if (instruction.kind == Instruction::kComposite) return "finish(kept[lane])";
     if (instruction.kind == Instruction::kGather) {
       const Region::Gather& gather = region_.gathers[instruction.entry];
       const std::string index = gather.indices ? Loaded(*gather.indices, id) : operands;
@@ -286,9 +286,9 @@ RegionCode::RegionCode(const Region& source) : region(&source), rank(WalkRank(so
   ends_reduced = tiled && Contains(source.reduced_axes, source.shape.size() - 1);
   lanes = LanesFor(*this);
   order = AxisOrder(*this);
-  if (std::ranges::any_of(source.body, IsTranscendentalMap) || !source.rows.empty())
+  if (std::ranges::any_of(source.body, IsTranscendentalMap) || !source.composites.empty())
     files.emplace_back("transcendental.cuh");
-  if (!source.rows.empty()) files.emplace_back("rows.cuh");
+  if (!source.composites.empty()) files.emplace_back("rows.cuh");
   if (!source.reductions.empty()) files.emplace_back("reduce.cuh");
   body = Printer(*this).Print();
   if (accesses.empty()) accesses.push_back(nullptr);

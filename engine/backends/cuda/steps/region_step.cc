@@ -74,7 +74,7 @@ class RegionStep : public Step {
     const Sizes sizes = size_of(region_.shape);
     BindWalks(sizes, size_of);
     sizes_.elements = CountOf(sizes);
-    if (!region_.rows.empty()) return BindRows(sizes.back());
+    if (!region_.composites.empty()) return BindRows(sizes.back());
     const int64_t packs = DivideUp(sizes_.elements, code_.lanes);
     ReducedSpace space{};
     TiledSpace tiled{};

@@ -84,5 +84,6 @@ StepMaker CompileScatter(const KernelCall& call, const prim::Scatter& scatter, K
 StepMaker CompileSearch(const KernelCall& call, const prim::Search& search, KernelSet& kernels);
 StepMaker CompileSort(const KernelCall& call, const prim::Sort& sort, KernelSet& kernels);
 StepMaker CompileNms(const KernelCall& call, KernelSet& kernels);
+StepMaker CompileComponents(const KernelCall& call, KernelSet& kernels);
 
 }  // namespace stillgraph::internal::cuda
