@@ -1,4 +1,4 @@
-"""As time_graph and time_decoding, for ONNX Runtime or OpenVINO. With 0 TOKENS it is the first.
+"""As time_graph and time_decoding, but from Python. With 0 TOKENS it is the first.
 
 time_model_peer.py PEER MODEL.onnx FEEDS.npz OUTPUTS.npz MODE TOKENS SECONDS
 """
@@ -60,6 +60,19 @@ def open_vino() -> Load:
     return load
 
 
+def ours() -> Load:
+    import stillgraph as sg
+
+    def load(path: str, fixed: Arrays | None) -> Model:
+        graph, executor = sg.load(path), sg.Executor(sg.Device("cpu", threads=THREADS))
+        names = list(fixed or {})
+        return lambda feeds: list(
+            executor.run(graph, dict(zip(names, feeds, strict=True))).values()
+        )
+
+    return load
+
+
 def peak_bytes() -> int:
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
@@ -79,7 +92,7 @@ def main(
     tokens, seconds = int(numbers[0]), float(numbers[1])
     feeds = dict(np.load(feeds_path))
     arrays = list(feeds.values())
-    load = open_vino() if peer == "OpenVINO" else onnx_runtime()
+    load = {"OpenVINO": open_vino, "stillgraph": ours}.get(peer, onnx_runtime)()
 
     # As Footprint in footprint.h.
     ctypes.CDLL(None).malloc_trim(0)
