@@ -21,7 +21,8 @@ constexpr int64_t kMaxTiles = 4 * kMatMulRows;
 // The transform reads the padding from here.
 constexpr std::array<float, 512> kZeros = {};
 
-int64_t PlaneFloats(const ConvForm& form) { return form.channels * kBlockFilters; }
+int64_t DepthOf(const ConvForm& form) { return form.taps[0] * form.channels; }
+int64_t PlaneFloats(const ConvForm& form) { return DepthOf(form) * kBlockFilters; }
 int64_t BlockFloats(const ConvForm& form) { return (kPlanes + 1) * PlaneFloats(form); }
 
 bool Suits(const ConvForm& form) {
@@ -29,9 +30,14 @@ bool Suits(const ConvForm& form) {
   const auto fits = [](int64_t count) {
     return count >= 32 && count <= kZeros.size() && count % kLineFloats == 0;
   };
-  return form.axes == 2 && form.taps == Triple{1, 3, 3} && form.stride == Triple{1, 1, 1} &&
-         form.dilation == Triple{1, 1, 1} && form.groups == 1 && fits(form.channels) &&
-         fits(form.filters);
+  // The transformed inputs of a block must stay in L2.
+  constexpr int64_t kMaxDepth = 768;
+  const auto each_way = [](const Triple& list, int64_t value) {
+    return list[1] == value && list[2] == value;
+  };
+  return each_way(form.taps, 3) && each_way(form.stride, 1) && each_way(form.dilation, 1) &&
+         form.groups == 1 && fits(form.channels) && fits(form.filters) &&
+         DepthOf(form) <= kMaxDepth;
 }
 
 // Writes those sign bits. `taps` is nine arrays of `count` weights, end to end.
@@ -73,7 +79,8 @@ absl::StatusOr<Tensor> WinogradStep::PackWeights(const ConvForm& form, const Ten
   SG_ASSIGN_OR_RETURN(
       const Tensor all,
       NewPanels(DType::kF32, DivideUp(form.filters, kBlockFilters) * BlockFloats(form), backend));
-  SG_ASSIGN_OR_RETURN(const Tensor panel, NewPanels(DType::kF32, kTaps * count, backend));
+  SG_ASSIGN_OR_RETURN(const Tensor panel,
+                      NewPanels(DType::kF32, form.tap_count() * count, backend));
   auto* const taps = panel.mutable_data<float>();
   const auto transform = FindWinogradKernels().weights;
   // Integer-valued weights are used to count, to select or for quantised models, where sums must be
@@ -82,12 +89,15 @@ absl::StatusOr<Tensor> WinogradStep::PackWeights(const ConvForm& form, const Ten
   for (int64_t filter = 0; filter < form.filters; filter += width) {
     SG_RETURN_IF_ERROR(
         form.PackConstant(weights, filter, std::min(width, form.filters - filter), taps, width));
-    all_whole = all_whole && std::all_of(taps, taps + kTaps * count,
+    all_whole = all_whole && std::all_of(taps, taps + form.tap_count() * count,
                                          [](float tap) { return tap == std::trunc(tap); });
-    float* const to = all.mutable_data<float>() + filter / kBlockFilters * BlockFloats(form) +
-                      filter % kBlockFilters * form.channels;
-    if (!transform(taps, count, to, PlaneFloats(form))) return Tensor();
-    NoteSigns(taps, count, reinterpret_cast<uint32_t*>(to + kPlanes * PlaneFloats(form)));
+    for (int64_t layer = 0; layer < form.taps[0]; ++layer) {
+      const float* const from = taps + layer * kTaps * count;
+      float* const to = all.mutable_data<float>() + filter / kBlockFilters * BlockFloats(form) +
+                        filter % kBlockFilters * DepthOf(form) + layer * count;
+      if (!transform(from, count, to, PlaneFloats(form))) return Tensor();
+      NoteSigns(from, count, reinterpret_cast<uint32_t*>(to + kPlanes * PlaneFloats(form)));
+    }
   }
   return all_whole ? Tensor() : all;
 }
@@ -105,15 +115,15 @@ ResourceUsage WinogradStep::Bind(Sizer& size_of) {
   result_.Bind(size_of);
   sizes_ = ConvSizes(x_, result_);
   tiles_each_way_ = {DivideUp(sizes_.to[1], 2), DivideUp(sizes_.to[2], 2)};
-  tiles_ = sizes_.batch * tiles_each_way_[0] * tiles_each_way_[1];
+  tiles_ = sizes_.batch * sizes_.to[0] * tiles_each_way_[0] * tiles_each_way_[1];
   if (tiles_ == 0) return {};
   block_tiles_ = EvenBlock(tiles_, kMaxTiles, kMatMulRows);
-  const GemmBlocks products(tiles_, form_.channels, form_.filters, /*packed=*/true);
+  const GemmBlocks products(tiles_, DepthOf(form_), form_.filters, /*packed=*/true);
   work_ = CappedSum(CappedProduct(products.Work(sizeof(float)), kPlanes),
                     CappedProduct(CountOf(result_.sizes), sizeof(float) + epilogue_.Bind(size_of)));
 
   // The extra cache line keeps the planes from mapping to the same cache sets.
-  input_stride_ = std::min(tiles_, kMaxTiles) * form_.channels + kLineFloats;
+  input_stride_ = std::min(tiles_, kMaxTiles) * DepthOf(form_) + kLineFloats;
   product_stride_ = std::min(tiles_, kMaxTiles) * kBlockFilters + kLineFloats;
   Offsets scratch;
   scratch.Take(sizeof(int64_t));
@@ -145,14 +155,23 @@ void WinogradStep::Advance(Tile& tile) const {
   tile.y += 2;
   if (tile.y < sizes_.to[1]) return;
   tile.y = 0;
-  ++tile.item;
+  ++tile.slice;
 }
 
-inline const float* WinogradStep::InputAt(const float* x, const Tile& tile, int64_t down,
+inline const float* WinogradStep::SliceAt(const RunState& state, const Tile& tile,
+                                          int64_t layer) const {
+  const int64_t slices = sizes_.to[0], item = slices == 1 ? tile.slice : tile.slice / slices;
+  const int64_t z =
+      (tile.slice - item * slices) * form_.stride[0] - form_.before[0] + layer * form_.dilation[0];
+  if (!sizes_.Inside(0, z)) return nullptr;
+  return x_.At<float>(state) + sizes_.PixelAt(item, z, 0, 0) * sizes_.channels;
+}
+
+inline const float* WinogradStep::InputAt(const float* slice, const Tile& tile, int64_t down,
                                           int64_t across) const {
   const int64_t row = tile.y - form_.before[1] + down, column = tile.x - form_.before[2] + across;
-  if (!sizes_.Inside(1, row) || !sizes_.Inside(2, column)) return kZeros.data();
-  return x + sizes_.PixelAt(tile.item, 0, row, column) * sizes_.channels;
+  if (slice == nullptr || !sizes_.Inside(1, row) || !sizes_.Inside(2, column)) return kZeros.data();
+  return slice + sizes_.PixelAt(0, 0, row, column) * sizes_.channels;
 }
 
 inline float* WinogradStep::ResultAt(float* result, const Tile& tile, int pixel,
@@ -160,17 +179,19 @@ inline float* WinogradStep::ResultAt(float* result, const Tile& tile, int pixel,
   const int64_t height = sizes_.to[1], width = sizes_.to[2];
   const int64_t y = tile.y + pixel / 2, x = tile.x + pixel % 2;
   if (y >= height || x >= width) return nullptr;
-  return result + ((tile.item * height + y) * width + x) * form_.filters + column;
+  return result + ((tile.slice * height + y) * width + x) * form_.filters + column;
 }
 
 void WinogradStep::TransformInput(const RunState& state, const Block& block, float* planes) const {
-  const float* const x = x_.At<float>(state);
   Tile tile = TileAt(block.row);
   for (int64_t i = 0; i < block.rows; ++i, Advance(tile)) {
-    const float* pixels[kPlanes];
-    for (int pixel = 0; pixel < kPlanes; ++pixel)
-      pixels[pixel] = InputAt(x, tile, pixel / 4, pixel % 4);
-    kernels_.input(pixels, form_.channels, planes + i * form_.channels, input_stride_);
+    for (int64_t layer = 0; layer < form_.taps[0]; ++layer, planes += form_.channels) {
+      const float* const slice = SliceAt(state, tile, layer);
+      const float* pixels[kPlanes];
+      for (int pixel = 0; pixel < kPlanes; ++pixel)
+        pixels[pixel] = InputAt(slice, tile, pixel / 4, pixel % 4);
+      kernels_.input(pixels, form_.channels, planes, input_stride_);
+    }
   }
 }
 
@@ -208,23 +229,26 @@ void WinogradStep::RecomputeNonFinite(const RunState& state, const Block& block,
       for (int pixel = 0; pixel < kTilePixels; ++pixel) visit(i * kTilePixels + pixel, tile, pixel);
     }
   };
-  const int64_t channels = form_.channels, width = form_.gemm.panel_columns;
+  const int64_t depth = DepthOf(form_), width = form_.gemm.panel_columns;
   for (int tap = 0; tap < kTaps; ++tap) {
     for_each_pixel([&](int64_t row, const Tile& tile, int pixel) {
-      std::copy_n(InputAt(x_.At<float>(state), tile, pixel / 2 + tap / 3, pixel % 2 + tap % 3),
-                  channels, inputs + row * channels);
+      for (int64_t layer = 0; layer < form_.taps[0]; ++layer) {
+        std::copy_n(
+            InputAt(SliceAt(state, tile, layer), tile, pixel / 2 + tap / 3, pixel % 2 + tap % 3),
+            form_.channels, inputs + row * depth + layer * form_.channels);
+      }
     });
     RecoverTap(weights_ + block.column / kBlockFilters * BlockFloats(form_), PlaneFloats(form_),
-               channels * RoundUp(block.columns, width), tap, panels);
+               depth * RoundUp(block.columns, width), tap, panels);
     form_.gemm.multiply({.left = inputs,
-                         .left_stride = channels,
+                         .left_stride = depth,
                          .panels = panels,
-                         .panel_stride = channels * width,
+                         .panel_stride = depth * width,
                          .pitch = width,
                          .result = sums,
                          .result_stride = kBlockFilters,
                          .rows = block.rows * kTilePixels,
-                         .depth = channels,
+                         .depth = depth,
                          .columns = block.columns,
                          .continues = tap > 0});
   }
@@ -243,7 +267,7 @@ void WinogradStep::RunEpilogue(const RunState& state, const Block& block) const 
     const Tile tile = TileAt(block.row + i);
     const int64_t pixels = std::min(2 * (block.rows - i), width - tile.x);
     for (int64_t y = tile.y; y < std::min(tile.y + 2, height); ++y) {
-      const int64_t first = (tile.item * height + y) * width + tile.x;
+      const int64_t first = (tile.slice * height + y) * width + tile.x;
       epilogue_.Run(state, {first, pixels, block.column, block.columns},
                     result_.At(state, first * form_.filters + block.column), form_.filters);
     }
@@ -266,14 +290,14 @@ void WinogradStep::RunBlock(int64_t index, const RunState& state, int worker) co
   const float* const weights = weights_ + filter / kBlockFilters * BlockFloats(form_);
   for (int64_t plane = 0; plane < kPlanes; ++plane) {
     form_.gemm.multiply({.left = inputs + plane * input_stride_,
-                         .left_stride = form_.channels,
+                         .left_stride = DepthOf(form_),
                          .panels = weights + plane * PlaneFloats(form_),
-                         .panel_stride = form_.channels * form_.gemm.panel_columns,
+                         .panel_stride = DepthOf(form_) * form_.gemm.panel_columns,
                          .pitch = form_.gemm.panel_columns,
                          .result = products + plane * product_stride_,
                          .result_stride = kBlockFilters,
                          .rows = block.rows,
-                         .depth = form_.channels,
+                         .depth = DepthOf(form_),
                          .columns = block.columns});
   }
   if (!TransformOutput(state, block, products)) RecomputeNonFinite(state, block, scratch);

@@ -1,5 +1,6 @@
 // Runs a 3x3 Conv by constant weights with 4/9 of the multiplications, by Winograd's F(2x2, 3x3).
 // The result is cut into 2x2 tiles, and the products of a few of them are done together.
+// On three axes, the taps along the first count as further channels.
 //
 // Larger tiles would save more, but they mix each result with inputs outside its window, and
 // multiply by fractions that round. These use only its own window, and only halve.
@@ -30,14 +31,18 @@ class WinogradStep : public Step {
  private:
   // A 2x2 tile, by the position of its first pixel in the result.
   struct Tile {
-    int64_t item, y, x;
+    int64_t
+        slice;  // Counts the images, or the positions on the first of three axes in all of them.
+    int64_t y, x;
   };
 
   Tile TileAt(int64_t index) const;
   // Moves to the next tile in row-major order.
   void Advance(Tile& tile) const;
-  // The channels of x at an offset from the corner of a tile's inputs, or zeros in the padding.
-  const float* InputAt(const float* x, const Tile& tile, int64_t down, int64_t across) const;
+  // The slice of x that a tap on the first of three axes meets, or null in the padding.
+  const float* SliceAt(const RunState& state, const Tile& tile, int64_t layer) const;
+  // Its channels at an offset from the corner of a tile's inputs, or zeros in the padding.
+  const float* InputAt(const float* slice, const Tile& tile, int64_t down, int64_t across) const;
   // One of a tile's four pixels, from filter `column` on. Null if it is beyond the result's edge.
   float* ResultAt(float* result, const Tile& tile, int pixel, int64_t column) const;
 
