@@ -266,6 +266,30 @@ TEST_P(NetworkPaths, WinogradTilesThatAreWholeAndRagged) {
   }
 }
 
+TEST_P(NetworkPaths, WinogradOnThreeAxes) {
+  for (const int64_t layers : {1, 2, 3}) {
+    const Tensor weights = Normal({80, 32, layers, 3, 3}), input = Normal({2, 32, 5, 3, 4});
+    if (layers == 2) input.mutable_data<float>()[100] = -INFINITY;
+    const ConvOptions options{
+        .stride = {4 - layers, 1, 1}, .dilation = {layers, 1, 1}, .before = {1}, .after = {2}};
+    EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, std::nullopt, options) + 1), {input}, 4e-6));
+  }
+}
+
+TEST_P(NetworkPaths, SuppressionOfManyBoxesThatLieApart) {
+  constexpr int64_t kCount = 700;
+  for (const int64_t largest : {9, 900}) {
+    const Tensor boxes = Filled({kCount, 4}, [&] { return Between(0, 9); });
+    for (int64_t i = 0; i < kCount; ++i) {
+      float* const box = boxes.mutable_data<float>() + 4 * i;
+      box[0] = static_cast<float>(Between(-300, 300));
+      box[2] = box[0] + static_cast<float>(Between(-9, largest));
+      if (i % 100 == 0) box[i / 100 % 4] = i % 3 == 0 ? NAN : i % 3 == 1 ? INFINITY : -INFINITY;
+    }
+    EXPECT_TRUE(Agrees(OP(NonMaxSuppression(x[0], x[1], 0.2)), {boxes, Normal({kCount})}));
+  }
+}
+
 TEST_P(NetworkPaths, WinogradSumsSmallNumbersExactly) {
   for (const int64_t channels : {32, 80}) {
     const Tensor halves = Filled({48, channels, 3, 3}, [&] { return Between(-5, 5) * 0.5F; });

@@ -5,54 +5,13 @@
 #include <utility>
 
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
-#include "stillgraph/engine/backends/cpu/kernels/sampling_kernels.h"
+#include "stillgraph/engine/backends/cpu/serial/kept_boxes.h"
 #include "stillgraph/engine/backends/cpu/serial/serial_steps.h"
 #include "stillgraph/engine/backends/cpu/serial/sort_key.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
 namespace {
-
-// The boxes that one row has kept so far.
-class KeptBoxes {
- public:
-  static int64_t BytesFor(int64_t boxes) {
-    return CappedProduct(DivideUp(boxes, BoxGroup::kSize), sizeof(BoxGroup));
-  }
-
-  KeptBoxes(OverlapKernel overlaps, std::byte* memory, float threshold, int64_t most,
-            Interruption& interruption)
-      : overlaps_(overlaps),
-        groups_(reinterpret_cast<BoxGroup*>(memory)),
-        threshold_(threshold),
-        most_(most),
-        interruption_(interruption) {}
-
-  bool wants_more() const { return count_ < most_ && !interruption_.happened(); }
-
-  // Returns whether it keeps the box.
-  bool Offer(const Box& box) {
-    compared_ += count_ + BoxGroup::kSize;
-    if (compared_ >= kElementsBetweenPolls && !interruption_.Poll()) compared_ = 0;
-    if (overlaps_(groups_, DivideUp(count_, BoxGroup::kSize), box, threshold_)) return false;
-    BoxGroup& group = groups_[count_ / BoxGroup::kSize];
-    const int64_t lane = count_++ % BoxGroup::kSize;
-    if (lane == 0) group = {};
-    for (const int axis : {0, 1}) {
-      group.low[axis][lane] = box.low[axis];
-      group.high[axis][lane] = box.high[axis];
-    }
-    return true;
-  }
-
- private:
-  const OverlapKernel overlaps_;
-  BoxGroup* const groups_;
-  const float threshold_;
-  const int64_t most_;
-  Interruption& interruption_;
-  int64_t count_ = 0, compared_ = 0;
-};
 
 // The inputs are the boxes, the scores or which are candidates, the threshold, the most to keep,
 // and perhaps the score to beat.
@@ -98,15 +57,16 @@ class NmsStep : public Step {
     KeptBoxes kept(overlaps_, scratch, *threshold_.At<float>(state), *most_.At<int64_t>(state),
                    state.interruption);
     const float* const boxes = boxes_.At<float>(state, OffsetOf(row, rows_, boxes_.strides));
-    const auto offer = [&, stride = boxes_.strides[rows_.size()],
-                        step = boxes_.strides.back()](int64_t i) {
+    const auto box_at = [&, stride = boxes_.strides[rows_.size()],
+                         step = boxes_.strides.back()](int64_t i) {
       const float* const at = boxes + i * stride;
       Box box{{at[0], at[step]}, {at[2 * step], at[3 * step]}};
       for (const int axis : {0, 1}) {
         if (box.high[axis] < box.low[axis]) std::swap(box.low[axis], box.high[axis]);
       }
-      keep[i] = kept.Offer(box);
+      return box;
     };
+    const auto offer = [&](int64_t i) { keep[i] = kept.Offer(box_at(i)); };
     const int64_t first = OffsetOf(row, rows_, scores_.strides), step = scores_.strides.back();
     if (scores_.dtype == DType::kBool) {
       for (int64_t i = 0; i < length_ && kept.wants_more(); ++i) {
@@ -133,9 +93,12 @@ class NmsStep : public Step {
         end += takes_all || above < scores[i * step];
       }
     }
+    const auto position_of = [](Candidate each) {
+      return static_cast<int64_t>(~static_cast<uint64_t>(each));
+    };
+    kept.Expect(end - heap, [&](int64_t i) { return box_at(position_of(heap[i])); });
     std::make_heap(heap, end);
-    for (; end != heap && kept.wants_more(); std::pop_heap(heap, end--))
-      offer(static_cast<int64_t>(~static_cast<uint64_t>(*heap)));
+    for (; end != heap && kept.wants_more(); std::pop_heap(heap, end--)) offer(position_of(*heap));
   }
 
   BoundOperand boxes_, scores_, threshold_, most_, result_;
