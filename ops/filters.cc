@@ -93,11 +93,14 @@ absl::StatusOr<Outputs> LowerGrey(Lowering& op) {
       .Reshape(shape);
 }
 
+// Where a kernel has rank 1, a matrix of one row or column will do, as OpenCV gives them.
 absl::StatusOr<Expr> KernelOf(Lowering& op, int input, int rank) {
-  SG_RETURN_IF_ERROR(RequireNumeric(op.input(input).dtype()));
-  if (op.input(input).rank() != rank)
-    return Invalid(op.input_name(input), " must have rank ", rank);
-  return op.input(input);
+  const Expr kernel = op.input(input);
+  SG_RETURN_IF_ERROR(RequireNumeric(kernel.dtype()));
+  if (rank == 1 && kernel.rank() == 2 && std::ranges::count(kernel.shape(), 1) > 0)
+    return kernel.Reshape({kernel.shape()[0] * kernel.shape()[1]});
+  if (kernel.rank() != rank) return Invalid(op.input_name(input), " must have rank ", rank);
+  return kernel;
 }
 
 // For an image that has its border.
@@ -194,13 +197,19 @@ absl::StatusOr<Outputs> LowerGaussianBlur(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Expr image, ImageOf(op));
   SG_ASSIGN_OR_RETURN(Shape size, SidesOf(op, "size"));
   Weights sigma = op.attr<Weights>("sigma").value_or(Weights());
+  if (std::ranges::count(size, 0) > 0)
+    return Invalid("leave size out, to have it follow from sigma");
   if (size.empty() && sigma.empty()) return Invalid("give a size, a sigma or both");
   const auto is_valid = [](double each) { return each >= 0 && each < 1e6; };
   if (sigma.size() > 2 || !std::ranges::all_of(sigma, is_valid))
     return Invalid("sigma must have one entry or two, each from 0 to a million");
   sigma.resize(2, sigma.empty() ? 0 : sigma[0]);
   const int reach = image.dtype() == kU8 ? 3 : 4;  // In deviations.
-  while (size.size() < 2) size.push_back(std::llrint(sigma[size.size()] * reach * 2 + 1) | 1);
+  while (size.size() < 2) {
+    size.push_back(std::llrint(sigma[size.size()] * reach * 2 + 1) | 1);
+    if (size.back().size() > kMaxWindowSide)
+      return Invalid("sigma needs a window of ", size.back(), "; the limit is ", kMaxWindowSide);
+  }
   SG_ASSIGN_OR_RETURN(const Window window, WindowOf(op, size));
   if (window.size[0] % 2 == 0 || window.size[1] % 2 == 0) return Invalid("size must be odd");
   SG_ASSIGN_OR_RETURN(const Border border, BorderOf(op));

@@ -188,6 +188,7 @@ absl::StatusOr<Outputs> LowerMedianBlur(Lowering& op) {
   const Expr x = ForCompute(WithBorder(image, border, reach, reach));
   const int axis = HeightAxis(image);
   std::vector<Expr> square;
+  square.reserve(size * size);
   for (int64_t i = 0; i < size * size; ++i)
     square.push_back(
         x.Slice(axis, i / size, HeightOf(image)).Slice(axis + 1, i % size, WidthOf(image)));

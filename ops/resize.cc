@@ -27,10 +27,6 @@ struct Sampling {
   bool fixed_point = false;
 };
 
-Expr Real(const Dim& size, Expr like) {
-  return like.emitter->FromDims({size}, {}).Cast(like.dtype());
-}
-
 // For whole positions. A gather itself clamps those that are too high.
 Expr IndicesOf(Expr positions) {
   return Map(MapFn::kMaximum, {positions, positions.Like(0)}).Cast(DType::kI64);
@@ -60,11 +56,12 @@ Taps TapsOf(Expr x, int axis, const Sampling& how) {
   const Expr positions = how.positions;
   const Dim reach = how.widest * (how.filter == Filter::kCubic ? 2 : 1);
   const Dim taps = reach * 2;
-  const Expr offsets = x.emitter->Iota(taps).Cast(positions.dtype()) - Real(reach - 1, positions);
+  const Expr offsets =
+      x.emitter->Iota(taps).Cast(positions.dtype()) - NumberLike(positions, reach - 1);
   const Expr places = offsets.Reshape({taps, 1}) + Map(MapFn::kFloor, {positions});
   Expr weights = WeightAt((places - positions) / how.width, how.filter, how.slope);
   if (how.skip_outside) {
-    const Expr within = (places.Like(0) <= places) & (places < Real(x.shape()[axis], places));
+    const Expr within = (places.Like(0) <= places) & (places < NumberLike(places, x.shape()[axis]));
     weights = Select(within, weights, weights.Like(0));
   }
   const Expr total = weights.Reduce(ReduceFn::kSum, 1).Cast(weights.dtype());
@@ -124,7 +121,8 @@ absl::StatusOr<Outputs> LowerInterpolate(Lowering& op) {
     if (op.input(2).rank() != 0) return Invalid("width must have rank 0");
     how.widens = true;
     how.width = op.input(2).Cast(positions.dtype());
-    const Expr fits = (positions.Like(1) <= how.width) & (how.width <= Real(how.widest, positions));
+    const Expr fits =
+        (positions.Like(1) <= how.width) & (how.width <= NumberLike(positions, how.widest));
     SG_RETURN_IF_ERROR(op.Check(fits ^ fits.Like(true), {}, [](int64_t, absl::Span<const Tensor>) {
       return "width must be from 1 to widest";
     }));
@@ -141,15 +139,16 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   const bool corners = op.flag("align_corners"), antialias = op.flag("antialias");
   const Dim span = corners ? from - 1 : from, parts = corners ? to - 1 : to;
   const Dim divisor = parts + 1 - MinOf(parts, 1);
-  const Expr positions = corners ? steps * Real(span, one) / Real(divisor, one)
-                                 : (steps + half) * Real(span, one) / Real(divisor, one) - half;
+  const Expr positions =
+      corners ? steps * NumberLike(one, span) / NumberLike(one, divisor)
+              : (steps + half) * NumberLike(one, span) / NumberLike(one, divisor) - half;
   // The slopes are those of Pillow with antialiasing, and of OpenCV without.
   Sampling how{
       op.choice<Filter>("filter"), antialias ? -0.5 : kUsualSlope, antialias, positions, one, 1};
   if (antialias) {
     how.widens = true;
     how.fixed_point = IsInFixedPoint(op);
-    how.width = Map(MapFn::kMaximum, {Real(span, one) / Real(divisor, one), one});
+    how.width = Map(MapFn::kMaximum, {NumberLike(one, span) / NumberLike(one, divisor), one});
     const Dim ratio = (span + divisor - 1) / divisor;
     how.widest = ratio + 1 - MinOf(ratio, 1);
   }

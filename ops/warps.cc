@@ -1,5 +1,7 @@
 #include "stillgraph/ops/warps.h"
 
+#include <array>
+
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
@@ -15,10 +17,6 @@ namespace internal {
 namespace {
 
 using enum DType;
-
-Expr Number(Expr like, const Dim& size) {
-  return like.emitter->FromDims({size}, {}).Cast(like.dtype());
-}
 
 // Samples an image. It gets a border as wide as the filter, and each place is brought to within
 // that, so no tap needs a test of its own.
@@ -38,8 +36,8 @@ class Sampler {
   Expr At(Expr x, Expr y) const {
     const Place across = PlaceOn(x, WidthOf(image_)), down = PlaceOn(y, HeightOf(image_));
     const int taps_before = filter_ == Filter::kCubic ? 1 : 0;
-    const Expr first = down.whole * Number(down.whole, pitch_) + across.whole +
-                       Number(down.whole, (pitch_ + 1) * (margin_ - taps_before));
+    const Expr first = down.whole * NumberLike(down.whole, pitch_) + across.whole +
+                       NumberLike(down.whole, (pitch_ + 1) * (margin_ - taps_before));
     const Expr bordered =
         AsBatch(WithBorder(image_, border_, {margin_, margin_}, {margin_, margin_}));
     const Dim images = bordered.shape()[0], channels = bordered.shape()[3];
@@ -66,14 +64,14 @@ class Sampler {
     if (border_.mode != PadMode::kConstant && border_.mode != PadMode::kEdge) {
       const int skipped = border_.mode == PadMode::kReflect ? 1 : 0;
       const Dim length = border_.mode == PadMode::kWrap ? size : (size - skipped) * 2;
-      const Expr period = Number(at, length + 1 - MinOf(length, 1));
+      const Expr period = NumberLike(at, length + 1 - MinOf(length, 1));
       at = at - Map(MapFn::kFloor, {at / period}) * period;
       if (border_.mode != PadMode::kWrap)
-        at = Map(MapFn::kMinimum, {at, Number(at, size * 2 - 1 - skipped) - at});
+        at = Map(MapFn::kMinimum, {at, NumberLike(at, size * 2 - 1 - skipped) - at});
     }
     // A NaN goes before the first pixel.
     const Expr low = at.Like(-reach_);
-    at = Map(MapFn::kMinimum, {Select(low < at, at, low), Number(at, size - 1 + reach_)});
+    at = Map(MapFn::kMinimum, {Select(low < at, at, low), NumberLike(at, size - 1 + reach_)});
     const Expr whole = Map(MapFn::kFloor, {at});
     return {whole.Cast(kI32), at - whole};
   }
@@ -124,7 +122,7 @@ absl::StatusOr<Sampler> SamplerOf(Lowering& op) {
   if (image.dtype() == kBool && filter != Filter::kNearest)
     return Invalid("a bool image needs filter \"nearest\"");
   SG_ASSIGN_OR_RETURN(const Border border, BorderOf(op));
-  const Sampler sampler(image, border, filter);
+  Sampler sampler(image, border, filter);
   SG_RETURN_IF_ERROR(op.Require(sampler.pixels(), Guard::kAtMost, INT32_MAX,
                                 "the image, with its border, must have fewer than 2^31 pixels"));
   for (const Dim& side : {HeightOf(image), WidthOf(image)}) {
@@ -162,8 +160,8 @@ absl::StatusOr<Outputs> LowerWarpAffine(Lowering& op) {
   SG_RETURN_IF_ERROR(CheckType({kF64, Resized(op.input(0), size[0], size[1])}));
 
   const Expr matrix = op.input(1).Cast(kF64);
-  std::vector<Expr> m;
-  for (int i = 0; i < 6; ++i) m.push_back(matrix.At(0, i / 3).At(0, i % 3));
+  std::array<Expr, 6> m;
+  for (int i = 0; i < 6; ++i) m[i] = matrix.At(0, i / 3).At(0, i % 3);
   if (!op.flag("inverse")) {
     const Expr zero = matrix.Like(0), determinant = m[0] * m[4] - m[1] * m[3];
     SG_RETURN_IF_ERROR(op.Check(determinant == zero, {}, [](int64_t, absl::Span<const Tensor>) {
@@ -174,9 +172,15 @@ absl::StatusOr<Outputs> LowerWarpAffine(Lowering& op) {
     for (Expr& entry : m) entry = entry / determinant;
   }
   const Expr columns = op.Iota(size[1]).Cast(kF64), rows = op.Iota(size[0]).Cast(kF64);
+  const bool is_nearest = op.choice<Filter>("filter") == Filter::kNearest;
+  // Rounding twice moves a place too little to show in a byte, and is faster.
+  const DType real = op.input(0).dtype() == kU8 && !is_nearest ? kF32 : kF64;
   const auto place = [&](int i) {
-    return (columns * m[i]).Cast(kF32) +
-           (rows * m[i + 1] + m[i + 2]).Cast(kF32).Reshape({size[0], 1});
+    const Expr at =
+        (columns * m[i]).Cast(real) + (rows * m[i + 1] + m[i + 2]).Cast(real).Reshape({size[0], 1});
+    // Taking the even of two pixels, as Remap does, would drop every other one in a shift by a
+    // half.
+    return (is_nearest ? Map(MapFn::kFloor, {at + at.Like(0.5)}) : at).Cast(kF32);
   };
   return sampler.At(place(0).BroadcastTo(size), place(3).BroadcastTo(size));
 }
@@ -187,7 +191,7 @@ absl::StatusOr<Expr> StartOf(Lowering& op, int input, const Dim& size, const Dim
   const std::string name = op.input_name(input);
   if (!IsInteger(given.dtype())) return Invalid(name, " must be integers");
   SG_RETURN_IF_ERROR(op.Require(size, Guard::kAtMost, length, "size must fit in the image"));
-  const Expr start = CastClampingIntegers(given, kI64), last = Number(start, length - size);
+  const Expr start = CastClampingIntegers(given, kI64), last = NumberLike(start, length - size);
   const auto describe = [name](int64_t element, absl::Span<const Tensor> details) {
     return absl::StrCat("the crop leaves the image: ", ScalarAt(details[0], element).ToString(),
                         details[0].rank() == 0 ? " as " + name : PlaceIn(name, details[0], element),
@@ -214,7 +218,7 @@ absl::StatusOr<Outputs> LowerCrop(Lowering& op) {
 
   const Dim channels = batch.shape()[3], elements = HeightOf(image) * WidthOf(image) * channels;
   const Expr rows = top + op.Iota(size[0]).Reshape({size[0], 1});
-  const Expr firsts = (rows * Number(rows, WidthOf(image)) + left) * Number(rows, channels);
+  const Expr firsts = (rows * NumberLike(rows, WidthOf(image)) + left) * NumberLike(rows, channels);
   const Expr table =
       image.Reshape(image.rank() == 4 ? Shape{batch.shape()[0], elements} : Shape{elements});
   return Take(table, firsts + op.Iota(size[1] * channels), table.rank() - 1).Reshape(shape);
@@ -222,14 +226,14 @@ absl::StatusOr<Outputs> LowerCrop(Lowering& op) {
 
 constexpr AttrDef kBorder = BorderAttr(PadMode::kConstant);
 
-constexpr OpDef kRemap{
-    "Remap",
-    {"image", "x", "y", "value"},
-    {"result"},
-    {kFilterAttr, kBorder},
-    LowerRemap,
-    "The image at the places that the floats x and y give. They broadcast to [height,width]",
-    1};
+constexpr OpDef kRemap{"Remap",
+                       {"image", "x", "y", "value"},
+                       {"result"},
+                       {kFilterAttr, kBorder},
+                       LowerRemap,
+                       "The image at the columns x and the rows y, which are floats; bool needs "
+                       "`nearest`. They broadcast to [height,width]",
+                       1};
 constexpr OpDef kWarpAffine{
     "WarpAffine",
     {"image", "matrix", "value"},

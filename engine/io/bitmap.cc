@@ -6,6 +6,7 @@
 #include <turbojpeg.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -64,6 +65,12 @@ absl::StatusOr<Tensor> Decode(const Bitmap& bitmap) {
 absl::Status CheckSize(int64_t height, int64_t width) {
   if (height < 1 || width < 1)
     return Invalid("the image claims ", width, " by ", height, " pixels");
+  constexpr int64_t kLongestSide = 65500;  // TurboJPEG's.
+  if (std::max(height, width) > kLongestSide) {
+    return Invalid("the image claims ", width, " by ", height,
+                   " pixels; in this format the limit is ", kLongestSide,
+                   " a side, so convert it to TIFF or PNG");
+  }
   return CheckPixelCount(height, width);
 }
 
@@ -87,6 +94,8 @@ std::optional<NetpbmHeader> NetpbmHeaderOf(std::string_view bytes) {
     if (error != std::errc()) return std::nullopt;
     header.end = end - bytes.data();
   }
+  if (bytes.substr(header.end).starts_with('#'))
+    header.end = std::min(bytes.find_first_of("\r\n", header.end), bytes.size());
   if (header.end < bytes.size() && !absl::ascii_isspace(bytes[header.end])) return std::nullopt;
   return header;
 }
@@ -159,9 +168,11 @@ absl::StatusOr<Tensor> DecodeNetpbm(std::string_view bytes) {
   if (std::ssize(rest) < least) return TooShortFor(height, width, std::ssize(bytes));
   // A header that was written as Windows text ends in two characters.
   if (bytes.substr(end).starts_with("\r\n") && std::ssize(rest) > least) rest.remove_prefix(1);
-  if (!is_text && !absl::StripAsciiWhitespace(rest.substr(least)).empty())
+  const std::string_view surplus =
+      rest.substr(is_text ? std::min(rest.find("\nP"), rest.size()) : least);
+  if (!absl::StripAsciiWhitespace(surplus).empty())
     return Invalid(
-        rest.size() - least,
+        surplus.size(),
         " bytes follow the image, as in a stream of frames; save each as a file of its own");
   return Decode({.kind = is_grey ? "PGM" : "PPM",
                  .header = absl::StrCat(bytes.substr(0, 2), " ", width, " ", height, " ",

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/claims.h"
@@ -100,17 +101,24 @@ class TiffFile {
 
 // Goes to the one image that is not a thumbnail or a mask.
 absl::Status FindImage(TiffFile& file) {
+  constexpr std::string_view kSeveralPages =
+      "the TIFF has several pages; save each as a file of its own";
   std::optional<tdir_t> found;
   do {
     if ((file.Field<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0)
       continue;
-    if (found) return Invalid("the TIFF has several pages; save each as a file of its own");
+    if (found) return Invalid(kSeveralPages);
     found = TIFFCurrentDirectory(file.get());
   } while (TIFFReadDirectory(file.get()) != 0);
   if (!found)
     return Invalid("the TIFF has only previews, as a camera's raw file does; develop it first");
   if (!TIFFLastDirectory(file.get()) || !TIFFSetDirectory(file.get(), *found))
     return file.Failure();
+  // ImageJ gives a long stack only one directory, and counts its pages in the description.
+  const std::string_view description = file.Field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
+  if (description.starts_with("ImageJ=") && absl::StrContains(description, "\nimages=") &&
+      !absl::StrContains(description, "\nimages=1\n"))
+    return Invalid(kSeveralPages);
   return absl::OkStatus();
 }
 
@@ -164,8 +172,11 @@ absl::StatusOr<Layout> LayoutOf(const TiffFile& file) {
   layout.dtype = *dtype;
   const bool is_indirect =
       layout.photometric == PHOTOMETRIC_MINISWHITE || layout.photometric == PHOTOMETRIC_PALETTE;
-  if (layout.photometric > PHOTOMETRIC_PALETTE ||
-      (is_indirect && (layout.channels != 1 || layout.bits > 16 || !IsUnsigned(*dtype)))) {
+  if (is_indirect && (layout.channels != 1 || layout.bits > 16 || !IsUnsigned(*dtype)))
+    return Invalid(
+        "a TIFF with a palette, or with white as zero, must have one unsigned sample of up to 16 "
+        "bits");
+  if (layout.photometric > PHOTOMETRIC_PALETTE) {
     return Invalid(
         "the TIFF's colours are neither grey, RGB nor a palette (its photometric tag is ",
         layout.photometric, "); convert it to RGB");
@@ -233,9 +244,14 @@ absl::StatusOr<Tensor> AsSeen(const TiffFile& file, const Layout& layout, const 
     uint16_t* colours[3];
     if (!TIFFGetField(file.get(), TIFFTAG_COLORMAP, &colours[0], &colours[1], &colours[2]))
       return Invalid("the TIFF lacks its palette");
+    // Some programs write bytes where the format has 16 bits.
+    const auto has_bytes = [&](const uint16_t* colour) {
+      return *std::max_element(colour, colour + highest + 1) <= UINT8_MAX;
+    };
+    const int shift = std::ranges::all_of(colours, has_bytes) ? 0 : 8;
     SG_ASSIGN_OR_RETURN(Tensor rgb, Tensor::Empty(DType::kU8, {layout.height, layout.width, 3}));
     for (uint8_t* next = rgb.mutable_data<uint8_t>(); const T sample : samples) {
-      for (const uint16_t* colour : colours) *next++ = colour[sample] >> 8;
+      for (const uint16_t* colour : colours) *next++ = colour[sample] >> shift;
     }
     return rgb;
   }

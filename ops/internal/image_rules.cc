@@ -91,14 +91,13 @@ absl::StatusOr<Shape> SidesOf(Lowering& op, std::string_view name) {
 }
 
 absl::StatusOr<Window> WindowOf(Lowering& op, const Shape& size) {
-  constexpr int64_t kMaxSide = 1023;
   if (size.size() != 2) return Invalid("a window must have a height and a width");
   SG_ASSIGN_OR_RETURN(const Shape anchor, SidesOf(op, "anchor"));
   Window window;
   for (const int side : {0, 1}) {
     const int64_t length = size[side].size().value_or(0);
-    if (length < 1 || length > kMaxSide)
-      return Invalid("each side of a window must be a number from 1 to ", kMaxSide, ", not ",
+    if (length < 1 || length > kMaxWindowSide)
+      return Invalid("each side of a window must be a number from 1 to ", kMaxWindowSide, ", not ",
                      size[side]);
     window.size.push_back(length);
     window.anchor.push_back(anchor.empty() ? length / 2 : *anchor[side].size());

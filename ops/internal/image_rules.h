@@ -62,6 +62,8 @@ Expr WithBorder(Expr image, const Border& border, const Sizes& before, const Siz
 // attribute is absent.
 absl::StatusOr<Shape> SidesOf(Lowering& op, std::string_view name);
 
+inline constexpr int64_t kMaxWindowSide = 1023;
+
 // A filter's window. The anchor is the place in it of the pixel that it gives a result for.
 struct Window {
   Sizes size, anchor;

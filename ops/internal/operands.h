@@ -17,6 +17,11 @@ DType QuotientDType(DType dtype);
 constexpr DType ComputeDType(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
 inline Expr ForCompute(Expr x) { return x.Cast(ComputeDType(x.dtype())); }
 
+// A size as a number of rank 0, in the dtype of `like`.
+inline Expr NumberLike(Expr like, const Dim& size) {
+  return like.emitter->FromDims({size}, {}).Cast(like.dtype());
+}
+
 // Whether every value of `narrow` is also a value of `wide`.
 bool Holds(DType wide, DType narrow);
 

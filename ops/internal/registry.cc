@@ -52,8 +52,7 @@ absl::Span<const OpFamily> OpFamilies() {
       {"Morphology", "morphology.h", MorphologyOps,
        "As the image filters, and for bool too. NaN propagates."},
       {"Warps", "warps.h", WarpOps,
-       "As the image filters; bool needs `nearest`. x counts columns and y rows, from the centre "
-       "of the first pixel."},
+       "For the images that the filters take. A place counts from the centre of the first pixel."},
       {"Image measures", "measures.h", MeasureOps, "For the images that the filters take."},
   };
   return kFamilies;

@@ -224,8 +224,8 @@ def test_remap(photo, border):
 @pytest.mark.parametrize("border", WARP_BORDERS)
 def test_warp_affine(name, border):
     photo, matrix = PHOTOS[name], cv2.getRotationMatrix2D((170, 120), 23, 0.8)
-    # A place in f32 is off by up to 2^-15 here, in OpenCV too. At an edge, so is the result.
-    within = {"grey f32": 4, "grey u16": 4}.get(name, 1)
+    # Places are f32, and differ from OpenCV's by up to 2^-15 here. At an edge, so does the result.
+    within = {"grey f32": 4, "grey u16": 2}.get(name, 1)
     for inverse in (False, True):
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP * inverse
         expected = cv2.warpAffine(
@@ -239,6 +239,31 @@ def test_warp_affine(name, border):
             expected,
             within,
         )
+
+
+@pytest.mark.parametrize(
+    "matrix", [[[1, 0, 0.5], [0, 1, -1.5]], [[2, 0, 0], [0, 2, 0]], [[0, 1, -25.5], [-1, 0, 174.5]]]
+)
+def test_a_warp_takes_the_later_of_two_nearest_pixels(matrix):
+    expected = cv2.warpAffine(
+        COINS,
+        np.float64(matrix),
+        (200, 150),
+        flags=cv2.INTER_NEAREST,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    check(
+        lambda x: sg.warp_affine(x, matrix, size=(150, 200), filter="nearest", border="edge"),
+        COINS,
+        expected,
+    )
+
+
+def test_opencvs_kernels_and_lists_keep_their_precision():
+    kernel, photo = cv2.getGaussianKernel(5, 1.1), COINS.astype("f2")
+    expected = cv2.sepFilter2D(COINS, cv2.CV_32F, kernel, kernel)
+    for given in kernel, kernel.ravel().tolist():
+        check(lambda x, k=given: sg.separable_filter(x, k, k, dtype="f32"), photo, expected, 0.1)
 
 
 def test_a_border_has_a_value_for_each_channel():

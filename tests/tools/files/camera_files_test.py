@@ -90,6 +90,15 @@ def test_tiff_with_white_as_zero(read):
     assert_same(read(tiff(GREY, photometric="miniswhite")), 255 - GREY)
 
 
+def test_tiff_with_a_palette_of_bytes(read):
+    palette = noise(3, 256)
+    assert_same(read(tiff(GREY, colormap=palette.astype("u2"))), palette.T[GREY])
+
+
+def test_one_page_from_imagej(read):
+    assert_same(read(tiff(GREY, imagej=True)), GREY)
+
+
 def test_tiff_of_twelve_packed_bits(read):
     data = with_tags(
         tiff(np.uint8([[0xAB, 0xC1, 0x23], [0xFF, 0xF0, 0x01]])), BitsPerSample=12, ImageWidth=2
@@ -125,6 +134,7 @@ def test_netpbm(read, image, is_binary):
     "header",
     [
         b"P5 2 1 4095 ",
+        b"P5 2 1 4095# last\n",
         b"P5\n2\n1\n4095\n",
         b"P5\r\n2 1\r\n4095\r\n",
         b"P5\n# gain 3\n#\n2 1 # wide\n4095\n",
@@ -180,6 +190,10 @@ REFUSED = [
         with_tags(tiff(GREY), ImageWidth=2**20, ImageLength=2**20, RowsPerStrip=2**20),
     ),
     ("has several pages", tiff(np.stack([GREY] * 5))),
+    ("has several pages", tiff(np.stack([GREY] * 3), imagej=True, truncate=True)),
+    ("with white as zero", tiff(GREY.astype("f4"), photometric="miniswhite")),
+    ("the limit is 65500 a side", b"P5 1 70000 255\n" + bytes(70000)),
+    ("16 bytes follow the image", b"P2 2 1 255\n1 2\n" * 2),
     ("has only previews", tiff(GREY, subfiletype=1)),
     ("neither grey, RGB nor a palette", encoded(picture("CMYK"), "TIFF")),
     ("no dtype holds", tiff(GREY.astype("c8"))),

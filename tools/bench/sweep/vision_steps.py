@@ -57,8 +57,16 @@ def conv_transpose(case: Case, x: Value) -> None:
     require(x.array.size * filters * side**axes <= MAX_MULTIPLICATIONS)
     require(x.array.size // x.shape[1] * groups * filters * stride**axes <= 16 << 20)
     kernel = weights(case, x, x.shape[1] // groups, x.shape[1], filters, *[side] * axes)
-    attrs = {"strides": [stride] * axes, "pads": [(side - stride) // 2] * 2 * axes}
-    case.add("ConvTranspose", x, case.constant(kernel), rounds=True, group=groups, **attrs)
+    pads = [(side - stride) // 2] * 2 * axes
+    case.add(
+        "ConvTranspose",
+        x,
+        case.constant(kernel),
+        rounds=True,
+        group=groups,
+        strides=[stride] * axes,
+        pads=pads,
+    )
 
 
 def pool(case: Case, x: Value) -> None:

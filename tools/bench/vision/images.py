@@ -18,7 +18,7 @@ from time_peer import best_median_seconds
 KERNEL = np.random.default_rng(0).random((5, 5), np.float32) / 12
 TABLE = np.random.default_rng(0).permutation(256).astype(np.uint8)
 TURN = cv2.getRotationMatrix2D((900, 500), 7, 1.05)
-GREY_WEIGHTS = np.float32([0.299, 0.587, 0.114])
+GREY_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 EDGE = 120
 
 
@@ -99,7 +99,6 @@ def their_dilation(element: Any) -> Callable[[Any, Any], Any]:
     return lambda x, out: cv2.dilate(x, element, out)
 
 
-ZEROS = {"borderType": cv2.BORDER_CONSTANT}
 ROWS = [
     Row("Grey, equalise, Gaussian, Sobel, threshold, close", "rgb", our_pipeline, TheirPipeline()),
     Row(
@@ -113,7 +112,7 @@ ROWS = [
         "The same by Conv",
         "f32",
         lambda x: by_conv(x, KERNEL),
-        lambda x, out: cv2.filter2D(x, -1, KERNEL, out, **ZEROS),
+        lambda x, out: cv2.filter2D(x, -1, KERNEL, out, borderType=cv2.BORDER_CONSTANT),
         1e-3,
     ),
     Row("Dilate 3x3", "u8", sg.dilate, their_dilation(square(3))),
@@ -137,7 +136,7 @@ ROWS = [
         "The same by AveragePool",
         "u8",
         box_by_pool,
-        lambda x, out: cv2.blur(x, (15, 15), out, **ZEROS),
+        lambda x, out: cv2.blur(x, (15, 15), out, borderType=cv2.BORDER_CONSTANT),
         1,
     ),
     Row(

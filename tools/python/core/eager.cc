@@ -16,8 +16,8 @@ namespace {
 struct EagerCall {
   const internal::OpDef* op;
   std::vector<internal::Attr> attrs;
-  // Left out, a number, or the position of a feed.
-  absl::InlinedVector<std::variant<std::monostate, Scalar, size_t>, 4> inputs;
+  // Left out, a number, a dense constant, or the position of a feed.
+  absl::InlinedVector<std::variant<std::monostate, Scalar, Tensor, size_t>, 4> inputs;
   Tensors feeds;
 };
 
@@ -56,6 +56,12 @@ class Key {
   }
   void Add(std::monostate) {}
   void Add(const Scalar& scalar) { Add(scalar.value()); }
+  void Add(const Tensor& constant) {
+    Add(constant.dtype());
+    AddAll(constant.sizes());
+    bytes_.append(static_cast<const char*>(constant.data()),
+                  constant.element_count() * ByteSize(constant.dtype()));
+  }
   void Add(const Dim& dim) { AddAll(dim.ToString()); }
   void AddAll(const auto& parts) {
     Add(parts.size());
@@ -80,12 +86,23 @@ absl::StatusOr<Device> DeviceFor(const Tensors& feeds) {
   return opened.emplace(place, device).first->second;
 }
 
+// Whether the call's last input so far is a structuring element. Erode and Dilate are many times as
+// fast if they know it, so it is compiled in.
+bool IsElement(const EagerCall& call, const Tensor& tensor) {
+  constexpr int64_t kMaxInKey = 1 << 12;
+  const auto names = call.op->input_names();
+  return call.inputs.size() <= names.size() && names[call.inputs.size() - 1] == "element" &&
+         tensor.on_host() && tensor.element_count() <= kMaxInKey;
+}
+
 absl::StatusOr<Graph> GraphFor(const EagerCall& call) {
   internal::Assembler assembler;
   internal::Node node{.op = call.op, .attrs = call.attrs, .is_anonymous = true};
   for (const auto& input : call.inputs) {
     internal::ValueId id = internal::kOmitted;
     if (const auto* scalar = std::get_if<Scalar>(&input)) id = assembler.AddScalar(*scalar);
+    if (const auto* constant = std::get_if<Tensor>(&input))
+      id = assembler.AddConstant(*constant, "");
     if (const auto* feed = std::get_if<size_t>(&input)) {
       id = assembler.AddPlaceholder({absl::StrCat(*feed), call.feeds[*feed].type()}, "");
     }
@@ -121,8 +138,13 @@ class Eager {
       if (const std::optional<Scalar> scalar = ScalarOf(input)) {
         slot.emplace<Scalar>(*scalar);
       } else if (!input.is_none()) {
+        Tensor tensor = TensorOf(input);
+        if (IsElement(call, tensor)) {
+          slot.emplace<Tensor>(Check(tensor.Copy(), Stage::kBuild));
+          continue;
+        }
         slot.emplace<size_t>(call.feeds.size());
-        call.feeds.push_back(TensorOf(input));
+        call.feeds.push_back(std::move(tensor));
       }
     }
     const std::shared_ptr<BoundGraph> bound = Find(call);

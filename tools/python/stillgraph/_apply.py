@@ -41,6 +41,8 @@ def _with_dtypes(op: _core.Op, inputs: tuple[Any, ...], builder: Builder | None)
 
     def part_of(index: int) -> str:
         name = op.input_name(index)
+        if op.input_name(0) == "image" and name not in ("image", "value"):
+            return name  # A kernel or a matrix must not be rounded to the pixels' dtype.
         return "positions" if name in _POSITIONS else name if name == "condition" else "values"
 
     def dtype_beside(index: int) -> DType | None:

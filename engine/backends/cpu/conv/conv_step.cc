@@ -204,9 +204,9 @@ const uintptr_t* ConvStep::FindRuns(const WindowList& windows, const Piece& piec
       const int64_t low = element(0), high = element(width);
       if (low == high) continue;
       std::fill_n(copy, piece.length, 0.0F);
+      const uintptr_t address = windows.addresses[i] + bytes + low * sizeof(float);
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      const auto* const inside =
-          reinterpret_cast<const float*>(windows.addresses[i] + bytes + low * sizeof(float));
+      const auto* const inside = reinterpret_cast<const float*>(address);
       std::copy_n(inside, high - low, copy + low);
       runs[i] = reinterpret_cast<uintptr_t>(std::exchange(copy, copy + piece.length));
     }

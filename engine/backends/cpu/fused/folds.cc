@@ -44,7 +44,7 @@ class FoldFinder {
   bool Is(int i, MapFn fn) const { return body_[i].kind == Instruction::kMap && body_[i].fn == fn; }
   int Operand(int i, int k) const { return holder_[body_[i].operands[k]]; }
 
-  // That is the one element-wise composite.
+  // On the CPU, a median is the only composite that a region holds.
   Fold MedianAt(int i) const {
     Fold fold{
         FindMedianKernel(region_.composites[body_[i].entry].Get<int64_t>("side"), body_[i].dtype)};

@@ -69,7 +69,7 @@ ResourceUsage StripLoopStep::BindBlocks(Sizer& size_of, int64_t strip_rows, bool
     Stage& stage = stages_[i];
     Sizes leading(loop_.strips->axes[i] + 1, 1);
     const int64_t rows = std::min(strip_rows, stage.rows);
-    constexpr int64_t kRatio = 6;
+    constexpr int64_t kRatio = 6;  // A usual strip then needs a few calls for any part of it.
     const int64_t heights[] = {rows, DivideUp(rows, kRatio), 1};
     for (size_t k = 0; k < stage.blocks.size(); ++k) {
       Block& block = stage.blocks[k];
@@ -124,8 +124,9 @@ ResourceUsage StripLoopStep::Bind(Sizer& size_of) {
   for (Local& local : locals_) local.offset = own.Take(local.capacity * local.row_bytes);
   own_bytes_ = own.bytes();
 
-  // No block needs more scratch than all the rows. The other bounds are likewise those of any
-  // smaller image.
+  // An arena for this image must serve any smaller one, which may be cut differently. So the
+  // regions are first bound for all the rows, and both kinds of scratch are asked for, whichever is
+  // used.
   ResourceUsage usage = BindBlocks(size_of, INT64_MAX, /*alone=*/!few_rows_);
   work_ = usage.work;
   if (!few_rows_) BindBlocks(size_of, strip_rows_, /*alone=*/true);
@@ -148,7 +149,8 @@ void StripLoopStep::PlanStrip(int64_t strip, Held* held, RowRange* runs) const {
     if (i + 1 == stages_.size()) run = all.Within({strip * strip_rows_, (strip + 1) * strip_rows_});
     for (const auto& [local, rows] : stage.writes) {
       Held& buffer = held[local];
-      // A margin may need more rows of its own buffer, but the writers after it leave those out.
+      // A margin that mirrors its own buffer makes more rows needed as we go on. The writers that
+      // we have passed do not write those, so only what is needed now ends up complete.
       if (buffer.next_complete.empty()) buffer.next_complete = buffer.needed;
       RowRange missing = buffer.needed;
       if (missing.begin >= buffer.complete.begin)
