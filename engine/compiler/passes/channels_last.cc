@@ -167,8 +167,13 @@ class ChannelMover {
     const bool is_plain = planar.name == "conv";
     const auto& weights = planar.Get<Sizes>("weights");
     const int64_t filters = *conv.type.shape[1].size(), depth = CountOf(weights) / weights[0];
-    const bool is_shallow = is_plain && planar.Get<int64_t>("groups") == 1 && depth <= kMaxDepth &&
-                            filters <= kMaxFilters;
+    // The planar kernel takes a group at a time, so those need rows of several vectors. Depthwise
+    // ones need more, since their other kernel is the best.
+    const int64_t min_width = weights[1] == 1 ? 128 : 48;
+    const int64_t groups = planar.Get<int64_t>("groups");
+    const bool has_long_rows = conv.type.shape.back().size().value_or(min_width) >= min_width;
+    const bool is_shallow = is_plain && depth <= kMaxDepth && filters / groups <= kMaxFilters &&
+                            (groups == 1 || has_long_rows);
     // Few filters leave the lanes of the NHWC kernel empty. That matters less where its input is
     // NHWC already, and a shallow convolution on its own does not repay two transposes.
     const bool pays = forms_[conv.inputs[0]].moved
