@@ -14,9 +14,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/claims.h"
 
@@ -146,9 +148,14 @@ absl::StatusOr<Tensor> DecodeBmp(std::string_view bytes) {
 bool IsNetpbm(std::string_view bytes) {
   bytes = bytes.substr(0, 1 << 16);
   if (!NetpbmHeaderOf(bytes)) return false;
-  // A table of one column has no blanks between its numbers, and nothing else below its name.
-  return bytes.substr(0, 4096).find_first_not_of("0123456789.+-eE\r\n", 2) !=
-         std::string_view::npos;
+  // A table of one column has at most one short word on each line.
+  const std::vector<std::string_view> lines =
+      absl::StrSplit(bytes.substr(0, 4096), absl::ByAnyChar("\r\n"));
+  return !std::ranges::all_of(lines, [](std::string_view line) {
+    constexpr size_t kLongestCell = 64;
+    line = absl::StripAsciiWhitespace(line);
+    return line.size() <= kLongestCell && std::ranges::all_of(line, absl::ascii_isgraph);
+  });
 }
 
 absl::StatusOr<Tensor> DecodeNetpbm(std::string_view bytes) {

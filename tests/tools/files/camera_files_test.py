@@ -144,8 +144,9 @@ def test_a_twelve_bit_pgm_is_not_scaled(read, header):
     assert_same(read(header + b"\x0a\x20\x0f\xff"), np.uint16([[0xA20, 4095]]))
 
 
-def test_a_table_of_fifth_percentiles_is_no_pgm(read):
-    assert_same(read(b"P5\n2\n1\n255\n7\n"), np.float64([[2], [1], [255], [7]]))
+@pytest.mark.parametrize("name", [b"P5\n", b" P5\n", b"P5 \r\n", b"P2\n", b"  \nP5\n"])
+def test_a_table_of_percentiles_is_no_pgm(read, name):
+    assert_same(read(name + b"2\n1\n255\n7\n"), np.float64([[2], [1], [255], [7]]))
 
 
 @pytest.mark.parametrize(
