@@ -7,55 +7,56 @@
 namespace stillgraph::inspect {
 
 absl::Status TimedRun::Start(const NamedTensors& feeds) {
-  std::vector<std::string> names;
+  names_.clear();
   feeds_.clear();
   for (const auto& [name, tensor] : feeds) {
-    names.push_back(name);
+    names_.push_back(name);
     feeds_.push_back(tensor);
   }
-  compile_us_ = 0;
-  runner_.reset();
-  askers_.clear();
-  internal::Specialisation known;
-  Clock::time_point compiled;
-  bool answered = false;
-  const auto find = [&]() -> absl::StatusOr<internal::Runner*> {
-    const Clock::time_point start = Clock::now();
-    SG_ASSIGN_OR_RETURN(
-        const auto compilation,
-        internal::Compilation::Make(
-            graph_, device_, {.feeds = names, .fetches = fetches_, .recompile = true}, known));
-    compile_us_ += MicrosecondsSince(start);
-    SG_RETURN_IF_ERROR(MoveFeedsToDevice(*compilation, absl::MakeSpan(feeds_)));
-    compiled = Clock::now();
-    if (runner_ && answered) askers_.push_back(std::move(runner_));
-    runner_ = std::make_unique<internal::Runner>(compilation);
-    return runner_.get();
-  };
-  const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
-    internal::Interruption never;
-    absl::Status status = runner.Run(feeds_, outputs, never);
-    answered = status.ok();
-    return status;
-  };
+  compile_us_ = first_run_us_ = 0;
+  variants_.clear();
   outputs_.assign(fetches_.size(), Tensor());
-  SG_RETURN_IF_ERROR(RunVariants(known, find, run, absl::MakeSpan(outputs_)));
-  first_run_us_ = MicrosecondsSince(compiled);
+  const Clock::time_point start = Clock::now();
+  SG_RETURN_IF_ERROR(Run());
+  first_run_us_ += MicrosecondsSince(start);
   return absl::OkStatus();
 }
 
-absl::Status TimedRun::Run() {
-  for (const auto& asker : askers_) {
-    internal::Interruption never;
-    std::vector<Tensor> answers(asker->compilation().questions.size());
-    SG_RETURN_IF_ERROR(asker->Run(feeds_, absl::MakeSpan(answers), never));
+absl::StatusOr<internal::Runner*> TimedRun::Find(const internal::Specialisation& known) {
+  for (const auto& [each, runner] : variants_) {
+    if (each == known) return last_ = runner.get();
   }
-  return RunLast();
+  const Clock::time_point start = Clock::now();
+  SG_ASSIGN_OR_RETURN(
+      const auto compilation,
+      internal::Compilation::Make(
+          graph_, device_, {.feeds = names_, .fetches = fetches_, .recompile = true}, known));
+  compile_us_ += MicrosecondsSince(start);
+  SG_RETURN_IF_ERROR(MoveFeedsToDevice(*compilation, absl::MakeSpan(feeds_)));
+  // Neither compiling nor copying the feeds counts towards the first run.
+  first_run_us_ -= MicrosecondsSince(start);
+  return last_ = variants_.emplace_back(known, std::make_unique<internal::Runner>(compilation))
+                     .second.get();
 }
 
-absl::Status TimedRun::RunLast() {
-  internal::Interruption never;
-  return runner_->Run(feeds_, absl::MakeSpan(outputs_), never);
+absl::Status TimedRun::Run() {
+  const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
+    internal::Interruption never;
+    return runner.Run(feeds_, outputs, never);
+  };
+  if (variants_.size() == 1) return run(*last_, absl::MakeSpan(outputs_));
+  internal::Specialisation known;
+  return RunVariants(known, [&] { return Find(known); }, run, feeds_, absl::MakeSpan(outputs_));
+}
+
+absl::StatusOr<Profile> TimedRun::TakeProfile(double timed_us) {
+  std::vector<Tensor> outputs = outputs_;
+  outputs.resize(last_->compilation().fetches.size());
+  const auto run = [&] {
+    internal::Interruption never;
+    return last_->Run(feeds_, absl::MakeSpan(outputs), never);
+  };
+  return Profile::Take(*last_->compilation().graph, *last_, run, timed_us);
 }
 
 }  // namespace stillgraph::inspect

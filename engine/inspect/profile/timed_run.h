@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stillgraph/engine/core/named_tensors.h"
@@ -19,27 +20,25 @@ class TimedRun {
   // Compiles afresh for these feeds, and runs once.
   absl::Status Start(const NamedTensors& feeds);
 
-  // Repeats that run, and returns when the device is done. As in any real run, that includes the
-  // variants which compute the values that shapes or branches depend on.
+  // Repeats that run, through whichever variants a real one takes, and returns when the device is
+  // done.
   absl::Status Run();
 
   // The profile is only of the last variant.
-  absl::StatusOr<Profile> TakeProfile(double timed_us) {
-    return Profile::Take(
-        *runner_->compilation().graph, *runner_, [&] { return RunLast(); }, timed_us);
-  }
+  absl::StatusOr<Profile> TakeProfile(double timed_us);
 
   double compile_us() const { return compile_us_; }
   double first_run_us() const { return first_run_us_; }
 
  private:
-  absl::Status RunLast();
+  absl::StatusOr<internal::Runner*> Find(const internal::Specialisation& known);
 
   const Graph graph_;
   const Device device_;
   const std::vector<std::string> fetches_;
-  std::unique_ptr<internal::Runner> runner_;
-  std::vector<std::unique_ptr<internal::Runner>> askers_;
+  std::vector<std::pair<internal::Specialisation, std::unique_ptr<internal::Runner>>> variants_;
+  internal::Runner* last_ = nullptr;
+  std::vector<std::string> names_;
   std::vector<Tensor> feeds_, outputs_;
   double compile_us_ = 0, first_run_us_ = 0;
 };

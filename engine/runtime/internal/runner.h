@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "stillgraph/engine/core/internal/work_queue.h"
 #include "stillgraph/engine/core/stream.h"
+#include "stillgraph/engine/runtime/internal/answer_history.h"
 #include "stillgraph/engine/runtime/internal/feeds.h"
 #include "stillgraph/engine/runtime/internal/fetches.h"
 #include "stillgraph/engine/runtime/internal/overlaps.h"
@@ -44,6 +45,9 @@ class Runner {
   // not to be as assumed: the symbols that make up that size. A graph specialised to them gets past
   // that point.
   const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
+
+  // For the runner with which each run begins, if its variant has questions.
+  AnswerHistory& history() { return history_; }
 
   const Compilation& compilation() const { return *compilation_; }
 
@@ -93,6 +97,7 @@ class Runner {
   size_t bound_phases_ = 0;  // How many phases are bound to the sizes that were last measured.
   Bindings bindings_;
   Bindings sizes_to_specialise_;
+  AnswerHistory history_;
 
   // The arenas are busy until the last run on a stream has reached this event.
   std::shared_ptr<Event> queued_;

@@ -62,6 +62,11 @@ sg_test(
 )
 
 sg_test(
+    name = "guess_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
     name = "measured_size_test",
     deps = ["//tests/support"],
 )

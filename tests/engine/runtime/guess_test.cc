@@ -1,0 +1,104 @@
+// A run first tries the variant at which the runs before it arrived.
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "stillgraph/engine/runtime/internal/variants.h"
+#include "stillgraph/tests/support/testing.h"
+
+namespace stillgraph::test {
+namespace {
+
+using enum DType;
+
+// With d = 2x: 12 // d if the sum of d is positive, and otherwise d without its first element.
+Graph LateBranch() {
+  Builder b;
+  const Value doubled = b.Placeholder("x", kI32, {"n"}) * 2;
+  b.Fetch("y", If(Sum(doubled) > 0, FloorDivide(12, doubled), Slice(doubled, {.begin = 1})));
+  return Must(b.Build());
+}
+
+// Counts the variants that each run takes.
+class Counter {
+ public:
+  explicit Counter(Graph graph) : graph_(std::move(graph)) {}
+
+  int Run(const std::vector<Tensor>& feeds) {
+    internal::Specialisation known;
+    const auto find = [&]() -> absl::StatusOr<internal::Runner*> {
+      for (const auto& [each, runner] : runners_) {
+        if (each == known) return runner.get();
+      }
+      const auto made =
+          Must(internal::Compilation::Make(graph_, device_, {.recompile = true}, known));
+      return runners_.emplace_back(known, std::make_unique<internal::Runner>(made)).second.get();
+    };
+    int runs = 0;
+    const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
+      internal::Interruption never;
+      ++runs;
+      return runner.Run(feeds, outputs, never);
+    };
+    Tensor y;
+    EXPECT_TRUE(RunVariants(known, find, run, feeds, {&y, 1}).ok());
+    return runs;
+  }
+
+ private:
+  const Graph graph_;
+  const Device device_ = Device::Cpu();
+  std::vector<std::pair<internal::Specialisation, std::unique_ptr<internal::Runner>>> runners_;
+};
+
+TEST(Guesses, SaveTheFirstRunWhileTheyHold) {
+  Counter counter(LateBranch());
+  EXPECT_EQ(counter.Run({T("i32 [1, 2]")}), 2);
+  EXPECT_EQ(counter.Run({T("i32 [3, 1]")}), 1);
+  EXPECT_EQ(counter.Run({T("i32 [3, 1, 1]")}), 2) << "the sizes are new";
+  EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 3) << "the guess is wrong";
+  for (int run = 0; run < 8; ++run) EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 2);
+  EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 1);
+}
+
+TEST(Guesses, AreNotMadeIfTheyWouldAddAProduct) {
+  Builder b;
+  const Value doubled = b.Placeholder("x", kF32, {"n", "n"}) * 2;
+  b.Fetch("y", If(Sum(MatMul(doubled, doubled)) > 0, doubled, -doubled));
+  Counter counter(Must(b.Build()));
+  for (int run = 0; run < 3; ++run) EXPECT_EQ(counter.Run({T("f32 [[1]]")}), 2);
+}
+
+TEST(Guesses, ChangeNeitherResultsNorErrors) {
+  const Graph graph = LateBranch();
+  Executor executor(Device::Cpu());
+  Context context(Must(Compile(graph, Device::Cpu(), {.recompile = true})));
+  const struct {
+    const char *x, *y;
+  } cases[] = {{"i32 [1, 2]", "i32 [6, 3]"},
+               {"i32 [-1, 0]", "i32 [0]"},
+               {"i32 [-5, 2]", "i32 [4]"},
+               {"i32 [3, 0]", nullptr},
+               {"i32 [1, 1, 3]", "i32 [6, 6, 2]"}};
+  std::mt19937 random(1);
+  for (int streak = 0; streak < 60; ++streak) {
+    const auto [x, expected] = cases[random() % std::size(cases)];
+    for (uint32_t left = 1 + random() % 14; left > 0; --left) {
+      Tensor y;
+      const absl::Status status = context.Run({T(x)}, {&y, 1});
+      const absl::StatusOr<NamedTensors> fetched = executor.Run(graph, {{"x", T(x)}});
+      if (expected == nullptr) {
+        ASSERT_TRUE(Fails(status, "division by zero"));
+        ASSERT_TRUE(Fails(fetched, "division by zero"));
+        ASSERT_TRUE(y.is_null());
+      } else {
+        ASSERT_TRUE(Same(y, T(expected)));
+        ASSERT_TRUE(Same(Must(fetched)["y"], T(expected)));
+      }
+    }
+  }
+  EXPECT_TRUE(Fails(context.Run({T("i32 [1, 2]")}, {}), "expected 1 output"));
+}
+
+}  // namespace
+}  // namespace stillgraph::test
