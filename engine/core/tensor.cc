@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "stillgraph/engine/core/internal/element.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
@@ -79,7 +80,7 @@ absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, void* data, const Sizes& sizes,
   alignas(8) static std::byte nothing;
   if (data == nullptr && tensor.element_count_ == 0) data = &nothing;
   if (data == nullptr) return refuse("the pointer is null");
-  if (reinterpret_cast<uintptr_t>(data) % ByteSize(dtype) != 0) {
+  if (!internal::CanAddress(owner, data, dtype)) {
     return refuse("the pointer is not aligned to ", ByteSize(dtype), " bytes");
   }
   if (!strides.empty() && strides.size() != sizes.size()) {

@@ -24,5 +24,6 @@ sg_library(
         "//ops:graph_file",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/strings:cord",
     ],
 )

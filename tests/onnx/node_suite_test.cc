@@ -66,8 +66,8 @@ void Pose(Posing posing, proto::onnx::GraphProto& graph, NamedTensors& feeds) {
       constant.set_name(input.name());
       constant.set_data_type(input.type().tensor_type().elem_type());
       constant.mutable_dims()->Add(feed.sizes().begin(), feed.sizes().end());
-      constant.set_raw_data(static_cast<const char*>(feed.data()),
-                            feed.element_count() * ByteSize(feed.dtype()));
+      constant.set_raw_data(std::string_view(static_cast<const char*>(feed.data()),
+                                             feed.element_count() * ByteSize(feed.dtype())));
     } else if (feed.rank() > 1 && IsFloat(feed.dtype())) {
       for (auto& dim :
            *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {

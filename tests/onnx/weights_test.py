@@ -1,4 +1,4 @@
-"""External data that is large enough to stay in its file until it is compiled."""
+"""Weights that stay in their file until they are compiled."""
 
 import os
 import pickle
@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 RANDOM = np.random.default_rng(0)
 W, TABLE = (RANDOM.integers(-9, 9, (256, 256)).astype("f4") for _ in range(2))
+FILTERS = W[:9].reshape(64, 4, 3, 3)
 IDS = np.array([3, 255])
 
 
@@ -94,3 +95,45 @@ def test_a_file_for_each_tensor_does_not_use_up_the_descriptors():
         assert_array_equal(sg.compile(sg.load("m.onnx"))(1)[0], 1 + sum(range(300)))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def save_whole(path, rows, shift):
+    """With the weights inside it. The name of the graph moves them by `shift` bytes."""
+    text = """(int64[n] ids, float[1,4,5,5] image) => (float[n,256] y, float[1,64,3,3] z) {
+        picked = Gather(table, ids) product = MatMul(picked, w) y = Add(product, bias)
+        z = Conv(image, filters) }"""
+    table = np.resize(TABLE, (rows, 256))
+    made = model(text, w=W, table=table, bias=W[0], filters=FILTERS)
+    made.graph.name = "g" * (1 + shift)
+    onnx.save(made, path)
+    os.utime(path, (0, 0))
+    return path
+
+
+def assert_runs_whole(graph):
+    y, z = sg.compile(graph)(IDS, np.ones((1, 4, 5, 5), "f4"))
+    assert_array_equal(y, TABLE[IDS] @ W + W[0])
+    assert_array_equal(z[0, :, 1, 1], FILTERS.sum((1, 2, 3)))
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_large_model_keeps_its_weights_in_its_file_at_any_alignment(shift):
+    graph = sg.load(save_whole("m.onnx", 1 << 16, shift))
+    assert_runs_whole(graph)
+    assert_runs_whole(sg.parse(sg.serialize(graph)))
+    os.truncate("m.onnx", 0)
+    with pytest.raises(OSError, match=r"m\.onnx: the file has changed"):
+        sg.serialize(graph)
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_smaller_model_does_not_depend_on_its_file(shift):
+    graph = sg.load(save_whole("m.onnx", 256, shift))
+    os.truncate("m.onnx", 0)
+    assert_runs_whole(graph)
+
+
+def test_a_model_that_ends_within_its_weights_is_refused():
+    os.truncate(save_whole("m.onnx", 256, 0), 100_000)
+    with pytest.raises(sg.BuildError, match="truncated"):
+        sg.load("m.onnx")

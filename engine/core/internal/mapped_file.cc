@@ -106,6 +106,12 @@ bool MayChange(const Tensor& tensor) {
   return file != nullptr && !file->shared;
 }
 
+bool CanAddress(const std::shared_ptr<const void>& owner, const void* address, DType dtype) {
+  if (reinterpret_cast<uintptr_t>(address) % ByteSize(dtype) == 0) return true;
+  const MappedFile* const file = FileOf(owner);
+  return file != nullptr && !file->shared;
+}
+
 absl::Status ReadBytes(const std::shared_ptr<const void>& owner, const void* from, size_t bytes,
                        void* to) {
   const auto* const source = static_cast<const char*>(from);

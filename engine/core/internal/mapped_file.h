@@ -27,6 +27,10 @@ bool IsMapped(const Tensor& tensor);
 // Whether it is mapped and not shared, so that a run must read a copy.
 bool MayChange(const Tensor& tensor);
 
+// Whether a tensor may begin at this address. It must be aligned, unless it is in a mapping that
+// is never touched.
+bool CanAddress(const std::shared_ptr<const void>& owner, const void* address, DType dtype);
+
 // As memcpy, from memory that `owner` holds, mapped or not.
 absl::Status ReadBytes(const std::shared_ptr<const void>& owner, const void* from, size_t bytes,
                        void* to);

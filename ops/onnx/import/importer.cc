@@ -81,12 +81,12 @@ int CountListed(const google::protobuf::RepeatedPtrField<std::string>& names) {
 
 class Importer {
  public:
-  Importer(const std::shared_ptr<const pb::ModelProto>& model, std::string_view source,
+  Importer(const pb::ModelProto& model, const internal::FileBytes& file, std::string_view source,
            const OnnxOptions& options)
-      : model_(*model),
+      : model_(model),
         options_(options),
-        catalogue_(*model),
-        tensors_(options, model),
+        catalogue_(model),
+        tensors_(options, file),
         brancher_(builder_, std::string(source)) {}
 
   absl::StatusOr<Graph> Import(std::string_view source) {
@@ -310,9 +310,9 @@ class Importer {
 
 }  // namespace
 
-absl::StatusOr<Graph> Import(const std::shared_ptr<const pb::ModelProto>& model,
+absl::StatusOr<Graph> Import(const pb::ModelProto& model, const internal::FileBytes& file,
                              std::string_view source, const OnnxOptions& options) {
-  return Importer(model, source, options).Import(source);
+  return Importer(model, file, source, options).Import(source);
 }
 
 }  // namespace stillgraph::importer

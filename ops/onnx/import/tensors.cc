@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "absl/strings/numbers.h"
 #include "stillgraph/engine/core/internal/mapped_file.h"
@@ -21,8 +22,7 @@ using internal::Quoted;
 
 Tensor FromBytes(const internal::FileBytes& file, DType dtype, const Sizes& sizes) {
   const std::string_view bytes = file.bytes;
-  const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % ByteSize(dtype) == 0;
-  if (is_aligned && dtype != kBool && !bytes.empty()) {
+  if (internal::CanAddress(file.owner, bytes.data(), dtype) && dtype != kBool && !bytes.empty()) {
     return OrThrow(
         Tensor::Wrap(dtype, static_cast<const void*>(bytes.data()), sizes, {}, file.owner));
   }
@@ -100,6 +100,22 @@ internal::FileBytes TensorReader::ExternalBytes(const pb::TensorProto& message, 
   return {file.bytes.substr(offset, length), file.owner};
 }
 
+internal::FileBytes TensorReader::RawBytes(const pb::TensorProto& message) {
+  const absl::Cord& raw = message.raw_data();
+  const std::string_view bytes = raw.TryFlat().value_or(""), all = model_.bytes;
+  if (std::less()(bytes.data(), all.data()) ||
+      !std::less()(bytes.data(), all.data() + all.size())) {
+    const auto copy = std::make_shared<std::string>(raw);
+    return {*copy, copy};
+  }
+  // A graph depends on its file only where that saves much, as with one of our own.
+  constexpr size_t kMaxCopiedFile = 64 << 20;
+  if (all.size() > kMaxCopiedFile && internal::IsMapped(model_.owner)) return {bytes, model_.owner};
+  internal::FileBytes& copy = copies_[bytes.data()];
+  if (copy.owner == nullptr) copy = OrThrow(internal::CopyBytes({bytes, model_.owner}));
+  return copy;
+}
+
 Tensor TensorReader::Read(const pb::TensorProto& message) {
   const DType dtype = DTypeFromCode(message.data_type());
   const Sizes sizes(message.dims().begin(), message.dims().end());
@@ -108,9 +124,8 @@ Tensor TensorReader::Read(const pb::TensorProto& message) {
   if (message.has_segment()) Refuse("a tensor in segments");
   if (message.data_location() != 0 || !message.raw_data().empty()) {
     const int64_t wanted = internal::CountOf(sizes) * ByteSize(dtype);
-    const internal::FileBytes file = message.data_location() != 0
-                                         ? ExternalBytes(message, wanted)
-                                         : internal::FileBytes{message.raw_data(), owner_};
+    const internal::FileBytes file =
+        message.data_location() != 0 ? ExternalBytes(message, wanted) : RawBytes(message);
     if (std::ssize(file.bytes) != wanted) {
       Malformed("it has ", file.bytes.size(), " bytes, but ", dtype, internal::FormatList(sizes),
                 " takes ", wanted);

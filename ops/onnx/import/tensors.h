@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/engine/core/tensor.h"
@@ -24,17 +23,21 @@ DType DTypeFromCode(int64_t code);
 
 class TensorReader {
  public:
-  // Tensors may lie in the messages, which `owner` keeps alive.
-  TensorReader(const OnnxOptions& options, std::shared_ptr<const void> owner)
-      : options_(options), owner_(std::move(owner)) {}
+  // The messages may point into `model`, which is the file that they were parsed from.
+  TensorReader(const OnnxOptions& options, const internal::FileBytes& model)
+      : options_(options), model_(model) {}
 
   Tensor Read(const pb::TensorProto& message);
 
  private:
   internal::FileBytes ExternalBytes(const pb::TensorProto& message, int64_t wanted);
+  internal::FileBytes RawBytes(const pb::TensorProto& message);
 
   const OnnxOptions& options_;
-  std::shared_ptr<const void> owner_;
+  const internal::FileBytes& model_;
+  // Copies out of the model's file, by where they lie in it. A function's body is read in each
+  // call.
+  absl::flat_hash_map<const char*, internal::FileBytes> copies_;
   absl::flat_hash_map<std::string, internal::FileBytes> files_;
 };
 
