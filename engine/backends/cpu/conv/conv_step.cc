@@ -52,6 +52,24 @@ ConvStep::ConvStep(const KernelCall& call, const ConvForm& form, const float* pa
   largest_piece_ = {.runs = EvenBlock(form.tap_count() / run_taps_, most, 1), .length = length};
 }
 
+GemmBlocks ConvStep::ChooseBlocks(int64_t pixels) const {
+  constexpr int64_t kFewWeights = 4096, kWeightsInL2 = 128 << 10, kMinPixels = 96, kMinBlocks = 16;
+  const int64_t floats = PackedFloats(form_, panels_), depth = form_.depth();
+  const int64_t columns = panels_.count * form_.gemm.panel_columns;
+  const int64_t tile = panels_.pitch <= form_.kernels.lanes ? ConvBlock::kNarrowRows : kMatMulRows;
+  const bool is_light = floats <= kFewWeights && largest_piece_.runs <= 16;
+  const int64_t most = is_light ? kMaxPixels : GemmBlocks::Mc(/*packed=*/true);
+  if (floats <= kWeightsInL2 && pixels >= kMinPixels) {
+    // A block has all the filters. Each thread then keeps to the same pixels from one layer to the
+    // next, and finds them in its own cache.
+    const int64_t rows = std::clamp(DivideUp(pixels, kMinBlocks), 2 * tile, most);
+    return {pixels, depth, columns, /*packed=*/true, EvenBlock(pixels, rows, tile), columns};
+  }
+  GemmBlocks blocks(pixels, depth, columns, /*packed=*/true, EvenBlock(pixels, most, tile));
+  blocks.ShrinkFor(1, sizeof(float), /*packed=*/true, /*in_place=*/false);
+  return blocks;
+}
+
 ResourceUsage ConvStep::Bind(Sizer& size_of) {
   for (BoundOperand* operand : {&x_, &weights_, &result_}) operand->Bind(size_of);
   sizes_ = ConvSizes(x_, result_);
@@ -68,12 +86,7 @@ ResourceUsage ConvStep::Bind(Sizer& size_of) {
   pointwise_ = form_.tap_count() == 1 && form_.groups == 1 && !padded_ && sizes_.from == sizes_.to;
 
   const int64_t floats = PackedFloats(form_, panels_);
-  constexpr int64_t kFewWeights = 4096, kTileRows = 24;  // Every kernel's height divides this.
-  blocks_ = GemmBlocks(pixels, form_.depth(), panels_.count * form_.gemm.panel_columns,
-                       /*packed=*/true,
-                       floats <= kFewWeights && largest_piece_.runs <= 16
-                           ? EvenBlock(pixels, kMaxPixels, kTileRows)
-                           : 0);
+  blocks_ = ChooseBlocks(pixels);
   const int64_t cost = panels_.kind == ConvBlock::kDense ? 1 : 2;
   work_ = CappedSum(
       CappedProduct(floats, std::max<int64_t>(pixels / kMultiplyAddsPerByte * cost, sizeof(float))),

@@ -33,6 +33,7 @@ class ConvStep : public Step {
   WindowList FindWindows(const RunState& state, const Block& block, std::byte* scratch) const;
   const uintptr_t* FindRuns(const WindowList& windows, const Piece& piece,
                             std::byte* scratch) const;
+  GemmBlocks ChooseBlocks(int64_t pixels) const;
   void RunPointwise(const RunState& state, const Block& block, const float* weights) const;
   void RunWindows(const RunState& state, const Block& block, const float* weights,
                   std::byte* scratch) const;

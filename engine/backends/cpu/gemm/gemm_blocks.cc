@@ -25,7 +25,7 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
       row_blocks_(DivideUp(rows, block_rows_)) {
   // Threads finish together only if there are enough blocks to share.
   constexpr int64_t kMinBlocks = 24;
-  while (packed && block_columns_ > kNarrowest &&
+  while (packed && block_columns == 0 && block_columns_ > kNarrowest &&
          row_blocks_ * DivideUp(columns, block_columns_) < kMinBlocks)
     block_columns_ /= 2;
   column_blocks_ = DivideUp(columns, block_columns_);

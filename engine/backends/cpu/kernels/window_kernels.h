@@ -28,6 +28,10 @@ struct ConvBlock {
     kGrouped,    // One vector holds several groups, and each filter reads those of its own.
   };
 
+  // The height of the tiles of a panel that has one vector. It takes eight sums to keep two
+  // pipelines of four stages full.
+  static constexpr int kNarrowRows = 8;
+
   Kind kind;
   const uintptr_t* runs;  // Those of all the pixels for the first run, and so on.
   int64_t pixels, run_count;

@@ -89,6 +89,9 @@ HWY_NOINLINE int64_t ConvolveTiles(const ConvBlock& given, int64_t pixel) {
       for (int r = 0; r < kRows; ++r)
         x[r] = reinterpret_cast<const float*>(runs[r]);  // NOLINT(performance-no-int-to-ptr)
       if constexpr (kKind == ConvBlock::kDense) {
+        // A narrow panel is often one group, and uses each line too briefly to hide a miss.
+        for (int r = 0; r < kRows && kVectors == 1; ++r)
+          hwy::Prefetch(x[r] + block.channel + block.run_length);
 #pragma GCC unroll 2
         for (int64_t k = block.channel, end = k + block.run_length; k < end; ++k) {
           if constexpr (kVectors > 1) PrefetchAhead(weights, 1, ahead);
@@ -125,8 +128,7 @@ void ConvolvePanel(const ConvBlock& block) {
   if constexpr (kVectors > 1) {
     if (block.filters <= (kVectors - 1) * kLanes) return ConvolvePanel<kKind, kVectors - 1>(block);
   }
-  // It takes eight sums to keep two pipelines of four stages full.
-  constexpr int kRows = kVectors == 1 ? 8 : kKind == ConvBlock::kDense ? 6 : 4;
+  constexpr int kRows = kVectors == 1 ? ConvBlock::kNarrowRows : kKind == ConvBlock::kDense ? 6 : 4;
   int64_t pixel = ConvolveTiles<kKind, kRows, kVectors>(block, 0);
   if (pixel + 3 <= block.pixels) pixel = ConvolveTiles<kKind, 3, kVectors>(block, pixel);
   if (pixel < block.pixels) ConvolveTiles<kKind, 1, kVectors>(block, pixel);
@@ -174,13 +176,12 @@ HWY_INLINE void SlideTile(const SlidingBlock& block, const float* const* pixels,
             sums[i] = hn::MulAdd(x, factors[k], sums[i]);
         }
       }
-      tap += kTaps;
     };
-    while (tap + 7 <= taps) take.template operator()<7>();
-    if (tap + 5 <= taps) take.template operator()<5>();
-    if (tap + 3 <= taps) take.template operator()<3>();
+    for (; tap + 7 <= taps; tap += 7) take.template operator()<7>();
+    if (tap + 5 <= taps) take.template operator()<5>(), tap += 5;
+    if (tap + 3 <= taps) take.template operator()<3>(), tap += 3;
 #pragma clang loop unroll(disable)
-    while (tap < taps) take.template operator()<1>();
+    for (; tap < taps; ++tap) take.template operator()<1>();
   }
   ForEachSum<kPixels, 1>([&](int i, int) HWY_ATTR {
     if (i >= count) return;
