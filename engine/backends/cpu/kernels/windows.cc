@@ -281,6 +281,22 @@ void ConvolvePlanar(const PlanarRow& row) {
   }
 }
 
+// As LargerLanes over all of them, in half the instructions. The largest is negative only if all
+// are, which settles the sign of a zero.
+template <size_t kCount>
+HWY_INLINE V LargestOf(const Vectors<V, kCount>& xs) {
+  V largest = xs[0], signs = xs[0];
+  auto has_nan = hn::IsNaN(xs[0]);
+#pragma GCC unroll 8
+  for (size_t i = 1; i < kCount; ++i) {
+    largest = hn::Max(largest, xs[i]);
+    signs = hn::And(signs, xs[i]);
+    if (i % 2 == 1)
+      has_nan = hn::Or(has_nan, hn::IsEitherNaN(xs[i], xs[std::min(i + 1, kCount - 1)]));
+  }
+  return hn::IfThenElse(has_nan, hn::NaN(D()), hn::CopySign(largest, signs));
+}
+
 template <bool kSums, int kTaps = PoolCall::kMaxTaps>
 void Pool(const PoolCall& given) {
   if constexpr (kTaps > 1) {
@@ -290,21 +306,27 @@ void Pool(const PoolCall& given) {
   const float* taps[kTaps];
   std::copy_n(call.taps, kTaps, taps);
   const auto combine = [&](int64_t at, int64_t lanes) HWY_ATTR __attribute__((always_inline)) {
-    V result = LoadWidened(D(), taps[0] + at, lanes);
+    Vectors<V, kTaps> xs;
 #pragma GCC unroll 8
-    for (int tap = 1; tap < kTaps; ++tap) {
-      const V x = LoadWidened(D(), taps[tap] + at, lanes);
-      result = kSums ? hn::Add(result, x) : LargerLanes(result, x);
-    }
-    return result;
+    for (int tap = 0; tap < kTaps; ++tap) xs[tap] = LoadWidened(D(), taps[tap] + at, lanes);
+    if constexpr (!kSums && kTaps > 1) return LargestOf(xs);
+#pragma GCC unroll 8
+    for (int tap = 1; tap < kTaps; ++tap) xs[0] = hn::Add(xs[0], xs[tap]);
+    return xs[0];
   };
-  const int64_t whole = call.columns & -kLanes, rest = call.columns & (kLanes - 1);
+  const int64_t last = call.columns - kLanes;
   for (int64_t row = 0; row < call.rows; ++row) {
     float* const result = call.result + row * call.result_stride;
+    if (last < 0) {
+      hn::StoreN(combine(row * call.stride, call.columns), D(), result, call.columns);
+      continue;
+    }
+    // The last vector overlaps the one before it, so it is computed before that overwrites a tap.
+    const V end = combine(row * call.stride + last, kLanes);
 #pragma clang loop unroll(disable)
-    for (int64_t j = 0; j < whole; j += kLanes)
+    for (int64_t j = 0; j < last; j += kLanes)
       hn::StoreU(combine(row * call.stride + j, kLanes), D(), result + j);
-    if (rest > 0) hn::StoreN(combine(row * call.stride + whole, rest), D(), result + whole, rest);
+    hn::StoreU(end, D(), result + last);
   }
 }
 
