@@ -166,13 +166,14 @@ class ChannelMover {
     prim::Composite planar = *conv.As<prim::Composite>();
     const bool is_plain = planar.name == "conv";
     const auto& weights = planar.Get<Sizes>("weights");
-    const int64_t filters = *conv.type.shape[1].size(), depth = CountOf(weights) / weights[0];
+    const int64_t filters = *conv.type.shape[1].size(), groups = planar.Get<int64_t>("groups");
+    const int64_t depth = CountOf(weights) / filters;
     // The planar kernel takes a group at a time, so those need rows of several vectors. Depthwise
-    // ones need more, since their other kernel is the best.
-    const int64_t min_width = weights[1] == 1 ? 128 : 48;
-    const int64_t groups = planar.Get<int64_t>("groups");
+    // ones need more, since their other kernel is the best, unless they have hardly any taps.
+    const int64_t min_width = depth <= 2 ? kMinWidth : weights[1] == 1 ? 128 : 48;
     const bool has_long_rows = conv.type.shape.back().size().value_or(min_width) >= min_width;
-    const bool is_shallow = is_plain && depth <= kMaxDepth && filters / groups <= kMaxFilters &&
+    const bool is_shallow = depth <= kMaxDepth &&
+                            filters / groups <= (is_plain ? kMaxFilters : 2) &&
                             (groups == 1 || has_long_rows);
     // Few filters leave the lanes of the NHWC kernel empty. That matters less where its input is
     // NHWC already, and a shallow convolution on its own does not repay two transposes.

@@ -241,14 +241,17 @@ class PlanarStep : public PlanarBase {
     if (!in_place) CopyPatch(state, place, corner, used, scratch);
     const float* const planes = in_place ? InputAt(state, place, corner) : scratch;
     const int64_t pitch = form_.stride[1] * (in_place ? steps_[1] : patch_.row_floats);
+    // Where no row has a margin, they all make one.
+    const int64_t joined = pitch == to_[2] && place.columns.count == to_[2] ? place.rows.count : 1;
     PlanarRow row{.offsets = OffsetsOf(state) + (in_place ? form_.depth() : 0),
                   .weights = WeightsOf(state, place.group, 0),
                   .terms = form_.depth(),
                   .filters = form_.filters,
-                  .length = place.columns.count,
+                  .length = joined * place.columns.count,
                   .result_stride = CountOf(to_)};
     float* const result = ResultAt(state, RowOf(place, 0), place);
-    for (int64_t i = 0; i < place.rows.count && (i % 8 != 7 || !state.interruption.Poll()); ++i) {
+    for (int64_t i = 0; i < place.rows.count && (i % 8 != 7 || !state.interruption.Poll());
+         i += joined) {
       row.planes = planes + i * pitch;
       row.result = result + i * to_[2];
       form_.kernels.convolve_planar(row);

@@ -67,11 +67,11 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
     registers[literal.value] = const_cast<std::byte*>(literal.splat.data());
   for (const auto [value, slot] : code_->slot_uses) registers[value] = slots + slot * part_bytes_;
 
-  // The kernels handle only whole vectors, so the ragged end of each row is packed. So is all of a
-  // short row that has one.
-  constexpr int64_t kShortRow = 64;
-  const int64_t whole = block.columns & -code_->granule;
-  const int64_t in_place = whole == block.columns || whole >= kShortRow ? whole : 0;
+  // A strip is then one long row, as is a plane of an NCHW result beside its bias.
+  const bool is_flat =
+      stride == block.columns && std::ranges::all_of(operands_, [&](const Operand& operand) {
+        return operand.strides.back() == stride * operand.column_stride;
+      });
   const int64_t joined_rows = stride == block.columns ? RowsToJoin(block.columns) : INT64_MAX;
   Strip strip{.stride = stride};
   for (int64_t done = 0; done < block.rows; done += strip.rows) {
@@ -87,14 +87,25 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
                           (operand.offset + offset) * operand.width +
                           operand.BytesTo(0, block.column);
     }
-    if (strip.rows >= std::max(joined_rows, kMinJoinedRows)) {
+    if (is_flat) {
+      RunRows({stride, 1, strip.result, strip.operands}, strip.rows * stride, registers);
+    } else if (strip.rows >= std::max(joined_rows, kMinJoinedRows)) {
       strip.rows -= strip.rows % joined_rows;
       RunJoined(strip, registers);
-      continue;
+    } else {
+      RunRows(strip, block.columns, registers);
     }
-    if (in_place > 0) RunInPlace(strip, in_place, registers);
-    if (in_place < block.columns) RunPacked(strip, in_place, block.columns - in_place, registers);
   }
+}
+
+void EpilogueRunner::RunRows(const Strip& strip, int64_t columns, Registers& registers) const {
+  // The kernels handle only whole vectors, so the ragged end of each row is packed. So is all of a
+  // short row that has one.
+  constexpr int64_t kShortRow = 64;
+  const int64_t whole = columns & -code_->granule;
+  const int64_t in_place = whole == columns || whole >= kShortRow ? whole : 0;
+  if (in_place > 0) RunInPlace(strip, in_place, registers);
+  if (in_place < columns) RunPacked(strip, in_place, columns - in_place, registers);
 }
 
 int64_t EpilogueRunner::RowsToJoin(int64_t columns) const {

@@ -63,6 +63,7 @@ class EpilogueRunner {
   int64_t RowsToJoin(int64_t columns) const;
   // Takes short contiguous rows as one array, beside which a bias is repeated.
   void RunJoined(const Strip& strip, Registers& registers) const;
+  void RunRows(const Strip& strip, int64_t columns, Registers& registers) const;
   // Takes the first `columns` columns, which are whole vectors, a row at a time.
   void RunInPlace(const Strip& strip, int64_t columns, Registers& registers) const;
   // Takes a few columns from `column` on. Their rows are copied side by side, and run as one array.

@@ -99,6 +99,8 @@ constexpr bool IsIdentityNearZero(MapFn fn) {
          fn == kSinh || fn == kTanh || fn == kAsinh || fn == kAtanh;
 }
 
+constexpr double kWideExpIsZero = -746;
+
 // The lanes whose `result` from Compute is right, as a T. NaN never is one.
 template <MapFn kFn, class T, class V>
 HWY_INLINE auto Ordinary(V x, V y, V result) {
@@ -128,8 +130,12 @@ HWY_INLINE auto Ordinary(V x, V y, V result) {
     return hn::And(between(x, -39000, 39000), hn::Ge(size, least));
   } else if constexpr (kFn == kAsin || kFn == kAcos || kFn == kAtanh) {
     return between(x, -1, 1);
-  } else if constexpr (kFn == kExp || kFn == kExpm1 || kFn == kSinh || kFn == kCosh ||
-                       kFn == kSigmoid) {
+  } else if constexpr (kFn == kExpm1) {
+    return kSingle ? hn::Not(hn::IsNaN(x)) : hn::Lt(x, hn::Set(d, kExpReach));
+  } else if constexpr (kFn == kExp) {
+    // A mask often gives arguments whose result is 0.
+    return hn::Or(between(x, -kExpReach, kExpReach), hn::Lt(x, hn::Set(d, kWideExpIsZero)));
+  } else if constexpr (kFn == kSinh || kFn == kCosh || kFn == kSigmoid) {
     return between(x, -kExpReach, kExpReach);
   } else if constexpr (kFn == kAtan || kFn == kAsinh || kFn == kTanh || kFn == kErf) {
     return between(x, -kHuge, kHuge);
@@ -186,8 +192,11 @@ template <MapFn kFn, class T, class D, class V>
 HWY_INLINE V Compute(D d, V x, V y) {
   if constexpr (kFn == kRemainder) return Remainder(d, x, y);
   if constexpr (kFn == kGeluTanh) return PreciseGeluTanh(d, x);
-  if constexpr (kFn == kExp) return hn::Exp(d, x);
-  if constexpr (kFn == kExpm1) return PreciseExpm1(d, x);
+  if constexpr (kFn == kExp)
+    return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, kWideExpIsZero)), hn::Exp(d, x));
+  // Below this range the result rounds to -1, and above it an f32 has overflowed.
+  if constexpr (kFn == kExpm1)
+    return PreciseExpm1(d, hn::Clamp(x, hn::Set(d, -80), hn::Set(d, 700)));
   if constexpr (kFn == kLog) return hn::Log(d, x);
   if constexpr (kFn == kLog1p) return hn::Log1p(d, x);
   if constexpr ((kFn == kLog2 || kFn == kLog10) && sizeof(T) == 8)

@@ -43,6 +43,8 @@ class PoolStep : public Step {
     down_.from = CountOf(from.subspan(first_axis_, end_axis_ - 1 - first_axis_));
     down_.to = CountOf(to.subspan(first_axis_, end_axis_ - 1 - first_axis_));
     lines_ = CountOf(to.first(end_axis_ - 1));
+    // With one axis, all the lines can pass for the rows of one image, and so go in one call.
+    if (end_axis_ == first_axis_ + 1) down_.from = down_.to = lines_;
 
     // A block has at least a few windows, so that few columns are pooled twice.
     const int64_t min_span = across_.Span(std::min<int64_t>(across_.to, 8));
