@@ -5,6 +5,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/image_rules.h"
 #include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/operands.h"
@@ -25,11 +26,6 @@ int64_t LevelsOf(DType dtype) { return int64_t{1} << 8 * ByteSize(dtype); }
 Expr CountPixels(Expr ids, int64_t bins) {
   const Shape shape = AsBatch(ids).shape();
   return CountIds(ids.Reshape({shape[0], shape[1] * shape[2], shape[3]}), bins);
-}
-
-Expr RunningSums(Expr x, int axis) {
-  const Expr terms = x.Around(axis);
-  return terms.Emit(prim::Cumulative{.multiplies = false}, terms.type()).Reshape(x.shape());
 }
 
 struct Bins {
@@ -92,7 +88,7 @@ absl::StatusOr<Outputs> LowerEqualise(Lowering& op) {
   if (image.dtype() != kU8 && image.dtype() != kU16) return Invalid("the image must be u8 or u16");
   SG_RETURN_IF_ERROR(RequireLayout(op, kAnyImage));
   const int64_t levels = LevelsOf(image.dtype());
-  const Expr up_to = RunningSums(CountPixels(image, levels), 2);
+  const Expr up_to = RunningTotals(CountPixels(image, levels), 2);
   const Dim images = up_to.shape()[0], channels = up_to.shape()[1];
   // The lowest level that occurs becomes 0. An image of one level stays as it is.
   const Expr all = op.FromDims({HeightOf(image) * WidthOf(image)}, {});
@@ -120,7 +116,7 @@ absl::StatusOr<Outputs> LowerIntegral(Lowering& op) {
     return Invalid("dtype must have 32 or 64 bits, and be a float if the image is");
   const auto decompose = [&](absl::Span<const Expr> in) {
     Expr sums =
-        RunningSums(RunningSums(in[0].Cast(total), 2), 1).Cast(IsFloat(dtype) ? total : dtype);
+        RunningTotals(RunningTotals(in[0].Cast(total), 2), 1).Cast(IsFloat(dtype) ? total : dtype);
     for (const int axis : {2, 1}) sums = WithPadding(sums, axis, 1, 0, sums.Like(0));
     return sums;
   };
@@ -162,7 +158,9 @@ Expr Painted(const Runs& runs, Expr labels, const Dim& height) {
   const Expr changes = labels.Reshape({runs.count(), 1}) * labels.emitter->FromDims({1, -1}, {2});
   const Expr zeros = labels.Like(0).BroadcastTo({height * runs.pitch});
   const Expr steps = ScatterInto(zeros, 0, runs.bounds, changes, ScatterFn::kReplace);
-  return RunningSums(steps.Reshape({height, runs.pitch}), 1).Slice(1, 0, runs.pitch - 1).Cast(kI32);
+  return RunningTotals(steps.Reshape({height, runs.pitch}), 1)
+      .Slice(1, 0, runs.pitch - 1)
+      .Cast(kI32);
 }
 
 // Gives the stats and the centroids. `owners` has the index of each run's component.
@@ -214,7 +212,7 @@ absl::StatusOr<Outputs> LowerConnectedComponents(Lowering& op) {
 
   const Expr roots = LinksOf(runs, connectivity == 8).Emit(prim::Components{}, {kI64, {run_count}});
   const Expr is_root = roots == op.Iota(run_count);
-  const Expr labels = Take(RunningSums(is_root.Cast(kI64), 0), roots, 0);
+  const Expr labels = Take(RunningTotals(is_root.Cast(kI64), 0), roots, 0);
   SG_ASSIGN_OR_RETURN(const Dim count, op.Measure(is_root.Reduce(ReduceFn::kSum, 1), most));
   Outputs outputs = MeasureComponents(runs, labels - labels.Like(1), count);
   outputs.insert(outputs.begin(), Painted(runs, labels, height));

@@ -78,9 +78,7 @@ absl::StatusOr<Outputs> LowerCumulative(Lowering& op) {
   if (!op.attr<int64_t>("axis")) x = x.Reshape({ElementCount(x.shape())});
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
   const DType dtype = IsFloat(x.dtype()) ? x.dtype() : TotalDType(x.dtype());
-  const Expr terms = x.Cast(ComputeDType(dtype)).Around(axis);
-  const Expr totals =
-      terms.Emit(prim::Cumulative{kMultiplies}, terms.type()).Reshape(x.shape()).Cast(dtype);
+  const Expr totals = RunningTotals(x.Cast(ComputeDType(dtype)), axis, kMultiplies).Cast(dtype);
   if (!op.flag("include_initial")) return totals;
   Shape first = x.shape();
   first[axis] = 1;

@@ -11,6 +11,7 @@
 #include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
@@ -138,7 +139,7 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
   const Expr steps = op.Iota(to).Cast(DType::kF64), one = steps.Like(1), half = steps.Like(0.5);
   const bool corners = op.flag("align_corners"), antialias = op.flag("antialias");
   const Dim span = corners ? from - 1 : from, parts = corners ? to - 1 : to;
-  const Dim divisor = parts + 1 - MinOf(parts, 1);
+  const Dim divisor = AtLeastOne(parts);
   const Expr positions =
       corners ? steps * NumberLike(one, span) / NumberLike(one, divisor)
               : (steps + half) * NumberLike(one, span) / NumberLike(one, divisor) - half;
@@ -149,8 +150,7 @@ Sampling ResizeSampling(Lowering& op, const Dim& from, const Dim& to) {
     how.widens = true;
     how.fixed_point = IsInFixedPoint(op);
     how.width = Map(MapFn::kMaximum, {NumberLike(one, span) / NumberLike(one, divisor), one});
-    const Dim ratio = (span + divisor - 1) / divisor;
-    how.widest = ratio + 1 - MinOf(ratio, 1);
+    how.widest = AtLeastOne((span + divisor - 1) / divisor);
   }
   return how;
 }

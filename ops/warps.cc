@@ -11,6 +11,7 @@
 #include "stillgraph/ops/internal/index_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/internal/registry.h"
+#include "stillgraph/ops/internal/window_rules.h"
 
 namespace stillgraph {
 namespace internal {
@@ -62,12 +63,11 @@ class Sampler {
   Place PlaceOn(Expr at, const Dim& size) const {
     if (filter_ == Filter::kNearest) at = Map(MapFn::kRoundEven, {at});
     if (border_.mode != PadMode::kConstant && border_.mode != PadMode::kEdge) {
-      const int skipped = border_.mode == PadMode::kReflect ? 1 : 0;
-      const Dim length = border_.mode == PadMode::kWrap ? size : (size - skipped) * 2;
-      const Expr period = NumberLike(at, length + 1 - MinOf(length, 1));
+      const Repetition repetition(size, border_.mode);
+      const Expr period = NumberLike(at, repetition.period);
       at = at - Map(MapFn::kFloor, {at / period}) * period;
       if (border_.mode != PadMode::kWrap)
-        at = Map(MapFn::kMinimum, {at, NumberLike(at, size * 2 - 1 - skipped) - at});
+        at = Map(MapFn::kMinimum, {at, NumberLike(at, repetition.mirror) - at});
     }
     // A NaN goes before the first pixel.
     const Expr low = at.Like(-reach_);

@@ -28,6 +28,11 @@ Expr KeepDims(Expr reduced, Expr x, AxisSet axes);
 // it.
 absl::StatusOr<Expr> AlongChannels(Lowering& op, Expr values, Expr x, std::string_view name);
 
+inline Expr RunningTotals(Expr x, int axis, bool multiplies = false) {
+  const Expr terms = x.Around(axis);
+  return terms.Emit(prim::Cumulative{multiplies}, terms.type()).Reshape(x.shape());
+}
+
 // These give the mean and M2, the sum of squared distances from it, as f64 and without the reduced
 // axes.
 Expr MeanOf(Expr x, AxisSet axes);

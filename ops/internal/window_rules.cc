@@ -18,10 +18,7 @@ std::vector<Expr> MarginOf(Expr x, int axis, const Dim& width, bool after, Expr 
   if (mode == PadMode::kConstant) return {value.BroadcastTo(shape)};
   if (mode == PadMode::kEdge) return {x.Slice(axis, after ? size - 1 : 0, 1).BroadcastTo(shape)};
 
-  // The axis, and in two modes its mirror image, repeat without end.
-  const int skipped = mode == PadMode::kReflect ? 1 : 0;
-  const Dim length = mode == PadMode::kWrap ? size : (size - skipped) * 2;
-  const Dim period = length + 1 - MinOf(length, 1), last = size * 2 - 1 - skipped;
+  const auto [skipped, period, last] = Repetition(size, mode);
   // Unlike a gather, views show the planner that a mirror image needs only the rows near its edge.
   constexpr int64_t kMaxViews = 64;
   if (mode != PadMode::kWrap && (size - width - skipped).size() >= 0 && size.size())

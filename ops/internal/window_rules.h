@@ -35,6 +35,20 @@ absl::Status RequireValid(Lowering& op, const Slide& slide);
 // Requires that the padding is not negative, and that a window fits in the padded axis.
 absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length);
 
+inline Dim AtLeastOne(const Dim& size) { return size + 1 - MinOf(size, 1); }
+
+// How an axis goes on without end when it wraps or is mirrored. Beyond the axis, position p of a
+// period shows the element `mirror - p`.
+struct Repetition {
+  Repetition(const Dim& size, PadMode mode)
+      : skipped(mode == PadMode::kReflect ? 1 : 0),
+        period(AtLeastOne(mode == PadMode::kWrap ? size : (size - skipped) * 2)),
+        mirror(size * 2 - 1 - skipped) {}
+
+  int skipped;  // 1 if the mirror image leaves out the element at the edge.
+  Dim period, mirror;
+};
+
 // Only the constant mode uses `value`, and only it can pad an empty axis.
 Expr WithPadding(Expr x, int axis, const Dim& before, const Dim& after, Expr value,
                  PadMode mode = PadMode::kConstant);

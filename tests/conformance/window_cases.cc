@@ -32,7 +32,7 @@ std::vector<Case> ConvolutionCases() {
     {OP(ConvTranspose(x[0], x[1])), {"f32 [[[1, 2]]]", "f32 [[[inf, 10]]]"}, {"f32 [[[inf, inf, 20]]]"}},
     {OP(ConvTranspose(x[0], x[1], none, {.stride = {3}})), {"f32 [[[1, -2]]]", "f32 [[[inf, 10]]]"}, {"f32 [[[inf, 10, 0, -inf, -20]]]"}},
     {OP(ConvTranspose(x[0], x[1], none, {.stride = {2}})), {"f32 [[[1, 2]]]", "f32 [[[1, nan]]]"}, {"f32 [[[1, nan, 2, nan]]]"}},
-    // With this many taps, it is a plain convolution of x with zeros around it.
+    // Taps that reach no pixel of x add nothing, not even 0 times an infinity.
     {OP(ConvTranspose(x[0], x[1])), {"f32 [[[1, -2]]]", "f32 [[[inf, -inf, 1, inf, inf, 2, 3, nan, 4]]]"},
      {"f32 [[[inf, -inf, inf, inf, nan, -inf, -1, nan, nan, -8]]]"}},
     {OP(ConvTranspose(x[0], x[1])), {"f32 [[[0, inf]]]", "f32 [[[inf, 1, -inf, 1, 0, 1, 1, 1, -1]]]"},

@@ -32,7 +32,6 @@ def is_inside(place, sizes):
 def convolution(draw, op):
     rank, groups, ins, outs = (draw.integer(1, 2) for _ in range(4))
     options, kernel = slides(draw, rank), np.array([draw.integer(1, 3) for _ in range(rank)])
-    # ConvTranspose has another lowering for many taps.
     kernel[0] = draw.one_of([kernel[0], 25])
     spare = (kernel - 1) * options["dilation"] + 1 - options["before"] - options["after"]
     # The sizes of Conv's result, and those of an input that gives it.

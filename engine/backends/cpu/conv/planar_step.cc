@@ -2,18 +2,13 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/backends/cpu/conv/planar_base.h"
 #include "stillgraph/engine/backends/cpu/gemm/gemm_blocks.h"
-#include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
 namespace {
 
-constexpr int64_t kVectorFloats = kMaxVectorBytes / sizeof(float);
 constexpr int64_t kMaxPatchFloats = 96 << 10, kMinColumns = 64;
-
-Triple LastAxesOf(const Sizes& list, int64_t missing) {
-  return TripleOf(absl::MakeConstSpan(list).subspan(2), missing);
-}
 
 // The padded copy of x that one group needs for a block of results. It has a plane for each tap of
 // the depth, remainder of a column by the stride, and channel.
@@ -31,117 +26,6 @@ struct Patch {
                              plane_floats)) {}
 
   int64_t rows = 0, columns = 0, row_floats = 0, plane_floats = 0, floats = 0;
-};
-
-// What the two steps share. A block is some rows and columns of one group's results.
-class PlanarBase : public Step {
- public:
-  PlanarBase(const KernelCall& call, const ConvForm& form, const RegionCode* epilogue)
-      : x_(call.inputs[0]),
-        weights_(call.inputs[1]),
-        result_(call.result),
-        form_(form),
-        epilogue_(epilogue) {}
-
-  void Run(const RunState& state) const final {
-    if (blocks_ == 0) return;
-    ListTerms(state);
-    state.Share(work_, blocks_, [&](int64_t begin, int64_t end, int worker) {
-      for (int64_t block = begin; block < end; ++block) {
-        BlockIndex index(block);
-        const Place place{index.Take(to_[2], block_columns_), index.Take(to_[1], block_rows_),
-                          index.Take(to_[0], 1).first, index.Take(form_.groups, 1).first,
-                          index.Take(x_.sizes[0], 1).first};
-        RunBlock(state, place, reinterpret_cast<float*>(state.ScratchOf(worker)));
-        for (int64_t filter = 0; filter < form_.filters; ++filter) {
-          const int64_t row = RowOf(place, filter);
-          epilogue_.Run(state, {row, place.rows.count, place.columns.first, place.columns.count},
-                        ResultAt(state, row, place), to_[2]);
-        }
-      }
-    });
-  }
-
- protected:
-  struct Place {
-    Range columns, rows;
-    int64_t z, group, item;
-  };
-
-  // Fills the shared scratch: the offsets of the terms, and then their weights.
-  virtual void ListTerms(const RunState& state) const = 0;
-  virtual void RunBlock(const RunState& state, const Place& place, float* scratch) const = 0;
-
-  // Returns whether there are any results.
-  bool BindSizes(Sizer& size_of) {
-    for (BoundOperand* operand : {&x_, &weights_, &result_}) operand->Bind(size_of);
-    from_ = LastAxesOf(x_.sizes, 1);
-    to_ = LastAxesOf(result_.sizes, 1);
-    steps_ = LastAxesOf(x_.strides, 0);
-    blocks_ = 0;
-    return CountOf(result_.sizes) > 0;
-  }
-
-  // `terms` is about how many each result has.
-  ResourceUsage UsageWith(Sizer& size_of, int64_t terms, int64_t offsets, int64_t scratch_floats) {
-    blocks_ = x_.sizes[0] * form_.groups * to_[0] * DivideUp(to_[1], block_rows_) *
-              DivideUp(to_[2], block_columns_);
-    const int64_t lanes = CountOf(result_.sizes) / to_[2] * RoundUp(to_[2], kVectorFloats);
-    work_ = CappedProduct(lanes, terms + 8 + epilogue_.Bind(size_of));
-    Offsets shared;
-    shared.Take(CappedProduct(offsets, sizeof(int64_t)));
-    weights_at_ = shared.Take(CappedProduct(CountOf(weights_.sizes), sizeof(float)));
-    return {.scratch_per_worker = CappedProduct(scratch_floats, sizeof(float)),
-            .shared = shared.bytes(),
-            .work = work_};
-  }
-
-  // Orders the weights by groups, taps, channels and filters.
-  void ListWeights(const RunState& state, int64_t group_stride, int64_t channel_stride,
-                   int64_t filter_stride) const {
-    for (int64_t tap = 0; tap < form_.tap_count(); ++tap) {
-      const float* const from = weights_.At<float>(state, form_.OffsetOfTap(tap, weights_.strides));
-      for (int64_t group = 0; group < form_.groups; ++group) {
-        float* to = WeightsOf(state, group, tap);
-        for (int64_t channel = 0; channel < form_.channels; ++channel) {
-          for (int64_t filter = 0; filter < form_.filters; ++filter)
-            *to++ = from[group * group_stride + channel * channel_stride + filter * filter_stride];
-        }
-      }
-    }
-  }
-
-  static int64_t* OffsetsOf(const RunState& state) {
-    return reinterpret_cast<int64_t*>(state.shared_scratch);
-  }
-  float* WeightsOf(const RunState& state, int64_t group, int64_t tap) const {
-    return reinterpret_cast<float*>(state.shared_scratch + weights_at_) +
-           (group * form_.tap_count() + tap) * form_.channels * form_.filters;
-  }
-  // The group's first channel.
-  const float* InputAt(const RunState& state, const Place& place, const Triple& at) const {
-    return x_.At<float>(state, place.item * x_.strides[0] +
-                                   place.group * form_.channels * x_.strides[1] +
-                                   at[0] * steps_[0] + at[1] * steps_[1] + at[2] * steps_[2]);
-  }
-  // The block's first row for one of its filters, counted through the whole result.
-  int64_t RowOf(const Place& place, int64_t filter) const {
-    const int64_t plane = (place.item * form_.groups + place.group) * form_.filters + filter;
-    return (plane * to_[0] + place.z) * to_[1] + place.rows.first;
-  }
-  float* ResultAt(const RunState& state, int64_t row, const Place& place) const {
-    return result_.At<float>(state, row * to_[2] + place.columns.first);
-  }
-
-  BoundOperand x_, weights_, result_;
-  const ConvForm form_;
-  const MoveKernels moves_ = FindMoveKernels(sizeof(float));
-  Triple from_ = {}, to_ = {}, steps_ = {};  // The last are the strides of x.
-  int64_t block_rows_ = 0, block_columns_ = 0;
-
- private:
-  EpilogueRunner epilogue_;
-  int64_t blocks_ = 0, work_ = 0, weights_at_ = 0;
 };
 
 class PlanarStep : public PlanarBase {
@@ -261,91 +145,6 @@ class PlanarStep : public PlanarBase {
   Patch patch_;
 };
 
-// Overlap-add. A row's sums are kept apart by the remainders of their columns by the stride, so
-// that each tap adds to a contiguous array.
-class PlanarTransposedStep : public PlanarBase {
- public:
-  using PlanarBase::PlanarBase;
-
-  ResourceUsage Bind(Sizer& size_of) override {
-    if (!BindSizes(size_of)) return {};
-    block_columns_ = kCells * form_.stride[2];
-    block_rows_ = EvenBlock(to_[1], 8, 1);
-    return UsageWith(size_of, DivideUp(form_.depth(), CountOf(form_.stride)), form_.channels,
-                     (form_.filters * form_.stride[2] + form_.channels) * kPitch);
-  }
-
- private:
-  // A cell is a stride's worth of columns.
-  static constexpr int64_t kCells = 256, kPitch = kCells + kVectorFloats;
-
-  void ListTerms(const RunState& state) const override {
-    for (int64_t channel = 0; channel < form_.channels; ++channel)
-      OffsetsOf(state)[channel] = channel * (steps_[2] == 1 ? x_.strides[1] : kPitch);
-    const Sizes& strides = weights_.strides;
-    ListWeights(state, form_.channels * strides[0], strides[0], strides[1]);
-  }
-
-  // The position in x whose tap reaches a position of the result, or -1.
-  int64_t SourceOf(int axis, int64_t position, int64_t tap) const {
-    const int64_t scaled = position + form_.before[axis] - tap * form_.dilation[axis];
-    const int64_t source = scaled / form_.stride[axis];
-    return scaled >= 0 && scaled % form_.stride[axis] == 0 && source < from_[axis] ? source : -1;
-  }
-
-  void AddTaps(const RunState& state, const Place& place, int64_t first_tap, int64_t z, int64_t y,
-               float* sums) const {
-    const int64_t stride = form_.stride[2], cells = DivideUp(place.columns.count, stride);
-    for (int64_t tap = 0; tap < form_.taps[2]; ++tap) {
-      // Pixel i of x reaches cell i + shift of the block.
-      const int64_t column = tap * form_.dilation[2] - form_.before[2] - place.columns.first;
-      const int64_t phase = (column % stride + stride) % stride, shift = (column - phase) / stride;
-      const int64_t first = std::max<int64_t>(-shift, 0),
-                    count = std::min(cells - shift, from_[2]) - first;
-      if (count <= 0) continue;
-      const float* planes = InputAt(state, place, {z, y, first});
-      if (steps_[2] != 1) {
-        float* const copy = sums + form_.filters * stride * kPitch;
-        moves_.copy_plane(std::exchange(planes, copy), copy,
-                          {form_.channels, count, {x_.strides[1], steps_[2]}, {kPitch, 1}});
-      }
-      form_.kernels.convolve_planar({.planes = planes,
-                                     .offsets = OffsetsOf(state),
-                                     .weights = WeightsOf(state, place.group, first_tap + tap),
-                                     .terms = form_.channels,
-                                     .filters = form_.filters,
-                                     .length = count,
-                                     .result = sums + phase * kPitch + first + shift,
-                                     .result_stride = stride * kPitch,
-                                     .continues = true});
-    }
-  }
-
-  void RunBlock(const RunState& state, const Place& place, float* sums) const override {
-    const int64_t stride = form_.stride[2], cells = place.columns.count / stride;
-    const float zero = 0;
-    for (int64_t row = 0; row < place.rows.count && !state.interruption.Poll(); ++row) {
-      moves_.copy_plane(
-          &zero, sums,
-          {form_.filters * stride, RoundUp(cells + 1, kVectorFloats), {0, 0}, {kPitch, 1}});
-      for (int64_t deep = 0; deep < form_.taps[0]; ++deep) {
-        const int64_t z = SourceOf(0, place.z, deep);
-        for (int64_t down = 0; down < form_.taps[1] && z >= 0; ++down) {
-          if (const int64_t y = SourceOf(1, place.rows.first + row, down); y >= 0)
-            AddTaps(state, place, (deep * form_.taps[1] + down) * form_.taps[2], z, y, sums);
-        }
-      }
-      for (int64_t filter = 0; filter < form_.filters; ++filter) {
-        const float* const own = sums + filter * stride * kPitch;
-        float* const result = ResultAt(state, RowOf(place, filter) + row, place);
-        if (cells > 0) moves_.copy_plane(own, result, {stride, cells, {kPitch, 1}, {1, stride}});
-        for (int64_t phase = 0; phase < place.columns.count % stride; ++phase)
-          result[cells * stride + phase] = own[phase * kPitch + cells];
-      }
-    }
-  }
-};
-
 }  // namespace
 
 bool HasPatch(const ConvForm& form) {
@@ -355,11 +154,6 @@ bool HasPatch(const ConvForm& form) {
 std::unique_ptr<Step> NewPlanarStep(const KernelCall& call, const ConvForm& form,
                                     const RegionCode* epilogue) {
   return std::make_unique<PlanarStep>(call, form, epilogue);
-}
-
-std::unique_ptr<Step> NewPlanarTransposedStep(const KernelCall& call, const ConvForm& form,
-                                              const RegionCode* epilogue) {
-  return std::make_unique<PlanarTransposedStep>(call, form, epilogue);
 }
 
 }  // namespace stillgraph::internal
