@@ -50,7 +50,7 @@ absl::StatusOr<Graph> Settled(const Graph& graph, const std::vector<std::string>
     internal::Interruption never;
     return runner.Run(inputs, answers, never);
   };
-  SG_RETURN_IF_ERROR(RunVariants(known, find, run, inputs, {}));
+  SG_RETURN_IF_ERROR(RunVariants(known, find, run, {}));
   return *settled;
 }
 

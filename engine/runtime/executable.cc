@@ -11,11 +11,8 @@ namespace internal {
 // What an Executable needs to recompile.
 struct Variants {
   // `first` is the Context's own runner, of the variant for which nothing is known.
-  absl::Status Run(Runner& first, RunVariant run, absl::Span<const Tensor> feeds,
-                   absl::Span<Tensor> outputs, Interruption& interruption) const {
-    // A variant may have further outputs, which the message should not list.
-    if (const auto& fetches = *options.fetches.list(); outputs.size() != fetches.size())
-      return WrongCount(fetches, "output", outputs.size());
+  absl::Status Run(Runner& first, RunVariant run, absl::Span<Tensor> outputs,
+                   Interruption& interruption) const {
     CompilationCache::Key key{.graph = GraphAccess::Data(graph).get()};
     CompilationCache::Loan loan(*cache, graph);
     const auto compile = [&] {
@@ -27,7 +24,7 @@ struct Variants {
       SG_RETURN_IF_ERROR(first.AwaitQueuedRun());
       return loan.Borrow(key, compile, interruption);
     };
-    return RunVariants(key.known, find, run, feeds, outputs);
+    return RunVariants(key.known, find, run, outputs);
   }
 
   const Graph graph;
@@ -83,8 +80,7 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
   const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
     return runner.Run(feeds, results, interruption);
   };
-  return variants_ ? variants_->Run(*runner_, run, feeds, outputs, interruption)
-                   : run(*runner_, outputs);
+  return variants_ ? variants_->Run(*runner_, run, outputs, interruption) : run(*runner_, outputs);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
@@ -97,8 +93,6 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
                           const Stream& stream) {
   if (!runner_) return MovedFrom();
   if (!variants_) return runner_->Run(feeds, outputs, stream);
-  // An earlier run's error must not be taken for that of a wrong guess, which is passed over.
-  if (!runner_->compilation().questions.empty()) SG_RETURN_IF_ERROR(stream.Synchronize());
   const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
     const absl::Status queued = runner.Run(feeds, results, stream);
     // The host reads the answers to questions at once, and a borrowed runner goes back to the
@@ -107,7 +101,7 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
     return queued.ok() && waits ? stream.Synchronize() : queued;
   };
   internal::Interruption never;
-  return variants_->Run(*runner_, run, feeds, outputs, never);
+  return variants_->Run(*runner_, run, outputs, never);
 }
 
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {

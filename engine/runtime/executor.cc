@@ -77,7 +77,7 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
     return moved.ok() ? runner.Run(inputs, outputs, interruption) : moved;
   };
   std::vector<Tensor> outputs(asked.size());
-  SG_RETURN_IF_ERROR(RunVariants(key.known, find, run, inputs, absl::MakeSpan(outputs)));
+  SG_RETURN_IF_ERROR(RunVariants(key.known, find, run, absl::MakeSpan(outputs)));
   NamedTensors fetched;
   for (size_t i = 0; i < asked.size(); ++i) {
     absl::StatusOr<Tensor> result = std::move(outputs[output_of[i]]);

@@ -144,6 +144,17 @@ TEST_P(NetworkPaths, PoolsOfEveryForm) {
   EXPECT_TRUE(Agrees(OP(MaxPool(x[0], {3, 3}, padded)), {Whole({3, 4200})}));
 }
 
+TEST_P(NetworkPaths, MaxPoolsKeepNanAndOrderTheZeros) {
+  for (int64_t size = 2; size <= 8; ++size) {
+    const Tensor x = Filled({40, 37}, [&] {
+      const int64_t draw = Between(0, 40);
+      return draw == 0 ? NAN : draw < 4 ? 0.0F : draw < 20 ? -0.0F : -1.0F;
+    });
+    // The reciprocal shows the sign of a zero.
+    EXPECT_TRUE(Agrees(OP(1 / MaxPool(x[0], {size}, {.stride = {1 + size % 2}})), {x})) << size;
+  }
+}
+
 // A direct reduction over each window is independent of the way in which large pools share parts.
 TEST_P(NetworkPaths, LargePoolsAreThoseOfTheirWindows) {
   for (const int64_t size : {9, 10, 11, 12, 37, 150}) {
@@ -205,6 +216,34 @@ TEST_P(NetworkPaths, ConvolutionsOfSeveralBlocksEachWay) {
   EXPECT_TRUE(Agrees(OP(Conv(x[0], deep)), {Whole({2, 400, 5, 7})}));
   EXPECT_TRUE(Agrees(OP(Conv(x[0], wide, std::nullopt, {.before = {1}})), {Whole({3, 3, 9, 8})}));
   EXPECT_TRUE(Agrees(OP(Conv(x[0], x[1])), {Whole({3, 3, 9, 10}), wide}, 0, 0b10));
+}
+
+TEST_P(NetworkPaths, ConvolutionsWhoseBlocksHaveAllTheFilters) {
+  for (const auto [groups, channels, filters] : {Grouping{1, 16, 330}, {5, 16, 16}, {70, 1, 1}}) {
+    for (const int64_t side : {1, 3}) {
+      const Tensor weights = Whole({groups * filters, channels, side, 1}),
+                   next = Whole({9, groups * filters, 1, 1});
+      EXPECT_TRUE(
+          Agrees(OP(Conv(Relu(Conv(x[0], weights, std::nullopt, {.groups = groups})), next)),
+                 {Whole({1, groups * channels, 13, 11})}))
+          << groups;
+    }
+  }
+}
+
+TEST_P(NetworkPaths, PlanesThatRunAsOneRow) {
+  for (const int64_t width : {12, 13, 64, 131}) {
+    for (const int64_t height : {1, 2}) {
+      const Tensor weights = Whole({10, 1, height, 1}), bias = Whole({10});
+      const Tensor image = Whole({2, 10, 70, width}), residual = Whole({2, 10, 71 - height, width});
+      EXPECT_TRUE(
+          Agrees(OP(Relu(Conv(x[0], weights, bias, {.groups = 10}) + x[1])), {image, residual}))
+          << width;
+      EXPECT_TRUE(
+          Agrees(OP(ConvTranspose(x[0], weights, bias, {.stride = {2}, .groups = 10})), {image}))
+          << width;
+    }
+  }
 }
 
 TEST_P(NetworkPaths, ConvolutionsOfSixteenBits) {

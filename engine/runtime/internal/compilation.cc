@@ -162,61 +162,6 @@ absl::StatusOr<Specialised> MakeVariant(const Specialisation& known, const Graph
   return Specialise(graph, FetchesOf(graph, options.fetches), options.feeds.list(), known);
 }
 
-absl::StatusOr<Needed> NeededFor(const GraphData& graph, absl::Span<const std::string> names) {
-  std::vector<ValueId> values;
-  for (const std::string& name : names) {
-    SG_ASSIGN_OR_RETURN(values.emplace_back(), graph.Find(name, "fetch"));
-  }
-  return FindNeeded(graph, values);
-}
-
-// Whether the deciding inputs share work with the fetches, and add no product or composite to it.
-absl::StatusOr<bool> AreCheapToConfirm(const GraphData& graph,
-                                       absl::Span<const std::string> deciding,
-                                       absl::Span<const std::string> fetches) {
-  SG_ASSIGN_OR_RETURN(const Needed asked, NeededFor(graph, deciding));
-  SG_ASSIGN_OR_RETURN(const Needed fetched, NeededFor(graph, fetches));
-  bool shares = false;
-  for (const Primitive& primitive : graph.primitives) {
-    if (primitive.node < 0 || !asked.nodes[primitive.node]) continue;
-    if (fetched.nodes[primitive.node]) {
-      shares = true;
-    } else if (primitive.As<prim::MatMul>() || primitive.As<prim::Composite>()) {
-      return false;
-    }
-  }
-  return shares;
-}
-
-// Compiles the variant that computes the fetches.
-absl::StatusOr<std::shared_ptr<Compilation>> CompileLast(const Graph& original,
-                                                         const Graph& variant, const Device& device,
-                                                         const CompileOptions& options,
-                                                         const Specialisation& known) {
-  std::vector<std::string> fetches = FetchesOf(original, options.fetches), deciding;
-  std::vector<int> confirmed;
-  // A wrong guess must not harm a feed, and only answers can be confirmed.
-  if (options.in_place.empty() && known.sizes.empty() && !known.answers.empty()) {
-    const GraphData& data = *GraphAccess::Data(original);
-    for (int index = 0; index < data.nodes.size(); ++index) {
-      if (!known.answers.contains(index)) continue;
-      const Node& node = data.nodes[index];
-      confirmed.push_back(index);
-      deciding.push_back(data.values[node.inputs[node.deciding_input]].name);
-    }
-    SG_ASSIGN_OR_RETURN(const bool is_cheap,
-                        AreCheapToConfirm(*GraphAccess::Data(variant), deciding, fetches));
-    if (!is_cheap) confirmed.clear();
-  }
-  fetches.insert(fetches.end(), deciding.begin(), deciding.begin() + std::ssize(confirmed));
-  SG_ASSIGN_OR_RETURN(
-      std::shared_ptr<Compilation> result,
-      CompileVariant(original, variant, device,
-                     {options.feeds, fetches, options.memory_limit, options.in_place}));
-  result->confirmed = std::move(confirmed);
-  return result;
-}
-
 absl::Status NeedsRecompiling(const GraphData& graph, int index) {
   const Node& node = graph.nodes[index];
   const absl::Status error = absl::FailedPreconditionError(
@@ -238,7 +183,11 @@ absl::Status MissingFeed(const PlaceholderInfo& placeholder) {
 absl::StatusOr<std::vector<std::string>> FeedsFor(const Graph& graph,
                                                   absl::Span<const std::string> fetches) {
   const GraphData& data = *GraphAccess::Data(graph);
-  SG_ASSIGN_OR_RETURN(Needed needed, NeededFor(data, fetches));
+  std::vector<ValueId> fetched;
+  for (const std::string& name : fetches) {
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
+  }
+  Needed needed = FindNeeded(data, fetched);
   NeedSymbols(data, std::vector<bool>(data.placeholders.size()), needed);
   std::vector<std::string> names;
   for (size_t i = 0; i < data.placeholders.size(); ++i) {
@@ -252,7 +201,11 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(const Graph
                                                                      const CompileOptions& options,
                                                                      const Specialisation& known) {
   SG_ASSIGN_OR_RETURN(const Specialised variant, MakeVariant(known, graph, options));
-  if (variant.questions.empty()) return CompileLast(graph, variant.graph, device, options, known);
+  if (variant.questions.empty()) {
+    return CompileVariant(
+        graph, variant.graph, device,
+        {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit, options.in_place});
+  }
   if (!options.recompile)
     return NeedsRecompiling(*GraphAccess::Data(graph), variant.questions[0].node);
   std::vector<std::string> fetches;

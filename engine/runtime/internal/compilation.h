@@ -73,9 +73,6 @@ struct Compilation {
   // If this variant only computes deciding inputs: for each fetch, the value-dependent node that
   // waits for it. Otherwise empty.
   std::vector<int> questions;
-  // The answered nodes whose deciding inputs it computes again, as further fetches. A run of it
-  // then shows by itself whether those answers still hold.
-  std::vector<int> confirmed;
   // The placeholder behind each input of the program: those of `feeds`, then those that take their
   // defaults.
   std::vector<int> placeholders;

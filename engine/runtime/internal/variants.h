@@ -2,8 +2,7 @@
 //
 // A shape or a branch may depend on fed values, and a symbolic size of 1 may need to broadcast.
 // Each run then reveals such sizes or values, and the graph is recompiled with them as constants,
-// until one variant computes the fetches. Where that would repeat work, as for a late If, a run
-// first tries the variant at which the runs before it arrived.
+// until one variant computes the fetches.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -21,7 +20,7 @@ using RunVariant = absl::FunctionRef<absl::Status(Runner&, absl::Span<Tensor> ou
 
 // Adds what it learns to `known`. Only the variant that computes the fetches is given `outputs`.
 absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run,
-                         absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);
+                         absl::Span<Tensor> outputs);
 
 // Copies the feeds that are elsewhere to the compilation's device.
 absl::Status MoveFeedsToDevice(const Compilation& compilation, absl::Span<Tensor> feeds);
