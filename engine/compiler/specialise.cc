@@ -10,10 +10,23 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
 #include "stillgraph/engine/ir/program.h"
 
 namespace stillgraph::internal {
 namespace {
+
+// Gives a tensor whose one size counts the elements in which the two inputs differ.
+absl::StatusOr<Outputs> LowerCompare(Lowering& op) {
+  const Expr differs = (op.input(0) != op.input(1)).Cast(DType::kI64);
+  SG_ASSIGN_OR_RETURN(const Dim count,
+                      op.Measure(differs.Reduce(ReduceFn::kSum, AllAxes(differs.rank())),
+                                 ElementCount(differs.shape())));
+  return op.Iota(count);
+}
+
+constexpr OpDef kCompare{
+    "Compare", {"value", "guess"}, {"misses"}, {{"symbol", AttrKind::kString}}, LowerCompare, ""};
 
 // Replays every node that it can, and only then asks which of the others the fetches need. So one
 // answer lets all that follows from it fold, and a branch that is not taken raises no question.
@@ -23,28 +36,19 @@ class Replay {
       : source_(source),
         known_(known),
         meanings_(known.sizes.begin(), known.sizes.end()),
-        copies_(source.values.size(), kPoisoned) {}
+        copies_(source.values.size(), kPoisoned),
+        visited_(source.values.size()) {}
 
   void CopyAll(const Needed& needed, const std::optional<std::vector<std::string>>& feeds) {
     absl::flat_hash_set<std::string_view> fed;
     if (feeds) fed.insert(feeds->begin(), feeds->end());
-    for (ValueId id = 0; id < copies_.size(); ++id) {
-      const ValueData& value = source_.values[id];
-      if (value.placeholder >= 0) {
-        const PlaceholderInfo& placeholder = source_.placeholders[value.placeholder];
-        const bool is_fixed =
-            feeds && !fed.contains(placeholder.name) && HasFixedDefault(placeholder);
-        copies_[id] = is_fixed ? assembler_.AddConstant(placeholder.default_value, "")
-                               : assembler_.AddPlaceholder(Sized(placeholder), "");
-      } else if (value.scalar) {
-        copies_[id] = assembler_.AddScalar(*value.scalar);
-      } else if (value.node < 0) {
-        copies_[id] = assembler_.AddConstant(source_.primitives[value.primitive].known, "");
-      } else if (needed.nodes[value.node] && source_.nodes[value.node].outputs[0] == id) {
-        CopyNode(value.node);
-      }
-      assembler_.AddName(value.name, copies_[id], "");
+    const auto copy = [&](const Needed& part) { CopyValues(part, feeds ? &fed : nullptr); };
+    for (const int index : known_.guessed) {
+      const Node& node = source_.nodes[index];
+      copy(FindNeeded(source_, {node.inputs[node.deciding_input]}));
+      Confirm(index);
     }
+    copy(needed);
     for (const std::string& alias : source_.aliases) {
       assembler_.AddName(alias, copies_[source_.by_name.at(alias)], "");
     }
@@ -80,6 +84,50 @@ class Replay {
   }
 
  private:
+  // Copies the values that no node makes, and those of the needed nodes, unless that has been done.
+  void CopyValues(const Needed& needed, const absl::flat_hash_set<std::string_view>* fed) {
+    for (ValueId id = 0; id < copies_.size(); ++id) {
+      const ValueData& value = source_.values[id];
+      if (visited_[id] || (value.node >= 0 && !needed.nodes[value.node])) continue;
+      visited_[id] = true;
+      if (value.placeholder >= 0) {
+        const PlaceholderInfo& placeholder = source_.placeholders[value.placeholder];
+        const bool is_fixed =
+            fed && !fed->contains(placeholder.name) && HasFixedDefault(placeholder);
+        copies_[id] = is_fixed ? assembler_.AddConstant(placeholder.default_value, "")
+                               : assembler_.AddPlaceholder(Sized(placeholder), "");
+      } else if (value.scalar) {
+        copies_[id] = assembler_.AddScalar(*value.scalar);
+      } else if (value.node < 0) {
+        copies_[id] = assembler_.AddConstant(source_.primitives[value.primitive].known, "");
+      } else if (source_.nodes[value.node].outputs[0] == id) {
+        CopyNode(value.node);
+      }
+      assembler_.AddName(value.name, copies_[id], "");
+    }
+  }
+
+  // Every node that is copied after this gets a guard on the count of misses. That puts it in a
+  // later phase, which a wrong guess never reaches.
+  void Confirm(int index) {
+    const Node& node = source_.nodes[index];
+    const std::string symbol = absl::StrCat("misses#", index);
+    Node compare{&kCompare,
+                 {copies_[node.inputs[node.deciding_input]], Decided(index, node.deciding_input)},
+                 {{"symbol", symbol}},
+                 node.place};
+    AwaitGuess(compare);
+    const ValueId misses = assembler_.AddNode(std::move(compare))[0];
+    if (misses < 0) assembler_.Fail("", absl::InternalError("a guess cannot be confirmed"));
+    last_guess_ = {misses, {Dim(symbol), Guard::kEqual, 0, "the guess was wrong"}};
+  }
+
+  void AwaitGuess(Node& node) const {
+    if (!last_guess_) return;
+    node.relies_on.push_back(last_guess_->first);
+    node.guards.push_back(last_guess_->second);
+  }
+
   PlaceholderInfo Sized(PlaceholderInfo placeholder) const {
     placeholder.type.shape = Substitute(placeholder.type.shape, known_.sizes);
     // A default of another size is not in use, or the sizes would not have been bound.
@@ -159,6 +207,7 @@ class Replay {
   }
 
   void Add(int index, Node copy) {
+    AwaitGuess(copy);
     if (std::ranges::count(copy.inputs, kPoisoned) + std::ranges::count(copy.relies_on, kPoisoned) >
         0)
       return;
@@ -175,6 +224,9 @@ class Replay {
   Assembler assembler_;
   DimMap meanings_;
   std::vector<ValueId> copies_;
+  std::vector<bool> visited_;
+  // The result of the last Compare, and the guard that it must have no elements.
+  std::optional<std::pair<ValueId, Guard>> last_guess_;
   // The value-dependent nodes whose deciding input the copy can compute.
   absl::flat_hash_set<int> waiting_;
   absl::flat_hash_map<int, int> sides_;  // For each If, the input that its result waits for.

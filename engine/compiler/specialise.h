@@ -30,6 +30,9 @@ struct Specialisation {
   Bindings sizes;
   // The elements of each value-dependent node's deciding input, by the node's index.
   absl::flat_hash_map<int, Sizes> answers;
+  // The nodes whose answers are only guesses, in the order in which they were asked. The copy
+  // confirms each before it does anything that the guess does not need, and fails if it is wrong.
+  std::vector<int> guessed;
 };
 
 // A value-dependent node of the original graph, and the value that it waits for, which the copy can

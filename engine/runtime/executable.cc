@@ -93,6 +93,8 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
                           const Stream& stream) {
   if (!runner_) return MovedFrom();
   if (!variants_) return runner_->Run(feeds, outputs, stream);
+  // An earlier run's error must not be taken for that of a wrong guess, which is passed over.
+  if (runner_->history().guess() != nullptr) SG_RETURN_IF_ERROR(stream.Synchronize());
   const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
     const absl::Status queued = runner.Run(feeds, results, stream);
     // The host reads the answers to questions at once, and a borrowed runner goes back to the

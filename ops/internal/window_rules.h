@@ -37,8 +37,8 @@ absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length);
 
 inline Dim AtLeastOne(const Dim& size) { return size + 1 - MinOf(size, 1); }
 
-// How an axis goes on without end when it wraps or is mirrored. Beyond the axis, position p of a
-// period shows the element `mirror - p`.
+// How an axis goes on without end when it wraps or is mirrored. If it is mirrored, a position p of
+// the period that is beyond the axis shows the element `mirror - p`.
 struct Repetition {
   Repetition(const Dim& size, PadMode mode)
       : skipped(mode == PadMode::kReflect ? 1 : 0),

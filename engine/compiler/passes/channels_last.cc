@@ -172,9 +172,10 @@ class ChannelMover {
     // ones need more, since their other kernel is the best, unless they have hardly any taps.
     const int64_t min_width = depth <= 2 ? kMinWidth : weights[1] == 1 ? 128 : 48;
     const bool has_long_rows = conv.type.shape.back().size().value_or(min_width) >= min_width;
-    const bool is_shallow = depth <= kMaxDepth &&
-                            filters / groups <= (is_plain ? kMaxFilters : 2) &&
-                            (groups == 1 || has_long_rows);
+    // The transposed kernel interleaves each filter's rows by itself, so it suits only a few.
+    const int64_t max_filters = is_plain ? kMaxFilters : 2;
+    const bool is_shallow =
+        depth <= kMaxDepth && filters / groups <= max_filters && (groups == 1 || has_long_rows);
     // Few filters leave the lanes of the NHWC kernel empty. That matters less where its input is
     // NHWC already, and a shallow convolution on its own does not repay two transposes.
     const bool pays = forms_[conv.inputs[0]].moved

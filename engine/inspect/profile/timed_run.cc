@@ -13,12 +13,14 @@ absl::Status TimedRun::Start(const NamedTensors& feeds) {
     names_.push_back(name);
     feeds_.push_back(tensor);
   }
-  compile_us_ = first_run_us_ = 0;
+  compile_us_ = finding_us_ = 0;
   variants_.clear();
   outputs_.assign(fetches_.size(), Tensor());
   const Clock::time_point start = Clock::now();
   SG_RETURN_IF_ERROR(Run());
-  first_run_us_ += MicrosecondsSince(start);
+  first_run_us_ = MicrosecondsSince(start) - finding_us_;
+  // The variant that guesses is compiled by the third run, which should not be a timed one.
+  for (int run = 0; run < 2 && variants_.size() > 1; ++run) SG_RETURN_IF_ERROR(Run());
   return absl::OkStatus();
 }
 
@@ -33,30 +35,24 @@ absl::StatusOr<internal::Runner*> TimedRun::Find(const internal::Specialisation&
           graph_, device_, {.feeds = names_, .fetches = fetches_, .recompile = true}, known));
   compile_us_ += MicrosecondsSince(start);
   SG_RETURN_IF_ERROR(MoveFeedsToDevice(*compilation, absl::MakeSpan(feeds_)));
-  // Neither compiling nor copying the feeds counts towards the first run.
-  first_run_us_ -= MicrosecondsSince(start);
+  finding_us_ += MicrosecondsSince(start);
   return last_ = variants_.emplace_back(known, std::make_unique<internal::Runner>(compilation))
                      .second.get();
 }
 
 absl::Status TimedRun::Run() {
+  if (variants_.size() == 1) return RunLast();
   const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
     internal::Interruption never;
     return runner.Run(feeds_, outputs, never);
   };
-  if (variants_.size() == 1) return run(*last_, absl::MakeSpan(outputs_));
   internal::Specialisation known;
-  return RunVariants(known, [&] { return Find(known); }, run, feeds_, absl::MakeSpan(outputs_));
+  return RunVariants(known, [&] { return Find(known); }, run, absl::MakeSpan(outputs_));
 }
 
-absl::StatusOr<Profile> TimedRun::TakeProfile(double timed_us) {
-  std::vector<Tensor> outputs = outputs_;
-  outputs.resize(last_->compilation().fetches.size());
-  const auto run = [&] {
-    internal::Interruption never;
-    return last_->Run(feeds_, absl::MakeSpan(outputs), never);
-  };
-  return Profile::Take(*last_->compilation().graph, *last_, run, timed_us);
+absl::Status TimedRun::RunLast() {
+  internal::Interruption never;
+  return last_->Run(feeds_, absl::MakeSpan(outputs_), never);
 }
 
 }  // namespace stillgraph::inspect

@@ -25,13 +25,16 @@ class TimedRun {
   absl::Status Run();
 
   // The profile is only of the last variant.
-  absl::StatusOr<Profile> TakeProfile(double timed_us);
+  absl::StatusOr<Profile> TakeProfile(double timed_us) {
+    return Profile::Take(*last_->compilation().graph, *last_, [&] { return RunLast(); }, timed_us);
+  }
 
   double compile_us() const { return compile_us_; }
   double first_run_us() const { return first_run_us_; }
 
  private:
   absl::StatusOr<internal::Runner*> Find(const internal::Specialisation& known);
+  absl::Status RunLast();
 
   const Graph graph_;
   const Device device_;
@@ -41,6 +44,7 @@ class TimedRun {
   std::vector<std::string> names_;
   std::vector<Tensor> feeds_, outputs_;
   double compile_us_ = 0, first_run_us_ = 0;
+  double finding_us_ = 0;  // Compiling, and copying the feeds to the device.
 };
 
 }  // namespace stillgraph::inspect

@@ -2,44 +2,34 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
-#include "absl/types/span.h"
 #include "stillgraph/engine/compiler/specialise.h"
-#include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal {
 
 class AnswerHistory {
  public:
-  // Null if there is no good guess. The feeds must have their old sizes, since a branch that was
-  // cheap at those may be there to avoid a huge cost at others.
-  const Specialisation* GuessFor(absl::Span<const Tensor> feeds) const {
-    const bool is_sure = !known_.empty() && doubts_ == 0 && HasSizesOf(feeds);
-    return is_sure ? &known_ : nullptr;
+  // Null if there is no good guess.
+  const Specialisation* guess() const { return streak_ >= wanted_ ? &guess_ : nullptr; }
+
+  // Takes in what a run found by asking.
+  void Note(Specialisation guess) {
+    streak_ = guess == guess_ ? streak_ + 1 : 1;
+    guess_ = std::move(guess);
   }
 
-  // Takes in what a run found by asking, which a later run can confirm.
-  void Note(const Specialisation& known, absl::Span<const Tensor> feeds) {
-    if (!known_.empty()) doubts_ = known == known_ ? std::max(doubts_ - 1, 0) : kRunsAfterChange;
-    known_ = known;
-    sizes_.clear();
-    for (const Tensor& feed : feeds) sizes_.push_back(feed.sizes());
+  // A miss wastes the work up to the wrong answer, and each new guess costs a compilation. So each
+  // miss doubles the number of runs that must agree.
+  void NoteMiss() {
+    constexpr int kMaxWanted = 256;
+    streak_ = 0;
+    wanted_ = std::min(2 * wanted_, kMaxWanted);
   }
-
-  void NoteMiss() { doubts_ = kRunsAfterChange; }
 
  private:
-  // A wrong guess wastes one run, so this bounds the waste to about an eighth.
-  static constexpr int kRunsAfterChange = 8;
-
-  bool HasSizesOf(absl::Span<const Tensor> feeds) const {
-    return std::ranges::equal(feeds, sizes_, {}, &Tensor::sizes);
-  }
-
-  Specialisation known_;
-  std::vector<Sizes> sizes_;
-  int doubts_ = 0;  // How many more runs must agree before the next guess.
+  Specialisation guess_;
+  int streak_ = 0, wanted_ = 2;
 };
 
 }  // namespace stillgraph::internal

@@ -308,6 +308,14 @@ absl::StatusOr<Tensor> Compilation::NewTensor(DType dtype, const Sizes& sizes) c
                              [&](int64_t bytes) { return device.backend().Allocate(bytes); });
 }
 
+Bindings Compilation::BoundIn(const Program& phase, Bindings bindings) const {
+  for (auto later = phases.rbegin(); later != phases.rend(); ++later) {
+    for (const auto& [measure, output] : later->measured) bindings.erase(measure.symbol);
+    if (&later->program == &phase) break;
+  }
+  return bindings;
+}
+
 std::string Compilation::WrongPlace(const Tensor& tensor) const {
   return absl::StrCat("expected a tensor on ", PlaceName(device.accelerator().get()),
                       ", got one on ", PlaceName(TensorAccess::Where(tensor)));

@@ -58,6 +58,9 @@ struct Compilation {
   }
   // "expected a tensor on cuda:0, got one on the host".
   std::string WrongPlace(const Tensor& tensor) const;
+  // For a message about the phase with this program: drops the sizes that are yet to be measured,
+  // whose bindings are only bounds or left from an earlier run.
+  Bindings BoundIn(const Program& phase, Bindings bindings) const;
   const std::vector<int>& grown_from() const { return phases[0].program.grown_from; }
   const PlaceholderInfo& placeholder(size_t input) const {
     return graph->placeholders[placeholders[input]];

@@ -27,7 +27,7 @@ class CompilationCache : public GraphLifetime::Observer,
     template <class Hash>
     friend Hash AbslHashValue(Hash hash, const Key& key) {
       return Hash::combine(std::move(hash), key.graph, key.feeds, key.fetches, key.known.sizes,
-                           key.known.answers);
+                           key.known.answers, key.known.guessed);
     }
 
     const GraphData* graph;

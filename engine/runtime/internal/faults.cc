@@ -20,6 +20,7 @@ class Describer {
   Describer(const Compilation& compilation, const Program& program, Fault fault,
             const Bindings& bindings)
       : compilation_(compilation),
+        program_(program),
         origin_(program[fault.check].origin),
         check_(compilation.graph->primitives[origin_]),
         element_(fault.element),
@@ -58,10 +59,12 @@ class Describer {
 
  private:
   absl::Status Blamed(std::string_view words) const {
-    return compilation_.graph->Blame(check_.node, Invalid(words), bindings_);
+    return compilation_.graph->Blame(check_.node, Invalid(words),
+                                     compilation_.BoundIn(program_, bindings_));
   }
 
   const Compilation& compilation_;
+  const Program& program_;
   const PrimitiveId origin_;
   const Primitive& check_;
   const int64_t element_;

@@ -162,7 +162,7 @@ absl::Status Runner::CheckGuards(const Phase& phase) {
     absl::Status error = Explain(*guard);
     if (!sizes_to_specialise_.empty())
       error = WithDetails(error, {.kind = ErrorDetails::kNeedsRecompiling});
-    return compilation_->graph->Blame(node, error, bindings_);
+    return compilation_->graph->Blame(node, error, compilation_->BoundIn(phase.program, bindings_));
   }
   return absl::OkStatus();
 }

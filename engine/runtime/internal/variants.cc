@@ -8,13 +8,43 @@
 #include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal {
+namespace {
+
+absl::Status ReadAnswers(absl::Span<const int> nodes, absl::Span<const Tensor> answers,
+                         Specialisation& known) {
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    SG_ASSIGN_OR_RETURN(const Tensor answer, answers[i].ToHost());
+    known.answers[nodes[i]] =
+        answer.dtype() == DType::kBool ? Sizes{ElementAt<bool>(answer, 0)} : IntegersOf(answer);
+  }
+  return absl::OkStatus();
+}
+
+bool HasHeavyWork(const Compilation& compilation) {
+  return std::ranges::any_of(compilation.phases, [](const CompiledPhase& phase) {
+    return std::ranges::any_of(phase.program.primitives, [](const Primitive& primitive) {
+      return primitive.As<prim::MatMul>() || primitive.As<prim::Composite>();
+    });
+  });
+}
+
+}  // namespace
 
 absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run,
                          absl::Span<Tensor> outputs) {
+  SG_ASSIGN_OR_RETURN(Runner* const first, find());
+  if (const Specialisation* const guess = first ? first->history().guess() : nullptr) {
+    known = *guess;
+    // Any error may be due to the guess. One that is not will come again below.
+    const absl::StatusOr<Runner*> guesser = find();
+    if (guesser.ok() && run(**guesser, outputs).ok()) return absl::OkStatus();
+    first->history().NoteMiss();
+    known = {};
+  }
+  std::vector<int> asked;
+  bool is_heavy = false;
   // This ends, because each round turns another symbol into a number or answers another question.
-  while (true) {
-    SG_ASSIGN_OR_RETURN(Runner* const runner, find());
-    if (runner == nullptr) return absl::OkStatus();
+  for (Runner* runner = first; runner != nullptr;) {
     const std::vector<int>& questions = runner->compilation().questions;
     std::vector<Tensor> answers(questions.size());
     absl::Status status = run(*runner, questions.empty() ? outputs : absl::MakeSpan(answers));
@@ -23,15 +53,20 @@ absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run
     if (std::ranges::any_of(sizes, is_new) &&
         DetailsOf(status).kind == ErrorDetails::kNeedsRecompiling) {
       known.sizes.insert(sizes.begin(), sizes.end());
-      continue;
+    } else if (!status.ok() || questions.empty()) {
+      // Only answers can be confirmed, and a failed guess must not have changed a feed.
+      if (status.ok() && is_heavy && known.sizes.empty() &&
+          runner->compilation().grown_from().empty())
+        first->history().Note({.answers = known.answers, .guessed = std::move(asked)});
+      return status;
+    } else {
+      SG_RETURN_IF_ERROR(ReadAnswers(questions, answers, known));
+      asked.insert(asked.end(), questions.begin(), questions.end());
+      is_heavy = is_heavy || HasHeavyWork(runner->compilation());
     }
-    if (!status.ok() || questions.empty()) return status;
-    for (size_t i = 0; i < questions.size(); ++i) {
-      SG_ASSIGN_OR_RETURN(const Tensor answer, answers[i].ToHost());
-      known.answers[questions[i]] =
-          answer.dtype() == DType::kBool ? Sizes{ElementAt<bool>(answer, 0)} : IntegersOf(answer);
-    }
+    SG_ASSIGN_OR_RETURN(runner, find());
   }
+  return absl::OkStatus();
 }
 
 absl::Status MoveFeedsToDevice(const Compilation& compilation, absl::Span<Tensor> feeds) {

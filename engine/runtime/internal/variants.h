@@ -2,7 +2,8 @@
 //
 // A shape or a branch may depend on fed values, and a symbolic size of 1 may need to broadcast.
 // Each run then reveals such sizes or values, and the graph is recompiled with them as constants,
-// until one variant computes the fetches.
+// until one variant computes the fetches. Where that repeats heavy work, as for an If after a
+// network's layers, a run first tries a variant that guesses the answers of the runs before it.
 #pragma once
 
 #include "absl/functional/function_ref.h"

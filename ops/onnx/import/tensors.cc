@@ -103,12 +103,13 @@ internal::FileBytes TensorReader::ExternalBytes(const pb::TensorProto& message, 
 internal::FileBytes TensorReader::RawBytes(const pb::TensorProto& message) {
   const absl::Cord& raw = message.raw_data();
   const std::string_view bytes = raw.TryFlat().value_or(""), all = model_.bytes;
+  // The parser copies a short field out of the file.
   if (std::less()(bytes.data(), all.data()) ||
       !std::less()(bytes.data(), all.data() + all.size())) {
     const auto copy = std::make_shared<std::string>(raw);
     return {*copy, copy};
   }
-  // A graph depends on its file only where that saves much, as with one of our own.
+  // A graph that depends on its file fails if that changes, which only a large saving is worth.
   constexpr size_t kMaxCopiedFile = 64 << 20;
   if (all.size() > kMaxCopiedFile && internal::IsMapped(model_.owner)) return {bytes, model_.owner};
   internal::FileBytes& copy = copies_[bytes.data()];

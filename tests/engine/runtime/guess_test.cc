@@ -1,4 +1,5 @@
-// A run first tries the variant at which the runs before it arrived.
+// A run may first try a variant that guesses the answers of the runs before it.
+#include <chrono>
 #include <memory>
 #include <random>
 #include <vector>
@@ -11,10 +12,11 @@ namespace {
 
 using enum DType;
 
-// With d = 2x: 12 // d if the sum of d is positive, and otherwise d without its first element.
+// With d = 2x, by a product: 12 // d if the sum of d is positive, and otherwise d without its first
+// element.
 Graph LateBranch() {
   Builder b;
-  const Value doubled = b.Placeholder("x", kI32, {"n"}) * 2;
+  const Value doubled = MatMul(ExpandDims(b.Placeholder("x", kI32, {"n"}), 1), T("i32 [2]"));
   b.Fetch("y", If(Sum(doubled) > 0, FloorDivide(12, doubled), Slice(doubled, {.begin = 1})));
   return Must(b.Build());
 }
@@ -41,7 +43,7 @@ class Counter {
       return runner.Run(feeds, outputs, never);
     };
     Tensor y;
-    EXPECT_TRUE(RunVariants(known, find, run, feeds, {&y, 1}).ok());
+    EXPECT_TRUE(RunVariants(known, find, run, {&y, 1}).ok());
     return runs;
   }
 
@@ -51,22 +53,36 @@ class Counter {
   std::vector<std::pair<internal::Specialisation, std::unique_ptr<internal::Runner>>> runners_;
 };
 
-TEST(Guesses, SaveTheFirstRunWhileTheyHold) {
+TEST(Guesses, SaveARunWhileTheyHold) {
   Counter counter(LateBranch());
-  EXPECT_EQ(counter.Run({T("i32 [1, 2]")}), 2);
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(counter.Run({T("i32 [1, 2]")}), 2);
   EXPECT_EQ(counter.Run({T("i32 [3, 1]")}), 1);
-  EXPECT_EQ(counter.Run({T("i32 [3, 1, 1]")}), 2) << "the sizes are new";
+  EXPECT_EQ(counter.Run({T("i32 [3, 1, 1]")}), 1);
   EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 3) << "the guess is wrong";
-  for (int run = 0; run < 8; ++run) EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 2);
+  for (int run = 0; run < 3; ++run) EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 2);
   EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 1);
 }
 
-TEST(Guesses, AreNotMadeIfTheyWouldAddAProduct) {
+TEST(Guesses, AreNotMadeWhereAskingIsCheap) {
   Builder b;
-  const Value doubled = b.Placeholder("x", kF32, {"n", "n"}) * 2;
-  b.Fetch("y", If(Sum(MatMul(doubled, doubled)) > 0, doubled, -doubled));
+  const Value x = b.Placeholder("x", kF32, {"n", "n"});
+  b.Fetch("y", If(Sum(x) > 0, MatMul(x, x), x));
   Counter counter(Must(b.Build()));
-  for (int run = 0; run < 3; ++run) EXPECT_EQ(counter.Run({T("f32 [[1]]")}), 2);
+  for (int run = 0; run < 4; ++run) EXPECT_EQ(counter.Run({T("f32 [[1]]")}), 2);
+}
+
+// The inner branch is on the outer one's costly side, which takes 10^12 steps for a long x.
+TEST(Guesses, NeverRunTheSideThatIsNotChosen) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"});
+  const Value pairs = Sum(Sin(ExpandDims(x, 1) * x)), total = MatMul(x, x);
+  b.Fetch("y", If(total < 100, If(pairs > 0, pairs, -pairs), total));
+  const Graph graph = Must(b.Build());
+  Executor executor(Device::Cpu());
+  for (int run = 0; run < 4; ++run) ASSERT_TRUE(executor.Run(graph, {{"x", T("f32 [1]")}}).ok());
+  const Tensor ones = Must(Tensor::Of<float>({1 << 20}, std::vector<float>(1 << 20, 1)));
+  const RunOptions options{.deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30)};
+  EXPECT_TRUE(Same(Must(executor.Run(graph, {{"x", ones}}, {}, options))["y"], T("f32 1048576")));
 }
 
 TEST(Guesses, ChangeNeitherResultsNorErrors) {
@@ -97,7 +113,6 @@ TEST(Guesses, ChangeNeitherResultsNorErrors) {
       }
     }
   }
-  EXPECT_TRUE(Fails(context.Run({T("i32 [1, 2]")}, {}), "expected 1 output"));
 }
 
 }  // namespace

@@ -16,6 +16,16 @@ Graph Positives() {
   return Must(b.Build());
 }
 
+TEST(MeasuredSize, AnErrorBeforeItIsMeasuredShowsItsSymbol) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI32, {"n"});
+  b.Fetch("y", Assert(Sum(x) < 10, Positive(x, {.symbol = "kept"}), "too large"));
+  const Graph graph = Must(b.Build());
+  Executor executor(Device::Cpu());
+  ASSERT_TRUE(executor.Run(graph, {{"x", T("i32 [1, 0, 0, 0]")}}).ok());
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", T("i32 [9, 9, 9, 0]")}}), "x is i32[kept]"));
+}
+
 TEST(MeasuredSize, AnOutputTakesEachRunsSizeAndKeepsItsRoom) {
   Context context(Must(Compile(Positives(), Device::Cpu())));
   Tensor outputs[1];

@@ -89,8 +89,8 @@ def load(
     """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
 
     sizes: Turns symbols of an ONNX model's inputs into numbers.
-    map_weights: Lets runs read the weights that need no packing from a mapping of their file, which
-        processes share. The file must then not be changed in place.
+    map_weights: Lets runs read the weights that need no packing from a mapping of the side file
+        or external data, which processes share. That file must then not be changed in place.
     """
     return graph_of(_core.load(os.fsencode(path), _listed(sizes), bool(map_weights)))
 

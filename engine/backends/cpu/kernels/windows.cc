@@ -178,8 +178,14 @@ HWY_INLINE void SlideTile(const SlidingBlock& block, const float* const* pixels,
       }
     };
     for (; tap + 7 <= taps; tap += 7) take.template operator()<7>();
-    if (tap + 5 <= taps) take.template operator()<5>(), tap += 5;
-    if (tap + 3 <= taps) take.template operator()<3>(), tap += 3;
+    if (tap + 5 <= taps) {
+      take.template operator()<5>();
+      tap += 5;
+    }
+    if (tap + 3 <= taps) {
+      take.template operator()<3>();
+      tap += 3;
+    }
 #pragma clang loop unroll(disable)
     for (; tap < taps; ++tap) take.template operator()<1>();
   }
