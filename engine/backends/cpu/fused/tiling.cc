@@ -56,7 +56,9 @@ Tiling::Tiling(Sizes sizes, AxisSet reduced, const Limits& limits)
     has_turned |= turns;
     (is_reduced ? inner_reduced_ : inner_kept_) *= size;
   }
-  const int64_t unit = limits.multiple / std::gcd(limits.multiple, inner_kept_ * inner_reduced_);
+  int64_t unit = limits.multiple / std::gcd(limits.multiple, inner_kept_ * inner_reduced_);
+  // A part of that multiple still makes whole vectors of the wider dtypes.
+  while (reduced_ == 0 && unit > length_ && unit % 2 == 0) unit /= 2;
   const bool is_chunk = length_ * inner_reduced_ == limits.chunk;
   if (length_ < sizes_[split_axis_] && length_ >= unit && !is_chunk) length_ -= length_ % unit;
   last_cut_axis_ = split_axis_;
