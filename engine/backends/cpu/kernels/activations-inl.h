@@ -116,10 +116,13 @@ HWY_INLINE auto NormalExp(const Vectors<V, kCount>& xs) {
              fractions, biased);
 }
 
-template <class V, size_t kCount>
+// Without kMayOverflow, a lane that would overflow gets an unspecified number.
+template <class V, size_t kCount, bool kMayOverflow = true>
 HWY_INLINE auto ExpLanes(const Vectors<V, kCount>& xs) {
   const hn::DFromV<V> d;
-  const auto clamp = [&](V x) HWY_ATTR { return AtLeast(AtMost(x, kExpIsInfinite), kExpIsZero); };
+  const auto clamp = [&](V x) HWY_ATTR {
+    return AtLeast(kMayOverflow ? AtMost(x, kExpIsInfinite) : x, kExpIsZero);
+  };
   Vectors<V, kCount> biased;
   const auto fractions = ReducedExp<2 * 127>(Zip(clamp, xs), biased);
   const auto scale = [&](V fraction, V n) HWY_ATTR {

@@ -61,7 +61,8 @@ HWY_INLINE Vectors<V, kCount> Exp(Vectors<V, kCount> xs) {
   }
   return xs;
 #else
-  return ExpLanes(xs);
+  // The shift is the maximum, unless the row has a NaN, which then spreads to all of it.
+  return ExpLanes<V, kCount, /*kMayOverflow=*/false>(xs);
 #endif
 }
 
