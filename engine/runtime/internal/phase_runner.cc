@@ -50,12 +50,16 @@ absl::Status PhaseRunner::Bind(Bindings& bindings) {
 
 absl::Status PhaseRunner::Reserve(int64_t bytes) {
   if (bytes <= capacity_) return absl::OkStatus();
-  arena_ = nullptr;
-  capacity_ = 0;
+  ReleaseArena();
   SG_ASSIGN_OR_RETURN(arena_,
                       Within("working memory", compilation_.device.backend().Allocate(bytes)));
   capacity_ = bytes;
   return absl::OkStatus();
+}
+
+void PhaseRunner::ReleaseArena() {
+  arena_ = nullptr;
+  capacity_ = 0;
 }
 
 absl::Status PhaseRunner::Place() {

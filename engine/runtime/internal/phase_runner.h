@@ -20,6 +20,7 @@ class PhaseRunner {
   // After Bind: grows the arena if need be, and lays it out.
   absl::Status Place();
   absl::Status Reserve(int64_t bytes);
+  void ReleaseArena();
 
   const CompiledPhase& phase() const { return phase_; }
   Instance& instance() { return *instance_; }

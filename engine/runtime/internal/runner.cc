@@ -101,6 +101,11 @@ absl::Status Runner::Reserve(SymbolSizes sizes) {
   return absl::OkStatus();
 }
 
+void Runner::Release() {
+  for (PhaseRunner& phase : phases_) phase.ReleaseArena();
+  bound_ = false;
+}
+
 absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
   SG_ASSIGN_OR_RETURN(const std::vector<Tensor> stand_ins, feeds_.StandIns(sizes));
   feeds_.Take(stand_ins);

@@ -34,6 +34,8 @@ class Runner {
   // Returns once the last run on a stream has finished.
   absl::Status AwaitQueuedRun();
   absl::Status Reserve(SymbolSizes sizes);
+  // Frees the working memory, which the next run allocates again.
+  void Release();
 
   // The bytes that a run of these sizes would need. Nothing is allocated.
   struct Needs {

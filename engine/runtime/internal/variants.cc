@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/inlined_vector.h"
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
@@ -42,9 +43,11 @@ absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run
     known = {};
   }
   std::vector<int> asked;
+  absl::InlinedVector<Runner*, 4> used;
   bool is_heavy = false;
   // This ends, because each round turns another symbol into a number or answers another question.
   for (Runner* runner = first; runner != nullptr;) {
+    used.push_back(runner);
     const std::vector<int>& questions = runner->compilation().questions;
     std::vector<Tensor> answers(questions.size());
     absl::Status status = run(*runner, questions.empty() ? outputs : absl::MakeSpan(answers));
@@ -58,6 +61,8 @@ absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run
       if (status.ok() && is_heavy && known.sizes.empty() &&
           runner->compilation().grown_from().empty())
         first->history().Note({.answers = known.answers, .guessed = std::move(asked)});
+      // The variant that guesses is about to take their place.
+      if (first->history().guess() != nullptr) std::ranges::for_each(used, &Runner::Release);
       return status;
     } else {
       SG_RETURN_IF_ERROR(ReadAnswers(questions, answers, known));
