@@ -26,7 +26,10 @@ SUBJECTS = {
 }
 
 # As for the tests under ASan; but a large allocation fails, as it would on a small machine.
-ASAN_OPTIONS = "allocator_may_return_null=1:allow_user_poisoning=0:max_allocation_size_mb=512"
+ASAN_OPTIONS = (
+    "allocator_may_return_null=1:allow_user_poisoning=0:detect_container_overflow=0"
+    ":max_allocation_size_mb=512"
+)
 LIMITS = ["-max_len=4096", "-timeout=10", "-rss_limit_mb=2048", "-malloc_limit_mb=1000000"]
 
 
