@@ -24,7 +24,7 @@ Graph LateBranch() {
 // Counts the variants that each run takes.
 class Counter {
  public:
-  explicit Counter(Graph graph) : graph_(std::move(graph)) {}
+  explicit Counter(const Graph& graph) : graph_(graph) {}
 
   int Run(const std::vector<Tensor>& feeds) {
     internal::Specialisation known;
