@@ -67,7 +67,7 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
     registers[literal.value] = const_cast<std::byte*>(literal.splat.data());
   for (const auto [value, slot] : code_->slot_uses) registers[value] = slots + slot * part_bytes_;
 
-  // A strip is then one long row, as is a plane of an NCHW result beside its bias.
+  // Whether a strip can run as one long row, as a plane of an NCHW result can beside its bias.
   const bool is_flat =
       stride == block.columns && std::ranges::all_of(operands_, [&](const Operand& operand) {
         return operand.strides.back() == stride * operand.column_stride;
