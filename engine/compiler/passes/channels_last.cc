@@ -162,15 +162,23 @@ class ChannelMover {
 
   // Gives a convolution the back end's kernel for NCHW, if there is one and it is the better.
   void TryPlanar(PrimitiveId id, Primitive& conv) const {
-    constexpr int64_t kMinWidth = 12, kFewFilters = 8, kMaxDepth = 48, kMaxFilters = 128;
+    constexpr int64_t kMinWidth = 12, kFewFilters = 8, kMaxDepth = 7 * 7, kMaxFilters = 128;
     prim::Composite planar = *conv.As<prim::Composite>();
     const bool is_plain = planar.name == "conv";
     const auto& weights = planar.Get<Sizes>("weights");
     const int64_t filters = *conv.type.shape[1].size(), groups = planar.Get<int64_t>("groups");
     const int64_t depth = CountOf(weights) / filters;
     // The planar kernel takes a group at a time, so those need rows of several vectors. Depthwise
-    // ones need more, since their other kernel is the best, unless they have hardly any taps.
-    const int64_t min_width = depth <= 2 ? kMinWidth : weights[1] == 1 ? 128 : 48;
+    // ones need more, since their other kernel is the best, unless they have hardly any taps or are
+    // plain squares, whose rows share their loads.
+    const Sizes ones = {1, 1};
+    const bool is_plain_square = is_plain && filters == groups &&
+                                 planar.Get<Sizes>("stride") == ones &&
+                                 planar.Get<Sizes>("dilation") == ones && weights[2] == weights[3];
+    const int64_t min_width = depth <= 2        ? kMinWidth
+                              : weights[1] > 1  ? 48
+                              : is_plain_square ? 24
+                                                : 128;
     const bool has_long_rows = conv.type.shape.back().size().value_or(min_width) >= min_width;
     // The transposed kernel interleaves each filter's rows by itself, so it suits only a few.
     const int64_t max_filters = is_plain ? kMaxFilters : 2;

@@ -66,6 +66,7 @@ NETWORKS: dict[str, tuple[Callable[[], Any], tuple[int, ...]]] = {
     "RegNetY-800MF": (lambda: timm.create_model("regnety_008"), PHOTO),
     "DenseNet-121": (torchvision("densenet121"), PHOTO),
     "GhostNet": (lambda: timm.create_model("ghostnet_100"), PHOTO),
+    "Res2Net-50": (lambda: timm.create_model("res2net50_26w_4s"), PHOTO),
     "U-Net": (UNet, (1, 3, 256, 256)),
     "R3D-18": (torchvision("r3d_18"), (1, 3, 16, 112, 112)),
     "R(2+1)D-18": (torchvision("r2plus1d_18"), (1, 3, 16, 112, 112)),

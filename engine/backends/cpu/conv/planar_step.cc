@@ -28,6 +28,14 @@ struct Patch {
   int64_t rows = 0, columns = 0, row_floats = 0, plane_floats = 0, floats = 0;
 };
 
+// Whether the kernel for a PlanarBlock applies.
+bool Slides(const ConvForm& form) {
+  const int64_t side = form.taps[2];
+  return form.filters == 1 && form.channels == 1 && form.taps == Triple{1, side, side} &&
+         (side == 3 || side == 5 || side == 7) && form.stride == Triple{1, 1, 1} &&
+         form.dilation == Triple{1, 1, 1};
+}
+
 class PlanarStep : public PlanarBase {
  public:
   using PlanarBase::PlanarBase;
@@ -125,6 +133,13 @@ class PlanarStep : public PlanarBase {
     if (!in_place) CopyPatch(state, place, corner, used, scratch);
     const float* const planes = in_place ? InputAt(state, place, corner) : scratch;
     const int64_t pitch = form_.stride[1] * (in_place ? steps_[1] : patch_.row_floats);
+    float* const result = ResultAt(state, RowOf(place, 0), place);
+    if (Slides(form_) && place.rows.count >= PlanarBlock::kMinRows &&
+        place.columns.count >= form_.kernels.lanes) {
+      return form_.kernels.slide_planar({planes, pitch, WeightsOf(state, place.group, 0),
+                                         form_.taps[2], place.rows.count, place.columns.count,
+                                         result, to_[2]});
+    }
     // Where no row has a margin, they all make one.
     const int64_t joined = pitch == to_[2] && place.columns.count == to_[2] ? place.rows.count : 1;
     PlanarRow row{.offsets = OffsetsOf(state) + (in_place ? form_.depth() : 0),
@@ -133,7 +148,6 @@ class PlanarStep : public PlanarBase {
                   .filters = form_.filters,
                   .length = joined * place.columns.count,
                   .result_stride = CountOf(to_)};
-    float* const result = ResultAt(state, RowOf(place, 0), place);
     for (int64_t i = 0; i < place.rows.count && (i % 8 != 7 || !state.interruption.Poll());
          i += joined) {
       row.planes = planes + i * pitch;

@@ -76,6 +76,19 @@ struct PlanarRow {
   bool continues = false;  // Whether the results already hold the sums over earlier terms.
 };
 
+// A block of the results of one square filter on one plane, with no stride or dilation.
+struct PlanarBlock {
+  static constexpr int64_t kMinRows = 8;
+
+  const float* plane;
+  int64_t pitch;
+  const float* weights;
+  int64_t side;           // 3, 5 or 7.
+  int64_t rows, columns;  // At least kMinRows, and a vector.
+  float* result;
+  int64_t result_pitch;
+};
+
 // Combines up to kMaxTaps matrices element by element, from the first to the last.
 struct PoolCall {
   static constexpr int kMaxTaps = 8;
@@ -95,6 +108,7 @@ struct WindowKernels {
   void (*convolve)(const ConvBlock& block);
   void (*convolve_sliding)(const SlidingBlock& block);
   void (*convolve_planar)(const PlanarRow& row);
+  void (*slide_planar)(const PlanarBlock& block);
   void (*max_pool)(const PoolCall& call);
   void (*sum_pool)(const PoolCall& call);
 };

@@ -287,6 +287,42 @@ void ConvolvePlanar(const PlanarRow& row) {
   }
 }
 
+// Each load serves a whole column of taps. The last tile each way overlaps the one before it.
+template <int kSide>
+HWY_NOINLINE void SlideDown(const PlanarBlock& given) {
+  const PlanarBlock block = given;
+  constexpr int kRows = PlanarBlock::kMinRows * kPanelVectors / 4;
+  const D d;
+  const int64_t last = block.columns - kLanes;
+  for (int64_t next = 0; next < block.rows; next += kRows) {
+    const int64_t row = std::min(next, block.rows - kRows);
+    for (int64_t column = 0; column < block.columns; column += 2 * kLanes) {
+      const int64_t at[] = {std::min(column, last), std::min(column + kLanes, last)};
+      V sums[kRows][2];
+      ForEachSum<kRows, 2>([&](int r, int v) HWY_ATTR { sums[r][v] = hn::Zero(d); });
+      const float* line = block.plane + row * block.pitch;
+#pragma GCC unroll 16
+      for (int j = 0; j < kRows + kSide - 1; ++j, line += block.pitch) {
+#pragma GCC unroll 8
+        for (int tap = 0; tap < kSide; ++tap) {
+          const V x[] = {hn::LoadU(d, line + at[0] + tap), hn::LoadU(d, line + at[1] + tap)};
+          ForEachSum<kRows, 2>([&](int r, int v) HWY_ATTR {
+            if (const int k = j - r; k >= 0 && k < kSide)
+              sums[r][v] = hn::MulAdd(x[v], hn::Set(d, block.weights[k * kSide + tap]), sums[r][v]);
+          });
+        }
+      }
+      ForEachSum<kRows, 2>([&](int r, int v) HWY_ATTR {
+        hn::StoreU(sums[r][v], d, block.result + (row + r) * block.result_pitch + at[v]);
+      });
+    }
+  }
+}
+
+void SlidePlanar(const PlanarBlock& block) {
+  (block.side == 3 ? SlideDown<3> : block.side == 5 ? SlideDown<5> : SlideDown<7>)(block);
+}
+
 // As LargerLanes over all of them, in half the instructions. The largest is negative only if all
 // are, which settles the sign of a zero.
 template <size_t kCount>
@@ -337,7 +373,8 @@ void Pool(const PoolCall& given) {
 }
 
 WindowKernels Find() {
-  return {kLanes, FindRuns, Convolve, ConvolveSliding, ConvolvePlanar, Pool<false>, Pool<true>};
+  return {kLanes,         FindRuns,    Convolve,    ConvolveSliding,
+          ConvolvePlanar, SlidePlanar, Pool<false>, Pool<true>};
 }
 
 }  // namespace
