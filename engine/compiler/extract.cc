@@ -14,6 +14,11 @@ absl::Span<const PrimitiveId> RunTimeInputs(const Primitive& primitive) {
 }  // namespace
 
 Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
+  return FindNeeded(graph, values, [&](int node) { return graph.nodes[node].unused; });
+}
+
+Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values,
+                  absl::FunctionRef<int(int node)> unused) {
   Needed needed{std::vector<bool>(graph.nodes.size()),
                 std::vector<bool>(graph.placeholders.size())};
   const auto need = [&](ValueId id) {
@@ -23,10 +28,10 @@ Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
     if (value.placeholder >= 0) needed.placeholders[value.placeholder] = true;
   };
   for (const ValueId value : values) need(value);
-  for (size_t node = graph.nodes.size(); node-- > 0;) {
+  for (int node = static_cast<int>(graph.nodes.size()); node-- > 0;) {
     if (!needed.nodes[node]) continue;
     for (int i = 0; const ValueId input : graph.nodes[node].inputs) {
-      if (i++ != graph.nodes[node].unused) need(input);
+      if (i++ != unused(node)) need(input);
     }
     std::ranges::for_each(graph.nodes[node].relies_on, need);
     for (const std::string& symbol : graph.nodes[node].symbols) {

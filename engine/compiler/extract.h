@@ -15,7 +15,10 @@ struct Needed {
   std::vector<bool> placeholders;
 };
 
+// `unused` gives the input that a node does without, or -1. By default that is Node::unused.
 Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values);
+Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values,
+                  absl::FunctionRef<int(int node)> unused);
 
 // Copies the primitives that the outputs and the effects need. The ids given are the graph's.
 Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inputs,

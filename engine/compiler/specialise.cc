@@ -45,7 +45,9 @@ class Replay {
     const auto copy = [&](const Needed& part) { CopyValues(part, feeds ? &fed : nullptr); };
     for (const int index : known_.guessed) {
       const Node& node = source_.nodes[index];
-      copy(FindNeeded(source_, {node.inputs[node.deciding_input]}));
+      // A side that is not chosen may hold a later guess, whose work must wait for its own turn.
+      copy(FindNeeded(source_, {node.inputs[node.deciding_input]},
+                      [&](int other) { return UnusedInput(other); }));
       Confirm(index);
     }
     copy(needed);
@@ -84,6 +86,13 @@ class Replay {
   }
 
  private:
+  int UnusedInput(int index) const {
+    const auto answer = known_.answers.find(index);
+    if (!source_.nodes[index].op->chooses || answer == known_.answers.end())
+      return source_.nodes[index].unused;
+    return answer->second[0] != 0 ? 2 : 1;
+  }
+
   // Copies the values that no node makes, and those of the needed nodes, unless that has been done.
   void CopyValues(const Needed& needed, const absl::flat_hash_set<std::string_view>* fed) {
     for (ValueId id = 0; id < copies_.size(); ++id) {

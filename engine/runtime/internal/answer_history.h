@@ -19,17 +19,26 @@ class AnswerHistory {
     guess_ = std::move(guess);
   }
 
+  // Many hits make up for the misses before them.
+  void NoteHit() {
+    if (streak_ < 2 * kMaxWanted)
+      ++streak_;
+    else
+      wanted_ = kMinWanted;
+  }
+
   // A miss wastes the work up to the wrong answer, and each new guess costs a compilation. So each
   // miss doubles the number of runs that must agree.
   void NoteMiss() {
-    constexpr int kMaxWanted = 256;
     streak_ = 0;
     wanted_ = std::min(2 * wanted_, kMaxWanted);
   }
 
  private:
+  static constexpr int kMinWanted = 2, kMaxWanted = 256;
+
   Specialisation guess_;
-  int streak_ = 0, wanted_ = 2;
+  int streak_ = 0, wanted_ = kMinWanted;
 };
 
 }  // namespace stillgraph::internal

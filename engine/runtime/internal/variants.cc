@@ -1,6 +1,7 @@
 #include "stillgraph/engine/runtime/internal/variants.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/container/inlined_vector.h"
 #include "stillgraph/engine/core/error_details.h"
@@ -29,21 +30,21 @@ bool HasHeavyWork(const Compilation& compilation) {
   });
 }
 
-}  // namespace
+// Returns whether the variant that guesses has given the results.
+bool RunGuess(Specialisation& known, FindVariant find, RunVariant run, absl::Span<Tensor> outputs) {
+  const absl::StatusOr<Runner*> guesser = find();
+  const bool hit =
+      guesser.ok() && (*guesser)->compilation().questions.empty() && run(**guesser, outputs).ok();
+  if (!hit) known = {};
+  return hit;
+}
 
-absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run,
-                         absl::Span<Tensor> outputs) {
-  SG_ASSIGN_OR_RETURN(Runner* const first, find());
-  if (const Specialisation* const guess = first ? first->history().guess() : nullptr) {
-    known = *guess;
-    // Any error may be due to the guess. One that is not will come again below.
-    const absl::StatusOr<Runner*> guesser = find();
-    if (guesser.ok() && run(**guesser, outputs).ok()) return absl::OkStatus();
-    first->history().NoteMiss();
-    known = {};
-  }
+// Runs variants from `first` on, until one has no questions. It leaves in `guess` what is worth
+// guessing the next time, and lists the runners in `used`.
+absl::Status RunAsking(Runner* first, Specialisation& known, FindVariant find, RunVariant run,
+                       absl::Span<Tensor> outputs, std::optional<Specialisation>& guess,
+                       absl::InlinedVector<Runner*, 4>& used) {
   std::vector<int> asked;
-  absl::InlinedVector<Runner*, 4> used;
   bool is_heavy = false;
   // This ends, because each round turns another symbol into a number or answers another question.
   for (Runner* runner = first; runner != nullptr;) {
@@ -60,9 +61,7 @@ absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run
       // Only answers can be confirmed, and a failed guess must not have changed a feed.
       if (status.ok() && is_heavy && known.sizes.empty() &&
           runner->compilation().grown_from().empty())
-        first->history().Note({.answers = known.answers, .guessed = std::move(asked)});
-      // The variant that guesses is about to take their place.
-      if (first->history().guess() != nullptr) std::ranges::for_each(used, &Runner::Release);
+        guess = {.answers = known.answers, .guessed = std::move(asked)};
       return status;
     } else {
       SG_RETURN_IF_ERROR(ReadAnswers(questions, answers, known));
@@ -72,6 +71,32 @@ absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run
     SG_ASSIGN_OR_RETURN(runner, find());
   }
   return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status RunVariants(Specialisation& known, FindVariant find, RunVariant run,
+                         absl::Span<Tensor> outputs) {
+  SG_ASSIGN_OR_RETURN(Runner* const first, find());
+  if (first == nullptr) return absl::OkStatus();
+  AnswerHistory& history = first->history();
+  const bool guesses = history.guess() != nullptr;
+  if (guesses) {
+    known = *history.guess();
+    if (RunGuess(known, find, run, outputs)) {
+      history.NoteHit();
+      return absl::OkStatus();
+    }
+  }
+  std::optional<Specialisation> next;
+  absl::InlinedVector<Runner*, 4> used;
+  const absl::Status status = RunAsking(first, known, find, run, outputs, next, used);
+  // If asking fails too, the feeds or the deadline were at fault, and not the guess.
+  if (guesses && status.ok()) history.NoteMiss();
+  if (next) history.Note(*std::move(next));
+  // The variant that guesses takes their place.
+  if (history.guess() != nullptr) std::ranges::for_each(used, &Runner::Release);
+  return status;
 }
 
 absl::Status MoveFeedsToDevice(const Compilation& compilation, absl::Span<Tensor> feeds) {

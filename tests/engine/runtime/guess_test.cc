@@ -26,7 +26,7 @@ class Counter {
  public:
   explicit Counter(const Graph& graph) : graph_(graph) {}
 
-  int Run(const std::vector<Tensor>& feeds) {
+  int Run(const std::vector<Tensor>& feeds, bool succeeds = true) {
     internal::Specialisation known;
     const auto find = [&]() -> absl::StatusOr<internal::Runner*> {
       for (const auto& [each, runner] : runners_) {
@@ -43,7 +43,7 @@ class Counter {
       return runner.Run(feeds, outputs, never);
     };
     Tensor y;
-    EXPECT_TRUE(RunVariants(known, find, run, {&y, 1}).ok());
+    EXPECT_EQ(RunVariants(known, find, run, {&y, 1}).ok(), succeeds);
     return runs;
   }
 
@@ -61,6 +61,25 @@ TEST(Guesses, SaveARunWhileTheyHold) {
   EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 3) << "the guess is wrong";
   for (int run = 0; run < 3; ++run) EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 2);
   EXPECT_EQ(counter.Run({T("i32 [-3, 1, 1]")}), 1);
+}
+
+TEST(Guesses, OutlastBadFeeds) {
+  Counter counter(LateBranch());
+  for (int run = 0; run < 2; ++run) counter.Run({T("i32 [1, 2]")});
+  for (const char* const bad : {"i32 [3, 0]", "f32 [1]"}) {
+    counter.Run({T(bad)}, /*succeeds=*/false);
+    EXPECT_EQ(counter.Run({T("i32 [1, 2]")}), 1) << bad;
+  }
+}
+
+TEST(Guesses, ComeBackSoonAfterARareMiss) {
+  Counter counter(LateBranch());
+  for (int miss = 0; miss < 4; ++miss) {
+    int asking = 0;
+    for (int run = 0; run < 600; ++run) asking += counter.Run({T("i32 [1, 2]")}) - 1;
+    EXPECT_LE(asking, 4);
+    EXPECT_EQ(counter.Run({T("i32 [-1, -2]")}), 3);
+  }
 }
 
 TEST(Guesses, AreNotMadeWhereAskingIsCheap) {
@@ -83,6 +102,23 @@ TEST(Guesses, NeverRunTheSideThatIsNotChosen) {
   const Tensor ones = Must(Tensor::Of<float>({1 << 20}, std::vector<float>(1 << 20, 1)));
   const RunOptions options{.deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30)};
   EXPECT_TRUE(Same(Must(executor.Run(graph, {{"x", ones}}, {}, options))["y"], T("f32 1048576")));
+}
+
+// Here the costly branch is also on the side that an earlier If does not choose.
+TEST(Guesses, WaitForTheirOwnConfirmation) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"}), total = MatMul(x, x);
+  const Value inner = If(total < 100, Sum(Sin(ExpandDims(x, 1) * x)), total);
+  b.Fetch("y", If(If(b.Placeholder("flag", kBool, {}), total, inner) > 0, inner, -total));
+  const Graph graph = Must(b.Build());
+  Executor executor(Device::Cpu());
+  const Tensor flag = T("bool true");
+  for (int run = 0; run < 4; ++run)
+    ASSERT_TRUE(executor.Run(graph, {{"x", T("f32 [1]")}, {"flag", flag}}).ok());
+  const Tensor ones = Must(Tensor::Of<float>({1 << 20}, std::vector<float>(1 << 20, 1)));
+  const RunOptions options{.deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30)};
+  EXPECT_TRUE(Same(Must(executor.Run(graph, {{"x", ones}, {"flag", flag}}, {}, options))["y"],
+                   T("f32 1048576")));
 }
 
 TEST(Guesses, ChangeNeitherResultsNorErrors) {
