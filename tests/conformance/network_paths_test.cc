@@ -93,7 +93,7 @@ TEST_P(NetworkPaths, SquareFiltersOnPlanesOfTheirOwn) {
   for (const int64_t side : {3, 4, 5, 7}) {
     // Channels, margins, height and width. Without margins the planes are read where they lie.
     for (const Sizes& c : std::vector<Sizes>{
-             {10, side / 2, 13, 37}, {1, 0, 8 + side, 16 + side}, {2, 1, 70, 150}, {9, 2, 5, 30}}) {
+             {10, side / 2, 19, 53}, {1, 0, 8 + side, 16 + side}, {2, 1, 70, 150}, {3, 2, 5, 30}}) {
       const Tensor weights = Whole({c[0], 1, side, side}), bias = Whole({c[0]});
       const ConvOptions options{.before = {c[1]}, .after = {c[1]}, .groups = c[0]};
       EXPECT_TRUE(Agrees(OP(Conv(x[0], weights, bias, options)), {Whole({2, c[0], c[2], c[3]})}))

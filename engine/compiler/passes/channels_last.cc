@@ -160,25 +160,27 @@ class ChannelMover {
     return true;
   }
 
+  // Whether the planar kernel shares its loads between rows, and has enough of them to gain by it.
+  // An input that is a view is often NHWC already.
+  bool SlidesOverPlanes(const Primitive& conv) const {
+    constexpr int64_t kMinHeight = 16, kMinWidth = 48;
+    const Shape& shape = conv.type.shape;
+    return IsSquareOnOnePlane(*conv.As<prim::Composite>()) &&
+           shape[2].size().value_or(0) >= kMinHeight && shape[3].size().value_or(0) >= kMinWidth &&
+           !old_[conv.inputs[0]].As<prim::View>();
+  }
+
   // Gives a convolution the back end's kernel for NCHW, if there is one and it is the better.
   void TryPlanar(PrimitiveId id, Primitive& conv) const {
-    constexpr int64_t kMinWidth = 12, kFewFilters = 8, kMaxDepth = 7 * 7, kMaxFilters = 128;
+    constexpr int64_t kMinWidth = 12, kFewFilters = 8, kMaxDepth = 48, kMaxFilters = 128;
     prim::Composite planar = *conv.As<prim::Composite>();
     const bool is_plain = planar.name == "conv";
     const auto& weights = planar.Get<Sizes>("weights");
     const int64_t filters = *conv.type.shape[1].size(), groups = planar.Get<int64_t>("groups");
     const int64_t depth = CountOf(weights) / filters;
     // The planar kernel takes a group at a time, so those need rows of several vectors. Depthwise
-    // ones need more, since their other kernel is the best, unless they have hardly any taps or are
-    // plain squares, whose rows share their loads.
-    const Sizes ones = {1, 1};
-    const bool is_plain_square = is_plain && filters == groups &&
-                                 planar.Get<Sizes>("stride") == ones &&
-                                 planar.Get<Sizes>("dilation") == ones && weights[2] == weights[3];
-    const int64_t min_width = depth <= 2        ? kMinWidth
-                              : weights[1] > 1  ? 48
-                              : is_plain_square ? 24
-                                                : 128;
+    // ones need more, since their other kernel is the best, unless they have hardly any taps.
+    const int64_t min_width = depth <= 2 ? kMinWidth : weights[1] == 1 ? 128 : 48;
     const bool has_long_rows = conv.type.shape.back().size().value_or(min_width) >= min_width;
     // The transposed kernel interleaves each filter's rows by itself, so it suits only a few.
     const int64_t max_filters = is_plain ? kMaxFilters : 2;
@@ -188,7 +190,8 @@ class ChannelMover {
     // NHWC already, and a shallow convolution on its own does not repay two transposes.
     const bool pays = forms_[conv.inputs[0]].moved
                           ? is_plain && filters <= kFewFilters / 2 && depth > weights[1]
-                          : filters <= kFewFilters || (is_shallow && !reaches_conv_[id]);
+                          : filters <= kFewFilters ||
+                                ((is_shallow || SlidesOverPlanes(old_[id])) && !reaches_conv_[id]);
     planar.name = is_plain ? "conv_planar" : "conv_transpose_planar";
     planar.form = prim::Composite::kOpaque;
     if (pays && conv.type.shape.back().size().value_or(kMinWidth) >= kMinWidth &&
@@ -220,6 +223,14 @@ class ChannelMover {
 };
 
 }  // namespace
+
+bool IsSquareOnOnePlane(const prim::Composite& conv) {
+  const Sizes &weights = conv.Get<Sizes>("weights"), ones = {1, 1};
+  const int64_t side = weights.back();
+  return !conv.name.starts_with("conv_transpose") && (side == 3 || side == 5 || side == 7) &&
+         weights == Sizes{conv.Get<int64_t>("groups"), 1, side, side} &&
+         conv.Get<Sizes>("stride") == ones && conv.Get<Sizes>("dilation") == ones;
+}
 
 void MoveChannelsLast(Program& program, const TargetDescription& target) {
   if (std::ranges::none_of(program.primitives, WantsChannelsLast)) return;

@@ -10,4 +10,8 @@ namespace stillgraph::internal {
 // keep that layout. Anything else, such as a Reshape, reads an NCHW view.
 void MoveChannelsLast(Program& program, const TargetDescription& target);
 
+// Whether each filter of a convolution is 3x3, 5x5 or 7x7 and has a plane to itself, with no stride
+// or dilation. The planar kernel is then at its best.
+bool IsSquareOnOnePlane(const prim::Composite& conv);
+
 }  // namespace stillgraph::internal

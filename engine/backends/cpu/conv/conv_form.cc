@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/compiler/passes/channels_last.h"
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -25,7 +26,8 @@ ConvForm::ConvForm(const prim::Composite& conv)
     : stride(TripleOf(conv.Get<Sizes>("stride"), 1)),
       dilation(TripleOf(conv.Get<Sizes>("dilation"), 1)),
       before(TripleOf(conv.Get<Sizes>("before"), 0)),
-      groups(conv.Get<int64_t>("groups")) {
+      groups(conv.Get<int64_t>("groups")),
+      is_square_on_one_plane(IsSquareOnOnePlane(conv)) {
   const auto& weights = conv.Get<Sizes>("weights");
   const bool transposed = conv.name.starts_with("conv_transpose");
   axes = static_cast<int>(weights.size()) - 2;

@@ -34,6 +34,7 @@ struct ConvForm {
   int axes;
   Triple taps, stride, dilation, before;
   int64_t groups, channels, filters;  // `channels` and `filters` are counted per group.
+  bool is_square_on_one_plane;
   MatMulKernels gemm = FindMatMulKernels(DType::kF32);
   WindowKernels kernels = FindWindowKernels();
 };

@@ -28,14 +28,6 @@ struct Patch {
   int64_t rows = 0, columns = 0, row_floats = 0, plane_floats = 0, floats = 0;
 };
 
-// Whether the kernel for a PlanarBlock applies.
-bool Slides(const ConvForm& form) {
-  const int64_t side = form.taps[2];
-  return form.filters == 1 && form.channels == 1 && form.taps == Triple{1, side, side} &&
-         (side == 3 || side == 5 || side == 7) && form.stride == Triple{1, 1, 1} &&
-         form.dilation == Triple{1, 1, 1};
-}
-
 class PlanarStep : public PlanarBase {
  public:
   using PlanarBase::PlanarBase;
@@ -59,7 +51,8 @@ class PlanarStep : public PlanarBase {
     grow(columns, to_[2], 128, kMaxPatchFloats / 2);
     grow(columns, to_[2], 4096, kL1Floats);
     grow(rows, to_[1], 64, kL1Floats);
-    block_rows_ = EvenBlock(to_[1], rows, 1);
+    const int64_t multiple = form_.is_square_on_one_plane ? PlanarBlock::kMinRows : 1;
+    block_rows_ = std::min({EvenBlock(to_[1], rows, multiple), rows, to_[1]});
     block_columns_ = std::min(columns, to_[2]);
     patch_ = Patch(form_, block_rows_, block_columns_);
     return UsageWith(
@@ -134,7 +127,7 @@ class PlanarStep : public PlanarBase {
     const float* const planes = in_place ? InputAt(state, place, corner) : scratch;
     const int64_t pitch = form_.stride[1] * (in_place ? steps_[1] : patch_.row_floats);
     float* const result = ResultAt(state, RowOf(place, 0), place);
-    if (Slides(form_) && place.rows.count >= PlanarBlock::kMinRows &&
+    if (form_.is_square_on_one_plane && place.rows.count >= PlanarBlock::kMinRows &&
         place.columns.count >= form_.kernels.lanes) {
       return form_.kernels.slide_planar({planes, pitch, WeightsOf(state, place.group, 0),
                                          form_.taps[2], place.rows.count, place.columns.count,

@@ -291,7 +291,9 @@ void ConvolvePlanar(const PlanarRow& row) {
 template <int kSide>
 HWY_NOINLINE void SlideDown(const PlanarBlock& given) {
   const PlanarBlock block = given;
-  constexpr int kRows = PlanarBlock::kMinRows * kPanelVectors / 4;
+  // The sums take half of the registers.
+  constexpr int kRows = 2 * kPanelVectors;
+  static_assert(kRows <= PlanarBlock::kMinRows);
   const D d;
   const int64_t last = block.columns - kLanes;
   for (int64_t next = 0; next < block.rows; next += kRows) {
