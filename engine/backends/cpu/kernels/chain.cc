@@ -60,6 +60,8 @@ class Machine {
       case Link::kKeep:         break;
       case Link::kHold:         return Hold(link.x);
       case Link::kLoadU8:       return Widen<uint8_t>(link.x.value);
+      case Link::kLoadI8:       return Widen<int8_t>(link.x.value);
+      case Link::kLoadI32:      return Widen<int32_t>(link.x.value);
       case Link::kLoadF16:      return Widen<hwy::float16_t>(link.x.value);
       case Link::kKeepU8:       return Narrow<uint8_t>(link.x.value);
       case Link::kKeepI8:       return Narrow<int8_t>(link.x.value);
@@ -109,7 +111,7 @@ class Machine {
   // Whether this machine has the links that load and keep a narrower type.
   template <class Narrower>
   static constexpr bool kConverts =
-      (sizeof(T) == sizeof(double)) == (sizeof(Narrower) == sizeof(float));
+      (sizeof(T) == sizeof(double)) == std::is_same_v<Narrower, float>;
 
   using Single = hn::Vec<hn::ScalableTag<float>>;
 
@@ -123,13 +125,17 @@ class Machine {
 
   HWY_INLINE void InGroups(Vectors<Single, kGroup> (*fn)(const Vectors<Single, kGroup>&)) {
     if constexpr (sizeof(T) == sizeof(float) && kVectors <= 8 && !kHasSpares) {
+      Vectors<V, kGroup> groups[kVectors / kGroup];
+      Each([&](V v, int k) HWY_ATTR { return groups[k / kGroup][k % kGroup] = v; });
 #pragma GCC unroll 4
-      for (int first = 0; first < kVectors; first += kGroup) {
-        Vectors<V, kGroup> group;
-        for (int k = 0; k < kGroup; ++k) group[k] = value_[first + k];
+      for (auto& group : groups) {
+        // With 16 registers, the other group has to wait in memory. Left to choose, the compiler
+        // would keep it there through every link, and not only through this one.
+        if constexpr (HWY_TARGET == HWY_AVX2 && kVectors > kGroup)
+          asm("" : "+m"(groups[&group == groups ? 1 : 0]));
         [[clang::always_inline]] group = fn(group);
-        for (int k = 0; k < kGroup; ++k) value_[first + k] = group[k];
       }
+      Each([&](V, int k) HWY_ATTR { return groups[k / kGroup][k % kGroup]; });
     }
   }
 
@@ -234,7 +240,7 @@ class Machine {
     if constexpr (kConverts<From>) {
       const From* const from = reinterpret_cast<const From*>(call_.registers[value]) + first_;
       Each([&](V, int k) HWY_ATTR {
-        if constexpr (sizeof(From) == 1) {
+        if constexpr (std::is_integral_v<From>) {
           return hn::ConvertTo(D(), LoadWidened(hn::RebindToSigned<D>(), from + k * kLanes));
         } else {
           return LoadWidened(D(), from + k * kLanes);
