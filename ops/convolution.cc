@@ -23,11 +23,7 @@ struct Convolution {
   std::vector<Slide> slides;
 };
 
-absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
-  const Expr x = op.input(0);
-  SG_RETURN_IF_ERROR(RequireOneDType(op));
-  SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
-  SG_ASSIGN_OR_RETURN(const Expr weights, InputInto(op, 1, x.dtype()));
+absl::StatusOr<Convolution> ConvolutionOf(Lowering& op, Expr x, Expr weights) {
   if (x.rank() < 3) return Invalid("x must be [batch, channels, ...], with an axis that slides");
   if (weights.rank() != x.rank()) return Invalid("weights must have the rank of x");
   const int64_t groups = op.attr<int64_t>("groups").value_or(1);
@@ -38,7 +34,15 @@ absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   SG_ASSIGN_OR_RETURN(auto slides, SlidesOf(op, absl::MakeConstSpan(weights.shape()).subspan(2)));
   // Each axis that slides becomes two: one for the windows, and one for their elements.
   SG_RETURN_IF_ERROR(CheckType({x.dtype(), Shape(2 + 2 * slides.size(), 1)}));
-  return Convolution{ForMatMul(x), ForMatMul(weights), groups, std::move(slides)};
+  return Convolution{x, weights, groups, std::move(slides)};
+}
+
+absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
+  const Expr x = op.input(0);
+  SG_RETURN_IF_ERROR(RequireOneDType(op));
+  SG_RETURN_IF_ERROR(RequireNumeric(x.dtype()));
+  SG_ASSIGN_OR_RETURN(const Expr weights, InputInto(op, 1, x.dtype()));
+  return ConvolutionOf(op, ForMatMul(x), ForMatMul(weights));
 }
 
 Expr WithAllPadding(Expr x, absl::Span<const Slide> slides) {
@@ -70,15 +74,21 @@ Expr Im2Col(const Convolution& c) {
 }
 
 // The kernels take weights of a fixed shape, and need the leading padding as numbers.
-Expr EmitKernel(std::string_view name, const Convolution& c,
-                absl::FunctionRef<Expr(const Convolution&)> decompose) {
+std::optional<prim::Composite> KernelFor(std::string_view name, const Convolution& c) {
   const std::optional<Sizes> weights = Evaluate(c.weights.shape(), {});
   if (c.slides.size() > 3 || !weights || CountOf(*weights) == 0 || !HaveFixedMargins(c.slides))
-    return decompose(c);
+    return std::nullopt;
   prim::Composite kernel{
       name, prim::Composite::kChannelsLast, {{"weights", *weights}, {"groups", c.groups}}};
   AddSlideAttributes(c.slides, kernel);
-  return EmitComposite(std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
+  return kernel;
+}
+
+Expr EmitKernel(std::string_view name, const Convolution& c,
+                absl::FunctionRef<Expr(const Convolution&)> decompose) {
+  std::optional<prim::Composite> kernel = KernelFor(name, c);
+  if (!kernel || c.x.dtype() != DType::kF32) return decompose(c);
+  return EmitComposite(*std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
     return decompose({in[0], in[1], c.groups, c.slides});
   });
 }
@@ -93,18 +103,44 @@ absl::StatusOr<Outputs> WithBias(Lowering& op, Expr result) {
   return result.Cast(dtype);
 }
 
-absl::StatusOr<Outputs> LowerConv(Lowering& op) {
-  SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
+absl::Status RequireFit(Lowering& op, const Convolution& c) {
   SG_RETURN_IF_ERROR(op.Require(c.x.shape()[1], Guard::kEqual, c.weights.shape()[1] * c.groups,
                                 "the channels of x must be axis 1 of weights, times groups"));
   for (int axis = 2; const Slide& slide : c.slides) {
     SG_RETURN_IF_ERROR(RequireRoom(op, slide, c.x.shape()[axis++]));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Outputs> LowerConv(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
+  SG_RETURN_IF_ERROR(RequireFit(op, c));
   if (!HaveFixedMargins(c.slides)) {
     c.x = WithAllPadding(c.x, c.slides);
     for (Slide& slide : c.slides) slide.before = slide.after = 0;
   }
   return WithBias(op, EmitKernel("conv", c, Im2Col));
+}
+
+absl::StatusOr<Outputs> LowerIntegerConv(Lowering& op) {
+  SG_ASSIGN_OR_RETURN(Expr x_zero, ZeroPointOf(op, 0, 2));
+  SG_ASSIGN_OR_RETURN(Expr weights_zero, ZeroPointOf(op, 1, 3));
+  SG_ASSIGN_OR_RETURN(Convolution c, ConvolutionOf(op, op.input(0), op.input(1)));
+  SG_RETURN_IF_ERROR(RequireFit(op, c));
+  SG_ASSIGN_OR_RETURN(x_zero, op.Broadcast(x_zero, {c.x.shape()[0]}, "x_zero"));
+  SG_ASSIGN_OR_RETURN(weights_zero,
+                      op.Broadcast(weights_zero, {c.weights.shape()[0]}, "weights_zero"));
+  const auto centred = [](Expr factor, Expr zero) {
+    Shape shape(factor.rank(), 1);
+    shape[0] = factor.shape()[0];
+    return factor.Cast(DType::kI32) - zero.Cast(DType::kI32).Reshape(shape);
+  };
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    return Im2Col({centred(in[0], in[2]), centred(in[1], in[3]), c.groups, c.slides});
+  };
+  const Expr operands[] = {c.x, c.weights, x_zero, weights_zero};
+  std::optional<prim::Composite> kernel = KernelFor("conv_integer", c);
+  return kernel ? EmitComposite(*std::move(kernel), operands, decompose) : decompose(operands);
 }
 
 // For each element of x and each tap of the kernel, the row-major position in a result of `sizes`
@@ -185,7 +221,17 @@ constexpr OpDef kConvTranspose = ConvolutionOp(
     "The gradient of `Conv`, by weights [channels, filters / `groups`, ...]. The margins are cut "
     "from the result, and a negative one extends it");
 
-constexpr const OpDef* kOps[] = {&kConv, &kConvTranspose};
+constexpr OpDef kIntegerConv{
+    "IntegerConv",
+    {"x", "weights", "x_zero", "weights_zero"},
+    {"result"},
+    kConv.attrs,
+    LowerIntegerConv,
+    "`Conv` of x - x_zero by weights - weights_zero, each u8 or i8, with exact sums in i32. A zero "
+    "point is one number, or one for each position on axis 0",
+    2};
+
+constexpr const OpDef* kOps[] = {&kConv, &kConvTranspose, &kIntegerConv};
 
 std::vector<Attr> AttrsOf(const ConvOptions& options) {
   std::vector<Attr> attrs =
@@ -207,6 +253,12 @@ OpRegistry ConvolutionOps() { return kOps; }
 Value Conv(const Operand& x, const Operand& weights, const Operand& bias,
            const ConvOptions& options) {
   return Apply(internal::kConv, {&x, &weights, &bias}, internal::AttrsOf(options))[0];
+}
+
+Value IntegerConv(const Operand& x, const Operand& weights, const Operand& x_zero,
+                  const Operand& weights_zero, const ConvOptions& options) {
+  return Apply(internal::kIntegerConv, {&x, &weights, &x_zero, &weights_zero},
+               internal::AttrsOf(options))[0];
 }
 
 Value ConvTranspose(const Operand& x, const Operand& weights, const Operand& bias,

@@ -24,6 +24,12 @@ struct ConvOptions {
 Value Conv(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,
            const ConvOptions& options = {});
 
+// Conv of x - x_zero by weights - weights_zero, with exact sums in i32. Each factor is u8 or i8.
+// Its zero point has that dtype, and is one number, or one for each item of the batch or each
+// filter.
+Value IntegerConv(const Operand& x, const Operand& weights, const Operand& x_zero = std::nullopt,
+                  const Operand& weights_zero = std::nullopt, const ConvOptions& options = {});
+
 // The gradient of Conv with respect to `x`. The weights are [channels, filters / groups, ...]. The
 // padding is cut from the result, and negative padding extends it.
 Value ConvTranspose(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,

@@ -44,8 +44,6 @@ absl::StatusOr<Outputs> LowerSoftmax(Lowering& op) {
   return SoftmaxOf(ForCompute(x), axis, kLogarithm).Cast(x.dtype());
 }
 
-absl::Span<const Dim> BatchOf(Expr x) { return absl::MakeConstSpan(x.shape()).first(x.rank() - 2); }
-
 absl::StatusOr<Expr> CheckedProduct(Lowering& op, Expr x, Expr y, std::string rule) {
   SG_RETURN_IF_ERROR(
       op.Require(x.shape().back(), Guard::kEqual, y.shape()[y.rank() - 2], std::move(rule)));

@@ -174,8 +174,9 @@ Expr Concat(absl::Span<const Expr> pieces, int axis) {
 
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose) {
-  const bool takes_integers = composite.form == prim::Composite::kCounting ||
-                              composite.form == prim::Composite::kElementWise;
+  using enum prim::Composite::Form;
+  const bool takes_integers = composite.form == kCounting || composite.form == kElementWise ||
+                              composite.form == kProduct || composite.form == kChannelsLast;
   if (!takes_integers && std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0)
     return decompose(operands);
   const auto body = std::make_shared<std::deque<Primitive>>();

@@ -61,7 +61,8 @@ Expr Concat(absl::Span<const Expr> pieces, int axis);
 
 // Emits a prim::Composite. `decompose` computes the same result from the operands that it is given,
 // and from no other Expr. If no operand is f32, those primitives are emitted instead, except
-// for the forms kCounting and kElementWise.
+// for the forms that have kernels for integers: kCounting, kElementWise, kProduct and
+// kChannelsLast.
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose);
 

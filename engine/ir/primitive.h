@@ -210,6 +210,8 @@ struct Composite {
     kAlongAxis,
     // It counts or adds up one operand of integers, which is contiguous for the kernel.
     kCounting,
+    // A product of matrices, whose first operand is contiguous for the kernel.
+    kProduct,
     // Nothing is assumed.
     kOpaque,
     // The operands are a query, a key, a value and perhaps a mask, not yet broadcast.
@@ -245,7 +247,7 @@ struct Composite {
 // Element-wise maps that are applied to the result of a MatMul or a composite while it is still in
 // the cache.
 struct Epilogue {
-  static constexpr int kMaxInstructions = 12, kMaxOperands = 12;
+  static constexpr int kMaxInstructions = 20, kMaxOperands = 16;
 
   // Value 0 is that result. Then come the operands, and then the instructions' results, of which
   // the last is kept.
@@ -255,7 +257,8 @@ struct Epilogue {
     absl::InlinedVector<int, 3> values;
   };
 
-  int operands = 0;  // The operands are the primitive's last inputs, and have its shape.
+  DType source = DType::kF32;  // The dtype of value 0.
+  int operands = 0;            // The operands are the primitive's last inputs, and have its shape.
   std::vector<Instruction> instructions;
 };
 

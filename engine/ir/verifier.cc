@@ -93,6 +93,12 @@ class Rules {
   bool operator()(const prim::Composite& composite) const {
     if (composite.form == prim::Composite::kAttention)
       return arity_ >= 3 && IsFactor(0) && IsFactor(1) && IsFactor(2);
+    // Factors of bytes have their zero points beside them.
+    if (composite.form == prim::Composite::kChannelsLast && arity_ == 4)
+      return Rank(0) == rank_ && Rank(1) == rank_ && ByteSize(In(0).dtype) == 1 &&
+             ByteSize(In(1).dtype) == 1;
+    if (composite.form == prim::Composite::kProduct)
+      return arity_ >= 3 && rank_ >= 2 && Rank(0) == rank_;
     if (composite.form == prim::Composite::kChannelsLast)
       return arity_ == 2 && HasRanks({rank_, rank_}, rank_) && IsFactor(0) && IsFactor(1);
     if (composite.form == prim::Composite::kAlongAxis)

@@ -1,6 +1,8 @@
 // What the ops that multiply matrices share.
 #pragma once
 
+#include <utility>
+
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/internal/lowering.h"
 
@@ -9,8 +11,19 @@ namespace stillgraph::internal {
 // Casts to a dtype that prim::MatMul takes.
 Expr ForMatMul(Expr x);
 
+inline absl::Span<const Dim> BatchOf(Expr x) {
+  return absl::MakeConstSpan(x.shape()).first(x.rank() - 2);
+}
+
+// Broadcasts the axes before the last two against each other.
+std::pair<Expr, Expr> InOneBatch(Expr x, Expr y);
+
 // Multiplies the matrices on the last two axes. The other axes broadcast.
 Expr EmitMatMul(Expr x, Expr y);
+
+absl::Status RequireBytes(Lowering& op, int index);
+// Requires that a factor is u8 or i8, and gives its zero point in that dtype. By default that is 0.
+absl::StatusOr<Expr> ZeroPointOf(Lowering& op, int factor, int zero_point);
 
 absl::StatusOr<Outputs> LowerEinsum(Lowering& op);
 

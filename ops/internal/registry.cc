@@ -26,6 +26,9 @@ absl::Span<const OpFamily> OpFamilies() {
       {"Convolution", "convolution.h", ConvolutionOps,
        "x is [batch, channels, ...], with any number of [axes that slide](op-rules.md#windows)."},
       {"Pooling", "pooling.h", PoolingOps, "Over [sliding windows](op-rules.md#windows)."},
+      {"Quantization", "quantization.h", QuantizationOps,
+       "A real number is (integer - zero point) * scale. [quantization.md](quantization.md) is the "
+       "guide."},
       {"Resizing", "resize.h", ResizeOps, "[Samples](op-rules.md#resizing) between the elements."},
       {"Boxes", "boxes.h", BoxOps, "A box is two opposite corners, in four floats."},
       {"Control", "control.h", ControlOps, "For every dtype. A condition is bool."},

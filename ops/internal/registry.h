@@ -23,6 +23,7 @@ OpRegistry MorphologyOps();
 OpRegistry NormalisationOps();
 OpRegistry PieceOps();
 OpRegistry PoolingOps();
+OpRegistry QuantizationOps();
 OpRegistry ReductionOps();
 OpRegistry ResizeOps();
 OpRegistry SearchOps();

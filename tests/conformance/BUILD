@@ -111,3 +111,15 @@ device_test(
     ],
     deps = [":harness"],
 )
+
+device_test(
+    name = "quantized_paths_test",
+    hdrs = ["network_paths.h"],
+    # To the other devices, these are the plain primitives that the other tests cover.
+    doubles = [],
+    slow_on = ["asan"],
+    deps = [
+        ":harness",
+        "//engine/backends/cpu:kernels",
+    ],
+)

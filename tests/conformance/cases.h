@@ -22,6 +22,7 @@ struct Out : std::vector<Value> {
   Out(std::vector<Value> all) : vector(std::move(all)) {}
   Out(const TopKResult& r) : vector{r.values, r.indices} {}
   Out(const SparseReshapeResult& r) : vector{r.indices, r.shape} {}
+  Out(const Quantized& r) : vector{r.integers, r.scale, r.zero_point} {}
   Out(const MinMaxResult& r) : vector{r.min, r.max} {}
   Out(const MinMaxLocResult& r) : vector{r.min, r.max, r.min_loc, r.max_loc} {}
   Out(const ComponentsResult& r) : vector{r.labels, r.stats, r.centroids} {}
@@ -83,6 +84,7 @@ std::vector<Case> PieceCases();
 std::vector<Case> PoolingCases();
 std::vector<Case> PowerAndRemainderCases();
 std::vector<Case> ProductAndNormCases();
+std::vector<Case> QuantizationCases();
 std::vector<Case> ReductionCases();
 std::vector<Case> ResizeCases();
 std::vector<Case> ScatterCases();
@@ -100,6 +102,7 @@ std::vector<ErrorCase> TypeErrors();
 std::vector<ErrorCase> AxisErrors();
 std::vector<ErrorCase> WindowErrors();
 std::vector<ErrorCase> ImageErrors();
+std::vector<ErrorCase> QuantizationErrors();
 // Found from values, so at construction only if the inputs are constants.
 std::vector<ErrorCase> ValueErrors();
 std::vector<ErrorCase> IndexErrors();

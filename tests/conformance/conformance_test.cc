@@ -131,6 +131,7 @@ TEST_P(Conformance, Piece) { Expect(PieceCases()); }
 TEST_P(Conformance, Pooling) { Expect(PoolingCases()); }
 TEST_P(Conformance, PowerAndRemainder) { Expect(PowerAndRemainderCases()); }
 TEST_P(Conformance, ProductAndNorm) { Expect(ProductAndNormCases()); }
+TEST_P(Conformance, Quantization) { Expect(QuantizationCases()); }
 TEST_P(Conformance, Reduction) { Expect(ReductionCases()); }
 TEST_P(Conformance, Resize) { Expect(ResizeCases()); }
 TEST_P(Conformance, Scatter) { Expect(ScatterCases()); }
@@ -179,7 +180,8 @@ TEST_P(Conformance, Arange) {
 
 TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
   for (const ErrorCase& test :
-       Joined(Joined(TypeErrors(), AxisErrors()), Joined(WindowErrors(), ImageErrors()))) {
+       Joined(Joined(TypeErrors(), AxisErrors()),
+              Joined(Joined(WindowErrors(), ImageErrors()), QuantizationErrors()))) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic), test.message));
     // An error found before the symbols are bound shows them in the types that end its message.

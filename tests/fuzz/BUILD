@@ -115,7 +115,10 @@ sg_library(
         "graph_parts.h",
     ],
     precompiled = "tests",
-    deps = ["//ops:graph_file"],
+    deps = [
+        "//ops:graph_file",
+        "//tools/reference",
+    ],
 )
 
 sg_library(

@@ -10,6 +10,7 @@
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tests/fuzz/graph_parts.h"
+#include "stillgraph/tools/reference/op_samples.h"
 
 namespace stillgraph::fuzz {
 namespace {
@@ -276,7 +277,9 @@ std::optional<std::string> SampleGraph(const OpDef& op, uint32_t seed) {
     editor.AddNode(op);
     if (std::string bytes = editor.Write(); ParseGraph(bytes).ok()) return bytes;
   }
-  return std::nullopt;
+  const std::vector<Graph> samples = reference::SamplesOf(op, DType::kF32);
+  if (samples.empty()) return std::nullopt;
+  return SerializeGraph(samples[seed % samples.size()], GraphFormat::kBinary).value();
 }
 
 }  // namespace stillgraph::fuzz

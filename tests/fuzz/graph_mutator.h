@@ -16,7 +16,8 @@ std::optional<std::string> MutateGraph(std::string_view bytes, uint32_t seed);
 std::optional<std::string> SpliceGraphs(std::string_view first, std::string_view second,
                                         uint32_t seed);
 
-// A graph of one node that loads, found by trial, so that a new op needs nothing added here.
+// A graph of one node that loads, found by trial, so that a new op needs nothing added here. An op
+// whose inputs never fit by chance gets the sample that stands for it in the table of support.
 std::optional<std::string> SampleGraph(const internal::OpDef& op, uint32_t seed);
 
 }  // namespace stillgraph::fuzz

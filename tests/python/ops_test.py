@@ -11,6 +11,7 @@ import ml_dtypes
 import movement_cases  # noqa: F401
 import numpy as np
 import pytest
+import quantization_cases  # noqa: F401
 import stillgraph as sg
 import window_cases  # noqa: F401
 from arrays import BF16, DTYPES, FLOATS, Draw, wide

@@ -29,7 +29,8 @@ PRECOMPILED = {
     "graph": [],
     "json": _COLD,
     "onnx": _COLD,
-    "ops": _COLD,
+    # Lowerings are a fifth of the engine, and each runs once for a node.
+    "ops": select({Label("//tools/build:sanitizer"): ["-O0"], "//conditions:default": ["-Os"]}),
     "plain": [],
     "python": ["-fvisibility=hidden"],
     "runtime": [],

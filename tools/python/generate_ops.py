@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 # NumPy or PyTorch write these as one word.
-ONE_WORD = """ArgMax ArgMin ArgSort CopySign Filter2D IsFinite IsInf IsNan MatMul NonZero
+ONE_WORD = """ArgMax ArgMin ArgSort CopySign Filter2D IsFinite IsInf IsNan NonZero
 SearchSorted SignBit TopK""".split()  # noqa: SIM905
 
 TYPES = {
@@ -37,8 +37,8 @@ DEFAULT_AXES = {
     for axis, ops in {
         "None": "ArgMax ArgMin CumulativeProd CumulativeSum",
         "0": "Concat Gather Scatter Slice Split Stack WeightedGather",
-        "-1": "ArgSort Interpolate LayerNorm LogSoftmax OneHot RmsNorm Softmax Sort TakeAlongAxis "
-        "TopK Windows",
+        "-1": "ArgSort DequantizeLinear Interpolate LayerNorm LogSoftmax OneHot QuantizeLinear "
+        "RmsNorm Softmax Sort TakeAlongAxis TopK Windows",
     }.items()
     for op in ops.split()
 }
@@ -81,7 +81,8 @@ def parameter_of(attribute: dict[str, Any]) -> Parameter:
 class Function:
     def __init__(self, op: dict[str, Any]) -> None:
         self.op = op
-        words = [op["name"]] if op["name"] in ONE_WORD else re.findall("[A-Z][^A-Z]*", op["name"])
+        spelled = op["name"].replace("MatMul", "Matmul")
+        words = [spelled] if spelled in ONE_WORD else re.findall("[A-Z][^A-Z]*", spelled)
         self.name = "_".join(words).lower()
         self.name += "_" * keyword.iskeyword(self.name)
         self.attributes = [attribute["name"] for attribute in op["attributes"]]

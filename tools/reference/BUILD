@@ -7,6 +7,7 @@ sg_library(
     hdrs = glob(["*.h"]),
     precompiled = "ops",
     visibility = [
+        "//tests/fuzz:__pkg__",
         "//tests/tools:__pkg__",
         "//tools:__subpackages__",
     ],

@@ -31,6 +31,7 @@ struct CompositeCall {
 using CompositeKernel = absl::StatusOr<StepMaker>(CompositeCall&);
 
 CompositeKernel CompileConv, CompileConvTranspose, CompilePlanarConv;
+CompositeKernel CompileIntegerConv, CompileIntegerMatMul, CompileQuantizedMatMul;
 CompositeKernel CompileMaxPool, CompileSumPool, CompileResize, CompileWeightedGather;
 CompositeKernel CompileHistogram, CompileIntegral, CompileNms;
 CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
@@ -45,6 +46,7 @@ struct CompositeEntry {
 inline const CompositeEntry* FindComposite(std::string_view name) {
   static constexpr CompositeEntry kTable[] = {
       {"conv", CompileConv},
+      {"conv_integer", CompileIntegerConv},
       {"conv_planar", CompilePlanarConv},
       {"conv_transpose", CompileConvTranspose},
       {"conv_transpose_planar", CompilePlanarConv},
@@ -53,6 +55,8 @@ inline const CompositeEntry* FindComposite(std::string_view name) {
       {"layer_norm", CompileLayerNorm},
       {"layer_norm_f32", CompileLayerNormF32},
       {"log_softmax", CompileLogSoftmax},
+      {"matmul_integer", CompileIntegerMatMul},
+      {"matmul_quantized", CompileQuantizedMatMul},
       {"max_pool", CompileMaxPool},
       {"nms", CompileNms},
       {"resize", CompileResize},

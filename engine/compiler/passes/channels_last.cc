@@ -202,7 +202,7 @@ class ChannelMover {
   void Copy(PrimitiveId id) {
     if (FollowShuffle(id)) return;
     Primitive copy = old_[id];
-    if (WantsChannelsLast(copy)) TryPlanar(id, copy);
+    if (WantsChannelsLast(copy) && copy.type.dtype == DType::kF32) TryPlanar(id, copy);
     const bool is_conv = WantsChannelsLast(copy);
     const auto is_moved = [&](PrimitiveId input) { return forms_[input].moved; };
     const bool follows =

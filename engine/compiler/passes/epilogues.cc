@@ -7,7 +7,17 @@
 namespace stillgraph::internal {
 namespace {
 
+// These kernels leave their sums in scratch, so their epilogues may end in any dtype. The others
+// work on their f32 result in place.
+bool MayChangeDType(const Primitive& call) {
+  const auto* composite = call.As<prim::Composite>();
+  return composite != nullptr &&
+         (composite->form == prim::Composite::kProduct ||
+          (composite->form == prim::Composite::kChannelsLast && call.type.dtype == DType::kI32));
+}
+
 bool TakesEpilogue(const Primitive& primitive) {
+  if (MayChangeDType(primitive)) return true;
   const auto* composite = primitive.As<prim::Composite>();
   if (composite != nullptr && composite->form != prim::Composite::kRowWise)
     return composite->name.starts_with("conv");
@@ -38,6 +48,7 @@ class EpilogueFuser {
     values.insert(values.begin() + 1, operands.begin(), operands.end());
 
     Primitive fused = program_[call];
+    fused.epilogue.source = std::exchange(fused.type.dtype, program_[members.back()].type.dtype);
     fused.origin = program_[members.back()].origin;
     fused.inputs.insert(fused.inputs.end(), operands.begin(), operands.end());
     fused.epilogue.operands = static_cast<int>(operands.size());
@@ -87,10 +98,30 @@ class EpilogueFuser {
                        [](const Dim& dim) { return dim == 1; });
   }
 
-  bool CanJoinEpilogue(PrimitiveId id) const {
+  bool CanJoinEpilogue(PrimitiveId id, bool may_change_dtype) const {
     const auto* map = id == kCaller || taken_[id] ? nullptr : program_[id].As<prim::Map>();
-    return map && map->fn != MapFn::kCast && map->fn != MapFn::kBitCast &&
-           program_[program_[id].inputs.back()].type.dtype == DType::kF32;
+    if (map == nullptr || map->fn == MapFn::kBitCast) return false;
+    const DType from = program_[program_[id].inputs.back()].type.dtype,
+                to = program_[id].type.dtype;
+    if (map->fn != MapFn::kCast)
+      return from == DType::kF32 || (may_change_dtype && from == DType::kI32);
+    // The buffers of an epilogue have room for four bytes of each element.
+    return may_change_dtype && (from == DType::kF32 || to == DType::kF32) &&
+           std::max(ByteSize(from), ByteSize(to)) == sizeof(float);
+  }
+
+  // If only one map reads this value, and a few maps make it from bytes, as they do a quantized
+  // residual, returns those in order. It then need never be in memory as floats.
+  Ids MapsFromBytes(PrimitiveId id, const Ids& members) const {
+    constexpr size_t kMaxMaps = 3;
+    for (Ids maps; maps.size() < kMaxMaps && users_[id].size() == 1 &&
+                   std::ranges::count(members, id) == 0 &&
+                   CanJoinEpilogue(id, /*may_change_dtype=*/true);) {
+      maps.insert(maps.begin(), id);
+      id = program_[id].inputs[0];
+      if (ByteSize(program_[id].type.dtype) == 1) return maps;
+    }
+    return {};
   }
 
   // Returns the call, and the longest run of maps after it of which nothing else reads any value
@@ -100,16 +131,24 @@ class EpilogueFuser {
     Ids members = {call};
     size_t fusable_count = 1;
     std::set<PrimitiveId> waiting;
-    while (members.size() <= Epilogue::kMaxInstructions) {
+    const bool may_change_dtype = MayChangeDType(program_[call]);
+    while (true) {
       waiting.insert(users_[members.back()].begin(), users_[members.back()].end());
-      if (waiting.empty() || !CanJoinEpilogue(*waiting.begin())) break;
-      members.push_back(waiting.extract(waiting.begin()).value());
+      if (waiting.empty() || !CanJoinEpilogue(*waiting.begin(), may_change_dtype)) break;
+      const PrimitiveId next = waiting.extract(waiting.begin()).value();
+      for (const PrimitiveId input : program_[next].inputs) {
+        if (may_change_dtype)
+          std::ranges::copy(MapsFromBytes(input, members), std::back_inserter(members));
+      }
+      members.push_back(next);
       const Ids operands = OperandsOf(members);
-      if (operands.size() > Epilogue::kMaxOperands ||
+      if (members.size() > 1 + Epilogue::kMaxInstructions ||
+          operands.size() > Epilogue::kMaxOperands ||
           !std::ranges::all_of(operands, [&](PrimitiveId id) { return HasRows(id); })) {
         break;
       }
-      if (waiting.empty() && program_[members.back()].type.dtype == DType::kF32)
+      if (waiting.empty() &&
+          (may_change_dtype || program_[members.back()].type.dtype == DType::kF32))
         fusable_count = members.size();
     }
     members.resize(fusable_count);

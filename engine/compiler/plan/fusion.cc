@@ -65,6 +65,7 @@ class Fuser {
     for (const Primitive& user : program.primitives) {
       for (const PrimitiveId input : user.inputs) ++uses_[input];
     }
+    for (const PrimitiveId output : program.outputs) ++uses_[output];
   }
 
   std::vector<FusionGroup> Make() && {
@@ -88,6 +89,7 @@ class Fuser {
       }
     }
     if (target_.strided_matmul_results) LayOutTransposedMatMuls();
+    if (target_.nests_concats) JoinIntoScatters();
     if (target_.nests_concats) NestConcats();
     const auto copy_out = [&](PrimitiveId id) {
       if (auto targets = copies.extract(id)) {
@@ -207,6 +209,18 @@ class Fuser {
         if (is_free(piece) && (uses_[piece] == 1 || run.size().value_or(kMinRun) >= kMinRun))
           SetStorage(piece, place);
       });
+    }
+  }
+
+  // A Concat that only a Scatter updates, as a cache that grows is, is written straight into that.
+  void JoinIntoScatters() {
+    for (PrimitiveId id = 0; id < program_.size(); ++id) {
+      if (!at(id).As<prim::Scatter>()) continue;
+      PrimitiveId base = at(id).inputs[0];
+      while (at(base).is_alias() && uses_[base] == 1 && KeepsLayout(at(base)))
+        base = at(base).inputs[0];
+      if (at(base).As<prim::Concat>() && uses_[base] == 1 && storage_[base] == nullptr)
+        SetStorage(base, ContiguousIn(Destination(id).buffer, at(base).type));
     }
   }
 
@@ -336,7 +350,7 @@ class Fuser {
       region.body.push_back({.kind = Instruction::kLoad, .dtype = dtype, .entry = entry});
       region.loads.push_back(std::move(from));
     };
-    load(call.type.dtype, {});
+    load(call.epilogue.source, {});
     for (const PrimitiveId id : absl::MakeConstSpan(call.inputs).last(call.epilogue.operands)) {
       const void* const literal = LiteralAt(*storage_[id]);
       const bool will_do = literal != nullptr || storage_[id]->strides.back() == 1 ||
@@ -419,7 +433,8 @@ class Fuser {
 
   void Add(PrimitiveId id, const prim::Scatter&) {
     const auto& inputs = at(id).inputs;
-    Store(inputs[0], Destination(id));
+    if (storage_[inputs[0]] == nullptr || storage_[inputs[0]]->buffer != Destination(id).buffer)
+      Store(inputs[0], Destination(id));
     AddCall(id, {AsContiguous(inputs[1]), AsStored(inputs[2])});
   }
 
@@ -445,10 +460,11 @@ class Fuser {
     }
     std::vector<KernelCall::Operand> inputs;
     for (const PrimitiveId input : at(id).inputs) {
-      const bool is_image = inputs.empty() && (composite.form == prim::Composite::kChannelsLast ||
-                                               composite.form == prim::Composite::kAlongAxis);
+      const bool is_walked = inputs.empty() && (composite.form == prim::Composite::kChannelsLast ||
+                                                composite.form == prim::Composite::kAlongAxis ||
+                                                composite.form == prim::Composite::kProduct);
       const bool is_counted = composite.form == prim::Composite::kCounting;
-      inputs.push_back(is_image || is_counted ? AsContiguous(input) : AsStored(input));
+      inputs.push_back(is_walked || is_counted ? AsContiguous(input) : AsStored(input));
     }
     inputs.resize(inputs.size() - at(id).epilogue.operands);
     AddCall(id, std::move(inputs));

@@ -104,7 +104,7 @@ struct Region {
 // - A MatMul's result is contiguous on its last axis only. So is its first operand, unless the
 //   target has `strided_matmul_operands`. Its second operand may have any strides, and is broadcast
 //   to [batch..., m, k, n], so that all three begin with the same axes.
-// - A Composite's operands may have any strides, except for an image with its channels last.
+// - A Composite's operands may have any strides, except for the first of the forms that say so.
 //   The result of attention is laid out as a MatMul's.
 struct KernelCall {
   struct Operand {

@@ -45,7 +45,7 @@ int64_t ExpectedBytes(absl::Span<const Tensor> constants) {
 
 }  // namespace
 
-WeightKey::WeightKey(std::string_view form, const Tensor& constant) : text_(form) {
+WeightKey& WeightKey::With(const Tensor& constant) {
   // No constant that the builder computes, or reads from a file, is larger than this.
   constexpr int64_t kMaxComparedBytes = kMaxEagerlyReadBytes;
   const Extent extent(constant);
@@ -55,10 +55,11 @@ WeightKey::WeightKey(std::string_view form, const Tensor& constant) : text_(form
       .With(constant.strides());
   if (by_address) {
     With({static_cast<int64_t>(extent.begin)});
-    owner_ = TensorAccess::Owner(constant);
+    owners_.push_back(TensorAccess::Owner(constant));
   } else {
     text_.append(reinterpret_cast<const char*>(extent.data()), extent.bytes());
   }
+  return *this;
 }
 
 WeightKey::WeightKey(const Primitive& primitive, absl::Span<const int64_t> inputs)

@@ -25,13 +25,14 @@ class WeightKey {
  public:
   // A form of a constant, such as "packed". A small constant is identified by its elements, since
   // each variant of a graph makes its own; a large one by its address.
-  WeightKey(std::string_view form, const Tensor& constant);
+  WeightKey(std::string_view form, const Tensor& constant) : text_(form) { With(constant); }
   // The result of a primitive, given the serial numbers of its inputs.
   WeightKey(const Primitive& primitive, absl::Span<const int64_t> inputs);
   explicit WeightKey(std::string_view form) : text_(form) {}
 
   // Adds parameters that the form depends on.
   WeightKey& With(absl::Span<const int64_t> numbers);
+  WeightKey& With(const Tensor& constant);
 
   friend bool operator==(const WeightKey& a, const WeightKey& b) {
     return a.text_ == b.text_ && a.kind_ == b.kind_;
@@ -44,8 +45,8 @@ class WeightKey {
  private:
   std::string text_;
   Primitive::Kind kind_;
-  // Keeps the address in the key from passing to another tensor.
-  std::shared_ptr<const void> owner_;
+  // These keep the addresses in the key from passing to other tensors.
+  std::vector<std::shared_ptr<const void>> owners_;
 };
 
 // One compilation's use of the shared weights, which stay alive for as long as this does.

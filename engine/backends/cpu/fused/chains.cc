@@ -60,6 +60,8 @@ std::optional<Link::Code> ChainWriter::CastCode(const Instruction& instruction) 
   if (instruction.kind != Instruction::kMap || instruction.fn != MapFn::kCast) return std::nullopt;
   const DType from = region_.body[instruction.operands[0]].dtype, to = instruction.dtype;
   if (to == kF32 && from == kU8) return Link::kLoadU8;
+  if (to == kF32 && from == kI8) return Link::kLoadI8;
+  if (to == kF32 && from == kI32) return Link::kLoadI32;
   if (to == kF32 && from == kF16) return Link::kLoadF16;
   if (from == kF32 && to == kU8) return Link::kKeepU8;
   if (from == kF32 && to == kI8) return Link::kKeepI8;

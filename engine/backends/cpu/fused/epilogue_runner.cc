@@ -13,7 +13,7 @@ namespace {
 // The slots share one buffer on the stack, and so do the copies of the result and the operands.
 // Even the longest epilogue has room for a block of a chain in each.
 constexpr int64_t kBufferBytes =
-    (1 + std::max(Epilogue::kMaxInstructions, Epilogue::kMaxOperands)) * kMaxChainBlockBytes;
+    std::max(1 + Epilogue::kMaxInstructions, 2 + Epilogue::kMaxOperands) * kMaxChainBlockBytes;
 
 // Repeating a bias costs about as much as the calls for this many rows.
 constexpr int64_t kMinJoinedRows = 8;
@@ -29,7 +29,9 @@ EpilogueRunner::EpilogueRunner(const RegionCode* code) : code_(code) {
           {load.value, &source, ByteSize(source.dtype), FindMoveKernels(ByteSize(source.dtype))});
   }
   for (Operand& operand : operands_) strides_.push_back(&operand.strides);
-  const int64_t parts = std::max(code->slot_widths.size(), 1 + operands_.size());
+  result_width_ = ByteSize(code->region->body.back().dtype);
+  result_moves_ = FindMoveKernels(result_width_);
+  const int64_t parts = std::max(code->slot_widths.size(), 2 + operands_.size());
   part_bytes_ = kBufferBytes / parts / kMaxChainBlockBytes * kMaxChainBlockBytes;
 }
 
@@ -59,8 +61,7 @@ const void* EpilogueRunner::ContiguousOperand(const RunState& state, const Block
   return nullptr;
 }
 
-void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* first,
-                              int64_t stride) const {
+void EpilogueRunner::Run(const RunState& state, const Block& block, Rows from, Rows to) const {
   alignas(kCacheLine) std::byte slots[kBufferBytes];
   Registers registers;
   for (const RegionCode::Literal& literal : code_->literals)
@@ -68,15 +69,18 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
   for (const auto [value, slot] : code_->slot_uses) registers[value] = slots + slot * part_bytes_;
 
   // Whether a strip can run as one long row, as a plane of an NCHW result can beside its bias.
-  const bool is_flat =
-      stride == block.columns && std::ranges::all_of(operands_, [&](const Operand& operand) {
-        return operand.strides.back() == stride * operand.column_stride;
-      });
-  const int64_t joined_rows = stride == block.columns ? RowsToJoin(block.columns) : INT64_MAX;
-  Strip strip{.stride = stride};
+  const int64_t columns = block.columns;
+  const bool has_no_gaps = from.stride == columns && to.stride == columns;
+  const bool is_flat = has_no_gaps && std::ranges::all_of(operands_, [&](const Operand& operand) {
+                         return operand.strides.back() == columns * operand.column_stride;
+                       });
+  const int64_t joined_rows = has_no_gaps ? RowsToJoin(columns) : INT64_MAX;
+  const Strip whole{block.rows, from, to};
+  Strip strip = whole;
   for (int64_t done = 0; done < block.rows; done += strip.rows) {
     const int64_t row = block.row + done;
-    strip.result = first + done * stride;
+    strip.from.first = SourceAt(whole, done, 0);
+    strip.to.first = ResultAt(whole, done, 0);
     strip.rows = block.rows - done;
     if (rows_.size() > 1) strip.rows = std::min(strip.rows, rows_.back() - row % rows_.back());
     for (size_t i = 0; i < operands_.size(); ++i) {
@@ -88,7 +92,7 @@ void EpilogueRunner::RunBlock(const RunState& state, const Block& block, float* 
                           operand.BytesTo(0, block.column);
     }
     if (is_flat) {
-      RunRows({stride, 1, strip.result, strip.operands}, strip.rows * stride, registers);
+      RunRows({1, strip.from, strip.to, strip.operands}, strip.rows * columns, registers);
     } else if (strip.rows >= std::max(joined_rows, kMinJoinedRows)) {
       strip.rows -= strip.rows % joined_rows;
       RunJoined(strip, registers);
@@ -121,7 +125,7 @@ int64_t EpilogueRunner::RowsToJoin(int64_t columns) const {
 
 void EpilogueRunner::RunJoined(const Strip& strip, Registers& registers) const {
   alignas(kCacheLine) std::byte copies[kBufferBytes];
-  const int64_t columns = strip.stride, elements = strip.rows * columns;
+  const int64_t columns = strip.from.stride, elements = strip.rows * columns;
   // A call may begin anywhere in a row, so the copies go on for one row more than it takes.
   constexpr int64_t kMaxPerCall = 512;
   const int64_t most = std::min(kMaxPerCall, (MaxElements() - 2 * columns) & -kMaxVectorBytes);
@@ -139,7 +143,8 @@ void EpilogueRunner::RunJoined(const Strip& strip, Registers& registers) const {
                                      ? copies + i * part_bytes_ + at % columns * operand.width
                                      : strip.operands[i] + at * operand.width;
     }
-    RunCalls(registers, strip.result + at, std::min(most, elements - at));
+    RunCalls(registers, SourceAt(strip, 0, at), ResultAt(strip, 0, at),
+             std::min(most, elements - at));
   }
 }
 
@@ -155,7 +160,7 @@ void EpilogueRunner::RunInPlace(const Strip& strip, int64_t columns, Registers& 
           operand.moves.copy_line(own, 0, registers[operand.value], 1,
                                   std::min(columns, MaxElements()));
       }
-      RunCalls(registers, strip.result + row * strip.stride + column,
+      RunCalls(registers, SourceAt(strip, row, column), ResultAt(strip, row, column),
                std::min(columns - column, MaxElements()));
     }
   }
@@ -172,11 +177,13 @@ void EpilogueRunner::RunPacked(const Strip& strip, int64_t column, int64_t colum
     return copy;
   };
   clear(copies, sizeof(float));
+  std::byte* const results =
+      strip.from.first == strip.to.first ? copies : copies + (1 + operands_.size()) * part_bytes_;
   for (size_t i = 0; i < operands_.size(); ++i)
     registers[operands_[i].value] = clear(copies + (1 + i) * part_bytes_, operands_[i].width);
   for (int64_t row = 0; row < strip.rows; row += most) {
     const int64_t rows = std::min(most, strip.rows - row);
-    const Plane::Strides packed = {columns, 1}, spread = {strip.stride, 1};
+    const Plane::Strides packed = {columns, 1};
     for (size_t i = 0; i < operands_.size(); ++i) {
       const Operand& operand = operands_[i];
       if (row > 0 && operand.strides.back() == 0)
@@ -185,15 +192,18 @@ void EpilogueRunner::RunPacked(const Strip& strip, int64_t column, int64_t colum
           strip.operands[i] + operand.BytesTo(row, column), registers[operand.value],
           {rows, columns, {operand.strides.back(), operand.column_stride}, packed});
     }
-    float* const result = strip.result + row * strip.stride + column;
-    moves_.copy_plane(result, copies, {rows, columns, spread, packed});
-    RunCalls(registers, copies, RoundUp(rows * columns, code_->granule));
-    moves_.copy_plane(copies, result, {rows, columns, packed, spread});
+    moves_.copy_plane(SourceAt(strip, row, column), copies,
+                      {rows, columns, {strip.from.stride, 1}, packed});
+    RunCalls(registers, copies, results, RoundUp(rows * columns, code_->granule));
+    result_moves_.copy_plane(results, ResultAt(strip, row, column),
+                             {rows, columns, packed, {strip.to.stride, 1}});
   }
 }
 
-void EpilogueRunner::RunCalls(Registers& registers, void* result, int64_t count) const {
-  registers[0] = registers[code_->region->stores[0].value] = static_cast<std::byte*>(result);
+void EpilogueRunner::RunCalls(Registers& registers, std::byte* source, std::byte* result,
+                              int64_t count) const {
+  registers[0] = source;
+  registers[code_->region->stores[0].value] = result;
   for (const RegionCode::Operation& call : code_->calls)
     code_->Run(call, registers.data(), code_->masks.data(), count, -1, /*goes_on=*/false);
 }

@@ -58,6 +58,8 @@ struct Link {
     kHold,  // Copies x to its spare, if it has one.
     // In an f32 chain, kLoad and kKeep with a cast. Their operands are arrays, and never splats.
     kLoadU8,
+    kLoadI8,
+    kLoadI32,
     kLoadF16,
     kKeepU8,
     kKeepI8,
@@ -115,7 +117,7 @@ struct Link {
            code == kKeepF32;
   }
   bool is_transcendental() const { return code >= kExp && code <= kGelu; }
-  bool takes_splats() const { return code != kLoadU8 && code != kLoadF16 && code != kLoadF32; }
+  bool takes_splats() const { return (code < kLoadU8 || code > kLoadF16) && code != kLoadF32; }
 
   Code code;
   Operand x, y;
