@@ -24,6 +24,9 @@ struct OnnxOptions {
   // LoadOptions, in graph_file.h.
   std::optional<std::string> side_folder;
   bool map_weights = false;
+  // Where the model quantizes a tensor dynamically, each row of a product and each item of a
+  // convolution gets a scale of its own. An answer then does not depend on the rest of its batch.
+  bool row_scales = false;
 };
 
 // The model's inputs become placeholders and its outputs fetches. Any other value of its main graph

@@ -19,6 +19,7 @@ def whole(dtype, low, high, *shape):
 
 def node(op, *inputs, outputs="y", opset=21, **attributes):
     """`outputs` has a letter for each, and a space for one that is left out."""
+    attributes = {name.removeprefix("own_"): value for name, value in attributes.items()}
     return pytest.param(op, inputs, outputs, opset, attributes, id=op)
 
 
@@ -36,9 +37,42 @@ def attention(*more, op="ms.Attention", **attributes):
     return node(op, f(2, 3, 4), f(4, 12), f(12), *more, num_heads=2, **attributes)
 
 
+def group_query(length, past, lasts, *more, packed=True, **attributes):
+    """Four heads of 16 share two. `lasts` is the position of each item's last key."""
+    batch = len(lasts)
+    new = (
+        (f(batch, length, 128), None, None)
+        if packed
+        else [f(batch, length, n) for n in (64, 32, 32)]
+    )
+    lengths = I32(lasts), I32(past + length)
+    # What a shorter item's cache holds beyond its keys is not specified, so that is 0 here.
+    used = np.arange(past) <= I32(lasts)[:, None] - length
+    inputs = *new, *f(2, batch, 2, past, 16) * used[:, None, :, None], *lengths, *more
+    return node(
+        "ms.GroupQueryAttention", *inputs, outputs="ykv", num_heads=4, kv_num_heads=2, **attributes
+    )
+
+
+def n_bits(bits, block, zero_points=None, *more, **attributes):
+    blocks = -(-40 // block)
+    zeros = {"packed": u8(7, -(-blocks * bits // 8)), "floats": f(7, blocks) + 8, None: None}
+    inputs = f(2, 3, 40), u8(7, blocks, block * bits // 8), f(7, blocks) / 99, zeros[zero_points]
+    return node(
+        "ms.MatMulNBits", *inputs, *more, K=40, N=7, bits=bits, block_size=block, **attributes
+    )
+
+
+def q(*shape):
+    """A quantized operand. Its scale puts no result near a tie."""
+    return u8(*shape), F(RANDOM.uniform(0.02, 0.03)), U8(RANDOM.integers(100, 150))
+
+
 F, I32, U8 = np.float32, np.int32, np.uint8
 ROIS = F([[0, 1, 0.5, 6, 4], [1, 2.5, 2, 3, 20]])
 MASK = I32([[1, 1, 1], [1, 1, 0]])
+ANGLES = f(2, 20, 8)
+OUT = F(0.0371), U8(99)
 TABLES = f(9, 4), f(5, 4), f(2, 4), f(4), f(4)
 NODES = [
     attention(),
@@ -98,6 +132,44 @@ NODES = [
         I32([-99, 0, 999]),
         pads=[1, 0],
     ),
+    group_query(5, 0, [4, 4]),
+    group_query(1, 6, [6, 3], *ANGLES, do_rotary=1, scale=0.3),
+    group_query(3, 4, [6], *ANGLES, packed=False, do_rotary=1, rotary_interleaved=1),
+    group_query(3, 4, [6], local_window_size=2),
+    group_query(1, 4, [4], *ANGLES, np.array([[9]]), f(1, 4, 1, 5), do_rotary=1),
+    node("ms.RotaryEmbedding", f(2, 3, 32), whole("i8", 0, 20, 2, 3), *ANGLES),
+    node("ms.RotaryEmbedding", f(2, 2, 3, 16), np.array([4]), *ANGLES, interleaved=1),
+    node(
+        "ms.RotaryEmbedding",
+        f(1, 3, 48),
+        np.array([4]),
+        *ANGLES,
+        num_heads=2,
+        rotary_embedding_dim=16,
+    ),
+    n_bits(4, 16),
+    n_bits(4, 16, "packed", None, f(7)),
+    n_bits(4, 32, "floats"),
+    n_bits(4, 32, accuracy_level=4),
+    n_bits(8, 32, "packed", accuracy_level=4),
+    node("ms.GatherBlockQuantized", u8(5, 24), np.array([[4, -1], [0, 7]]), f(5, 3), block_size=16),
+    node("ms.GatherBlockQuantized", u8(5, 24), I32([3, 1]), f(5, 3), u8(5, 2), block_size=16),
+    node("ms.GatherBlockQuantized", u8(5, 32), I32([3]), f(5, 2), u8(5, 2), block_size=16, bits=8),
+    node(
+        "ms.QGemm", *q(4, 3), *q(5, 4), I32([9, -999, 0, 1, 2]), *OUT, transA=1, transB=1, alpha=0.5
+    ),
+    node("ms.QGemm", *q(3, 4), u8(4, 2), abs(f(2)), u8(2)),
+    node("ms.QLinearAdd", *q(3, 4), *q(4), *OUT),
+    node("ms.QLinearMul", *q(3, 4), *q(3, 1), *OUT),
+    node("ms.QLinearConcat", *OUT, *q(3, 4), *q(3, 1), axis=1),
+    node("ms.QLinearWhere", MASK > 0, *q(2, 3), *q(2, 3), *OUT),
+    node("ms.QLinearLeakyRelu", *q(9), *OUT, alpha=0.3),
+    node("ms.QLinearSigmoid", *q(9), *OUT),
+    node("ms.QLinearSoftmax", *q(2, 3, 4), F(1 / 256), U8(0), axis=1, own_opset=13),
+    node("ms.QLinearAveragePool", *q(1, 2, 5, 5), *OUT, kernel_shape=[3, 3], pads=[1] * 4),
+    node("ms.QLinearAveragePool", *q(1, 5, 5, 2), *OUT, kernel_shape=[2, 2], channels_last=1),
+    node("ms.QLinearGlobalAveragePool", *q(2, 3, 4, 4), *OUT),
+    node("ms.QLinearConv", *q(1, 5, 5, 2), *q(3, 2, 2, 2), F(0.5), U8(9), channels_last=1),
     node("MaxRoiPool", f(2, 3, 6, 7), ROIS, pooled_shape=[2, 3], spatial_scale=0.9),
     node("RoiAlign", f(2, 3, 6, 7), ROIS[:, 1:], np.array([1, 0]), output_height=2, output_width=3),
     node("RoiAlign", f(2, 3, 6, 7), ROIS[:, 1:], np.array([1, 0]), mode="max", opset=10),
@@ -155,6 +227,9 @@ def test_node(op, inputs, outputs, opset, attributes):
         domain=domain,
         **attributes,
     )
+    # ONNX Runtime follows accuracy_level only if the weights are constant.
+    stored = list(feeds)[1:] if "accuracy_level" in attributes else []
+    constants = [onnx.numpy_helper.from_array(feeds.pop(name), name) for name in stored]
     declared = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
         for name, x in feeds.items()
@@ -162,7 +237,9 @@ def test_node(op, inputs, outputs, opset, attributes):
     results = [helper.make_empty_tensor_value_info(name) for name in outputs.replace(" ", "")]
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     made = helper.make_model(
-        helper.make_graph([only], "g", declared, results), opset_imports=opsets, ir_version=10
+        helper.make_graph([only], "g", declared, results, constants),
+        opset_imports=opsets,
+        ir_version=10,
     )
     expected = onnxruntime.InferenceSession(made.SerializeToString()).run(None, feeds)
     actual = run(made, **feeds)

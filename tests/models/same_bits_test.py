@@ -27,7 +27,7 @@ def images(batch):
     return {"images": (pixels / 64 - 2).astype("f4")}
 
 
-def hashes_of_first_answer(path, feeds_for):
+def hashes_of_first_answer(path, feeds_for, load=sg.load):
     targets = [target for target in TARGETS.values() if supported_targets() & target]
     if not targets:
         pytest.skip("this processor has no fused multiply-add")
@@ -36,7 +36,7 @@ def hashes_of_first_answer(path, feeds_for):
         choose_targets(ctypes.c_int64(target))
         try:
             executor = sg.Executor(sg.Device("cpu", threads=threads))
-            (result,) = executor.run(sg.load(path), feeds_for(batch)).values()
+            (result,) = executor.run(load(path), feeds_for(batch)).values()
         finally:
             choose_targets(ctypes.c_int64(0))
         hashes.add(hashlib.sha256(result[0].tobytes()).hexdigest()[:16])
@@ -45,6 +45,21 @@ def hashes_of_first_answer(path, feeds_for):
 
 def test_minilm():
     assert hashes_of_first_answer(exports.minilm(), texts) == {"627bb32a9fcdfd51"}
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_minilm_as_we_quantize_it(bits):
+    def load(path):
+        return sg.quantize(sg.load(path), bits=bits).graph
+
+    assert len(hashes_of_first_answer(exports.minilm(), texts, load)) == 1
+
+
+def test_minilm_with_row_scales():
+    def load(path):
+        return sg.load(path, row_scales=True)
+
+    assert len(hashes_of_first_answer(exports.quantised_minilm(), texts, load)) == 1
 
 
 def test_resnet18():

@@ -107,16 +107,9 @@ Results ConvertRotaryEmbedding(const NodeContext& n) {
                       1);
   };
   const Value cos = table(1), sin = table(2);
-  // The two elements of each rotated pair are neighbours, or else half the rotary dimension apart.
-  const int64_t pair_axis = n.Flag("interleaved") ? 4 : 3;
-  const Shape leading = ShapePart(x, 0, 3);
-  const Value pairs =
-      Reshape(Part(x, 3, 0, turned),
-              Joined({leading, pair_axis == 4 ? Shape{turned / 2, 2} : Shape{2, turned / 2}}));
-  const Value a = At(pairs, pair_axis, 0), b = At(pairs, pair_axis, 1);
-  Value y = Reshape(Stack({a * cos - b * sin, a * sin + b * cos}, {pair_axis}),
-                    Joined({leading, {turned}}));
-  if (turned != depth) y = Concat({y, Part(x, 3, turned, depth - turned)}, {.axis = 3});
+  if ((turned / 2 * 2 - turned).size().value_or(0) != 0)
+    Fail("an odd number of elements cannot be rotated");
+  const Value y = Rotated(x, cos, sin, n.Flag("interleaved"));
   return CastTo(is_flat ? JoinHeads(y) : y, n.Input(0).dtype());
 }
 

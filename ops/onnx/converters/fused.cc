@@ -4,7 +4,7 @@
 
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/converters/heads.h"
-#include "stillgraph/ops/onnx/converters/quantised.h"
+#include "stillgraph/ops/onnx/converters/quantized.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -157,28 +157,28 @@ Results ConvertMultiHeadAttention(const NodeContext& n) {
           CastTo(parts[1], dtype), CastTo(parts[2], dtype)};
 }
 
-// The product of `centred` and the quantised input 1, as floats of 32 bits or more.
-Value Dequantised(const NodeContext& n, const Value& centred, const Value& scale, int y_scale,
-                  int y_zero, int bias) {
-  const Value sums = MatMul(centred, Centred(n, n.Input(1), y_zero, -1));
+// The product of x and the quantized input 1, as floats of 32 bits or more.
+Value Dequantized(const NodeContext& n, const Value& x, const Operand& zero_point,
+                  const Value& scale, int y_scale, int y_zero, int bias) {
+  const Value sums = IntegerMatMul(x, n.Input(1), zero_point, ZeroPoint(n, y_zero, n.Input(1), -1));
   const Value factor = Wide(scale) * Wide(n.Input(y_scale));
   return PlusInput(n, Cast(sums, factor.dtype()) * factor, bias);
 }
 
 Results ConvertDynamicQuantizeMatMul(const NodeContext& n) {
-  const auto [bytes, scale, zero_point] = QuantiseDynamically(Wide(n.Input(0)));
-  const Value centred = Cast(bytes, kI32) - Cast(zero_point, kI32);
-  return CastTo(Dequantised(n, centred, scale, 2, 3, 4), n.Input(0).dtype());
+  const auto [bytes, scale, zero_point] = QuantizeDynamically(n);
+  return CastTo(Dequantized(n, bytes, zero_point, scale, 2, 3, 4), n.Input(0).dtype());
 }
 
 Results ConvertMatMulIntegerToFloat(const NodeContext& n) {
-  const Value scale = n.Input(2);
-  return CastTo(Dequantised(n, Centred(n, n.Input(0), 4, -1), scale, 3, 5, 6), scale.dtype());
+  const Value x = n.Input(0), scale = n.Input(2);
+  return CastTo(Dequantized(n, x, ZeroPoint(n, 4, x, -2), scale, 3, 5, 6), scale.dtype());
 }
 
 Results ConvertQAttention(const NodeContext& n) {
   constexpr int kNoBias = 9;
-  const Value projected = Dequantised(n, Centred(n, n.Input(0, 3), 6, -1), n.Input(3), 4, 7, 2);
+  const Value x = n.Input(0, 3),
+              projected = Dequantized(n, x, ZeroPoint(n, 6, x, -2), n.Input(3), 4, 7, 2);
   return SelfAttention(n, projected, n.Input(3).dtype(), 5, 8, kNoBias);
 }
 

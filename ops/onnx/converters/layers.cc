@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "stillgraph/ops/normalisation.h"
+#include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 #include "stillgraph/ops/pooling.h"
 
@@ -12,11 +13,12 @@ namespace {
 
 Results ConvertGemm(const NodeContext& n) {
   const auto oriented = [&](const Value& x, std::string_view flag) {
-    return n.Int(flag, 0) != 0 && Rank(x) > 1 ? MoveAxis(x, -1, -2) : x;
+    if (n.Int(flag, 0) == 0 || Rank(x) < 2) return x;
+    return Rank(x) == 2 ? Transposed(x, {1, 0}) : MoveAxis(x, -1, -2);
   };
   const Value left = oriented(n.opset < 29 ? n.Input(0, 2) : n.Input(0), "transA");
   const Value right = oriented(n.Input(1, 2), "transB");
-  const Value product = Scaled(MatMul(left, right), n.Real("alpha", 1));
+  const Value product = Scaled(ProductOf(n.builder, left, right), n.Real("alpha", 1));
   if (!n.Has(2) || n.Real("beta", 1) == 0) return product;
   return product + BroadcastTo(Scaled(n.Input(2), n.Real("beta", 1)), product.shape());
 }
@@ -180,7 +182,7 @@ constexpr Converter kConverters[] = {
     {"LayerNormalization", 1, 3, "axis epsilon stash_type", ConvertLayerNorm},
     {"LpNormalization", 1, 1, "axis p", InF32<ConvertLpNorm>},
     {"MatMul", 1, 2, "",
-     [](const NodeContext& n) -> Results { return MatMul(n.Input(0), n.Input(1)); }},
+     [](const NodeContext& n) -> Results { return ProductOf(n.builder, n.Input(0), n.Input(1)); }},
     {"MeanVarianceNormalization", 9, 1, "axes", InF32<ConvertMeanVarianceNorm>},
     {"MeanVarianceNormalization", 29, 1, "axes epsilon", InF32<ConvertMeanVarianceNorm>},
     {"RMSNormalization", 23, 2, "axis epsilon stash_type", ConvertRmsNorm},

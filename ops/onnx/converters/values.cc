@@ -8,6 +8,7 @@
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/value_access.h"
 #include "stillgraph/ops/internal/operands.h"
+#include "stillgraph/ops/quantization.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -100,6 +101,33 @@ std::optional<std::vector<double>> KnownReals(const Value& x) {
                             internal::ScalarAt(*known, i).value());
   }
   return numbers;
+}
+
+std::optional<int64_t> Producer::Int(std::string_view name) const {
+  const auto* number = internal::FindAttr<int64_t>(attrs, name);
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+std::optional<Producer> ProducerOf(const Value& x, std::string_view op) {
+  if (!x.ok()) return std::nullopt;
+  const auto& assembler = ValueAccess::AssemblerOf(x);
+  const int index = assembler->data().values[ValueAccess::IdOf(x)].node;
+  if (index < 0 || assembler->data().nodes[index].op->name != op) return std::nullopt;
+  const internal::Node& node = assembler->data().nodes[index];
+  Producer producer{.attrs = node.attrs};
+  for (const internal::ValueId input : node.inputs)
+    producer.inputs.push_back(input == internal::kOmitted ? Value()
+                                                          : ValueAccess::Make(assembler, input));
+  return producer;
+}
+
+bool IsStored(const Value& x) { return x.ok() && PrimitiveOf(x)->inputs.empty(); }
+
+Value RowsOf(const Value& table, const Value& ids) {
+  const std::optional<Producer> nibbles = ProducerOf(table, "UnpackNibbles");
+  if (!nibbles || Rank(table) < 2 || Rank(nibbles->inputs[0]) != Rank(table))
+    return Gather(table, ids);
+  return UnpackNibbles(Gather(nibbles->inputs[0], ids), Joined({ids.shape(), ShapeFrom(table, 1)}));
 }
 
 Shape SizesIn(Builder& builder, const Value& sizes) {

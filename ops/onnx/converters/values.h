@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 #include "stillgraph/ops/arithmetic.h"
 #include "stillgraph/ops/cast.h"
 #include "stillgraph/ops/comparison.h"
@@ -49,6 +50,18 @@ std::optional<std::vector<double>> KnownReals(const Value& x);
 // in.
 Shape SizesIn(Builder& builder, const Value& sizes);
 
+// The node that made a value.
+struct Producer {
+  std::optional<int64_t> Int(std::string_view name) const;
+
+  std::vector<Value> inputs;  // One that is left out is not ok().
+  std::vector<internal::Attr> attrs;
+};
+// Nothing unless it is the standard op of that name.
+std::optional<Producer> ProducerOf(const Value& x, std::string_view op);
+// Whether it is a constant or a placeholder, which no run computes.
+bool IsStored(const Value& x);
+
 // New values.
 Value ListOf(Builder& builder, const Ints& numbers);
 Value Number(Builder& builder, const Dim& size, DType dtype = kI64);
@@ -78,6 +91,8 @@ Value Trailing(const Value& x, int count);
 Value At(const Value& x, int64_t axis, const Dim& position);
 Value Part(const Value& x, int64_t axis, const Dim& begin, const Dim& count);
 Value MoveAxis(const Value& x, int64_t from, int64_t to);
+// Gather on axis 0. Of a table of nibbles it unpacks only those rows.
+Value RowsOf(const Value& table, const Value& ids);
 // The slices of the last axis.
 std::vector<Value> Columns(const Value& x);
 // Pads one axis.

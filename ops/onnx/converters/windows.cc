@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "stillgraph/engine/core/internal/dim_algebra.h"
+#include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/pooling.h"
 
 namespace stillgraph::importer {
@@ -81,7 +82,7 @@ Shape KernelOf(const NodeContext& n, const Value& weights) {
 }
 
 Results ConvertConv(const NodeContext& n) {
-  return Conv(n.Input(0), n.Input(1), n.Optional(2), ConvOptionsOf(n, n.Input(0), n.Input(1)));
+  return ConvOf(n, ConvOptionsOf(n, n.Input(0), n.Input(1)));
 }
 
 Results ConvertConvTranspose(const NodeContext& n) {

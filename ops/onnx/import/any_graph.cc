@@ -18,6 +18,8 @@ absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
   if (LooksLikeOnnx(start.bytes) || ExtensionOf(source) == ".onnx")
     return importer::ImportFile(file, source, options);
   if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
+  if (options.row_scales)
+    return Invalid(source, ": row scales can be chosen only for an ONNX model");
   SG_ASSIGN_OR_RETURN(const FileBytes whole, ReadStart(file));
   return ParseGraph(whole.bytes, source,
                     {.side_folder = options.side_folder, .map_weights = options.map_weights});

@@ -35,15 +35,22 @@ const std::vector<ConverterInDomain>& AllConverters() {
     std::vector<ConverterInDomain> all;
     for (const Converters family :
          {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
-          PackingConverters(), PieceConverters(), QuantisedConverters(), RecurrentConverters(),
+          PackingConverters(), PieceConverters(), QuantizedConverters(), RecurrentConverters(),
           ReductionConverters(), ResizeConverters(), SamplingConverters(), ShapeConverters(),
           SignalConverters(), WindowConverters()}) {
       for (const Converter& converter : family) all.push_back({"", &converter});
     }
-    for (const Converter& converter : FusedConverters())
-      all.push_back({"com.microsoft", &converter});
+    for (const Converters family :
+         {FusedConverters(), GroupQueryConverters(), MicrosoftQuantizedConverters()}) {
+      for (const Converter& converter : family) all.push_back({"com.microsoft", &converter});
+    }
     return all;
   });
+}
+
+const Converter& StandardConverter(std::string_view op, int64_t opset) {
+  const std::vector<const Converter*>& versions = *VersionsOf("", op);
+  return *std::ranges::upper_bound(versions, opset, {}, &Converter::since)[-1];
 }
 
 std::string Shown(std::string_view name) {

@@ -27,6 +27,9 @@ struct ConverterInDomain {
 };
 const std::vector<ConverterInDomain>& AllConverters();
 
+// That of an op of the default domain, which must have one at this opset.
+const Converter& StandardConverter(std::string_view op, int64_t opset);
+
 struct Meaning {
   bool is_if = false;
   const pb::FunctionProto* function = nullptr;

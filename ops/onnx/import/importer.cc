@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/value_access.h"
+#include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/onnx/import/branches.h"
 #include "stillgraph/ops/onnx/import/catalogue.h"
 #include "stillgraph/ops/onnx/import/doubtful_sizes.h"
@@ -77,6 +78,16 @@ int CountListed(const google::protobuf::RepeatedPtrField<std::string>& names) {
   int count = names.size();
   while (count > 0 && names[count - 1].empty()) --count;
   return count;
+}
+
+// 4-bit integers are held as bytes, which any other op would let out of their range.
+void RefuseNibbles(const NodeContext& call, std::string_view op) {
+  if (op == "DequantizeLinear" || op == "GatherBlockQuantized" || op == "Identity") return;
+  for (const Value& input : call.inputs) {
+    if (ProducerOf(input, "UnpackNibbles"))
+      Refuse("the dtype ", input.dtype() == kU8 ? "UINT4" : "INT4",
+             ", but as weights to dequantize,");
+  }
 }
 
 class Importer {
@@ -157,7 +168,7 @@ class Importer {
     };
     for (const pb::TensorProto& tensor : graph.initializer()) {
       if (inputs.contains(tensor.name())) continue;
-      define(tensor.name(), [&] { return builder_.Constant(tensors_.Read(tensor)); });
+      define(tensor.name(), [&] { return tensors_.ReadInto(builder_, tensor); });
     }
     for (const pb::SparseTensorProto& sparse : graph.sparse_initializer())
       define(sparse.values().name(), [&] { return Densified(builder_, tensors_, sparse); });
@@ -232,11 +243,42 @@ class Importer {
     }
     for (const std::string& name : node.output()) call.wanted.push_back(!name.empty());
 
+    RefuseNibbles(call, converter.op);
+    if (options_.row_scales) call.own_scales = OwnScalesOf(node);
+
     const DoubtfulSizes doubtful(builder_);
     Outcomes outcomes;
-    for (const Value& result : doubtful.Renamed(converter.convert(call)))
+    const std::optional<Results> on_integers = ConvertOnIntegers(converter, call);
+    for (const Value& result :
+         doubtful.Renamed(on_integers ? *on_integers : converter.convert(call)))
       outcomes.push_back({result});
     return outcomes;
+  }
+
+  // What a scale belongs to depends on what multiplies the integers.
+  OwnScales OwnScalesOf(const pb::NodeProto& node) {
+    if (node.op_type() != "DynamicQuantizeLinear" || node.output().empty()) return OwnScales::kRows;
+    if (uses_.empty()) {
+      for (const pb::NodeProto& user : model_.graph().node()) {
+        const std::string& op = user.op_type();
+        const OwnScales first = op == "ConvInteger" ? OwnScales::kItems
+                                : op.starts_with("MatMulInteger") || op == "QAttention"
+                                    ? OwnScales::kRows
+                                    : OwnScales::kNone;
+        for (int input = 0; input < user.input_size(); ++input) {
+          const OwnScales own = input == 0 ? first : OwnScales::kNone;
+          if (OwnScales& noted = uses_.try_emplace(user.input(input), own).first->second;
+              noted != own)
+            noted = OwnScales::kNone;
+        }
+      }
+    }
+    const auto found = uses_.find(node.output(0));
+    if (found == uses_.end() || found->second == OwnScales::kNone)
+      Refuse(
+          "row_scales, where the integers are not just the first factor of products in the main "
+          "graph,");
+    return found->second;
   }
 
   void ConvertBody(const Nodes& nodes, Scope& scope) {
@@ -305,6 +347,7 @@ class Importer {
   Brancher brancher_;
   std::vector<absl::Status> errors_;
   std::vector<const pb::FunctionProto*> calls_;
+  absl::flat_hash_map<std::string_view, OwnScales> uses_;  // By name, for OwnScalesOf.
   int64_t converted_ = 0;
 };
 

@@ -118,7 +118,7 @@ std::vector<std::string> NodeContext::TextList(std::string_view name) const {
 Value NodeContext::TensorAttribute(std::string_view name) const {
   if (name == "sparse_value")
     return Densified(builder, tensors, Find(*this, name, kSparse, true)->sparse_tensor());
-  return builder.Constant(tensors.Read(Find(*this, name, kTensor, true)->t()));
+  return tensors.ReadInto(builder, Find(*this, name, kTensor, true)->t());
 }
 
 std::optional<Value> NodeContext::List(std::string_view name, int i) const {

@@ -18,6 +18,9 @@ namespace stillgraph::importer {
 
 using Attributes = absl::flat_hash_map<std::string_view, const pb::AttributeProto*>;
 
+// Which parts of a tensor that a node quantizes dynamically get a scale of their own.
+enum class OwnScales : uint8_t { kNone, kRows, kItems };
+
 // Whatever is missing, or of the wrong kind, is thrown as in failure.h.
 struct NodeContext {
   bool Has(int i) const { return i < inputs.size() && inputs[i].ok(); }
@@ -65,6 +68,7 @@ struct NodeContext {
   // The value of one bool. If that is known only in a run, the node is converted once for each
   // answer, and the results are joined by If.
   absl::FunctionRef<bool(const Value&)> decide;
+  OwnScales own_scales = OwnScales::kNone;
 };
 
 // The dense form of a sparse tensor.
@@ -104,7 +108,7 @@ Converters IndexingConverters();
 Converters LayerConverters();
 Converters PackingConverters();
 Converters PieceConverters();
-Converters QuantisedConverters();
+Converters QuantizedConverters();
 Converters RecurrentConverters();
 Converters ReductionConverters();
 Converters ResizeConverters();
@@ -114,5 +118,7 @@ Converters SignalConverters();
 Converters WindowConverters();
 // Of the domain com.microsoft.
 Converters FusedConverters();
+Converters GroupQueryConverters();
+Converters MicrosoftQuantizedConverters();
 
 }  // namespace stillgraph::importer

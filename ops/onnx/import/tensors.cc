@@ -8,11 +8,13 @@
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/ops/onnx/import/failure.h"
 #include "stillgraph/ops/onnx/model.pb.h"
+#include "stillgraph/ops/quantization.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -118,8 +120,29 @@ internal::FileBytes TensorReader::RawBytes(const pb::TensorProto& message) {
 }
 
 Tensor TensorReader::Read(const pb::TensorProto& message) {
-  const DType dtype = DTypeFromCode(message.data_type());
-  const Sizes sizes(message.dims().begin(), message.dims().end());
+  return ReadAs(message, DTypeFromCode(message.data_type()),
+                Sizes(message.dims().begin(), message.dims().end()));
+}
+
+Value TensorReader::ReadInto(Builder& builder, const pb::TensorProto& message) {
+  constexpr int kUint4 = 21, kInt4 = 22;
+  if (message.data_type() != kUint4 && message.data_type() != kInt4)
+    return builder.Constant(Read(message));
+  Sizes sizes(message.dims().begin(), message.dims().end());
+  if (const absl::Status status = internal::CheckSizes(kU8, sizes); !status.ok())
+    throw Failure{status};
+  const Shape shape(sizes.begin(), sizes.end());
+  // Rows of whole bytes keep their axes, so that a product or a Gather can take them as they are.
+  if (sizes.empty() || sizes.back() % 2 != 0) sizes = {internal::CountOf(sizes) + 1};
+  sizes.back() /= 2;
+  Tensor bytes = ReadAs(message, kU8, sizes);
+  if (message.data_type() == kInt4)
+    bytes =
+        OrThrow(Tensor::Wrap(kI8, bytes.data(), sizes, {}, internal::TensorAccess::Owner(bytes)));
+  return UnpackNibbles(builder.Constant(bytes), shape);
+}
+
+Tensor TensorReader::ReadAs(const pb::TensorProto& message, DType dtype, const Sizes& sizes) {
   if (const absl::Status status = internal::CheckSizes(dtype, sizes); !status.ok())
     throw Failure{status};
   if (message.has_segment()) Refuse("a tensor in segments");

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/graph/builder.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/ops/onnx/onnx.h"
 
@@ -28,8 +29,11 @@ class TensorReader {
       : options_(options), model_(model) {}
 
   Tensor Read(const pb::TensorProto& message);
+  // A constant, or one of 4-bit integers that stays packed behind an UnpackNibbles.
+  Value ReadInto(Builder& builder, const pb::TensorProto& message);
 
  private:
+  Tensor ReadAs(const pb::TensorProto& message, DType dtype, const Sizes& sizes);
   internal::FileBytes ExternalBytes(const pb::TensorProto& message, int64_t wanted);
   internal::FileBytes RawBytes(const pb::TensorProto& message);
 

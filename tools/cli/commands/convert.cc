@@ -52,6 +52,9 @@ class Convert : public Command {
          Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
              .Excluding("--weights"),
          {"--dim", &dims_, "SYMBOL=N", "Turn a symbol of an ONNX model into a number"},
+         {"--row-scales", &row_scales_, "",
+          "Give each row of an ONNX model its own dynamic scale, so that no answer depends on its "
+          "batch"},
          {"--dtype", &dtype_, "DTYPE",
           "What to read a table, or bare JSON numbers, as; by default f64"},
          JsonFlag(&json_)}};
@@ -71,7 +74,9 @@ class Convert : public Command {
     SG_RETURN_IF_ERROR(CheckNoTextFlags());
     SG_ASSIGN_OR_RETURN(const internal::Bindings sizes, inspect::ParseDims(dims_));
     InputFiles inputs;
-    SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(input_, {{sizes.begin(), sizes.end()}}));
+    SG_ASSIGN_OR_RETURN(
+        const Graph graph,
+        inputs.Open(input_, {.sizes = {sizes.begin(), sizes.end()}, .row_scales = row_scales_}));
     // A graph that is converted in place no longer needs the side file that is replaced with it.
     if (std::error_code ignored; !std::filesystem::equivalent(input_, output_.path, ignored))
       SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
@@ -87,6 +92,7 @@ class Convert : public Command {
                         ".safetensors, .csv, .tsv, .json or .png");
     }
     if (output_.weights) return WrongUsage("--weights is for graphs, and ", path, " is not one");
+    if (row_scales_) return WrongUsage("--row-scales is for graphs, and ", path, " is not one");
     if (!dims_.empty()) return WrongUsage("--dim is for graphs, and ", path, " is not one");
     if (HasGraphExtension(input_) || internal::ExtensionOf(input_) == ".onnx") {
       return WrongUsage(input_, " is a graph, so name ", path, " .txtpb or .binpb");
@@ -163,7 +169,7 @@ class Convert : public Command {
   std::optional<std::string> name_, dtype_;
   std::vector<std::string> dims_;
   CsvFlags csv_;
-  bool json_ = false;
+  bool row_scales_ = false, json_ = false;
 };
 
 }  // namespace
