@@ -37,6 +37,8 @@
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/pieces.h"
 #include "stillgraph/ops/pooling.h"
+#include "stillgraph/ops/quantization.h"
+#include "stillgraph/ops/quantize_graph.h"
 #include "stillgraph/ops/reduction.h"
 #include "stillgraph/ops/resize.h"
 #include "stillgraph/ops/search.h"

@@ -29,6 +29,11 @@ sg_pytest(
 )
 
 sg_pytest(
+    name = "quantize_test",
+    deps = ["//tools/python"],
+)
+
+sg_pytest(
     name = "opencv_test",
     deps = ["//tools/python"],
 )

@@ -12,6 +12,7 @@ std::unique_ptr<Command> MakeDiff();
 std::unique_ptr<Command> MakeBench();
 std::unique_ptr<Command> MakeConvert();
 std::unique_ptr<Command> MakeCompose();
+std::unique_ptr<Command> MakeQuantize();
 std::unique_ptr<Command> MakeOps();
 std::unique_ptr<Command> MakeDevices();
 std::unique_ptr<Command> MakeCompletion();
@@ -19,7 +20,7 @@ std::unique_ptr<Command> MakeCompletion();
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;
   for (const auto make : {MakeRun, MakeCheck, MakeShow, MakeTest, MakeDiff, MakeBench, MakeConvert,
-                          MakeCompose, MakeOps, MakeDevices, MakeCompletion})
+                          MakeCompose, MakeQuantize, MakeOps, MakeDevices, MakeCompletion})
     commands.push_back(make());
   return commands;
 }

@@ -147,7 +147,7 @@ def test_exit_codes(arguments, code, words):
 
 def test_every_command_has_help_with_examples_that_parse():
     commands = stillgraph("completion", "bash", "--line", "stillgraph ").split()
-    assert len(commands) == 11
+    assert len(commands) == 12
     assert all(f"\n  {command} " in stillgraph("--help") for command in commands)
     for command in commands:
         text = stillgraph(command, "--help")

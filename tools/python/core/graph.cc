@@ -10,6 +10,7 @@
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/ops/onnx/import/any_graph.h"
+#include "stillgraph/ops/quantize_graph.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
 namespace stillgraph::python {
@@ -107,16 +108,25 @@ void BindGraph(nb::module_& module) {
       .def("take_apart", TakeApart);
   module.def("put_together", PutTogether);
   using SizeList = std::vector<std::pair<std::string, int64_t>>;
-  module.def("load", [](const nb::bytes& path, const SizeList& sizes, bool map_weights) {
-    return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
-      return internal::LoadGraphOrModel(
-          file, {.sizes = {sizes.begin(), sizes.end()}, .map_weights = map_weights});
+  module.def("load",
+             [](const nb::bytes& path, const SizeList& sizes, bool map_weights, bool row_scales) {
+               return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
+                 return internal::LoadGraphOrModel(file, {.sizes = {sizes.begin(), sizes.end()},
+                                                          .map_weights = map_weights,
+                                                          .row_scales = row_scales});
+               });
+             });
+  module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes, bool row_scales) {
+    return CheckWithoutGil(Stage::kFile, [&, text = TextOf(bytes)] {
+      return internal::ParseGraphOrModel(
+          text, "graph", {.sizes = {sizes.begin(), sizes.end()}, .row_scales = row_scales});
     });
   });
-  module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes) {
-    return CheckWithoutGil(Stage::kFile, [&, text = TextOf(bytes)] {
-      return internal::ParseGraphOrModel(text, "graph", {{sizes.begin(), sizes.end()}});
-    });
+  module.def("quantize", [](const Graph& graph, int64_t bits, int64_t block_size,
+                            const std::vector<std::string>& keep) {
+    const QuantizedGraph made = CheckWithoutGil(
+        Stage::kFile, [&] { return QuantizeGraph(graph, {bits, block_size, keep}); });
+    return nb::make_tuple(made.graph, made.quantized, made.bytes_before, made.bytes_after);
   });
 }
 

@@ -28,6 +28,8 @@ from ._graph import parse as parse
 from ._graph import save as save
 from ._graph import serialize as serialize
 from ._ops import *  # noqa: F403
+from ._quantize import Quantized as Quantized
+from ._quantize import quantize as quantize
 from ._running import Executable as Executable
 from ._running import Executor as Executor
 from ._running import compile as compile

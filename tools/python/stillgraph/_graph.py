@@ -84,15 +84,23 @@ def _listed(sizes: Mapping[str, int] | None) -> list[tuple[str, int]]:
 
 
 def load(
-    path: _Path, *, sizes: Mapping[str, int] | None = None, map_weights: bool = False
+    path: _Path,
+    *,
+    sizes: Mapping[str, int] | None = None,
+    map_weights: bool = False,
+    row_scales: bool = False,
 ) -> Graph:
     """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
 
     sizes: Turns symbols of an ONNX model's inputs into numbers.
     map_weights: Lets runs read the weights that need no packing from a mapping of the side file
         or external data, which processes share. That file must then not be changed in place.
+    row_scales: Where an ONNX model quantizes dynamically, gives each row its own scale, so that no
+        answer depends on the rest of its batch.
     """
-    return graph_of(_core.load(os.fsencode(path), _listed(sizes), bool(map_weights)))
+    return graph_of(
+        _core.load(os.fsencode(path), _listed(sizes), bool(map_weights), bool(row_scales))
+    )
 
 
 def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
@@ -106,10 +114,12 @@ def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"
     core_of(graph).save(os.fsencode(path), _WEIGHTS.index(weights))
 
 
-def parse(contents: str | bytes, *, sizes: Mapping[str, int] | None = None) -> Graph:
+def parse(
+    contents: str | bytes, *, sizes: Mapping[str, int] | None = None, row_scales: bool = False
+) -> Graph:
     """As load, from a file's contents."""
     file = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
-    return graph_of(_core.parse(file, _listed(sizes)))
+    return graph_of(_core.parse(file, _listed(sizes), bool(row_scales)))
 
 
 def serialize(graph: Graph, format: Literal["binary", "text"] = "binary") -> bytes:
