@@ -156,7 +156,7 @@ class Case:
         outputs = [onnx.ValueInfoProto(name=name) for name in self.nodes[-1].output]
         constants = [numpy_helper.from_array(array, name) for name, array in self.constants.items()]
         graph = helper.make_graph(self.nodes, "case", inputs, outputs, constants)
-        opsets = [helper.make_opsetid("", self.opset)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         model: bytes = helper.make_model(
             graph, ir_version=11, opset_imports=opsets
         ).SerializeToString()

@@ -8,6 +8,7 @@ from case import Case, Step, UnsuitableError, Value, require
 from elementwise_steps import ELEMENTWISE_STEPS
 from movement_steps import MOVEMENT_STEPS
 from product_steps import PRODUCT_STEPS
+from quantized_steps import QUANTIZED_STEPS
 from reduction_steps import REDUCTION_STEPS
 from vision_steps import CONVOLUTION_STEPS, DETECTION_STEPS, SAMPLING_STEPS
 
@@ -21,6 +22,7 @@ STEPS = {
     "Products": PRODUCT_STEPS,
     "Convolutions": CONVOLUTION_STEPS,
     "Pools, resizing and detection": SAMPLING_STEPS + DETECTION_STEPS,
+    "Quantized products": QUANTIZED_STEPS,
 }
 CHAINS = "Chains"
 FAMILIES = [*STEPS, CHAINS]
