@@ -84,13 +84,26 @@ template <class T>
 void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t depth,
           int64_t columns, void* panels, int64_t panel_stride, int64_t pitch) {
   constexpr int64_t kWidth = kPanelColumns<T>;
-  for (int64_t first = 0; first < columns; first += kWidth) {
+  // Contiguous rows are read along their length, a few at a time, for all the whole panels.
+  constexpr int64_t kRows = 4, kRowsAhead = 8;
+  const int64_t whole = column_stride == 1 ? columns / kWidth * kWidth : 0;
+  for (int64_t top = 0; top < depth && whole > 0; top += kRows) {
+    for (int64_t first = 0; first < whole; first += kWidth) {
+      T* HWY_RESTRICT const panel = static_cast<T*>(panels) + first / kWidth * panel_stride;
+      for (int64_t k = top; k < std::min(top + kRows, depth); ++k) {
+        const T* HWY_RESTRICT const from = static_cast<const T*>(matrix) + k * row_stride + first;
+        PrefetchAhead(from, kWidth * sizeof(T), kRowsAhead * row_stride * sizeof(T));
+        std::memcpy(panel + k * pitch, from, kWidth * sizeof(T));
+      }
+    }
+  }
+  for (int64_t first = whole; first < columns; first += kWidth) {
     const T* HWY_RESTRICT from = static_cast<const T*>(matrix) + first * column_stride;
     T* HWY_RESTRICT panel = static_cast<T*>(panels) + first / kWidth * panel_stride;
     const int64_t width = std::min(kWidth, columns - first);
     if constexpr (kTuned<T> && !Half<T>) {
       // The kernels read only the vectors that have some column, so the others need no zeros.
-      if (const hn::ScalableTag<T> d; width < kWidth && column_stride == 1) {
+      if (const hn::ScalableTag<T> d; column_stride == 1) {
         for (int64_t k = 0; k < depth; ++k) {
           for (int64_t j = 0; j < width; j += kLanes<T>)
             hn::StoreU(hn::LoadN(d, from + k * row_stride + j, width - j), d,
@@ -108,8 +121,6 @@ void Pack(const void* matrix, int64_t row_stride, int64_t column_stride, int64_t
     for (T* to = panel + k * pitch; k < depth; ++k, to += pitch) {
       if (column_stride != 1) {
         for (int64_t j = 0; j < width; ++j) to[j] = from[k * row_stride + j * column_stride];
-      } else if (width == kWidth) {  // With a constant length, the compiler inlines the copy.
-        std::memcpy(to, from + k * row_stride, kWidth * sizeof(T));
       } else {
         std::memcpy(to, from + k * row_stride, width * sizeof(T));
       }
@@ -402,6 +413,14 @@ void MultiplyFlat(const MatMulBlock& block, int64_t row_stride, int64_t column_s
       if (row_stride == block.columns && row_stride <= kPanelColumns<T>)
         PrefetchAhead(static_cast<const T*>(block.panels) + k * row_stride,
                       kSteps * row_stride * sizeof(T));
+      // Parts of long rows end before the processor's own prefetching has begun.
+      constexpr int64_t kLongRow = 256, kHeadBytes = 512;
+      if (row_stride > block.columns && row_stride >= kLongRow) {
+        for (int i = kSteps; i < 2 * kSteps; ++i)
+          PrefetchAhead(static_cast<const T*>(block.panels) + k * row_stride,
+                        std::min<int64_t>(block.columns * sizeof(T), kHeadBytes),
+                        i * row_stride * sizeof(T));
+      }
       for (int64_t row = 0; row < block.rows; ++row) {
         AddScaledRows<kSteps>(static_cast<const T*>(block.left) + row * block.left_stride + k,
                               static_cast<const T*>(block.panels) + k * row_stride, row_stride,
