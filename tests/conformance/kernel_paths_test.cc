@@ -339,6 +339,14 @@ TEST_P(KernelPaths, SortsOfKeysThatDifferOnlyInTheirLastBits) {
                      {Must(Tensor::Of<int64_t>({3000}, keys))}));
 }
 
+TEST_P(KernelPaths, AScatterLeavesThePiecesOfItsBaseAsTheyWere) {
+  const Op op = [](In x) {
+    const Value piece = Concat({x[0], x[0] + 1}), base = Concat({Concat({piece, x[0]}), x[0]});
+    return Out{Scatter(base, x[1], Flip(piece, {0})), Slice(piece, {.begin = 1})};
+  };
+  EXPECT_TRUE(Agrees(op, {Any(kI32, {20}), Indices(40, 80)}));
+}
+
 TEST_P(KernelPaths, Scatters) {
   // The base, and the number of indices.
   const std::pair<Sizes, int64_t> layouts[] = {

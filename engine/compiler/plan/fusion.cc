@@ -194,7 +194,7 @@ class Fuser {
   }
 
   // A Concat that is a piece of another, as in a Pad of two axes, is written straight into it,
-  // unless its other users would then have to read it in short runs.
+  // unless its other users would then have to read it in short runs, or after a Scatter's updates.
   void NestConcats() {
     constexpr int64_t kMinRun = 16;
     const auto is_free = [&](PrimitiveId id) {
@@ -206,8 +206,9 @@ class Fuser {
         continue;
       ForEachPiece(id, [&](PrimitiveId piece, const Access& place) {
         const Dim run = ContiguousRun(at(piece).type.shape, place.strides);
-        if (is_free(piece) && (uses_[piece] == 1 || run.size().value_or(kMinRun) >= kMinRun))
-          SetStorage(piece, place);
+        const bool can_share =
+            run.size().value_or(kMinRun) >= kMinRun && !updated_.contains(place.buffer);
+        if (is_free(piece) && (uses_[piece] == 1 || can_share)) SetStorage(piece, place);
       });
     }
   }
@@ -219,8 +220,10 @@ class Fuser {
       PrimitiveId base = at(id).inputs[0];
       while (at(base).is_alias() && uses_[base] == 1 && KeepsLayout(at(base)))
         base = at(base).inputs[0];
-      if (at(base).As<prim::Concat>() && uses_[base] == 1 && storage_[base] == nullptr)
-        SetStorage(base, ContiguousIn(Destination(id).buffer, at(base).type));
+      if (!at(base).As<prim::Concat>() || uses_[base] != 1 || storage_[base] != nullptr) continue;
+      const int buffer = Destination(id).buffer;
+      SetStorage(base, ContiguousIn(buffer, at(base).type));
+      updated_.insert(buffer);
     }
   }
 
@@ -494,6 +497,7 @@ class Fuser {
   absl::flat_hash_map<PrimitiveId, int> packed_into_;  // The output that a contiguous copy may be.
   // The Concats that grow in place, whose first piece is already where it belongs.
   absl::flat_hash_set<PrimitiveId> grown_;
+  absl::flat_hash_set<int> updated_;  // The buffers in which a Scatter updates a Concat.
 
   int stage_ = 0;
   std::vector<Register> registers_;
