@@ -25,6 +25,9 @@ namespace {
 
 using enum DType;
 
+// This many products of a u8 and an i8 are sure to fit an i32.
+constexpr int64_t kMaxIntegerDepth = 1 << 16;
+
 int64_t BytesOfConstants(const GraphData& graph) {
   int64_t bytes = 0;
   for (const ValueData& value : graph.values) {
@@ -121,6 +124,8 @@ class Quantizer {
     if (transposes != (op == "MatMul"))
       known = *ViewOf(known, 0, {known.sizes()[1], known.sizes()[0]},
                       {known.strides()[1], known.strides()[0]});
+    if (op == "Conv" && known.element_count() / known.sizes()[0] > kMaxIntegerDepth)
+      return std::nullopt;
     const int64_t* const axis = FindAttr<int64_t>(node.attrs, "axis");
     const bool pays = op == "Gather"
                           ? (axis == nullptr || *axis % 2 == 0) &&
@@ -200,7 +205,8 @@ class Quantizer {
       weights.scales = builder_.Constant(weights.rounded->scales);
     }
     if (node.op->name == "Conv") return ReplaceConv(node, weights);
-    const int64_t block = options_.block_size;
+    const Sizes& sizes = weights.rounded->integers.sizes();
+    const int64_t block = options_.bits == 8 ? sizes[1] : 2 * sizes[2];
     if (node.op->name == "Gather") {
       const Value ids = Input(node, 1), rows = Gather(weights.integers, ids),
                   scales = Gather(weights.scales, ids);
@@ -214,6 +220,9 @@ class Quantizer {
     if (options_.bits == 4)
       return QuantizedMatMul(x, weights.integers, weights.scales, std::nullopt,
                              {4, block, /*quantize_x=*/true});
+    if (block > kMaxIntegerDepth)
+      return QuantizedMatMul(x, ExpandDims(weights.integers, 1), weights.scales, std::nullopt,
+                             {8, block});
     const Quantized rows = DynamicQuantize(x, {{{-1}}});
     const Value sums = IntegerMatMul(rows.integers, Transpose(weights.integers), rows.zero_point);
     return DequantizeLinear(sums, Squeeze(weights.scales, 1)) * rows.scale;

@@ -35,7 +35,7 @@ absl::StatusOr<std::optional<RoundedWeights>> RoundWeights(const Tensor& weights
                                                            int64_t block) {
   SG_ASSIGN_OR_RETURN(const Tensor read, InMemory(weights));
   const int64_t rows = read.sizes()[0], columns = read.element_count() / rows;
-  if (bits == 8) block = columns;
+  block = bits == 8 ? columns : std::min(block, RoundUp(columns, 2));
   const int64_t blocks = DivideUp(columns, block), block_bytes = block * bits / 8;
   RoundedWeights rounded;
   SG_ASSIGN_OR_RETURN(rounded.integers,

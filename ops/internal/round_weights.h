@@ -11,7 +11,7 @@ namespace stillgraph::internal {
 
 struct RoundedWeights {
   // With 8 bits, i8 [rows, columns]. With 4, u8 [rows, blocks, block / 2], around a zero point
-  // of 8.
+  // of 8. A block is no longer than it needs to be for a row.
   Tensor integers;
   Tensor scales;  // f32 [rows, blocks]. With 8 bits, a row is one block.
 };

@@ -166,6 +166,7 @@ NODES = [
     node("ms.QLinearLeakyRelu", *q(9), *OUT, alpha=0.3),
     node("ms.QLinearSigmoid", *q(9), *OUT),
     node("ms.QLinearSoftmax", *q(2, 3, 4), F(1 / 256), U8(0), axis=1, own_opset=13),
+    node("ms.QLinearSoftmax", *q(2, 3, 4), F(1 / 256), U8(0), own_opset=11),
     node("ms.QLinearAveragePool", *q(1, 2, 5, 5), *OUT, kernel_shape=[3, 3], pads=[1] * 4),
     node("ms.QLinearAveragePool", *q(1, 5, 5, 2), *OUT, kernel_shape=[2, 2], channels_last=1),
     node("ms.QLinearGlobalAveragePool", *q(2, 3, 4, 4), *OUT),

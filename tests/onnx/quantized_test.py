@@ -191,11 +191,52 @@ def test_row_scales_keep_an_answer_apart_from_its_batch(op, shape, weights):
     np.testing.assert_allclose(among, expected[0], atol=0.02 * abs(expected).max())
 
 
-def test_row_scales_are_refused_where_they_would_not_hold():
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("m = MatMulInteger(q, q, z, z) c = Cast<to = 1>(m) y = Mul(c, s)", "where the integers"),
+        (
+            "m = MatMulInteger(q, w, z) c = Cast<to = 1>(m) t = Transpose(c) y = Mul(t, s)",
+            "where the integers",
+        ),
+        (
+            "m = MatMulInteger(q, w, z) c = Cast<to = 1>(m) t = Mul(c, s) y = Add(t, s)",
+            "where the integers",
+        ),
+        ("m = MatMulInteger(q, v, z) c = Cast<to = 1>(m) y = Mul(c, s)", "in a product by a vec"),
+        ("y = com.microsoft.MatMulIntegerToFloat(q, v, s, one, z)", "in a product by a vec"),
+    ],
+)
+def test_row_scales_are_refused_where_they_would_not_hold(body, message):
     made = model(
-        """(float[4, 4] x) => (int32[4, 4] y) {
-          q, s, z = DynamicQuantizeLinear(x)
-          y = MatMulInteger(q, q, z, z) }"""
+        f"(float[4, 4] x) => (float[] y) {{ q, s, z = DynamicQuantizeLinear(x) {body} }}",
+        w=whole("i1", -128, 128, 4, 4),
+        v=whole("i1", -128, 128, 4),
+        one=F(1),
     )
-    with pytest.raises(sg.BuildError, match="row_scales, where the integers are not just"):
+    imported(made)
+    with pytest.raises(sg.BuildError, match=f"row_scales, {message}"):
         imported(made, row_scales=True)
+
+
+@pytest.mark.parametrize("depth", ["50176", "k"])
+@pytest.mark.parametrize(
+    "product", ["t = Transpose<perm = [0, 2, 1]>(d) y = MatMul(d, t)", "y = Conv(d, d)"]
+)
+def test_floats_do_not_wrap_as_their_integers_would(depth, product):
+    made = model(
+        f"(uint8[1, 1, {depth}] x) => (float[] y) {{ d = DequantizeLinear(x, s) {product} }}",
+        s=F(1 / 256),
+    )
+    assert run(made, x=np.full((1, 1, 50176), 224, "u1")).item() == 50176 * 0.875**2
+
+
+def test_scales_for_other_columns():
+    made = model(
+        """(float[n, 64] x) => (float[n, 4] y) {
+          y = com.microsoft.MatMulNBits<K = 64, N = 4, block_size = 32>(x, w, s) }""",
+        w=np.zeros((4, 2, 16), "u1"),
+        s=scales(2, 4),
+    )
+    with pytest.raises(sg.BuildError, match="scales must have as many elements for each of the N"):
+        imported(made)

@@ -54,6 +54,24 @@ def test_no_answer_depends_on_its_batch(bits):
     np.testing.assert_array_equal(alone, EXECUTOR.run(small.graph, feeds)["y"][:1])
 
 
+def test_sums_that_would_overflow_an_i32():
+    b = sg.Builder()
+    x = b.placeholder("x", "f32", [1, 90000])
+    b.fetch("y", x @ np.ones((90000, 2), "f4"))
+    b.fetch("z", sg.conv(sg.reshape(x, [1, 9000, 10]), np.ones((1, 9000, 10), "f4")))
+    small = sg.quantize(b.build())
+    assert small.quantized == ["y"]
+    for sums in EXECUTOR.run(small.graph, {"x": np.ones((1, 90000), "f4")}).values():
+        np.testing.assert_allclose(sums, 90000, rtol=1e-5)
+
+
+def test_a_block_is_no_longer_than_a_row():
+    graph, feeds = language_model()
+    small = sg.quantize(graph, bits=4, block_size=1024, feeds=feeds)
+    assert small.bytes_after == 1104 * (40 + 4)
+    assert small.errors["y"] < 0.25
+
+
 def test_keep():
     graph, _ = language_model()
     assert sg.quantize(graph, keep="table").quantized == ["hidden"]

@@ -158,27 +158,28 @@ Results ConvertMultiHeadAttention(const NodeContext& n) {
 }
 
 // The product of x and the quantized input 1, as floats of 32 bits or more.
-Value Dequantized(const NodeContext& n, const Value& x, const Operand& zero_point,
-                  const Value& scale, int y_scale, int y_zero, int bias) {
-  const Value sums = IntegerMatMul(x, n.Input(1), zero_point, ZeroPoint(n, y_zero, n.Input(1), -1));
+Value FloatProduct(const NodeContext& n, const Value& x, const Operand& zero_point,
+                   const Value& scale, int y_scale, int y_zero, int bias) {
+  const Value sums =
+      IntegerMatMul(x, SecondFactor(n), zero_point, ZeroPoint(n, y_zero, n.Input(1), -1));
   const Value factor = Wide(scale) * Wide(n.Input(y_scale));
   return PlusInput(n, Cast(sums, factor.dtype()) * factor, bias);
 }
 
 Results ConvertDynamicQuantizeMatMul(const NodeContext& n) {
   const auto [bytes, scale, zero_point] = QuantizeDynamically(n);
-  return CastTo(Dequantized(n, bytes, zero_point, scale, 2, 3, 4), n.Input(0).dtype());
+  return CastTo(FloatProduct(n, bytes, zero_point, scale, 2, 3, 4), n.Input(0).dtype());
 }
 
 Results ConvertMatMulIntegerToFloat(const NodeContext& n) {
   const Value x = n.Input(0), scale = n.Input(2);
-  return CastTo(Dequantized(n, x, ZeroPoint(n, 4, x, -2), scale, 3, 5, 6), scale.dtype());
+  return CastTo(FloatProduct(n, x, ZeroPoint(n, 4, x, -2), scale, 3, 5, 6), scale.dtype());
 }
 
 Results ConvertQAttention(const NodeContext& n) {
   constexpr int kNoBias = 9;
   const Value x = n.Input(0, 3),
-              projected = Dequantized(n, x, ZeroPoint(n, 6, x, -2), n.Input(3), 4, 7, 2);
+              projected = FloatProduct(n, x, ZeroPoint(n, 6, x, -2), n.Input(3), 4, 7, 2);
   return SelfAttention(n, projected, n.Input(3).dtype(), 5, 8, kNoBias);
 }
 

@@ -131,8 +131,12 @@ Results ConvertGroupQueryAttention(const NodeContext& n) {
   const auto [room, total_fits] = PresentLength(n, past, length);
   const Value counts = Reshape(Cast(n.Input(kLastKeys), kI64), {batch, 1}) + 1;
   Value first = Maximum(counts - Number(n.builder, length), 0);
+  first =
+      Assert(total_fits, first,
+             "a total_sequence_length that is fed must be the length of the past plus that of "
+             "the query: a past with room to spare is supported only if it follows from shapes");
   first = Assert(
-      total_fits & (counts >= 0) & (first <= Number(n.builder, past)) &
+      (counts >= 0) & (first <= Number(n.builder, past)) &
           (first + Number(n.builder, length) <= Number(n.builder, room)),
       first, "seqlens_k and total_sequence_length must fit the lengths of the past and the query");
   const Value positions = first + Iota(n.builder, length);

@@ -47,11 +47,9 @@ Results ConvertConcat(const NodeContext& n) {
 
 Results ConvertGemm(const NodeContext& n) {
   const auto factor = [&](int i, std::string_view flag) {
-    NodeContext turned = n;
-    if (n.Flag(flag)) turned.inputs[i] = MoveAxis(n.Input(i, 2), 0, 1);
-    return turned;
+    return n.Flag(flag) ? MoveAxis(n.Input(i, 2), 0, 1) : n.Input(i, 2);
   };
-  const Value x = factor(0, "transA").Input(0, 2), y = factor(3, "transB").Input(3, 2);
+  const Value x = factor(0, "transA"), y = factor(3, "transB");
   Value sums = IntegerMatMul(x, y, ZeroPoint(n, 2, x, -2), ZeroPoint(n, 5, y, -1));
   if (n.Has(6)) sums = sums + BroadcastTo(n.Input(6), sums.shape());
   const Value product =
@@ -75,11 +73,16 @@ Results ConvertMatMulNBits(const NodeContext& n) {
   const Value weights = RequireEqual(n.builder, SizeOf(n.Input(1, 3), 0), columns, n.Input(1),
                                      "axis 0 of B must have the size N");
   // Older files have these as lists.
-  const auto matrix = [&](int i) {
-    return Rank(n.Input(i)) == 2 ? n.Input(i) : Reshape(n.Input(i), {columns, -1});
+  const auto matrix = [&](int i, std::string_view name) {
+    const Value& given = n.Input(i);
+    const std::optional<int64_t> first = Rank(given) > 0 ? SizeOf(given, 0).size() : std::nullopt;
+    if (first && columns > 0 && (Rank(given) == 1 ? *first % columns != 0 : *first != columns))
+      Fail(name, " must have as many elements for each of the N columns, one column after another");
+    return Rank(given) == 2 ? given : Reshape(given, {columns, -1});
   };
   const Value product = QuantizedMatMul(
-      Wide(x), weights, matrix(2), n.Has(3) ? Operand(matrix(3)) : std::nullopt,
+      Wide(x), weights, matrix(2, "scales"),
+      n.Has(3) ? Operand(matrix(3, "zero_points")) : std::nullopt,
       {.bits = BitsOf(n), .block_size = n.Int("block_size"), .quantize_x = level == 4});
   return CastTo(n.Has(5) ? product + Wide(n.Input(5, 1)) : product, x.dtype());
 }
@@ -148,7 +151,8 @@ constexpr Converter kConverters[] = {
      [](const NodeContext& n) { return ConvertUnary(n, "Sigmoid", 11); }},
     {"QLinearSoftmax", 1, 5, "axis opset",
      [](const NodeContext& n) {
-       return ConvertUnary(n, "Softmax", n.Int("opset") < 13 ? 11 : 13);
+       // Unlike Softmax before opset 13, it takes the last axis by default.
+       return ConvertUnary(n, "Softmax", n.Int("opset") < 13 && n.Int("axis", -1) != -1 ? 11 : 13);
      }},
     {"QLinearWhere", 1, 9, "",
      [](const NodeContext& n) -> Results {

@@ -56,6 +56,10 @@ std::optional<Dequantized> DequantizedFrom(const Value& x) {
                      {node->Int("block_size"), node->Int("axis").value_or(-1)}};
 }
 
+// Whether this many products of bytes are sure to fit an i32, as the floats that they stand for
+// need.
+bool SumFits(const Dim& terms) { return terms.size().value_or(INT64_MAX) <= 1 << 15; }
+
 // Scales multiply in f32, since their product may be too small for 16 bits.
 Value Rescaled(const Value& sums, const Value& first, const Value& second) {
   return DequantizeLinear(sums, Wide(first) * Wide(second));
@@ -122,7 +126,8 @@ Value ProductOf(Builder& builder, const Value& x, const Value& y) {
   const std::optional<Dequantized> left = DequantizedFrom(x), right = DequantizedFrom(y);
   if (!right || x.dtype() != y.dtype()) return MatMul(x, y);
   if (left && left->is_factor() && right->is_factor() && Rank(x) >= 2 && Rank(y) >= 2 &&
-      !left->VariesAlong(-1) && !right->VariesAlong(-2)) {
+      !left->VariesAlong(-1) && !right->VariesAlong(-2) &&
+      (SumFits(SizeOf(x, -1)) || SumFits(SizeOf(y, -2)))) {
     return CastTo(Rescaled(IntegerMatMul(left->integers, right->integers, left->ZeroPoint(),
                                          right->ZeroPoint()),
                            left->scale, right->scale),
@@ -139,7 +144,8 @@ Value ConvOf(const NodeContext& n, const ConvOptions& options) {
   const bool bias_fits =
       !n.Has(2) || (n.Input(2).type() == TensorType{dtype, {SizeOf(n.Input(1), 0)}});
   if (!x || !weights || !x->is_factor() || !weights->is_factor() || !x->is_uniform() ||
-      !weights->VariesOnlyAlong(0) || n.Input(1).dtype() != dtype || !bias_fits)
+      !weights->VariesOnlyAlong(0) || n.Input(1).dtype() != dtype || !bias_fits ||
+      Rank(n.Input(1)) == 0 || !SumFits(Count(ShapeFrom(n.Input(1), 1))))
     return Conv(n.Input(0), n.Input(1), n.Optional(2), options);
   const Dequantized listed = weights->WithParameters(Flat);
   const auto for_channels = [&](const Value& list) {

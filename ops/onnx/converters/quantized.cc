@@ -25,9 +25,8 @@ Results ConvertDynamicQuantizeLinear(const NodeContext& n) {
   return {bytes, scale, zero_point};
 }
 
-Value IntegerProduct(const NodeContext& n, int x, int x_zero, int y, int y_zero) {
-  return IntegerMatMul(n.Input(x), n.Input(y), ZeroPoint(n, x_zero, n.Input(x), -2),
-                       ZeroPoint(n, y_zero, n.Input(y), -1));
+Value IntegerProduct(const NodeContext& n, const Value& y, int y_zero) {
+  return IntegerMatMul(n.Input(0), y, ZeroPoint(n, 2, n.Input(0), -2), ZeroPoint(n, y_zero, y, -1));
 }
 
 Value IntegerConvOf(const NodeContext& n, int x, int x_zero, int weights, int weights_zero) {
@@ -39,8 +38,8 @@ Value IntegerConvOf(const NodeContext& n, int x, int x_zero, int weights, int we
 }
 
 // The scales of the two factors are inputs 1 and 4, and run along these axes of `sums`.
-Value Requantized(const NodeContext& n, const Value& sums, int64_t first_axis,
-                  int64_t second_axis) {
+Value QuantizedResult(const NodeContext& n, const Value& sums, int64_t first_axis,
+                      int64_t second_axis) {
   const auto scale = [&](int i, int64_t axis) { return Along(Wide(n.Input(i)), sums, axis); };
   const Value first = scale(1, first_axis), second = scale(4, second_axis);
   return RoundSteps(Cast(sums, kF32) * (first * second / scale(6, first_axis)),
@@ -53,11 +52,11 @@ constexpr Converter kConverters[] = {
     {"DequantizeLinear", 10, 3, "axis block_size output_dtype", ConvertDequantizeLinear},
     {"DynamicQuantizeLinear", 11, 1, "", ConvertDynamicQuantizeLinear},
     {"MatMulInteger", 10, 4, "",
-     [](const NodeContext& n) -> Results { return IntegerProduct(n, 0, 2, 1, 3); }},
+     [](const NodeContext& n) -> Results { return IntegerProduct(n, SecondFactor(n), 3); }},
     {"QLinearConv", 10, 9, kConvAttributes, ConvertQLinearConv},
     {"QLinearMatMul", 10, 8, "",
      [](const NodeContext& n) -> Results {
-       return Requantized(n, IntegerProduct(n, 0, 2, 3, 5), -2, -1);
+       return QuantizedResult(n, IntegerProduct(n, n.Input(3), 5), -2, -1);
      }},
     // `saturate` concerns only dtypes that are refused.
     {"QuantizeLinear", 10, 3, "axis block_size output_dtype precision saturate",
@@ -81,6 +80,13 @@ Quantized QuantizeDynamically(const NodeContext& n) {
   if (n.own_scales == OwnScales::kNone) return DynamicQuantize(x);
   return DynamicQuantize(x,
                          {AxisRange(n.own_scales == OwnScales::kRows ? Rank(x) - 1 : 1, Rank(x))});
+}
+
+Value SecondFactor(const NodeContext& n) {
+  // The sums would lack the last axis, which the scales have.
+  if (n.own_scales != OwnScales::kNone && Rank(n.Input(1)) == 1)
+    Refuse("row_scales, in a product by a vector,");
+  return n.Input(1);
 }
 
 Results ConvertQuantizeLinear(const NodeContext& n) {
@@ -114,10 +120,10 @@ Results ConvertDequantizeLinear(const NodeContext& n) {
 
 Results ConvertQLinearConv(const NodeContext& n) {
   const Value sums = IntegerConvOf(n, 0, 2, 3, 5);
-  if (!n.Has(8)) return Requantized(n, sums, 1, 1);
+  if (!n.Has(8)) return QuantizedResult(n, sums, 1, 1);
   const Value bias = RequireEqual(n.builder, SizeOf(n.Input(8, 1), 0), SizeOf(sums, 1), n.Input(8),
                                   "the bias must have one element for each filter");
-  return Requantized(n, sums + Along(bias, sums, 1), 1, 1);
+  return QuantizedResult(n, sums + Along(bias, sums, 1), 1, 1);
 }
 
 Converters QuantizedConverters() { return kConverters; }

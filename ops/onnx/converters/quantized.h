@@ -14,6 +14,8 @@ Operand ZeroPoint(const NodeContext& n, int zero_point, const Value& x, int64_t 
 // Quantizes input 0 over its own range, or over that of each row or item if the user asked for
 // that.
 Quantized QuantizeDynamically(const NodeContext& n);
+// Input 1 of a product that may have such a factor.
+Value SecondFactor(const NodeContext& n);
 
 Results ConvertQuantizeLinear(const NodeContext& n);
 Results ConvertDequantizeLinear(const NodeContext& n);

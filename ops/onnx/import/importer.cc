@@ -17,6 +17,7 @@
 #include "stillgraph/ops/onnx/import/doubtful_sizes.h"
 #include "stillgraph/ops/onnx/import/inputs.h"
 #include "stillgraph/ops/onnx/import/node_order.h"
+#include "stillgraph/ops/onnx/import/row_scales.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -86,7 +87,7 @@ void RefuseNibbles(const NodeContext& call, std::string_view op) {
   for (const Value& input : call.inputs) {
     if (ProducerOf(input, "UnpackNibbles"))
       Refuse("the dtype ", input.dtype() == kU8 ? "UINT4" : "INT4",
-             ", but as weights to dequantize,");
+             ", in an op that does not dequantize it,");
   }
 }
 
@@ -244,7 +245,8 @@ class Importer {
     for (const std::string& name : node.output()) call.wanted.push_back(!name.empty());
 
     RefuseNibbles(call, converter.op);
-    if (options_.row_scales) call.own_scales = OwnScalesOf(node);
+    if (options_.row_scales && !row_scales_) row_scales_.emplace(model_.graph());
+    if (row_scales_) call.own_scales = row_scales_->For(node);
 
     const DoubtfulSizes doubtful(builder_);
     Outcomes outcomes;
@@ -253,32 +255,6 @@ class Importer {
          doubtful.Renamed(on_integers ? *on_integers : converter.convert(call)))
       outcomes.push_back({result});
     return outcomes;
-  }
-
-  // What a scale belongs to depends on what multiplies the integers.
-  OwnScales OwnScalesOf(const pb::NodeProto& node) {
-    if (node.op_type() != "DynamicQuantizeLinear" || node.output().empty()) return OwnScales::kRows;
-    if (uses_.empty()) {
-      for (const pb::NodeProto& user : model_.graph().node()) {
-        const std::string& op = user.op_type();
-        const OwnScales first = op == "ConvInteger" ? OwnScales::kItems
-                                : op.starts_with("MatMulInteger") || op == "QAttention"
-                                    ? OwnScales::kRows
-                                    : OwnScales::kNone;
-        for (int input = 0; input < user.input_size(); ++input) {
-          const OwnScales own = input == 0 ? first : OwnScales::kNone;
-          if (OwnScales& noted = uses_.try_emplace(user.input(input), own).first->second;
-              noted != own)
-            noted = OwnScales::kNone;
-        }
-      }
-    }
-    const auto found = uses_.find(node.output(0));
-    if (found == uses_.end() || found->second == OwnScales::kNone)
-      Refuse(
-          "row_scales, where the integers are not just the first factor of products in the main "
-          "graph,");
-    return found->second;
   }
 
   void ConvertBody(const Nodes& nodes, Scope& scope) {
@@ -347,7 +323,7 @@ class Importer {
   Brancher brancher_;
   std::vector<absl::Status> errors_;
   std::vector<const pb::FunctionProto*> calls_;
-  absl::flat_hash_map<std::string_view, OwnScales> uses_;  // By name, for OwnScalesOf.
+  std::optional<RowScales> row_scales_;
   int64_t converted_ = 0;
 };
 

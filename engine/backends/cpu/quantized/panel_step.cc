@@ -243,9 +243,9 @@ void PanelStep::RunBlock(const RunState& state, const Strip& strip, Range column
     }
   }
 
-  Block block{strip.rows.first, strip.rows.count, columns.first, columns.count};
-  rows_.side_by_side ? block.column += strip.matrix* form_.columns
-                     : block.row += strip.matrix * rows_.count;
+  const Block block{
+      strip.rows.first + (rows_.side_by_side ? 0 : strip.matrix * rows_.count), strip.rows.count,
+      columns.first + (rows_.side_by_side ? strip.matrix * form_.columns : 0), columns.count};
   const int64_t pitch = result_.sizes.back();
   std::byte* const result = result_.At(state, block.row * pitch + block.column);
   if (requantizer_ && requantizer_->Run(state, block, reinterpret_cast<const int32_t*>(scratch),
