@@ -124,6 +124,8 @@ EXPORTS: dict[str, Callable[[Path], None]] = {
     "ResNet-50": partial(static, trained("resnet50.a1_in1k")),
     "MobileNetV2": partial(static, seeded("mobilenet_v2")),
     "GoogLeNet": partial(static, seeded("googlenet", aux_logits=False, init_weights=True)),
+    "ResNeXt-50": partial(static, seeded("resnext50_32x4d")),
+    "RoBERTa": partial(dynamic, "FacebookAI/roberta-base"),
     "DistilBERT": partial(dynamic, "distilbert/distilbert-base-uncased"),
     "SmolLM2": smol,
 }

@@ -81,9 +81,10 @@ ROWS = [
     Row("MiniLM, dynamic, 16 tokens", "MiniLM", partial(text, 16, "token_type_ids")),
     Row("MiniLM, dynamic, 128 tokens", "MiniLM", partial(text, 128, "token_type_ids")),
     Row("DistilBERT, dynamic, 128 tokens", "DistilBERT", partial(text, 128)),
+    Row("RoBERTa, dynamic, 128 tokens", "RoBERTa", partial(text, 128)),
     *(
         Row(f"{name}, QDQ", name, image)
-        for name in ("ResNet-18", "ResNet-50", "MobileNetV2", "GoogLeNet")
+        for name in ("ResNet-18", "ResNet-50", "MobileNetV2", "GoogLeNet", "ResNeXt-50")
     ),
     Row(
         "SmolLM2, 4 bits, a prompt of 128",
