@@ -106,8 +106,7 @@ absl::StatusOr<Outputs> LowerArange(Lowering& op) {
   const Dim start = op.size("start").value_or(0), stop = *op.size("stop");
   const int64_t step = op.attr<int64_t>("step").value_or(1);
   if (step == 0) return Invalid("step cannot be 0");
-  Dim count = 0 - (start - stop) / step;
-  if (!IsNonNegative(count)) count = count - MinOf(count, 0);
+  const Dim count = MaxOf(0 - (start - stop) / step, 0);
   SG_RETURN_IF_ERROR(CheckType({DType::kI64, {count}}));
   Expr values = op.Iota(count);
   if (step != 1) values = values * values.Like(step);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -26,41 +25,9 @@ constexpr size_t kMaxTerms = 256;
 constexpr size_t kMaxKeyBytes = 1 << 14;
 constexpr int kMaxDepth = 12;
 
-std::optional<int64_t> FloorDivide(int64_t a, int64_t b) {
-  if (b == 0 || (b == -1 && a == std::numeric_limits<int64_t>::min())) return std::nullopt;
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
 bool FactorsBefore(const DimTerm& a, const DimTerm& b) {
   return std::ranges::lexicographical_compare(a.factors, b.factors, {}, &DimFactor::key,
                                               &DimFactor::key);
-}
-
-// The terms, including the constant as a term that has no factors.
-std::vector<DimTerm> AllTerms(const Dim& dim) {
-  const absl::Span<const DimTerm> symbolic = DimAlgebra::Terms(dim);
-  std::vector<DimTerm> terms(symbolic.begin(), symbolic.end());
-  if (DimAlgebra::Constant(dim) != 0) terms.push_back({DimAlgebra::Constant(dim), {}});
-  return terms;
-}
-
-bool BothValid(const Dim& a, const Dim& b) {
-  return DimAlgebra::IsValid(a) && DimAlgebra::IsValid(b);
-}
-
-// The quotient, if `divisor` divides every term.
-std::optional<Dim> DivideExactly(std::vector<DimTerm> terms, const DimTerm& divisor) {
-  for (DimTerm& term : terms) {
-    const std::optional<int64_t> coefficient = FloorDivide(term.coefficient, divisor.coefficient);
-    if (!coefficient || term.coefficient % divisor.coefficient != 0) return std::nullopt;
-    term.coefficient = *coefficient;
-    for (const DimFactor& factor : divisor.factors) {
-      const auto found = std::ranges::find(term.factors, factor.key, &DimFactor::key);
-      if (found == term.factors.end()) return std::nullopt;
-      term.factors.erase(found);
-    }
-  }
-  return DimAlgebra::FromTerms(std::move(terms));
 }
 
 std::string Parenthesised(const Dim& dim) {
@@ -73,49 +40,6 @@ std::string Format(const DimFactor& factor) {
     return absl::StrCat("min(", factor.left, ",", factor.right, ")");
   }
   return absl::StrCat("(", Parenthesised(factor.left), "/", Parenthesised(factor.right), ")");
-}
-
-Dim Compound(DimFactor::Kind kind, const Dim& a, const Dim& b) {
-  const std::string key = absl::StrCat(
-      "(", DimAlgebra::Key(a), kind == DimFactor::kQuotient ? "/" : ",", DimAlgebra::Key(b), ")");
-  return DimAlgebra::FromTerms({{1, {{.kind = kind, .key = key, .left = a, .right = b}}}});
-}
-
-// The minimum of something and a number.
-struct Capped {
-  Dim base;
-  int64_t cap;
-};
-
-std::optional<Capped> AsCapped(const DimTerm& term) {
-  if (term.factors.size() != 1 || term.factors[0].kind != DimFactor::kMinimum) return std::nullopt;
-  const DimFactor& minimum = term.factors[0];
-  if (minimum.left.size()) return Capped{minimum.right, *minimum.left.size()};
-  if (minimum.right.size()) return Capped{minimum.left, *minimum.right.size()};
-  return std::nullopt;
-}
-
-// Merges nested minima, so that the size of a slice of a slice is as short an expression as that of
-// one slice.
-std::optional<Dim> MergedMinimum(const Dim& dim, int64_t cap) {
-  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
-    const std::optional<Capped> inner = AsCapped(term);
-    if (!inner) continue;
-    const Dim minimum = MinOf(inner->base, inner->cap);
-    if (dim == minimum) return MinOf(inner->base, std::min(inner->cap, cap));
-    // If `dim` is how far the base, or the base with a higher cap, lies above the inner cap.
-    int64_t sum;
-    if (term.coefficient != -1 || cap < 0 || __builtin_add_overflow(inner->cap, cap, &sum))
-      continue;
-    const Dim rest = dim + minimum;
-    const auto outer =
-        DimAlgebra::Terms(rest).empty() ? std::nullopt : AsCapped(DimAlgebra::Terms(rest)[0]);
-    if (rest == inner->base ||
-        (outer && outer->cap >= inner->cap && rest == MinOf(inner->base, outer->cap))) {
-      return MinOf(rest, sum) - minimum;
-    }
-  }
-  return std::nullopt;
 }
 
 Dim Rewritten(const Dim& dim, const auto& meanings) {
@@ -137,34 +61,17 @@ Dim Rewritten(const Dim& dim, const auto& meanings) {
   return sum;
 }
 
-// The proof branches at each minimum, so `tries` bounds its cost.
-bool ProveNonNegative(const Dim& dim, int& tries) {
-  if (!DimAlgebra::IsValid(dim) || --tries < 0) return false;
-  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
-    const DimFactor& first = term.factors[0];
-    if (term.factors.size() > 1 || first.kind != DimFactor::kMinimum) continue;
-    const Dim rest = dim - DimAlgebra::FromTerms({term});
-    const auto holds_with = [&](const Dim& side) {
-      return ProveNonNegative(rest + side * term.coefficient, tries);
-    };
-    // A minimum is one of its sides, and is above neither.
-    return term.coefficient < 0 ? holds_with(first.left) || holds_with(first.right)
-                                : holds_with(first.left) && holds_with(first.right);
-  }
-  const auto is_size = [&](const DimFactor& factor) {
-    return factor.kind == DimFactor::kSymbol ||
-           (ProveNonNegative(factor.left, tries) && ProveNonNegative(factor.right, tries));
-  };
-  return std::ranges::all_of(AllTerms(dim), [&](const DimTerm& term) {
-    return term.coefficient > 0 && std::ranges::all_of(term.factors, is_size);
-  });
-}
-
 }  // namespace
 
 absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
   if (dim.expression_ == nullptr) return {};
   return dim.expression_->terms;
+}
+
+std::vector<DimTerm> DimAlgebra::AllTerms(const Dim& dim) {
+  std::vector<DimTerm> terms(Terms(dim).begin(), Terms(dim).end());
+  if (dim.constant_ != 0) terms.push_back({dim.constant_, {}});
+  return terms;
 }
 
 Dim DimAlgebra::Invalid() {
@@ -210,48 +117,34 @@ Dim DimAlgebra::FromTerms(std::vector<DimTerm> terms) {
   return dim;
 }
 
-Dim MinOf(const Dim& a, const Dim& b) {
-  if (!BothValid(a, b)) return DimAlgebra::Invalid();
-  if (a.size() && b.size()) return std::min(*a.size(), *b.size());
-  if (const std::optional<int64_t> excess = (a - b).size()) return *excess < 0 ? a : b;
-  if (a.size() || b.size()) {
-    if (auto merged = a.size() ? MergedMinimum(b, *a.size()) : MergedMinimum(a, *b.size()))
-      return *merged;
-  }
-  const bool in_order = DimAlgebra::Key(a) < DimAlgebra::Key(b);
-  return Compound(DimFactor::kMinimum, in_order ? a : b, in_order ? b : a);
-}
-
 std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
   if (!DimAlgebra::IsValid(dim)) return std::nullopt;
-  int64_t sum = DimAlgebra::Constant(dim);
+  // Only the whole must fit 64 bits, since a maximum is written as x + y - min(x, y).
+  __int128_t sum = DimAlgebra::Constant(dim);
   for (const DimTerm& term : DimAlgebra::Terms(dim)) {
-    int64_t product = term.coefficient;
+    int64_t product = 1;
     for (const DimFactor& factor : term.factors) {
       std::optional<int64_t> value;
       if (factor.kind != DimFactor::kSymbol) {
         const std::optional<int64_t> a = Evaluate(factor.left, bindings);
         const std::optional<int64_t> b = Evaluate(factor.right, bindings);
         if (!a || !b) return std::nullopt;
-        value = factor.kind == DimFactor::kQuotient ? FloorDivide(*a, *b) : std::min(*a, *b);
+        value = factor.kind == DimFactor::kQuotient ? FloorQuotient(*a, *b) : std::min(*a, *b);
       } else if (const auto found = bindings.find(factor.symbol); found != bindings.end()) {
         value = found->second;
       }
       if (!value || __builtin_mul_overflow(product, *value, &product)) return std::nullopt;
     }
-    if (__builtin_add_overflow(sum, product, &sum)) return std::nullopt;
+    if (__builtin_add_overflow(sum, __int128_t{product} * term.coefficient, &sum))
+      return std::nullopt;
   }
-  return sum;
+  const auto narrow = static_cast<int64_t>(sum);
+  return narrow == sum ? std::optional(narrow) : std::nullopt;
 }
 
 Dim Substitute(const Dim& dim, const Bindings& bindings) { return Rewritten(dim, bindings); }
 
 Dim Replace(const Dim& dim, const DimMap& meanings) { return Rewritten(dim, meanings); }
-
-bool IsNonNegative(const Dim& dim) {
-  int tries = 64;
-  return ProveNonNegative(dim, tries);
-}
 
 std::vector<std::string> SymbolsOf(const Dim& dim) {
   std::vector<std::string> symbols;
@@ -295,7 +188,7 @@ std::string Dim::ToString() const {
   if (size()) return absl::StrCat(constant_);
   if (!DimAlgebra::IsValid(*this)) return "invalid";
   std::string text;
-  std::vector<DimTerm> terms = internal::AllTerms(*this);
+  std::vector<DimTerm> terms = DimAlgebra::AllTerms(*this);
   std::ranges::stable_partition(terms, [](const DimTerm& term) { return term.coefficient > 0; });
   for (const DimTerm& term : terms) {
     std::vector<std::string> parts;
@@ -315,9 +208,9 @@ std::string Dim::ToString() const {
 Dim operator+(const Dim& a, const Dim& b) {
   int64_t sum;
   if (a.size() && b.size() && !__builtin_add_overflow(a.constant_, b.constant_, &sum)) return sum;
-  if (!internal::BothValid(a, b)) return DimAlgebra::Invalid();
-  std::vector<DimTerm> terms = internal::AllTerms(a);
-  std::ranges::move(internal::AllTerms(b), std::back_inserter(terms));
+  if (!DimAlgebra::IsValid(a) || !DimAlgebra::IsValid(b)) return DimAlgebra::Invalid();
+  std::vector<DimTerm> terms = DimAlgebra::AllTerms(a);
+  std::ranges::move(DimAlgebra::AllTerms(b), std::back_inserter(terms));
   return DimAlgebra::FromTerms(std::move(terms));
 }
 
@@ -330,9 +223,10 @@ Dim operator*(const Dim& a, const Dim& b) {
   }
   if (a == 1) return b;
   if (b == 1) return a;
-  const std::vector<DimTerm> left = internal::AllTerms(a);
-  const std::vector<DimTerm> right = internal::AllTerms(b);
-  if (!internal::BothValid(a, b) || left.size() * right.size() > internal::kMaxTerms) {
+  const std::vector<DimTerm> left = DimAlgebra::AllTerms(a);
+  const std::vector<DimTerm> right = DimAlgebra::AllTerms(b);
+  if (!DimAlgebra::IsValid(a) || !DimAlgebra::IsValid(b) ||
+      left.size() * right.size() > internal::kMaxTerms) {
     return DimAlgebra::Invalid();
   }
   std::vector<DimTerm> terms;
@@ -347,18 +241,6 @@ Dim operator*(const Dim& a, const Dim& b) {
     }
   }
   return DimAlgebra::FromTerms(std::move(terms));
-}
-
-Dim operator/(const Dim& a, const Dim& b) {
-  if (!internal::BothValid(a, b) || b == 0) return DimAlgebra::Invalid();
-  if (a.size() && b.size()) {
-    const std::optional<int64_t> quotient = internal::FloorDivide(a.constant_, b.constant_);
-    return quotient ? Dim(*quotient) : DimAlgebra::Invalid();
-  }
-  if (const std::vector<DimTerm> divisor = internal::AllTerms(b); divisor.size() == 1) {
-    if (auto exact = internal::DivideExactly(internal::AllTerms(a), divisor[0])) return *exact;
-  }
-  return internal::Compound(DimFactor::kQuotient, a, b);
 }
 
 bool operator==(const Dim& a, const Dim& b) {

@@ -24,23 +24,17 @@ bool IsSmall(const TensorType& type) {
   return StaticSizes(type) && *ElementCount(type.shape).size() <= kMaxFolded;
 }
 
-Dim Least(const Dim& x, const Dim& y) {
-  return IsNonNegative(y - x) ? x : IsNonNegative(x - y) ? y : MinOf(x, y);
-}
-
 std::optional<Dim> Arithmetic(MapFn fn, const Dim& x, const Dim& y) {
   if (fn == MapFn::kAdd) return x + y;
   if (fn == MapFn::kSubtract) return x - y;
   if (fn == MapFn::kMultiply) return x * y;
-  if (fn == MapFn::kMinimum) return Least(x, y);
-  if (fn == MapFn::kMaximum) return x + y - Least(x, y);
+  if (fn == MapFn::kMinimum) return MinOf(x, y);
+  if (fn == MapFn::kMaximum) return MaxOf(x, y);
   // A symbolic divisor that turns out to be 0 is reported when the sizes are bound.
   if (y == 0) return std::nullopt;
   if (fn == MapFn::kFloorDivide) return x / y;
   if (fn != MapFn::kDivide || !IsNonNegative(y)) return std::nullopt;
-  if (IsNonNegative(x)) return x / y;
-  const Dim below_zero = MinOf(x, 0);
-  return (x - below_zero) / y - (0 - below_zero) / y;
+  return MaxOf(x, 0) / y - (0 - MinOf(x, 0)) / y;
 }
 
 // The answer, if it is the same at all sizes.

@@ -35,7 +35,7 @@ absl::Status RequireValid(Lowering& op, const Slide& slide);
 // Requires that the padding is not negative, and that a window fits in the padded axis.
 absl::Status RequireRoom(Lowering& op, const Slide& slide, const Dim& length);
 
-inline Dim AtLeastOne(const Dim& size) { return size + 1 - MinOf(size, 1); }
+inline Dim AtLeastOne(const Dim& size) { return MaxOf(size, 1); }
 
 // How an axis goes on without end when it wraps or is mirrored. If it is mirrored, a position p of
 // the period that is beyond the axis shows the element `mirror - p`.

@@ -34,13 +34,23 @@ struct DimAlgebra {
   // A Dim is its constant plus the sum of its terms.
   static int64_t Constant(const Dim& dim) { return dim.constant_; }
   static absl::Span<const DimTerm> Terms(const Dim& dim);
+  // The same, and the constant as a last term that has no factors.
+  static std::vector<DimTerm> AllTerms(const Dim& dim);
   static Dim FromTerms(std::vector<DimTerm> terms);
   static Dim Invalid();
   static bool IsValid(const Dim& dim);
   static std::string Key(const Dim& dim);
 };
 
+// These take each symbol to be 0 or more, as sizes are.
 Dim MinOf(const Dim& a, const Dim& b);
+Dim MaxOf(const Dim& a, const Dim& b);
+
+// Nothing if it overflows or divides by zero.
+inline std::optional<int64_t> FloorQuotient(int64_t a, int64_t b) {
+  if (b == 0 || (b == -1 && a == INT64_MIN)) return std::nullopt;
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
 
 // Nothing if a symbol is unbound, or the arithmetic overflows or divides by zero.
 std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings);
@@ -52,7 +62,7 @@ Dim Substitute(const Dim& dim, const Bindings& bindings);
 using DimMap = absl::flat_hash_map<std::string, Dim>;
 Dim Replace(const Dim& dim, const DimMap& meanings);
 
-// True if its form shows that it is 0 or more whenever its symbols are, as sizes are.
+// True if it can be proved to be 0 or more whenever its symbols are, as sizes are.
 bool IsNonNegative(const Dim& dim);
 
 // May hold repeats.

@@ -79,8 +79,7 @@ std::pair<Dim, Value> PresentLength(const NodeContext& n, const Dim& past, const
   const std::optional<Producer> cast = ProducerOf(n.Input(kTotal), "Cast");
   const std::optional<Shape> total = KnownDims(cast ? cast->inputs[0] : n.Input(kTotal));
   if (total && total->size() == 1)
-    return {total->front() + past - internal::MinOf(total->front(), past),
-            Filled(n.builder, true, kBool)};
+    return {internal::MaxOf(total->front(), past), Filled(n.builder, true, kBool)};
   return {past + length, Cast(n.Single(kTotal), kI64) == Number(n.builder, past + length)};
 }
 

@@ -61,7 +61,7 @@ Sliding SlidingOver(const NodeContext& n, const Value& x, const Shape& size) {
   for (int i = 0; i < sliding.rank() && AutoPadOf(n).starts_with("SAME"); ++i) {
     const Dim length = SizeOf(x, 2 + i), stride = sliding.options.stride[i];
     const Dim lack = (length - 1) / stride * stride + sliding.Extent(i) - length;
-    sliding.Share(i, lack - internal::MinOf(lack, 0), AutoPadOf(n) == "SAME_UPPER");
+    sliding.Share(i, internal::MaxOf(lack, 0), AutoPadOf(n) == "SAME_UPPER");
   }
   return sliding;
 }
