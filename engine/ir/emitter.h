@@ -85,6 +85,8 @@ class Emitter {
  public:
   explicit Emitter(std::deque<Primitive>& primitives, int node = -1)
       : primitives_(primitives), node_(node) {}
+  Emitter(const Emitter&) = delete;
+  virtual ~Emitter() = default;
 
   Expr Constant(const Tensor& value);
   Expr Constant(const Scalar& value, DType dtype);
@@ -99,9 +101,14 @@ class Emitter {
 
   const Primitive& operator[](PrimitiveId id) const { return primitives_[id]; }
 
+ protected:
+  // Whether folding may take these sizes to lie in the range of i32. Only a node can have that
+  // checked in its runs.
+  virtual bool AssumeInI32(absl::Span<const Dim> sizes) { return sizes.empty(); }
+
  private:
   std::optional<Tensor> FoldNumbers(const Primitive& primitive) const;
-  std::optional<std::vector<Dim>> FoldDims(const Primitive& primitive);
+  std::optional<std::vector<Dim>> FoldDims(const Primitive& primitive, std::vector<Dim>& narrowed);
   std::optional<Tensor> FoldComparison(const Primitive& primitive);
 
   std::deque<Primitive>& primitives_;  // A deque, so that references outlive growth.

@@ -49,6 +49,21 @@ std::optional<bool> Comparison(MapFn fn, const Dim& x, const Dim& y) {
   return std::nullopt;
 }
 
+bool HoldsSizes(DType dtype) { return dtype == DType::kI64 || dtype == DType::kI32; }
+
+// As AsDims, but it also looks through a cast to i32, which is how sizes of that dtype are kept.
+// Those are only right modulo 2^32, which is enough to move, add and multiply them. It adds them to
+// `narrowed`, since any other use has to assume that they have not wrapped.
+std::optional<std::vector<Dim>> SizesIn(Expr x, std::vector<Dim>& narrowed) {
+  if (!HoldsSizes(x.dtype())) return std::nullopt;
+  const auto* map = x.primitive().As<prim::Map>();
+  if (map == nullptr || map->fn != MapFn::kCast) return x.AsDims();
+  const auto* source = (*x.emitter)[x.primitive().inputs[0]].As<prim::Symbolic>();
+  if (source == nullptr) return std::nullopt;
+  narrowed.insert(narrowed.end(), source->elements.begin(), source->elements.end());
+  return source->elements;
+}
+
 }  // namespace
 
 std::optional<std::vector<Dim>> Expr::AsDims() const {
@@ -73,7 +88,9 @@ Expr Emitter::Emit(Primitive primitive) {
   }
   if (std::optional<Tensor> value = FoldNumbers(primitive)) return Constant(*value);
   if (std::optional<Tensor> value = FoldComparison(primitive)) return Constant(*value);
-  if (auto dims = FoldDims(primitive)) return FromDims(*std::move(dims), primitive.type.shape);
+  std::vector<Dim> narrowed;
+  if (auto dims = FoldDims(primitive, narrowed); dims && AssumeInI32(narrowed))
+    return FromDims(*std::move(dims), primitive.type.shape).Cast(primitive.type.dtype);
   return Append(std::move(primitive));
 }
 
@@ -98,9 +115,9 @@ std::optional<Tensor> Emitter::FoldNumbers(const Primitive& primitive) const {
 std::optional<Tensor> Emitter::FoldComparison(const Primitive& primitive) {
   const auto* map = primitive.As<prim::Map>();
   if (map == nullptr || !IsPredicate(map->fn) || primitive.inputs.size() != 2) return std::nullopt;
-  const Expr left{this, primitive.inputs[0]}, right{this, primitive.inputs[1]};
-  if (left.dtype() != DType::kI64 || !left.is_known() || !right.is_known()) return std::nullopt;
-  const auto x = left.AsDims(), y = right.AsDims();
+  std::vector<Dim> narrowed;
+  const auto x = SizesIn({this, primitive.inputs[0]}, narrowed);
+  const auto y = SizesIn({this, primitive.inputs[1]}, narrowed);
   if (!x || !y) return std::nullopt;
   const auto answers = Tensor::Empty(DType::kBool, *StaticSizes(primitive.type));
   if (!answers.ok()) return std::nullopt;
@@ -109,12 +126,15 @@ std::optional<Tensor> Emitter::FoldComparison(const Primitive& primitive) {
     if (!answer) return std::nullopt;
     answers->mutable_data<bool>()[i] = *answer;
   }
-  return *answers;
+  return AssumeInI32(narrowed) ? std::optional(*answers) : std::nullopt;
 }
 
-std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
-  if (primitive.type.dtype != DType::kI64 || !IsSmall(primitive.type)) return std::nullopt;
+std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive,
+                                                  std::vector<Dim>& narrowed) {
+  if (!HoldsSizes(primitive.type.dtype) || !IsSmall(primitive.type)) return std::nullopt;
   const auto* map = primitive.As<prim::Map>();
+  const bool casts = map && map->fn == MapFn::kCast;
+  if (casts && primitive.type.dtype == DType::kI32) return std::nullopt;
   const bool selects = map && map->fn == MapFn::kSelect;
   std::vector<Dim> pool;  // The elements of every input, end to end.
   std::vector<Tensor> places;
@@ -124,8 +144,8 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
       if (places.emplace_back(input.primitive().known).is_null()) return std::nullopt;
       continue;
     }
-    const std::optional<std::vector<Dim>> dims = input.AsDims();
-    if (!dims || input.dtype() != DType::kI64) return std::nullopt;
+    const std::optional<std::vector<Dim>> dims = SizesIn(input, narrowed);
+    if (!dims) return std::nullopt;
     Sizes positions(dims->size());
     std::iota(positions.begin(), positions.end(), pool.size());
     const auto tensor = Tensor::Of<int64_t>(*StaticSizes(input.type()), positions);
@@ -134,8 +154,11 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
     pool.insert(pool.end(), dims->begin(), dims->end());
   }
 
+  if (casts) return pool;
   std::vector<Dim> result;
   if (map && places.size() == 2) {
+    if (map->fn == MapFn::kAdd || map->fn == MapFn::kSubtract || map->fn == MapFn::kMultiply)
+      narrowed.clear();
     for (size_t i = 0, count = pool.size() / 2; i < count; ++i) {
       const std::optional<Dim> element = Arithmetic(map->fn, pool[i], pool[count + i]);
       if (!element || !DimAlgebra::IsValid(*element)) return std::nullopt;
@@ -159,8 +182,11 @@ std::optional<std::vector<Dim>> Emitter::FoldDims(const Primitive& primitive) {
   if (gathers) places[1] = primitives_[primitive.inputs[1]].known;
   if (gathers || selects || (view && Evaluate(view->start, {})) || primitive.As<prim::Reshape>() ||
       primitive.As<prim::Concat>()) {
-    const absl::StatusOr<Tensor> moved = Evaluate(primitive, places, {});
+    Primitive on_indices = primitive;
+    on_indices.type.dtype = DType::kI64;
+    const absl::StatusOr<Tensor> moved = Evaluate(on_indices, places, {});
     if (!moved.ok()) return std::nullopt;
+    narrowed.clear();
     for (const int64_t place : IntegersOf(*moved)) result.push_back(pool[place]);
     return result;
   }

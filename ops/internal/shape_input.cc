@@ -22,7 +22,7 @@ absl::StatusOr<Shape> RequestedShape(Lowering& op, int input) {
   SG_RETURN_IF_ERROR(CheckShapeIsGiven(op, input));
   if (!op.has_input(input)) return *op.sizes("shape");
   if (op.input(input).shape()[0] == 0) return Shape();
-  const std::optional<std::vector<Dim>> dims = op.input(input).AsDims();
+  const std::optional<std::vector<Dim>> dims = op.input(input).Cast(DType::kI64).AsDims();
   if (!dims) return Invalid("shape must come from constants and Shape, not from a feed's values");
   return Shape(dims->begin(), dims->end());
 }

@@ -51,3 +51,13 @@ def test_stages_of_whole_windows_as_in_swin():
         **lists(origin=[0, 0], image=[1, 2], twos=[2, 2]),
     )
     assert_one_compilation_serves(made, floats(1, 7, 8), floats(2, 70, 99))
+
+
+def test_sizes_that_pass_through_i32_as_in_tensorflow():
+    text = """(float[b,t,4] x) => (float[] y) {
+      s = Shape(x)  narrow = Cast<to = 6>(s)  b = Slice(narrow, zero, one)  t = Gather(narrow, one)
+      rows = Mul(b, t)  half = Div(rows, two)  cut = Max(half, one)
+      joined = Concat<axis = 0>(rows, four)  wide = Cast<to = 7>(joined)  flat = Reshape(x, wide)
+      y = Slice(flat, zero, cut) }"""
+    made = model(text, zero=np.int32([0]), one=np.int32([1]), two=np.int32([2]), four=np.int32([4]))
+    assert_one_compilation_serves(made, floats(1, 1, 4), floats(3, 5, 4))

@@ -42,6 +42,21 @@ absl::Status Lowering::Require(const Dim& left, Guard::Relation relation, const 
   return absl::OkStatus();
 }
 
+bool Lowering::AssumeInI32(absl::Span<const Dim> sizes) {
+  const auto fits = [&](const Dim& size) {
+    // A graph cannot be specialised to a size that depends on values.
+    return size.size() ? std::in_range<int32_t>(*size.size()) : !graph_.DependsOnValues(size);
+  };
+  if (!std::ranges::all_of(sizes, fits)) return false;
+  constexpr char kRule[] = "a size that passes through i32 must fit it";
+  for (const Dim& size : sizes) {
+    if (size.size()) continue;
+    node_.guards.push_back({size, Guard::kAssumed, INT32_MAX, kRule});
+    if (!IsNonNegative(size)) node_.guards.push_back({INT32_MIN, Guard::kAssumed, size, kRule});
+  }
+  return true;
+}
+
 absl::Status Lowering::RequireBroadcast() {
   for (int second = 1; second < input_count(); ++second) {
     for (int first = 0; first < second; ++first) {
@@ -100,7 +115,9 @@ absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most, const std::st
   return Dim(symbol);
 }
 
-bool Lowering::MustWaitFor(int i) { return attr<std::string>("symbol") || !input(i).is_known(); }
+bool Lowering::MustWaitFor(int i) {
+  return attr<std::string>("symbol") || !input(i).Cast(DType::kI64).is_known();
+}
 
 absl::StatusOr<Expr> Lowering::DeferShape(int input, DType dtype,
                                           absl::Span<const std::optional<Dim>> sizes) {

@@ -78,6 +78,7 @@ class Lowering : public Emitter {
   Node& node() { return node_; }
 
  private:
+  bool AssumeInI32(absl::Span<const Dim> sizes) override;
   int ChoiceIndex(std::string_view name) const;
   // The attribute "symbol", which is filled in if absent. Each of `endings` makes a symbol of it.
   absl::StatusOr<std::string> NewSymbolName(std::string_view stem,

@@ -80,6 +80,7 @@ Ints AxisRange(int64_t begin, int64_t end) {
 std::optional<Shape> KnownDims(const Value& x) {
   if (const std::optional<Ints> numbers = KnownInts(x))
     return Shape(numbers->begin(), numbers->end());
+  if (x.ok() && x.dtype() == kI32) return KnownDims(Cast(x, kI64));
   const auto* symbolic = x.ok() ? PrimitiveOf(x)->As<internal::prim::Symbolic>() : nullptr;
   if (symbolic == nullptr) return std::nullopt;
   return Shape(symbolic->elements.begin(), symbolic->elements.end());

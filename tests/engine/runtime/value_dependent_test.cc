@@ -44,6 +44,22 @@ TEST_F(ValueDependent, AFedShapeGivesSymbolsThatLaterNodesCanUse) {
   EXPECT_TRUE(Fails(Run({{"x", x}}), "missing feed \"shape\""));
 }
 
+TEST_F(ValueDependent, ASizeInI32Folds) {
+  const Value size = Cast(ShapeOf(x_), kI32);
+  EXPECT_EQ(BroadcastToSizes(x_, Concat({size * 2 + 1, size})).type().ToString(), "i32[2*n+1,n]");
+}
+
+TEST_F(ValueDependent, ASizeInI32StillWraps) {
+  const Value product = Cast(ShapeOf(x_), kI32) * (1 << 30);
+  b_.Fetch("y", Concat({Cast(product, kI64), Cast(product >= 0, kI64),
+                        Cast(Maximum(product, 7), kI64)}));
+  EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [0]")}})), T("i64 [1073741824, 1, 1073741824]")));
+  EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [0, 0]")}})), T("i64 [-2147483648, 0, 7]")));
+  Context context(Must(Compile(Must(b_.Build()), Device::Cpu())));
+  Tensor y;
+  EXPECT_TRUE(Fails(context.Run({T("i32 [0, 0]")}, {&y, 1}), "passes through i32 must fit it"));
+}
+
 TEST_F(ValueDependent, AnExecutableThatMayRecompileRunsWhatAnExecutorDoes) {
   const Value other = b_.Placeholder("other", kI32, {"m"});
   b_.Fetch("y", ReshapeTo(x_ + other, b_.Placeholder("shape", kI64, {2}, T("i64 [-1, 1]"))));
