@@ -26,6 +26,7 @@
 #include "stillgraph/ops/control.h"
 #include "stillgraph/ops/convolution.h"
 #include "stillgraph/ops/filters.h"
+#include "stillgraph/ops/fourier.h"
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/ops/image.h"
 #include "stillgraph/ops/indexing.h"

@@ -29,6 +29,8 @@ absl::Span<const OpFamily> OpFamilies() {
       {"Quantization", "quantization.h", QuantizationOps,
        "A real number is (integer - zero point) * scale. [quantization.md](quantization.md) is the "
        "guide."},
+      {"Fourier transforms", "fourier.h", FourierOps,
+       "For floats. The last axis has size 1 for real numbers, or 2 for real and imaginary parts."},
       {"Resizing", "resize.h", ResizeOps, "[Samples](op-rules.md#resizing) between the elements."},
       {"Boxes", "boxes.h", BoxOps, "A box is two opposite corners, in four floats."},
       {"Control", "control.h", ControlOps, "For every dtype. A condition is bool."},

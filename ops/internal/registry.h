@@ -13,6 +13,7 @@ OpRegistry ComparisonOps();
 OpRegistry ControlOps();
 OpRegistry ConvolutionOps();
 OpRegistry FilterOps();
+OpRegistry FourierOps();
 OpRegistry ImageOps();
 OpRegistry IndexingOps();
 OpRegistry LayerOps();

@@ -110,8 +110,8 @@ std::string Difference(const Tensor& got, const Tensor& wanted, const Tensor& to
 
 // Whether its op needs some size as a number.
 bool IsUnrolled(std::string_view name) {
-  constexpr std::string_view kOps[] = {"det",  "dft", "gridsample", "gru",   "linear_attention",
-                                       "lstm", "rnn", "stft",       "unique"};
+  constexpr std::string_view kOps[] = {"det",  "gridsample", "gru",   "linear_attention",
+                                       "lstm", "rnn",        "unique"};
   return std::ranges::any_of(kOps,
                              [&](std::string_view op) { return absl::StrContains(name, op); });
 }

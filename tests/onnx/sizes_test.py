@@ -61,3 +61,14 @@ def test_sizes_that_pass_through_i32_as_in_tensorflow():
       y = Slice(flat, zero, cut) }"""
     made = model(text, zero=np.int32([0]), one=np.int32([1]), two=np.int32([2]), four=np.int32([4]))
     assert_one_compilation_serves(made, floats(1, 1, 4), floats(3, 5, 4))
+
+
+@pytest.mark.parametrize("declared", ["n", 44100, 44101])
+def test_a_second_of_sound_is_transformed_in_a_few_megabytes(declared):
+    graph = imported(model(f"(double[1,{declared},1] x) => (double[] y) {{ y = DFT(x) }}"))
+    function = sg.compile(graph, memory_limit=32 << 20)
+    for length in [1, 2, 3, 97, 44100] if declared == "n" else [declared]:
+        x = floats(1, length, 1).astype("f8")
+        y = function(x)
+        np.testing.assert_allclose(y[..., :1] + 1j * y[..., 1:], np.fft.fft(x, axis=1), atol=1e-11)
+        assert y[0, 0, 1] == 0 and (length % 2 or y[0, length // 2, 1] == 0)

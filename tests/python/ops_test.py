@@ -6,6 +6,7 @@ import warnings
 
 import axis_cases  # noqa: F401
 import elementwise_cases  # noqa: F401
+import fourier_cases  # noqa: F401
 import image_cases  # noqa: F401
 import ml_dtypes
 import movement_cases  # noqa: F401
@@ -49,6 +50,8 @@ class Op:
             feeds[name := f"x{len(feeds)}"] = x
             symbols = self.mode == "symbolic" and not self.name.startswith(STATIC)
             shape = [f"{name}_{axis}" for axis in range(x.ndim)] if symbols else x.shape
+            if self.name == "fft":
+                shape = [*shape[:-1], x.shape[-1]]
             return b.placeholder(name, x.dtype, shape)
 
         options = {name: fed(each) for name, each in options.items()}

@@ -29,7 +29,13 @@ TYPES = {
 }
 
 # The optional attributes that may be given by position, where that is not `axis` or `axes`.
-BY_POSITION = {"GaussianBlur": "size sigma", "Slice": "", "Sobel": "dx dy", "Split": "count"}
+BY_POSITION = {
+    "Fft": "length axis",
+    "GaussianBlur": "size sigma",
+    "Slice": "",
+    "Sobel": "dx dy",
+    "Split": "count",
+}
 
 # What an `axis` that is left out means. NumPy's None flattens, so only those that do may take it.
 DEFAULT_AXES = {
@@ -37,6 +43,7 @@ DEFAULT_AXES = {
     for axis, ops in {
         "None": "ArgMax ArgMin CumulativeProd CumulativeSum",
         "0": "Concat Gather Scatter Slice Split Stack WeightedGather",
+        "-2": "Fft",
         "-1": "ArgSort DequantizeLinear Interpolate LayerNorm LogSoftmax OneHot QuantizeLinear "
         "RmsNorm Softmax Sort TakeAlongAxis TopK Windows",
     }.items()

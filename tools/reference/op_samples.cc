@@ -53,6 +53,7 @@ std::vector<Recipe> SpecialRecipes() {
       {{"QuantizedMatMul"}, {matrix, {{8, 1, 16}, DType::kU8}, {{8, 1}}, {{8, 1}, DType::kU8}}},
       {{"Windows"}, {matrix}, {number("size", 3)}},
       {{"MaxPool", "AveragePool"}, {matrix}, {list("size", {3})}},
+      {{"Fft"}, {{{2, 64, 2}}}},
       {{"Resize"}, {matrix}, {list("shape", {3, 12})}},
       {{"Interpolate"}, {matrix, {{8}, DType::kF32}}},
       {{"WeightedGather"}, {matrix, index_matrix, {{8}, DType::kF32}}},

@@ -1,7 +1,7 @@
-// ONNX's ops on sound. A Fourier transform is a matrix product, in f64.
+// ONNX's ops on sound.
 #include <numbers>
 
-#include "stillgraph/engine/core/internal/dim_algebra.h"
+#include "stillgraph/ops/fourier.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 
 namespace stillgraph::importer {
@@ -11,52 +11,31 @@ constexpr double kTurn = 2 * std::numbers::pi;
 
 Dim SizeFrom(const NodeContext& n, int i) { return SizesIn(n.builder, n.Single(i))[0]; }
 
-// The first `count` terms of the transform of `length`, along the last axis but one of `x`. The
-// last has a real part, and perhaps an imaginary one. What `x` lacks of the length is zeros.
-Value Transformed(Builder& builder, Value x, const Dim& length, const Dim& count, bool inverse) {
-  const Dim used = internal::MinOf(length, SizeOf(x, -2));
-  const std::vector<Value> parts = Columns(CastTo(Part(x, -2, 0, used), kF64));
-  if (parts.empty() || parts.size() > 2)
-    Fail("the last axis must have size 1, or 2 if it is complex");
-  const Value period = Number(builder, length),
-              steps = Trailing(Iota(builder, used), 1) * Iota(builder, count) % period;
-  const Value angles = Cast(steps, kF64) * (inverse ? kTurn : -kTurn) / Cast(period, kF64);
-  const Value cos = Cos(angles), sin = Sin(angles);
-  Value real = MatMul(parts[0], cos), imaginary = MatMul(parts[0], sin);
-  if (parts.size() == 2) {
-    real = real - MatMul(parts[1], sin);
-    imaginary = imaginary + MatMul(parts[1], cos);
-  }
-  x = Stack({real, imaginary}, {.axis = -1});
-  return inverse ? x / Cast(period, kF64) : x;
+// Fft must know whether the signal is complex, which a model may leave to the run.
+Value WithKnownParts(const NodeContext& n, const Value& x) {
+  const Dim parts = SizeOf(x, -1);
+  if (parts.size()) return x;
+  const int count = n.decide(Number(n.builder, parts) == 2) ? 2 : 1;
+  const Value checked =
+      RequireEqual(n.builder, parts, count, x, "the last axis must have size 1 or 2");
+  return Reshape(checked, Joined({ShapePart(x, 0, Rank(x) - 1), {count}}));
 }
 
 Results ConvertDft(const NodeContext& n) {
   const Value given = n.Channels(0);
   const Value listed =
       n.Has(2) ? Flat(n.Single(2)) : ListOf(n.builder, {n.Int("axis", n.opset < 20 ? 1 : -2)});
-  const int64_t axis = n.Axes(listed, Rank(given), /*ordered=*/true)[0];
-  if (axis == Rank(given) - 1) Fail("the last axis is that of the real and imaginary parts");
-  Value x = MoveAxis(given, axis, -2);
-  const bool inverse = n.Flag("inverse"), one_sided = n.Flag("onesided");
-  const Dim size = SizeOf(x, -2), length = n.Has(1)               ? SizeFrom(n, 1)
-                                           : inverse && one_sided ? (size - 1) * 2
-                                                                  : size;
-  if (!(inverse && one_sided)) {
-    x = Transformed(n.builder, x, length, one_sided ? length / 2 + 1 : length, inverse);
-  } else {
-    // Each term stands for its mirror image too, unless it is its own.
-    const Value twice = Iota(n.builder, size) * 2, period = Number(n.builder, length);
-    const Value weights = Cast(twice <= period, kF64) + Cast((twice > 0) & (twice < period), kF64);
-    x = Part(Transformed(n.builder, CastTo(x, kF64) * Trailing(weights, 1), length, length, true),
-             -1, 0, 1);
-  }
-  return CastTo(MoveAxis(x, -2, axis), given.dtype());
+  return Fft(WithKnownParts(n, given),
+             {.length = n.Has(1) ? std::optional(SizeFrom(n, 1)) : std::nullopt,
+              .axis = n.Axes(listed, Rank(given), /*ordered=*/true)[0],
+              .inverse = n.Flag("inverse"),
+              .one_sided = n.Flag("onesided")});
 }
 
 Results ConvertStft(const NodeContext& n) {
   // PyTorch's exporters have left out the last axis of a real signal, and ONNX Runtime runs that.
-  const Value signal = Rank(n.Input(0)) == 2 ? Trailing(n.Input(0), 1) : n.Input(0, 3);
+  const Value signal =
+      Rank(n.Input(0)) == 2 ? Trailing(n.Input(0), 1) : WithKnownParts(n, n.Input(0, 3));
   const Value step = CastTo(n.Single(1), kI64);
   const Dim length = n.Has(3)   ? SizeFrom(n, 3)
                      : n.Has(2) ? SizeOf(n.Input(2), 0)
@@ -66,8 +45,7 @@ Results ConvertStft(const NodeContext& n) {
   Value frames = Gather(
       signal, Trailing(Iota(n.builder, count) * step, 1) + Iota(n.builder, length), {.axis = 1});
   if (n.Has(2)) frames = frames * Trailing(Reshaped(n.Input(2), {length}), 1);
-  const Dim terms = n.Flag("onesided", true) ? length / 2 + 1 : length;
-  return CastTo(Transformed(n.builder, frames, length, terms, false), signal.dtype());
+  return Fft(frames, {.one_sided = n.Flag("onesided", true)});
 }
 
 // first - second cos(a) + third cos(2a).
