@@ -40,6 +40,7 @@
 #include "stillgraph/ops/pooling.h"
 #include "stillgraph/ops/quantization.h"
 #include "stillgraph/ops/quantize_graph.h"
+#include "stillgraph/ops/random.h"
 #include "stillgraph/ops/reduction.h"
 #include "stillgraph/ops/resize.h"
 #include "stillgraph/ops/search.h"

@@ -155,7 +155,7 @@ class Quantizer {
     for (const ValueId id : source_.placeholder_values) needed[id] = true;
     for (const Node& node : source_.nodes) {
       const bool is_fed = std::ranges::any_of(node.inputs, is_needed) || !node.symbols.empty() ||
-                          FindAttr<std::string>(node.attrs, "symbol");
+                          !node.seeds.empty() || FindAttr<std::string>(node.attrs, "symbol");
       for (const ValueId id : node.outputs) needed[id] = is_fed;
     }
     for (const std::string& fetch : source_.fetches) needed[source_.by_name.at(fetch)] = true;

@@ -76,6 +76,7 @@ std::vector<PrimitiveId> Splice(const GraphData& body, Lowering& op) {
     for (const std::string& symbol : node.symbols) {
       if (op.graph().symbols.contains(symbol)) op.node().symbols.push_back(symbol);
     }
+    op.node().seeds.insert(op.node().seeds.end(), node.seeds.begin(), node.seeds.end());
     for (const PrimitiveId effect : node.effects) op.node().effects.push_back(moved[effect]);
   }
   return moved;

@@ -5,6 +5,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/fetches.h"
+#include "stillgraph/engine/runtime/internal/seeds.h"
 
 namespace stillgraph::inspect {
 namespace {
@@ -45,7 +46,8 @@ absl::StatusOr<std::vector<NamedTensors>> FetchOutputs(const Graph& graph,
   }
   std::vector<NamedTensors> fetched;
   for (Executor* executor : executors) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), executor->Run(graph, feeds, names));
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(),
+                        executor->Run(graph, feeds, names, {.seed = internal::kFixedSeed}));
   }
   return fetched;
 }

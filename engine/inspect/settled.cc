@@ -48,7 +48,8 @@ absl::StatusOr<Graph> Settled(const Graph& graph, const std::vector<std::string>
   };
   const auto run = [&](internal::Runner& runner, absl::Span<Tensor> answers) {
     internal::Interruption never;
-    return runner.Run(inputs, answers, never);
+    internal::RunSeed seed(internal::kFixedSeed);
+    return runner.Run(inputs, answers, seed, never);
   };
   SG_RETURN_IF_ERROR(RunVariants(known, find, run, {}));
   return *settled;

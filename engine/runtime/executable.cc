@@ -76,27 +76,30 @@ Context::~Context() = default;
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                           const RunOptions& options) {
   if (!runner_) return MovedFrom();
+  internal::RunSeed seed(options.seed);
   internal::Interruption interruption(options);
   const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
-    return runner.Run(feeds, results, interruption);
+    return runner.Run(feeds, results, seed, interruption);
   };
   return variants_ ? variants_->Run(*runner_, run, outputs, interruption) : run(*runner_, outputs);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
   if (!runner_ || variants_) return Run(feeds, outputs, RunOptions());
+  internal::RunSeed seed;
   internal::Interruption never;
-  return runner_->Run(feeds, outputs, never);
+  return runner_->Run(feeds, outputs, seed, never);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                           const Stream& stream) {
   if (!runner_) return MovedFrom();
-  if (!variants_) return runner_->Run(feeds, outputs, stream);
+  internal::RunSeed seed;
+  if (!variants_) return runner_->Run(feeds, outputs, seed, stream);
   // An earlier run's error must not be taken for that of a wrong guess, which is passed over.
   if (runner_->history().guess() != nullptr) SG_RETURN_IF_ERROR(stream.Synchronize());
   const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
-    const absl::Status queued = runner.Run(feeds, results, stream);
+    const absl::Status queued = runner.Run(feeds, results, seed, stream);
     // The host reads the answers to questions at once, and a borrowed runner goes back to the
     // cache.
     const bool waits = &runner != runner_.get() || !runner.compilation().questions.empty();

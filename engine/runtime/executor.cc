@@ -68,13 +68,14 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
         graph, device_, {key.feeds, key.fetches, options_.memory_limit, {}, /*recompile=*/true},
         key.known);
   };
+  internal::RunSeed seed(options.seed);
   internal::Interruption interruption(options);
   CompilationCache::Loan loan(*cache_, graph);
   const auto find = [&] { return loan.Borrow(key, compile, interruption); };
   const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
     // The feeds are copied only now, because compiling is what checks their names.
     const absl::Status moved = MoveFeedsToDevice(runner.compilation(), absl::MakeSpan(inputs));
-    return moved.ok() ? runner.Run(inputs, outputs, interruption) : moved;
+    return moved.ok() ? runner.Run(inputs, outputs, seed, interruption) : moved;
   };
   std::vector<Tensor> outputs(asked.size());
   SG_RETURN_IF_ERROR(RunVariants(key.known, find, run, absl::MakeSpan(outputs)));

@@ -31,6 +31,9 @@ absl::Span<const OpFamily> OpFamilies() {
        "guide."},
       {"Fourier transforms", "fourier.h", FourierOps,
        "For floats. The last axis has size 1 for real numbers, or 2 for real and imaginary parts."},
+      {"Random numbers", "random.h", RandomOps,
+       "Floats of `dtype` (f32). With [a seed](op-rules.md#random-numbers) they are the same in "
+       "every run, and without one fresh."},
       {"Resizing", "resize.h", ResizeOps, "[Samples](op-rules.md#resizing) between the elements."},
       {"Boxes", "boxes.h", BoxOps, "A box is two opposite corners, in four floats."},
       {"Control", "control.h", ControlOps, "For every dtype. A condition is bool."},

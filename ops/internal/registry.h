@@ -25,6 +25,7 @@ OpRegistry NormalisationOps();
 OpRegistry PieceOps();
 OpRegistry PoolingOps();
 OpRegistry QuantizationOps();
+OpRegistry RandomOps();
 OpRegistry ReductionOps();
 OpRegistry ResizeOps();
 OpRegistry SearchOps();

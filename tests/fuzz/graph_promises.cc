@@ -95,8 +95,9 @@ bool RanOut(const absl::Status& status) {
 }
 
 absl::StatusOr<NamedTensors> Run(Executor& executor, const Graph& graph, const MadeUpFeeds& feeds) {
-  auto fetched = executor.Run(graph, feeds.tensors, Names::Default(),
-                              {.deadline = std::chrono::steady_clock::now() + kTimeLimit});
+  auto fetched =
+      executor.Run(graph, feeds.tensors, Names::Default(),
+                   {.deadline = std::chrono::steady_clock::now() + kTimeLimit, .seed = 0});
   Accepted(fetched.status());
   return fetched;
 }

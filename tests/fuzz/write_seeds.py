@@ -131,8 +131,8 @@ def csv_seeds() -> Iterator[bytes]:
 def onnx_seeds() -> Iterator[bytes]:
     """ONNX's node tests, with their small integers as constants, for the fuzzer to change."""
     refused = re.compile(
-        "ada[gm]|ai_onnx|bernoulli|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|"
-        "str|training|range.*expanded"
+        "ada[gm]|ai_onnx|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|"
+        "str|range.*expanded"
     )
     # Some cases overflow or divide by zero on purpose, and one feeds uninitialised memory.
     with warnings.catch_warnings(action="ignore"), mock.patch("numpy.empty", np.zeros):

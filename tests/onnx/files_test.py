@@ -130,13 +130,11 @@ def test_sparse_initializers():
 def test_all_unknown_ops_are_listed_at_once():
     made = model(
         """(float[2] x, bool c) => (float[] y) { a = Frobnicate(x)  b = acme.Swish(a)  d = own.F(b)
-          y = If(c) <then_branch = t () => (float[] r) { r = RandomNormalLike(d) },
+          y = If(c) <then_branch = t () => (float[] r) { r = StringSplit(d) },
                      else_branch = e () => (float[] r) { r = Frobnicate(d) }> }""",
         functions='<domain: "own", opset_import: ["": 6]> F (x) => (y) { y = Add(x, x) }',
     )
-    expected = (
-        "these ops are not supported: Add at opset 6, Frobnicate, RandomNormalLike, acme.Swish"
-    )
+    expected = "these ops are not supported: Add at opset 6, Frobnicate, StringSplit, acme.Swish"
     assert expected in refusal(made)
     assert "Relu at opset 30" in refusal(model(LINEAR, 30, w=WEIGHTS))
 

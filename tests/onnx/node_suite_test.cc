@@ -116,6 +116,13 @@ bool IsUnrolled(std::string_view name) {
                              [&](std::string_view op) { return absl::StrContains(name, op); });
 }
 
+// Whether it expects the very numbers that NumPy's generator drew, which ONNX does not specify.
+// Such a test does not count as passed, and random_test.py checks the op's distribution.
+bool IsRandom(std::string_view name) {
+  return name.starts_with("test_bernoulli") ||
+         (name.starts_with("test_training_dropout") && !absl::StrContains(name, "zero_ratio"));
+}
+
 // For the tests that differ from us only by rounding, the most that it explains; otherwise 0. They
 // do not count as passed. docs/onnx.md has the proof for each.
 double RoundingNoiseOf(std::string_view name) {
@@ -137,7 +144,7 @@ TEST(NodeSuite, IsAllThere) {
 
 // Lower these numbers as the lists shrink. Only new tests in a new onnx may raise them.
 TEST(NodeSuite, RefusalsOnlyShrink) {
-  for (const auto& [list, most] : {std::pair("refusals.txt", 96), {"ascend_refusals.txt", 11}}) {
+  for (const auto& [list, most] : {std::pair("refusals.txt", 86), {"ascend_refusals.txt", 11}}) {
     EXPECT_EQ(Refusals(list).size(), most);
     for (const auto& [name, words] : Refusals(list)) {
       EXPECT_TRUE(Suite().contains(name) && Suite().at(name).is_plain() && !words.empty()) << name;
@@ -198,6 +205,9 @@ class NodeTests : public OnIeeeDevice {
         EXPECT_THAT(fetched.status().message(), HasSubstr(refusal->second)) << name;
       } else if (!fetched.ok()) {
         ADD_FAILURE() << name << ": " << fetched.status().message();
+      } else if (IsRandom(name)) {
+        for (const auto& [output, wanted] : each.expected)
+          EXPECT_EQ((*fetched)[output].type(), wanted.type()) << name;
       } else if (const double noise = RoundingNoiseOf(name); noise > 0) {
         const auto& [output, wanted] = *each.expected.begin();
         const Tensor& got = (*fetched)[output];

@@ -11,7 +11,7 @@ def assert_one_compilation_serves(made, *inputs):
     function = sg.compile(sg.parse(sg.serialize(imported(made))))
     for x in inputs:
         (expected,) = ReferenceEvaluator(made).run(None, {"x": x})
-        np.testing.assert_array_equal(function(x), expected, strict=True)
+        np.testing.assert_array_equal(function(x)[0], expected, strict=True)
 
 
 def lists(**numbers):
@@ -69,6 +69,6 @@ def test_a_second_of_sound_is_transformed_in_a_few_megabytes(declared):
     function = sg.compile(graph, memory_limit=32 << 20)
     for length in [1, 2, 3, 97, 44100] if declared == "n" else [declared]:
         x = floats(1, length, 1).astype("f8")
-        y = function(x)
+        (y,) = function(x)
         np.testing.assert_allclose(y[..., :1] + 1j * y[..., 1:], np.fft.fft(x, axis=1), atol=1e-11)
         assert y[0, 0, 1] == 0 and (length % 2 or y[0, length // 2, 1] == 0)

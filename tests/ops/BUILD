@@ -1,3 +1,4 @@
+load("//tests:defs.bzl", "device_test")
 load("//tools/build:defs.bzl", "sg_test")
 
 sg_test(
@@ -21,5 +22,15 @@ sg_test(
         "no_sanitizer",
         "slow",
     ],
+    deps = ["//tests/support"],
+)
+
+device_test(
+    name = "fourier_test",
+    deps = ["//tests/support"],
+)
+
+device_test(
+    name = "random_test",
     deps = ["//tests/support"],
 )

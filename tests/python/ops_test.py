@@ -13,6 +13,7 @@ import movement_cases  # noqa: F401
 import numpy as np
 import pytest
 import quantization_cases  # noqa: F401
+import random_cases  # noqa: F401
 import stillgraph as sg
 import window_cases  # noqa: F401
 from arrays import BF16, DTYPES, FLOATS, Draw, wide

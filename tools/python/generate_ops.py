@@ -95,6 +95,7 @@ class Function:
         self.attributes = [attribute["name"] for attribute in op["attributes"]]
         self.takes_shape = "shape" in op["inputs"] and "shape" in self.attributes
         self.takes_axis = "axes" in self.attributes and op["name"] != "Transpose"
+        self.takes_builder = len(op["inputs"]) == op["optional_inputs"]
         self.result = f"{op['name']}Result" if len(op["outputs"]) > 1 else None
 
     def parameters(self) -> tuple[list[Parameter], list[Parameter]]:
@@ -123,7 +124,7 @@ class Function:
 
     def signature(self, operand: str, value: str, builder: str) -> str:
         positional, others = ([p.declared(operand) for p in group] for group in self.parameters())
-        others += [f"builder: {builder}"] * (not self.op["inputs"])
+        others += [f"builder: {builder}"] * self.takes_builder
         result = self.result or (f"list[{value}]" if self.op["variadic_outputs"] else value)
         return (
             f"def {self.name}({', '.join(positional + ['*'] * bool(others) + others)}) -> {result}:"
@@ -134,7 +135,7 @@ class Function:
         paragraphs = [f"{self.op['name']}: {summary}.", self.op["family_summary"]]
         if self.takes_axis:
             paragraphs.append("axis is another name for axes.")
-        if not self.op["inputs"]:
+        if self.takes_builder:
             paragraphs.append("With a builder it adds a node to that, and otherwise runs at once.")
         text = "\n\n".join(textwrap.fill(paragraph, 96) for paragraph in paragraphs)
         text = textwrap.indent(text.replace("\\", "\\\\").replace('"', '\\"'), "    ").lstrip()
@@ -155,9 +156,8 @@ class Function:
         if DEFAULT_AXES.get(self.op["name"], "None") != "None":
             attributes = ["one_axis(axis)" if name == "axis" else name for name in attributes]
         given = f"pieces_of({inputs[0]})" if self.op["variadic_inputs"] else packed(inputs)
-        call = (
-            f"apply(_{self.op['name']}, {given}, {packed(attributes)}{', builder' * (not inputs)})"
-        )
+        builder = ", builder" * self.takes_builder
+        call = f"apply(_{self.op['name']}, {given}, {packed(attributes)}{builder})"
         if self.result:
             call = f"{self.result}(*{call})"
         elif not self.op["variadic_outputs"]:

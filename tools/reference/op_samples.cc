@@ -63,6 +63,7 @@ std::vector<Recipe> SpecialRecipes() {
       {{"Reshape", "BroadcastTo"}, {matrix}, {list("shape", {1, 8, 8})}},
       {{"ExpandDims", "Squeeze"}, {{{1, 8}}}, {number("axis", 0)}},
       {{"Arange"}, {}, {number("stop", 100)}},
+      {{"RandomUniform", "RandomNormal"}, {}, {list("shape", {100})}},
       {{"Slice"}, {matrix}, {number("step", 2)}},
       {{"Split"}, {matrix}, {number("count", 2)}},
       {{"Concat", "Stack"}, {matrix, matrix}},

@@ -31,8 +31,8 @@ ValueId AddOperand(Assembler& assembler, const Node& node, const Operand& operan
   return kOmitted;
 }
 
-std::vector<Value> AddNode(Node node, absl::Span<const Operand* const> operands) {
-  std::shared_ptr<Assembler> assembler = AssemblerOf(operands);
+std::vector<Value> AddNode(std::shared_ptr<Assembler> assembler, Node node,
+                           absl::Span<const Operand* const> operands) {
   if (assembler == nullptr) {
     // The error travels with the results, to whichever builder or Eval meets them.
     assembler = std::make_shared<Assembler>();
@@ -80,23 +80,23 @@ std::vector<ValueId> CopyConstantPart(const GraphData& body, Assembler& copy) {
 
 std::vector<Value> Apply(const OpDef& op, absl::Span<const Operand* const> operands,
                          std::vector<Attr> attrs) {
-  return AddNode({.op = &op, .attrs = std::move(attrs), .place = ValueAccess::Place(*operands[0])},
+  return AddNode(AssemblerOf(operands),
+                 {.op = &op, .attrs = std::move(attrs), .place = ValueAccess::Place(*operands[0])},
                  operands);
 }
 
 std::vector<Value> ApplyToAll(const OpDef& op, const Operands& operands, std::vector<Attr> attrs) {
   std::vector<const Operand*> each;
   for (const Operand& operand : ValueAccess::ListOf(operands)) each.push_back(&operand);
-  return AddNode({.op = &op, .attrs = std::move(attrs), .place = ValueAccess::Place(operands)},
+  return AddNode(AssemblerOf(each),
+                 {.op = &op, .attrs = std::move(attrs), .place = ValueAccess::Place(operands)},
                  each);
 }
 
 Value ApplyIn(Builder& builder, const std::source_location& where, const OpDef& op,
-              std::vector<Attr> attrs) {
-  const std::shared_ptr<Assembler>& assembler = ValueAccess::AssemblerOf(builder);
-  return ValueAccess::Make(
-      assembler,
-      assembler->AddNode({.op = &op, .attrs = std::move(attrs), .place = PlaceOf(where)})[0]);
+              std::vector<Attr> attrs, absl::Span<const Operand* const> operands) {
+  return AddNode(ValueAccess::AssemblerOf(builder),
+                 {.op = &op, .attrs = std::move(attrs), .place = PlaceOf(where)}, operands)[0];
 }
 
 absl::StatusOr<std::pair<Graph, std::string>> GraphOf(const Value& value) {

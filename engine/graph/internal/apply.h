@@ -17,9 +17,9 @@ std::vector<Value> Apply(const OpDef& op, absl::Span<const Operand* const> opera
                          std::vector<Attr> attrs = {});
 
 std::vector<Value> ApplyToAll(const OpDef& op, const Operands& operands, std::vector<Attr> attrs);
-// For an op that has no operands.
+// For an op that need have no Value among its operands.
 Value ApplyIn(Builder& builder, const std::source_location& where, const OpDef& op,
-              std::vector<Attr> attrs);
+              std::vector<Attr> attrs, absl::Span<const Operand* const> operands = {});
 
 // The graph that `value` is part of and its name there, or the errors that poisoned it.
 absl::StatusOr<std::pair<Graph, std::string>> GraphOf(const Value& value);

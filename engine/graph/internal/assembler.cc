@@ -231,6 +231,7 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
       data_.symbols[measure->symbol].node = index;
     }
   }
+  for (const std::string& seed : node.seeds) data_.symbols[seed].node = index;
   if (node.op->custom) node.keeps_op_alive = node.op->custom->shared_from_this();
   node.outputs = outputs;
   data_.nodes.push_back(std::move(node));

@@ -64,6 +64,7 @@ struct Node {
   std::vector<PrimitiveId> effects;  // Its Checks and Measures.
   // The symbols that its attributes use, which none of its inputs need have.
   std::vector<std::string> symbols;
+  std::vector<std::string> seeds;  // The symbols that each run binds to new random numbers.
   // In a specialised copy: the results whose sizes were substituted into its attributes. Those
   // sizes hold only if the results' guards do.
   std::vector<ValueId> relies_on;
@@ -76,8 +77,8 @@ struct Node {
   std::shared_ptr<const void> keeps_op_alive;
 };
 
-// What binds a symbol: the first placeholder that has it, or else the node that measures it or
-// whose shape depends on values.
+// What binds a symbol: the first placeholder that has it, or else the node that measures it, whose
+// seed it is or whose shape depends on values.
 struct SymbolSource {
   int placeholder = -1;
   int node = -1;

@@ -115,6 +115,15 @@ absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most, const std::st
   return Dim(symbol);
 }
 
+Expr Lowering::NewSeed() {
+  std::string symbol;
+  for (size_t serial = graph_.symbols.size(); symbol.empty() || graph_.symbols.contains(symbol);
+       ++serial)
+    symbol = absl::StrCat("seed#", serial);
+  node_.seeds.push_back(symbol);
+  return FromDims({Dim(symbol)}, {});
+}
+
 bool Lowering::MustWaitFor(int i) {
   return attr<std::string>("symbol") || !input(i).Cast(DType::kI64).is_known();
 }

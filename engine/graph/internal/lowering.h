@@ -63,6 +63,9 @@ class Lowering : public Emitter {
   // that measures more than one size gives the others an `ending` for that name.
   absl::StatusOr<Dim> Measure(Expr count, const Dim& most, const std::string& ending = "");
 
+  // An i64 of rank 0, which each run draws anew.
+  Expr NewSeed();
+
   // Whether lowering must wait until the values of `input` are known. A node that names its symbols
   // always waits, since other nodes may use them.
   bool MustWaitFor(int input);

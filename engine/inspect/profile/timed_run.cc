@@ -44,7 +44,8 @@ absl::Status TimedRun::Run() {
   if (variants_.size() == 1) return RunLast();
   const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
     internal::Interruption never;
-    return runner.Run(feeds_, outputs, never);
+    internal::RunSeed seed(internal::kFixedSeed);
+    return runner.Run(feeds_, outputs, seed, never);
   };
   internal::Specialisation known;
   return RunVariants(known, [&] { return Find(known); }, run, absl::MakeSpan(outputs_));
@@ -52,7 +53,8 @@ absl::Status TimedRun::Run() {
 
 absl::Status TimedRun::RunLast() {
   internal::Interruption never;
-  return last_->Run(feeds_, absl::MakeSpan(outputs_), never);
+  internal::RunSeed seed(internal::kFixedSeed);
+  return last_->Run(feeds_, absl::MakeSpan(outputs_), seed, never);
 }
 
 }  // namespace stillgraph::inspect

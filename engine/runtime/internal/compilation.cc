@@ -132,6 +132,7 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& origina
     effects.insert(effects.end(), data.nodes[index].effects.begin(),
                    data.nodes[index].effects.end());
   }
+  result->seeds = SeedsOf(data, needed.nodes);
   result->memory_limit = options.memory_limit;
   if (device.accelerator() == nullptr) result->constants = ConstantMemory(data);
 

@@ -14,6 +14,7 @@
 #include "stillgraph/engine/runtime/backend/backend.h"
 #include "stillgraph/engine/runtime/backend/weights.h"
 #include "stillgraph/engine/runtime/executable.h"
+#include "stillgraph/engine/runtime/internal/seeds.h"
 
 namespace stillgraph::internal {
 
@@ -82,6 +83,7 @@ struct Compilation {
   std::vector<Tensor> defaults;  // The defaults of those placeholders, on the device.
   // Placeholders of a fixed shape that no run can feed. Their defaults are folded as constants.
   std::vector<int> fixed;
+  std::vector<NodeSeed> seeds;
   std::optional<int64_t> memory_limit;
   // The memory of the graph's constants and defaults, which no output may overlap.
   ExtentSet constants;

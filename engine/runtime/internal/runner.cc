@@ -39,19 +39,19 @@ Runner::Runner(std::shared_ptr<const Compilation> compilation)
       max_bytes_(phases_.size()),
       fetches_(*compilation_, phases_) {}
 
-absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                          const Stream& stream) {
   Interruption never;
   const bool is_busy = stream.work() != nullptr && stream.work()->holds_batches();
-  absl::Status status = Attempt(feeds, outputs, never, &stream);
+  absl::Status status = Attempt(feeds, outputs, seed, never, &stream);
   if (!is_busy || !absl::IsResourceExhausted(status)) return status;
   // Earlier runs may hold memory that their caller has long dropped.
   SG_RETURN_IF_ERROR(stream.work()->Wait());
-  return Attempt(feeds, outputs, never, &stream);
+  return Attempt(feeds, outputs, seed, never, &stream);
 }
 
 absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
-                             Interruption& interruption, const Stream* stream) {
+                             RunSeed& seed, Interruption& interruption, const Stream* stream) {
   const Compilation& compilation = *compilation_;
   if (!sizes_to_specialise_.empty()) sizes_to_specialise_.clear();
   if (feeds.size() != compilation.feeds.size())
@@ -70,6 +70,10 @@ absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> 
   const bool allocates = fetches_.Take(outputs);
   const bool grows = !compilation.grown_from().empty();
   if (grows && fetches_.TakeStrides(outputs)) bound_ = false;
+  if (!compilation.seeds.empty()) {
+    bound_ = false;
+    SG_RETURN_IF_ERROR(seed.Bind(compilation.seeds, bindings_));
+  }
   if (!feeds_.Take(feeds) || !bound_) {
     SG_RETURN_IF_ERROR(Bind());
     SG_RETURN_IF_ERROR(ProvideMemory());
@@ -109,6 +113,7 @@ void Runner::Release() {
 absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
   SG_ASSIGN_OR_RETURN(const std::vector<Tensor> stand_ins, feeds_.StandIns(sizes));
   feeds_.Take(stand_ins);
+  SG_RETURN_IF_ERROR(RunSeed(kFixedSeed).Bind(compilation_->seeds, bindings_));
   SG_RETURN_IF_ERROR(Bind());
   return Needs{footprint_.bytes, fetches_.MaxBytes()};
 }

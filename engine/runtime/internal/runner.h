@@ -24,12 +24,12 @@ class Runner {
 
   explicit Runner(std::shared_ptr<const Compilation> compilation);
 
-  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                    Interruption& interruption) {
-    return Attempt(feeds, outputs, interruption, nullptr);
+    return Attempt(feeds, outputs, seed, interruption, nullptr);
   }
   // It may return before the work is done.
-  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                    const Stream& stream);
   // Returns once the last run on a stream has finished.
   absl::Status AwaitQueuedRun();
@@ -61,7 +61,7 @@ class Runner {
   const Bindings& bindings() const { return bindings_; }
 
  private:
-  absl::Status Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+  absl::Status Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                        Interruption& interruption, const Stream* stream);
 
   // Binds the first phase, and the others as if every size that depends on values were at its most.

@@ -161,20 +161,6 @@ Results ConvertBitShift(const NodeContext& n) {
   return (left ? BitwiseLeftShift : BitwiseRightShift)(n.Input(0), n.Input(1));
 }
 
-Results ConvertDropout(const NodeContext& n) {
-  Value x = n.Input(0), kept = Filled(n.builder, true, kBool, x.shape());
-  if (n.Has(2)) {
-    const Value is_random = n.Has(1) ? n.Single(2) & (n.Single(1) != 0) : n.Single(2);
-    const std::optional<std::vector<double>> known = KnownReals(is_random);
-    if (known && known->front() != 0) Refuse("training mode");
-    for (Value* result : {&x, &kept}) {
-      if (!known) *result = Assert(~is_random, *result, "training mode is not supported");
-    }
-  }
-  // Before opset 10 the mask had the dtype of the data.
-  return {x, n.opset < 10 ? CastTo(kept, x.dtype()) : kept};
-}
-
 constexpr int kAny = Converter::kAny;
 
 // `saturate` and `round_mode` concern only dtypes that are refused.
@@ -206,8 +192,6 @@ constexpr Converter kConverters[] = {
     {"Cos", 7, 1, "", Unary<Cos>},
     {"Cosh", 9, 1, "", Unary<Cosh>},
     {"Div", 7, 2, "", ConvertDiv},
-    {"Dropout", 7, 1, "ratio", ConvertDropout},
-    {"Dropout", 12, 3, "seed", ConvertDropout},
     {"Elu", 6, 1, "alpha", kActivation<Elu>},
     {"Equal", 7, 2, "", Binary<Equal>},
     {"Erf", 9, 1, "", Unary<Erf>},

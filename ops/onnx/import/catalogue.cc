@@ -35,9 +35,9 @@ const std::vector<ConverterInDomain>& AllConverters() {
     std::vector<ConverterInDomain> all;
     for (const Converters family :
          {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
-          PackingConverters(), PieceConverters(), QuantizedConverters(), RecurrentConverters(),
-          ReductionConverters(), ResizeConverters(), SamplingConverters(), ShapeConverters(),
-          SignalConverters(), WindowConverters()}) {
+          PackingConverters(), PieceConverters(), QuantizedConverters(), RandomConverters(),
+          RecurrentConverters(), ReductionConverters(), ResizeConverters(), SamplingConverters(),
+          ShapeConverters(), SignalConverters(), WindowConverters()}) {
       for (const Converter& converter : family) all.push_back({"", &converter});
     }
     for (const Converters family :

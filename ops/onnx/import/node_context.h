@@ -109,6 +109,7 @@ Converters LayerConverters();
 Converters PackingConverters();
 Converters PieceConverters();
 Converters QuantizedConverters();
+Converters RandomConverters();
 Converters RecurrentConverters();
 Converters ReductionConverters();
 Converters ResizeConverters();

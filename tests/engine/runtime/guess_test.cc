@@ -39,8 +39,9 @@ class Counter {
     int runs = 0;
     const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
       internal::Interruption never;
+      internal::RunSeed seed;
       ++runs;
-      return runner.Run(feeds, outputs, never);
+      return runner.Run(feeds, outputs, seed, never);
     };
     Tensor y;
     EXPECT_EQ(RunVariants(known, find, run, {&y, 1}).ok(), succeeds);

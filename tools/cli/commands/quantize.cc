@@ -88,9 +88,9 @@ class Quantize : public Command {
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> fetches, inspect::ChooseFetches(graph, {}));
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors exact,
-                        Executor(Device::Cpu()).Run(graph, feeds, fetches));
+                        Executor(Device::Cpu()).Run(graph, feeds, fetches, {.seed = 0}));
     SG_ASSIGN_OR_RETURN(const NamedTensors actual,
-                        Executor(Device::Cpu()).Run(small, feeds, fetches));
+                        Executor(Device::Cpu()).Run(small, feeds, fetches, {.seed = 0}));
     Json errors = Json::array();
     for (const auto& [name, tensor] : exact)
       errors.push_back({{"name", name}, {"error", RelativeError(actual[name], tensor)}});

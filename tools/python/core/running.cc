@@ -40,12 +40,14 @@ std::optional<DType> DTypeOfFeed(const Graph& graph, std::string_view name) {
 
 // The tuple keeps the feeds alive, whatever another thread does to the caller's dict.
 nb::dict Execute(Executor& executor, const Graph& graph, const std::vector<std::string>& names,
-                 const nb::tuple& feeds, const NameList& fetches, std::optional<double> timeout) {
+                 const nb::tuple& feeds, const NameList& fetches, std::optional<double> timeout,
+                 std::optional<uint64_t> seed) {
   NamedTensors tensors;
   for (const std::string& name : names) {
     tensors.Add(name, FeedOf(feeds[tensors.size()], name, DTypeOfFeed(graph, name)));
   }
   RunOptions options = InterruptibleOn(executor.device());
+  options.seed = seed;
   if (timeout) {
     options.deadline = std::chrono::steady_clock::now() +
                        std::chrono::nanoseconds(static_cast<int64_t>(*timeout * 1e9));

@@ -25,7 +25,7 @@ def apply(
     """Takes the op's inputs and attributes in order, and gives its outputs."""
     for operand in inputs:
         if type(operand) not in _READY:
-            builder = next((each.builder for each in inputs if isinstance(each, Value)), None)
+            builder = next((each.builder for each in inputs if isinstance(each, Value)), builder)
             inputs = _with_dtypes(op, inputs, builder)
             break
     if builder is None:

@@ -94,6 +94,7 @@ class Executor:
         feeds: tuple[Any, ...],
         fetches: Sequence[str] | None,
         timeout: float | None,
+        seed: int | None,
         /,
     ) -> dict[str, Any]: ...
 

@@ -54,6 +54,6 @@ def quantize(
     )
     small, errors = graph_of(core), {}
     if feeds is not None:
-        actual, exact = (Executor("cpu").run(each, feeds) for each in (small, graph))
+        actual, exact = (Executor("cpu").run(each, feeds, seed=0) for each in (small, graph))
         errors = {name: _relative_error(actual[name], exact[name]) for name in exact}
     return Quantized(small, quantized, before, after, errors)

@@ -76,11 +76,13 @@ class Executor:
         fetches: _Names = None,
         *,
         timeout: float | None = None,
+        seed: int | None = None,
     ) -> dict[str, Array]:
         """Computes any named values, by default the graph's fetches, and gives them by name.
 
         Only the placeholders that they need must be fed. An array must have its placeholder's
         dtype, and numbers and lists are given it. After `timeout` seconds it raises TimeoutError.
+        A `seed` makes the random ops that have none of their own repeatable.
         """
         if feeds is None:
             feeds = {}
@@ -92,7 +94,8 @@ class Executor:
             timeout = min(timeout, _FOREVER)
         names = _listed(feeds.keys()) or []
         arrays = tuple([feeds[name] for name in names])
-        return self._core.run(core_of(graph), names, arrays, _fetches(fetches), timeout)
+        seed = None if seed is None else operator.index(seed) % 2**64
+        return self._core.run(core_of(graph), names, arrays, _fetches(fetches), timeout, seed)
 
     def clear_cache(self) -> None:
         """Frees all compilations and working memory, but for what other threads are running."""
