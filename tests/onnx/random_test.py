@@ -88,9 +88,12 @@ def test_multinomial():
             draw(graph, [[logit, logit]])
 
 
-def test_dropout_that_trains():
-    body = "y, kept = Dropout(x, ratio, trains)"
-    graph = graph_of(body, "y, kept", ratio=np.float32(0.75), trains=True)
-    y, kept = draw(graph, np.full((COUNT, 1), 3))
+def test_dropout_trains_only_if_it_is_told_to():
+    text = "(float[n] x, bool trains) => (y, kept) { y, kept = Dropout(x, ratio, trains) }"
+    function = sg.compile(imported(model(text, ratio=np.float32(0.75))))
+    x = np.full(COUNT, 3, "f4")
+    y, kept = function(x, True)
     assert abs(kept.mean() - 0.25) < SLACK
     np.testing.assert_array_equal(y, 12 * kept)
+    y, kept = function(x, False)
+    assert kept.all() and (y == 3).all()

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "stillgraph/tests/support/devices.h"
+#include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
 namespace {

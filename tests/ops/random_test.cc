@@ -2,6 +2,7 @@
 #include <set>
 
 #include "stillgraph/tests/support/devices.h"
+#include "stillgraph/tests/support/testing.h"
 
 namespace stillgraph::test {
 namespace {

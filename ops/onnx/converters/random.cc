@@ -64,14 +64,16 @@ Results ConvertMultinomial(const NodeContext& n) {
 
 Results ConvertDropout(const NodeContext& n) {
   const Value x = n.Input(0);
-  if (!n.Has(2) || !n.decide(n.Single(2))) {
+  if (!n.Has(2) || KnownReals(n.Single(2)) == std::vector{0.0}) {
     // Before opset 10 the mask had the dtype of the data.
     return {x, Filled(n.builder, 1, n.opset < 10 ? x.dtype() : kBool, x.shape())};
   }
   const Value wide = Wide(x);
   const Value given =
       n.Has(1) ? CastTo(n.Single(1), wide.dtype()) : Filled(n.builder, 0.5, wide.dtype());
-  const Value ratio = Assert((given >= 0) & (given < 1), given, "ratio must be from 0 to below 1");
+  // A ratio of 0 keeps everything, so a flag that is fed needs no branch.
+  const Value used = Where(n.Single(2), given, 0);
+  const Value ratio = Assert((used >= 0) & (used < 1), used, "ratio must be from 0 to below 1");
   const Operand seed = n.Has("seed") ? Operand(n.Int("seed")) : std::nullopt;
   const Value kept = RandomUniform(n.builder, x.shape(), {wide.dtype(), seed}) >= ratio;
   return {CastTo(wide * Cast(kept, wide.dtype()) / (1 - ratio), x.dtype()), kept};
