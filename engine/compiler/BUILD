@@ -4,7 +4,7 @@ sg_library(
     name = "compiler",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    precompiled = "graph",
+    precompiled = "ops",
     visibility = [
         "//:above_engine",
         "//engine/backends:__subpackages__",

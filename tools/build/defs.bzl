@@ -29,7 +29,7 @@ PRECOMPILED = {
     "graph": [],
     "json": _COLD,
     "onnx": _COLD,
-    # Lowerings are a fifth of the engine, and each runs once for a node.
+    # Lowerings and compiler passes are a quarter of the engine, and each runs once for a graph.
     "ops": select({Label("//tools/build:sanitizer"): ["-O0"], "//conditions:default": ["-Os"]}),
     "plain": [],
     "python": ["-fvisibility=hidden"],
