@@ -85,6 +85,8 @@ def resize(case: Case, x: Value) -> None:
     require(x.rank == 4 and axes_of(x) and x.array.dtype in (np.float32, np.uint8))
     # Engines round bytes differently, so those are only picked.
     mode = case.one_of("nearest", "linear", "linear", "cubic") if x.is_float else "nearest"
+    # On a longer side, rounding the places to f32 costs ONNX Runtime more than the tolerance.
+    require(mode == "nearest" or max(x.shape[2:]) <= 4096)
     scale = case.one_of(2, 2, 4, 0.5, *[case.rng.uniform(0.2, 3)] * 2 * (mode != "nearest"))
     require(x.array.size * scale**2 <= 16 << 20)
     sizes = case.ints(*(max(1, int(size * scale)) for size in x.shape[2:]))
