@@ -242,8 +242,7 @@ class Quantizer {
         ValueAccess::Make(assembler_, assembler_->AddNode({op, inputs, node.attrs, node.place})[0]);
     Shape for_channels(axes.size(), 1);
     for_channels[0] = weights.scales.shape()[0];
-    const Value result =
-        DequantizeLinear(sums, Reshape(weights.scales, for_channels)) * items.scale;
+    Value result = DequantizeLinear(sums, Reshape(weights.scales, for_channels)) * items.scale;
     if (node.inputs.size() < 3 || node.inputs[2] == kOmitted) return result;
     const Value bias = Cast(Input(node, 2), kF32);
     return result + (bias.shape().empty() ? bias : Reshape(bias, for_channels));

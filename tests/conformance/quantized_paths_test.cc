@@ -153,7 +153,7 @@ TEST_P(QuantizedPaths, EpiloguesThatRoundToBytes) {
       Value sums = IntegerMatMul(x[0], weights, 128);
       Value steps = DequantizeLinear(round % 2 == 0 ? sums : sums + whole, scales);
       if (round % 4 < 2) steps = steps + bias;
-      const Value bytes = Cast(Round(round % 5 < 2 ? Relu(steps) : steps) + As(kF32, zero), dtype);
+      Value bytes = Cast(Round(round % 5 < 2 ? Relu(steps) : steps) + As(kF32, zero), dtype);
       if (round < 16) return bytes;
       const Value own = DequantizeLinear(bytes, 0.25, zero),
                   other = DequantizeLinear(Maximum(x[1], 1), 0.3, last);

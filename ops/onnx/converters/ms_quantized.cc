@@ -102,7 +102,7 @@ Results ConvertGatherBlockQuantized(const NodeContext& n) {
   const Value count = Number(n.builder, SizeOf(table, 0), ids.dtype()),
               inside = (ids >= -count) & (ids < count);
   const auto rows = [&, safe = Where(inside, ids, 0)](const Value& x) {
-    const Value taken = RowsOf(x, safe);
+    Value taken = RowsOf(x, safe);
     if (!is_packed || !IsInteger(x.dtype())) return taken;
     return UnpackNibbles(taken,
                          Joined({ShapePart(taken, 0, Rank(taken) - 1), {SizeOf(taken, -1) * 2}}));

@@ -549,8 +549,10 @@ QuantizedKernels Find(bool may_use_dots) {
   static std::atomic<int> has_dots = -1;
   if (has_dots < 0) has_dots = HasDots() ? 1 : 0;
   const bool dots = may_use_dots && has_dots == 1;
+  auto multiply = Multiply<false>;
+  if (dots) multiply = Multiply<kMayHaveDots>;
   return {kLanes,       kPanelVectors * kLanes,
-          !dots,        dots ? Multiply<kMayHaveDots> : Multiply<false>,
+          !dots,        multiply,
           ConvertBytes, SumRuns,
           SplitRows,    QuantizeRow,
           PackBytes,    Dequantize};
