@@ -9,6 +9,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/apply.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
 #include "stillgraph/ops/internal/registry.h"
 
 namespace stillgraph {
