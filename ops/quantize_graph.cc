@@ -6,6 +6,7 @@
 #include <optional>
 #include <tuple>
 
+#include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/extents.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"

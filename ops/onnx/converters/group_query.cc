@@ -2,6 +2,7 @@
 // writes.
 #include <cmath>
 
+#include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/converters/heads.h"
 #include "stillgraph/ops/onnx/import/node_context.h"

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
+#include "stillgraph/ops/onnx/model.pb.h"
 
 namespace stillgraph::importer {
 
