@@ -137,6 +137,8 @@ NODES = [
     group_query(3, 4, [6], *ANGLES, packed=False, do_rotary=1, rotary_interleaved=1),
     group_query(3, 4, [6], local_window_size=2),
     group_query(1, 4, [4], *ANGLES, np.array([[9]]), f(1, 4, 1, 5), do_rotary=1),
+    group_query(3, 0, [2, 2], *ANGLES, np.array([[5, 1, 9], [2, 2, 7]]), do_rotary=1),
+    group_query(3, 4, [6], *ANGLES, np.array([[5, 1, 9]]), do_rotary=1),
     node("ms.RotaryEmbedding", f(2, 3, 32), whole("i8", 0, 20, 2, 3), *ANGLES),
     node("ms.RotaryEmbedding", f(2, 2, 3, 16), np.array([4]), *ANGLES, interleaved=1),
     node(

@@ -98,6 +98,13 @@ Value Appended(const NodeContext& n, int past, const Value& rows, const Value& p
       shape);
 }
 
+// The op's definition has a first prompt count up from the very first of them, in every item.
+Value GivenPositions(const NodeContext& n, const Dim& length) {
+  const Value given = n.Input(kPositions, 2);
+  const Value counted = Slice(Flat(given), {.end = 1}) + Iota(n.builder, length, given.dtype());
+  return Where(Cast(n.Single(kTotal), kI64) == Number(n.builder, length), counted, given);
+}
+
 Results ConvertGroupQueryAttention(const NodeContext& n) {
   RefuseRareForms(n);
   const int64_t heads = n.Int("num_heads"), shared = n.Int("kv_num_heads");
@@ -141,9 +148,9 @@ Results ConvertGroupQueryAttention(const NodeContext& n) {
       first, "seqlens_k and total_sequence_length must fit the lengths of the past and the query");
   const Value positions = first + Iota(n.builder, length);
   if (n.Flag("do_rotary")) {
+    const Value angles = n.Has(kPositions) ? GivenPositions(n, length) : positions;
     for (Value* const x : {&query, &key})
-      *x = RotatedAt(n, *x, n.Has(kPositions) ? n.Input(kPositions, 2) : positions, kCos,
-                     n.Flag("rotary_interleaved"));
+      *x = RotatedAt(n, *x, angles, kCos, n.Flag("rotary_interleaved"));
   }
   const Value keys = Appended(n, kPastKey, CastTo(key, dtype), positions, room),
               values = Appended(n, kPastValue, value, positions, room);
