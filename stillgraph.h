@@ -17,6 +17,7 @@
 #include "stillgraph/engine/graph/builder.h"
 #include "stillgraph/engine/graph/custom_op.h"
 #include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/graph/loop.h"
 #include "stillgraph/engine/runtime/executable.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/ops/arithmetic.h"

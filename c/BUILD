@@ -13,6 +13,7 @@ sg_library(
         "//engine/interop:bools",
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
+        "//engine/interop:named_context",
         "@dlpack",
     ],
 )

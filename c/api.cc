@@ -9,6 +9,7 @@
 #include "stillgraph/engine/interop/bools.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
+#include "stillgraph/engine/interop/named_context.h"
 #include "stillgraph/ops/onnx/import/any_graph.h"
 #include "stillgraph/stillgraph.h"
 
@@ -59,6 +60,11 @@ struct stillgraph_graph {
 
 struct stillgraph_executor {
   sg::Executor executor;
+  std::optional<int64_t> memory_limit;
+};
+
+struct stillgraph_context {
+  sg::internal::NamedContext named;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -126,6 +132,17 @@ absl::StatusOr<sg::Names> FetchesOf(const sg::Graph& graph, const char* const* f
   return sg::Names(std::vector<std::string>(fetches, fetches + count));
 }
 
+absl::Status HandOver(const sg::NamedTensors& fetched, DLManagedTensorVersioned** results) {
+  // All or none, even if memory runs out half way.
+  std::vector<std::unique_ptr<DLManagedTensorVersioned, sg::internal::CallDeleter>> made;
+  for (const auto& [name, tensor] : fetched) {
+    SG_ASSIGN_OR_RETURN(made.emplace_back(),
+                        sg::internal::ToDlpack<DLManagedTensorVersioned>(tensor));
+  }
+  for (size_t i = 0; i < made.size(); ++i) results[i] = made[i].release();
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 const char* stillgraph_version() { return STILLGRAPH_VERSION; }
@@ -183,7 +200,7 @@ stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64
     SG_ASSIGN_OR_RETURN(const sg::Device opened, name.Open({.cpu = {.threads = threads}}));
     sg::ExecutorOptions options;
     if (memory_limit > 0) options.memory_limit = memory_limit;
-    *executor = new stillgraph_executor{sg::Executor(opened, options)};
+    *executor = new stillgraph_executor{sg::Executor(opened, options), options.memory_limit};
     return absl::OkStatus();
   });
 }
@@ -211,13 +228,85 @@ stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
     SG_ASSIGN_OR_RETURN(const sg::NamedTensors fed, FeedsOf(feeds, feed_count));
     SG_ASSIGN_OR_RETURN(const sg::Names names, FetchesOf(graph->graph, fetches, fetch_count));
     SG_ASSIGN_OR_RETURN(const auto fetched, executor->executor.Run(graph->graph, fed, names));
-    // All or none, even if memory runs out half way.
-    std::vector<std::unique_ptr<DLManagedTensorVersioned, sg::internal::CallDeleter>> made;
-    for (const auto& [name, tensor] : fetched) {
-      SG_ASSIGN_OR_RETURN(made.emplace_back(),
-                          sg::internal::ToDlpack<DLManagedTensorVersioned>(tensor));
+    return HandOver(fetched, results);
+  });
+}
+
+stillgraph_error* stillgraph_context_new(const stillgraph_executor* executor,
+                                         const stillgraph_graph* graph,
+                                         const stillgraph_state* states, size_t state_count,
+                                         const char* const* fetches, size_t fetch_count,
+                                         stillgraph_context** context) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (context == nullptr) return Null("context");
+    *context = nullptr;
+    if (executor == nullptr) return Null("executor");
+    if (graph == nullptr) return Null("graph");
+    if (states == nullptr && state_count > 0) return Null("states");
+    sg::CompileOptions options{.memory_limit = executor->memory_limit};
+    for (const auto [feed, fetch] : absl::MakeSpan(states, state_count)) {
+      if (feed == nullptr || fetch == nullptr) return Null("a name in states");
+      options.state.push_back({feed, fetch});
     }
-    for (size_t i = 0; i < made.size(); ++i) results[i] = made[i].release();
+    if (fetches != nullptr) {
+      SG_ASSIGN_OR_RETURN(options.fetches, FetchesOf(graph->graph, fetches, fetch_count));
+    }
+    SG_ASSIGN_OR_RETURN(auto made, sg::internal::NamedContext::Make(
+                                       graph->graph, executor->executor.device(), options));
+    if (made.fetches().size() != fetch_count) {
+      return Invalid("fetch_count is ", fetch_count,
+                     ", but the graph's own fetches that are no state number ",
+                     made.fetches().size());
+    }
+    *context = new stillgraph_context{std::move(made)};
     return absl::OkStatus();
+  });
+}
+
+void stillgraph_context_free(stillgraph_context* context) { delete context; }
+
+stillgraph_error* stillgraph_context_run(stillgraph_context* context, const stillgraph_feed* feeds,
+                                         size_t feed_count, DLManagedTensorVersioned** results) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (context == nullptr) return Null("context");
+    if (results == nullptr && context->named.fetches().size() > 0) return Null("results");
+    std::fill_n(results, context->named.fetches().size(), nullptr);
+    SG_ASSIGN_OR_RETURN(const sg::NamedTensors fed, FeedsOf(feeds, feed_count));
+    SG_ASSIGN_OR_RETURN(const sg::NamedTensors fetched, context->named.Run(fed));
+    return HandOver(fetched, results);
+  });
+}
+
+stillgraph_error* stillgraph_context_get_state(const stillgraph_context* context, const char* feed,
+                                               DLManagedTensorVersioned** value) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (value == nullptr) return Null("value");
+    *value = nullptr;
+    if (context == nullptr) return Null("context");
+    if (feed == nullptr) return Null("feed");
+    SG_ASSIGN_OR_RETURN(sg::Tensor state, context->named.context().GetState(feed));
+    if (state.is_null()) return absl::OkStatus();
+    SG_ASSIGN_OR_RETURN(state, state.ToHost());
+    return HandOver({{feed, state}}, value);
+  });
+}
+
+stillgraph_error* stillgraph_context_set_state(stillgraph_context* context,
+                                               const stillgraph_feed* value) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (context == nullptr) return Null("context");
+    if (value == nullptr) return Null("value");
+    SG_ASSIGN_OR_RETURN(const sg::NamedTensors given, FeedsOf(value, 1));
+    return context->named.context().SetState(value->name, given[value->name]);
+  });
+}
+
+void stillgraph_context_reset_state(stillgraph_context* context) {
+  if (context != nullptr) context->named.context().ResetState();
+}
+
+stillgraph_error* stillgraph_context_truncate_state(stillgraph_context* context, int64_t length) {
+  return ErrorFrom([&] {
+    return context != nullptr ? context->named.context().TruncateState(length) : Null("context");
   });
 }

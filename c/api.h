@@ -100,6 +100,43 @@ stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
                                           const char* const* fetches, size_t fetch_count,
                                           DLManagedTensorVersioned** results);
 
+// State
+
+// Runs of one graph that follow one another, as in decoding. One thread at a time. It may outlive
+// the graph and the executor.
+typedef struct stillgraph_context stillgraph_context;
+
+// A fetch that feeds the next run. It begins as the placeholder's default, or else as zeros, with a
+// size of 0 for each symbol that no other feed has. A run that fails changes no state.
+typedef struct {
+  const char* feed;
+  const char* fetch;
+} stillgraph_state;
+
+// Compiles for the executor's device and memory limit. Runs will give `fetch_count` named values;
+// or if `fetches` is null the graph's own that are no state, of which there must be so many.
+stillgraph_error* stillgraph_context_new(const stillgraph_executor* executor,
+                                         const stillgraph_graph* graph,
+                                         const stillgraph_state* states, size_t state_count,
+                                         const char* const* fetches, size_t fetch_count,
+                                         stillgraph_context** context);
+void stillgraph_context_free(stillgraph_context* context);
+
+// As stillgraph_executor_run.
+stillgraph_error* stillgraph_context_run(stillgraph_context* context, const stillgraph_feed* feeds,
+                                         size_t feed_count, DLManagedTensorVersioned** results);
+
+// A state goes by the name of its feed, and these two copy it. Before the first run, one that has
+// no default is null.
+stillgraph_error* stillgraph_context_get_state(const stillgraph_context* context, const char* feed,
+                                               DLManagedTensorVersioned** value);
+stillgraph_error* stillgraph_context_set_state(stillgraph_context* context,
+                                               const stillgraph_feed* value);
+// Takes every state back to its beginning. It accepts null.
+void stillgraph_context_reset_state(stillgraph_context* context);
+// Keeps the first `length` positions of every state that runs make longer, as they do a cache.
+stillgraph_error* stillgraph_context_truncate_state(stillgraph_context* context, int64_t length);
+
 // NOLINTEND(readability-identifier-naming)
 
 #ifdef __cplusplus

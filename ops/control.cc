@@ -29,17 +29,25 @@ absl::StatusOr<Outputs> LowerIf(Lowering& op) {
   SG_ASSIGN_OR_RETURN(const Expr x, InputInto(op, 1, dtype));
   SG_ASSIGN_OR_RETURN(const Expr y, InputInto(op, 2, dtype));
   const bool has_rank = !op.has_any_rank(1) && !op.has_any_rank(2);
-  if (has_rank && !op.MustWaitFor(0)) {
+  Node& node = op.node();
+  if (has_rank && condition.is_known()) {
     const bool first = ElementAt<bool>(condition.primitive().known, 0);
-    op.node().unused = first ? 2 : 1;
+    node.unused = first ? 2 : 1;
+    SG_RETURN_IF_ERROR(op.NameSizes((first ? x : y).shape()).status());
     return first ? x : y;
   }
-  if (!has_rank || x.rank() != y.rank()) return op.DeferRank(0, dtype);
-  std::vector<std::optional<Dim>> agreed(x.rank());
+  node.deciding_input = 0;
+  node.operands = {condition.id, x.id, y.id};
+  node.any_rank = !has_rank || x.rank() != y.rank();
+  if (node.any_rank && node.loop != kOmitted)
+    return Invalid("in the body of a loop, x and y must have one rank");
+  if (node.any_rank) return op.StandIn({dtype, {"..."}});
+  Shape agreed = x.shape();
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.shape()[axis] == y.shape()[axis]) agreed[axis] = x.shape()[axis];
+    if (agreed[axis] != y.shape()[axis]) agreed[axis] = DimAlgebra::Invalid();
   }
-  return op.DeferShape(0, dtype, agreed);
+  SG_ASSIGN_OR_RETURN(agreed, op.NameSizes(agreed));
+  return op.StandIn({dtype, agreed});
 }
 
 absl::StatusOr<Outputs> LowerAssert(Lowering& op) {
@@ -47,6 +55,15 @@ absl::StatusOr<Outputs> LowerAssert(Lowering& op) {
   SG_RETURN_IF_ERROR(RequireBool(condition));
   std::string message = op.attr<std::string>("message").value_or("the condition does not hold");
   if (!IsValidName(message)) return Invalid("message must be one line of UTF-8");
+  // A guard comes in its turn among the rules about sizes, where a check would come after them all.
+  const auto* map = condition.primitive().As<prim::Map>();
+  if (map != nullptr && map->fn == MapFn::kEqual && ElementCount(condition.shape()) == 1) {
+    const auto sizes = [&](int i) { return Expr{&op, condition.primitive().inputs[i]}.AsDims(); };
+    if (const auto a = sizes(0), b = sizes(1); a && b && !condition.is_known()) {
+      SG_RETURN_IF_ERROR(op.Require(a->front(), Guard::kEqual, b->front(), message));
+      return op.input(1);
+    }
+  }
   const auto describe = [message](int64_t element, absl::Span<const Tensor> details) {
     const bool has_places = details[0].element_count() > 1;
     return message + (has_places ? PlaceIn("condition", details[0], element) : "");
@@ -62,7 +79,7 @@ constexpr OpDef kIf{.name = "If",
                     .lower = LowerIf,
                     .doc =
                         "x if the one condition is true, and else y. [Only that "
-                        "side](op-rules.md#shapes-and-branches-that-feeds-decide) is computed, and "
+                        "side](op-rules.md#branches) is computed, and "
                         "their shapes may differ",
                     .chooses = true};
 constexpr OpDef kAssert{

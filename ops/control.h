@@ -9,9 +9,7 @@ namespace stillgraph {
 
 // `x` if the one bool of `condition` is true, and otherwise `y`. Unlike in Where, only the side
 // that is chosen is computed or checked, and the two may differ in shape. If they differ in rank,
-// the result can only be fetched, or be a side of another If.
-//
-// Unless the condition is known at construction, only an Executor can run the graph.
+// the result can only be fetched, or be a side of another If, and the graph needs recompiling.
 Value If(const Operand& condition, const Operand& x, const Operand& y);
 
 // `x`. But a run that needs it fails with `message` unless every bool of `condition` is true.

@@ -49,7 +49,13 @@ absl::StatusOr<Outputs> LowerTakeAlongAxis(Lowering& op) {
   Shape others = x.shape();
   others[axis] = 1;
   SG_RETURN_IF_ERROR(op.RequireBroadcast(others, indices.shape()));
-  return TakeAlong(x, indices.BroadcastTo(CommonShape({indices.shape(), others})), axis);
+  const Shape shape = CommonShape({indices.shape(), others});
+  // A gather repeats an axis that is declared as 1, but not one that only turns out to be.
+  Shape stretched = x.shape();
+  for (int other = 0; other < x.rank(); ++other) {
+    if (others[other] != 1) stretched[other] = shape[other];
+  }
+  return TakeAlong(x.BroadcastTo(stretched), indices.BroadcastTo(shape), axis);
 }
 
 absl::StatusOr<Outputs> LowerScatter(Lowering& op) {

@@ -68,34 +68,40 @@ absl::StatusOr<Outputs> LowerMatMul(Lowering& op) {
   return product.Reshape(shape).Cast(dtype);
 }
 
-// Grouped-query attention: where `x` has more heads than `y`, the rows of those that share one are
-// multiplied as a single matrix.
-absl::StatusOr<Expr> ProductByHeads(Lowering& op, Expr x, Expr y, std::string rule) {
-  const auto heads_of = [](Expr z) { return z.rank() > 2 ? z.shape()[z.rank() - 3] : Dim(1); };
-  const Dim heads = heads_of(x), shared = heads_of(y), rows = x.shape()[x.rank() - 2];
-  if (heads == shared || heads == 1 || shared == 1)
-    return CheckedProduct(op, x, y, std::move(rule));
-  const std::string divides = "the query's heads must be a multiple of those of key and value";
-  SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, shared, divides));
-  SG_RETURN_IF_ERROR(op.Require(heads / shared * shared, Guard::kEqual, heads, divides));
-  const auto regrouped = [](Expr z, const Dim& count, const Dim& height) {
-    Shape shape = z.shape();
-    shape[z.rank() - 3] = count;
-    shape[z.rank() - 2] = height;
-    return z.Reshape(shape);
-  };
-  SG_ASSIGN_OR_RETURN(
-      const Expr product,
-      CheckedProduct(op, regrouped(x, shared, heads / shared * rows), y, std::move(rule)));
-  return regrouped(product, heads, rows);
+Dim HeadsOf(Expr x) { return x.rank() > 2 ? x.shape()[x.rank() - 3] : Dim(1); }
+
+// Splits the axis of the heads into `groups` and the heads of each.
+Expr InGroups(Expr x, const Dim& groups) {
+  if (x.rank() <= 2) return x;
+  Shape shape = x.shape();
+  const auto heads = shape.end() - 3;
+  const Dim own = *heads == 1 ? Dim(1) : groups;
+  *heads = *heads / own;
+  shape.insert(heads, own);
+  return x.Reshape(shape);
+}
+
+// Repeats each head, of which a mask may have only one or all.
+absl::StatusOr<Expr> WithHeads(Lowering& op, Expr x, const Dim& heads, bool is_mask,
+                               const std::string& rule) {
+  Shape whole = x.shape();
+  whole.end()[-3] = heads;
+  if (is_mask) return op.Broadcast(x, whole, "mask");
+  const Dim own = HeadsOf(x);
+  SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, own, rule));
+  SG_RETURN_IF_ERROR(op.Require(heads / own * own, Guard::kEqual, heads, rule));
+  const Expr apart = InGroups(x, own);
+  Shape repeated = apart.shape();
+  repeated.end()[-3] = heads / own;
+  return apart.BroadcastTo(repeated).Reshape(whole);
 }
 
 // `operands` are the query, the key, the value and perhaps the mask.
-absl::StatusOr<Expr> DecomposedAttention(Lowering& op, absl::Span<const Expr> operands) {
+absl::StatusOr<Expr> AttentionByHeads(Lowering& op, absl::Span<const Expr> operands) {
   const Expr query = operands[0], key = operands[1], value = operands[2];
   Emitter& emitter = *query.emitter;
   SG_ASSIGN_OR_RETURN(Expr scores,
-                      ProductByHeads(op, query, key.MoveAxis(key.rank() - 1, key.rank() - 2),
+                      CheckedProduct(op, query, key.MoveAxis(key.rank() - 1, key.rank() - 2),
                                      "query and key must have the same depth"));
   // At a depth of 0 the scores are 0, and an infinite scale would make them NaN.
   const Expr one = scores.Like(1);
@@ -124,20 +130,44 @@ absl::StatusOr<Expr> DecomposedAttention(Lowering& op, absl::Span<const Expr> op
       seen = seen ? *seen & not_later : not_later;
   }
   SG_ASSIGN_OR_RETURN(Expr result,
-                      ProductByHeads(op, SoftmaxOf(scores, scores.rank() - 1, false), value,
+                      CheckedProduct(op, SoftmaxOf(scores, scores.rank() - 1, false), value,
                                      "key and value must have the same length"));
   // The Softmax of a query that sees no key is NaN, which stays within its row of the result. To
   // replace it there costs less than among the scores.
   if (seen) {
     const Expr rows = seen->rank() == 0 ? seen->Reshape({1}) : *seen;
     const AxisSet keys = AxisSet{1} << (rows.rank() - 1);
-    // The result keeps its own sizes, since a symbol of the mask may stand for 1.
     SG_ASSIGN_OR_RETURN(const Expr sees_a_key,
                         op.Broadcast(KeepDims(rows.Reduce(ReduceFn::kMax, keys), rows, keys),
                                      result.shape(), "mask"));
     result = Select(sees_a_key, result, one.Like(0));
   }
   return result;
+}
+
+// Where heads of the query share a key and a value, they get an axis of their own, along which
+// those broadcast.
+absl::StatusOr<Expr> DecomposedAttention(Lowering& op, absl::Span<const Expr> operands) {
+  const Dim heads = HeadsOf(operands[0]),
+            groups = HeadsOf(
+                operands[HeadsOf(operands[1]) == 1 || HeadsOf(operands[1]) == heads ? 2 : 1]);
+  if (heads == groups || heads == 1 || groups == 1) return AttentionByHeads(op, operands);
+  const std::string divides = "the query's heads must be a multiple of those of key and value";
+  SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, groups, divides));
+  SG_RETURN_IF_ERROR(op.Require(heads / groups * groups, Guard::kEqual, heads, divides));
+  std::vector<Expr> grouped;
+  for (Expr operand : operands) {
+    const Dim own = HeadsOf(operand);
+    const bool is_mask = grouped.size() == 3;
+    if (own != 1 && own != heads && (own != groups || is_mask)) {
+      SG_ASSIGN_OR_RETURN(operand, WithHeads(op, operand, heads, is_mask, divides));
+    }
+    grouped.push_back(InGroups(operand, groups));
+  }
+  SG_ASSIGN_OR_RETURN(const Expr result, AttentionByHeads(op, grouped));
+  Shape shape = result.shape();
+  *(shape.erase(shape.end() - 4)) = heads;
+  return result.Reshape(shape);
 }
 
 absl::StatusOr<Outputs> LowerAttention(Lowering& op) {

@@ -15,8 +15,7 @@ struct SliceOptions {
   std::optional<Dim> begin;
   std::optional<Dim> end;
   int64_t step = 1;  // May be negative.
-  // For a positive step. Bounds with symbols may then have either sign, and are taken to lie within
-  // the axis, which keeps the result's size simple. Where they do not, only an Executor can run it.
+  // For a positive step. Bounds with symbols may then have either sign.
   bool inside = false;
 };
 

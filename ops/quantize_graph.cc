@@ -156,7 +156,8 @@ class Quantizer {
     for (const ValueId id : source_.placeholder_values) needed[id] = true;
     for (const Node& node : source_.nodes) {
       const bool is_fed = std::ranges::any_of(node.inputs, is_needed) || !node.symbols.empty() ||
-                          !node.seeds.empty() || FindAttr<std::string>(node.attrs, "symbol");
+                          !node.seeds.empty() || node.is_control() || node.loop != kOmitted ||
+                          FindAttr<std::string>(node.attrs, "symbol");
       for (const ValueId id : node.outputs) needed[id] = is_fed;
     }
     for (const std::string& fetch : source_.fetches) needed[source_.by_name.at(fetch)] = true;
@@ -185,13 +186,13 @@ class Quantizer {
     const Node& node = source_.nodes[value.node];
     if (node.outputs[0] != id) return;
     assembler_->OverridePlace(node.place);
+    assembler_->EnterLoop(node.loop == kOmitted ? kOmitted : copies_[node.loop]);
     if (const auto found = chosen_.find(value.node); found != chosen_.end()) {
       copies_[id] = ValueAccess::IdOf(As(Replace(node, *found->second), source_.TypeOf(id).dtype));
       return;
     }
-    Node copy{node.op, node.inputs, node.attrs, node.place};
-    for (ValueId& input : copy.inputs) input = input == kOmitted ? input : copies_[input];
-    const std::vector<ValueId> outputs = assembler_->AddNode(std::move(copy), value.name);
+    const std::vector<ValueId> outputs =
+        assembler_->AddCopy(CopyOf(node, copies_), source_, node, meanings_);
     for (size_t i = 0; i < outputs.size(); ++i) copies_[node.outputs[i]] = outputs[i];
   }
 
@@ -239,8 +240,9 @@ class Quantizer {
     const std::vector<ValueId> inputs = {
         ValueAccess::IdOf(items.integers), ValueAccess::IdOf(weights.integers),
         ValueAccess::IdOf(Reshape(items.zero_point, {x.shape()[0]}))};
-    const Value sums =
-        ValueAccess::Make(assembler_, assembler_->AddNode({op, inputs, node.attrs, node.place})[0]);
+    const Value sums = ValueAccess::Make(
+        assembler_,
+        assembler_->AddCopy({op, inputs, node.attrs, node.place}, source_, node, meanings_)[0]);
     Shape for_channels(axes.size(), 1);
     for_channels[0] = weights.scales.shape()[0];
     Value result = DequantizeLinear(sums, Reshape(weights.scales, for_channels)) * items.scale;
@@ -255,6 +257,7 @@ class Quantizer {
   const std::shared_ptr<Assembler> assembler_;
   std::vector<bool> kept_;
   std::vector<ValueId> copies_;
+  DimMap meanings_;
   std::map<std::tuple<const void*, Sizes, Sizes, int64_t>, Shared>
       shared_;                     // By where the floats lie, and the bits.
   std::map<int, Shared*> chosen_;  // By node.

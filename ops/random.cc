@@ -75,7 +75,9 @@ absl::StatusOr<Outputs> LowerRandom(Lowering& op) {
   if (!IsFloat(type.dtype)) return Invalid("dtype must be a float");
   if (op.has_input(0) && (!IsInteger(op.input(0).dtype()) || op.input(0).rank() != 0))
     return Invalid("seed must be one integer, of rank 0");
-  const Words key = WordsOf(op.has_input(0) ? op.input(0) : op.NewSeed());
+  Words key = WordsOf(op.has_input(0) ? op.input(0) : op.NewSeed());
+  // Each iteration of a loop draws values of its own.
+  for (const Expr& iteration : op.Iterations()) key = Threefry(key, WordsOf(iteration));
   const Words words = Threefry(key, WordsOf(op.Iota(ElementCount(type.shape))));
   return kDistribution(words, type.dtype).Cast(type.dtype).Reshape(type.shape);
 }

@@ -4,6 +4,7 @@
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/registry.h"
@@ -13,48 +14,86 @@ namespace stillgraph {
 namespace internal {
 namespace {
 
-absl::StatusOr<Outputs> Reshaped(Lowering& op, Shape shape) {
+constexpr std::string_view kNegative = "a size is negative", kTwoFree = "only one size may be -1",
+                           kAmbiguous = "beside a size of 0, -1 could stand for any size",
+                           kOtherCount = "the number of elements must stay the same";
+
+std::string CannotReshape(const Shape& shape, std::string_view rule) {
+  return absl::StrCat("cannot reshape to ", FormatShape(shape), ": ", rule);
+}
+
+absl::StatusOr<Expr> Reshaped(Lowering& op, Shape shape) {
   const Expr x = op.input(0);
-  const std::string subject = "cannot reshape to " + FormatShape(shape) + ": ";
+  const Shape asked = shape;
   Dim* inferred = nullptr;
   for (Dim& dim : shape) {
-    if (dim.size().value_or(0) < -1) return Invalid(subject, "a size is negative");
+    if (dim.size().value_or(0) < -1) return Invalid(CannotReshape(asked, kNegative));
     if (dim != -1) continue;
-    if (inferred != nullptr) return Invalid(subject, "only one size may be -1");
+    if (inferred != nullptr) return Invalid(CannotReshape(asked, kTwoFree));
     inferred = &(dim = 1);
   }
   SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
   const Dim count = ElementCount(x.shape());
   if (inferred != nullptr) {
     const Dim others = ElementCount(shape);
-    SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, others,
-                                  subject + "beside a size of 0, -1 could stand for any size"));
+    SG_RETURN_IF_ERROR(op.Require(1, Guard::kAtMost, others, CannotReshape(asked, kAmbiguous)));
     *inferred = count / others;
   }
-  SG_RETURN_IF_ERROR(op.Require(ElementCount(shape), Guard::kEqual, count,
-                                subject + "the number of elements must stay the same"));
+  SG_RETURN_IF_ERROR(
+      op.Require(ElementCount(shape), Guard::kEqual, count, CannotReshape(asked, kOtherCount)));
   return x.Reshape(shape);
 }
 
 // What `size` stands for where a 0 keeps the `old` size of the axis.
 Dim UnlessZero(Lowering& op, const Dim& size, const Dim& old) {
   if (size.size()) return size == 0 ? old : size;
-  if (size == old || IsNonNegative(size - 1)) return size;
-  // A graph cannot be specialised to a size that depends on values.
-  if (op.graph().DependsOnValues(size)) return size + (1 - MinOf(size, 1)) * old;
-  op.node().guards.push_back({1, Guard::kAssumed, size, "a size with symbols must be at least 1"});
-  return size;
+  if (!DimAlgebra::IsValid(size) || ZeroImplies(size, old)) return size;
+  return op.graph().Named(size + (1 - MinOf(size, 1)) * old);
+}
+
+// Checks the sizes of input 1 in the run, and works out their 0s and their -1.
+Expr CompletedInRuns(Lowering& op) {
+  const Expr x = op.input(0);
+  Expr asked = op.input(1).Cast(DType::kI64);
+  const Expr zero = asked.Like(0), one = asked.Like(1);
+  if (op.flag("zero_keeps")) {
+    std::vector<Dim> old(x.shape().begin(), x.shape().end());
+    old.resize(*asked.shape()[0].size());
+    asked = Select(asked == zero, op.FromDims(old, asked.shape()), asked);
+  }
+  const Expr is_free = asked == asked.Like(-1), count = op.FromDims({ElementCount(x.shape())}, {});
+  const Expr frees = is_free.Reduce(ReduceFn::kSum, 1);
+  const Expr others = Select(is_free, one, asked).Reduce(ReduceFn::kProduct, 1);
+  const Expr rest = Select(
+      zero < frees, Map(MapFn::kFloorDivide, {count, Map(MapFn::kMaximum, {others, one})}), one);
+  const auto describe = [](int64_t, absl::Span<const Tensor> details) {
+    const Sizes sizes = IntegersOf(details[0]);
+    const auto free = std::ranges::count(sizes, -1);
+    return CannotReshape(Shape(sizes.begin(), sizes.end()),
+                         std::ranges::min(sizes) < -1                    ? kNegative
+                         : free > 1                                      ? kTwoFree
+                         : free == 1 && std::ranges::count(sizes, 0) > 0 ? kAmbiguous
+                                                                         : kOtherCount);
+  };
+  op.CheckInRuns((asked.Reduce(ReduceFn::kMin, 1) < asked.Like(-1)) | (one < frees) |
+                     ((zero < frees) & (others == zero)) | (others * rest != count),
+                 {asked}, describe);
+  return Select(is_free, rest, asked);
 }
 
 absl::StatusOr<Outputs> LowerReshape(Lowering& op) {
-  if (!op.flag("zero_keeps")) return WithRequestedShape(op, Reshaped);
-  if (op.has_input(1)) return Invalid("zero_keeps goes only with the attribute \"shape\"");
-  return WithRequestedShape(op, [](Lowering& op, Shape shape) {
-    const Shape old = op.input(0).shape();
-    for (size_t axis = 0; axis < std::min(shape.size(), old.size()); ++axis)
-      shape[axis] = UnlessZero(op, shape[axis], old[axis]);
+  SG_ASSIGN_OR_RETURN(Shape shape, PartlyKnownShape(op));
+  const Shape& old = op.input(0).shape();
+  for (size_t axis = 0; op.flag("zero_keeps") && axis < std::min(shape.size(), old.size()); ++axis)
+    shape[axis] = UnlessZero(op, shape[axis], old[axis]);
+  if (op.node().is_value_dependent()) {
+    std::ranges::replace(shape, Dim(-1), DimAlgebra::Invalid());
+    SG_ASSIGN_OR_RETURN(shape, op.MeasureSizes(shape, CompletedInRuns(op)));
     return Reshaped(op, std::move(shape));
-  });
+  }
+  SG_ASSIGN_OR_RETURN(const Expr result, Reshaped(op, std::move(shape)));
+  SG_RETURN_IF_ERROR(op.NameSizes(result.shape()).status());
+  return result;
 }
 
 absl::StatusOr<Outputs> LowerShape(Lowering& op) {
@@ -63,11 +102,20 @@ absl::StatusOr<Outputs> LowerShape(Lowering& op) {
 }
 
 absl::StatusOr<Outputs> LowerBroadcastTo(Lowering& op) {
-  return WithRequestedShape(op, [](Lowering& op, Shape shape) -> absl::StatusOr<Outputs> {
-    const TensorType type{op.input(0).dtype(), std::move(shape)};
-    SG_RETURN_IF_ERROR(CheckType(type));
-    return op.Broadcast(op.input(0), type.shape, "x");
-  });
+  SG_ASSIGN_OR_RETURN(Shape shape, PartlyKnownShape(op));
+  const Expr x = op.input(0);
+  if (op.node().is_value_dependent()) {
+    const Expr sizes = op.input(1).Cast(DType::kI64);
+    op.CheckInRuns(sizes < sizes.Like(0), {sizes},
+                   [dtype = x.dtype()](int64_t, absl::Span<const Tensor> details) {
+                     return std::string(CheckSizes(dtype, IntegersOf(details[0])).message());
+                   });
+    SG_ASSIGN_OR_RETURN(shape, op.MeasureSizes(shape, sizes));
+  } else {
+    SG_RETURN_IF_ERROR(op.NameSizes(shape).status());
+  }
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), shape}));
+  return op.Broadcast(x, shape, "x");
 }
 
 absl::StatusOr<Outputs> LowerTranspose(Lowering& op) {
@@ -171,7 +219,9 @@ Value Reshape(const Operand& x, const Shape& shape, const ReshapeOptions& option
 }
 
 Value ReshapeTo(const Operand& x, const Operand& sizes, const SizesOptions& options) {
-  return Apply(internal::kReshape, {&x, &sizes}, internal::SymbolAttrs(options.symbol))[0];
+  return Apply(internal::kReshape, {&x, &sizes},
+               internal::Flags({{"zero_keeps", options.zero_keeps}},
+                               internal::SymbolAttrs(options.symbol)))[0];
 }
 
 Value ShapeOf(const Operand& x) { return Apply(internal::kShape, {&x})[0]; }
@@ -181,7 +231,9 @@ Value BroadcastTo(const Operand& x, const Shape& shape) {
 }
 
 Value BroadcastToSizes(const Operand& x, const Operand& sizes, const SizesOptions& options) {
-  return Apply(internal::kBroadcastTo, {&x, &sizes}, internal::SymbolAttrs(options.symbol))[0];
+  return Apply(internal::kBroadcastTo, {&x, &sizes},
+               internal::Flags({{"zero_keeps", options.zero_keeps}},
+                               internal::SymbolAttrs(options.symbol)))[0];
 }
 
 Value Transpose(const Operand& x) { return Apply(internal::kTranspose, {&x})[0]; }

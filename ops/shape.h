@@ -22,13 +22,14 @@ struct ReshapeOptions {
 Value Reshape(const Operand& x, const Shape& shape, const ReshapeOptions& options = {});
 
 struct SizesOptions {
-  // The result's sizes are the symbols `<symbol>.0`, `<symbol>.1` and so on, unless they are
-  // numbers. By default they get symbols only if they must, under a name that is made up.
+  // Attributes may call the result's sizes `<symbol>.0`, `<symbol>.1` and so on. Those that only a
+  // run knows are symbols of these names, and by default the stem is made up.
   std::optional<std::string> symbol;
+  bool zero_keeps = false;  // For ReshapeTo, as in ReshapeOptions.
 };
 
 // The same, with the sizes in a rank-1 integer Value. If that is made from constants and ShapeOf,
-// it folds away. If it depends on a feed's values, only an Executor can run the graph.
+// it folds away. A size that depends on a feed's values is a new symbol, which each run binds.
 Value ReshapeTo(const Operand& x, const Operand& sizes, const SizesOptions& options = {});
 
 // The sizes of `x`, as i64[rank]. In a graph file the op is "Shape".

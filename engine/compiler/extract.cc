@@ -13,12 +13,7 @@ absl::Span<const PrimitiveId> RunTimeInputs(const Primitive& primitive) {
 
 }  // namespace
 
-Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values) {
-  return FindNeeded(graph, values, [&](int node) { return graph.nodes[node].unused; });
-}
-
-Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values,
-                  absl::FunctionRef<int(int node)> unused) {
+Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values, bool sides) {
   Needed needed{std::vector<bool>(graph.nodes.size()),
                 std::vector<bool>(graph.placeholders.size())};
   const auto need = [&](ValueId id) {
@@ -28,13 +23,15 @@ Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values,
     if (value.placeholder >= 0) needed.placeholders[value.placeholder] = true;
   };
   for (const ValueId value : values) need(value);
-  for (int node = static_cast<int>(graph.nodes.size()); node-- > 0;) {
-    if (!needed.nodes[node]) continue;
-    for (int i = 0; const ValueId input : graph.nodes[node].inputs) {
-      if (i++ != unused(node)) need(input);
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    if (!needed.nodes[index]) continue;
+    const Node& node = graph.nodes[index];
+    const size_t count = !sides && node.op->chooses && node.is_control() ? 1 : node.inputs.size();
+    for (int i = 0; i < count; ++i) {
+      if (i != node.unused) need(node.inputs[i]);
     }
-    std::ranges::for_each(graph.nodes[node].relies_on, need);
-    for (const std::string& symbol : graph.nodes[node].symbols) {
+    std::ranges::for_each(node.relies_on, need);
+    for (const std::string& symbol : node.symbols) {
       if (const int source = graph.symbols.at(symbol).node; source >= 0)
         needed.nodes[source] = true;
     }

@@ -15,10 +15,8 @@ struct Needed {
   std::vector<bool> placeholders;
 };
 
-// `unused` gives the input that a node does without, or -1. By default that is Node::unused.
-Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values);
-Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values,
-                  absl::FunctionRef<int(int node)> unused);
+// Without `sides`, it leaves out what only a side of an If needs whose condition is not known.
+Needed FindNeeded(const GraphData& graph, absl::Span<const ValueId> values, bool sides = true);
 
 // Copies the primitives that the outputs and the effects need. The ids given are the graph's.
 Program ExtractProgram(const GraphData& graph, absl::Span<const PrimitiveId> inputs,

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -31,7 +32,8 @@ class Timeline {
   int OfDims(absl::Span<const Dim> dims) const {
     int phase = 0;
     for (const Dim& dim : dims) {
-      for (const std::string& symbol : SymbolsOf(dim)) {
+      if (dim.size()) continue;
+      for (const std::string& symbol : graph_.RootsOf(dim)) {
         const auto found = of_symbol_.find(symbol);
         if (found != of_symbol_.end()) phase = std::max(phase, found->second);
       }
@@ -117,11 +119,10 @@ void CutPhases(const Program& whole, const Timeline& timeline, std::vector<Phase
 }  // namespace
 
 std::vector<Phase> SplitIntoPhases(Program program, const GraphData& graph,
-                                   const std::vector<bool>& needed_nodes) {
+                                   absl::Span<const int> nodes) {
   const Timeline timeline(program, graph);
   std::vector<Phase> phases(timeline.last() + 1);
-  for (int node = 0; node < graph.nodes.size(); ++node) {
-    if (!needed_nodes[node]) continue;
+  for (const int node : nodes) {
     for (const Guard& guard : graph.nodes[node].guards) {
       phases[timeline.OfGuard(guard)].guards.push_back({node, &guard});
     }
@@ -136,6 +137,28 @@ std::vector<Phase> SplitIntoPhases(Program program, const GraphData& graph,
   std::iota(only.fetches.begin(), only.fetches.end(), 0);
   only.program = std::move(program);
   return phases;
+}
+
+std::vector<std::string> SymbolsOf(const Phase& phase) {
+  absl::flat_hash_set<Dim> seen;
+  std::vector<std::string> symbols;
+  const auto add = [&](absl::Span<const Dim> dims) {
+    for (const Dim& dim : dims) {
+      if (!dim.size() && seen.insert(dim).second)
+        std::ranges::move(SymbolsOf(dim), std::back_inserter(symbols));
+    }
+  };
+  for (const Primitive& primitive : phase.program.primitives) {
+    add(primitive.type.shape);
+    if (const auto* symbolic = primitive.As<prim::Symbolic>()) add(symbolic->elements);
+    if (const auto* view = primitive.As<prim::View>()) {
+      add(view->start);
+      add(view->steps);
+    }
+  }
+  for (const auto& [node, guard] : phase.guards) add({guard->left, guard->right});
+  for (const Phase::Measured& measured : phase.measured) add({measured.measure.most});
+  return symbols;
 }
 
 }  // namespace stillgraph::internal

@@ -11,12 +11,13 @@
 namespace stillgraph::internal {
 
 struct Phase {
-  static constexpr int kFeed = -1, kNotFetched = -1;
+  static constexpr int kFeed = -1, kControl = -2, kAbsent = -3, kNotFetched = -1;
 
-  // An output of an earlier phase, or an input of the whole program.
+  // An output of another phase, an input of the whole program, or a value that an If or a loop
+  // gives.
   struct Source {
-    int phase;
-    int index;
+    int phase = kAbsent;
+    int index = 0;
   };
   struct Measured {
     prim::Measure measure;
@@ -25,14 +26,20 @@ struct Phase {
 
   Program program;
   std::vector<Source> sources;  // Where each of the program's inputs comes from.
-  std::vector<int> fetches;     // For each output: which of the whole program's it is.
+  // For each output: which of the whole program's it is. Beyond those come the states of loops.
+  std::vector<int> fetches;
   std::vector<Measured> measured;
   std::vector<std::pair<int, const Guard*>>
       guards;  // The guards that can first be checked in this phase, each with its node.
+  int segment = 0;
 };
 
-// With no Measure there is one phase, whose inputs and outputs are those of the program.
+// With no Measure there is one phase, whose inputs and outputs are those of the program. The phases
+// get the guards of `nodes`.
 std::vector<Phase> SplitIntoPhases(Program program, const GraphData& graph,
-                                   const std::vector<bool>& needed_nodes);
+                                   absl::Span<const int> nodes);
+
+// Every symbol in the sizes and the guards of a phase. It may hold repeats.
+std::vector<std::string> SymbolsOf(const Phase& phase);
 
 }  // namespace stillgraph::internal

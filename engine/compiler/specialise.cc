@@ -10,23 +10,9 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
-#include "stillgraph/engine/graph/internal/lowering.h"
-#include "stillgraph/engine/ir/program.h"
 
 namespace stillgraph::internal {
 namespace {
-
-// Gives a tensor whose one size counts the elements in which the two inputs differ.
-absl::StatusOr<Outputs> LowerCompare(Lowering& op) {
-  const Expr differs = (op.input(0) != op.input(1)).Cast(DType::kI64);
-  SG_ASSIGN_OR_RETURN(const Dim count,
-                      op.Measure(differs.Reduce(ReduceFn::kSum, AllAxes(differs.rank())),
-                                 ElementCount(differs.shape())));
-  return op.Iota(count);
-}
-
-constexpr OpDef kCompare{
-    "Compare", {"value", "guess"}, {"misses"}, {{"symbol", AttrKind::kString}}, LowerCompare, ""};
 
 // Replays every node that it can, and only then asks which of the others the fetches need. So one
 // answer lets all that follows from it fold, and a branch that is not taken raises no question.
@@ -36,21 +22,12 @@ class Replay {
       : source_(source),
         known_(known),
         meanings_(known.sizes.begin(), known.sizes.end()),
-        copies_(source.values.size(), kPoisoned),
-        visited_(source.values.size()) {}
+        copies_(source.values.size(), kPoisoned) {}
 
   void CopyAll(const Needed& needed, const std::optional<std::vector<std::string>>& feeds) {
     absl::flat_hash_set<std::string_view> fed;
     if (feeds) fed.insert(feeds->begin(), feeds->end());
-    const auto copy = [&](const Needed& part) { CopyValues(part, feeds ? &fed : nullptr); };
-    for (const int index : known_.guessed) {
-      const Node& node = source_.nodes[index];
-      // A side that is not chosen may hold a later guess, whose work must wait for its own turn.
-      copy(FindNeeded(source_, {node.inputs[node.deciding_input]},
-                      [&](int other) { return UnusedInput(other); }));
-      Confirm(index);
-    }
-    copy(needed);
+    CopyValues(needed, feeds ? &fed : nullptr);
     for (const std::string& alias : source_.aliases) {
       assembler_.AddName(alias, copies_[source_.by_name.at(alias)], "");
     }
@@ -69,11 +46,12 @@ class Replay {
       if (waiting_.contains(index)) {
         questions.push_back({index, source_.values[node.inputs[node.deciding_input]].name});
       }
-      if (node.op->chooses) {
-        need(node.inputs[sides_[index]]);
+      if (const auto side = sides_.find(index); side != sides_.end()) {
+        need(node.inputs[side->second]);
         continue;
       }
       std::ranges::for_each(node.inputs, need);
+      need(node.loop);
       std::ranges::for_each(node.relies_on, need);
       for (const std::string& symbol : node.symbols) need(SourceOf(symbol));
     }
@@ -86,19 +64,11 @@ class Replay {
   }
 
  private:
-  int UnusedInput(int index) const {
-    const auto answer = known_.answers.find(index);
-    if (!source_.nodes[index].op->chooses || answer == known_.answers.end())
-      return source_.nodes[index].unused;
-    return answer->second[0] != 0 ? 2 : 1;
-  }
-
-  // Copies the values that no node makes, and those of the needed nodes, unless that has been done.
+  // Copies the values that no node makes, and those of the needed nodes.
   void CopyValues(const Needed& needed, const absl::flat_hash_set<std::string_view>* fed) {
     for (ValueId id = 0; id < copies_.size(); ++id) {
       const ValueData& value = source_.values[id];
-      if (visited_[id] || (value.node >= 0 && !needed.nodes[value.node])) continue;
-      visited_[id] = true;
+      if (value.node >= 0 && !needed.nodes[value.node]) continue;
       if (value.placeholder >= 0) {
         const PlaceholderInfo& placeholder = source_.placeholders[value.placeholder];
         const bool is_fixed =
@@ -114,27 +84,6 @@ class Replay {
       }
       assembler_.AddName(value.name, copies_[id], "");
     }
-  }
-
-  // Every node that is copied after this gets a guard on the count of misses. That puts it in a
-  // later phase, which a wrong guess never reaches.
-  void Confirm(int index) {
-    const Node& node = source_.nodes[index];
-    const std::string symbol = absl::StrCat("misses#", index);
-    Node compare{&kCompare,
-                 {copies_[node.inputs[node.deciding_input]], Decided(index, node.deciding_input)},
-                 {{"symbol", symbol}},
-                 node.place};
-    AwaitGuess(compare);
-    const ValueId misses = assembler_.AddNode(std::move(compare))[0];
-    if (misses < 0) assembler_.Fail("", absl::InternalError("a guess cannot be confirmed"));
-    last_guess_ = {misses, {Dim(symbol), Guard::kEqual, 0, "the guess was wrong"}};
-  }
-
-  void AwaitGuess(Node& node) const {
-    if (!last_guess_) return;
-    node.relies_on.push_back(last_guess_->first);
-    node.guards.push_back(last_guess_->second);
   }
 
   PlaceholderInfo Sized(PlaceholderInfo placeholder) const {
@@ -173,11 +122,15 @@ class Replay {
 
   void CopyNode(int index) {
     const Node& node = source_.nodes[index];
-    node.op->chooses ? CopyChoice(index) : CopyOperation(index);
-    const ValueId result = node.outputs[0];
-    if (node.is_value_dependent() && copies_[result] >= 0) {
-      source_.NoteMeanings(result, PrimitiveOf(copies_[result]).type.shape, meanings_);
-    }
+    const bool may_ask = node.is_value_dependent() && node.loop == kOmitted;
+    const bool asks = may_ask && (node.any_rank || known_.asks_all);
+    if (!node.op->chooses) return CopyOperation(index, asks);
+    // A side that has failed is an error only if it is chosen.
+    const bool lacks_side = copies_[node.inputs[1]] < 0 || copies_[node.inputs[2]] < 0;
+    const ValueId condition = copies_[node.inputs[0]];
+    if (asks || (may_ask && lacks_side) || condition < 0 || PrimitiveOf(condition).is_known())
+      return CopyChoice(index);
+    CopyOperation(index, /*asks=*/false);
   }
 
   // Copies an If whose condition is known. It stays an If, with the chosen side as both sides,
@@ -192,37 +145,30 @@ class Replay {
     const DType dtype = source_.TypeOf(node.outputs[0]).dtype;
     const ValueId chosen = scalar ? assembler_.AddConstant(TensorFrom(*scalar, dtype), "")
                                   : copies_[node.inputs[side]];
-    Add(index, {node.op, {condition, chosen, chosen}, {}, node.place});
+    Node copy = CopyOf(node, copies_);
+    copy.inputs = {condition, chosen, chosen};
+    Add(index, std::move(copy));
   }
 
-  void CopyOperation(int index) {
+  void CopyOperation(int index, bool asks) {
     const Node& node = source_.nodes[index];
-    Node copy{node.op, node.inputs, node.attrs, node.place};
+    Node copy = CopyOf(node, copies_);
     const auto copy_of = [&](ValueId id) { return id == kOmitted ? kOmitted : copies_[id]; };
-    for (ValueId& input : copy.inputs) input = copy_of(input);
     for (const std::string& symbol : node.symbols)
       copy.relies_on.push_back(copy_of(SourceOf(symbol)));
     for (const ValueId result : node.relies_on) copy.relies_on.push_back(copy_of(result));
-    if (node.is_value_dependent()) {
-      copy.inputs[node.deciding_input] = Decided(index, node.deciding_input);
-      std::erase_if(copy.attrs, [](const Attr& attr) { return attr.name == "symbol"; });
-    }
-    for (Attr& attr : copy.attrs) {
-      if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
-        for (Dim& dim : *dims) dim = Replace(dim, meanings_);
-      }
-    }
+    if (asks) copy.inputs[node.deciding_input] = Decided(index, node.deciding_input);
     Add(index, std::move(copy));
   }
 
   void Add(int index, Node copy) {
-    AwaitGuess(copy);
     if (std::ranges::count(copy.inputs, kPoisoned) + std::ranges::count(copy.relies_on, kPoisoned) >
         0)
       return;
     const std::vector<ValueId>& results = source_.nodes[index].outputs;
     const std::vector<absl::Status> errors = assembler_.Attempt([&] {
-      const auto outputs = assembler_.AddNode(std::move(copy), source_.values[results[0]].name);
+      const auto outputs =
+          assembler_.AddCopy(std::move(copy), source_, source_.nodes[index], meanings_);
       for (size_t i = 0; i < outputs.size(); ++i) copies_[results[i]] = outputs[i];
     });
     if (!errors.empty()) failures_.emplace_back(index, JoinErrors(errors));
@@ -233,12 +179,10 @@ class Replay {
   Assembler assembler_;
   DimMap meanings_;
   std::vector<ValueId> copies_;
-  std::vector<bool> visited_;
-  // The result of the last Compare, and the guard that it must have no elements.
-  std::optional<std::pair<ValueId, Guard>> last_guess_;
   // The value-dependent nodes whose deciding input the copy can compute.
   absl::flat_hash_set<int> waiting_;
-  absl::flat_hash_map<int, int> sides_;  // For each If, the input that its result waits for.
+  absl::flat_hash_map<int, int>
+      sides_;  // For each If that is decided, the input that it waits for.
   std::vector<std::pair<int, absl::Status>> failures_;
 };
 
@@ -250,7 +194,7 @@ absl::StatusOr<Specialised> Specialise(const Graph& graph, absl::Span<const std:
   const GraphData& source = *GraphAccess::Data(graph);
   std::vector<ValueId> fetched;
   for (const std::string& name : fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), source.Find(name, "fetch"));
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), source.FindFetch(name));
   }
   Replay replay(source, known);
   replay.CopyAll(FindNeeded(source, fetched), feeds);

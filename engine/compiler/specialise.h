@@ -1,6 +1,5 @@
-// Specialisation, for what symbols cannot express: makes a copy of a graph in which some symbols
-// are numbers, and in which value-dependent nodes are lowered with their deciding inputs as
-// constants.
+// Specialisation makes a copy of a graph in which defaults, some symbols and the deciding inputs of
+// some nodes are constants. A run needs it only for an If whose sides differ in rank.
 #pragma once
 
 #include <optional>
@@ -21,18 +20,16 @@ inline bool HasFixedDefault(const PlaceholderInfo& placeholder) {
          placeholder.default_value.type() == placeholder.type;
 }
 
-// The sizes and values that earlier runs have revealed for one set of feeds.
+// What is known of one set of feeds.
 struct Specialisation {
   friend bool operator==(const Specialisation&, const Specialisation&) = default;
 
-  bool empty() const { return sizes.empty() && answers.empty(); }
-
-  Bindings sizes;
-  // The elements of each value-dependent node's deciding input, by the node's index.
+  // The elements of a value-dependent node's deciding input, by the node's index.
   absl::flat_hash_map<int, Sizes> answers;
-  // The nodes whose answers are only guesses, in the order in which they were asked. The copy
-  // confirms each before it does anything that the guess does not need, and fails if it is wrong.
-  std::vector<int> guessed;
+  // These two are for the tools that look at one run node by node. The second has the copy ask
+  // about every value-dependent node outside the loops.
+  Bindings sizes;
+  bool asks_all = false;
 };
 
 // A value-dependent node of the original graph, and the value that it waits for, which the copy can
@@ -43,8 +40,8 @@ struct Question {
 };
 
 struct Specialised {
-  // No node of this graph is value-dependent. It has the fetches if there are no questions, and
-  // otherwise all that can be built without their answers.
+  // It has the fetches if there are no questions, and otherwise all that can be built without their
+  // answers.
   Graph graph;
   std::vector<Question> questions;
 };

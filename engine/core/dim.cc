@@ -14,7 +14,7 @@ struct DimExpression {
   // The terms are sorted, and each has factors. There are none if the Dim is invalid.
   std::vector<DimTerm> terms;
   std::string key;
-  int depth = 0;  // How deeply quotients and minima are nested.
+  int depth = 0;  // How deeply its factors are nested.
 };
 
 namespace {
@@ -36,8 +36,9 @@ std::string Parenthesised(const Dim& dim) {
 
 std::string Format(const DimFactor& factor) {
   if (factor.kind == DimFactor::kSymbol) return factor.symbol;
-  if (factor.kind == DimFactor::kMinimum) {
-    return absl::StrCat("min(", factor.left, ",", factor.right, ")");
+  if (factor.kind != DimFactor::kQuotient) {
+    return absl::StrCat(factor.kind == DimFactor::kMinimum ? "min(" : "broadcast(", factor.left,
+                        ",", factor.right, ")");
   }
   return absl::StrCat("(", Parenthesised(factor.left), "/", Parenthesised(factor.right), ")");
 }
@@ -50,7 +51,7 @@ Dim Rewritten(const Dim& dim, const auto& meanings) {
     for (const DimFactor& factor : term.factors) {
       if (factor.kind != DimFactor::kSymbol) {
         const Dim a = Rewritten(factor.left, meanings), b = Rewritten(factor.right, meanings);
-        product = product * (factor.kind == DimFactor::kQuotient ? a / b : MinOf(a, b));
+        product = product * Combined(factor.kind, a, b);
       } else {
         const auto found = meanings.find(factor.symbol);
         product = product * (found == meanings.end() ? Dim(factor.symbol) : Dim(found->second));
@@ -61,7 +62,42 @@ Dim Rewritten(const Dim& dim, const auto& meanings) {
   return sum;
 }
 
+std::optional<int64_t> Computed(DimFactor::Kind kind, int64_t a, int64_t b) {
+  if (kind == DimFactor::kQuotient) return FloorQuotient(a, b);
+  if (kind == DimFactor::kMinimum) return std::min(a, b);
+  return a == 1 ? b : b == 1 ? a : std::max(a, b);
+}
+
+// Each level of nesting counts for more than the one above it.
+int Weight(const Dim& dim, int level) {
+  int weight = 0;
+  for (const DimTerm& term : DimAlgebra::Terms(dim)) {
+    for (const DimFactor& factor : term.factors)
+      weight += level + Weight(factor.left, level + 1) + Weight(factor.right, level + 1);
+  }
+  return weight;
+}
+
 }  // namespace
+
+bool IsLong(const Dim& dim) {
+  // That is 48 symbols side by side, or about six nested minima of two.
+  constexpr int kMaxWeight = 48;
+  return Weight(dim, 1) > kMaxWeight;
+}
+
+Dim Combined(DimFactor::Kind kind, const Dim& a, const Dim& b) {
+  if (kind == DimFactor::kQuotient) return a / b;
+  return kind == DimFactor::kMinimum ? MinOf(a, b) : BroadcastOf(a, b);
+}
+
+Dim DimAlgebra::Compound(DimFactor::Kind kind, const Dim& left, const Dim& right) {
+  const std::string_view sign = kind == DimFactor::kQuotient  ? "/"
+                                : kind == DimFactor::kMinimum ? ","
+                                                              : "|";
+  const std::string key = absl::StrCat("(", Key(left), sign, Key(right), ")");
+  return FromTerms({{1, {{.kind = kind, .key = key, .left = left, .right = right}}}});
+}
 
 absl::Span<const DimTerm> DimAlgebra::Terms(const Dim& dim) {
   if (dim.expression_ == nullptr) return {};
@@ -129,7 +165,7 @@ std::optional<int64_t> Evaluate(const Dim& dim, const Bindings& bindings) {
         const std::optional<int64_t> a = Evaluate(factor.left, bindings);
         const std::optional<int64_t> b = Evaluate(factor.right, bindings);
         if (!a || !b) return std::nullopt;
-        value = factor.kind == DimFactor::kQuotient ? FloorQuotient(*a, *b) : std::min(*a, *b);
+        value = Computed(factor.kind, *a, *b);
       } else if (const auto found = bindings.find(factor.symbol); found != bindings.end()) {
         value = found->second;
       }

@@ -65,7 +65,7 @@ Value Builder::Name(std::string_view name, const Value& value, Where where) {
 
 Value Builder::Fetch(std::string_view name, const Value& value, Where where) {
   Value named = Name(name, value, where);
-  if (named.ok()) assembler_->AddFetch(name);
+  if (named.ok()) assembler_->AddFetch(name, PlaceOf(where));
   return named;
 }
 

@@ -60,13 +60,17 @@ CustomOp::Result RunBody(const CustomOp::Definition& definition, const CustomOp:
   }
 }
 
-// The first primitives of `body` stand for the op's inputs. Returns where each one now is.
+// The first primitives of `body` stand for the op's inputs, and for the iterations of the loops
+// that it is in. Returns where each primitive now is.
 std::vector<PrimitiveId> Splice(const GraphData& body, Lowering& op) {
-  std::vector<PrimitiveId> moved(body.primitives.size());
-  for (PrimitiveId id = 0; id < moved.size(); ++id) {
+  op.graph().derived = body.derived;
+  std::vector<PrimitiveId> moved(op.input_count());
+  for (int i = 0; i < op.input_count(); ++i) moved[i] = op.input(i).id;
+  for (const Expr& iteration : op.Iterations()) moved.push_back(iteration.id);
+  for (size_t id = moved.size(); id < body.primitives.size(); ++id) {
     Primitive primitive = body.primitives[id];
     for (PrimitiveId& input : primitive.inputs) input = moved[input];
-    moved[id] = id < op.input_count() ? op.input(id).id : op.Append(std::move(primitive)).id;
+    moved.push_back(op.Append(std::move(primitive)).id);
   }
   for (const Node& node : body.nodes) {
     for (Guard guard : node.guards) {
@@ -92,6 +96,7 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
   for (const ValueId input : op.node().inputs) {
     call.inputs.push_back(ValueAccess::Make(body, body->Import(op.graph(), input)));
   }
+  body->ImportIterations(op.graph(), op.node().loop);
 
   SG_ASSIGN_OR_RETURN(const std::vector<Value> results, RunBody(definition, call));
   std::vector<ValueId> ids(results.size());
@@ -103,8 +108,8 @@ absl::StatusOr<Outputs> LowerCustom(Lowering& op) {
   if (!body->data().placeholders.empty()) return Invalid("the body cannot add a placeholder");
   if (!body->data().fetches.empty())
     return Invalid("the body cannot add a fetch; return it as an output");
-  if (std::ranges::any_of(body->data().nodes, &Node::is_value_dependent)) {
-    return Invalid("in the body, a shape or a branch cannot depend on values that are fed");
+  if (std::ranges::any_of(body->data().nodes, &Node::is_control)) {
+    return Invalid("the body cannot have a loop, or a branch that depends on values that are fed");
   }
   if (ids.size() != definition.outputs.size()) {
     return Invalid("the body gave ", Counted(ids.size(), "output"), ", not ",

@@ -34,7 +34,16 @@ GraphLifetime::~GraphLifetime() {
 bool Guard::Holds(const Bindings& bindings) const {
   const std::optional<int64_t> a = Evaluate(left, bindings);
   const std::optional<int64_t> b = Evaluate(right, bindings);
-  return a && b && (relation == kAtMost || relation == kAssumed ? *a <= *b : *a == *b);
+  if (!a || !b) return false;
+  if (relation == kAtMost) return *a <= *b;
+  return *a == *b || (relation != kEqual && *a == 1) || (relation == kBroadcast && *b == 1);
+}
+
+size_t Node::OutputCount() const {
+  if (op->loop_part == OpDef::kNoLoop) return op->OutputCount(attrs);
+  // Each input after the first two has an output, and the beginning also gives the iteration.
+  const size_t values = std::max<size_t>(inputs.size(), 2) - 2;
+  return op->loop_part == OpDef::kLoopBegin ? values + 1 : std::max<size_t>(values, 1);
 }
 
 absl::StatusOr<ValueId> GraphData::Find(std::string_view name, std::string_view role) const {
@@ -52,6 +61,13 @@ absl::StatusOr<ValueId> GraphData::Find(std::string_view name, std::string_view 
       absl::StrCat("unknown ", role, " ", Quoted(name), Suggestion(name, known)));
 }
 
+absl::StatusOr<ValueId> GraphData::FindFetch(std::string_view name) const {
+  SG_ASSIGN_OR_RETURN(const ValueId value, Find(name, "fetch"));
+  if (LoopOf(value) == kOmitted) return value;
+  return Invalid("cannot fetch ", Quoted(name),
+                 ": it belongs to the body of a loop; have the loop stack it");
+}
+
 absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
   if (const auto found = by_name.find(name); found != by_name.end()) {
     if (values[found->second].placeholder >= 0) return values[found->second].placeholder;
@@ -63,18 +79,27 @@ absl::StatusOr<int> GraphData::FindPlaceholder(std::string_view name) const {
 }
 
 bool GraphData::DependsOnValues(const Dim& dim) const {
-  return std::ranges::any_of(SymbolsOf(dim), [&](const std::string& symbol) {
-    const int source = symbols.at(symbol).node;
-    // In the body of a custom op, the source may be outside: see Assembler::BeginBody.
-    return source >= 0 && (source >= std::ssize(nodes) || !nodes[source].is_value_dependent());
-  });
+  return std::ranges::any_of(
+      RootsOf(dim), [&](const std::string& symbol) { return symbols.at(symbol).node >= 0; });
 }
 
-void GraphData::NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const {
-  for (size_t axis = 0; !values[open].any_rank && axis < copy.size(); ++axis) {
-    const std::optional<std::string_view> symbol = TypeOf(open).shape[axis].symbol();
-    if (symbol && symbols.at(*symbol).node == values[open].node) meanings[*symbol] = copy[axis];
-  }
+Dim GraphData::Named(const Dim& size) {
+  if (size.size() || size.symbol() || !DimAlgebra::IsValid(size)) return size;
+  if (const std::string* const symbol = derived.SymbolFor(size)) return *symbol;
+  std::string symbol = absl::StrCat("dim#", derived.entries().size());
+  while (symbols.contains(symbol)) symbol += '_';
+  return derived.Add(symbol, size) ? Dim(symbol) : size;
+}
+
+ValueId GraphData::LoopOf(ValueId value) const {
+  if (values[value].node < 0) return kOmitted;
+  const Node& node = nodes[values[value].node];
+  return node.op->loop_part == OpDef::kLoopBegin ? node.outputs[0] : node.loop;
+}
+
+bool GraphData::IsWithin(ValueId inner, ValueId outer) const {
+  while (inner != outer && inner != kOmitted) inner = LoopAround(inner);
+  return inner == outer;
 }
 
 absl::Status GraphData::Blame(const Node& node, const absl::Status& rule,

@@ -1,7 +1,8 @@
-// An attribute as `show` prints it.
+// An op and an attribute as `show` prints them.
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -9,6 +10,10 @@
 #include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::inspect {
+
+inline std::string_view OpName(const internal::OpDef& op) {
+  return op.loop_part == internal::OpDef::kLoopEnd ? "EndLoop" : op.name;
+}
 
 // "axes=[0,1]".
 inline std::string FormatAttr(const internal::Attr& attr) {

@@ -144,8 +144,14 @@ class Ledger {
 
   // An input of the node that has this kind, or kOmitted.
   ValueId InputWith(int kind, int node) {
-    for (const ValueId input : graph_.nodes[node].inputs) {
-      if (input >= 0 && (*this)[input][kind]) return input;
+    // The inputs of a loop are all that its nodes take from outside it.
+    const internal::Node& last = graph_.nodes[node];
+    const bool is_loop = last.op->loop_part == internal::OpDef::kLoopEnd;
+    for (int each = is_loop ? graph_.values[last.inputs[0]].node : node; each <= node; ++each) {
+      for (const ValueId input : graph_.nodes[each].inputs) {
+        const bool is_noted = input >= 0 && (graph_.values[input].node < 0 || found_[input]);
+        if (is_noted && (*this)[input][kind]) return input;
+      }
     }
     return internal::kOmitted;
   }

@@ -14,7 +14,7 @@ absl::StatusOr<std::vector<std::string>> ChooseFetches(const Graph& graph,
   absl::flat_hash_set<std::string> seen;
   std::erase_if(asked, [&](const std::string& name) { return !seen.insert(name).second; });
   for (const std::string& name : asked)
-    SG_RETURN_IF_ERROR(internal::GraphAccess::Data(graph)->Find(name, "fetch").status());
+    SG_RETURN_IF_ERROR(internal::GraphAccess::Data(graph)->FindFetch(name).status());
   return asked;
 }
 

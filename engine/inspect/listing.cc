@@ -35,7 +35,10 @@ std::string FormatNode(const GraphData& graph, const Node& node) {
   outputs.reserve(node.outputs.size());
   for (const ValueId id : node.outputs) outputs.push_back(Typed(graph, graph.values[id].name));
   for (const internal::Attr& attr : node.attrs) arguments.push_back(FormatAttr(attr));
-  return absl::StrCat(absl::StrJoin(outputs, ", "), " = ", node.op->name, "(",
+  std::string indent;
+  for (ValueId loop = node.loop; loop != internal::kOmitted; loop = graph.LoopAround(loop))
+    indent += "  ";
+  return absl::StrCat(indent, absl::StrJoin(outputs, ", "), " = ", OpName(*node.op), "(",
                       absl::StrJoin(arguments, ", "), ")");
 }
 
@@ -73,6 +76,7 @@ void ListGraph(const Graph& listed,
     line("constants", value.scalar ? value.name : Typed(graph, value.name),
          elements(graph.primitives[value.primitive].known));
   }
+  for (const auto& size : graph.derived.entries()) line("sizes", size.symbol, " = ", size.meaning);
   for (const Node& node : graph.nodes) line("nodes", FormatNode(graph, node));
   for (const std::string& name : graph.aliases) {
     line("aliases", name, " = ", graph.values[graph.by_name.at(name)].name);
@@ -100,7 +104,7 @@ Json GraphAsJson(const Graph& listed) {
   for (const Node& node : graph.nodes) {
     Json outputs = Json::array();
     for (const ValueId id : node.outputs) outputs.push_back(typed(graph.values[id].name));
-    nodes.push_back({{"op", node.op->name},
+    nodes.push_back({{"op", OpName(*node.op)},
                      {"inputs", InputNames(graph, node)},
                      {"attrs", AttrsAsJson(node)},
                      {"outputs", outputs}});

@@ -12,6 +12,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/match_type.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/runtime/executor.h"
 
@@ -101,6 +102,7 @@ absl::Status TakeSizes(const PlaceholderInfo& placeholder, const Tensor& tensor,
     }
     sizes.emplace(*symbol, tensor.sizes()[axis]);
   }
+  MatchType(placeholder.type, tensor, sizes).IgnoreError();
   return absl::OkStatus();
 }
 
@@ -111,7 +113,9 @@ void ChooseSizes(const GraphData& graph, absl::Span<const int> missing, Bindings
   absl::btree_set<std::string> unsized;
   for (const int index : missing) {
     for (const Dim& dim : graph.placeholders[index].type.shape) {
-      if (dim.symbol() && !sizes.contains(*dim.symbol())) unsized.emplace(*dim.symbol());
+      for (const std::string& symbol : SymbolsOf(dim)) {
+        if (!sizes.contains(symbol)) unsized.insert(symbol);
+      }
     }
   }
   if (unsized.empty()) return;

@@ -23,6 +23,8 @@ absl::StatusOr<NodeCase> NodeCase::Of(const Graph& graph, int node, const intern
                                       const NamedTensors& feeds, Executor& executor) {
   const GraphData& data = *internal::GraphAccess::Data(graph);
   const internal::Node& original = data.nodes[node];
+  if (original.op->loop_part != internal::OpDef::kNoLoop)
+    return absl::UnimplementedError("a loop cannot be taken out of its graph");
   std::vector<std::string> inputs;
   for (const ValueId input : original.inputs) {
     if (input >= 0) inputs.push_back(data.values[input].name);
@@ -52,11 +54,8 @@ absl::StatusOr<NodeCase> NodeCase::Of(const Graph& graph, int node, const intern
   for (ValueId& input : copy.inputs) {
     if (input >= 0) input = alone.data().by_name.at(data.values[input].name);
   }
-  for (internal::Attr& attr : copy.attrs) {
-    if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
-      for (Dim& dim : *dims) dim = internal::Substitute(dim, sizes);
-    }
-  }
+  internal::DimMap meanings(sizes.begin(), sizes.end());
+  alone.Adopt(copy.attrs, data.derived, meanings);
   for (size_t i = 0; const ValueId output : alone.AddNode(std::move(copy))) {
     const std::string& name = data.values[original.outputs[i++]].name;
     if (alone.AddName(name, output, "")) alone.AddFetch(name);

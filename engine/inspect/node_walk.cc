@@ -4,6 +4,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/graph/internal/match_type.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/runtime/internal/seeds.h"
 
@@ -15,10 +16,8 @@ using internal::GraphData;
 using internal::ValueId;
 
 void Bind(const TensorType& type, const Tensor& tensor, Bindings& sizes) {
-  if (tensor.is_null() || tensor.rank() != type.shape.size()) return;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (const auto symbol = type.shape[axis].symbol()) sizes.emplace(*symbol, tensor.sizes()[axis]);
-  }
+  // A feed that does not match is left to the run, which has a better message for it.
+  if (!tensor.is_null()) internal::MatchType(type, tensor, sizes).IgnoreError();
 }
 
 // How many of the nodes to fetch together.
@@ -65,7 +64,9 @@ absl::Status WalkNodes(const Graph& graph, const NamedTensors& feeds,
   std::vector<int> nodes;
   const std::vector<bool> needed = NeededFor(graph, fetches).nodes;
   for (int node = 0; node < needed.size(); ++node) {
-    if (needed[node]) nodes.push_back(node);
+    // A loop counts as one node, since the values of its body cannot be fetched.
+    if (needed[node] && data.LoopOf(data.nodes[node].outputs[0]) == internal::kOmitted)
+      nodes.push_back(node);
   }
 
   for (absl::Span<const int> left = nodes; !left.empty();) {

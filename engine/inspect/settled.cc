@@ -19,7 +19,7 @@ absl::StatusOr<Graph> Settled(const Graph& graph, const std::vector<std::string>
   };
   if (std::ranges::none_of(data.nodes, decides)) return graph;
 
-  internal::Specialisation known;
+  internal::Specialisation known{.asks_all = true};
   std::vector<std::string> fed;
   std::vector<Tensor> inputs;
   for (const auto& [name, feed] : feeds) {

@@ -13,8 +13,10 @@ namespace {
 
 std::vector<std::string> ComputedValues(const Graph& graph) {
   std::vector<std::string> names;
-  for (const internal::ValueData& value : internal::GraphAccess::Data(graph)->values) {
-    if (value.node >= 0) names.push_back(value.name);
+  const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+  for (internal::ValueId id = 0; id < data.values.size(); ++id) {
+    if (data.values[id].node >= 0 && data.LoopOf(id) == internal::kOmitted)
+      names.push_back(data.values[id].name);
   }
   return names;
 }

@@ -31,3 +31,11 @@ sg_library(
     hdrs = ["bools.h"],
     deps = ["//engine/core"],
 )
+
+sg_library(
+    name = "named_context",
+    srcs = ["named_context.cc"],
+    hdrs = ["named_context.h"],
+    precompiled = "runtime",
+    deps = ["//engine/runtime"],
+)

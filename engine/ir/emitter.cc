@@ -25,11 +25,6 @@ prim::SourceAxes AxesInOrder(int rank) {
   return axes;
 }
 
-// Prefers a number to a symbol that a guard holds equal to it.
-void Widen(Dim& common, const Dim& dim) {
-  if (dim != 1 && (common == 1 || dim.size())) common = dim;
-}
-
 // The view that turns `from` into `to`, if they differ only in axes of size 1.
 std::optional<prim::View> AsView(const Shape& from, const Shape& to) {
   prim::View view;
@@ -79,7 +74,9 @@ Expr Expr::BroadcastTo(const Shape& to) const {
   if (to == shape()) return *this;
   prim::View view;
   for (int axis = rank() - static_cast<int>(to.size()); axis < rank(); ++axis) {
-    view.source.push_back(axis < 0 || shape()[axis] == 1 ? kNoAxis : axis);
+    const bool repeats = axis < 0 || shape()[axis] == 1;
+    view.steps.push_back(repeats ? 1 : BroadcastStep(shape()[axis], to[view.source.size()]));
+    view.source.push_back(repeats ? kNoAxis : axis);
   }
   return EmitView(*this, std::move(view), to);
 }
@@ -146,7 +143,8 @@ Shape CommonShape(absl::Span<const Shape> shapes) {
   Shape common(std::ranges::max(shapes, {}, &Shape::size).size(), 1);
   for (const Shape& shape : shapes) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      Widen(common[common.size() - shape.size() + axis], shape[axis]);
+      Dim& size = common[common.size() - shape.size() + axis];
+      size = BroadcastOf(size, shape[axis]);
     }
   }
   return common;

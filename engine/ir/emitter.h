@@ -32,7 +32,7 @@ struct Expr {
 
   Expr Cast(DType to) const;
   Expr Reshape(const Shape& to) const;
-  // Axes are matched from the last. Those that are not 1 must have the target's size at run time.
+  // Axes are matched from the last. In a run, each must have size 1 or that of the target.
   Expr BroadcastTo(const Shape& to) const;
   // Selects one position of an axis, and drops that axis.
   Expr At(int axis, const Dim& position) const;
@@ -86,7 +86,6 @@ class Emitter {
   explicit Emitter(std::deque<Primitive>& primitives, int node = -1)
       : primitives_(primitives), node_(node) {}
   Emitter(const Emitter&) = delete;
-  virtual ~Emitter() = default;
 
   Expr Constant(const Tensor& value);
   Expr Constant(const Scalar& value, DType dtype);
@@ -101,15 +100,8 @@ class Emitter {
 
   const Primitive& operator[](PrimitiveId id) const { return primitives_[id]; }
 
- protected:
-  // Whether folding may take these sizes to lie in the range of i32. Only a node can have that
-  // checked in its runs.
-  virtual bool AssumeInI32(absl::Span<const Dim> sizes) { return sizes.empty(); }
-
  private:
   std::optional<Tensor> FoldNumbers(const Primitive& primitive) const;
-  std::optional<std::vector<Dim>> FoldDims(const Primitive& primitive, std::vector<Dim>& narrowed);
-  std::optional<Tensor> FoldComparison(const Primitive& primitive);
 
   std::deque<Primitive>& primitives_;  // A deque, so that references outlive growth.
   int node_;

@@ -60,7 +60,8 @@ namespace prim {
 using SourceAxes = absl::InlinedVector<int, 6>;
 inline constexpr int kNoAxis = -1;
 
-// A placeholder's value.
+// A placeholder's value, or one that the runtime provides: a result of an If, or a value that a
+// loop gives.
 struct Input {
   bool operator==(const Input&) const = default;
 };
@@ -188,7 +189,7 @@ struct Check {
 struct Measure {
   bool operator==(const Measure&) const = default;
   std::string symbol;
-  Dim most;
+  Dim most;  // It is invalid if there is no bound.
 };
 
 // An operation such as a convolution, for which a back end may have a kernel of its own. It carries

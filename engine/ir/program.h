@@ -22,7 +22,7 @@ struct Program {
   std::vector<Primitive> primitives;
   std::vector<PrimitiveId> inputs;   // A prim::Input for each feed, used or not.
   std::vector<PrimitiveId> outputs;  // May repeat, and may be inputs or constants.
-  // For each output, the input whose memory it extends, or -1. Empty if there are none.
+  // For each output, the feed whose memory it extends, or -1. Empty if there are none.
   std::vector<int> grown_from;
 };
 

@@ -3,6 +3,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/engine/runtime/internal/compilation_cache.h"
+#include "stillgraph/engine/runtime/internal/state_store.h"
 #include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph {
@@ -19,7 +20,7 @@ struct Variants {
       return Compilation::Make(graph, first.compilation().device, options, key.known);
     };
     const auto find = [&]() -> absl::StatusOr<Runner*> {
-      if (key.known.empty()) return &first;
+      if (key.known.answers.empty()) return &first;
       // A Context's runs happen in order, and another runner knows nothing of its queued work.
       SG_RETURN_IF_ERROR(first.AwaitQueuedRun());
       return loan.Borrow(key, compile, interruption);
@@ -43,11 +44,16 @@ absl::Status MovedFrom() {
   return absl::FailedPreconditionError("the Context has been moved from");
 }
 
+absl::Status NoState() { return internal::Invalid("the Executable was compiled with no state"); }
+
 }  // namespace
 
-const std::vector<std::string>& Executable::feeds() const { return compilation_->feeds; }
+const std::vector<std::string>& Executable::feeds() const {
+  return state_ ? state_->feeds : compilation_->feeds;
+}
 
 const std::vector<std::string>& Executable::fetches() const {
+  if (state_) return state_->fetches;
   return variants_ ? *variants_->options.fetches.list() : compilation_->fetches;
 }
 
@@ -55,9 +61,12 @@ absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
                                    const CompileOptions& options) {
   Executable executable;
   CompileOptions listed = options;
+  if (!options.state.empty()) {
+    SG_ASSIGN_OR_RETURN(executable.state_, internal::StatePlan::Make(graph, device, listed));
+  }
   if (options.recompile) {
-    listed.fetches = internal::FetchesOf(graph, options.fetches);
-    if (!options.feeds.list()) {
+    listed.fetches = internal::FetchesOf(graph, listed.fetches);
+    if (!listed.feeds.list()) {
       SG_ASSIGN_OR_RETURN(listed.feeds, internal::FeedsFor(graph, *listed.fetches.list()));
     }
     executable.variants_ = std::make_shared<internal::Variants>(internal::Variants{graph, listed});
@@ -67,7 +76,11 @@ absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
 }
 
 Context::Context(const Executable& executable)
-    : runner_(std::make_unique<Runner>(executable.compilation_)), variants_(executable.variants_) {}
+    : runner_(std::make_unique<Runner>(executable.compilation_)),
+      variants_(executable.variants_),
+      state_(executable.state_ ? std::make_unique<internal::StateStore>(executable.state_,
+                                                                        executable.compilation_)
+                               : nullptr) {}
 
 Context::Context(Context&&) noexcept = default;
 Context& Context::operator=(Context&&) noexcept = default;
@@ -78,14 +91,19 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
   if (!runner_) return MovedFrom();
   internal::RunSeed seed(options.seed);
   internal::Interruption interruption(options);
-  const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
-    return runner.Run(feeds, results, seed, interruption);
+  const auto run = [&](absl::Span<const Tensor> all_feeds, absl::Span<Tensor> all_outputs) {
+    const auto run_variant = [&](Runner& runner, absl::Span<Tensor> results) {
+      runner.set_held_bytes(state_ ? state_->bytes() : 0);
+      return runner.Run(all_feeds, results, seed, interruption);
+    };
+    return variants_ ? variants_->Run(*runner_, run_variant, all_outputs, interruption)
+                     : run_variant(*runner_, all_outputs);
   };
-  return variants_ ? variants_->Run(*runner_, run, outputs, interruption) : run(*runner_, outputs);
+  return state_ ? state_->Run(feeds, outputs, run) : run(feeds, outputs);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
-  if (!runner_ || variants_) return Run(feeds, outputs, RunOptions());
+  if (!runner_ || variants_ || state_) return Run(feeds, outputs, RunOptions());
   internal::RunSeed seed;
   internal::Interruption never;
   return runner_->Run(feeds, outputs, seed, never);
@@ -95,22 +113,46 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
                           const Stream& stream) {
   if (!runner_) return MovedFrom();
   internal::RunSeed seed;
-  if (!variants_) return runner_->Run(feeds, outputs, seed, stream);
-  // An earlier run's error must not be taken for that of a wrong guess, which is passed over.
-  if (runner_->history().guess() != nullptr) SG_RETURN_IF_ERROR(stream.Synchronize());
-  const auto run = [&](Runner& runner, absl::Span<Tensor> results) {
-    const absl::Status queued = runner.Run(feeds, results, seed, stream);
-    // The host reads the answers to questions at once, and a borrowed runner goes back to the
-    // cache.
-    const bool waits = &runner != runner_.get() || !runner.compilation().questions.empty();
-    return queued.ok() && waits ? stream.Synchronize() : queued;
-  };
+  if (!variants_ && !state_) return runner_->Run(feeds, outputs, seed, stream);
   internal::Interruption never;
-  return variants_->Run(*runner_, run, outputs, never);
+  const auto run = [&](absl::Span<const Tensor> all_feeds, absl::Span<Tensor> all_outputs) {
+    const auto run_variant = [&](Runner& runner, absl::Span<Tensor> results) {
+      runner.set_held_bytes(state_ ? state_->bytes() : 0);
+      const absl::Status queued = runner.Run(all_feeds, results, seed, stream);
+      // The host reads the answers to questions at once, a borrowed runner goes back to the cache,
+      // and a state moves on only after a run that has succeeded.
+      const bool waits =
+          state_ || &runner != runner_.get() || !runner.compilation().questions.empty();
+      return queued.ok() && waits ? stream.Synchronize() : queued;
+    };
+    return variants_ ? variants_->Run(*runner_, run_variant, all_outputs, never)
+                     : run_variant(*runner_, all_outputs);
+  };
+  return state_ ? state_->Run(feeds, outputs, run) : run(feeds, outputs);
 }
 
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {
-  return runner_ ? runner_->Reserve(sizes) : MovedFrom();
+  if (!runner_) return MovedFrom();
+  SG_RETURN_IF_ERROR(runner_->Reserve(sizes));
+  if (state_) state_->Reserve({sizes.begin(), sizes.end()});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Context::GetState(std::string_view feed) const {
+  if (!state_) return runner_ ? NoState() : MovedFrom();
+  return state_->Get(feed);
+}
+
+absl::Status Context::SetState(std::string_view feed, const Tensor& value) {
+  return state_ ? state_->Set(feed, value) : runner_ ? NoState() : MovedFrom();
+}
+
+void Context::ResetState() {
+  if (state_) state_->Reset();
+}
+
+absl::Status Context::TruncateState(int64_t length) {
+  return state_ ? state_->Truncate(length) : runner_ ? NoState() : MovedFrom();
 }
 
 }  // namespace stillgraph

@@ -32,6 +32,8 @@ namespace stillgraph {
 namespace internal {
 struct Compilation;
 class Runner;
+struct StatePlan;
+class StateStore;
 struct Variants;
 }  // namespace internal
 
@@ -44,6 +46,13 @@ struct Growth {
   std::string feed, fetch;
 };
 
+// A fetch that feeds the next run, such as a key-value cache or a running average. Each Context
+// keeps a value of its own. That begins as the placeholder's default, or else as zeros, with a size
+// of 0 for each symbol that no other feed has.
+struct State {
+  std::string feed, fetch;
+};
+
 struct CompileOptions {
   // The placeholders that runs will feed, in order; any other that is needed must have a default.
   // By default, all that the fetches need, in the graph's order.
@@ -53,14 +62,16 @@ struct CompileOptions {
   // In bytes, for each Context: its working memory and the outputs that one run allocates. Sizes
   // that need more are refused before that memory is allocated.
   std::optional<int64_t> memory_limit;
-  // Each run must give these outputs, with the address and the strides of their feeds. Only on the
-  // host, and where no size depends on values.
+  // Each run must give these outputs, with the address and the strides of their feeds. It is for a
+  // cache in memory of your own, whose sizes do not depend on values.
   std::vector<Growth> in_place;
-  // Lets a run compile a variant of the graph, as an Executor does, where a shape or a branch
-  // depends on fed values or a symbolic size of 1 must broadcast. Contexts share the variants. A
-  // run that uses one may allocate, waits for its stream, and is not covered by Reserve. Without
-  // this option no run ever compiles, and such graphs and feeds are refused.
+  // Lets a run compile a variant of the graph, as an Executor does, where a rank depends on fed
+  // values. Contexts share the variants. A run that uses one may allocate, waits for its stream,
+  // and is not covered by Reserve. Without this option no run ever compiles, and such graphs are
+  // refused.
   bool recompile = false;
+  // Runs do not take these feeds, and give these fetches only if `fetches` lists them.
+  std::vector<State> state;
 };
 
 // A graph compiled for one device, and for any sizes of its symbols. Copies are
@@ -81,6 +92,7 @@ class Executable {
 
   std::shared_ptr<const internal::Compilation> compilation_;
   std::shared_ptr<const internal::Variants> variants_;  // Null unless it may recompile.
+  std::shared_ptr<const internal::StatePlan> state_;    // Null if it has none.
 };
 
 absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
@@ -118,18 +130,31 @@ class Context {
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);
 
   // Queues the run on a stream of the same device, after any earlier run of this Context. It waits
-  // only where a size depends on values, or if the stream is far behind. A value that an op refuses
+  // only where a size depends on values, if there is an If, a loop or a state, or if the stream is
+  // far behind. A value that an op refuses
   // is reported here or by the stream's Synchronize, and all other errors here.
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                    const Stream& stream);
 
   // Gets the memory and threads for runs in which each symbol of the feeds is at most as given:
-  // `context.Reserve({{"rows", 1000}})`.
+  // `context.Reserve({{"rows", 1000}})`. Memory for what follows a fed size, and for a graph with
+  // an If or a loop, is left to the runs.
   absl::Status Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes);
+
+  // A state goes by the name of its feed. These two copy it, from anywhere and to the device.
+  // Before the first run, one that has no default is the null tensor. A run that fails changes no
+  // state.
+  absl::StatusOr<Tensor> GetState(std::string_view feed) const;
+  absl::Status SetState(std::string_view feed, const Tensor& value);
+  // Takes every state back to its beginning, and keeps the memory.
+  void ResetState();
+  // Keeps the first `length` positions of every state that runs make longer, as they do a cache.
+  absl::Status TruncateState(int64_t length);
 
  private:
   std::unique_ptr<internal::Runner> runner_;
   std::shared_ptr<const internal::Variants> variants_;
+  std::unique_ptr<internal::StateStore> state_;
 };
 
 }  // namespace stillgraph

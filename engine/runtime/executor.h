@@ -36,8 +36,8 @@ struct ExecutorOptions {
 };
 
 // Compiles on demand, and caches each compilation until its room is needed or the last copy of its
-// Graph is destroyed. Where a feed acts as a shape or decides a branch, it compiles once for each
-// value that it meets. Any number of threads may call it at once.
+// Graph is destroyed. Where a feed decides a rank, it compiles once for each that it meets. Any
+// number of threads may call it at once.
 class Executor {
  public:
   explicit Executor(const Device& device, const ExecutorOptions& options = {});

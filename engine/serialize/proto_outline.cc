@@ -111,7 +111,8 @@ absl::Status TextOutline::Scan(std::string_view text) {
   // The kind of entry that begins at a depth, if one does.
   const auto entry_at = [&](int depth) -> std::string_view {
     if (depth == 0) return walks[0].name;
-    return walks[depth].name == "node" && walks[depth - 1].name == "branch" ? kInnerNode : "";
+    const bool is_inside = walks[depth - 1].name == "branch" || walks[depth - 1].name == "body";
+    return walks[depth].name == "node" && is_inside ? kInnerNode : "";
   };
   for (int depth = 0; const Token* token = tokens.Next();) {
     const bool opens = token->text == "{" || token->text == "<";

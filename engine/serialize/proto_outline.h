@@ -15,8 +15,8 @@ namespace stillgraph::internal {
 // Protobuf's own limit for binary. For text it has none by default, and would overflow the stack.
 inline constexpr int kMaxNesting = 100;
 
-// Stands for the field of the nodes that are in branches. They are counted in the order of the
-// text.
+// Stands for the field of the nodes that are in branches and loops. They are counted in the order
+// of the text.
 inline constexpr std::string_view kInnerNode = "inner node";
 
 // Both count from 1.

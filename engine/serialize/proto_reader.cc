@@ -1,14 +1,17 @@
 // Replays a parsed file through the Assembler, in an order in which inputs come before their uses.
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/engine/graph/internal/loop_ops.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/engine/serialize/proto_parser.h"
 #include "stillgraph/engine/serialize/proto_values.h"
@@ -24,11 +27,13 @@ class Reader {
   absl::StatusOr<Graph> Read() {
     for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
     for (int i = 0; i < graph_.constant_size(); ++i) ReadConstant(i);
+    for (int i = 0; i < graph_.size_size(); ++i) ReadSize(i);
     ListSteps();
     for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
     for (int i = 0; i < graph_.fetch_size(); ++i) {
       const std::string place = file_.PlaceOf("fetch", i);
-      if (Resolve(graph_.fetch(i), place, "fetch") >= 0) assembler_.AddFetch(graph_.fetch(i));
+      if (Resolve(graph_.fetch(i), place, "fetch") >= 0)
+        assembler_.AddFetch(graph_.fetch(i), place);
     }
     SG_RETURN_IF_ERROR(assembler_.status());
     return assembler_.Snapshot();
@@ -40,9 +45,15 @@ class Reader {
     const proto::Node* node;  // Null for an alias.
     std::vector<std::string_view> inputs, outputs;
     std::string_view field;
-    int index;  // Among the entries of that field.
+    int index;      // Among the entries of that field.
+    int loop = -1;  // The step that begins the loop whose body has it.
+    const OpDef* loop_op = nullptr;
+    // The steps that it waits for beside its inputs. For the end of a loop, the first is the
+    // beginning.
+    std::vector<int> after;
+    ValueId first_output = kPoisoned;
     enum { kUnseen, kWaiting, kRead } state = kUnseen;
-    size_t inputs_seen = 0;
+    size_t needs_seen = 0;
   };
 
   struct Definition {
@@ -92,15 +103,61 @@ class Reader {
     definitions_[message.name()].value = value;
   }
 
+  void ReadSize(int index) {
+    const proto::Size& message = graph_.size(index);
+    const auto fail = [&](const absl::Status& error) {
+      assembler_.Fail(file_.PlaceOf("size", index),
+                      Within("size " + Quoted(message.name()), error));
+    };
+    const absl::StatusOr<Dim> dim = FromProto(message.dim());
+    if (!dim.ok()) return fail(dim.status());
+    if (!IsValidName(message.name())) return fail(Invalid("that is not a name"));
+    // A name that an earlier size has used as a plain symbol would make a cycle.
+    for (std::string& symbol : SymbolsOf(*dim)) used_in_sizes_.insert(std::move(symbol));
+    if (assembler_.data().symbols.contains(message.name()) || sizes_.contains(message.name()) ||
+        used_in_sizes_.contains(message.name()))
+      return fail(Invalid("the symbol is already in use"));
+    if (!DimAlgebra::IsValid(*dim) || !sizes_.Add(message.name(), *dim))
+      fail(Invalid("it overflows, divides by zero or is too complex"));
+  }
+
+  // A loop is a step that begins it, those of its body, and one that ends it.
+  void ListLoop(Step end) {
+    const proto::Node& node = *end.node;
+    const proto::Body& body = node.body();
+    if (node.op() != "Loop" || !node.has_body() || !node.branch().empty()) {
+      assembler_.Fail(PlaceOf(end),
+                      Invalid("a Loop has a body and no branch, and only a Loop does"));
+      for (const std::string& name : node.output()) Declare(name, {}, PlaceOf(end));
+      return;
+    }
+    const int first = static_cast<int>(steps_.size());
+    Step& begin = steps_.emplace_back(end);
+    begin.outputs.assign(body.parameter().begin(), body.parameter().end());
+    if (begin.outputs.empty()) begin.outputs.emplace_back();
+    begin.loop_op = &LoopBeginOp();
+    for (const proto::Node& inner : body.node()) ListNode(inner, kInnerNode, inner_nodes_++, first);
+    end.inputs = {"", body.condition()};
+    end.inputs.insert(end.inputs.end(), body.result().begin(), body.result().end());
+    end.loop_op = &LoopEndOp();
+    end.after.resize(steps_.size() - first);
+    std::iota(end.after.begin(), end.after.end(), first);
+    steps_.push_back(std::move(end));
+  }
+
   // The nodes of its branches come first. An If with branches is a plain one for each output.
-  void ListNode(const proto::Node& node, std::string_view field, int index) {
+  void ListNode(const proto::Node& node, std::string_view field, int index, int loop = -1) {
     Step step{&node,
               {node.input().begin(), node.input().end()},
               {node.output().begin(), node.output().end()},
               field,
-              index};
+              index,
+              loop};
+    if (loop >= 0) step.after = {loop};
+    if (node.op() == "Loop" || node.has_body()) return ListLoop(std::move(step));
     for (const proto::Branch& branch : node.branch()) {
-      for (const proto::Node& inner : branch.node()) ListNode(inner, kInnerNode, inner_nodes_++);
+      for (const proto::Node& inner : branch.node())
+        ListNode(inner, kInnerNode, inner_nodes_++, loop);
     }
     if (node.branch().empty()) return steps_.push_back(std::move(step));
     const auto is_fit = [&](const proto::Branch& branch) {
@@ -114,11 +171,9 @@ class Reader {
       return;
     }
     for (int i = 0; i < node.output_size(); ++i) {
-      steps_.push_back({&node,
-                        {node.input(0), node.branch(0).result(i), node.branch(1).result(i)},
-                        {node.output(i)},
-                        field,
-                        index});
+      step.inputs = {node.input(0), node.branch(0).result(i), node.branch(1).result(i)};
+      step.outputs = {node.output(i)};
+      steps_.push_back(step);
     }
   }
 
@@ -138,9 +193,11 @@ class Reader {
     return file_.PlaceOf(step.field, step.index, part, item);
   }
   std::string PlaceOfInput(const Step& step, size_t item) const {
+    if (step.loop_op == &LoopEndOp()) return PlaceOf(step);
     return PlaceOf(step, step.node ? "input" : "value", static_cast<int>(item));
   }
   std::string PlaceOfOutput(const Step& step, size_t item) const {
+    if (step.loop_op == &LoopBeginOp()) return PlaceOf(step);
     return PlaceOf(step, step.node ? "output" : "name", static_cast<int>(item));
   }
 
@@ -151,19 +208,29 @@ class Reader {
     while (!path.empty()) {
       Step& step = steps_[path.back()];
       step.state = Step::kWaiting;
-      if (step.inputs_seen == step.inputs.size()) {
+      if (step.needs_seen == step.inputs.size() + step.after.size()) {
         step.node ? ReadNode(step) : ReadAlias(step);
         step.state = Step::kRead;
         path.pop_back();
         continue;
       }
-      const std::string_view name = step.inputs[step.inputs_seen++];
-      const auto input = definitions_.find(name);
-      if (input == definitions_.end() || input->second.step < 0) continue;
-      const int producer = input->second.step;
+      ++step.needs_seen;
+      const auto [name, producer] = LastNeed(step);
+      if (producer < 0) continue;
       if (steps_[producer].state == Step::kUnseen) path.push_back(producer);
       if (steps_[producer].state == Step::kWaiting) ReportCycle(path, producer, name);
     }
+  }
+
+  // The name and the step of what a step has last been found to need.
+  std::pair<std::string_view, int> LastNeed(const Step& step) const {
+    if (step.needs_seen > step.inputs.size()) {
+      const int needed = step.after[step.needs_seen - 1 - step.inputs.size()];
+      return {steps_[needed].outputs.empty() ? "" : steps_[needed].outputs[0], needed};
+    }
+    const std::string_view name = step.inputs[step.needs_seen - 1];
+    const auto found = definitions_.find(name);
+    return {name, found == definitions_.end() ? -1 : found->second.step};
   }
 
   void ReportCycle(const std::vector<int>& path, int producer, std::string_view name) {
@@ -174,12 +241,12 @@ class Reader {
         names.emplace_back("...");
         break;
       }
-      const Step& user = steps_[on_path[1]];
-      names.push_back(Quoted(user.inputs[user.inputs_seen - 1]));
+      names.push_back(Quoted(LastNeed(steps_[on_path[1]]).first));
     }
     const Step& last = steps_[path.back()];
     assembler_.Fail(
-        PlaceOfInput(last, last.inputs_seen - 1),
+        last.needs_seen > last.inputs.size() ? PlaceOf(last)
+                                             : PlaceOfInput(last, last.needs_seen - 1),
         Invalid("the graph has a cycle: ", absl::StrJoin(names, " -> "), " -> ", names[0]));
   }
 
@@ -216,12 +283,20 @@ class Reader {
     return Invalid("unknown op ", Quoted(name), Hint(name, known));
   }
 
-  absl::Status FillNode(const Step& step, Node& node) const {
+  absl::Status FillNode(const Step& step, Node& node) {
     for (const proto::Attr& attr : step.node->attr()) {
+      if (step.loop_op != nullptr && (attr.name() == "joined") != (step.loop_op == &LoopEndOp()))
+        continue;
       SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
     }
-    if (const size_t count = node.op->OutputCount(node.attrs);
+    if (!sizes_.entries().empty()) assembler_.Adopt(node.attrs, sizes_, meanings_);
+    if (const size_t count = node.OutputCount();
         step.outputs.empty() || step.outputs.size() > count) {
+      if (step.loop_op == &LoopBeginOp()) {
+        return Invalid("Loop: its body has ", Counted(count, "parameter"),
+                       " (the iteration, the state and the slices), but names ",
+                       step.outputs.size());
+      }
       return Invalid(node.op->name, ": has ", Counted(count, "output"), " (",
                      absl::StrJoin(node.op->output_names(), ", "), "), but the node names ",
                      step.outputs.size());
@@ -229,19 +304,23 @@ class Reader {
     return absl::OkStatus();
   }
 
-  void ReadNode(const Step& step) {
-    Node node{.place = PlaceOf(step), .from_file = true};
+  void ReadNode(Step& step) {
+    Node node{.place = PlaceOf(step),
+              .loop = step.loop < 0 ? kOmitted : steps_[step.loop].first_output,
+              .from_file = true};
     for (const std::string_view name : step.inputs) {
       node.inputs.push_back(
           name.empty() ? kOmitted : Resolve(name, PlaceOfInput(step, node.inputs.size()), "input"));
     }
-    const absl::StatusOr<const OpDef*> op = FindOp(step.node->op());
+    if (step.loop_op == &LoopEndOp()) node.inputs[0] = steps_[step.after[0]].first_output;
+    const absl::StatusOr<const OpDef*> op = step.loop_op ? step.loop_op : FindOp(step.node->op());
     node.op = op.value_or(nullptr);
     if (const absl::Status status = op.ok() ? FillNode(step, node) : op.status(); !status.ok()) {
       assembler_.Fail(op.ok() ? node.place : PlaceOf(step, "op"), status);
       return;
     }
     const std::vector<ValueId> values = assembler_.AddNode(std::move(node), step.outputs[0]);
+    step.first_output = values[0];
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], PlaceOfOutput(step, i));
     }
@@ -255,6 +334,9 @@ class Reader {
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string_view, Definition> definitions_;
   std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
+  DerivedSizes sizes_;
+  absl::flat_hash_set<std::string> used_in_sizes_;
+  DimMap meanings_;
   int suggestions_left_ = 20;
   int inner_nodes_ = 0;
 };

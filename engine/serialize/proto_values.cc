@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <tuple>
 
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -25,54 +26,6 @@ absl::StatusOr<DType> FromProto(proto::DType dtype) {
 }
 
 proto::DType ToProto(DType dtype) { return static_cast<proto::DType>(static_cast<int>(dtype) + 1); }
-
-absl::StatusOr<Dim> FromProto(const proto::Dim& message) {
-  if (message.has_size()) return message.size();
-  if (message.has_symbol()) return message.symbol();
-  if (message.kind_case() == proto::Dim::KIND_NOT_SET) {
-    return Invalid("a dim needs a size or a symbol");
-  }
-  if (message.has_quotient() || message.has_minimum()) {
-    const proto::Dims& pair = message.has_quotient() ? message.quotient() : message.minimum();
-    if (pair.dim_size() != 2) {
-      return Invalid("a ", message.has_quotient() ? "quotient" : "minimum", " takes two dims");
-    }
-    SG_ASSIGN_OR_RETURN(const Dim left, FromProto(pair.dim(0)));
-    SG_ASSIGN_OR_RETURN(const Dim right, FromProto(pair.dim(1)));
-    return message.has_quotient() ? left / right : MinOf(left, right);
-  }
-  Dim result = message.has_sum() ? 0 : 1;
-  for (const proto::Dim& part : (message.has_sum() ? message.sum() : message.product()).dim()) {
-    SG_ASSIGN_OR_RETURN(const Dim operand, FromProto(part));
-    result = message.has_sum() ? result + operand : result * operand;
-  }
-  return result;
-}
-
-void ToProto(const Dim& dim, proto::Dim& message) {
-  if (dim.size()) return message.set_size(*dim.size());
-  if (dim.symbol()) return message.set_symbol(*dim.symbol());
-  const absl::Span<const DimTerm> terms = DimAlgebra::Terms(dim);
-  const int64_t constant = DimAlgebra::Constant(dim);
-  const bool is_sum = terms.size() > 1 || constant != 0;
-  for (const DimTerm& term : terms) {
-    proto::Dim& addend = is_sum ? *message.mutable_sum()->add_dim() : message;
-    const bool is_product = term.factors.size() > 1 || term.coefficient != 1;
-    if (term.coefficient != 1) addend.mutable_product()->add_dim()->set_size(term.coefficient);
-    for (const DimFactor& factor : term.factors) {
-      proto::Dim& part = is_product ? *addend.mutable_product()->add_dim() : addend;
-      if (factor.kind == DimFactor::kSymbol) {
-        part.set_symbol(factor.symbol);
-        continue;
-      }
-      proto::Dims& pair =
-          factor.kind == DimFactor::kQuotient ? *part.mutable_quotient() : *part.mutable_minimum();
-      ToProto(factor.left, *pair.add_dim());
-      ToProto(factor.right, *pair.add_dim());
-    }
-  }
-  if (constant != 0) message.mutable_sum()->add_dim()->set_size(constant);
-}
 
 absl::StatusOr<Tensor> FromRaw(std::string_view raw, DType dtype, const Sizes& sizes) {
   if (dtype == DType::kBool && std::ranges::any_of(raw, [](uint8_t byte) { return byte > 1; })) {
@@ -119,6 +72,57 @@ bool WriteNumbers(const Tensor& tensor, proto::Tensor& message) {
 }
 
 }  // namespace
+
+absl::StatusOr<Dim> FromProto(const proto::Dim& message) {
+  if (message.has_size()) return message.size();
+  if (message.has_symbol()) return message.symbol();
+  if (message.kind_case() == proto::Dim::KIND_NOT_SET) {
+    return Invalid("a dim needs a size or a symbol");
+  }
+  if (!message.has_sum() && !message.has_product()) {
+    const auto [kind, name, pair] =
+        message.has_quotient() ? std::tuple(DimFactor::kQuotient, "quotient", &message.quotient())
+        : message.has_minimum()
+            ? std::tuple(DimFactor::kMinimum, "minimum", &message.minimum())
+            : std::tuple(DimFactor::kBroadcast, "broadcast", &message.broadcast());
+    if (pair->dim_size() != 2) return Invalid("a ", name, " takes two dims");
+    SG_ASSIGN_OR_RETURN(const Dim left, FromProto(pair->dim(0)));
+    SG_ASSIGN_OR_RETURN(const Dim right, FromProto(pair->dim(1)));
+    return Combined(kind, left, right);
+  }
+  Dim result = message.has_sum() ? 0 : 1;
+  for (const proto::Dim& part : (message.has_sum() ? message.sum() : message.product()).dim()) {
+    SG_ASSIGN_OR_RETURN(const Dim operand, FromProto(part));
+    result = message.has_sum() ? result + operand : result * operand;
+  }
+  return result;
+}
+
+void ToProto(const Dim& dim, proto::Dim& message) {
+  if (dim.size()) return message.set_size(*dim.size());
+  if (dim.symbol()) return message.set_symbol(*dim.symbol());
+  const absl::Span<const DimTerm> terms = DimAlgebra::Terms(dim);
+  const int64_t constant = DimAlgebra::Constant(dim);
+  const bool is_sum = terms.size() > 1 || constant != 0;
+  for (const DimTerm& term : terms) {
+    proto::Dim& addend = is_sum ? *message.mutable_sum()->add_dim() : message;
+    const bool is_product = term.factors.size() > 1 || term.coefficient != 1;
+    if (term.coefficient != 1) addend.mutable_product()->add_dim()->set_size(term.coefficient);
+    for (const DimFactor& factor : term.factors) {
+      proto::Dim& part = is_product ? *addend.mutable_product()->add_dim() : addend;
+      if (factor.kind == DimFactor::kSymbol) {
+        part.set_symbol(factor.symbol);
+        continue;
+      }
+      proto::Dims& pair = factor.kind == DimFactor::kQuotient  ? *part.mutable_quotient()
+                          : factor.kind == DimFactor::kMinimum ? *part.mutable_minimum()
+                                                               : *part.mutable_broadcast();
+      ToProto(factor.left, *pair.add_dim());
+      ToProto(factor.right, *pair.add_dim());
+    }
+  }
+  if (constant != 0) message.mutable_sum()->add_dim()->set_size(constant);
+}
 
 absl::StatusOr<Tensor> FromProto(const proto::Tensor& message, SideReader side) {
   const int fields_used = !message.floats().empty() + !message.ints().empty() +

@@ -11,6 +11,7 @@
 namespace stillgraph::internal {
 
 absl::StatusOr<Tensor> FromProto(const proto::Tensor& message, SideReader side);
+absl::StatusOr<Dim> FromProto(const proto::Dim& message);
 absl::StatusOr<Scalar> FromProto(const proto::Scalar& message);
 absl::StatusOr<Attr> FromProto(const proto::Attr& message);
 absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message, SideReader side);
@@ -19,6 +20,7 @@ absl::StatusOr<PlaceholderInfo> FromProto(const proto::Placeholder& message, Sid
 void TypeToProto(const Tensor& tensor, proto::Tensor& message);
 // With `readable`, a small tensor is written as numbers if they give back the same bits.
 void ToProto(const Tensor& tensor, bool readable, proto::Tensor& message);
+void ToProto(const Dim& dim, proto::Dim& message);
 void ToProto(const Scalar& scalar, proto::Scalar& message);
 void ToProto(const Attr& attr, proto::Attr& message);
 // Writes all of the placeholder but its default.

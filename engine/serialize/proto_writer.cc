@@ -9,6 +9,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/graph/internal/loop_ops.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/engine/serialize/proto_nesting.h"
 #include "stillgraph/engine/serialize/proto_values.h"
@@ -49,6 +50,48 @@ std::string SideNameOf(std::string name, const GraphData& graph) {
   return name;
 }
 
+// Writes the nodes, and the derived sizes that their attributes use.
+void WriteNodes(const GraphData& graph, const Nesting& nesting, proto::Graph& message) {
+  const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
+  std::vector<proto::Branch> subgraphs(nesting.count());
+  std::vector<std::string> symbols;
+  for (int index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    const int home = nesting.HomeOf(index), first = nesting.FirstBranchOf(index);
+    if (home == Nesting::kNowhere || node.op->loop_part == OpDef::kLoopBegin) continue;
+    proto::Node& entry = home == Nesting::kTop ? *message.add_node() : *subgraphs[home].add_node();
+    entry.set_op(node.op->name);
+    if (node.op->loop_part == OpDef::kLoopEnd) {
+      const Node& begin = graph.nodes[graph.values[node.inputs[0]].node];
+      proto::Body& body = *entry.mutable_body();
+      for (const ValueId input : begin.inputs) entry.add_input(name_of(input));
+      for (const Attr& attr : begin.attrs) ToProto(attr, *entry.add_attr());
+      for (const ValueId output : begin.outputs) body.add_parameter(name_of(output));
+      *body.mutable_node() = std::move(*subgraphs[first].mutable_node());
+      if (node.inputs[kLoopCondition] != kOmitted)
+        body.set_condition(name_of(node.inputs[kLoopCondition]));
+      for (size_t i = kLoopValues; i < node.inputs.size(); ++i)
+        body.add_result(name_of(node.inputs[i]));
+    } else if (first != Nesting::kTop &&
+               subgraphs[first].node_size() + subgraphs[first + 1].node_size() > 0) {
+      entry.add_input(name_of(node.inputs[0]));
+      for (const int side : {0, 1})
+        (*entry.add_branch() = std::move(subgraphs[first + side]))
+            .add_result(name_of(node.inputs[1 + side]));
+    } else {
+      for (const ValueId input : node.inputs) entry.add_input(name_of(input));
+    }
+    for (const ValueId output : node.outputs) entry.add_output(name_of(output));
+    for (const Attr& attr : node.attrs) ToProto(attr, *entry.add_attr());
+    std::ranges::move(SymbolsOf(node.attrs), std::back_inserter(symbols));
+  }
+  for (const int index : graph.derived.NeededFor(symbols)) {
+    proto::Size& size = *message.add_size();
+    size.set_name(graph.derived.entries()[index].symbol);
+    ToProto(graph.derived.entries()[index].meaning, *size.mutable_dim());
+  }
+}
+
 absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, SideFile& side) {
   SG_RETURN_IF_ERROR(CheckFileSize(TensorBytesBelow(side.min_bytes, graph)));
   const auto write = [&](const std::string& name, const Tensor& tensor,
@@ -64,7 +107,6 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     side.tensors.Add(entry.side().name(), tensor);
     return absl::OkStatus();
   };
-  const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
 
   proto::Graph message;
   for (const PlaceholderInfo& placeholder : graph.placeholders) {
@@ -86,29 +128,13 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     }
   }
   const Nesting nesting(graph);
-  std::vector<proto::Branch> subgraphs(nesting.count());
-  for (int index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    const int home = nesting.HomeOf(index), first = nesting.FirstBranchOf(index);
-    proto::Node& entry = home == Nesting::kTop ? *message.add_node() : *subgraphs[home].add_node();
-    entry.set_op(node.op->name);
-    const bool nests = first != Nesting::kTop &&
-                       subgraphs[first].node_size() + subgraphs[first + 1].node_size() > 0;
-    for (int i = 0; i < node.inputs.size(); ++i) {
-      if (nests && i > 0) {
-        (*entry.add_branch() = std::move(subgraphs[first + i - 1]))
-            .add_result(name_of(node.inputs[i]));
-      } else {
-        entry.add_input(name_of(node.inputs[i]));
-      }
-    }
-    for (const ValueId output : node.outputs) entry.add_output(name_of(output));
-    for (const Attr& attr : node.attrs) ToProto(attr, *entry.add_attr());
-  }
+  WriteNodes(graph, nesting, message);
   for (const std::string& name : graph.aliases) {
+    const int node = graph.values[graph.by_name.at(name)].node;
+    if (node >= 0 && nesting.HomeOf(node) == Nesting::kNowhere) continue;
     proto::Alias& alias = *message.add_alias();
     alias.set_name(name);
-    alias.set_value(name_of(graph.by_name.at(name)));
+    alias.set_value(graph.values[graph.by_name.at(name)].name);
   }
   for (const std::string& name : graph.fetches) message.add_fetch(name);
   SG_RETURN_IF_ERROR(CheckFileSize(message.ByteSizeLong()));
@@ -139,10 +165,11 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
   };
   const std::function<void(const proto::Node&, const std::string&)> print_node =
       [&](const proto::Node& node, const std::string& indent) {
-        if (node.branch().empty())
+        if (node.branch().empty() && !node.has_body())
           return absl::StrAppend(&text, indent, "node { ", body_of(node), "}\n");
         proto::Node head = node;
         head.clear_branch();
+        head.clear_body();
         absl::StrAppend(&text, indent, "node { ", absl::StripTrailingAsciiWhitespace(body_of(head)),
                         "\n");
         for (const proto::Branch& branch : node.branch()) {
@@ -151,10 +178,21 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
           absl::StrAppend(&text, indent, "    result: ", Quoted(branch.result(0)), "\n", indent,
                           "  }\n");
         }
+        if (node.has_body()) {
+          proto::Body before, after = node.body();
+          after.clear_node();
+          before.mutable_parameter()->Swap(after.mutable_parameter());
+          absl::StrAppend(&text, indent, "  body { ",
+                          absl::StripTrailingAsciiWhitespace(body_of(before)), "\n");
+          for (const proto::Node& inner : node.body().node()) print_node(inner, indent + "    ");
+          absl::StrAppend(&text, indent, "    ", absl::StripTrailingAsciiWhitespace(body_of(after)),
+                          "\n", indent, "  }\n");
+        }
         absl::StrAppend(&text, indent, "}\n");
       };
   print("placeholder", message.placeholder());
   print("constant", message.constant());
+  print("size", message.size());
   for (const proto::Node& node : message.node()) print_node(node, "");
   print("alias", message.alias());
   for (const std::string& name : message.fetch()) {

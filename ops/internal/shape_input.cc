@@ -1,6 +1,7 @@
 #include "stillgraph/ops/internal/shape_input.h"
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/ir/size_elements.h"
 
 namespace stillgraph::internal {
 
@@ -22,30 +23,26 @@ absl::StatusOr<Shape> RequestedShape(Lowering& op, int input) {
   SG_RETURN_IF_ERROR(CheckShapeIsGiven(op, input));
   if (!op.has_input(input)) return *op.sizes("shape");
   if (op.input(input).shape()[0] == 0) return Shape();
-  const std::optional<std::vector<Dim>> dims = op.input(input).Cast(DType::kI64).AsDims();
-  if (!dims) return Invalid("shape must come from constants and Shape, not from a feed's values");
-  return Shape(dims->begin(), dims->end());
+  const Expr sizes = op.input(input);
+  const std::vector<Dim> dims = IsSmall(sizes.type()) ? SizesIn(op.graph().primitives, sizes.id)
+                                                      : std::vector{DimAlgebra::Invalid()};
+  if (!std::ranges::all_of(dims, DimAlgebra::IsValid))
+    return Invalid("shape must come from constants and Shape, not from a feed's values");
+  return Shape(dims.begin(), dims.end());
 }
 
-absl::StatusOr<Outputs> WithRequestedShape(Lowering& op,
-                                           absl::StatusOr<Outputs> (*lower)(Lowering&, Shape)) {
+absl::StatusOr<Shape> PartlyKnownShape(Lowering& op) {
   SG_RETURN_IF_ERROR(CheckShapeIsGiven(op, 1));
-  if (!op.has_input(1) && op.attr<std::string>("symbol")) {
-    return Invalid("symbol goes only with a shape that is an input");
+  if (!op.has_input(1)) {
+    if (op.attr<std::string>("symbol"))
+      return Invalid("symbol goes only with a shape that is an input");
+    return *op.sizes("shape");
   }
-  const std::optional<int64_t> rank = op.has_input(1) ? op.input(1).shape()[0].size() : 0;
-  if (!rank || *rank > kMaxRank)
+  if (op.input(1).shape()[0].size().value_or(INT64_MAX) > kMaxRank)
     return Invalid("shape must have a fixed length of at most ", kMaxRank);
-  if (rank == 0 || !op.MustWaitFor(1)) {
-    SG_ASSIGN_OR_RETURN(Shape shape, RequestedShape(op, 1));
-    return lower(op, std::move(shape));
-  }
-  std::vector<std::optional<Dim>> numbers(*rank);
-  for (size_t axis = 0; const Dim& size : op.input(1).AsDims().value_or(std::vector<Dim>())) {
-    if (size.size() >= 0) numbers[axis] = size;
-    ++axis;
-  }
-  return op.DeferShape(1, op.input(0).dtype(), numbers);
+  const std::vector<Dim> dims = SizesIn(op.graph().primitives, op.input(1).id);
+  if (!std::ranges::all_of(dims, DimAlgebra::IsValid)) op.node().deciding_input = 1;
+  return Shape(dims.begin(), dims.end());
 }
 
 absl::StatusOr<Dim> RequestedSize(Lowering& op, std::string_view name) {

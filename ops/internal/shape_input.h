@@ -17,10 +17,9 @@ inline std::vector<Attr> SymbolAttrs(const std::optional<std::string>& symbol) {
 // From the attribute "shape", or from the values of an input, which must be known before a run.
 absl::StatusOr<Shape> RequestedShape(Lowering& op, int input);
 
-// Calls `lower` with the shape that input 1 holds. If those values are known only in a run, the
-// node becomes value-dependent instead.
-absl::StatusOr<Outputs> WithRequestedShape(Lowering& op,
-                                           absl::StatusOr<Outputs> (*lower)(Lowering&, Shape));
+// As RequestedShape for input 1, but a size that only a run knows is left invalid, and makes the
+// node value-dependent. Lowering::MeasureSizes gives those their symbols.
+absl::StatusOr<Shape> PartlyKnownShape(Lowering& op);
 
 // The attribute `name`, which is not negative.
 absl::StatusOr<Dim> RequestedSize(Lowering& op, std::string_view name);

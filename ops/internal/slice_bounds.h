@@ -13,8 +13,7 @@ struct AxisRun {
   Dim first, length;
 };
 
-// The part of an axis between the attributes "begin" and "end", of either sign. They are assumed to
-// lie within the axis.
+// The part of an axis between the attributes "begin" and "end", of either sign.
 absl::StatusOr<AxisRun> RunInside(Lowering& op, const Dim& size);
 
 }  // namespace stillgraph::internal

@@ -201,5 +201,36 @@ TEST_F(CApi, ThreadsShareAnExecutor) {
   work();
 }
 
+TEST_F(CApi, AContextKeepsAState) {
+  constexpr std::string_view kCache = R"(
+    placeholder { name: "x" dtype: F32 dim { size: 2 } dim { size: 2 } }
+    placeholder { name: "past" dtype: F32 dim { symbol: "n" } dim { size: 2 } }
+    node { op: "Concat" input: ["past", "x"] output: "present" }
+    node { op: "Sum" input: "present" output: "total" }
+    fetch: ["present", "total"])";
+  stillgraph_graph_free(graph);
+  ASSERT_TRUE(Gives(stillgraph_graph_parse(kCache.data(), kCache.size(), &graph), 0));
+  const stillgraph_state state{"past", "present"};
+  stillgraph_context* context = nullptr;
+  EXPECT_TRUE(Gives(stillgraph_context_new(executor, graph, &state, 1, nullptr, 2, &context), 3));
+  ASSERT_TRUE(Gives(stillgraph_context_new(executor, graph, &state, 1, nullptr, 1, &context), 0));
+  const auto total = [&] {
+    EXPECT_TRUE(Gives(stillgraph_context_run(context, &feed, 1, results), 0));
+    return Take<float>(results[0])[0];
+  };
+  EXPECT_EQ(total(), 15);
+  EXPECT_EQ(total(), 30);
+  ASSERT_TRUE(Gives(stillgraph_context_truncate_state(context, 1), 0));
+  ASSERT_TRUE(Gives(stillgraph_context_get_state(context, "past", results), 0));
+  EXPECT_THAT(Take<float>(results[0]), ElementsAre(1, 7));
+  stillgraph_context_reset_state(context);
+  EXPECT_EQ(total(), 15);
+  const stillgraph_feed past{"past", feed.tensor};
+  ASSERT_TRUE(Gives(stillgraph_context_set_state(context, &past), 0));
+  EXPECT_EQ(total(), 30);
+  EXPECT_TRUE(Gives(stillgraph_context_get_state(context, "x", results), 5, "unknown state"));
+  stillgraph_context_free(context);
+}
+
 }  // namespace
 }  // namespace stillgraph::test

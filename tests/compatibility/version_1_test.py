@@ -88,6 +88,19 @@ def test_the_layers_and_branches(graph, tmp_path):
         np.testing.assert_allclose(actual, as_array(wanted), atol=2e-6, strict=True, err_msg=name)
 
 
+def test_loops_and_sizes():
+    flags = "-i", "x=[1,2,3,4]", "-i", "y=[1]", "-i", "edges=[0,1,2,3,4]", "--json"
+    fetched = json.loads(stillgraph("run", FOLDER / "loops.txtpb", *flags))
+    assert {name: as_array(tensor).tolist() for name, tensor in fetched.items()} == {
+        "positions": [0, 1, 2, 3],
+        "long": [0, 1, 2],
+        "total": 6,
+        "seen": [1, 2, 3],
+        "stacked": [0, 3, 12],
+        "joined": [1, 1, 2, 1, 2, 3],
+    }
+
+
 @pytest.mark.parametrize("op, inputs", [("SegmentSum", '["ids", "ids"]'), ("OneHot", '"ids"')])
 def test_a_negative_constant_id_opens_and_fails_only_in_a_run(op, inputs, tmp_path):
     (tmp_path / "old.txtpb").write_text(f"""format_version: 1

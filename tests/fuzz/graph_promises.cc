@@ -111,8 +111,11 @@ void RequireAgreement(const Graph& graph) {
   for (const Round round : {Round::kPlain, Round::kAwkward}) {
     const MadeUpFeeds feeds = MakeUpFeeds(graph, round);
     const auto actual = Run(cpu, graph, feeds);
-    // Of an open graph, neither the work nor what is exact can be told beforehand.
-    if (std::ranges::any_of(data.nodes, &internal::Node::is_value_dependent)) continue;
+    // Where values decide, neither the work nor what is exact can be told beforehand.
+    const auto decides = [](const internal::Node& node) {
+      return node.is_value_dependent() || node.is_control();
+    };
+    if (std::ranges::any_of(data.nodes, decides)) continue;
     if (RanOut(actual.status()) ||
         ReferenceSteps(data.primitives, feeds.sizes) > kMaxReferenceSteps)
       continue;

@@ -170,14 +170,13 @@ def test_local_functions():
     assert np.stack(run(made, x=np.float32([[-4, 8]]))).tolist() == [[-2, 3], [-1, 8], [-2, 8]]
 
 
-def test_a_recurrent_layer_needs_its_length():
+def test_a_size_can_be_fixed_on_import():
     made = model(
         "(float[steps,b,2] x) => (float[] y) { y = GRU <hidden_size = 3> (x, w, r) }",
         w=floats(1, 9, 2),
         r=floats(1, 9, 3),
     )
-    with pytest.raises(sg.BuildError, match="a sequence whose size is steps and not a number"):
-        imported(made)
+    assert str(imported(made).type_of("y")) == "f32[steps,1,b,3]"
     assert str(imported(made, sizes={"steps": 4}).type_of("y")) == "f32[4,1,b,3]"
     with pytest.raises(sg.BuildError, match='no input has the symbol "step"; did you mean "steps"'):
         imported(made, sizes={"step": 4})

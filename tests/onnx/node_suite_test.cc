@@ -144,7 +144,7 @@ TEST(NodeSuite, IsAllThere) {
 
 // Lower these numbers as the lists shrink. Only new tests in a new onnx may raise them.
 TEST(NodeSuite, RefusalsOnlyShrink) {
-  for (const auto& [list, most] : {std::pair("refusals.txt", 86), {"ascend_refusals.txt", 11}}) {
+  for (const auto& [list, most] : {std::pair("refusals.txt", 36), {"ascend_refusals.txt", 11}}) {
     EXPECT_EQ(Refusals(list).size(), most);
     for (const auto& [name, words] : Refusals(list)) {
       EXPECT_TRUE(Suite().contains(name) && Suite().at(name).is_plain() && !words.empty()) << name;

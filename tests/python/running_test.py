@@ -286,3 +286,35 @@ def test_an_output_beyond_the_cache_may_begin_anywhere(offset):
         call(x, out=(memory[first : first + length],))
         assert_array_equal(memory[first : first + length], x + 7)
         assert np.count_nonzero(memory == -1) == 64
+
+
+def test_a_loop():
+    b = sg.Builder()
+
+    def body(index, total, row):
+        total = total + row
+        return sg.LoopStep(state=[total], stacked=[total], condition=sg.max(total) < 6)
+
+    x = b.placeholder("x", "f32", ["rows", 2])
+    b.fetch("totals", sg.loop(body, state=[np.zeros(2, "f4")], sliced=[x]).stacked[0])
+    fetched = sg.Executor(DEVICE).run(pickle.loads(pickle.dumps(b.build())), {"x": X})
+    assert_array_equal(fetched["totals"], X.cumsum(0)[:2], strict=True)
+    with pytest.raises(TypeError, match="must return a LoopStep"):
+        sg.loop(lambda index, row: row, sliced=[x])
+
+
+def test_a_context_keeps_a_state():
+    b = sg.Builder()
+    past, x = b.placeholder("past", "f32", ["n", 2]), b.placeholder("x", "f32", ["rows", 2])
+    b.fetch("total", sg.sum(b.name("present", sg.concat([past, x]))))
+    context = sg.Context(sg.compile(b.build(), DEVICE, state={"past": "present"}))
+    assert context.get_state("past") is None
+    assert [context(X)[0] for _ in range(3)] == [21, 42, 63]
+    context.truncate_state(2)
+    assert context(X)[0] == 31
+    context.set_state("past", X[:1])
+    with pytest.raises(sg.Error, match='feed "x"'):
+        context(X.T)
+    assert context(X)[0] == 24
+    context.reset_state()
+    assert context(X)[0] == 21

@@ -30,6 +30,7 @@ sg_library(
         "//engine/inspect",
         "//engine/inspect:dot",
         "//engine/interop:device_name",
+        "//engine/interop:named_context",
         "//engine/io:file",
         "//engine/io/csv",
         "//ops",

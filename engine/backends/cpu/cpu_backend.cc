@@ -82,6 +82,7 @@ class CpuBackend : public Backend {
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return internal::Allocate(bytes, memory_);
   }
+  bool allocates_lazily() const override { return memory_ == nullptr; }
   absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) const override {
     return memory_ ? Allocate(bytes) : internal::AllocateWeights(bytes);
   }

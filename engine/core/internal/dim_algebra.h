@@ -15,9 +15,9 @@ namespace stillgraph::internal {
 // The sizes that symbols have in one run.
 using Bindings = absl::flat_hash_map<std::string, int64_t>;
 
-// A symbol, or a quotient or minimum that does not simplify.
+// A symbol, or a quotient, minimum or broadcast that does not simplify.
 struct DimFactor {
-  enum Kind : uint8_t { kSymbol, kQuotient, kMinimum };
+  enum Kind : uint8_t { kSymbol, kQuotient, kMinimum, kBroadcast };
 
   Kind kind = kSymbol;
   std::string key;  // A text that is equal for equal factors, and by which factors are sorted.
@@ -37,6 +37,8 @@ struct DimAlgebra {
   // The same, and the constant as a last term that has no factors.
   static std::vector<DimTerm> AllTerms(const Dim& dim);
   static Dim FromTerms(std::vector<DimTerm> terms);
+  // The one factor, just as it is given.
+  static Dim Compound(DimFactor::Kind kind, const Dim& left, const Dim& right);
   static Dim Invalid();
   static bool IsValid(const Dim& dim);
   static std::string Key(const Dim& dim);
@@ -45,6 +47,21 @@ struct DimAlgebra {
 // These take each symbol to be 0 or more, as sizes are.
 Dim MinOf(const Dim& a, const Dim& b);
 Dim MaxOf(const Dim& a, const Dim& b);
+
+// The size of a broadcast of two sizes, which the caller requires to be equal unless one is 1.
+Dim BroadcastOf(const Dim& a, const Dim& b);
+// The step along an axis of size `from` that is broadcast to `to`: 0 where it is stretched, and
+// otherwise 1.
+Dim BroadcastStep(const Dim& from, const Dim& to);
+
+// The quotient, minimum or broadcast, in its normal form.
+Dim Combined(DimFactor::Kind kind, const Dim& a, const Dim& b);
+
+// True if it can be proved that wherever `a` is 0, so is `b`.
+bool ZeroImplies(const Dim& a, const Dim& b);
+
+// Whether it is so long or deep that a few more ops could make it invalid.
+bool IsLong(const Dim& dim);
 
 // Nothing if it overflows or divides by zero.
 inline std::optional<int64_t> FloorQuotient(int64_t a, int64_t b) {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/strings/str_cat.h"
 #include "stillgraph/engine/core/internal/dim_algebra.h"
 
 namespace stillgraph {
@@ -11,12 +10,6 @@ namespace {
 
 // The normal form of a quotient adds up to its divisor to the dividend, which must not overflow.
 constexpr int64_t kMaxNormalDivisor = int64_t{1} << 31;
-
-Dim Compound(DimFactor::Kind kind, const Dim& a, const Dim& b) {
-  const std::string key = absl::StrCat(
-      "(", DimAlgebra::Key(a), kind == DimFactor::kQuotient ? "/" : ",", DimAlgebra::Key(b), ")");
-  return DimAlgebra::FromTerms({{1, {{.kind = kind, .key = key, .left = a, .right = b}}}});
-}
 
 bool IsSingle(const DimTerm& term, DimFactor::Kind kind) {
   return term.factors.size() == 1 && term.factors[0].kind == kind;
@@ -88,7 +81,7 @@ Dim QuotientByNumber(const Dim& dividend, int64_t divisor) {
       *inner <= kMaxNormalDivisor / divisor) {
     return outside + (others[0].factors[0].left + remainder * *inner) / (*inner * divisor);
   }
-  return outside + Compound(DimFactor::kQuotient, inside, divisor);
+  return outside + DimAlgebra::Compound(DimFactor::kQuotient, inside, divisor);
 }
 
 // The minimum of something and a number.
@@ -201,7 +194,7 @@ Dim MinOf(const Dim& a, const Dim& b) {
       return *merged;
   }
   const bool in_order = DimAlgebra::Key(a) < DimAlgebra::Key(b);
-  return Compound(DimFactor::kMinimum, in_order ? a : b, in_order ? b : a);
+  return DimAlgebra::Compound(DimFactor::kMinimum, in_order ? a : b, in_order ? b : a);
 }
 
 Dim MaxOf(const Dim& a, const Dim& b) {
@@ -223,7 +216,7 @@ Dim operator/(const Dim& a, const Dim& b) {
   if (number >= -kMaxNormalDivisor && number <= kMaxNormalDivisor)
     return *number < 0 ? (0 - a) / -*number : internal::QuotientByNumber(a, *number);
   if (std::optional<Dim> exact = internal::DivideExactly(a, b)) return *std::move(exact);
-  return internal::Compound(internal::DimFactor::kQuotient, a, b);
+  return DimAlgebra::Compound(internal::DimFactor::kQuotient, a, b);
 }
 
 }  // namespace stillgraph

@@ -25,6 +25,7 @@ struct TensorAccess {
 
   // The first element's address, even if it is on a device or read-only.
   static std::byte* Address(const Tensor& tensor) { return static_cast<std::byte*>(tensor.data_); }
+  static void SetAddress(Tensor& tensor, std::byte* address) { tensor.data_ = address; }
   static Vendor PinnedBy(const Tensor& tensor) { return tensor.pinned_by_; }
   static const std::shared_ptr<const void>& Owner(const Tensor& tensor) { return tensor.owner_; }
 

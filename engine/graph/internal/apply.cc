@@ -62,10 +62,7 @@ std::vector<ValueId> CopyConstantPart(const GraphData& body, Assembler& copy) {
     const ValueData& value = body.values[id];
     if (value.node >= 0 && body.nodes[value.node].outputs[0] == id) {
       const Node& node = body.nodes[value.node];
-      Node again{.op = node.op, .attrs = node.attrs, .place = node.place};
-      for (const ValueId input : node.inputs)
-        again.inputs.push_back(input < 0 ? input : copies[input]);
-      std::ranges::copy(copy.AddNode(std::move(again)), copies.begin() + id);
+      std::ranges::copy(copy.AddNode(CopyOf(node, copies)), copies.begin() + id);
     }
     // This includes what has folded although it has a fed input, such as a fixed shape.
     const Tensor& known = body.primitives[value.primitive].known;
@@ -93,10 +90,15 @@ std::vector<Value> ApplyToAll(const OpDef& op, const Operands& operands, std::ve
                  each);
 }
 
+std::vector<Value> ApplyAllIn(Builder& builder, const std::source_location& where, const OpDef& op,
+                              std::vector<Attr> attrs, absl::Span<const Operand* const> operands) {
+  return AddNode(ValueAccess::AssemblerOf(builder),
+                 {.op = &op, .attrs = std::move(attrs), .place = PlaceOf(where)}, operands);
+}
+
 Value ApplyIn(Builder& builder, const std::source_location& where, const OpDef& op,
               std::vector<Attr> attrs, absl::Span<const Operand* const> operands) {
-  return AddNode(ValueAccess::AssemblerOf(builder),
-                 {.op = &op, .attrs = std::move(attrs), .place = PlaceOf(where)}, operands)[0];
+  return ApplyAllIn(builder, where, op, std::move(attrs), operands)[0];
 }
 
 absl::StatusOr<std::pair<Graph, std::string>> GraphOf(const Value& value) {

@@ -20,6 +20,8 @@ std::vector<Value> ApplyToAll(const OpDef& op, const Operands& operands, std::ve
 // For an op that need have no Value among its operands.
 Value ApplyIn(Builder& builder, const std::source_location& where, const OpDef& op,
               std::vector<Attr> attrs, absl::Span<const Operand* const> operands = {});
+std::vector<Value> ApplyAllIn(Builder& builder, const std::source_location& where, const OpDef& op,
+                              std::vector<Attr> attrs, absl::Span<const Operand* const> operands);
 
 // The graph that `value` is part of and its name there, or the errors that poisoned it.
 absl::StatusOr<std::pair<Graph, std::string>> GraphOf(const Value& value);

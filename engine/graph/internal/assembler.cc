@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -40,11 +41,9 @@ absl::Status RequireOnHost(const Tensor& tensor) {
 
 absl::Status CheckPlaceholder(const PlaceholderInfo& placeholder) {
   for (const Dim& dim : placeholder.type.shape) {
-    if (dim.symbol()) {
-      SG_RETURN_IF_ERROR(Within("symbol", CheckName(*dim.symbol())));
-    } else if (!dim.size()) {
-      return Invalid("each size must be a number or a single symbol, not ", dim);
-    } else if (dim == -1) {
+    for (const std::string& symbol : SymbolsOf(dim))
+      SG_RETURN_IF_ERROR(Within("symbol", CheckName(symbol)));
+    if (dim == -1) {
       return Invalid("a size cannot be -1; name an unknown size with a symbol, such as \"rows\"");
     }
   }
@@ -65,21 +64,11 @@ absl::Status CheckTypes(const Primitive& primitive) {
 
 }  // namespace
 
-absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& bindings) {
-  const auto mismatch = [&](const auto&... reason) {
-    return Invalid("expected ", type, ", got ", tensor.type(), reason...);
-  };
-  if (tensor.dtype() != type.dtype || tensor.rank() != type.shape.size()) return mismatch();
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    const int64_t size = tensor.sizes()[axis];
-    if (const std::optional<std::string_view> symbol = type.shape[axis].symbol()) {
-      const int64_t bound = bindings.try_emplace(*symbol, size).first->second;
-      if (bound != size) return mismatch(": ", *symbol, " cannot be both ", bound, " and ", size);
-    } else if (type.shape[axis] != size) {
-      return mismatch();
-    }
-  }
-  return absl::OkStatus();
+Node CopyOf(const Node& node, absl::Span<const ValueId> copies) {
+  const auto copy_of = [&](ValueId id) { return id == kOmitted ? kOmitted : copies[id]; };
+  Node copy{node.op, node.inputs, node.attrs, node.place, copy_of(node.loop)};
+  std::ranges::transform(copy.inputs, copy.inputs.begin(), copy_of);
+  return copy;
 }
 
 ValueId Assembler::AddValue(ValueData value) {
@@ -95,11 +84,12 @@ ValueId Assembler::AddPlaceholder(const PlaceholderInfo& placeholder, std::strin
   const int index = static_cast<int>(data_.placeholders.size());
   // Even a faulty placeholder declares its symbols, or each use of one would be a further error.
   for (const Dim& dim : placeholder.type.shape) {
-    if (!dim.symbol()) continue;
-    if (data_.symbols.try_emplace(*dim.symbol(), SymbolSource{index}).first->second.node >= 0) {
-      return Fail(place,
-                  Invalid("placeholder ", Quoted(placeholder.name), ": the symbol ",
-                          Quoted(*dim.symbol()), " depends on values, so no feed can have it"));
+    for (const std::string& symbol : SymbolsOf(dim)) {
+      if (!data_.derived.contains(symbol) &&
+          data_.symbols.try_emplace(symbol, SymbolSource{index}).first->second.node < 0)
+        continue;
+      return Fail(place, Invalid("placeholder ", Quoted(placeholder.name), ": the symbol ",
+                                 Quoted(symbol), " depends on values, so no feed can have it"));
     }
   }
   if (const absl::Status status = CheckPlaceholder(placeholder); !status.ok()) {
@@ -134,11 +124,9 @@ ValueId Assembler::AddScalar(const Scalar& given) {
 
 void Assembler::BeginBody(const GraphData& graph) {
   is_body_ = true;
-  // The sources are numbered in the other graph. All that matters here is whether a run measures
-  // the symbol, which a node beyond the last stands for.
-  for (const auto& [symbol, source] : graph.symbols) {
-    data_.symbols[symbol].node = graph.DependsOnValues(symbol) ? INT32_MAX : -1;
-  }
+  // The sources are numbered in the other graph, and do not matter here.
+  for (const auto& [symbol, source] : graph.symbols) data_.symbols[symbol];
+  data_.derived = graph.derived;
 }
 
 ValueId Assembler::Import(const GraphData& graph, ValueId id) {
@@ -151,17 +139,26 @@ ValueId Assembler::Import(const GraphData& graph, ValueId id) {
       {.primitive = static_cast<PrimitiveId>(data_.primitives.size() - 1), .scalar = value.scalar});
 }
 
+void Assembler::ImportIterations(const GraphData& graph, ValueId loop) {
+  for (; loop != kOmitted; loop = graph.LoopAround(loop))
+    data_.outer_iterations.push_back(Import(graph, loop));
+  for (const ValueId outer : graph.outer_iterations)
+    data_.outer_iterations.push_back(Import(graph, outer));
+}
+
 absl::Status Assembler::CheckSignature(const Node& node) const {
   const OpDef& op = *node.op;
   const OpDef::NameList names = op.input_names();
   const size_t required = op.variadic ? node.inputs.size() : names.size() - op.optional_inputs;
-  if (op.variadic && node.inputs.empty()) return Invalid("takes at least one input");
+  if (op.variadic && node.inputs.size() < std::max<size_t>(names.size() - 1, 1))
+    return names.size() == 1 ? Invalid("takes at least one input")
+                             : Invalid("takes a count and a condition first, which may be \"\"");
   if (!op.variadic && (node.inputs.size() < required || node.inputs.size() > names.size())) {
     return Invalid("takes ", op.optional_inputs > 0 ? absl::StrCat(required, " to ") : "",
                    Counted(names.size(), "input"), " (", absl::StrJoin(names, ", "), "), not ",
                    node.inputs.size());
   }
-  for (size_t i = 0; i < required; ++i) {
+  for (size_t i = op.variadic ? names.size() - 1 : 0; i < required; ++i) {
     if (node.inputs[i] == kOmitted) return Invalid("input ", op.InputName(i), " cannot be omitted");
   }
   SG_RETURN_IF_ERROR(CheckAttrs(op, node.attrs));
@@ -173,7 +170,24 @@ absl::Status Assembler::CheckSignature(const Node& node) const {
   return absl::OkStatus();
 }
 
+absl::Status Assembler::CheckScope(const Node& node) const {
+  const ValueId loop = node.op->loop_part == OpDef::kLoopEnd ? node.inputs[0] : node.loop;
+  const auto is_hidden = [&](ValueId id) { return !data_.IsWithin(loop, data_.LoopOf(id)); };
+  constexpr std::string_view kAdvice = " belongs to the body of a loop; use a result of the loop";
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] >= 0 && is_hidden(node.inputs[i]))
+      return Invalid(node.op->InputName(i), kAdvice);
+  }
+  for (const std::string& symbol : node.symbols) {
+    const int source = data_.symbols.at(symbol).node;
+    if (source >= 0 && is_hidden(data_.nodes[source].outputs[0]))
+      return Invalid("the symbol ", Quoted(symbol), kAdvice);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
+  SG_RETURN_IF_ERROR(CheckScope(node));
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] < 0 || !data_.values[node.inputs[i]].any_rank) continue;
     if (node.op->chooses && i > 0) continue;
@@ -190,14 +204,70 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
   for (size_t id = data_.primitives.size(); id-- > first_emitted;) {
     SG_RETURN_IF_ERROR(CheckTypes(data_.primitives[id]));
   }
-  std::vector<PrimitiveId> ids(outputs.size());
-  std::ranges::transform(outputs, ids.begin(), &Expr::id);
+  std::vector<PrimitiveId> ids;
+  for (const Expr& output : outputs) {
+    Shape shape = output.shape();
+    // The runtime looks for the very primitives that a control node made.
+    if (node.is_control() || std::ranges::none_of(shape, IsLong)) {
+      ids.push_back(output.id);
+      continue;
+    }
+    prim::SourceAxes same(shape.size());
+    std::iota(same.begin(), same.end(), 0);
+    for (Dim& size : shape) size = data_.Shortened(size);
+    ids.push_back(output.View(same, shape).id);
+  }
+  for (const std::string& symbol : lowering.new_symbols)
+    data_.symbols[symbol].node = static_cast<int>(data_.nodes.size());
+  for (const auto& [name, size] : lowering.synonyms) synonyms_[name] = size;
   return ids;
 }
 
+Dim Assembler::WithoutSynonyms(const Dim& dim) const {
+  if (synonyms_.empty()) return dim;
+  DimMap meanings;
+  for (const std::string& symbol : SymbolsOf(dim)) {
+    const auto found = synonyms_.find(symbol);
+    if (found != synonyms_.end() && !data_.symbols.contains(symbol)) meanings.insert(*found);
+  }
+  return meanings.empty() ? dim : Replace(dim, meanings);
+}
+
+void Assembler::Adopt(std::vector<Attr>& attrs, const DerivedSizes& derived, DimMap& meanings) {
+  const auto is_known = [&](const std::string& symbol) { return meanings.contains(symbol); };
+  for (const int index : derived.NeededFor(SymbolsOf(attrs), is_known)) {
+    const DerivedSizes::Entry& entry = derived.entries()[index];
+    Dim meaning = data_.Named(WithoutSynonyms(Replace(entry.meaning, meanings)));
+    meanings[entry.symbol] = std::move(meaning);
+  }
+  for (Attr& attr : attrs) {
+    auto* const dims = std::get_if<std::vector<Dim>>(&attr.value);
+    for (size_t i = 0; dims != nullptr && !meanings.empty() && i < dims->size(); ++i)
+      (*dims)[i] = Replace((*dims)[i], meanings);
+  }
+}
+
+std::vector<ValueId> Assembler::AddCopy(Node copy, const GraphData& source, const Node& original,
+                                        DimMap& meanings) {
+  Adopt(copy.attrs, source.derived, meanings);
+  const ValueData& first = source.values[original.outputs[0]];
+  std::vector<ValueId> outputs = AddNode(std::move(copy), first.name);
+  for (size_t i = 0; i < outputs.size() && outputs[i] >= 0 && !first.any_rank; ++i) {
+    const Shape &before = source.TypeOf(original.outputs[i]).shape,
+                &now = data_.TypeOf(outputs[i]).shape;
+    for (size_t axis = 0; axis < std::min(before.size(), now.size()); ++axis) {
+      const auto bound = source.symbols.find(before[axis].symbol().value_or(""));
+      if (bound != source.symbols.end() && bound->second.node == first.node)
+        meanings[bound->first] = now[axis];
+    }
+  }
+  return outputs;
+}
+
 std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
-  std::vector<ValueId> outputs(node.op->OutputCount(node.attrs), kPoisoned);
-  if (gave_up_) return outputs;
+  std::vector<ValueId> outputs(node.OutputCount(), kPoisoned);
+  if (node.loop == kOmitted) node.loop = open_loop_;
+  if (gave_up_ || node.loop == kPoisoned) return outputs;
   if (is_lowering_) {
     Fail(node.place, Invalid(node.op->name, ": the body of a custom op cannot use a Value of the ",
                              "graph around it; pass that as an input"));
@@ -205,8 +275,11 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   }
   for (Attr& attr : node.attrs) {
     if (auto* number = std::get_if<double>(&attr.value)) *number = WithPlainNan(*number);
+    if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
+      for (Dim& dim : *dims) dim = WithoutSynonyms(dim);
+    }
   }
-  node.symbols = SymbolsOf(node.attrs);
+  node.symbols = data_.derived.RootsOf(SymbolsOf(node.attrs));
   if (!place_.empty()) node.place = place_;
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
@@ -220,11 +293,6 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   const int index = static_cast<int>(data_.nodes.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = AddValue({.primitive = (*lowered)[i], .node = index, .any_rank = node.any_rank});
-  }
-  if (node.is_value_dependent() && !node.any_rank) {
-    for (const Dim& size : data_.TypeOf(outputs[0]).shape) {
-      if (size.symbol()) data_.symbols.try_emplace(*size.symbol(), SymbolSource{.node = index});
-    }
   }
   for (const PrimitiveId effect : node.effects) {
     if (const auto* measure = data_.primitives[effect].As<prim::Measure>()) {
@@ -254,7 +322,11 @@ bool Assembler::AddName(std::string_view name, ValueId value, std::string_view p
   return true;
 }
 
-void Assembler::AddFetch(std::string_view name) {
+void Assembler::AddFetch(std::string_view name, std::string_view place) {
+  if (const auto value = data_.FindFetch(name); absl::IsInvalidArgument(value.status())) {
+    Fail(place, value.status());
+    return;
+  }
   if (fetched_.emplace(name).second) data_.fetches.emplace_back(name);
 }
 

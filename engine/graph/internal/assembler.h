@@ -3,12 +3,14 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/graph/internal/match_type.h"
 
 namespace stillgraph::internal {
 
@@ -21,6 +23,7 @@ class Assembler {
   ValueId AddScalar(const Scalar& value);
   // For the body of a custom op: a value of the graph that the op is in, and that graph's symbols.
   ValueId Import(const GraphData& graph, ValueId id);
+  void ImportIterations(const GraphData& graph, ValueId loop);
   void BeginBody(const GraphData& graph);
   // A body's inputs and symbols are not its own, so its Snapshot can be neither run nor saved.
   bool is_body() const { return is_body_; }
@@ -29,7 +32,17 @@ class Assembler {
 
   // Returns whether `value` now has that name.
   bool AddName(std::string_view name, ValueId value, std::string_view place);
-  void AddFetch(std::string_view name);
+  void AddFetch(std::string_view name, std::string_view place = "");
+
+  // Nodes that name no loop go into the body of this one. It returns the one before.
+  ValueId EnterLoop(ValueId iteration) { return std::exchange(open_loop_, iteration); }
+
+  // Adds a node of another graph, whose inputs and loop are already this graph's. `meanings` says
+  // what that graph's symbols stand for here, and learns those that the node binds.
+  std::vector<ValueId> AddCopy(Node copy, const GraphData& source, const Node& original,
+                               DimMap& meanings);
+  // Rewrites the sizes among attributes that come from a graph or a file with those derived sizes.
+  void Adopt(std::vector<Attr>& attrs, const DerivedSizes& derived, DimMap& meanings);
 
   ValueId Fail(std::string_view place, const absl::Status& error);
   bool has_errors() const { return !errors_.empty(); }
@@ -53,18 +66,22 @@ class Assembler {
  private:
   ValueId AddValue(ValueData value);
   absl::Status CheckSignature(const Node& node) const;
+  absl::Status CheckScope(const Node& node) const;
   absl::StatusOr<std::vector<PrimitiveId>> Lower(Node& node);
+  Dim WithoutSynonyms(const Dim& dim) const;
 
   GraphData data_;
   absl::flat_hash_set<std::string> fetched_;
   std::vector<absl::Status> errors_;
   std::string place_;
+  DimMap synonyms_;  // Names that attributes may use for sizes that have no symbol of their own.
+  ValueId open_loop_ = kOmitted;
   bool gave_up_ = false;  // A limit was passed, so further steps are ignored.
   bool is_body_ = false;
   bool is_lowering_ = false;
 };
 
-// Checks that a tensor can stand for a placeholder, and binds the symbols that are not yet bound.
-absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& bindings);
+// What a copy of a node begins as: its inputs and its loop are looked up in `copies`.
+Node CopyOf(const Node& node, absl::Span<const ValueId> copies);
 
 }  // namespace stillgraph::internal

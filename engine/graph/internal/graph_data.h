@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/engine/graph/graph.h"
+#include "stillgraph/engine/graph/internal/derived_sizes.h"
 #include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::internal {
@@ -24,11 +25,8 @@ struct Guard {
   enum Relation : uint8_t {
     kEqual,
     kAtMost,
-    // The sides must be equal. If one is 1, a graph specialised to that size broadcasts it instead.
-    kBroadcast,
-    // The lowering assumed that left <= right. If that fails, a graph specialised to both sizes is
-    // right.
-    kAssumed,
+    kBroadcast,  // The sides are equal, or one of them is 1.
+    kStretches,  // The sides are equal, or the left is 1.
   };
 
   bool Holds(const Bindings& bindings) const;
@@ -50,19 +48,24 @@ struct ValueData {
 };
 
 struct Node {
-  // A value-dependent node cannot be lowered until the values of one input are known, as with a
-  // Reshape to a fed shape. Its result is only a stand-in with new symbols for sizes, until
-  // specialise.h replaces it.
+  // The shape or the branch of a value-dependent node is decided by values that only a run knows,
+  // as with a Reshape to a fed shape. Its result has new symbols for the sizes that are in doubt.
   bool is_value_dependent() const { return deciding_input >= 0; }
+  // Whether the runtime runs it, and no back end: a loop, or an If whose condition is not known.
+  bool is_control() const { return !operands.empty(); }
+  size_t OutputCount() const;
 
   const OpDef* op;
   std::vector<ValueId> inputs;
   std::vector<Attr> attrs;
-  std::string place;  // Where the node was written, such as "model.cc:41".
+  std::string place;        // Where the node was written, such as "model.cc:41".
+  ValueId loop = kOmitted;  // The iteration of the innermost loop in whose body it lies.
   std::vector<ValueId> outputs;
+  // For a control node, the primitive that it takes for each input, or kOmitted.
+  std::vector<PrimitiveId> operands;
   std::vector<Guard> guards;
   std::vector<PrimitiveId> effects;  // Its Checks and Measures.
-  // The symbols that its attributes use, which none of its inputs need have.
+  // The symbols that its attributes come down to, which none of its inputs need have.
   std::vector<std::string> symbols;
   std::vector<std::string> seeds;  // The symbols that each run binds to new random numbers.
   // In a specialised copy: the results whose sizes were substituted into its attributes. Those
@@ -77,8 +80,7 @@ struct Node {
   std::shared_ptr<const void> keeps_op_alive;
 };
 
-// What binds a symbol: the first placeholder that has it, or else the node that measures it, whose
-// seed it is or whose shape depends on values.
+// What binds a symbol that is not derived: the first placeholder that has it, or else a node.
 struct SymbolSource {
   int placeholder = -1;
   int node = -1;
@@ -90,14 +92,22 @@ struct GraphData {
 
   // The NotFound error suggests a spelling, and calls the name a `role` such as "fetch".
   absl::StatusOr<ValueId> Find(std::string_view name, std::string_view role) const;
+  // The same, and it refuses a value in the body of a loop.
+  absl::StatusOr<ValueId> FindFetch(std::string_view name) const;
   absl::StatusOr<int> FindPlaceholder(std::string_view name) const;
 
-  // Whether a run has to measure some symbol of it.
+  // Whether some symbol of it is bound by a node, and not by the feeds.
   bool DependsOnValues(const Dim& dim) const;
+  std::vector<std::string> RootsOf(const Dim& dim) const { return derived.RootsOf(SymbolsOf(dim)); }
+  // A derived symbol for a size, which must not be negative.
+  Dim Named(const Dim& size);
+  Dim Shortened(const Dim& size) { return IsLong(size) ? Named(size) : size; }
 
-  // Records what the symbols of a value-dependent node's result stand for, given the shape of that
-  // result in a specialised copy.
-  void NoteMeanings(ValueId open, const Shape& copy, DimMap& meanings) const;
+  // The iteration of the innermost loop whose body has the value, or kOmitted.
+  ValueId LoopOf(ValueId value) const;
+  ValueId LoopAround(ValueId loop) const { return nodes[values[loop].node].loop; }
+  // Whether `inner` is the loop `outer`, or lies within it. All lie within kOmitted.
+  bool IsWithin(ValueId inner, ValueId outer) const;
 
   // The whole message for a broken rule: "place: Op: rule; x is f32[2], y is f32[3]".
   absl::Status Blame(const Node& node, const absl::Status& rule, std::string_view node_name,
@@ -113,6 +123,9 @@ struct GraphData {
   std::vector<std::string> aliases;  // Names that are not their value's first.
   std::vector<std::string> fetches;
   absl::flat_hash_map<std::string, SymbolSource> symbols;
+  DerivedSizes derived;
+  // In the body of a custom op: the iterations of the loops that the op is in.
+  std::vector<ValueId> outer_iterations;
 };
 
 // Lives as long as the user's last copy of a Graph, and then tells its observers. The GraphData

@@ -35,26 +35,12 @@ absl::Status Lowering::Require(const Dim& left, Guard::Relation relation, const 
                                std::string rule) {
   const std::optional<int64_t> slack = (right - left).size();
   // Even n and n+1 broadcast if one of them is 1.
-  const bool may_be_one = relation == Guard::kBroadcast && !(left.size() && right.size());
+  const bool may_be_one = (relation == Guard::kBroadcast && !right.size()) ||
+                          (relation >= Guard::kBroadcast && !left.size());
   if (slack == 0 || (slack > 0 && relation == Guard::kAtMost)) return absl::OkStatus();
   if (slack && !may_be_one) return Invalid(rule);
   node_.guards.push_back({left, relation, right, std::move(rule)});
   return absl::OkStatus();
-}
-
-bool Lowering::AssumeInI32(absl::Span<const Dim> sizes) {
-  const auto fits = [&](const Dim& size) {
-    // A graph cannot be specialised to a size that depends on values.
-    return size.size() ? std::in_range<int32_t>(*size.size()) : !graph_.DependsOnValues(size);
-  };
-  if (!std::ranges::all_of(sizes, fits)) return false;
-  constexpr char kRule[] = "a size that passes through i32 must fit it";
-  for (const Dim& size : sizes) {
-    if (size.size()) continue;
-    node_.guards.push_back({size, Guard::kAssumed, INT32_MAX, kRule});
-    if (!IsNonNegative(size)) node_.guards.push_back({INT32_MIN, Guard::kAssumed, size, kRule});
-  }
-  return true;
 }
 
 absl::Status Lowering::RequireBroadcast() {
@@ -83,8 +69,7 @@ absl::StatusOr<Expr> Lowering::Broadcast(Expr x, const Shape& to, std::string_vi
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Dim& size = x.shape()[axis];
     if (size == 1) continue;
-    SG_RETURN_IF_ERROR(Require(size, size.size() ? Guard::kEqual : Guard::kBroadcast,
-                               to[to.size() - x.rank() + axis], rule));
+    SG_RETURN_IF_ERROR(Require(size, Guard::kStretches, to[to.size() - x.rank() + axis], rule));
   }
   return x.BroadcastTo(to);
 }
@@ -92,8 +77,9 @@ absl::StatusOr<Expr> Lowering::Broadcast(Expr x, const Shape& to, std::string_vi
 absl::StatusOr<std::string> Lowering::NewSymbolName(std::string_view stem,
                                                     absl::Span<const std::string> endings) {
   const auto taken = [&](const std::string& name) {
-    return std::ranges::any_of(
-        endings, [&](const std::string& ending) { return graph_.symbols.contains(name + ending); });
+    return std::ranges::any_of(endings, [&](const std::string& ending) {
+      return graph_.symbols.contains(name + ending) || graph_.derived.contains(name + ending);
+    });
   };
   std::string name = attr<std::string>("symbol").value_or("");
   if (attr<std::string>("symbol")) {
@@ -124,29 +110,41 @@ Expr Lowering::NewSeed() {
   return FromDims({Dim(symbol)}, {});
 }
 
-bool Lowering::MustWaitFor(int i) {
-  return attr<std::string>("symbol") || !input(i).Cast(DType::kI64).is_known();
+std::vector<Expr> Lowering::Iterations() {
+  std::vector<Expr> iterations;
+  for (ValueId loop = node_.loop; loop != kOmitted; loop = graph_.LoopAround(loop))
+    iterations.push_back({this, graph_.values[loop].primitive});
+  for (const ValueId outer : graph_.outer_iterations)
+    iterations.push_back({this, graph_.values[outer].primitive});
+  return iterations;
 }
 
-absl::StatusOr<Expr> Lowering::DeferShape(int input, DType dtype,
-                                          absl::Span<const std::optional<Dim>> sizes) {
+absl::StatusOr<Shape> Lowering::NameSizes(Shape sizes) {
   std::vector<std::string> endings;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (!sizes[axis]) endings.push_back(absl::StrCat(".", axis));
+    if (!DimAlgebra::IsValid(sizes[axis])) endings.push_back(absl::StrCat(".", axis));
   }
   SG_ASSIGN_OR_RETURN(const std::string name, NewSymbolName("size", endings));
-  TensorType type{dtype};
-  for (auto ending = endings.begin(); const std::optional<Dim>& size : sizes) {
-    type.shape.push_back(size ? *size : Dim(name + *ending++));
+  for (size_t axis = 0; axis < sizes.size() && !name.empty(); ++axis) {
+    const std::string symbol = absl::StrCat(name, ".", axis);
+    if (DimAlgebra::IsValid(sizes[axis])) {
+      synonyms[symbol] = sizes[axis];
+    } else {
+      sizes[axis] = new_symbols.emplace_back(symbol);
+    }
   }
-  node_.deciding_input = input;
-  return Append({prim::Input{}, std::move(type)});
+  return sizes;
 }
 
-Expr Lowering::DeferRank(int input, DType dtype) {
-  node_.deciding_input = input;
-  node_.any_rank = true;
-  return Append({prim::Input{}, {dtype, {"..."}}});
+absl::StatusOr<Shape> Lowering::MeasureSizes(const Shape& sizes, Expr values) {
+  SG_ASSIGN_OR_RETURN(Shape named, NameSizes(sizes));
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (DimAlgebra::IsValid(sizes[axis])) continue;
+    const Expr size = values.At(0, axis);
+    const prim::Measure measure{std::string(*named[axis].symbol()), DimAlgebra::Invalid()};
+    node_.effects.push_back(size.Emit(measure, size.type()).id);
+  }
+  return named;
 }
 
 absl::Status Lowering::Check(Expr failed, absl::Span<const Expr> details, Describe describe) {

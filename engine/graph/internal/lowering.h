@@ -65,27 +65,32 @@ class Lowering : public Emitter {
 
   // An i64 of rank 0, which each run draws anew.
   Expr NewSeed();
+  // The iterations of the loops that the node is in.
+  std::vector<Expr> Iterations();
 
-  // Whether lowering must wait until the values of `input` are known. A node that names its symbols
-  // always waits, since other nodes may use them.
-  bool MustWaitFor(int input);
-  // Makes the node value-dependent. Each absent size gets a new symbol, named as in Measure but
-  // with the axis after a dot.
-  absl::StatusOr<Expr> DeferShape(int input, DType dtype,
-                                  absl::Span<const std::optional<Dim>> sizes);
-  Expr DeferRank(int input, DType dtype);
+  // The sizes of the result, with a new symbol for each invalid one, which the node is to bind. The
+  // attribute "symbol" names every size, as in Measure but with the axis after a dot.
+  absl::StatusOr<Shape> NameSizes(Shape sizes);
+  // The same, where the new symbols are bound to the elements of `values`, an i64 of rank 1.
+  absl::StatusOr<Shape> MeasureSizes(const Shape& sizes, Expr values);
+  // The attribute "symbol", which is filled in if absent. Each of `endings` makes a symbol of it.
+  absl::StatusOr<std::string> NewSymbolName(std::string_view stem,
+                                            absl::Span<const std::string> endings);
+  // A result of a control node, which the runtime provides.
+  Expr StandIn(TensorType type) { return Append({prim::Input{}, std::move(type)}); }
   bool has_any_rank(int i) const { return graph_.values[node_.inputs[i]].any_rank; }
 
   // For an op that is made of other ops.
   GraphData& graph() { return graph_; }
   Node& node() { return node_; }
 
+  // What the Assembler declares if the node is added: the symbols that a control node binds, and
+  // the names of sizes that needed no symbol.
+  std::vector<std::string> new_symbols;
+  DimMap synonyms;
+
  private:
-  bool AssumeInI32(absl::Span<const Dim> sizes) override;
   int ChoiceIndex(std::string_view name) const;
-  // The attribute "symbol", which is filled in if absent. Each of `endings` makes a symbol of it.
-  absl::StatusOr<std::string> NewSymbolName(std::string_view stem,
-                                            absl::Span<const std::string> endings);
 
   GraphData& graph_;
   Node& node_;

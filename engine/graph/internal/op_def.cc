@@ -61,7 +61,9 @@ absl::Status CheckValue(const AttrDef& def, const AttrValue& value) {
 }  // namespace
 
 std::string OpDef::InputName(size_t i) const {
-  return variadic ? absl::StrCat(input_names()[0], "[", i, "]") : std::string(input_names()[i]);
+  const NameList names = input_names();
+  if (!variadic || i + 1 < names.size()) return std::string(names[i]);
+  return absl::StrCat(names.back(), "[", i + 1 - names.size(), "]");
 }
 
 std::vector<Attr> Flags(std::initializer_list<std::pair<std::string_view, bool>> flags,

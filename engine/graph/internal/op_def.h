@@ -88,13 +88,16 @@ struct OpDef {
   absl::StatusOr<Outputs> (*lower)(Lowering&);
   std::string_view doc;     // Its entry in the op reference, in Markdown.
   int optional_inputs = 0;  // How many of the last inputs may be omitted.
-  bool variadic = false;    // Whether the one input stands for one or more.
+  // Whether the last input stands for one or more. Any before it may then be omitted.
+  bool variadic = false;
   // Set if the one output stands for several, and returns how many. The attributes are not yet
   // checked; the answer is never 0.
   size_t (*count_outputs)(absl::Span<const Attr>) = nullptr;
   // Whether this is a branch: the first input picks one of the next two, and only that one is
   // needed.
   bool chooses = false;
+  // A loop is two nodes, between which lie those of its body. See loop_ops.h.
+  enum LoopPart : uint8_t { kNoLoop, kLoopBegin, kLoopEnd } loop_part = kNoLoop;
   const CustomSignature* custom = nullptr;
 };
 

@@ -1,10 +1,10 @@
 #include "stillgraph/engine/inspect/compose/replay.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
-#include "stillgraph/engine/compiler/extract.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -19,26 +19,6 @@ using internal::Node;
 using internal::Quoted;
 using internal::ValueId;
 
-// When two symbols broadcast, the result's type names one of them, but in a run where that is 1 the
-// true size is the other. Returns such a guard on one of the value's sizes, or null.
-const internal::Guard* DoubtAbout(const GraphData& graph, ValueId value, const Dim& size) {
-  const std::vector<bool> needed = internal::FindNeeded(graph, {value}).nodes;
-  const auto symbols = internal::SymbolsOf(size);
-  const auto bears_on_it = [&](const Dim& side) {
-    return std::ranges::any_of(internal::SymbolsOf(side), [&](const std::string& symbol) {
-      return std::ranges::count(symbols, symbol) > 0;
-    });
-  };
-  for (size_t node = 0; node < needed.size(); ++node) {
-    for (const internal::Guard& guard : graph.nodes[node].guards) {
-      if (needed[node] && guard.relation == internal::Guard::kBroadcast && !guard.left.size() &&
-          !guard.right.size() && (bears_on_it(guard.left) || bears_on_it(guard.right)))
-        return &guard;
-    }
-  }
-  return nullptr;
-}
-
 // Adds one part to the whole.
 class PartReplay {
  public:
@@ -51,10 +31,7 @@ class PartReplay {
         plan_(plans[index]),
         ops_(ops),
         whole_(whole),
-        copies_(graph_.values.size(), internal::kPoisoned) {
-    for (const Node& node : graph_.nodes)
-      in_attrs_.insert(node.symbols.begin(), node.symbols.end());
-  }
+        copies_(graph_.values.size(), internal::kPoisoned) {}
 
   absl::Status Run() {
     // Joins come first, since they decide the sizes of the part's own feeds.
@@ -106,10 +83,13 @@ class PartReplay {
   ValueId AddFeed(PlaceholderInfo feed) {
     feed.name = plan_.names.at(feed.name);
     for (Dim& dim : feed.type.shape) {
-      if (!dim.symbol()) continue;
-      const auto joined = sizes_.find(*dim.symbol());
-      const bool known = joined != sizes_.end() && CanSizeAFeed(joined->second);
-      dim = known ? joined->second : Dim(plan_.symbols.at(*dim.symbol()));
+      internal::DimMap meanings;
+      for (const std::string& symbol : internal::SymbolsOf(dim)) {
+        const auto joined = sizes_.find(symbol);
+        const bool known = joined != sizes_.end() && CanSizeAFeed(joined->second);
+        meanings[symbol] = known ? joined->second : Dim(plan_.symbols.at(symbol));
+      }
+      dim = internal::Replace(dim, meanings);
     }
     // A default that the joined sizes rule out could never be used.
     if (internal::Bindings ignored;
@@ -120,7 +100,8 @@ class PartReplay {
   }
 
   bool CanSizeAFeed(const Dim& dim) const {
-    return dim.size() || (dim.symbol() && whole_.data().symbols.at(*dim.symbol()).node < 0);
+    return dim.size() || (dim.symbol() && !whole_.data().derived.contains(*dim.symbol()) &&
+                          !whole_.data().DependsOnValues(dim));
   }
 
   // Binds the placeholder's symbols to the value's sizes, and holds the value to its type.
@@ -136,19 +117,10 @@ class PartReplay {
     if (given.dtype != wanted.dtype || given.shape.size() != wanted.shape.size()) return mismatch();
 
     Shape shape = given.shape;
-    const ValueId joined = value;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::optional<std::string_view> symbol = wanted.shape[axis].symbol();
-      // An attribute would silently take the size in the type, and not the true one.
-      if (symbol && in_attrs_.contains(*symbol) && !sizes_.contains(*symbol)) {
-        if (const auto* guard = DoubtAbout(whole_.data(), joined, shape[axis])) {
-          return mismatch(": an attribute needs ", *symbol, ", which depends on whether ",
-                          guard->left, " or ", guard->right,
-                          " is broadcast; give those two one symbol");
-        }
-      }
-      const Dim size =
-          symbol ? sizes_.try_emplace(*symbol, shape[axis]).first->second : wanted.shape[axis];
+      const Dim size = symbol ? sizes_.try_emplace(*symbol, shape[axis]).first->second
+                              : Solved(wanted.shape[axis], shape[axis]);
       if (size == shape[axis]) continue;
       if ((size - shape[axis]).size()) {
         return symbol ? mismatch(": ", *symbol, " cannot be both ", size, " and ", shape[axis])
@@ -159,6 +131,19 @@ class PartReplay {
       value = HeldTo(shape, value, placeholder.name);
     }
     return value;
+  }
+
+  // An expression of the part as the whole has it. A symbol of it that is not yet joined gets the
+  // size with which it equals `given`.
+  Dim Solved(const Dim& wanted, const Dim& given) {
+    for (const internal::DimTerm& term : internal::DimAlgebra::Terms(wanted)) {
+      const Dim own = internal::DimAlgebra::FromTerms({{1, term.factors}});
+      if (!own.symbol() || sizes_.contains(*own.symbol())) continue;
+      const Dim rest = internal::Replace(wanted - own * term.coefficient, sizes_);
+      sizes_[*own.symbol()] = (given - rest) / term.coefficient;
+      break;
+    }
+    return internal::Replace(wanted, sizes_);
   }
 
   // A Reshape copies nothing, and fails a run in which the value has another number of elements.
@@ -175,30 +160,25 @@ class PartReplay {
   }
 
   void AddNode(const Node& node) {
-    Node copy{node.op, node.inputs, node.attrs, node.place};
-    for (ValueId& input : copy.inputs) input = input == internal::kOmitted ? input : copies_[input];
+    Node copy = internal::CopyOf(node, copies_);
     for (internal::Attr& attr : copy.attrs) {
-      if (auto* dims = std::get_if<std::vector<Dim>>(&attr.value)) {
-        for (Dim& dim : *dims) dim = internal::Replace(dim, sizes_);
-      } else if (attr.name == "symbol") {
-        const std::string own = std::get<std::string>(attr.value);
-        attr.value = node.is_value_dependent() ? FreeStem(own) : plan_.symbols.at(own);
-      }
+      if (attr.name != "symbol") continue;
+      const std::string own = std::get<std::string>(attr.value);
+      attr.value = plan_.symbols.contains(own) && graph_.symbols.at(own).node >= 0
+                       ? plan_.symbols.at(own)
+                       : FreeStem(own);
     }
-    const auto outputs = whole_.AddNode(std::move(copy), graph_.values[node.outputs[0]].name);
+    const auto outputs = whole_.AddCopy(std::move(copy), graph_, node, sizes_);
     for (size_t i = 0; i < outputs.size(); ++i) copies_[node.outputs[i]] = outputs[i];
-    if (node.is_value_dependent() && outputs[0] >= 0) {
-      graph_.NoteMeanings(node.outputs[0], whole_.data().TypeOf(outputs[0]).shape, sizes_);
-    }
   }
 
-  // Finds an unused stem for the symbols of a value-dependent node, which have their axis after a
-  // dot.
+  // Finds an unused stem for symbols that have an axis, or a part of a loop, after a dot.
   std::string FreeStem(std::string stem) const {
-    for (int axis = 0; axis < kMaxRank; ++axis) {
-      if (whole_.data().symbols.contains(absl::StrCat(stem, ".", axis)))
-        return FreeStem(stem + '\'');
-    }
+    const auto is_taken = [&](const auto& ending) {
+      return whole_.data().symbols.contains(absl::StrCat(stem, ".", ending));
+    };
+    while (is_taken("begin") || std::ranges::any_of(std::views::iota(0, kMaxRank), is_taken))
+      stem += '\'';
     return stem;
   }
 
@@ -210,8 +190,7 @@ class PartReplay {
   internal::OpRegistry ops_;
   internal::Assembler& whole_;
   std::vector<ValueId> copies_;
-  internal::DimMap sizes_;                     // What the part's symbols stand for in the whole.
-  absl::flat_hash_set<std::string> in_attrs_;  // The symbols that the part's attributes use.
+  internal::DimMap sizes_;  // What the part's symbols stand for in the whole.
 };
 
 }  // namespace
@@ -224,7 +203,7 @@ absl::StatusOr<Graph> Replay(absl::Span<const Part> parts, absl::Span<const Part
   }
   if (fetches.empty()) fetches = parts.back().graph.fetches();
   for (const std::string& name : fetches) {
-    SG_RETURN_IF_ERROR(whole.data().Find(name, "fetch").status());
+    SG_RETURN_IF_ERROR(whole.data().FindFetch(name).status());
     whole.AddFetch(name);
   }
   return whole.Snapshot();

@@ -124,8 +124,8 @@ class Placer {
 
 Clusters Clusters::Of(const Compilation& compilation, const GraphData& drawn) {
   Placer placer(*compilation.graph);
-  for (const Phase& phase : compilation.phases)
-    placer.AddPlan(phase.program, compilation.device.backend().target());
+  for (const int phase : compilation.PhasesInOrder())
+    placer.AddPlan(compilation.phases[phase].program, compilation.device.backend().target());
   Clusters clusters = std::move(placer).Finish();
   // What was compiled may be a copy of the graph, with other numbers for its nodes.
   const GraphData& compiled = *compilation.graph;

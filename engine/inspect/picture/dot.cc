@@ -116,7 +116,7 @@ class Drawing {
   void WriteNode(std::string_view indent, int index) {
     const Node& node = graph_.nodes[index];
     const auto& [cluster, steps] = clusters_.places[index];
-    std::string label = Bold(node.op->name);
+    std::string label = Bold(OpName(*node.op));
     const std::string& name = graph_.values[node.outputs[0]].name;
     if (node.outputs.size() == 1 && !IsGenerated(name, node.op->name))
       absl::StrAppend(&label, "<br/>", Escaped(name));
@@ -189,7 +189,8 @@ std::vector<std::string> LooseEnds(const GraphData& graph) {
   }
   std::vector<std::string> names;
   for (size_t id = 0; id < is_read.size(); ++id) {
-    if (!is_read[id] && graph.values[id].node >= 0) names.push_back(graph.values[id].name);
+    if (!is_read[id] && graph.values[id].node >= 0 && graph.LoopOf(id) == kOmitted)
+      names.push_back(graph.values[id].name);
   }
   return names;
 }

@@ -1,6 +1,7 @@
 #include "stillgraph/engine/inspect/profile/describe_plan.h"
 
 #include <ostream>
+#include <utility>
 
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -26,9 +27,10 @@ std::vector<std::string> UsualFeeds(const Graph& graph, const std::vector<std::s
   return names;
 }
 
-// The bytes of a run, if there is a size for every symbol.
+// The bytes of a run, if there is a size for every symbol and values decide none.
 absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
                           const Bindings& dims) {
+  if (compilation->has_control_flow()) return nullptr;
   if (dims.empty() && !Feeds(*compilation).StandIns({}).ok()) return nullptr;
   const std::vector<std::pair<std::string_view, int64_t>> sizes(dims.begin(), dims.end());
   SG_ASSIGN_OR_RETURN(const Runner::Needs needs, Runner(compilation).NeedsAt(sizes));
@@ -44,7 +46,7 @@ absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
   SG_ASSIGN_OR_RETURN(const Bindings dims, ParseDims(graph, sizes));
   SG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChooseFetches(graph, fetches));
   const auto compiled = Compilation::Make(graph, device, {UsualFeeds(graph, chosen), fetches});
-  if (DetailsOf(compiled.status()).kind == ErrorDetails::kNeedsRecompiling) {
+  if (!given.empty() || DetailsOf(compiled.status()).kind == ErrorDetails::kNeedsRecompiling) {
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds,
                         CompleteFeeds(graph, fetches, given, sizes, notes));
     if (feeds.size() > given.size())
@@ -57,8 +59,13 @@ absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
   const PlanDescriber describer(*compilation->graph);
   Json steps = Json::array();
   Dim arena = 0, fetched = 0;
-  for (const Phase& phase : compilation->phases) {
+  for (int segment = -1; const int number : compilation->PhasesInOrder()) {
+    const Phase& phase = compilation->phases[number];
     const Plan plan = MakePlan(phase.program, device.backend().target());
+    if (compilation->has_control_flow() && std::exchange(segment, phase.segment) != phase.segment) {
+      steps.push_back(
+          {{"kind", "segment"}, {"repeats", compilation->segments[segment].loop != kOmitted}});
+    }
     for (Json& step : describer.Steps(phase.program, plan)) steps.push_back(std::move(step));
     for (const Dim& slot : plan.slots) arena = arena + slot;
     for (size_t i = 0; i < phase.fetches.size(); ++i) {

@@ -100,6 +100,8 @@ Json PlanDescriber::Describe(const Program& program, const Plan& plan, const Fus
 std::string StepTitle(const Json& step) {
   const std::string kind = step["kind"], shape = step.value("shape", "");
   if (kind == "measure") return "measure" + Joined(" ", step, "symbols");
+  if (kind == "segment")
+    return step["repeats"].get<bool>() ? "in an iteration, when needed:" : "when needed:";
   if (kind == "rows") return "for each block of " + shape;
   if (kind == "strips") return "for each strip of " + shape;
   return absl::StrCat(kind, " ", shape, Joined(": ", step, "work"));

@@ -52,6 +52,11 @@ std::vector<Steps> StepsOf(const GraphData& graph, Runner& runner, absl::Span<co
   const PlanDescriber describer(graph);
   std::vector<Steps> phases;
   for (PhaseRunner& phase : runner.phases()) {
+    // The side of an If that was not chosen has no sizes.
+    if (logs[phases.size()].steps.empty()) {
+      phases.emplace_back();
+      continue;
+    }
     const StepList list = phase.instance().steps();
     const auto* plan = std::get_if<const Plan*>(&list);
     phases.push_back(plan ? StepsOf(describer, {phase.phase().program, **plan, runner.bindings()})
@@ -122,6 +127,7 @@ absl::StatusOr<Profile> Profile::Take(const GraphData& graph, Runner& runner,
   };
 
   Profile profile;
+  profile.order = runner.compilation().PhasesInOrder();
   const double timer_us = TimerCost();
   double fastest_us = INFINITY;
   int64_t runs = 0, samples = 0;
@@ -151,8 +157,8 @@ Json Profile::AsJson() const {
     for (const Step& step : phase) total_us += step.us;
   }
   Json json = Json::array();
-  for (const Steps& phase : steps) {
-    for (const Step& step : phase) {
+  for (const int phase : order) {
+    for (const Step& step : steps[phase]) {
       if (!step.description.is_null()) json.push_back(StepAsJson(step, total_us));
     }
   }

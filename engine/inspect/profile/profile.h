@@ -31,6 +31,7 @@ struct Profile {
   // For each phase: its steps, and its log of the fastest run.
   std::vector<std::vector<Step>> steps;
   std::vector<internal::StepLog> fastest;
+  std::vector<int> order;  // The phases, as runs take them.
 };
 
 }  // namespace stillgraph::inspect

@@ -19,8 +19,6 @@ absl::Status TimedRun::Start(const NamedTensors& feeds) {
   const Clock::time_point start = Clock::now();
   SG_RETURN_IF_ERROR(Run());
   first_run_us_ = MicrosecondsSince(start) - finding_us_;
-  // The variant that guesses is compiled by the third run, which should not be a timed one.
-  for (int run = 0; run < 2 && variants_.size() > 1; ++run) SG_RETURN_IF_ERROR(Run());
   return absl::OkStatus();
 }
 

@@ -111,7 +111,9 @@ class Backend {
 
   // For arenas and outputs, on the device. Aligned to a cache line; fails with ResourceExhausted.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const = 0;
-  // The same, for what lives as long as a compilation.
+  // Whether its pages take up memory only once they are used.
+  virtual bool allocates_lazily() const { return false; }
+  // As Allocate, for what lives as long as a compilation.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) const {
     return Allocate(bytes);
   }

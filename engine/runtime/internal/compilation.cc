@@ -1,16 +1,20 @@
 #include "stillgraph/engine/runtime/internal/compilation.h"
 
 #include <algorithm>
+#include <climits>
+#include <numeric>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
+#include "stillgraph/engine/compiler/cut_segments.h"
 #include "stillgraph/engine/compiler/extract.h"
 #include "stillgraph/engine/compiler/pipeline.h"
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/match_type.h"
 #include "stillgraph/engine/runtime/internal/faults.h"
 #include "stillgraph/engine/runtime/internal/growth.h"
 
@@ -20,22 +24,35 @@ namespace {
 // An attribute may use a symbol of a placeholder whose values the fetches do not need. Unless a
 // feed binds that symbol anyway, the placeholder is needed for its size.
 void NeedSymbols(const GraphData& graph, const std::vector<bool>& fed, Needed& needed) {
-  absl::flat_hash_set<std::string_view> bound;
+  absl::flat_hash_set<std::string> bound;
   for (size_t i = 0; i < fed.size(); ++i) {
     if (!fed[i] && !needed.placeholders[i]) continue;
-    for (const Dim& dim : graph.placeholders[i].type.shape) bound.insert(dim.symbol().value_or(""));
+    for (const Dim& dim : graph.placeholders[i].type.shape) {
+      // An expression of one symbol, such as `n+1`, binds it too.
+      if (const std::vector<std::string> symbols = SymbolsOf(dim); symbols.size() == 1)
+        bound.insert(symbols[0]);
+    }
   }
-  for (size_t node = 0; node < graph.nodes.size(); ++node) {
-    if (!needed.nodes[node]) continue;
-    for (const std::string& symbol : graph.nodes[node].symbols) {
+  const auto need = [&](absl::Span<const std::string> symbols) {
+    for (const std::string& symbol : symbols) {
       const int source = graph.symbols.at(symbol).placeholder;
       if (source >= 0 && !bound.contains(symbol)) needed.placeholders[source] = true;
+    }
+  };
+  for (size_t node = 0; node < graph.nodes.size(); ++node) {
+    if (needed.nodes[node]) need(graph.nodes[node].symbols);
+  }
+  for (size_t i = fed.size(); i-- > 0;) {
+    for (const Dim& dim : graph.placeholders[i].type.shape) {
+      if (needed.placeholders[i]) need(SymbolsOf(dim));
     }
   }
 }
 
-absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compilation& result) {
+absl::Status ChooseInputs(const CompileOptions& options, absl::Span<const ValueId> fetched,
+                          Needed& needed, Compilation& result) {
   const GraphData& graph = *result.graph;
+  Needed always = FindNeeded(graph, fetched, /*sides=*/false);
   std::vector<bool> fed(graph.placeholders.size());
   const auto& listed = options.feeds.list();
   if (listed) result.feeds = *listed;
@@ -46,14 +63,18 @@ absl::Status ChooseInputs(const CompileOptions& options, Needed& needed, Compila
     result.placeholders.push_back(index);
   }
   NeedSymbols(graph, fed, needed);
+  NeedSymbols(graph, fed, always);
   for (int index = 0; index < fed.size(); ++index) {
     if (fed[index] || !needed.placeholders[index]) continue;
     const PlaceholderInfo& placeholder = graph.placeholders[index];
-    if (listed && placeholder.default_value.is_null()) return MissingFeed(placeholder);
+    if (listed && placeholder.default_value.is_null() && always.placeholders[index])
+      return MissingFeed(placeholder);
     if (!listed) result.feeds.push_back(placeholder.name);
     const bool is_fixed = listed && HasFixedDefault(placeholder);
     (is_fixed ? result.fixed : result.placeholders).push_back(index);
   }
+  for (const int index : result.placeholders)
+    result.optional.push_back(needed.placeholders[index] && !always.placeholders[index]);
   return absl::OkStatus();
 }
 
@@ -108,7 +129,16 @@ absl::StatusOr<std::unique_ptr<Module>> CompileOn(const Compilation& compilation
       });
 }
 
-// Compiles a graph in which no node that the fetches need is value-dependent.
+void ListSymbols(const GraphData& graph, CompiledPhase& phase) {
+  const std::vector<std::string> symbols = SymbolsOf(phase);
+  phase.derived = graph.derived.NeededFor(symbols);
+  for (std::string& symbol : graph.derived.RootsOf(symbols)) {
+    const bool is_fed = graph.symbols.at(symbol).node < 0;
+    (is_fed ? phase.fed_symbols : phase.measured_symbols).push_back(std::move(symbol));
+  }
+}
+
+// Compiles a graph in which the fetches need no If whose sides differ in rank.
 absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& original,
                                                             const Graph& graph,
                                                             const Device& device,
@@ -120,13 +150,13 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& origina
     return Invalid("nothing to fetch: the graph lists no fetches, and none were asked for");
   }
   std::vector<ValueId> fetched;
-  std::vector<PrimitiveId> outputs, effects;
+  std::vector<PrimitiveId> effects;
   for (const std::string& name : result->fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
-    outputs.push_back(data.values[fetched.back()].primitive);
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.FindFetch(name));
+    result->results.push_back(data.values[fetched.back()].primitive);
   }
   Needed needed = FindNeeded(data, fetched);
-  SG_RETURN_IF_ERROR(ChooseInputs(options, needed, *result));
+  SG_RETURN_IF_ERROR(ChooseInputs(options, fetched, needed, *result));
   for (int index = 0; index < data.nodes.size(); ++index) {
     if (!needed.nodes[index]) continue;
     effects.insert(effects.end(), data.nodes[index].effects.begin(),
@@ -142,12 +172,18 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& origina
   const absl::Cleanup unlock = [&] { lock.Unlock(); };
   SG_RETURN_IF_ERROR(PlaceDefaults(*result));
 
-  SG_ASSIGN_OR_RETURN(Program program, result->MakeProgram(outputs, effects, result->weights));
-  for (Phase& phase : SplitIntoPhases(std::move(program), data, needed.nodes)) {
-    result->phases.push_back({std::move(phase)});
-  }
-  SG_ASSIGN_OR_RETURN(result->phases[0].program.grown_from, FindGrowth(*result, options.in_place));
+  result->segments = FindSegments(data, fetched);
+  std::vector<PrimitiveId> outputs = result->results;
+  std::ranges::copy(ControlOperands(data, result->segments), std::back_inserter(outputs));
+  const auto optimise = [&](Program& part) { return result->Optimise(part, result->weights); };
+  SG_ASSIGN_OR_RETURN(std::vector<Phase> phases,
+                      CutSegments(result->Extract(result->placeholders, outputs, effects),
+                                  std::ssize(result->placeholders), std::ssize(fetched), data,
+                                  result->segments, optimise));
+  for (Phase& phase : phases) result->phases.push_back({std::move(phase)});
+  SG_RETURN_IF_ERROR(PlanGrowth(options.in_place, *result));
   for (CompiledPhase& phase : result->phases) {
+    ListSymbols(data, phase);
     phase.sized_primitives = SizedPrimitives(phase.program);
     phase.checks = std::ssize(ChecksOf(phase.program));
     SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program, result->weights));
@@ -158,16 +194,25 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& origina
 absl::StatusOr<Specialised> MakeVariant(const Specialisation& known, const Graph& graph,
                                         const CompileOptions& options) {
   const GraphData& data = *GraphAccess::Data(graph);
-  const bool is_closed = std::ranges::none_of(data.nodes, &Node::is_value_dependent);
-  if (is_closed && known.sizes.empty()) return Specialised{graph};
+  // A default that is not fed may decide a shape or a branch, which then costs the runs nothing.
+  const auto& feeds = options.feeds.list();
+  const auto is_fixed = [&](const PlaceholderInfo& placeholder) {
+    return feeds && HasFixedDefault(placeholder) &&
+           std::ranges::count(*feeds, placeholder.name) == 0;
+  };
+  const bool gains = std::ranges::any_of(data.nodes, &Node::is_value_dependent) &&
+                     (std::ranges::any_of(data.nodes, &Node::any_rank) ||
+                      std::ranges::any_of(data.placeholders, is_fixed));
+  if (!gains && known == Specialisation()) return Specialised{graph};
   return Specialise(graph, FetchesOf(graph, options.fetches), options.feeds.list(), known);
 }
 
 absl::Status NeedsRecompiling(const GraphData& graph, int index) {
   const Node& node = graph.nodes[index];
   const absl::Status error = absl::FailedPreconditionError(
-      absl::StrCat(node.op->InputName(node.deciding_input), " is known only in a run, and this ",
-                   "Executable may not recompile; run the graph with an Executor"));
+      absl::StrCat(node.op->InputName(node.deciding_input),
+                   node.any_rank ? " decides the rank" : " may choose a side that breaks a rule",
+                   ", and this Executable may not recompile; run the graph with an Executor"));
   return graph.Blame(index, WithDetails(error, {.kind = ErrorDetails::kNeedsRecompiling}), {});
 }
 
@@ -186,7 +231,7 @@ absl::StatusOr<std::vector<std::string>> FeedsFor(const Graph& graph,
   const GraphData& data = *GraphAccess::Data(graph);
   std::vector<ValueId> fetched;
   for (const std::string& name : fetches) {
-    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.Find(name, "fetch"));
+    SG_ASSIGN_OR_RETURN(fetched.emplace_back(), data.FindFetch(name));
   }
   Needed needed = FindNeeded(data, fetched);
   NeedSymbols(data, std::vector<bool>(data.placeholders.size()), needed);
@@ -226,6 +271,21 @@ Compilation::Compilation(const Graph& original, const Graph& graph, const Device
       weights(GraphAccess::Data(original), device.backend().weights_home()) {}
 
 // For chains of maps, reductions and layers, malloc reports between half and all of this.
+int64_t Compilation::Headroom(int64_t needed) const {
+  constexpr int64_t kMost = 32 << 20;
+  return memory_limit || !device.backend().allocates_lazily() ? 0 : std::min(needed / 2, kMost);
+}
+
+std::vector<int> Compilation::PhasesInOrder() const {
+  std::vector<int> last_nodes, order(phases.size());
+  for (const Segment& segment : segments)
+    last_nodes.push_back(segment.nodes.empty() ? 0 : std::ranges::max(segment.nodes));
+  last_nodes[0] = INT_MAX;  // It gives the fetches.
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int i) { return last_nodes[phases[i].segment]; });
+  return order;
+}
+
 int64_t Compilation::EstimateBytes() const {
   int64_t bytes = 4096;
   for (const CompiledPhase& phase : phases) bytes += int64_t{phase.program.size()} * 2048;
@@ -233,30 +293,35 @@ int64_t Compilation::EstimateBytes() const {
   return bytes;
 }
 
-absl::StatusOr<Program> Compilation::MakeProgram(absl::Span<const PrimitiveId> outputs,
-                                                 absl::Span<const PrimitiveId> effects,
-                                                 Weights& folded) const {
+Program Compilation::Extract(absl::Span<const int> fed, absl::Span<const PrimitiveId> outputs,
+                             absl::Span<const PrimitiveId> effects) const {
   std::vector<PrimitiveId> inputs;
-  for (const std::vector<int>* list : {&placeholders, &fixed}) {
-    for (const int index : *list)
+  for (const absl::Span<const int> list : {fed, absl::MakeConstSpan(fixed)}) {
+    for (const int index : list)
       inputs.push_back(graph->values[graph->placeholder_values[index]].primitive);
   }
   Program program = ExtractProgram(*graph, inputs, outputs, effects);
   for (size_t i = 0; i < fixed.size(); ++i) {
-    Primitive& input = program.primitives[program.inputs[placeholders.size() + i]];
+    Primitive& input = program.primitives[program.inputs[fed.size() + i]];
     input.kind = prim::Constant{};
     input.known = graph->placeholders[fixed[i]].default_value;
   }
-  program.inputs.resize(placeholders.size());
+  program.inputs.resize(fed.size());
+  const absl::flat_hash_set<PrimitiveId> listed(program.inputs.begin(), program.inputs.end());
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    if (program[id].As<prim::Input>() && !listed.contains(id)) program.inputs.push_back(id);
+  }
+  return program;
+}
 
+absl::Status Compilation::Optimise(Program& program, Weights& folded) const {
   const auto compute = [&](const Program& part) -> absl::StatusOr<std::vector<Tensor>> {
     Interruption never;
     SG_ASSIGN_OR_RETURN(Outcome outcome, RunOnce(part, {}, {}, INT64_MAX, never));
     return std::move(outcome.outputs);
   };
   const auto fold = [&](const Program& part) { return folded.Fold(part, compute); };
-  SG_RETURN_IF_ERROR(RunPipeline(program, device.backend().target(), ConstantEvaluator(fold)));
-  return program;
+  return RunPipeline(program, device.backend().target(), ConstantEvaluator(fold));
 }
 
 absl::StatusOr<Compilation::Outcome> Compilation::RunOnce(const Program& program, Bindings bindings,
@@ -309,11 +374,13 @@ absl::StatusOr<Tensor> Compilation::NewTensor(DType dtype, const Sizes& sizes) c
                              [&](int64_t bytes) { return device.backend().Allocate(bytes); });
 }
 
-Bindings Compilation::BoundIn(const Program& phase, Bindings bindings) const {
-  for (auto later = phases.rbegin(); later != phases.rend(); ++later) {
-    for (const auto& [measure, output] : later->measured) bindings.erase(measure.symbol);
-    if (&later->program == &phase) break;
+Bindings Compilation::BoundIn(const CompiledPhase& phase, Bindings bindings) const {
+  for (ptrdiff_t later = &phase - phases.data(); later < segments[phase.segment].end_phase;
+       ++later) {
+    for (const auto& [measure, output] : phases[later].measured) bindings.erase(measure.symbol);
   }
+  absl::erase_if(bindings, [](const auto& binding) { return binding.second == kUnbound; });
+  for (int i = 0; i < graph->derived.entries().size(); ++i) graph->derived.Bind(i, bindings);
   return bindings;
 }
 

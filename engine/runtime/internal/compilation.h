@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "stillgraph/engine/compiler/phases.h"
+#include "stillgraph/engine/compiler/segments.h"
 #include "stillgraph/engine/compiler/specialise.h"
 #include "stillgraph/engine/core/internal/extents.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
@@ -21,13 +21,17 @@ namespace stillgraph::internal {
 struct CompiledPhase : Phase {
   // Primitives with sizes to validate when binding; one for each distinct type.
   std::vector<PrimitiveId> sized_primitives;
+  // The entries of the derived sizes that it uses, and the symbols that all its sizes come down to.
+  // Those that nodes bind are apart, since they can change while the feeds' sizes do not.
+  std::vector<int> derived;
+  std::vector<std::string> fed_symbols, measured_symbols;
   int64_t checks = 0;
   std::unique_ptr<Module> module;
 };
 
 struct Compilation {
-  // Compiles the variant of the graph for what is `known`. If a shape or a branch still depends on
-  // fed values, the result computes those values instead of the fetches: see variants.h. That is an
+  // Compiles the variant of the graph for what is `known`. If a rank still depends on fed
+  // values, the result computes those values instead of the fetches: see variants.h. That is an
   // error unless the options allow recompiling.
   static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& graph,
                                                                  const Device& device,
@@ -40,10 +44,12 @@ struct Compilation {
   // About how much host memory it takes, beside its weights.
   int64_t EstimateBytes() const;
 
-  // Extracts a part of the graph, whose inputs are `placeholders`, and runs the compiler's passes
-  // on it. `folded` keeps alive the constants that they compute.
-  absl::StatusOr<Program> MakeProgram(absl::Span<const PrimitiveId> outputs,
-                                      absl::Span<const PrimitiveId> effects, Weights& folded) const;
+  // Extracts a part of the graph. Its inputs are the placeholders `fed`, and then any other values
+  // that it cannot compute.
+  Program Extract(absl::Span<const int> fed, absl::Span<const PrimitiveId> outputs,
+                  absl::Span<const PrimitiveId> effects) const;
+  // Runs the compiler's passes. `folded` keeps alive the constants that they compute.
+  absl::Status Optimise(Program& program, Weights& folded) const;
   // Compiles and runs a program that no run needs again. Its arena and outputs must fit
   // `max_bytes`. The inputs are on the device, and the outputs on the host.
   struct Outcome {
@@ -59,10 +65,16 @@ struct Compilation {
   }
   // "expected a tensor on cuda:0, got one on the host".
   std::string WrongPlace(const Tensor& tensor) const;
-  // For a message about the phase with this program: drops the sizes that are yet to be measured,
-  // whose bindings are only bounds or left from an earlier run.
-  Bindings BoundIn(const Program& phase, Bindings bindings) const;
-  const std::vector<int>& grown_from() const { return phases[0].program.grown_from; }
+  // For a message about a phase: drops the sizes that are yet to be measured, whose bindings are
+  // only bounds or left from an earlier run, and works out the derived ones.
+  Bindings BoundIn(const CompiledPhase& phase, Bindings bindings) const;
+  // What to add to working memory that has been outgrown. Its pages cost nothing until they are
+  // used, whereas each new allocation faults all of them in again. Memory that is counted gets
+  // none.
+  int64_t Headroom(int64_t needed) const;
+  // The numbers of the phases as runs take them: each segment after those that it needs.
+  std::vector<int> PhasesInOrder() const;
+  bool has_control_flow() const { return segments.size() > 1; }
   const PlaceholderInfo& placeholder(size_t input) const {
     return graph->placeholders[placeholders[input]];
   }
@@ -80,6 +92,8 @@ struct Compilation {
   // The placeholder behind each input of the program: those of `feeds`, then those that take their
   // defaults.
   std::vector<int> placeholders;
+  // Whether only the side of an If needs each, so that a run that does not choose it may omit it.
+  std::vector<bool> optional;
   std::vector<Tensor> defaults;  // The defaults of those placeholders, on the device.
   // Placeholders of a fixed shape that no run can feed. Their defaults are folded as constants.
   std::vector<int> fixed;
@@ -87,6 +101,10 @@ struct Compilation {
   std::optional<int64_t> memory_limit;
   // The memory of the graph's constants and defaults, which no output may overlap.
   ExtentSet constants;
+  std::vector<PrimitiveId> results;  // The graph's primitive for each fetch.
+  // For each fetch, the input whose memory it extends, or -1. Empty if there are none.
+  std::vector<int> grown_from;
+  std::vector<Segment> segments;
   std::vector<CompiledPhase> phases;
 };
 

@@ -26,8 +26,7 @@ class CompilationCache : public GraphLifetime::Observer,
     friend bool operator==(const Key&, const Key&) = default;
     template <class Hash>
     friend Hash AbslHashValue(Hash hash, const Key& key) {
-      return Hash::combine(std::move(hash), key.graph, key.feeds, key.fetches, key.known.sizes,
-                           key.known.answers, key.known.guessed);
+      return Hash::combine(std::move(hash), key.graph, key.feeds, key.fetches, key.known.answers);
     }
 
     const GraphData* graph;

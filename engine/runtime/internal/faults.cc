@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stillgraph/engine/compiler/cut_segments.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
 
@@ -17,25 +18,38 @@ Fault FaultIn(const Program& program, absl::Span<const uint64_t> record) {
 
 class Describer {
  public:
-  Describer(const Compilation& compilation, const Program& program, Fault fault,
+  Describer(const Compilation& compilation, const CompiledPhase& phase, Fault fault,
             const Bindings& bindings)
       : compilation_(compilation),
-        program_(program),
-        origin_(program[fault.check].origin),
+        origin_(phase.program[fault.check].origin),
         check_(compilation.graph->primitives[origin_]),
         element_(fault.element),
-        bindings_(bindings) {}
+        bindings_(compilation.BoundIn(phase, bindings)) {}
 
-  absl::Status Quoting(TensorList feeds, bool may_have_changed, int64_t max_bytes,
-                       Interruption& interruption) const {
+  absl::Status Quoting(TensorList feeds, TensorList control_values, bool may_have_changed,
+                       int64_t max_bytes, Interruption& interruption) const {
+    std::vector<int> fed;
+    std::vector<const Tensor*> inputs;
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      if (feeds[i]->is_null()) continue;
+      fed.push_back(compilation_.placeholders[i]);
+      inputs.push_back(feeds[i]);
+    }
+    Program quoted = compilation_.Extract(fed, absl::MakeConstSpan(check_.inputs).subspan(1),
+                                          absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
+    const std::vector<PrimitiveId> given =
+        ControlValues(*compilation_.graph, compilation_.segments);
+    while (inputs.size() < quoted.inputs.size()) {
+      const auto found = std::ranges::find(given, quoted[quoted.inputs[inputs.size()]].origin);
+      inputs.push_back(found == given.end() ? nullptr : control_values[found - given.begin()]);
+      if (inputs.back() == nullptr) return Unquoted("a feed that it comes from is missing");
+    }
     // The same passes as the run's find the run's weights, so their file need not be read again.
     Weights folded = compilation_.weights.Sibling();
-    const absl::StatusOr<Program> quoted =
-        compilation_.MakeProgram(absl::MakeConstSpan(check_.inputs).subspan(1),
-                                 absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0), folded);
+    const absl::Status optimised = compilation_.Optimise(quoted, folded);
     const auto again =
-        quoted.ok() ? compilation_.RunOnce(*quoted, bindings_, feeds, max_bytes, interruption)
-                    : quoted.status();
+        optimised.ok() ? compilation_.RunOnce(quoted, bindings_, inputs, max_bytes, interruption)
+                       : optimised;
     if (absl::IsResourceExhausted(again.status())) {
       return Unquoted("there is too little memory to quote it");
     }
@@ -59,16 +73,14 @@ class Describer {
 
  private:
   absl::Status Blamed(std::string_view words) const {
-    return compilation_.graph->Blame(check_.node, Invalid(words),
-                                     compilation_.BoundIn(program_, bindings_));
+    return compilation_.graph->Blame(check_.node, Invalid(words), bindings_);
   }
 
   const Compilation& compilation_;
-  const Program& program_;
   const PrimitiveId origin_;
   const Primitive& check_;
   const int64_t element_;
-  const Bindings& bindings_;
+  const Bindings bindings_;
 };
 
 }  // namespace
@@ -80,11 +92,11 @@ absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance
   return FaultIn(program, record);
 }
 
-absl::Status DescribeFault(const Compilation& compilation, const Program& program, Fault fault,
-                           const Bindings& bindings, TensorList feeds, int64_t max_bytes,
-                           Interruption& interruption) {
-  return Describer(compilation, program, fault, bindings)
-      .Quoting(feeds, /*may_have_changed=*/false, max_bytes, interruption);
+absl::Status DescribeFault(const Compilation& compilation, const CompiledPhase& phase, Fault fault,
+                           const Bindings& bindings, TensorList feeds, TensorList control_values,
+                           int64_t max_bytes, Interruption& interruption) {
+  return Describer(compilation, phase, fault, bindings)
+      .Quoting(feeds, control_values, /*may_have_changed=*/false, max_bytes, interruption);
 }
 
 std::shared_ptr<const WorkQueue::Explain> ExplainLater(
@@ -92,8 +104,8 @@ std::shared_ptr<const WorkQueue::Explain> ExplainLater(
   return std::make_shared<WorkQueue::Explain>(
       [compilation = std::move(compilation), bindings = std::move(bindings), max_bytes](
           absl::Span<const uint64_t> record, absl::Span<const Tensor> feeds) {
-        const Program& program = compilation->phases.back().program;
-        const Describer describer(*compilation, program, FaultIn(program, record), bindings);
+        const CompiledPhase& phase = compilation->phases.back();
+        const Describer describer(*compilation, phase, FaultIn(phase.program, record), bindings);
         std::vector<const Tensor*> pointers;
         for (const Tensor& feed : feeds) {
           // A feed with no owner may have been freed by now.
@@ -103,7 +115,7 @@ std::shared_ptr<const WorkQueue::Explain> ExplainLater(
           pointers.push_back(&feed);
         }
         Interruption never;
-        return describer.Quoting(pointers, /*may_have_changed=*/true, max_bytes, never);
+        return describer.Quoting(pointers, {}, /*may_have_changed=*/true, max_bytes, never);
       });
 }
 

@@ -15,10 +15,10 @@ absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance
                                 absl::Span<uint64_t> record);
 
 // A run keeps nothing for the sake of a message. The values that it quotes are computed now, from
-// the feeds, in at most `max_bytes`.
-absl::Status DescribeFault(const Compilation& compilation, const Program& program, Fault fault,
-                           const Bindings& bindings, TensorList feeds, int64_t max_bytes,
-                           Interruption& interruption);
+// the feeds and the values of Ifs and loops, in at most `max_bytes`.
+absl::Status DescribeFault(const Compilation& compilation, const CompiledPhase& phase, Fault fault,
+                           const Bindings& bindings, TensorList feeds, TensorList control_values,
+                           int64_t max_bytes, Interruption& interruption);
 
 // The same for runs of the last phase on a stream, whose feeds may have changed by then.
 std::shared_ptr<const WorkQueue::Explain> ExplainLater(

@@ -27,6 +27,7 @@ struct Layout {
 
   DType dtype = DType::kBool;
   Sizes sizes, strides;
+  bool is_missing = false;
 };
 
 class Feeds {
@@ -36,31 +37,36 @@ class Feeds {
   // One for each placeholder: the feed, or else the default.
   TensorList tensors() const { return tensors_; }
 
-  // Whether all the tensors are there, on the device, and laid out as at the last Bind.
+  // Whether all the tensors are on the device, and laid out or missing as at the last Bind.
   bool Take(absl::Span<const Tensor> feeds) {
     bool same = true;
     for (size_t i = 0; i < tensors_.size(); ++i) {
       const bool fed = i < feeds.size() && !feeds[i].is_null();
       tensors_[i] = fed ? &feeds[i] : &compilation_.defaults[i];
-      same = same && !tensors_[i]->is_null() && layouts_[i].IsThatOf(*tensors_[i]) &&
-             compilation_.IsOnDevice(*tensors_[i]);
+      same = same && tensors_[i]->is_null() == layouts_[i].is_missing &&
+             (tensors_[i]->is_null() ||
+              (layouts_[i].IsThatOf(*tensors_[i]) && compilation_.IsOnDevice(*tensors_[i])));
     }
     return same;
   }
 
   // Sets the symbols in place, which after the first time allocates nothing.
   absl::Status Bind(Bindings& bindings);
+  // After Bind: fails if the feeds have not told the size of one of these symbols.
+  absl::Status RequireBound(absl::Span<const std::string> symbols, const Bindings& bindings) const;
 
   // Tensors with these sizes, and no memory behind them.
   absl::StatusOr<std::vector<Tensor>> StandIns(
       absl::Span<const std::pair<std::string_view, int64_t>> sizes) const;
 
  private:
-  absl::Status DescribeMismatch() const;
+  absl::Status DescribeMismatch(size_t input, const absl::Status& status) const;
 
   const Compilation& compilation_;
   std::vector<const Tensor*> tensors_;
   std::vector<Layout> layouts_;
+  std::vector<std::string> symbols_;
+  bool has_expressions_ = false;
 };
 
 // "expected 2 feeds (x, y), got 1".

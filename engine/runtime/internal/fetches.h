@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,9 +16,10 @@ class Fetches {
 
   size_t size() const { return fetches_.size(); }
 
+  void ForgetMaxSizes();
   // Records the largest sizes of a phase's outputs, after it was bound with every measured size at
-  // its maximum. If that binding was not `valid`, they get no room.
-  void NoteMaxSizes(const PhaseRunner& phase, bool valid);
+  // its maximum.
+  void NoteMaxSizes(const PhaseRunner& phase);
   int64_t MaxBytes() const;
 
   // Begins a run, and returns whether it must allocate any output.
@@ -29,11 +29,9 @@ class Fetches {
       allocates |= fetches_[i].allocated = i < outputs.size() && outputs[i].is_null();
     return allocates;
   }
-  // Takes the strides of the outputs that grow in place. Returns whether any have changed, and so
-  // have to be bound anew.
-  bool TakeStrides(absl::Span<const Tensor> outputs);
-  void BindStrides(Bindings& bindings) const;
   bool allocated(size_t index) const { return fetches_[index].allocated; }
+  // Whether the output is given, and Check leaves nothing for Fit to do.
+  bool is_ready(size_t index) const { return fetches_[index].first && !fetches_[index].allocated; }
   void AddAllocatedTo(Footprint& footprint) const;
 
   // The sizes of a later phase's output are left to Fit.
@@ -41,29 +39,23 @@ class Fetches {
   absl::Status CheckGrowth(TensorList feeds, absl::Span<const Tensor> outputs) const;
   // When the output's phase is bound: if an earlier run made it, and it has too little room for
   // this one, it is to be allocated anew. Gives whether it is.
-  bool ReplaceIfOutgrown(size_t index, const Tensor& output);
+  bool ReplaceIfOutgrown(size_t index, const Layout& layout, const Tensor& output);
   // How many more bytes the output needs than have been counted so far.
-  int64_t Excess(size_t index) const;
+  int64_t Excess(size_t index, const Layout& layout) const;
   // Allocates the output if need be, and gives it its sizes.
-  absl::Status Fit(size_t index, Tensor& output, const Bindings& bindings);
+  absl::Status Fit(size_t index, const Layout& layout, Tensor& output, const Bindings& bindings);
 
  private:
   struct Fetch {
     const Primitive* value;
-    const Layout* layout;
-    bool in_first_phase;
     bool depends_on_values;  // Whether its size depends on values.
     bool grows;              // Whether it grows in place.
+    // Its layout, if that is bound before anything runs.
+    const Layout* first = nullptr;
     int64_t most_elements = 0;
     bool allocated = false;  // Whether the current run allocates it.
 
     int64_t BytesFor(int64_t elements) const;
-  };
-
-  struct Stride {
-    size_t fetch, axis;
-    std::string symbol;
-    int64_t value = 0;
   };
 
   template <class... Words>
@@ -71,7 +63,6 @@ class Fetches {
 
   const Compilation& compilation_;
   std::vector<Fetch> fetches_;
-  std::vector<Stride> strides_;
 };
 
 }  // namespace stillgraph::internal

@@ -36,35 +36,41 @@ bool AreApart(const Sizes& sizes, const Sizes& strides) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<int>> FindGrowth(const Compilation& compilation,
-                                            absl::Span<const Growth> asked) {
-  std::vector<int> grown_from;
-  if (asked.empty()) return grown_from;
-  if (compilation.device.accelerator() != nullptr &&
-      !compilation.device.backend().target().grows_outputs) {
-    return absl::UnimplementedError(
-        absl::StrCat("in_place: nothing grows in place on ", compilation.device.name()));
-  }
-  if (compilation.phases.size() > 1)
-    return Invalid("in_place: no size of the graph may depend on values");
-  const GraphData& graph = *compilation.graph;
+absl::StatusOr<int> GrowthAxis(const GraphData& graph, const Device& device, const Growth& growth) {
+  if (device.accelerator() != nullptr && !device.backend().target().grows_outputs)
+    return absl::UnimplementedError(absl::StrCat("nothing grows in place on ", device.name()));
+  const auto primitive_of = [&](const std::string& name) {
+    return graph.values[graph.by_name.at(name)].primitive;
+  };
+  const Primitive& whole = graph.primitives[primitive_of(growth.fetch)];
+  if (!whole.As<prim::Concat>() || whole.inputs[0] != primitive_of(growth.feed))
+    return Invalid(Quoted(growth.fetch), " is not a Concat that begins with ", Quoted(growth.feed));
+  if (std::ranges::any_of(whole.type.shape,
+                          [&](const Dim& size) { return graph.DependsOnValues(size); }))
+    return Invalid("no size of ", Quoted(growth.fetch), " may depend on values");
+  return whole.As<prim::Concat>()->axis;
+}
+
+absl::Status PlanGrowth(absl::Span<const Growth> asked, Compilation& compilation) {
+  if (asked.empty()) return absl::OkStatus();
+  std::vector<int>& grown_from = compilation.grown_from;
   grown_from.resize(compilation.fetches.size(), -1);
-  for (const auto& [feed, fetch] : asked) {
-    SG_ASSIGN_OR_RETURN(const int input, IndexOf(feed, compilation.feeds, "feeds"));
-    SG_ASSIGN_OR_RETURN(const int output, IndexOf(fetch, compilation.fetches, "fetches"));
-    const auto primitive_of = [&](const std::string& name) {
-      return graph.values[graph.by_name.at(name)].primitive;
-    };
-    const Primitive& whole = graph.primitives[primitive_of(fetch)];
-    if (!whole.As<prim::Concat>() || whole.inputs[0] != primitive_of(feed)) {
-      return Invalid("in_place: ", Quoted(fetch), " is not a Concat that begins with ",
-                     Quoted(feed));
-    }
+  for (const Growth& growth : asked) {
+    SG_ASSIGN_OR_RETURN(const int input, IndexOf(growth.feed, compilation.feeds, "feeds"));
+    SG_ASSIGN_OR_RETURN(const int output, IndexOf(growth.fetch, compilation.fetches, "fetches"));
+    SG_RETURN_IF_ERROR(
+        Within("in_place", GrowthAxis(*compilation.graph, compilation.device, growth).status()));
     if (std::ranges::count(grown_from, input) > 0)
-      return Invalid("in_place: ", Quoted(feed), " is listed twice");
+      return Invalid("in_place: ", Quoted(growth.feed), " is listed twice");
     grown_from[output] = input;
   }
-  return grown_from;
+  for (Phase& phase : compilation.phases) {
+    for (const int fetch : phase.fetches) {
+      const bool is_fetch = fetch != Phase::kNotFetched && fetch < std::ssize(grown_from);
+      phase.program.grown_from.push_back(is_fetch ? grown_from[fetch] : -1);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckGrown(const Tensor& feed, const Tensor& output) {

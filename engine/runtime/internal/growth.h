@@ -8,9 +8,11 @@
 
 namespace stillgraph::internal {
 
-// Checks what is asked, and gives Program::grown_from.
-absl::StatusOr<std::vector<int>> FindGrowth(const Compilation& compilation,
-                                            absl::Span<const Growth> asked);
+// The axis along which the fetch can grow where the feed lies, or why it cannot.
+absl::StatusOr<int> GrowthAxis(const GraphData& graph, const Device& device, const Growth& growth);
+
+// Checks what is asked, and fills in `grown_from` for the compilation and for its programs.
+absl::Status PlanGrowth(absl::Span<const Growth> asked, Compilation& compilation);
 
 absl::Status CheckGrown(const Tensor& feed, const Tensor& output);
 

@@ -18,7 +18,7 @@ absl::Status OverlapCheck::CheckAnew(TensorList feeds, absl::Span<const Tensor> 
   entries_.clear();
   for (int i = 0; i < feeds.size(); ++i) {
     // One that grows in place lies within its output.
-    if (std::ranges::count(compilation_.grown_from(), i) == 0)
+    if (std::ranges::count(compilation_.grown_from, i) == 0)
       entries_.push_back({Extent(*feeds[i]), -1, i});
   }
   for (int i = 0; i < outputs.size(); ++i) {

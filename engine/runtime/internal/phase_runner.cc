@@ -1,5 +1,8 @@
 #include "stillgraph/engine/runtime/internal/phase_runner.h"
 
+#include <algorithm>
+
+#include "stillgraph/engine/compiler/plan/plan.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -20,12 +23,54 @@ PhaseRunner::PhaseRunner(const Compilation& compilation, const CompiledPhase& ph
       phase_(phase),
       instance_(phase.module->NewInstance()),
       layouts_(outputs.size()),
-      handed_on_(compilation.phases.size() > 1 ? outputs.size() : 0),
-      offsets_(handed_on_.size()) {}
+      handed_on_(compilation.phases.size() > 1 || compilation.has_control_flow() ? outputs.size()
+                                                                                 : 0),
+      offsets_(handed_on_.size()),
+      measured_(phase.measured_symbols.size()) {
+  const Program& program = phase.program;
+  for (int output = 0; output < program.grown_from.size(); ++output) {
+    const size_t rank = program[program.outputs[output]].type.shape.size();
+    for (int axis = 0; program.grown_from[output] >= 0 && axis < rank; ++axis)
+      grown_strides_.push_back({output, axis, GrownStrideSymbol(output, axis)});
+  }
+  if (compilation.has_control_flow() || (!program.grown_from.empty() && !handed_on_.empty()))
+    input_strides_.resize(inputs.size());
+  can_go_stale_ = !measured_.empty() || !input_strides_.empty() || !grown_strides_.empty();
+}
+
+// An output that is missing or has another rank is refused before the run.
+int64_t PhaseRunner::ValueOf(const GrownStride& stride) const {
+  const Tensor* const output = outputs[stride.output];
+  return output != nullptr && stride.axis < output->rank() ? output->strides()[stride.axis] : 0;
+}
+
+bool PhaseRunner::IsCurrent(const Bindings& bindings) const {
+  for (size_t i = 0; i < measured_.size(); ++i) {
+    const auto found = bindings.find(phase_.measured_symbols[i]);
+    if (found == bindings.end() || found->second != measured_[i]) return false;
+  }
+  for (size_t i = 0; i < input_strides_.size(); ++i) {
+    if (!Layout::Same(input_strides_[i], inputs[i]->strides())) return false;
+  }
+  return std::ranges::all_of(grown_strides_,
+                             [&](const GrownStride& each) { return each.value == ValueOf(each); });
+}
+
+void PhaseRunner::NoteBinding(Bindings& bindings) {
+  for (size_t i = 0; i < measured_.size(); ++i) {
+    const auto found = bindings.find(phase_.measured_symbols[i]);
+    measured_[i] = found != bindings.end() ? found->second : 0;
+  }
+  for (size_t i = 0; i < input_strides_.size(); ++i) input_strides_[i] = inputs[i]->strides();
+  for (GrownStride& stride : grown_strides_)
+    bindings[stride.symbol] = stride.value = ValueOf(stride);
+}
 
 absl::Status PhaseRunner::Bind(Bindings& bindings) {
   const Program& program = phase_.program;
   footprint_ = {};
+  placed_ = false;
+  NoteBinding(bindings);
   for (const PrimitiveId id : phase_.sized_primitives) {
     if (const absl::Status status = CheckSizes(program[id], bindings); !status.ok()) {
       return compilation_.graph->Blame(program[id].node, status, bindings);
@@ -50,6 +95,7 @@ absl::Status PhaseRunner::Bind(Bindings& bindings) {
 
 absl::Status PhaseRunner::Reserve(int64_t bytes) {
   if (bytes <= capacity_) return absl::OkStatus();
+  if (capacity_ > 0) bytes += compilation_.Headroom(bytes);
   ReleaseArena();
   SG_ASSIGN_OR_RETURN(arena_,
                       Within("working memory", compilation_.device.backend().Allocate(bytes)));
@@ -60,6 +106,7 @@ absl::Status PhaseRunner::Reserve(int64_t bytes) {
 void PhaseRunner::ReleaseArena() {
   arena_ = nullptr;
   capacity_ = 0;
+  placed_ = false;
 }
 
 absl::Status PhaseRunner::Place() {
@@ -72,6 +119,7 @@ absl::Status PhaseRunner::Place() {
                         Tensor::Wrap(layouts_[i].dtype, arena + offsets_[i], layouts_[i].sizes));
     outputs[i] = &handed_on_[i];
   }
+  placed_ = true;
   return absl::OkStatus();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -15,10 +16,16 @@ class PhaseRunner {
   PhaseRunner(const Compilation& compilation, const CompiledPhase& phase);
 
   // Validates the sizes and finds the footprint. The guards are the caller's to check. Only the
-  // layouts of `inputs` matter.
+  // layouts of `inputs`, and of the `outputs` that grow in place, matter.
   absl::Status Bind(Bindings& bindings);
   // After Bind: grows the arena if need be, and lays it out.
   absl::Status Place();
+  // Whether it has been placed, and no size that a run measures has changed since, nor any stride
+  // that the caller's check of the feeds does not cover.
+  bool IsBound(const Bindings& bindings) const {
+    return placed_ && (!can_go_stale_ || IsCurrent(bindings));
+  }
+  void Unbind() { placed_ = false; }
   absl::Status Reserve(int64_t bytes);
   void ReleaseArena();
 
@@ -36,6 +43,15 @@ class PhaseRunner {
 
  private:
   absl::Status CheckSizes(const Primitive& primitive, const Bindings& bindings) const;
+  bool IsCurrent(const Bindings& bindings) const;
+  void NoteBinding(Bindings& bindings);
+
+  struct GrownStride {
+    int output, axis;
+    std::string symbol;
+    int64_t value = 0;
+  };
+  int64_t ValueOf(const GrownStride& stride) const;
 
   const Compilation& compilation_;
   const CompiledPhase& phase_;
@@ -47,6 +63,12 @@ class PhaseRunner {
   std::vector<int64_t> offsets_;
   std::shared_ptr<std::byte> arena_;
   int64_t capacity_ = 0;
+
+  // What it was last bound to.
+  Sizes measured_;
+  std::vector<Sizes> input_strides_;
+  std::vector<GrownStride> grown_strides_;
+  bool can_go_stale_ = false, placed_ = false;
 };
 
 }  // namespace stillgraph::internal

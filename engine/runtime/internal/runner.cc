@@ -8,7 +8,9 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/runtime/internal/control_flow.h"
 #include "stillgraph/engine/runtime/internal/faults.h"
+#include "stillgraph/engine/runtime/internal/transfers.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -22,13 +24,6 @@ std::vector<PhaseRunner> PhaseRunners(const Compilation& compilation) {
   return runners;
 }
 
-absl::StatusOr<int64_t> ReadCount(const Tensor& count, WorkQueue* work) {
-  if (work == nullptr) return *count.data<int64_t>();
-  int64_t value = 0;
-  SG_RETURN_IF_ERROR(work->staging().ToHost(&value, TensorAccess::Address(count), sizeof(value)));
-  return value;
-}
-
 }  // namespace
 
 Runner::Runner(std::shared_ptr<const Compilation> compilation)
@@ -37,7 +32,11 @@ Runner::Runner(std::shared_ptr<const Compilation> compilation)
       overlaps_(*compilation_),
       phases_(PhaseRunners(*compilation_)),
       max_bytes_(phases_.size()),
-      fetches_(*compilation_, phases_) {}
+      fetches_(*compilation_, phases_),
+      control_(compilation_->has_control_flow() ? std::make_unique<ControlFlow>(*compilation_)
+                                                : nullptr) {}
+
+Runner::~Runner() = default;
 
 absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                          const Stream& stream) {
@@ -53,7 +52,6 @@ absl::Status Runner::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outp
 absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                              RunSeed& seed, Interruption& interruption, const Stream* stream) {
   const Compilation& compilation = *compilation_;
-  if (!sizes_to_specialise_.empty()) sizes_to_specialise_.clear();
   if (feeds.size() != compilation.feeds.size())
     return WrongCount(compilation.feeds, "feed", feeds.size());
   if (outputs.size() != fetches_.size())
@@ -68,33 +66,37 @@ absl::Status Runner::Attempt(absl::Span<const Tensor> feeds, absl::Span<Tensor> 
     SG_RETURN_IF_ERROR(stream->work()->queue().CheckUsable());
   if (interruption.Poll()) return interruption.status();
   const bool allocates = fetches_.Take(outputs);
-  const bool grows = !compilation.grown_from().empty();
-  if (grows && fetches_.TakeStrides(outputs)) bound_ = false;
-  if (!compilation.seeds.empty()) {
-    bound_ = false;
-    SG_RETURN_IF_ERROR(seed.Bind(compilation.seeds, bindings_));
-  }
-  if (!feeds_.Take(feeds) || !bound_) {
-    SG_RETURN_IF_ERROR(Bind());
+  if (!compilation.seeds.empty()) SG_RETURN_IF_ERROR(seed.Bind(compilation.seeds, bindings_));
+  const bool binds = !feeds_.Take(feeds) || !bound_;
+  if (binds) {
+    SG_RETURN_IF_ERROR(Bind(outputs));
     SG_RETURN_IF_ERROR(ProvideMemory());
-  } else if (allocates) {
-    SG_RETURN_IF_ERROR(CheckLimit());
+  } else if (allocates && !CheckLimit().ok()) {
+    bound_ = false;
+    return Attempt(feeds, outputs, seed, interruption, stream);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!fetches_.allocated(i)) SG_RETURN_IF_ERROR(fetches_.Check(i, outputs[i]));
   }
-  if (grows) SG_RETURN_IF_ERROR(fetches_.CheckGrowth(feeds_.tensors(), outputs));
+  if (!compilation.grown_from.empty()) {
+    SG_RETURN_IF_ERROR(fetches_.CheckGrowth(feeds_.tensors(), outputs));
+    overlaps_.Forget();
+  }
   SG_RETURN_IF_ERROR(overlaps_.Check(feeds_.tensors(), outputs));
 
-  absl::Status status = accelerator == nullptr
-                            ? RunPhases(phases_.size(), outputs, interruption, nullptr)
-                        : stream == nullptr ? RunBlocking(outputs, interruption)
-                                            : RunOnStream(outputs, *stream->work());
+  absl::Status status = accelerator == nullptr ? RunAll(outputs, interruption, nullptr)
+                        : stream == nullptr    ? RunBlocking(outputs, interruption)
+                                               : RunOnStream(outputs, *stream->work());
+  if (status.ok()) return status;
   // A tensor left over from a failed run would be taken for the caller's own in the next.
-  for (size_t i = 0; !status.ok() && i < outputs.size(); ++i) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
     if (fetches_.allocated(i)) outputs[i] = {};
   }
-  return status;
+  // A loop that ran away must not keep its memory. And what earlier runs measured still counts
+  // against the limit, so this run gets a second chance without that.
+  const bool ran_out = absl::IsResourceExhausted(status) && (control_ || phases_.size() > 1);
+  if (ran_out || (control_ && interruption.happened())) Release();
+  return ran_out && !binds ? Attempt(feeds, outputs, seed, interruption, stream) : status;
 }
 
 absl::Status Runner::Reserve(SymbolSizes sizes) {
@@ -107,6 +109,7 @@ absl::Status Runner::Reserve(SymbolSizes sizes) {
 
 void Runner::Release() {
   for (PhaseRunner& phase : phases_) phase.ReleaseArena();
+  if (control_) control_->Release();
   bound_ = false;
 }
 
@@ -114,124 +117,107 @@ absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
   SG_ASSIGN_OR_RETURN(const std::vector<Tensor> stand_ins, feeds_.StandIns(sizes));
   feeds_.Take(stand_ins);
   SG_RETURN_IF_ERROR(RunSeed(kFixedSeed).Bind(compilation_->seeds, bindings_));
-  SG_RETURN_IF_ERROR(Bind());
+  SG_RETURN_IF_ERROR(Bind({}));
   return Needs{footprint_.bytes, fetches_.MaxBytes()};
 }
 
 int64_t Runner::EstimateBytes() const {
-  int64_t bytes = 1024;
+  int64_t bytes = 1024 + (control_ ? control_->bytes() : 0);
   // The back end's steps take about this much for each primitive.
   for (const PhaseRunner& runner : phases_)
     bytes += runner.capacity() + int64_t{runner.phase().program.size()} * 1024;
   return bytes;
 }
 
-absl::Status Runner::Bind() {
+absl::Status Runner::Bind(absl::Span<Tensor> outputs) {
   bound_ = false;
-  bound_phases_ = 0;
   overlaps_.Forget();
   explain_ = nullptr;
-  SG_RETURN_IF_ERROR(feeds_.Bind(bindings_));
-  fetches_.BindStrides(bindings_);
-  SG_RETURN_IF_ERROR(CheckGuards(phases_[0].phase()));
   footprint_ = {};
-  // A phase may be invalid with every measured size at its maximum, and yet valid in a run. Its
-  // memory is then left to the run.
-  bool valid = true;
+  fetches_.ForgetMaxSizes();
+  std::ranges::fill(max_bytes_, 0);
+  std::ranges::for_each(phases_, &PhaseRunner::Unbind);
+  SG_RETURN_IF_ERROR(feeds_.Bind(bindings_));
+  if (control_) {
+    control_->Uncount();
+    return absl::OkStatus();
+  }
+  SG_RETURN_IF_ERROR(CheckGuards(phases_[0].phase()));
   for (size_t i = 0; i < phases_.size(); ++i) {
     PhaseRunner& runner = phases_[i];
-    if (valid) {
-      absl::Status status = BindPhase(runner);
-      if (i == 0 && !status.ok()) return status;
-      valid = status.ok();
-    }
-    max_bytes_[i] = valid ? runner.footprint().bytes : 0;
+    // A phase may be invalid with every measured size at its maximum, and yet valid in a run. Its
+    // memory is then left to the run, as it is after a size that has no maximum.
+    if (absl::Status status = BindAtMost(runner, outputs); !status.ok())
+      return i == 0 ? status : absl::OkStatus();
+    max_bytes_[i] = runner.footprint().bytes;
     footprint_.bytes = CappedSum(footprint_.bytes, max_bytes_[i]);
     if (i == 0) footprint_.largest_node = runner.footprint().largest_node;
-    if (valid)
-      footprint_.NotePart(runner.footprint().largest_bytes, runner.footprint().largest_node);
-    fetches_.NoteMaxSizes(runner, valid);
+    footprint_.NotePart(runner.footprint().largest_bytes, runner.footprint().largest_node);
+    fetches_.NoteMaxSizes(runner);
     for (const auto& [measure, output] : runner.phase().measured) {
-      bindings_[measure.symbol] = Evaluate(measure.most, bindings_).value_or(0);
+      const std::optional<int64_t> most = Evaluate(measure.most, bindings_);
+      if (!most) return absl::OkStatus();
+      bindings_[measure.symbol] = *most;
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Runner::BindPhase(PhaseRunner& runner) {
-  for (size_t i = 0; const auto [phase, index] : runner.phase().sources) {
+absl::Status Runner::BindAtMost(PhaseRunner& runner, absl::Span<Tensor> outputs) {
+  const CompiledPhase& phase = runner.phase();
+  for (size_t i = 0; const auto [source, index] : phase.sources) {
     runner.inputs[i++] =
-        phase == Phase::kFeed ? feeds_.tensors()[index] : &phases_[phase].handed_on(index);
+        source == Phase::kFeed ? feeds_.tensors()[index] : &phases_[source].handed_on(index);
   }
+  for (size_t i = 0; i < phase.fetches.size(); ++i) {
+    if (phase.fetches[i] != Phase::kNotFetched)
+      runner.outputs[i] = outputs.empty() ? nullptr : &outputs[phase.fetches[i]];
+  }
+  for (const int entry : phase.derived) compilation_->graph->derived.Bind(entry, bindings_);
   return runner.Bind(bindings_);
 }
 
-absl::Status Runner::CheckGuards(const Phase& phase) {
+absl::Status Runner::CheckGuards(const CompiledPhase& phase) {
+  SG_RETURN_IF_ERROR(feeds_.RequireBound(phase.fed_symbols, bindings_));
+  for (const int entry : phase.derived) compilation_->graph->derived.Bind(entry, bindings_);
   for (const auto& [node, guard] : phase.guards) {
     if (guard->Holds(bindings_)) continue;
-    absl::Status error = Explain(*guard);
-    if (!sizes_to_specialise_.empty())
-      error = WithDetails(error, {.kind = ErrorDetails::kNeedsRecompiling});
-    return compilation_->graph->Blame(node, error, compilation_->BoundIn(phase.program, bindings_));
+    return compilation_->graph->Blame(node, Invalid(guard->rule),
+                                      compilation_->BoundIn(phase, bindings_));
   }
   return absl::OkStatus();
 }
 
-void Runner::NoteSizesOfOne(const Guard& guard) {
-  for (const Dim* side : {&guard.left, &guard.right}) {
-    if (guard.relation != Guard::kBroadcast || compilation_->graph->DependsOnValues(*side) ||
-        Evaluate(*side, bindings_) != 1)
-      continue;
-    for (const std::string& symbol : SymbolsOf(*side))
-      sizes_to_specialise_[symbol] = bindings_.at(symbol);
-  }
-}
-
-absl::Status Runner::Explain(const Guard& guard) {
-  if (guard.relation == Guard::kAssumed) {
-    for (const Dim* side : {&guard.left, &guard.right}) {
-      for (const std::string& symbol : SymbolsOf(*side))
-        sizes_to_specialise_[symbol] = bindings_.at(symbol);
-    }
-    return Invalid(guard.rule, " in an Executable; run the graph with an Executor");
-  }
-  NoteSizesOfOne(guard);
-  const bool specialising_helps = !sizes_to_specialise_.empty();
-  // The sizes of this guard may come of a broadcast whose own guard has to wait for a later phase.
-  for (size_t i = 1; i < phases_.size() && !specialising_helps; ++i) {
-    for (const auto& [node, later] : phases_[i].phase().guards) NoteSizesOfOne(*later);
-  }
-  for (const Dim* side : {&guard.left, &guard.right}) {
-    if (guard.relation != Guard::kBroadcast || Evaluate(*side, bindings_) != 1) continue;
-    if (compilation_->graph->DependsOnValues(*side)) {
-      return Invalid(*side, " is 1, but a size that depends on values does not broadcast");
-    }
-    if (!specialising_helps) continue;
-    return Invalid(*side, " is 1, but an Executable broadcasts only sizes that are declared as 1; ",
-                   "declare it so, or run the graph with an Executor");
-  }
-  return Invalid(guard.rule);
-}
-
-absl::Status Runner::BindMeasured(size_t at) {
+absl::Status Runner::BindInRun(size_t at, WorkQueue* work) {
   PhaseRunner& runner = phases_[at];
   explain_ = nullptr;
+  runner.Unbind();
+  for (const Phase::Source source : runner.phase().sources) SG_RETURN_IF_ERROR(RequireFed(source));
   SG_RETURN_IF_ERROR(CheckGuards(runner.phase()));
-  SG_RETURN_IF_ERROR(BindPhase(runner));
+  // An earlier iteration may still be working in the arena.
+  if (compilation_->segments[runner.phase().segment].loop != kOmitted)
+    SG_RETURN_IF_ERROR(Drain(work));
+  SG_RETURN_IF_ERROR(runner.Bind(bindings_));
   // The largest value of a size need not take the most memory, as in `100 - count`.
-  const int64_t extra = std::max<int64_t>(runner.footprint().bytes - max_bytes_[at], 0);
-  SG_RETURN_IF_ERROR(CheckLimit(extra));
-  max_bytes_[at] += extra;
-  footprint_.bytes = CappedSum(footprint_.bytes, extra);
-  if (const absl::Status status = runner.Place(); !status.ok()) {
-    return compilation_->graph->Blame(runner.footprint().largest_node, status, bindings_);
+  const Footprint& own = runner.footprint();
+  if (own.bytes > max_bytes_[at]) {
+    footprint_.NotePart(own.largest_bytes, own.largest_node);
+    SG_RETURN_IF_ERROR(Charge(own.bytes - max_bytes_[at]));
+    max_bytes_[at] = own.bytes;
   }
-  bound_phases_ = at + 1;
+  const absl::Status status = runner.Place();
+  return status.ok() ? status : compilation_->graph->Blame(own.largest_node, status, bindings_);
+}
+
+absl::Status Runner::Charge(int64_t bytes) {
+  SG_RETURN_IF_ERROR(CheckLimit(bytes));
+  footprint_.bytes = CappedSum(footprint_.bytes, bytes);
   return absl::OkStatus();
 }
 
 Footprint Runner::Needed() const {
   Footprint all = footprint_;
+  all.bytes = CappedSum(all.bytes, held_bytes_);
   fetches_.AddAllocatedTo(all);
   return all;
 }
@@ -258,12 +244,11 @@ absl::Status Runner::ProvideMemory() {
   absl::Status status;
   for (size_t i = 0; i < phases_.size() && status.ok(); ++i)
     status = phases_[i].Reserve(max_bytes_[i]);
-  if (status.ok()) status = phases_[0].Place();
+  if (status.ok() && !control_) status = phases_[0].Place();
   if (!status.ok() && phases_.size() > 1)
     status = Reworded(status, absl::StrCat(status.message(), kAtTheMost));
   if (!status.ok()) return compilation_->graph->Blame(footprint_.largest_node, status, bindings_);
   bound_ = true;
-  bound_phases_ = 1;
   return status;
 }
 
@@ -276,7 +261,7 @@ absl::Status Runner::AwaitQueuedRun() {
 absl::Status Runner::RunBlocking(absl::Span<Tensor> outputs, Interruption& interruption) {
   return compilation_->device.accelerator()->RunAndWait([&](WorkQueue& work) -> absl::Status {
     SG_RETURN_IF_ERROR(AwaitQueuedRun());
-    return RunPhases(phases_.size(), outputs, interruption, &work);
+    return RunAll(outputs, interruption, &work);
   });
 }
 
@@ -289,8 +274,13 @@ absl::Status Runner::RunOnStream(absl::Span<Tensor> outputs, WorkQueue& work) {
 absl::Status Runner::QueueOnStream(absl::Span<Tensor> outputs, WorkQueue& work) {
   if (queued_ != nullptr) SG_RETURN_IF_ERROR(work.queue().WaitFor(*queued_));
   Interruption never;
+  if (control_) {
+    // A batch does not hold the buffers of loops, so the run must be over before they can change.
+    SG_RETURN_IF_ERROR(RunAll(outputs, never, &work));
+    return Drain(&work);
+  }
   const size_t last = phases_.size() - 1;
-  SG_RETURN_IF_ERROR(RunPhases(last, outputs, never, &work));
+  SG_RETURN_IF_ERROR(RunPhases(0, last, outputs, never, &work));
   SG_RETURN_IF_ERROR(Start(last, outputs, never, &work).status());
 
   work.Hold(compilation_);
@@ -306,34 +296,65 @@ absl::Status Runner::QueueOnStream(absl::Span<Tensor> outputs, WorkQueue& work) 
   return absl::OkStatus();
 }
 
+inline const Tensor* Runner::TensorAt(Phase::Source source) const {
+  if (source.phase == Phase::kFeed) return feeds_.tensors()[source.index];
+  return source.phase == Phase::kControl ? control_->tensors()[source.index]
+                                         : phases_[source.phase].outputs[source.index];
+}
+
+absl::Status Runner::RequireFed(Phase::Source source) const {
+  if (source.phase != Phase::kFeed || !TensorAt(source)->is_null()) return absl::OkStatus();
+  return MissingFeed(compilation_->placeholder(source.index));
+}
+
 inline absl::StatusOr<Fault> Runner::Start(size_t at, absl::Span<Tensor> outputs,
                                            Interruption& interruption, WorkQueue* work) {
   PhaseRunner& runner = phases_[at];
   const Phase& phase = runner.phase();
-  if (at >= bound_phases_) SG_RETURN_IF_ERROR(BindMeasured(at));
-  for (size_t i = 0; const auto [source, index] : phase.sources) {
-    runner.inputs[i++] =
-        source == Phase::kFeed ? feeds_.tensors()[index] : phases_[source].outputs[index];
-  }
+  const auto is_fetch = [&](int fetch) { return fetch >= 0 && fetch < std::ssize(outputs); };
+  for (size_t i = 0; i < phase.sources.size(); ++i) runner.inputs[i] = TensorAt(phase.sources[i]);
   for (size_t i = 0; i < phase.fetches.size(); ++i) {
+    if (is_fetch(phase.fetches[i])) runner.outputs[i] = &outputs[phase.fetches[i]];
+  }
+  if (!runner.IsBound(bindings_)) SG_RETURN_IF_ERROR(BindInRun(at, work));
+  for (int i = 0; i < phase.fetches.size(); ++i) {
     const int fetch = phase.fetches[i];
-    if (fetch == Phase::kNotFetched) continue;
-    if (at > 0 || fetches_.allocated(fetch)) {
-      const bool replaced = fetches_.ReplaceIfOutgrown(fetch, outputs[fetch]);
-      const int64_t excess = fetches_.Excess(fetch);
+    const Layout& layout = runner.layout(i);
+    if (fetch >= std::ssize(outputs)) {
+      SG_ASSIGN_OR_RETURN(runner.outputs[i], control_->NextState(fetch, layout));
+    } else if (fetch != Phase::kNotFetched && !fetches_.is_ready(fetch)) {
+      const bool replaced = fetches_.ReplaceIfOutgrown(fetch, layout, outputs[fetch]);
+      const int64_t excess = fetches_.Excess(fetch, layout);
       if (replaced || excess > 0) SG_RETURN_IF_ERROR(CheckLimit(excess));
-      SG_RETURN_IF_ERROR(fetches_.Fit(fetch, outputs[fetch], bindings_));
+      SG_RETURN_IF_ERROR(fetches_.Fit(fetch, layout, outputs[fetch], bindings_));
     }
-    runner.outputs[i] = &outputs[fetch];
   }
   return runner.instance().Run(runner.inputs, runner.outputs, interruption, work);
 }
 
-absl::Status Runner::RunPhases(size_t count, absl::Span<Tensor> outputs, Interruption& interruption,
-                               WorkQueue* work) {
-  for (size_t at = 0; at < count; ++at) {
+absl::Status Runner::RunAll(absl::Span<Tensor> outputs, Interruption& interruption,
+                            WorkQueue* work) {
+  if (!control_) return RunPhases(0, phases_.size(), outputs, interruption, work);
+  const auto tensor_at = [&](Phase::Source source) -> absl::StatusOr<const Tensor*> {
+    SG_RETURN_IF_ERROR(RequireFed(source));
+    return TensorAt(source);
+  };
+  const auto charge = [&](int64_t bytes, int node) {
+    footprint_.NotePart(bytes, node);
+    return Charge(bytes);
+  };
+  const auto run_phases = [&](const Segment& segment) {
+    return RunPhases(segment.first_phase, segment.end_phase, outputs, interruption, work);
+  };
+  ControlContext context{bindings_, interruption, work, tensor_at, charge, run_phases};
+  return control_->Run(context);
+}
+
+absl::Status Runner::RunPhases(size_t first, size_t end, absl::Span<Tensor> outputs,
+                               Interruption& interruption, WorkQueue* work) {
+  for (size_t at = first; at < end; ++at) {
     PhaseRunner& runner = phases_[at];
-    const Phase& phase = runner.phase();
+    const CompiledPhase& phase = runner.phase();
     SG_ASSIGN_OR_RETURN(Fault fault, Start(at, outputs, interruption, work));
     if (interruption.happened()) return interruption.status();
     if (work != nullptr) {
@@ -341,12 +362,13 @@ absl::Status Runner::RunPhases(size_t count, absl::Span<Tensor> outputs, Interru
           fault, ReadFault(phase.program, runner.instance(), *work, absl::MakeSpan(runner.record)));
     }
     if (fault) {
-      return DescribeFault(*compilation_, phase.program, fault, bindings_, feeds_.tensors(),
-                           SpareBytes(), interruption);
+      return DescribeFault(*compilation_, phase, fault, bindings_, feeds_.tensors(),
+                           control_ ? control_->tensors() : TensorList(), SpareBytes(),
+                           interruption);
     }
     for (const auto& [measure, output] : phase.measured) {
-      SG_ASSIGN_OR_RETURN(const int64_t size, ReadCount(*runner.outputs[output], work));
-      if (std::exchange(bindings_[measure.symbol], size) != size) bound_phases_ = at + 1;
+      SG_ASSIGN_OR_RETURN(const int64_t size, ReadElement<int64_t>(*runner.outputs[output], work));
+      bindings_[measure.symbol] = size;
     }
   }
   return absl::OkStatus();

@@ -10,7 +10,6 @@
 #include "absl/types/span.h"
 #include "stillgraph/engine/core/internal/work_queue.h"
 #include "stillgraph/engine/core/stream.h"
-#include "stillgraph/engine/runtime/internal/answer_history.h"
 #include "stillgraph/engine/runtime/internal/feeds.h"
 #include "stillgraph/engine/runtime/internal/fetches.h"
 #include "stillgraph/engine/runtime/internal/overlaps.h"
@@ -18,11 +17,14 @@
 
 namespace stillgraph::internal {
 
+class ControlFlow;
+
 class Runner {
  public:
   using SymbolSizes = absl::Span<const std::pair<std::string_view, int64_t>>;
 
   explicit Runner(std::shared_ptr<const Compilation> compilation);
+  ~Runner();
 
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs, RunSeed& seed,
                    Interruption& interruption) {
@@ -34,22 +36,14 @@ class Runner {
   // Returns once the last run on a stream has finished.
   absl::Status AwaitQueuedRun();
   absl::Status Reserve(SymbolSizes sizes);
-  // Frees the working memory, which the next run allocates again.
-  void Release();
+  // Memory that the caller holds for these runs, and that counts against their limit.
+  void set_held_bytes(int64_t bytes) { held_bytes_ = bytes; }
 
   // The bytes that a run of these sizes would need. Nothing is allocated.
   struct Needs {
     int64_t working, outputs;
   };
   absl::StatusOr<Needs> NeedsAt(SymbolSizes sizes);
-
-  // If the last run failed only because a symbolic size turned out to be 1 in a broadcast, or
-  // not to be as assumed: the symbols that make up that size. A graph specialised to them gets past
-  // that point.
-  const Bindings& sizes_to_specialise() const { return sizes_to_specialise_; }
-
-  // For the runner with which each run begins, if its variant has questions.
-  AnswerHistory& history() { return history_; }
 
   const Compilation& compilation() const { return *compilation_; }
 
@@ -65,16 +59,18 @@ class Runner {
                        Interruption& interruption, const Stream* stream);
 
   // Binds the first phase, and the others as if every size that depends on values were at its most.
-  absl::Status Bind();
-  absl::Status BindPhase(PhaseRunner& runner);
-  absl::Status CheckGuards(const Phase& phase);
-  absl::Status Explain(const Guard& guard);
-  void NoteSizesOfOne(const Guard& guard);
-  absl::Status BindMeasured(size_t at);
+  // With Ifs or loops, all is left to the run.
+  absl::Status Bind(absl::Span<Tensor> outputs);
+  absl::Status BindAtMost(PhaseRunner& runner, absl::Span<Tensor> outputs);
+  absl::Status CheckGuards(const CompiledPhase& phase);
+  absl::Status BindInRun(size_t at, WorkQueue* work);
+  // Frees the working memory, which the next run allocates again.
+  void Release();
 
   // The arenas, and the outputs that the current run allocates.
   Footprint Needed() const;
   absl::Status CheckLimit(int64_t extra_bytes = 0) const;
+  absl::Status Charge(int64_t bytes);
   int64_t SpareBytes() const;
   absl::Status ProvideMemory();
 
@@ -84,9 +80,12 @@ class Runner {
   // Binds a phase if it is not bound, finds its tensors, and has the back end run or queue it.
   absl::StatusOr<Fault> Start(size_t at, absl::Span<Tensor> outputs, Interruption& interruption,
                               WorkQueue* work);
-  // Runs the first `count` phases, and after each reads its failed checks and its measured sizes.
-  absl::Status RunPhases(size_t count, absl::Span<Tensor> outputs, Interruption& interruption,
-                         WorkQueue* work);
+  const Tensor* TensorAt(Phase::Source source) const;
+  absl::Status RequireFed(Phase::Source source) const;
+  // Runs a range of phases, and after each reads its failed checks and its measured sizes.
+  absl::Status RunPhases(size_t first, size_t end, absl::Span<Tensor> outputs,
+                         Interruption& interruption, WorkQueue* work);
+  absl::Status RunAll(absl::Span<Tensor> outputs, Interruption& interruption, WorkQueue* work);
 
   std::shared_ptr<const Compilation> compilation_;
   Feeds feeds_;
@@ -96,10 +95,9 @@ class Runner {
   Fetches fetches_;
   Footprint footprint_;  // The total over all the phases.
   bool bound_ = false;
-  size_t bound_phases_ = 0;  // How many phases are bound to the sizes that were last measured.
   Bindings bindings_;
-  Bindings sizes_to_specialise_;
-  AnswerHistory history_;
+  int64_t held_bytes_ = 0;
+  std::unique_ptr<ControlFlow> control_;  // Null if there is no If and no loop.
 
   // The arenas are busy until the last run on a stream has reached this event.
   std::shared_ptr<Event> queued_;

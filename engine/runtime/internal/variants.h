@@ -1,9 +1,6 @@
-// The loop that runs a graph whose compilation depends on its feeds.
-//
-// A shape or a branch may depend on fed values, and a symbolic size of 1 may need to broadcast.
-// Each run then reveals such sizes or values, and the graph is recompiled with them as constants,
-// until one variant computes the fetches. Where that repeats heavy work, as for an If after a
-// network's layers, a run first tries a variant that guesses the answers of the runs before it.
+// The loop that runs a graph whose compilation depends on its feeds, as where the sides of an If
+// differ in rank. A first variant computes the deciding values, and the graph is recompiled with
+// them as constants, until a variant computes the fetches.
 #pragma once
 
 #include "absl/functional/function_ref.h"

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "stillgraph/engine/graph/loop.h"
 #include "stillgraph/ops/onnx/converters/heads.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 
@@ -113,7 +114,7 @@ Results ConvertRotaryEmbedding(const NodeContext& n) {
   return CastTo(is_flat ? JoinHeads(y) : y, n.Input(0).dtype());
 }
 
-// The state is [batch, heads, key depth, value depth], and each step is unrolled.
+// The state is [batch, heads, key depth, value depth].
 Results ConvertLinearAttention(const NodeContext& n) {
   const std::string_view rule =
       n.Choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
@@ -131,7 +132,7 @@ Results ConvertLinearAttention(const NodeContext& n) {
   }
   // The state has the heads of the values, and the result those of the queries if they are more.
   const int64_t heads = std::max(q_heads, v_heads);
-  const int64_t length = FixedSize(n.Input(0, 3), 1, "a sequence");
+  const Dim length = SizeOf(n.Input(0, 3), 1);
   const auto split = [&](int i, const Dim& count) {
     const Value x = CastTo(n.Input(i, 3), kF32);
     return SplitHeads(
@@ -140,28 +141,33 @@ Results ConvertLinearAttention(const NodeContext& n) {
   };
   const Value query = RepeatHeads(split(0, q_heads), heads);
   const Value key = RepeatHeads(split(1, k_heads), v_heads), value = split(2, v_heads);
-  const Value decay = n.Has(4) ? Exp(split(4, v_heads)) : Value();
-  const Value rate = n.Has(5) ? split(5, SizeOf(n.Input(5), -1)) : Value();
   const Dim batch = SizeOf(query, 0), k_depth = SizeOf(key, 3), v_depth = SizeOf(value, 3);
   const DType state_dtype = n.Input(n.Has(3) ? 3 : 0).dtype();
-  Value state = n.Has(3) ? CastTo(n.Input(3, 4), kF32)
-                         : Filled(n.builder, 0, kF32, {batch, v_heads, k_depth, v_depth});
-  // Each list begins with an empty piece, which is all there is for an empty sequence.
-  std::vector<Value> steps = {Filled(n.builder, 0, kF32, {batch, heads, 0, v_depth})}, states;
-  if (n.Wants(2)) states = {Filled(n.builder, 0, kF32, {batch, 0, v_heads, k_depth, v_depth})};
-  for (int64_t t = 0; t < length; ++t) {
-    const auto row = [&](const Value& x) { return Part(x, 2, t, 1); };
-    if (n.Has(4)) state = state * MoveAxis(row(decay), 3, 2);
-    const Value news = n.Has(5) ? row(rate) * (row(value) - MatMul(row(key), state)) : row(value);
-    state = state + MoveAxis(row(key), 3, 2) * news;
-    steps.push_back(MatMul(row(query), RepeatHeads(state, heads)));
-    if (n.Wants(2)) states.push_back(ExpandDims(state, 1));
-  }
-  const Value y = JoinHeads(Concat(steps, {.axis = 2}));
+  const Shape of_state = {batch, v_heads, k_depth, v_depth};
+  const Value first = n.Has(3) ? BroadcastTo(CastTo(n.Input(3, 4), kF32), of_state)
+                               : Filled(n.builder, 0, kF32, of_state);
+  std::vector<Value> sliced = {query, key, value};
+  if (n.Has(4)) sliced.push_back(Exp(split(4, v_heads)));
+  if (n.Has(5)) sliced.push_back(split(5, SizeOf(n.Input(5), -1)));
+  // Each step gets a matrix of one row for each head.
+  for (Value& steps : sliced) steps = ExpandDims(MoveAxis(steps, 2, 0), 3);
+  const LoopResults last =
+      Loop(n.builder, {.state = {first}, .sliced = sliced}, [&](const Iteration& now) {
+        const Value &own_key = now.slices[1], &own_value = now.slices[2];
+        Value state = now.state[0];
+        if (n.Has(4)) state = state * MoveAxis(now.slices[3], 3, 2);
+        const Value news =
+            n.Has(5) ? now.slices.back() * (own_value - MatMul(own_key, state)) : own_value;
+        state = state + MoveAxis(own_key, 3, 2) * news;
+        std::vector<Value> stacked = {At(MatMul(now.slices[0], RepeatHeads(state, heads)), 2, 0)};
+        if (n.Wants(2)) stacked.push_back(state);
+        return LoopStep{{state}, stacked};
+      });
+  const Value y = JoinHeads(MoveAxis(last.stacked[0], 0, 2));
   const Value scaled =
       n.Real("scale", 0) != 0 ? y * n.Real("scale") : y / Sqrt(Number(n.builder, k_depth, kF32));
-  return {CastTo(scaled, n.Input(0).dtype()), CastTo(state, state_dtype),
-          n.Wants(2) ? CastTo(Concat(states, {.axis = 1}), state_dtype) : Value()};
+  return {CastTo(scaled, n.Input(0).dtype()), CastTo(last.state[0], state_dtype),
+          n.Wants(2) ? CastTo(MoveAxis(last.stacked[1], 0, 1), state_dtype) : Value()};
 }
 
 constexpr Converter kConverters[] = {

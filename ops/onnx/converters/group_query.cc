@@ -77,8 +77,7 @@ void RefuseRareForms(const NodeContext& n) {
 // The length of the present cache. It is that of the past if the past has room to spare. The second
 // value is true if the input agrees.
 std::pair<Dim, Value> PresentLength(const NodeContext& n, const Dim& past, const Dim& length) {
-  const std::optional<Producer> cast = ProducerOf(n.Input(kTotal), "Cast");
-  const std::optional<Shape> total = KnownDims(cast ? cast->inputs[0] : n.Input(kTotal));
+  const std::optional<Shape> total = KnownDims(n.Input(kTotal));
   if (total && total->size() == 1)
     return {internal::MaxOf(total->front(), past), Filled(n.builder, true, kBool)};
   return {past + length, Cast(n.Single(kTotal), kI64) == Number(n.builder, past + length)};

@@ -1,6 +1,7 @@
 // ONNX's ops that read and write at indices, or that find them.
 #include <algorithm>
 
+#include "stillgraph/engine/graph/loop.h"
 #include "stillgraph/ops/boxes.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 
@@ -160,10 +161,15 @@ Results ConvertUnique(const NodeContext& n) {
   const Value rows = Reshaped(items, {SizeOf(items, 0), Count(ShapeFrom(items, 1))});
   const Value ranks = Iota(n.builder, SizeOf(rows, 0));
   // Stable sorts, from the last column to the first.
-  Value order = ranks;
-  for (int64_t column = FixedSize(rows, 1, "a slice"); column-- > 0;) {
-    order = Gather(order, ArgSort(Gather(At(rows, 1, column), order)));
-  }
+  const auto sort = [](const Iteration& now) {
+    return LoopStep{{Gather(now.state[0], ArgSort(Gather(now.slices[0], now.state[0])))}};
+  };
+  const Value order =
+      SizeOf(rows, 1) == 1
+          ? ArgSort(Flat(rows))
+          : Loop(n.builder, {.state = {ranks}, .sliced = {Slice(Transpose(rows), {.step = -1})}},
+                 sort)
+                .state[0];
   const Value before = Gather(rows, Gather(order, Maximum(ranks - 1, 0)));
   const Value is_new = (ranks == 0) | Any(Gather(rows, order) != before, {.axes = {1}});
   Value first = Gather(order, TruePositions(is_new));

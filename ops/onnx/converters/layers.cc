@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "stillgraph/engine/graph/loop.h"
 #include "stillgraph/ops/normalisation.h"
 #include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
@@ -37,23 +38,31 @@ Results ConvertGroupedMatMul(const NodeContext& n) {
 
 Results ConvertEinsum(const NodeContext& n) { return Einsum(n.Text("equation"), n.AllInputs()); }
 
-// Gaussian elimination with partial pivoting. Each step takes out the first column, and the row
-// that has its largest element.
+// Gaussian elimination with partial pivoting.
 Results ConvertDet(const NodeContext& n) {
-  Value matrix = n.Channels(0);
-  const int64_t size = FixedSize(matrix, -1, "a matrix");
-  matrix = RequireEqual(n.builder, SizeOf(matrix, -2), size, matrix, "the matrix must be square");
-  Value result = Filled(n.builder, 1, matrix.dtype(),
-                        Joined({ShapePart(matrix, 0, Rank(matrix) - 2), {1, 1}}));
-  for (int64_t left = size - 1; left >= 0; --left) {
-    const Value best = ArgMax(Abs(Part(matrix, -1, 0, 1)), {.axis = -2, .keepdims = true});
-    const Value rows = Trailing(Iota(n.builder, left), 1);
-    const Value top = TakeAlongAxis(matrix, best, {.axis = -2}), pivot = Part(top, -1, 0, 1);
-    const Value others = TakeAlongAxis(matrix, Where(rows < best, rows, rows + 1), {.axis = -2});
-    result = result * Where((best & 1) == 0, pivot, -pivot);
-    matrix = Part(others - Part(others, -1, 0, 1) / Where(pivot == 0, 1, pivot) * top, -1, 1, left);
-  }
-  return Squeeze(Squeeze(result, -1), -1);
+  const Value given = n.Channels(0);
+  const Dim size = SizeOf(given, -1);
+  const Shape batch = ShapePart(given, 0, Rank(given) - 2);
+  const Value square =
+      Reshaped(RequireEqual(n.builder, SizeOf(given, -2), size, given, "the matrix must be square"),
+               Joined({batch, {size, size}}));
+  const Value ones = Filled(n.builder, 1, given.dtype(), Joined({batch, {1, 1}}));
+  const auto eliminate = [&](const Iteration& now) {
+    const Value k = Flat(now.index), rows = Trailing(Iota(n.builder, size), 1);
+    const auto column = [&](const Value& matrix) { return Gather(matrix, k, {.axis = -1}); };
+    const Value best =
+        ArgMax(Where(rows >= k, Abs(column(now.state[0])), -1), {.axis = -2, .keepdims = true});
+    const Value swapped = TakeAlongAxis(
+        now.state[0], Where(rows == k, best, Where(rows == best, k, rows)), {.axis = -2});
+    const Value top = Gather(swapped, k, {.axis = -2}), pivot = column(top);
+    return LoopStep{{swapped - column(swapped) / Where(pivot == 0, 1, pivot) * top,
+                     now.state[1] * Where(best == k, pivot, -pivot)}};
+  };
+  if (size == 0) return Reshaped(ones, batch);
+  return Reshaped(
+      Loop(n.builder, {.count = Number(n.builder, size), .state = {square, ones}}, eliminate)
+          .state[1],
+      batch);
 }
 
 double EpsilonOf(const NodeContext& n) { return n.Real("epsilon", 1e-5F); }

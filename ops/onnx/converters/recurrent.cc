@@ -1,11 +1,13 @@
-// ONNX's RNN, GRU and LSTM. A graph has no loops, so each step is written out.
+// ONNX's RNN, GRU and LSTM, and ONNX Runtime's DynamicQuantizeLSTM.
 #include <algorithm>
 #include <functional>
 
 #include "absl/strings/ascii.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/loop.h"
 #include "stillgraph/ops/onnx/converters/activations.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
+#include "stillgraph/ops/quantization.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -55,43 +57,67 @@ std::vector<Function> ActivationsOf(const NodeContext& n, const std::vector<std:
   return functions;
 }
 
+enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kFirstState, kPeepholes = 7, kScaleOfW };
+
 // One direction of a layer. Its states are each [batch, hidden].
 struct Cell {
-  Value Gate(const Value& all, int which) const { return Part(all, -1, hidden * which, hidden); }
+  Value Own(int input, int rank, int axis = 0) const {
+    return At(n.Input(input, rank), axis, direction);
+  }
+  Value Gate(const Value& all, int first, int count = 1) const {
+    return Part(all, -1, hidden * first, hidden * count);
+  }
   Value Activate(int function, const Value& x) const {
     return functions[function](n.Has("clip") ? Clip(x, -n.Real("clip"), n.Real("clip")) : x);
   }
+  // The product of `x` with some gates of W or R.
+  Value Product(const Value& x, int weights, int first, int count) const {
+    if (!n.Has(kScaleOfW)) return MatMul(x, Gate(Transpose(Own(weights, 3)), first, count));
+    // Quantized weights are transposed already, and have one scale or one for each column.
+    const auto parameter = [&](int i) {
+      return At(n.Input(kScaleOfW + 2 * (weights - kW) + i), 0, direction);
+    };
+    const auto [bytes, scale, zero_point] = DynamicQuantize(x);
+    return Cast(IntegerMatMul(bytes, Own(weights, 3), zero_point, parameter(1)), kF32) *
+           (scale * parameter(0));
+  }
+  // The bias that goes with W or R.
+  Value Bias(int weights, int gates) const {
+    if (!n.Has(kBias)) return Filled(n.builder, 0, n.Input(kX).dtype(), {hidden * gates});
+    return At(Reshape(Own(kBias, 2), {2, hidden * gates}), 0, weights - kW);
+  }
 
   const NodeContext& n;
+  int direction;
   Dim hidden;
   absl::Span<const Function> functions;
-  Value recurrence;  // [hidden, gates * hidden].
-  Value bias;        // The bias that is added to the product with `recurrence`.
-  std::optional<Value> peepholes;
 };
 using States = std::vector<Value>;
 
+// In these, `input` is the product with W, and has had the biases added that can be beforehand.
+
 States RnnStep(const Cell& cell, const Value& input, const States& old) {
-  return {cell.Activate(0, input + MatMul(old[0], cell.recurrence) + cell.bias)};
+  return {cell.Activate(0, input + cell.Product(old[0], kR, 0, 1))};
 }
 
 States GruStep(const Cell& cell, const Value& input, const States& old) {
-  const auto recurrent = [&](const Value& state, int gate) {
-    return MatMul(state, cell.Gate(cell.recurrence, gate)) + cell.Gate(cell.bias, gate);
-  };
-  const Value update = cell.Activate(0, cell.Gate(input, 0) + recurrent(old[0], 0));
-  const Value reset = cell.Activate(0, cell.Gate(input, 1) + recurrent(old[0], 1));
-  const Value recalled = cell.n.Flag("linear_before_reset") ? reset * recurrent(old[0], 2)
-                                                            : recurrent(reset * old[0], 2);
+  const bool resets_later = cell.n.Flag("linear_before_reset");
+  const int count = resets_later ? 3 : 2;
+  const Value bias = cell.Bias(kR, 3);
+  const Value sums = cell.Product(old[0], kR, 0, count) + cell.Gate(bias, 0, count);
+  const Value update = cell.Activate(0, cell.Gate(input, 0) + cell.Gate(sums, 0));
+  const Value reset = cell.Activate(0, cell.Gate(input, 1) + cell.Gate(sums, 1));
+  const Value recalled = resets_later ? reset * cell.Gate(sums, 2)
+                                      : cell.Product(reset * old[0], kR, 2, 1) + cell.Gate(bias, 2);
   return {(1 - update) * cell.Activate(1, cell.Gate(input, 2) + recalled) + update * old[0]};
 }
 
 States LstmStep(const Cell& cell, const Value& input, const States& old) {
-  const Value sums = input + MatMul(old[0], cell.recurrence) + cell.bias;
+  const Value sums = input + cell.Product(old[0], kR, 0, 4);
   const auto gate = [&](int which, const Value& memory) {
     const Value sum = cell.Gate(sums, which);
-    return cell.Activate(0,
-                         cell.peepholes ? sum + cell.Gate(*cell.peepholes, which) * memory : sum);
+    return cell.Activate(
+        0, cell.n.Has(kPeepholes) ? sum + cell.Gate(cell.Own(kPeepholes, 2), which) * memory : sum);
   };
   const Value admit = gate(0, old[1]),
               keep = cell.n.Flag("input_forget") ? 1 - admit : gate(2, old[1]);
@@ -108,46 +134,47 @@ struct Kind {
 // Gives the outputs of all the steps, and then the last states.
 States RunDirection(const NodeContext& n, const Kind& kind, int direction, bool backwards,
                     absl::Span<const Function> functions) {
-  const bool batch_first = n.Flag("layout");
-  const auto own = [&](int i, int rank, int axis = 0) {
-    return At(n.Input(i, rank), axis, direction);
+  const int time_axis = n.Flag("layout") ? 1 : 0;
+  const Value x = MoveAxis(n.Input(kX, 3), time_axis, 0);
+  const Dim length = SizeOf(x, 0), batch = SizeOf(x, 1);
+  const Cell cell{n, direction,
+                  n.Has("hidden_size") ? n.Int("hidden_size")
+                                       : SizeOf(n.Input(kR, 3), n.Has(kScaleOfW) ? 1 : 2),
+                  functions};
+  const auto in_order = [&](const Value& steps) {
+    return backwards ? Slice(steps, {.step = -1}) : steps;
   };
-  const Value x = MoveAxis(n.Input(0, 3), batch_first ? 1 : 0, 0),
-              recurrence = Transpose(own(2, 3));
-  const Dim hidden = n.Has("hidden_size") ? n.Int("hidden_size") : SizeOf(recurrence, 0),
-            width = hidden * kind.gates;
-  const Value biases =
-      n.Has(3) ? Reshape(own(3, 2), {2, width}) : Filled(n.builder, 0, x.dtype(), {2, width});
-  const Cell cell{n,          hidden,           functions,
-                  recurrence, At(biases, 0, 1), n.Has(7) ? std::optional(own(7, 2)) : std::nullopt};
-  const Value inputs = MatMul(x, Transpose(own(1, 3))) + At(biases, 0, 0);
-  States states;
-  for (int i = 5; i < 5 + kind.states; ++i) {
-    states.push_back(n.Has(i) ? own(i, 3, batch_first ? 1 : 0)
-                              : Filled(n.builder, 0, x.dtype(), {SizeOf(x, 1), hidden}));
+  // The inputs of all the steps are one product, before the loop.
+  Value bias = cell.Bias(kW, kind.gates);
+  if (kind.step != GruStep) bias = bias + cell.Bias(kR, kind.gates);
+  const Value rows = Reshape(in_order(x), {length * batch, SizeOf(x, 2)});
+  std::vector<Value> sliced = {Reshape(cell.Product(rows, kW, 0, kind.gates) + bias,
+                                       {length, batch, cell.hidden * kind.gates})};
+  Value lengths;
+  if (n.Has(kLengths)) {
+    lengths = CastTo(BroadcastTo(n.Input(kLengths, 1), {batch}), kI64);
+    lengths = Assert(LogicalAnd(lengths >= 0, lengths <= Number(n.builder, length)), lengths,
+                     "sequence_lens must be from 0 to the number of steps");
+    sliced.push_back(Trailing(Trailing(in_order(Iota(n.builder, length)), 1) < lengths, 1));
   }
-  const int64_t length = FixedSize(x, 0, "a sequence");
-  std::vector<Value> outputs(length);
-  for (int64_t step = 0; step < length; ++step) {
-    const int64_t t = backwards ? length - 1 - step : step;
-    States next = kind.step(cell, At(inputs, 0, t), states);
-    outputs[t] = next[0];
-    if (n.Has(4)) {
-      const Value is_live = Trailing(n.Input(4, 1) > t, 1);
-      outputs[t] = Where(is_live, outputs[t], 0);
-      for (size_t i = 0; i < next.size(); ++i) next[i] = Where(is_live, next[i], states[i]);
-    }
-    states = std::move(next);
+  States first;
+  for (int i = kFirstState; i < kFirstState + kind.states; ++i) {
+    first.push_back(n.Has(i) ? BroadcastTo(cell.Own(i, 3, time_axis), {batch, cell.hidden})
+                             : Filled(n.builder, 0, x.dtype(), {batch, cell.hidden}));
   }
+  const LoopResults last =
+      Loop(n.builder, {.state = first, .sliced = sliced}, [&](const Iteration& now) {
+        States next = kind.step(cell, now.slices[0], now.state);
+        const Value output = n.Has(kLengths) ? Where(now.slices[1], next[0], 0) : next[0];
+        for (size_t i = 0; n.Has(kLengths) && i < next.size(); ++i)
+          next[i] = Where(now.slices[1], next[i], now.state[i]);
+        return LoopStep{next, {output}};
+      });
+  States results = {MoveAxis(in_order(last.stacked[0]), 0, time_axis)};
   // As in ONNX Runtime, a sequence of no steps ends in zeros, and not in its initial state.
-  for (Value& state : states) {
-    if (length == 0) state = Filled(n.builder, 0, x.dtype(), state.shape());
-    if (n.Has(4)) state = Where(Trailing(n.Input(4, 1) > 0, 1), state, 0);
-  }
-  const int axis = batch_first ? 1 : 0;
-  states.insert(states.begin(), length > 0 ? Stack(outputs, {axis})
-                                           : Part(ExpandDims(states[0], axis), axis, 0, 0));
-  return states;
+  const Value has_steps = (n.Has(kLengths) ? Trailing(lengths, 1) : Number(n.builder, length)) > 0;
+  for (const Value& state : last.state) results.push_back(Where(has_steps, state, 0));
+  return results;
 }
 
 Results Recurrent(const NodeContext& n, const Kind& kind) {
@@ -189,8 +216,18 @@ constexpr Converter kConverters[] = {
      InF32<ConvertRnn>},
 };
 
+constexpr Converter kMicrosoftConverters[] = {
+    {"DynamicQuantizeLSTM", 1, 12,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+     [](const NodeContext& n) {
+       if (!n.Has(kScaleOfW)) Malformed("the scales and the zero points are required");
+       return ConvertLstm(n);
+     }},
+};
+
 }  // namespace
 
 Converters RecurrentConverters() { return kConverters; }
+Converters MicrosoftRecurrentConverters() { return kMicrosoftConverters; }
 
 }  // namespace stillgraph::importer

@@ -99,15 +99,14 @@ Results ConvertReshape(const NodeContext& n) {
       if (size.size() || size == SizeOf(x, axis)) continue;
       // A factor of the count, such as batch * length, is 0 only if x is empty. It then means 0,
       // which also keeps the sizes of ordinary models simple.
-      if (count.size() || count / size * size != count)
+      if (count.size() || (count / size * size != count && !internal::ZeroImplies(size, count)))
         return Reshape(x, *shape, {.zero_keeps = true});
       may_differ = true;
     }
     return Reshaped(x, may_differ ? *shape : Completed(*shape, x));
   }
-  const int64_t rank = FixedSize(sizes, 0, "a shape");
-  const Value old = Part(PadAxis(ShapeOf(x), 0, 0, rank), 0, 0, rank);
-  return ReshapeTo(x, Where(sizes == 0, old, CastTo(sizes, kI64)));
+  FixedSize(sizes, 0, "a shape");
+  return ReshapeTo(x, sizes, {.zero_keeps = true});
 }
 
 Results ConvertFlatten(const NodeContext& n) {

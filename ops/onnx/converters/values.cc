@@ -1,5 +1,6 @@
 #include "stillgraph/ops/onnx/converters/values.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -7,6 +8,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/value_access.h"
+#include "stillgraph/engine/ir/size_elements.h"
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/ops/quantization.h"
 
@@ -45,7 +47,7 @@ int AxisIn(int rank, int64_t axis) {
 Dim SizeOf(const Value& x, int64_t axis) { return x.shape()[AxisIn(Rank(x), axis)]; }
 
 int64_t FixedSize(const Value& x, int64_t axis, std::string_view subject) {
-  constexpr int64_t kMaxUnrolled = 4096;
+  constexpr int64_t kMaxLength = 4096;
   const Dim size = SizeOf(x, axis);
   if (!size.size()) {
     throw Failure{absl::UnimplementedError(
@@ -53,7 +55,7 @@ int64_t FixedSize(const Value& x, int64_t axis, std::string_view subject) {
                      " and not a number is not supported; fix that with the option sizes, or with "
                      "`stillgraph convert --dim`"))};
   }
-  if (*size.size() > kMaxUnrolled) Refuse(subject, " of more than ", kMaxUnrolled);
+  if (*size.size() > kMaxLength) Refuse(subject, " of more than ", kMaxLength);
   return *size.size();
 }
 
@@ -80,10 +82,12 @@ Ints AxisRange(int64_t begin, int64_t end) {
 std::optional<Shape> KnownDims(const Value& x) {
   if (const std::optional<Ints> numbers = KnownInts(x))
     return Shape(numbers->begin(), numbers->end());
-  if (x.ok() && x.dtype() == kI32) return KnownDims(Cast(x, kI64));
-  const auto* symbolic = x.ok() ? PrimitiveOf(x)->As<internal::prim::Symbolic>() : nullptr;
-  if (symbolic == nullptr) return std::nullopt;
-  return Shape(symbolic->elements.begin(), symbolic->elements.end());
+  if (!x.ok() || !IsInteger(x.dtype()) || !internal::IsSmall(x.type())) return std::nullopt;
+  const internal::GraphData& graph = ValueAccess::AssemblerOf(x)->data();
+  const std::vector<Dim> sizes =
+      internal::SizesIn(graph.primitives, graph.values[ValueAccess::IdOf(x)].primitive);
+  if (!std::ranges::all_of(sizes, internal::DimAlgebra::IsValid)) return std::nullopt;
+  return Shape(sizes.begin(), sizes.end());
 }
 
 std::optional<Ints> KnownInts(const Value& x) {
@@ -110,19 +114,28 @@ std::optional<int64_t> Producer::Int(std::string_view name) const {
 }
 
 std::optional<Producer> ProducerOf(const Value& x, std::string_view op) {
+  std::optional<Producer> producer = ProducerOf(x);
+  return producer && producer->op->name == op ? producer : std::nullopt;
+}
+
+std::optional<Producer> ProducerOf(const Value& x) {
   if (!x.ok()) return std::nullopt;
   const auto& assembler = ValueAccess::AssemblerOf(x);
   const int index = assembler->data().values[ValueAccess::IdOf(x)].node;
-  if (index < 0 || assembler->data().nodes[index].op->name != op) return std::nullopt;
+  if (index < 0) return std::nullopt;
   const internal::Node& node = assembler->data().nodes[index];
-  Producer producer{.attrs = node.attrs};
+  Producer producer{.op = node.op, .attrs = node.attrs};
   for (const internal::ValueId input : node.inputs)
     producer.inputs.push_back(input == internal::kOmitted ? Value()
                                                           : ValueAccess::Make(assembler, input));
   return producer;
 }
 
-bool IsStored(const Value& x) { return x.ok() && PrimitiveOf(x)->inputs.empty(); }
+bool IsStored(const Value& x) {
+  if (!x.ok() || !PrimitiveOf(x)->inputs.empty()) return false;
+  // The result of an If or a loop has no inputs either.
+  return !PrimitiveOf(x)->As<internal::prim::Input>() || PrimitiveOf(x)->node < 0;
+}
 
 Value RowsOf(const Value& table, const Value& ids) {
   const std::optional<Producer> nibbles = ProducerOf(table, "UnpackNibbles");

@@ -32,8 +32,8 @@ using enum DType;
 int Rank(const Value& x);
 int AxisIn(int rank, int64_t axis);
 Dim SizeOf(const Value& x, int64_t axis);
-// The size of an axis that has to be unrolled, which must be a number. `subject` is for the
-// refusal.
+// The length of a list that decides a rank or a number of axes, which must be a number. `subject`
+// is for the refusal.
 int64_t FixedSize(const Value& x, int64_t axis, std::string_view subject);
 Shape ShapePart(const Value& x, int begin, int end);
 inline Shape ShapeFrom(const Value& x, int begin) { return ShapePart(x, begin, Rank(x)); }
@@ -46,17 +46,19 @@ Ints AxisRange(int64_t begin, int64_t end);
 std::optional<Shape> KnownDims(const Value& x);
 std::optional<Ints> KnownInts(const Value& x);
 std::optional<std::vector<double>> KnownReals(const Value& x);
-// The elements of a list of sizes. If they are not known, they are symbols that an Executor fills
-// in.
+// The elements of a list of sizes. Those that are not known are symbols, which the run binds.
 Shape SizesIn(Builder& builder, const Value& sizes);
 
 // The node that made a value.
 struct Producer {
   std::optional<int64_t> Int(std::string_view name) const;
 
+  const internal::OpDef* op;
   std::vector<Value> inputs;  // One that is left out is not ok().
   std::vector<internal::Attr> attrs;
 };
+// Nothing for a constant or a placeholder.
+std::optional<Producer> ProducerOf(const Value& x);
 // Nothing unless it is the standard op of that name.
 std::optional<Producer> ProducerOf(const Value& x, std::string_view op);
 // Whether it is a constant or a placeholder, which no run computes.

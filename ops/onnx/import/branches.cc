@@ -9,6 +9,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/value_access.h"
+#include "stillgraph/ops/onnx/converters/sequence.h"
 #include "stillgraph/ops/onnx/converters/values.h"
 
 namespace stillgraph::importer {
@@ -28,14 +29,24 @@ struct Fork {
 
 Outcome Join(const Value& condition, const Outcome& yes, const Outcome& no) {
   if (!yes.exists() || !no.exists()) return {};
-  if (!yes.sides.empty() || !no.sides.empty() || Rank(yes.value) != Rank(no.value)) {
-    return {condition, {yes, no}};
+  if (yes.sequence != nullptr && no.sequence != nullptr) {
+    if (std::optional<Sequence> either = Either(condition, *yes.sequence, *no.sequence))
+      return OutcomeOf(*std::move(either));
   }
+  if (!yes.is_tensor() || !no.is_tensor() || Rank(yes.value) != Rank(no.value))
+    return {condition, {yes, no}};
   return {If(condition, yes.value, no.value)};
 }
 
 Outcome Provided(const Value& condition, Outcome outcome, std::string_view otherwise) {
-  if (outcome.exists()) outcome.value = Assert(condition, outcome.value, otherwise);
+  if (outcome.value.ok()) outcome.value = Assert(condition, outcome.value, otherwise);
+  if (outcome.sequence != nullptr) {
+    Sequence checked = *outcome.sequence;
+    for (Sequence::Run& run : checked.runs) {
+      if (run.data.ok()) run.data = Assert(condition, run.data, otherwise);
+    }
+    outcome = OutcomeOf(std::move(checked));
+  }
   return outcome;
 }
 
@@ -44,12 +55,18 @@ Outcome Provided(const Value& condition, Outcome outcome, std::string_view other
 Brancher::Brancher(Builder& builder, std::string source)
     : assembler_(*ValueAccess::AssemblerOf(builder)), source_(std::move(source)) {}
 
-Value Brancher::Taken(const Outcome& outcome, Decide decide) {
-  return outcome.sides.empty() ? outcome.value
+void Brancher::Resume(const std::string& place) {
+  assembler_.OverridePlace(absl::StrCat(source_, ": ", place));
+}
+
+const Outcome& Brancher::Taken(const Outcome& outcome, Decide decide) {
+  return outcome.sides.empty() ? outcome
                                : Taken(outcome.sides[decide(outcome.value) ? 0 : 1], decide);
 }
 
 Value Brancher::Whole(const Outcome& outcome) {
+  if (outcome.sequence != nullptr) Refuse("a sequence");
+  if (outcome.is_empty_optional) Refuse("an optional");
   if (outcome.sides.empty()) return outcome.value;
   const Value yes = Whole(outcome.sides[0]), no = Whole(outcome.sides[1]);
   return If(outcome.value, yes, no);

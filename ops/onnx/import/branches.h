@@ -11,18 +11,9 @@
 #include "absl/functional/function_ref.h"
 #include "stillgraph/engine/graph/builder.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/ops/onnx/import/outcome.h"
 
 namespace stillgraph::importer {
-
-// An ONNX value. Where its rank depends on a condition, the two sides are kept apart, since no op
-// but If could take their join.
-struct Outcome {
-  bool exists() const { return value.ok(); }
-
-  Value value;  // The condition, if there are sides.
-  std::vector<Outcome> sides;
-};
-using Outcomes = std::vector<Outcome>;
 
 class Brancher {
  public:
@@ -35,8 +26,11 @@ class Brancher {
   // is in error.
   Outcomes Explore(const std::string& place, Convert convert);
 
+  // After a nested call of Explore: goes back to the enclosing node's place.
+  void Resume(const std::string& place);
+
   // The side that `decide` leads to.
-  static Value Taken(const Outcome& outcome, Decide decide);
+  static const Outcome& Taken(const Outcome& outcome, Decide decide);
   // All the sides as one Value, which is only good for fetching.
   static Value Whole(const Outcome& outcome);
 

@@ -35,13 +35,15 @@ const std::vector<ConverterInDomain>& AllConverters() {
     std::vector<ConverterInDomain> all;
     for (const Converters family :
          {AttentionConverters(), ElementwiseConverters(), IndexingConverters(), LayerConverters(),
-          PackingConverters(), PieceConverters(), QuantizedConverters(), RandomConverters(),
-          RecurrentConverters(), ReductionConverters(), ResizeConverters(), SamplingConverters(),
-          ShapeConverters(), SignalConverters(), WindowConverters()}) {
+          LoopConverters(), PackingConverters(), PieceConverters(), QuantizedConverters(),
+          RandomConverters(), RecurrentConverters(), ReductionConverters(), ResizeConverters(),
+          SamplingConverters(), SequenceConverters(), ShapeConverters(), SignalConverters(),
+          WindowConverters()}) {
       for (const Converter& converter : family) all.push_back({"", &converter});
     }
     for (const Converters family :
-         {FusedConverters(), GroupQueryConverters(), MicrosoftQuantizedConverters()}) {
+         {FusedConverters(), GroupQueryConverters(), MicrosoftQuantizedConverters(),
+          MicrosoftRecurrentConverters()}) {
       for (const Converter& converter : family) all.push_back({"com.microsoft", &converter});
     }
     return all;

@@ -41,7 +41,7 @@ class Catalogue {
  public:
   explicit Catalogue(const pb::ModelProto& model);
 
-  // Throws if it has none. The message is a name, such as `Loop` or `Add at opset 6`.
+  // Throws if it has none. The message is a name, such as `Upsample` or `Add at opset 6`.
   Meaning MeaningOf(const pb::NodeProto& node, const Opsets& opsets) const;
 
   // Names at once all the ops that the model reaches and that have no meaning.

@@ -14,7 +14,6 @@
 #include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/onnx/import/branches.h"
 #include "stillgraph/ops/onnx/import/catalogue.h"
-#include "stillgraph/ops/onnx/import/doubtful_sizes.h"
 #include "stillgraph/ops/onnx/import/inputs.h"
 #include "stillgraph/ops/onnx/import/node_order.h"
 #include "stillgraph/ops/onnx/import/row_scales.h"
@@ -139,8 +138,7 @@ class Importer {
   }
 
   void Name(std::string_view name, const Outcome& outcome) {
-    if (outcome.exists() && outcome.sides.empty() && internal::IsValidName(name))
-      builder_.Name(name, outcome.value);
+    if (outcome.is_tensor() && internal::IsValidName(name)) builder_.Name(name, outcome.value);
   }
 
   void ReadInputs(Scope& scope) {
@@ -182,7 +180,8 @@ class Importer {
       const auto found = scope.values.find(name);
       return found != scope.values.end() && !found->second.exists();
     };
-    const bool may_need_any = !errors_.empty() && node.op_type() == "If";
+    const bool may_need_any =
+        !errors_.empty() && std::ranges::any_of(node.attribute(), &pb::AttributeProto::has_g);
     if (!may_need_any && std::ranges::none_of(node.input(), is_lost))
       Try([&] { Convert(node, index, scope); });
     for (const std::string& name : node.output()) {
@@ -214,7 +213,7 @@ class Importer {
       const Meaning meaning = catalogue_.MeaningOf(node, scope.opsets);
       Outcomes results = meaning.is_if      ? ConvertIf(node, scope, place, decide)
                          : meaning.function ? ConvertCall(node, *meaning.function, scope, place)
-                                            : ConvertOp(node, meaning, scope, decide);
+                                            : ConvertOp(node, meaning, scope, place, decide);
       for (int i = 0; i < node.output_size(); ++i) {
         if (node.output(i).empty() || (i < results.size() && results[i].exists())) continue;
         Refuse("output ", i, ", ", Quoted(node.output(i)), ",");
@@ -228,16 +227,26 @@ class Importer {
   }
 
   Outcomes ConvertOp(const pb::NodeProto& node, const Meaning& meaning, const Scope& scope,
-                     Brancher::Decide decide) {
+                     const std::string& place, Brancher::Decide decide) {
     const Converter& converter = *meaning.converter;
     const std::vector<std::string_view> known =
         absl::StrSplit(converter.attributes, ' ', absl::SkipEmpty());
     const Attributes attributes = AttributesOf(node, scope, known);
-    NodeContext call{builder_, tensors_, meaning.opset, {}, {}, attributes, decide};
+    const auto call_graph = [&](const pb::GraphProto& graph, const Outcomes& given) {
+      return ConvertSubgraph(graph, given, scope, place);
+    };
+    NodeContext call{builder_, tensors_, meaning.opset, {}, {}, attributes, decide, call_graph};
+    Outcomes inputs;
     for (const std::string& name : node.input())
-      call.inputs.push_back(name.empty() ? Value() : Brancher::Taken(scope.Find(name), decide));
+      inputs.push_back(name.empty() ? Outcome() : Brancher::Taken(scope.Find(name), decide));
     // In a function, an input that has a name is absent too if the caller left it out.
-    while (!call.inputs.empty() && !call.inputs.back().ok()) call.inputs.pop_back();
+    while (!inputs.empty() && !inputs.back().exists()) inputs.pop_back();
+    if (converter.op == "Identity" && inputs.size() == 1) return inputs;
+    for (const Outcome& input : inputs) {
+      if (input.exists() && !input.is_tensor() && converter.convert_any == nullptr)
+        Fail("input ", call.inputs.size(), " must be a tensor, not a sequence or an optional");
+      call.inputs.push_back(input.value);
+    }
     if (std::ssize(call.inputs) > converter.most_inputs) {
       Malformed("at opset ", meaning.opset, " it takes at most ",
                 Counted(converter.most_inputs, "input"), ", not ", call.inputs.size());
@@ -248,11 +257,10 @@ class Importer {
     if (options_.row_scales && !row_scales_) row_scales_.emplace(model_.graph());
     if (row_scales_) call.own_scales = row_scales_->For(node);
 
-    const DoubtfulSizes doubtful(builder_);
+    if (converter.convert_any != nullptr) return converter.convert_any(call, inputs);
     Outcomes outcomes;
     const std::optional<Results> on_integers = ConvertOnIntegers(converter, call);
-    for (const Value& result :
-         doubtful.Renamed(on_integers ? *on_integers : converter.convert(call)))
+    for (const Value& result : on_integers ? *on_integers : converter.convert(call))
       outcomes.push_back({result});
     return outcomes;
   }
@@ -275,14 +283,24 @@ class Importer {
       Malformed(
           "it takes one input, and two branches with no inputs and as many outputs as it has");
     }
-    const bool first = decide(Brancher::Taken(scope.Find(node.input(0)), decide));
-    const pb::GraphProto& graph = branches.at(first ? "then_branch" : "else_branch")->g();
+    const bool first = decide(Brancher::Taken(scope.Find(node.input(0)), decide).value);
+    return ConvertSubgraph(branches.at(first ? "then_branch" : "else_branch")->g(), {}, scope,
+                           place);
+  }
+
+  Outcomes ConvertSubgraph(const pb::GraphProto& graph, const Outcomes& inputs, const Scope& scope,
+                           const std::string& place) {
+    if (graph.input_size() != inputs.size())
+      Malformed("its body must have ", Counted(inputs.size(), "input"), ", not ",
+                graph.input_size());
     Scope inner{&scope, scope.opsets, scope.of_call, " in " + place, scope.depth + 1};
+    for (size_t i = 0; i < inputs.size(); ++i) inner.Define(graph.input(i).name(), inputs[i]);
     ReadInitializers(graph, inner);
     ConvertBody(graph.node(), inner);
     Outcomes outcomes;
     for (const pb::ValueInfoProto& output : graph.output())
       outcomes.push_back(inner.Find(output.name()));
+    brancher_.Resume(place);
     return outcomes;
   }
 

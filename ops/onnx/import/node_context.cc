@@ -17,8 +17,8 @@ struct Kind {
   std::string_view name;
 };
 constexpr Kind kReal{1, "a float"}, kInt{2, "an integer"}, kText{3, "a string"},
-    kTensor{4, "a tensor"}, kReals{6, "a list of floats"}, kInts{7, "a list of integers"},
-    kTexts{8, "a list of strings"}, kSparse{11, "a sparse tensor"};
+    kTensor{4, "a tensor"}, kGraph{5, "a graph"}, kReals{6, "a list of floats"},
+    kInts{7, "a list of integers"}, kTexts{8, "a list of strings"}, kSparse{11, "a sparse tensor"};
 
 const pb::AttributeProto* Find(const NodeContext& call, std::string_view name, Kind kind,
                                bool required) {
@@ -119,6 +119,10 @@ Value NodeContext::TensorAttribute(std::string_view name) const {
   if (name == "sparse_value")
     return Densified(builder, tensors, Find(*this, name, kSparse, true)->sparse_tensor());
   return tensors.ReadInto(builder, Find(*this, name, kTensor, true)->t());
+}
+
+const pb::GraphProto& NodeContext::GraphAttribute(std::string_view name) const {
+  return Find(*this, name, kGraph, true)->g();
 }
 
 std::optional<Value> NodeContext::List(std::string_view name, int i) const {

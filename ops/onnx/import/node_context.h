@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "stillgraph/ops/onnx/converters/values.h"
+#include "stillgraph/ops/onnx/import/outcome.h"
 #include "stillgraph/ops/onnx/import/tensors.h"
 
 namespace stillgraph::importer {
@@ -51,6 +52,7 @@ struct NodeContext {
   std::vector<float> RealList(std::string_view name) const;
   std::vector<std::string> TextList(std::string_view name) const;
   Value TensorAttribute(std::string_view name) const;
+  const pb::GraphProto& GraphAttribute(std::string_view name) const;
 
   // An attribute of older opsets that became input `i`, as a rank-1 Value.
   std::optional<Value> List(std::string_view name, int i) const;
@@ -68,6 +70,8 @@ struct NodeContext {
   // The value of one bool. If that is known only in a run, the node is converted once for each
   // answer, and the results are joined by If.
   absl::FunctionRef<bool(const Value&)> decide;
+  // Converts a subgraph for these inputs.
+  absl::FunctionRef<Outcomes(const pb::GraphProto&, const Outcomes&)> call;
   OwnScales own_scales = OwnScales::kNone;
 };
 
@@ -98,6 +102,9 @@ struct Converter {
   int most_inputs;
   std::string_view attributes;  // All that it understands, with spaces between.
   Results (*convert)(const NodeContext&);
+  // In place of that, for an op that takes or gives sequences or optionals. NodeContext::inputs has
+  // only the tensors among its inputs.
+  Outcomes (*convert_any)(const NodeContext&, const Outcomes& inputs) = nullptr;
 };
 
 using Converters = absl::Span<const Converter>;
@@ -106,6 +113,7 @@ Converters AttentionConverters();
 Converters ElementwiseConverters();
 Converters IndexingConverters();
 Converters LayerConverters();
+Converters LoopConverters();
 Converters PackingConverters();
 Converters PieceConverters();
 Converters QuantizedConverters();
@@ -114,6 +122,7 @@ Converters RecurrentConverters();
 Converters ReductionConverters();
 Converters ResizeConverters();
 Converters SamplingConverters();
+Converters SequenceConverters();
 Converters ShapeConverters();
 Converters SignalConverters();
 Converters WindowConverters();
@@ -121,5 +130,6 @@ Converters WindowConverters();
 Converters FusedConverters();
 Converters GroupQueryConverters();
 Converters MicrosoftQuantizedConverters();
+Converters MicrosoftRecurrentConverters();
 
 }  // namespace stillgraph::importer

@@ -75,7 +75,6 @@ TEST(Builder, RefusesMisuse) {
       {[](Builder& b) { b.Placeholder("\xFF", kF32, {}); }, R"("\377" is not a name)"},
       {[](Builder& b) { b.Placeholder("x", kF32, {""}); }, "symbol: \"\" is not a name"},
       {[](Builder& b) { b.Placeholder("x", kF32, {-1}); }, "name an unknown size with a symbol"},
-      {[](Builder& b) { b.Placeholder("x", kF32, {Dim("n") + 1}); }, "a single symbol, not n+1"},
       {[](Builder& b) { b.Placeholder("x", kF32, {1LL << 62}); }, "overflows 64 bits"},
       {[](Builder& b) { b.Placeholder("x", kF32, {2}, T("f32 [1]")); },
        "placeholder \"x\": default: expected f32[2], got f32[1]"},

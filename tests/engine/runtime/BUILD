@@ -61,8 +61,13 @@ sg_test(
     deps = ["//tests/support"],
 )
 
-sg_test(
-    name = "guess_test",
+device_test(
+    name = "control_flow_test",
+    deps = ["//tests/support"],
+)
+
+device_test(
+    name = "state_test",
     deps = ["//tests/support"],
 )
 

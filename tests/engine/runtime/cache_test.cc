@@ -22,12 +22,15 @@ Tensor Filled(const Sizes& sizes, float value) {
 class Cache : public ::testing::Test {
  protected:
   // Three matrices come of it: one is packed, and one is folded and then packed. Each run's "y" is
-  // 512 or 1024, by "twice". Every compilation of a variant calls the custom op's body.
+  // 512 or 1024, by "twice". That decides a rank, so each of its values has a variant, whose
+  // compilation calls the custom op's body.
   Graph Model() {
     Builder b;
     const Value flat = b.Placeholder("x", kF32, {"n"}), shape = b.Placeholder("shape", kI64, {2});
-    const Value x = counted_({ReshapeTo(flat, shape)})[0];
-    const Value chosen = If(b.Placeholder("twice", kBool, {}), x * 2, x);
+    const Value x = counted_({ReshapeTo(flat, shape)})[0],
+                twice = b.Placeholder("twice", kBool, {});
+    b.Fetch("of_any_rank", If(twice, shape, Sum(shape)));
+    const Value chosen = If(twice, x * 2, x);
     const Value hidden = b.Name("hidden", MatMul(chosen, Filled({kWidth, kWidth}, 1.0F / kWidth)));
     b.Fetch("y", MatMul(hidden, b.Constant(Filled({kWidth, kWidth}, 1)) * 2));
     Graph graph = Must(b.Build());
@@ -199,50 +202,55 @@ TEST_F(Cache, ALimitOfNothingKeepsOnlyTheLatestRunsCompilations) {
   const Graph graph = Model();
   Executor executor(device_, {.cache_bytes = 0});
   ASSERT_TRUE(Runs(executor, graph, 1));
-  ASSERT_TRUE(Runs(executor, graph, 2));
+  ASSERT_TRUE(Runs(executor, graph, 2, true));
   EXPECT_EQ(budget_->held, 3 * kMatrixBytes);
   replays_ = 0;
-  ASSERT_TRUE(Runs(executor, graph, 2));
+  ASSERT_TRUE(Runs(executor, graph, 3, true));
   EXPECT_EQ(replays_, 0);
   ASSERT_TRUE(Runs(executor, graph, 1));
   EXPECT_GT(replays_, 0);
   EXPECT_EQ(budget_->given / kMatrixBytes, 3);
 }
 
-TEST_F(Cache, TheLimitCoversIdleWorkingMemoryWhichGoesBeforeCompilations) {
+TEST_F(Cache, TheLimitCoversIdleWorkingMemory) {
   constexpr int64_t kLimit = 4 << 20;
   Builder b;
-  const Value x = ReshapeTo(b.Placeholder("x", kF32, {"n"}), b.Placeholder("shape", kI64, {1}));
-  const Value outer = counted_({ExpandDims(x, 1) * x})[0];
-  b.Fetch("y", Sum(outer + Transpose(outer)));
+  const Value x = b.Placeholder("x", kF32, {"n"}), outer = ExpandDims(x, 1) * x;
+  for (const std::string name : {"a", "b", "c", "d", "e", "f"})
+    b.Name(name, Sum(CumulativeSum(outer + name[0])));
   const Graph graph = Must(b.Build());
   Executor executor(device_, {.cache_bytes = kLimit});
-  for (int round = 0; round < 2; ++round) {
-    replays_ = 0;
-    for (const int64_t n : {500, 501, 502, 503, 504, 505, 1500, 506}) {
-      ASSERT_TRUE(
-          executor.Run(graph, {{"x", Filled({n}, 1)}, {"shape", Tensor::Of<int64_t>({n})}}).ok());
-      EXPECT_GE(budget_->held, 1'000'000);
-      EXPECT_LE(budget_->held, kLimit);
-    }
+  for (const char* name : {"a", "b", "c", "d", "e", "f"}) {
+    ASSERT_TRUE(executor.Run(graph, {{"x", Filled({500}, 1)}}, {name}).ok());
+    EXPECT_GE(budget_->held, 1'000'000);
+    EXPECT_LE(budget_->held, kLimit);
   }
-  EXPECT_EQ(replays_, 0);
+  ASSERT_TRUE(executor.Run(graph, {{"x", Filled({1500}, 1)}}, {"a"}).ok());
+  EXPECT_LE(budget_->held, kLimit);
 }
 
-TEST_F(Cache, TheLimitCoversWhatEachVariantFoldsForItself) {
+TEST_F(Cache, TheLimitCoversWhatEachCompilationFoldsForItself) {
   constexpr int64_t kLimit = 4 << 20, kLength = 1 << 18;
   Builder b;
-  const Value table = b.Constant(Filled({kLength}, 1));
-  const Value pieces = ReshapeTo(table, b.Placeholder("shape", kI64, {3}));
-  b.Fetch("y", Sum(b.Placeholder("x", kF32, {}) * Exp(pieces)));
+  const Value table = b.Constant(Filled({kLength}, 1)), x = b.Placeholder("x", kF32, {});
+  for (int i = 0; i < 30; ++i) b.Name("y" + std::to_string(i), Sum(x * (table + i)));
   const Graph graph = Must(b.Build());
   Executor executor(device_, {.cache_bytes = kLimit});
   for (int i = 0; i < 30; ++i) {
-    const Tensor shape = Tensor::Of<int64_t>({int64_t{1} << (i / 6), int64_t{1} << (i % 6), -1});
-    ASSERT_TRUE(executor.Run(graph, {{"x", T("f32 1")}, {"shape", shape}}).ok());
+    ASSERT_TRUE(executor.Run(graph, {{"x", T("f32 1")}}, {"y" + std::to_string(i)}).ok());
     EXPECT_LE(budget_->held, kLimit + 2 * kLength * sizeof(float));
   }
   EXPECT_GT(budget_->given, 30 * kLength * sizeof(float));
+}
+
+TEST_F(Cache, AFedShapeNeitherCompilesNorFoldsAgain) {
+  const Graph graph = Model();
+  Executor executor(device_);
+  ASSERT_TRUE(Runs(executor, graph, 1));
+  replays_ = 0;
+  for (int rows = 2; rows < 30; ++rows) ASSERT_TRUE(Runs(executor, graph, rows));
+  EXPECT_EQ(replays_, 0);
+  EXPECT_EQ(MatricesHeld(), 3);
 }
 
 TEST_F(Cache, DequantisedWeightsOfTwoFetchesDoNotEvictEachOther) {

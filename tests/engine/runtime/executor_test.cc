@@ -90,8 +90,8 @@ TEST(Executor, SpecialisesWhenASymbolInABroadcastIsOne) {
 
   Context context(Must(Compile(graph, Device::Cpu())));
   Tensor output;
-  EXPECT_TRUE(Fails(context.Run({T("i8[2,1]"), T("i8[2,3]")}, {&output, 1}),
-                    "b is 1, but an Executable broadcasts only sizes that are declared as 1"));
+  ASSERT_TRUE(context.Run({T("i8 [[1], [2]]"), T("i8 [[10, 20]]")}, {&output, 1}).ok());
+  EXPECT_TRUE(Same(output, T("i8 [11, 21, 12, 22]")));
 }
 
 TEST(Executor, NeedsThePlaceholderThatBindsASymbol) {

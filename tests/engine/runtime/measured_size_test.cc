@@ -88,8 +88,7 @@ TEST(MeasuredSize, RulesAboutItAreJudgedWhenItIsKnown) {
     return executor.Run(graph, {{"x", T(feed)}}, {fetch});
   };
   EXPECT_TRUE(Fails(run("i32 [1, 2, 3]", "sum"), "shapes do not broadcast"));
-  EXPECT_TRUE(Fails(run("i32 [1, 0, 0]", "sum"),
-                    "is 1, but a size that depends on values does not broadcast"));
+  EXPECT_TRUE(Same(Must(run("i32 [1, 0, 0]", "sum"))["sum"], T("i32 [11, 21]")));
   EXPECT_TRUE(Same(Must(run("i32 [1, 0, 3]", "sum"))["sum"], T("i32 [11, 23]")));
   EXPECT_TRUE(Fails(run("i32 [1, 0, 0]", "second"), "index 1 is out of range for size 1"));
   EXPECT_TRUE(Same(Must(run("i32 [1, 0, 3]", "second"))["second"], T("i32 3")));

@@ -57,13 +57,14 @@ TEST_F(ValueDependent, ASizeInI32StillWraps) {
   EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [0, 0]")}})), T("i64 [-2147483648, 0, 7]")));
   Context context(Must(Compile(Must(b_.Build()), Device::Cpu())));
   Tensor y;
-  EXPECT_TRUE(Fails(context.Run({T("i32 [0, 0]")}, {&y, 1}), "passes through i32 must fit it"));
+  ASSERT_TRUE(context.Run({T("i32 [0, 0]")}, {&y, 1}).ok());
+  EXPECT_TRUE(Same(y, T("i64 [-2147483648, 0, 7]")));
 }
 
-TEST_F(ValueDependent, AnExecutableThatMayRecompileRunsWhatAnExecutorDoes) {
+TEST_F(ValueDependent, AnExecutableTakesFedShapesAndBroadcasts) {
   const Value other = b_.Placeholder("other", kI32, {"m"});
   b_.Fetch("y", ReshapeTo(x_ + other, b_.Placeholder("shape", kI64, {2}, T("i64 [-1, 1]"))));
-  const Executable executable = Must(Compile(Must(b_.Build()), Device::Cpu(), {.recompile = true}));
+  const Executable executable = Must(Compile(Must(b_.Build()), Device::Cpu()));
   EXPECT_THAT(executable.feeds(), ::testing::ElementsAre("x", "other", "shape"));
   EXPECT_THAT(executable.fetches(), ::testing::ElementsAre("y"));
   Context context(executable);
@@ -82,13 +83,13 @@ TEST_F(ValueDependent, AnExecutableThatMayRecompileRunsWhatAnExecutorDoes) {
   const Tensor own = T("i32 [[0, 0]]");
   ASSERT_TRUE(run("i32 [5]", T("i64 [1, 2]"), own).ok());
   EXPECT_TRUE(Same(own, T("i32 [[6, 7]]")));
-  EXPECT_TRUE(Fails(run("i32 [5]", T("i64 [2, 1]"), own), "i32[2,1]"));
+  EXPECT_TRUE(Fails(run("i32 [5]", T("i64 [2, 1]"), T("i32 [[0]]")), "i32[2,1]"));
 }
 
 TEST_F(ValueDependent, ARefusalToRecompileSaysSoInItsDetails) {
   const int line = __LINE__ + 1;
   b_.Fetch("y", Add(x_, b_.Placeholder("other", kI32, {"m"})));
-  b_.Name("z", ReshapeTo(x_, b_.Placeholder("shape", kI64, {2})));
+  b_.Name("z", If(b_.Placeholder("c", kBool, {}), x_, ExpandDims(x_, 0)));
   const Graph graph = Must(b_.Build());
   const ErrorDetails refused =
       DetailsOf(Compile(graph, Device::Cpu(), {.fetches = {"z"}}).status());
@@ -97,8 +98,6 @@ TEST_F(ValueDependent, ARefusalToRecompileSaysSoInItsDetails) {
 
   Context context(Must(Compile(graph, Device::Cpu())));
   Tensor y;
-  const ErrorDetails one = DetailsOf(context.Run({T("i32 [1, 2]"), T("i32 [1]")}, {&y, 1}));
-  EXPECT_EQ(one.kind, ErrorDetails::kNeedsRecompiling);
   const ErrorDetails wrong = DetailsOf(context.Run({T("i32 [1, 2]"), T("i32 [1, 2, 3]")}, {&y, 1}));
   EXPECT_EQ(wrong.kind, ErrorDetails::kOther);
   EXPECT_EQ(wrong.op, "Add");
@@ -106,19 +105,23 @@ TEST_F(ValueDependent, ARefusalToRecompileSaysSoInItsDetails) {
   EXPECT_THAT(wrong.place, ::testing::EndsWith("value_dependent_test.cc:" + std::to_string(line)));
 }
 
-TEST_F(ValueDependent, AnExecutableRefusesThemUnlessItsFetchesOrFeedsSettleThem) {
-  b_.Fetch("y", ReshapeTo(x_, b_.Placeholder("shape", kI64, {2}, T("i64 [-1, 1]"))));
+TEST_F(ValueDependent, AFedRankNeedsRecompilingUnlessTheFetchesOrFeedsSettleIt) {
+  b_.Fetch("y", If(b_.Placeholder("c", kBool, {}, T("bool 1")), ExpandDims(x_, 1), x_));
   b_.Name("twice", x_ * 2);
   const Graph graph = Must(b_.Build());
   const absl::Status status = Compile(graph, Device::Cpu()).status();
   EXPECT_TRUE(absl::IsFailedPrecondition(status));
-  EXPECT_THAT(status.message(), HasSubstr("Reshape: shape is known only in a run"));
+  EXPECT_THAT(status.message(), HasSubstr("recompile"));
   EXPECT_TRUE(Compile(graph, Device::Cpu(), {.fetches = {"twice"}}).ok());
-  Tensor y;
+  Tensor y, flat;
   ASSERT_TRUE(Context(Must(Compile(graph, Device::Cpu(), {.feeds = {"x"}})))
                   .Run({T("i32 [1, 2]")}, {&y, 1})
                   .ok());
   EXPECT_TRUE(Same(y, T("i32 [[1], [2]]")));
+  ASSERT_TRUE(Context(Must(Compile(graph, Device::Cpu(), {.recompile = true})))
+                  .Run({T("i32 [1, 2]"), T("bool 0")}, {&flat, 1})
+                  .ok());
+  EXPECT_TRUE(Same(flat, T("i32 [1, 2]")));
 }
 
 TEST_F(ValueDependent, TheSideThatIsNotChosenMayFailOrLackItsFeed) {
@@ -149,16 +152,51 @@ TEST_F(ValueDependent, ABranchOnSizesMayChangeTheRank) {
   EXPECT_EQ(Must(graph_->TypeOf("y")).ToString(), "i32[...]");
 }
 
-TEST_F(ValueDependent, OneAnswerClosesAllThatFoldsFromIt) {
+TEST_F(ValueDependent, OneMeasurementServesAllThatFollowsFromIt) {
   Value y = BroadcastToSizes(x_, b_.Placeholder("shape", kI64, {1}));
-  // Sizes fold as i64 only, so each of these waits for the one before.
   for (int i = 0; i < 100; ++i) y = ReshapeTo(y, Cast(ShapeOf(y), kI32));
   b_.Fetch("y", y);
-  const Graph graph = Must(b_.Build());
-  const auto first = Must(internal::Specialise(graph, {"y"}, std::nullopt, {}));
-  ASSERT_EQ(first.questions.size(), 1);
-  const internal::Specialisation known{.answers = {{first.questions[0].node, {3}}}};
-  EXPECT_TRUE(Must(internal::Specialise(graph, {"y"}, std::nullopt, known)).questions.empty());
+  EXPECT_EQ(
+      Must(internal::Compilation::Make(Must(b_.Build()), Device::Cpu(), {.feeds = {"x", "shape"}}))
+          ->phases.size(),
+      2);
+}
+
+TEST_F(ValueDependent, ASizeThatPassesThroughAFloatIsBoundInTheRun) {
+  const Value size = Cast(Ceil(Cast(ShapeOf(x_), kF32) * 1.5), kI64);
+  b_.Fetch("y", BroadcastToSizes(Sum(x_), size));
+  Context context(Must(Compile(Must(b_.Build()), Device::Cpu())));
+  Tensor y;
+  ASSERT_TRUE(context.Run({T("i32 [1]")}, {&y, 1}).ok());
+  EXPECT_TRUE(Same(y, T("i64 [1, 1]")));
+  ASSERT_TRUE(context.Run({T("i32 [1, 2, 3]")}, {&y, 1}).ok());
+  EXPECT_TRUE(Same(y, T("i64 [6, 6, 6, 6, 6]")));
+}
+
+TEST_F(ValueDependent, APlaceholderMayHaveAnExpression) {
+  const Value edges = b_.Placeholder("edges", kI32, {Dim("n") + 1});
+  const Value y = b_.Fetch("y", x_ * (Slice(edges, {.begin = 1}) - Slice(edges, {.end = -1})));
+  EXPECT_EQ(y.type().ToString(), "i32[n]");
+  EXPECT_TRUE(
+      Same(Must(Run({{"edges", T("i32 [0, 1, 4]")}, {"x", T("i32 [5, 6]")}})), T("i32 [5, 18]")));
+  EXPECT_TRUE(Fails(Run({{"edges", T("i32 [0, 1]")}, {"x", T("i32 [5, 6]")}}), "n+1"));
+}
+
+TEST_F(ValueDependent, LongSizesGetNamesAndSurviveAFile) {
+  Value y = x_;
+  int64_t length = 100'000;
+  for (int64_t stage = 2; stage < 14; ++stage) {
+    y = Concat({Slice(y, {.begin = stage, .step = 3}), Slice(y, {.end = -stage, .step = 2})});
+    length = (length - stage + 2) / 3 + (length - stage + 1) / 2;
+  }
+  EXPECT_LT(y.type().ToString().size(), 200);
+  b_.Fetch("y", Arange(b_, {.stop = y.shape()[0]}));
+  EXPECT_EQ(Must(Run({{"x", Must(Tensor::Empty(kI32, {100'000}))}})).sizes()[0], length);
+}
+
+TEST_F(ValueDependent, AnAssertAboutSizesComesBeforeTheRulesThatItExplains) {
+  b_.Fetch("y", Reshape(Assert(Gather(ShapeOf(x_), 0) == 4, x_, "four, please"), {2, 2}));
+  EXPECT_TRUE(Fails(Run({{"x", T("i32 [1, 2]")}}), "Assert: four, please"));
 }
 
 TEST_F(ValueDependent, NamedSizesFollowABroadcastThatASizeOfOneDecides) {
@@ -170,15 +208,13 @@ TEST_F(ValueDependent, NamedSizesFollowABroadcastThatASizeOfOneDecides) {
 }
 
 TEST_F(ValueDependent, ASliceThatIsNotInsideAfterAllIsClamped) {
-  const Value y =
-      b_.Fetch("y", Slice(x_, {.begin = 2 - Dim("n"), .end = Dim("n") - 1, .inside = true}));
-  EXPECT_EQ(y.type().ToString(), "i32[n-3]");
+  b_.Fetch("y", Slice(x_, {.begin = 2 - Dim("n"), .end = Dim("n") - 1, .inside = true}));
   EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [1, 2, 3, 4]")}})), T("i32 [3]")));
   EXPECT_TRUE(Same(Must(Run({{"x", T("i32 [1, 2]")}})), T("i32 [1]")));
   Tensor out;
-  EXPECT_TRUE(
-      Fails(Context(Must(Compile(*graph_, Device::Cpu()))).Run({T("i32 [1, 2]")}, {&out, 1}),
-            "must lie in order within the axis in an Executable"));
+  ASSERT_TRUE(
+      Context(Must(Compile(*graph_, Device::Cpu()))).Run({T("i32 [1, 2]")}, {&out, 1}).ok());
+  EXPECT_TRUE(Same(out, T("i32 [1]")));
 }
 
 TEST_F(ValueDependent, AFailedAssertGivesItsMessageAndThePlace) {

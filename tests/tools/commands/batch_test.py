@@ -259,3 +259,14 @@ def test_mistakes_that_would_strike_every_input_are_refused_at_once():
     assert "the only field" in run("-i", "x=in", "-o", "{stem}.csv", code=2)
     assert "for a folder or a pattern" in run("-i", "x=in/a.npy", "-o", "{name}.npz", code=2)
     assert '"x" twice' in run("-i", "x=in", "-i", "x=in/a.npy", code=2)
+
+
+def test_a_state_goes_from_each_input_to_the_next():
+    def tops(*arguments):
+        given = "-i", "x=in/*.*", "-f", "top", "--state", "step=top", *arguments
+        return [line.split(",")[1] for line in run(*given).splitlines()[1:]]
+
+    Path("g.txtpb").write_text(GRAPH.replace('"Max" input: "x"', '"Max" input: "next"'))
+    assert tops() == ["3", "9", "17"]
+    assert tops("-i", "step=100") == ["102", "108", "116"]
+    assert "cannot feed" in run("-i", "x=in", "--state", "step=sums", code=3)

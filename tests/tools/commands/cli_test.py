@@ -229,6 +229,13 @@ def test_show_plan_takes_the_feeds_that_decide_a_shape():
     assert "--plan" in stillgraph("show", "fed.txtpb", *given, code=2)
 
 
+def test_the_plan_of_a_loop_is_in_the_order_of_a_run():
+    plan = json.loads(stillgraph("show", ROOT / "examples/collatz.txtpb", "--plan", "--json"))
+    written = [name for step in plan["steps"] for name in step.get("writes", [])]
+    assert written == ["begins", "half", "is_even", "raised", "goes_on", "next", "path"]
+    assert plan["bytes"]["peak"] is None
+
+
 def test_show():
     assert "  scaled: f32[rows,2] = Multiply(x, scale)\n" in stillgraph("show", "g.txtpb")
     shown = json.loads(stillgraph("show", "g.txtpb", "--json"))

@@ -230,3 +230,15 @@ def test_advice_for_an_expected_table_works():
 def test_a_saved_case_replaces_nothing():
     Path("inputs.npz").write_text("mine")
     assert "replace ./inputs.npz" in stillgraph("diff", *BUCKETS, "--save-case", ".", code=2)
+
+
+def test_diff_names_a_loop_at_which_devices_part():
+    Path("loop.txtpb").write_text("""
+        placeholder { name: "x" dtype: F32 dim { size: 9 } dim { size: 500 } }
+        node { op: "Loop" input: ["", "", "x"] output: "y" body { parameter: ["i", "row"]
+          node { op: "Sin" input: "row" output: "sines" }
+          node { op: "Tanh" input: "sines" output: "curve" } result: "curve" } }
+        fetch: "y"
+    """)
+    first = json.loads(outcome("diff", "loop.txtpb", "--ulp", "0", "--json")[1])["first"]
+    assert (first["name"], first["op"], first["cause"]) == ("y", "Loop", "loop")

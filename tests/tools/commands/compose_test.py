@@ -157,14 +157,12 @@ def test_sizes_that_the_later_graph_fixes_are_enforced_in_the_run(sizes, good, b
     assert '(node "y as [' in run(x=np.ones(bad, "f4"), code=3)
 
 
-def test_an_attribute_never_gets_a_size_that_was_broadcast_away():
+def test_an_attribute_gets_the_size_of_a_broadcast():
     graph("a", feed("p", "i"), feed("q", "j"), node("y", "Add", "p", "q"), fetch="y")
     graph("b", feed("y", "n"), node("z", "Arange", stop=dims("n")), fetch="z")
-    message = stillgraph("compose", "a", "b", "-o", "whole.txtpb", code=3)
-    assert "an attribute needs n, which depends on whether i or j is broadcast" in message
-    graph("a", feed("p", "i"), feed("q", "i"), node("y", "Add", "p", "q"), fetch="y")
     compose("a b")
     assert run(p=[1, 2], q=[1, 2])["z"].tolist() == [0, 1]
+    assert run(p=[1], q=[1, 2, 3])["z"].tolist() == [0, 1, 2]
 
 
 def test_a_fetched_scalar_gets_its_dtype():

@@ -96,7 +96,7 @@ def test_every_node_is_drawn_and_clusters_are_steps(path):
     inputs = sum(name != "" for node in shown["nodes"] for name in node["inputs"])
     assert len(picture.edges) == inputs + len(shown["fetches"])
     plan = json.loads(stillgraph("show", path, "--plan", "--json"))["steps"]
-    passes = [p for step in plan for p in step.get("steps", [step]) if p["kind"] != "measure"]
+    passes = [p for step in plan for p in step.get("steps", [step]) if "shape" in p]
     titles = {f"{i}. {p['kind']} {p['shape']}" for i, p in enumerate(passes, 1)}
     drawn = {box for boxes in picture.boxes.values() for box in boxes if box[0].isdigit()}
     assert drawn and drawn <= titles

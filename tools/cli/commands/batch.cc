@@ -64,9 +64,13 @@ bool Batch::IsAskedFor(absl::Span<const FeedSource> sources) {
 }
 
 absl::Status Batch::Prepare(absl::Span<const FeedSource> sources,
-                            const std::vector<std::string>& fetches) {
+                            const std::vector<std::string>& fetches,
+                            absl::Span<const State> states) {
   for (const FeedSource& source : sources) {
     if (Varies(source)) {
+      if (std::ranges::count(states, source.name, &State::feed) > 0)
+        return WrongUsage("the state ", Quoted(source.name),
+                          " takes one first value, not a folder");
       SG_ASSIGN_OR_RETURN(FileSet files, FileSet::Of(source.text));
       varying_.push_back({source, std::move(files)});
     } else {
@@ -76,9 +80,10 @@ absl::Status Batch::Prepare(absl::Span<const FeedSource> sources,
   }
   SG_RETURN_IF_ERROR(CheckPairs());
   return inspect::CheckEarlyFeeds(graph_, fetches, shared_, [&](std::string_view name) {
-    return std::ranges::any_of(varying_, [&](const Varying& each) {
-      return each.source.name.empty() || each.source.name == name;
-    });
+    return std::ranges::count(states, name, &State::feed) > 0 ||
+           std::ranges::any_of(varying_, [&](const Varying& each) {
+             return each.source.name.empty() || each.source.name == name;
+           });
   });
 }
 

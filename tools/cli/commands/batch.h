@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/runtime/executable.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
 #include "stillgraph/tools/cli/inputs/file_set.h"
 #include "stillgraph/tools/cli/outputs/batch_output.h"
@@ -29,9 +30,9 @@ class Batch {
         shared_paths_(std::move(graph_files)) {}
 
   // Lists the files, and reads the feeds that all runs share. What would fail for every input fails
-  // here.
+  // here. The feeds of `states` need no source.
   absl::Status Prepare(absl::Span<const FeedSource> sources,
-                       const std::vector<std::string>& fetches);
+                       const std::vector<std::string>& fetches, absl::Span<const State> states);
 
   // While one input is computed, `readers` threads read the next ones.
   absl::Status Run(const Compute& compute, int readers, BatchOutput& output) const;

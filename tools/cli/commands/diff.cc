@@ -28,7 +28,7 @@ Tensors All(const NamedTensors& tensors) {
 
 // Where the second device leaves the first.
 struct Parting {
-  enum Cause { kNode, kInputs, kFusion };
+  enum Cause { kNode, kInputs, kFusion, kLoop };
 
   std::string value;
   Comparison comparison;
@@ -124,6 +124,10 @@ class Diff : public Command {
   }
 
   absl::Status TryAlone(const Graph& graph, const NamedTensors& feeds, Parting& parting) {
+    if (parting.op == "Loop") {
+      parting.cause = Parting::kLoop;
+      return absl::OkStatus();
+    }
     SG_ASSIGN_OR_RETURN(const auto alone, inspect::NodeCase::Of(graph, parting.node, parting.sizes,
                                                                 feeds, *executors_[0]));
     SG_ASSIGN_OR_RETURN(const NamedTensors actual, executors_[1]->Run(alone.graph, alone.feeds));
@@ -157,7 +161,8 @@ class Diff : public Command {
          "it, which --ulp 0 finds. If that finds none, the device computes this node and those "
          "before it as one function, such as Gelu."),
         ("Node by node they agree, so the difference comes from fusion, and there is no one node "
-         "to save.")};
+         "to save."),
+        "A loop counts as one node, which cannot be run alone or saved."};
     out << kCauses[parting_->cause] << '\n';
     if (rerun_.empty()) return;
     out << (parting_->cause == Parting::kNode ? "Saved" : "Saved, though by itself it passes")
@@ -167,7 +172,7 @@ class Diff : public Command {
   Json AsJson() const {
     Json json = {{"ok", !parting_}, {"devices", names_}, {"nodes", nodes_}};
     if (!parting_) return json;
-    constexpr const char* kCauses[] = {"node", "inputs", "fusion"};
+    constexpr const char* kCauses[] = {"node", "inputs", "fusion", "loop"};
     Json& first = json["first"] = {{"name", parting_->value}, {"cause", kCauses[parting_->cause]}};
     if (parting_->node >= 0) first.update({{"op", parting_->op}, {"place", parting_->place}});
     first.update(parting_->comparison.AsJson());

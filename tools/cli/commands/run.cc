@@ -7,6 +7,7 @@
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/commands/batch.h"
+#include "stillgraph/tools/cli/commands/stateful_runs.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/input_files.h"
@@ -34,6 +35,9 @@ class Run : public Command {
              .Excluding("--json"),
          {"--check-finite", &check_finite_, "",
           "Fail at the first node that makes a NaN or an infinity"},
+         Flag{"--state", &states_, "FEED=FETCH",
+              "Feed each input of a folder with that fetch of the one before; -i gives the first"}
+             .Excluding("--check-finite"),
          {"--by-position", &by_position_, "",
           "Take the columns of a folder's tables as they come, though their headers differ"}}};
     return usage.Add(feeds_.Flags()).Add(device_.Flags());
@@ -45,15 +49,23 @@ class Run : public Command {
     SG_ASSIGN_OR_RETURN(const Graph graph, inputs_.Open(graph_));
     SG_ASSIGN_OR_RETURN(fetches_, inspect::ChooseFetches(graph, fetches_));
     SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
+    SG_ASSIGN_OR_RETURN(const std::vector<State> states, ParseStates(graph, states_));
     Executor executor(device);
+    std::optional<StatefulRuns> stateful;
+    if (!states.empty()) {
+      auto runs = StatefulRuns::Make(graph, device, fetches_, states);
+      if (!runs.ok()) return BlamingDevice(runs.status());
+      stateful.emplace(*std::move(runs));
+    }
     const auto compute = [&](const NamedTensors& feeds) -> absl::StatusOr<NamedTensors> {
       if (check_finite_)
         SG_RETURN_IF_ERROR(BlamingDevice(inspect::CheckFinite(executor, graph, feeds, fetches_)));
-      absl::StatusOr<NamedTensors> fetched = executor.Run(graph, feeds, fetches_);
+      absl::StatusOr<NamedTensors> fetched =
+          stateful ? stateful->Run(feeds) : executor.Run(graph, feeds, fetches_);
       if (!fetched.ok()) return BlamingDevice(fetched.status());
       return fetched;
     };
-    return Batch::IsAskedFor(sources) ? RunMany(graph, sources, compute, out)
+    return Batch::IsAskedFor(sources) ? RunMany(graph, sources, states, compute, out)
                                       : RunOnce(graph, compute, out);
   }
 
@@ -80,19 +92,20 @@ class Run : public Command {
   }
 
   absl::Status RunMany(const Graph& graph, absl::Span<const FeedSource> sources,
-                       const Batch::Compute& compute, std::ostream& out) const {
+                       absl::Span<const State> states, const Batch::Compute& compute,
+                       std::ostream& out) const {
     constexpr int64_t kMaxReaders = 8;  // Each holds an input in memory.
     SG_ASSIGN_OR_RETURN(const auto output,
                         BatchOutput::Open(graph, fetches_, output_.value_or(""), json_, out));
     Batch batch(graph, feeds_, inputs_.paths(), by_position_);
-    SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_));
+    SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_, states));
     const int64_t threads = device_.threads.value_or(internal::UsableProcessors());
     return batch.Run(compute, static_cast<int>(std::min(threads, kMaxReaders)), *output);
   }
 
   std::string graph_;
   std::optional<std::string> output_;
-  std::vector<std::string> fetches_;
+  std::vector<std::string> fetches_, states_;
   InputFiles inputs_;
   FeedFlags feeds_;
   DeviceFlags device_;

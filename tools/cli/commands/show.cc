@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
@@ -34,10 +35,15 @@ void ShowPlan(const Json& plan, std::ostream& out) {
       out << "    " << inspect::StepLine(pass) << '\n';
   }
   const Json& bytes = plan["bytes"];
+  const auto is_segment = [](const Json& step) { return step["kind"] == "segment"; };
+  const char* const unknown = std::any_of(plan["steps"].begin(), plan["steps"].end(), is_segment)
+                                  ? "known only in a run"
+                                  : "give each symbol a --dim";
   out << Styled{Styled::kBold, "bytes"}
       << "\n  between steps: " << bytes["between_steps"].get<std::string>()
-      << "\n  fetches: " << bytes["fetches"].get<std::string>() << "\n  peak, with scratch: "
-      << (bytes["peak"].is_null() ? "give each symbol a --dim" : bytes["peak"].dump()) << '\n';
+      << "\n  fetches: " << bytes["fetches"].get<std::string>()
+      << "\n  peak, with scratch: " << (bytes["peak"].is_null() ? unknown : bytes["peak"].dump())
+      << '\n';
 }
 
 class Show : public Command {

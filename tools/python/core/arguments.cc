@@ -101,6 +101,8 @@ nb::tuple Reduce(const Dim& dim) {
     return step("operator", "floordiv", factor.left, factor.right);
   if (factor.kind == factor.kMinimum)
     return step("stillgraph._dtype", "smaller", factor.left, factor.right);
+  if (factor.kind == factor.kBroadcast)
+    return step("stillgraph._dtype", "broadcast", factor.left, factor.right);
   return nb::make_tuple(nb::type<Dim>(), nb::make_tuple(factor.symbol));
 }
 
@@ -186,6 +188,9 @@ void BindDim(nb::module_& module) {
       .def("__reduce__", Reduce)
       .def("__neg__", [](const Dim& dim) { return SizeOf(Dim(0) - dim); });
   type.attr("__module__") = "stillgraph";
+  module.def("broadcast", [](nb::handle x, nb::handle y) {
+    return SizeOf(internal::BroadcastOf(DimOf(x), DimOf(y)));
+  });
   module.def("smaller", [](nb::handle x, nb::handle y) {
     return SizeOf(internal::MinOf(DimOf(x), DimOf(y)));
   });

@@ -9,9 +9,13 @@ absl::Status BoundGraph::Run(Tensors& feeds, Tensors& outputs) {
   if (idle_.empty()) idle_.emplace_back(executable_);
   Context context = std::move(idle_.back());
   idle_.pop_back();
-  absl::Status status = WithoutGil([&] { return RunWithCopies(context, feeds, outputs); });
+  absl::Status status = Run(context, feeds, outputs);
   idle_.push_back(std::move(context));
   return status;
+}
+
+absl::Status BoundGraph::Run(Context& context, Tensors& feeds, Tensors& outputs) const {
+  return WithoutGil([&] { return RunWithCopies(context, feeds, outputs); });
 }
 
 absl::Status BoundGraph::RunWithCopies(Context& context, Tensors& feeds, Tensors& outputs) const {

@@ -22,6 +22,10 @@ class BoundGraph {
   // called with the GIL, which guards the idle contexts, and lets go of that while it runs.
   absl::Status Run(Tensors& feeds, Tensors& outputs);
 
+  // The same in a Context of the caller's.
+  absl::Status Run(Context& context, Tensors& feeds, Tensors& outputs) const;
+  bool keeps_on_device() const { return keep_on_device_; }
+
   void FreeWorkingMemory() { idle_.clear(); }
 
  private:

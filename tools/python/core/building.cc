@@ -3,6 +3,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
+#include "stillgraph/engine/graph/internal/loop_ops.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
@@ -78,6 +79,12 @@ std::vector<Id> AddNode(Assembler& assembler, const Op& op, const nb::tuple& inp
 
 void AddName(Assembler& assembler, std::string_view name, Id value, bool fetch,
              std::string_view place) {
+  // Only the last step of an attempt may add a name, so a fetch that must fail is tried first.
+  if (fetch && assembler.data().LoopOf(value.id) != internal::kOmitted) {
+    Raise(internal::AtPlace(place, internal::Invalid("cannot fetch a value of a loop's body; have "
+                                                     "the loop stack it")),
+          Stage::kBuild);
+  }
   Attempt(assembler, [&] { return assembler.AddName(name, value.id, place); });
   if (fetch) assembler.AddFetch(name);
 }
@@ -95,6 +102,8 @@ void BindBuilding(nb::module_& module) {
   const nb::class_<Id> id(module, "Id");
   nb::class_<Op>(module, "Op")
       .def("__init__", [](Op* self, std::string_view name) { new (self) Op(FindOp(name)); })
+      .def_static("loop_begin", [] { return Op{&internal::LoopBeginOp()}; })
+      .def_static("loop_end", [] { return Op{&internal::LoopEndOp()}; })
       .def("input_name", [](const Op& op, size_t index) { return op.def->InputName(index); });
   nb::class_<Assembler>(module, "Assembler")
       .def(nb::init<>())
@@ -102,6 +111,13 @@ void BindBuilding(nb::module_& module) {
       .def("constant", AddConstant)
       .def("node", AddNode)
       .def("name", AddName)
+      .def(
+          "enter_loop",
+          [](Assembler& self, std::optional<Id> iteration) {
+            const ValueId outer = self.EnterLoop(iteration ? iteration->id : internal::kOmitted);
+            return outer != internal::kOmitted ? std::optional(Id{outer}) : std::nullopt;
+          },
+          nb::arg().none())
       .def("type_of",
            [](const Assembler& self, Id value) { return TypeTuple(self.data().TypeOf(value.id)); })
       .def("is_untyped", [](const Assembler& self,

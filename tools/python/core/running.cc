@@ -1,4 +1,6 @@
 // Devices, the Executor, and compiled graphs.
+#include <map>
+
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/runtime/executor.h"
@@ -10,6 +12,8 @@ namespace stillgraph::python {
 namespace {
 
 using NameList = std::optional<std::vector<std::string>>;
+
+using NamePairs = std::vector<std::pair<std::string, std::string>>;
 
 Names NamesOf(const NameList& list) { return list ? Names(*list) : Names::Default(); }
 
@@ -62,22 +66,36 @@ nb::dict Execute(Executor& executor, const Graph& graph, const std::vector<std::
 class Compiled {
  public:
   Compiled(const Graph& graph, const Device& device, const NameList& feeds, const NameList& fetches,
-           std::optional<int64_t> memory_limit, bool keep_on_device)
+           std::optional<int64_t> memory_limit, bool keep_on_device, const NamePairs& state)
       : bound_(CheckWithoutGil(Stage::kRun,
                                [&] {
-                                 return Compile(graph, device,
-                                                {NamesOf(feeds), NamesOf(fetches), memory_limit});
+                                 CompileOptions options{NamesOf(feeds), NamesOf(fetches),
+                                                        memory_limit};
+                                 for (const auto& [feed, fetch] : state)
+                                   options.state.push_back({feed, fetch});
+                                 return Compile(graph, device, options);
                                }),
                device, keep_on_device) {
     for (const std::string& name : this->feeds()) dtypes_.push_back(DTypeOfFeed(graph, name));
+    for (const auto& [feed, fetch] : state) state_dtypes_[feed] = DTypeOfFeed(graph, feed);
   }
   Compiled(const Compiled&) = delete;
 
   const std::vector<std::string>& feeds() const { return bound_.executable().feeds(); }
   const std::vector<std::string>& fetches() const { return bound_.executable().fetches(); }
 
+  const BoundGraph& bound() const { return bound_; }
+  std::optional<DType> DTypeOfState(const std::string& name) const {
+    const auto found = state_dtypes_.find(name);
+    return found != state_dtypes_.end() ? found->second : std::nullopt;
+  }
+
   // `given` is empty, or has an output or None for each fetch. The last feeds may be left out.
-  nb::object Call(const nb::tuple& arguments, const nb::tuple& given) {
+  nb::object Call(const nb::tuple& arguments, const nb::tuple& given, Context* context = nullptr) {
+    if (context == nullptr && !state_dtypes_.empty()) {
+      Raise(absl::InvalidArgumentError("it has a state, so call a stillgraph.Context of it"),
+            Stage::kRun);
+    }
     Tensors inputs;
     for (size_t i = 0; i < std::min(arguments.size(), dtypes_.size()); ++i) {
       const nb::object argument = arguments[i];
@@ -90,7 +108,8 @@ class Compiled {
       if (const nb::object output = given[i]; !output.is_none()) outputs[i] = OutputOf(output);
     }
     const Tensors before = given.empty() ? Tensors() : outputs;
-    Check(bound_.Run(inputs, outputs), Stage::kRun);
+    Check(context != nullptr ? bound_.Run(*context, inputs, outputs) : bound_.Run(inputs, outputs),
+          Stage::kRun);
 
     nb::object results = nb::steal(PyTuple_New(outputs.size()));
     if (!results.is_valid()) throw nb::python_error();
@@ -107,6 +126,26 @@ class Compiled {
  private:
   BoundGraph bound_;
   std::vector<std::optional<DType>> dtypes_;
+  std::map<std::string, std::optional<DType>> state_dtypes_;
+};
+
+// The Python class around it lets one thread in at a time.
+struct OwnContext {
+  nb::object GetState(const std::string& name) const {
+    const Tensor state = CheckWithoutGil(Stage::kRun, [&] {
+      const absl::StatusOr<Tensor> copy = context.GetState(name);
+      return !copy.ok() || copy->is_null() || compiled.bound().keeps_on_device() ? copy
+                                                                                 : copy->ToHost();
+    });
+    return state.is_null() ? nb::none() : ResultOf(state);
+  }
+  void SetState(const std::string& name, nb::handle value) {
+    const Tensor tensor = FeedOf(value, name, compiled.DTypeOfState(name));
+    Check(WithoutGil([&] { return context.SetState(name, tensor); }), Stage::kRun);
+  }
+
+  Compiled& compiled;
+  Context context{compiled.bound().executable()};
 };
 
 }  // namespace
@@ -124,10 +163,26 @@ void BindRunning(nb::module_& module) {
       .def("clear_cache", &Executor::ClearCache);
   nb::class_<Compiled>(module, "Compiled")
       .def(nb::init<const Graph&, const Device&, const NameList&, const NameList&,
-                    std::optional<int64_t>, bool>())
+                    std::optional<int64_t>, bool, const NamePairs&>())
       .def("feeds", &Compiled::feeds)
       .def("fetches", &Compiled::fetches)
-      .def("call", &Compiled::Call);
+      .def("call", [](Compiled& self, const nb::tuple& arguments, const nb::tuple& given) {
+        return self.Call(arguments, given);
+      });
+  nb::class_<OwnContext>(module, "Context")
+      .def(
+          "__init__", [](OwnContext* self, Compiled& compiled) { new (self) OwnContext{compiled}; },
+          nb::keep_alive<1, 2>())
+      .def("call",
+           [](OwnContext& self, const nb::tuple& arguments, const nb::tuple& given) {
+             return self.compiled.Call(arguments, given, &self.context);
+           })
+      .def("get_state", &OwnContext::GetState)
+      .def("set_state", &OwnContext::SetState)
+      .def("reset_state", [](OwnContext& self) { self.context.ResetState(); })
+      .def("truncate_state", [](OwnContext& self, int64_t length) {
+        Check(self.context.TruncateState(length), Stage::kRun);
+      });
 }
 
 }  // namespace stillgraph::python

@@ -13,6 +13,7 @@ Every op is a function. It adds a node if an operand is a Value, and otherwise r
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from ._builder import Builder as Builder
+from ._context import Context as Context
 from ._core import VERSION as _VERSION
 from ._core import Dim as Dim
 from ._device import Device as Device
@@ -27,6 +28,9 @@ from ._graph import load as load
 from ._graph import parse as parse
 from ._graph import save as save
 from ._graph import serialize as serialize
+from ._loop import LoopResults as LoopResults
+from ._loop import LoopStep as LoopStep
+from ._loop import loop as loop
 from ._ops import *  # noqa: F403
 from ._quantize import Quantized as Quantized
 from ._quantize import quantize as quantize

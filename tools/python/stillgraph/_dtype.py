@@ -105,3 +105,8 @@ def tensor_type(parts: tuple[int, tuple[int | Dim, ...]]) -> TensorType:
 def smaller(x: int | Dim, y: int | Dim) -> int | Dim:
     """Pickles of sizes name it."""
     return _core.smaller(x, y)
+
+
+def broadcast(x: int | Dim, y: int | Dim) -> int | Dim:
+    """Pickles of sizes name it."""
+    return _core.broadcast(x, y)

@@ -43,6 +43,10 @@ def _checked_limit(limit: int | None) -> int | None:
     return None if limit is None else _checked_bytes("memory_limit", limit)
 
 
+def outputs_of(out: Any) -> tuple[Any, ...]:
+    return () if out is None else tuple(out) if isinstance(out, list | tuple) else (out,)
+
+
 class Executor:
     """Runs any graph. It compiles on demand, and forgets a graph that no one else refers to.
 
@@ -143,9 +147,7 @@ class Executable:
         None or a dense array of its type to write to; a lone array will do for one. Where a size
         depends on values, it is only room, and the result is a dense view of its start.
         """
-        if type(out) is not tuple:
-            out = () if out is None else tuple(out) if isinstance(out, list) else (out,)
-        return self._core.call(feeds, out)
+        return self._core.call(feeds, out if type(out) is tuple else outputs_of(out))
 
     def __repr__(self) -> str:
         return f"<Executable ({', '.join(self.feeds)}) -> ({', '.join(self.fetches)})>"
@@ -154,8 +156,11 @@ class Executable:
         return self._source
 
     def __setstate__(self, source: tuple[Any, ...]) -> None:
-        graph, device, *options = self._source = source
-        self._core = _core.Compiled(core_of(graph), device._core, *options)
+        # The pairs of the state come last, so that a pickle of format version 1 has none.
+        graph, device, feeds, fetches, limit, keep, *state = self._source = source
+        self._core = _core.Compiled(
+            core_of(graph), device._core, feeds, fetches, limit, keep, state
+        )
 
 
 def compile(
@@ -166,15 +171,22 @@ def compile(
     fetches: _Names = None,
     memory_limit: int | None = None,
     keep_on_device: bool = False,
+    state: Mapping[str, str] | None = None,
 ) -> Executable:
     """Binds names to positions once, for calls with the least overhead.
 
     feeds: The placeholders that calls will give, in order. By default, all that the fetches need.
     fetches: By default, the graph's own.
+    state: For each of these feeds, the fetch that feeds it in the next call of a Context. Calls do
+        not take these feeds, and give these fetches only if `fetches` lists them.
 
     The other options are those of Executor.
     """
     executable = Executable.__new__(Executable)
     options = _checked_limit(memory_limit), bool(keep_on_device)
-    executable.__setstate__((graph, device_of(device), _listed(feeds), _fetches(fetches), *options))
+    if state is not None and not isinstance(state, Mapping):
+        raise TypeError(f"state must be a dict from feeds to fetches, not {type(state).__name__}")
+    pairs = zip(_listed(state) or [], _listed(state.values() if state else ()) or [], strict=True)
+    names = _listed(feeds), _fetches(fetches)
+    executable.__setstate__((graph, device_of(device), *names, *options, *pairs))
     return executable

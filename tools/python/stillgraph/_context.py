@@ -1,0 +1,48 @@
+"""Runs that follow one another, with a state between them."""
+
+import operator
+import threading
+from typing import Any
+
+from . import _core
+from ._running import Executable, outputs_of
+from ._tensor import Array, Data
+
+
+class Context:
+    """One caller's state for an Executable that was compiled with `state`.
+
+    Each begins as its placeholder's default, or else as zeros, with a size of 0 for each symbol
+    that no other feed has. A call that fails changes no state. Threads take turns.
+    """
+
+    def __init__(self, executable: Executable) -> None:
+        if not isinstance(executable, Executable):
+            raise TypeError(f"expected an Executable, not {type(executable).__name__}")
+        self._core = _core.Context(executable._core)
+        self._lock = threading.Lock()
+
+    def __call__(self, *feeds: Data | None, out: Any = ()) -> tuple[Array, ...]:
+        """As a call of an Executable."""
+        with self._lock:
+            return self._core.call(feeds, outputs_of(out))
+
+    def get_state(self, feed: str) -> Array | None:
+        """A copy. Before the first call, one that has no default is None."""
+        with self._lock:
+            state: Array | None = self._core.get_state(feed)
+        return state
+
+    def set_state(self, feed: str, value: Data) -> None:
+        with self._lock:
+            self._core.set_state(feed, value)
+
+    def reset_state(self) -> None:
+        """Takes every state back to its beginning."""
+        with self._lock:
+            self._core.reset_state()
+
+    def truncate_state(self, length: int) -> None:
+        """Keeps the first `length` positions of every state that calls make longer."""
+        with self._lock:
+            self._core.truncate_state(operator.index(length))
