@@ -11,6 +11,15 @@
 namespace stillgraph::internal {
 namespace {
 
+// Whether `side` is as short as the depth of a head, and a matrix of `rows` by `other` may be too
+// large for the cache.
+bool IsNarrowSide(const Dim& side, const Dim& other, const Dim& rows) {
+  constexpr int64_t kMaxDepth = 256, kMaxCached = 1 << 16;
+  return side.size().value_or(INT64_MAX) <= kMaxDepth &&
+         other.size().value_or(INT64_MAX) > kMaxDepth &&
+         (other * rows).size().value_or(INT64_MAX) > kMaxCached;
+}
+
 class LoopFinder {
  public:
   LoopFinder(const Program& program, int64_t max_weight_bytes, Plan& plan)
@@ -42,6 +51,7 @@ class LoopFinder {
         candidate_ = {.rows = Shape(parallel.rows.begin(), parallel.rows.end())};
       }
       candidate_.weight_bytes += parallel.weight_bytes;
+      candidate_.has_scores |= parallel.makes_scores;
       ForEachAccess(group, [&](const Access& access, bool writes) {
         if (!writes) return;
         size_t& owned =
@@ -58,6 +68,7 @@ class LoopFinder {
   struct ParallelAxes {
     absl::Span<const Dim> rows;
     int64_t weight_bytes = 0;
+    bool makes_scores = false;
   };
 
   struct Candidate {
@@ -68,6 +79,8 @@ class LoopFinder {
     int64_t weight_bytes = 0;
     // Whether some group reads what another wrote, without which a loop gains nothing.
     bool hands_on = false;
+    // Whether a group makes scores, which only blocks of all these axes keep small.
+    bool has_scores = false;
   };
 
   const TensorType& TypeOf(int buffer) const { return program_[plan_.buffers[buffer].value].type; }
@@ -96,7 +109,15 @@ class LoopFinder {
         return {shape.first(shape.size() - 1), *bytes.size()};
       }
     }
-    // Cutting between rows that share a matrix would have each block read and pack it anew.
+    // The products of attention have a long side, the keys, and a short one. Their scores would
+    // take quadratic memory unless they were cut between the queries.
+    const Dim &depth = right_shape.end()[-2], &columns = shape.back();
+    if (plan_.buffers[right.buffer].kind != Buffer::kConstant && shape.size() > 2) {
+      const bool makes_scores = IsNarrowSide(depth, columns, shape.end()[-2]);
+      if (makes_scores || IsNarrowSide(columns, depth, shape.end()[-2]))
+        return {shape.first(shape.size() - 1), 0, makes_scores};
+    }
+    // Cutting between rows that share any other matrix would have each block read and pack it anew.
     size_t axes = shape.size() - 2;
     while (axes > 0 && right.strides[axes - 1] == 0) --axes;
     return {shape.first(axes)};
@@ -129,7 +150,9 @@ class LoopFinder {
       axes = std::min({axes, written->second, OwnedAxes(access)});
     });
     const bool has_rows = ElementCount(absl::MakeConstSpan(candidate_.rows).first(axes)) != 1;
-    if (!has_rows || (!depends && axes < candidate_.rows.size())) return false;
+    if (!has_rows || ((!depends || candidate_.has_scores) && axes < candidate_.rows.size()) ||
+        (parallel.makes_scores && axes < parallel.rows.size()))
+      return false;
     candidate_.rows.resize(axes);
     candidate_.hands_on |= depends;
     return true;

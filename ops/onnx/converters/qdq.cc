@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "stillgraph/ops/onnx/converters/attention_products.h"
 #include "stillgraph/ops/quantization.h"
 
 namespace stillgraph::importer {
@@ -124,7 +125,7 @@ std::optional<Value> StepsOfSums(const Value& x, const Value& scale, int depth =
 
 Value ProductOf(Builder& builder, const Value& x, const Value& y) {
   const std::optional<Dequantized> left = DequantizedFrom(x), right = DequantizedFrom(y);
-  if (!right || x.dtype() != y.dtype()) return MatMul(x, y);
+  if (!right || x.dtype() != y.dtype()) return ProductInPlace(x, y);
   if (left && left->is_factor() && right->is_factor() && Rank(x) >= 2 && Rank(y) >= 2 &&
       !left->VariesAlong(-1) && !right->VariesAlong(-2) &&
       (SumFits(SizeOf(x, -1)) || SumFits(SizeOf(y, -2)))) {

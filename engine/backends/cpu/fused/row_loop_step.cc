@@ -31,9 +31,14 @@ RowLoopStep::RowLoopStep(const RowLoop& loop, absl::Span<const Buffer> buffers,
     // Only a MatMul has two inputs here. If it is cut between its rows, it needs a few of them to
     // keep the multiply-add units full.
     const auto* call = std::get_if<KernelCall>(&group);
-    if (call != nullptr && call->inputs.size() == 2 &&
-        call->result.shape.size() == loop.rows.size() + 1)
+    if (call == nullptr || call->inputs.size() != 2 ||
+        call->result.shape.size() != loop.rows.size() + 1)
+      continue;
+    if (buffers[loop.windows[call->inputs[1].access.buffer].buffer].kind == Buffer::kConstant) {
       min_rows_ = 2 * kMatMulRows;
+    } else {
+      shared_matrices_.push_back(&call->inputs[1]);
+    }
   }
   for (const RowLoop::Window& window : loop.windows) {
     const Buffer& buffer = buffers[window.buffer];
@@ -55,6 +60,28 @@ int64_t RowLoopStep::BytesOfOneRow(Sizer& size_of) const {
   return bytes;
 }
 
+std::pair<int64_t, int64_t> RowLoopStep::RowsInBlock(const Sizes& rows, int64_t row_bytes,
+                                                     Sizer& size_of) const {
+  // Each block packs a shared matrix anew, which about this many rows repay.
+  constexpr int64_t kRowsToRepay = 192, kWholeStrips = 8 * kMatMulRows;
+  int64_t sharing = 1, matrix_bytes = 0;
+  for (const KernelCall::Operand* matrix : shared_matrices_) {
+    int64_t own = 1;
+    for (size_t axis = rows.size(); axis-- > 0 && matrix->access.strides[axis] == 0;)
+      own *= rows[axis];
+    sharing = std::max(sharing, own);
+    const int64_t elements =
+        CappedProduct(size_of(matrix->shape.end()[-2]), size_of(matrix->shape.back()));
+    matrix_bytes = CappedSum(matrix_bytes, CappedProduct(elements, sizeof(float)));
+  }
+  const int64_t block_bytes =
+      std::clamp(CappedProduct(min_rows_, row_bytes), kBlockBytes, kLongRowBytes);
+  const int64_t fitting = block_bytes / (row_bytes + matrix_bytes / sharing);
+  const int64_t even = RoundUp(DivideUp(sharing, DivideUp(sharing, kRowsToRepay)), kWholeStrips);
+  return {std::max(fitting, std::min(sharing, even)),
+          std::max(block_bytes, CappedProduct(std::min(sharing, kRowsToRepay), row_bytes))};
+}
+
 ResourceUsage RowLoopStep::BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block,
                                      bool alone) {
   size_of.block = block;
@@ -71,15 +98,24 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   rows_ = CountOf(rows);
   if (rows_ == 0) return {};
   const int64_t row_bytes = BytesOfOneRow(size_of);
-  long_rows_ = row_bytes > kLongRowBytes;
-  const int64_t block_bytes =
-      std::clamp(CappedProduct(min_rows_, row_bytes), kBlockBytes, kLongRowBytes);
-  const int64_t max_rows = std::max<int64_t>(block_bytes / row_bytes, 1);
+  // With shorter rows a block has more of them, but no block needs more scratch than all the rows.
+  ResourceUsage usage = BindBlock(whole_, size_of, rows, /*alone=*/true);
+  work_ = usage.work;
+  auto [max_rows, block_bytes] = RowsInBlock(rows, row_bytes, size_of);
   // A block has whole microkernel strips of rows. If there are enough rows, it also has whole
   // vectors of per-row values.
-  const int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
+  int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
+  // Rows that fit one block may still be work for two threads, as in a step of a recurrent layer.
+  if (min_rows_ > 1 && rows_ > kMatMulRows && rows_ <= max_rows &&
+      work_ >= 2 * ThreadPool::kMinTaskBytes) {
+    max_rows = DivideUp(rows_, 2);
+    multiple = 1;
+  }
   blocks_ = Tiling(rows, 0, {.elements = max_rows, .kept = INT64_MAX, .multiple = multiple});
   const int split = blocks_.split_axis();
+  constexpr int64_t kFewBlocks = 4;
+  const bool is_large = block_bytes > kLongRowBytes;
+  in_turn_ = is_large && (max_rows == 1 || blocks_.groups() < kFewBlocks);
   Sizes block = rows;
   std::fill_n(block.begin(), split, 1);
   block[split] = block_length_ = blocks_.TileSizes()[0];
@@ -95,25 +131,29 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
     for (int64_t& stride : windows_[i].strides) stride *= loop_.windows[i].width;
   }
 
-  // With shorter rows a block has more of them, but no block needs more scratch than all the rows.
-  ResourceUsage usage = BindBlock(whole_, size_of, rows, /*alone=*/true);
-  work_ = usage.work;
   const int64_t padding = table_bytes + (slots_.size() + 1) * kCacheLine;
   const int64_t most_own = std::min(CappedProduct(row_bytes, rows_), block_bytes);
-  usage.scratch_per_worker += RoundUp(most_own + padding, kCacheLine);
-  const ResourceUsage of_block = BindBlock(whole_, size_of, block, !long_rows_);
-  usage.shared = long_rows_ ? row_bytes + padding + of_block.shared : 0;
+  // A block of one long row is never a single thread's.
+  const bool is_never_own = is_large && max_rows == 1 && shared_matrices_.empty();
+  usage.scratch_per_worker +=
+      RoundUp((is_never_own ? kLongRowBytes : most_own) + padding, kCacheLine);
+  const ResourceUsage of_block = BindBlock(whole_, size_of, block, !is_large);
+  usage.shared = is_large ? most_own + padding + of_block.shared : 0;
+  if (is_large && !in_turn_) BindBlock(whole_, size_of, block, /*alone=*/true);
   block[split] = rows[split] % block_length_;
-  if (block[split] > 0) BindBlock(last_, size_of, block, /*alone=*/true);
+  if (block[split] > 0) {
+    const int64_t shared = BindBlock(last_, size_of, block, !in_turn_).shared;
+    if (in_turn_) usage.shared = std::max(usage.shared, most_own + padding + shared);
+  }
   return usage;
 }
 
 void RowLoopStep::Run(const RunState& state) const {
   if (rows_ == 0) return;
-  if (long_rows_) {
+  if (in_turn_) {
     RunState inner = state;
     inner.shared_scratch += own_bytes_;
-    return RunBlocks(0, rows_, state, inner, state.shared_scratch, 0);
+    return RunBlocks(0, blocks_.groups(), state, inner, state.shared_scratch, 0);
   }
   state.Share(work_, blocks_.groups(), [&](int64_t begin, int64_t end, int worker) {
     std::byte* const memory = state.ScratchOf(worker);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "stillgraph/engine/backends/cpu/fused/tiling.h"
@@ -31,6 +32,9 @@ class RowLoopStep : public Step {
   };
 
   int64_t BytesOfOneRow(Sizer& size_of) const;
+  // The rows that a block should have, and the most bytes that one has at any sizes up to these.
+  std::pair<int64_t, int64_t> RowsInBlock(const Sizes& rows, int64_t row_bytes,
+                                          Sizer& size_of) const;
   static ResourceUsage BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block,
                                  bool alone);
   // `inner` has the threads and scratch for the fusion groups, and `memory` is for the windows and
@@ -45,10 +49,12 @@ class RowLoopStep : public Step {
   std::vector<int64_t> slots_;  // The offset of each of the loop's slots.
 
   int64_t min_rows_ = 1;  // The rows that a block should have, if they are not too long.
+  // The right operands that are not constant, of the MatMuls that are cut between their rows.
+  std::vector<const KernelCall::Operand*> shared_matrices_;
   int64_t rows_ = 0;
-  // Whether rows are too long to stay in the cache. They then go one at a time, and the threads
-  // share each fusion group.
-  bool long_rows_ = false;
+  // Whether the blocks go one at a time, and the threads share each fusion group. That is for rows
+  // too long to stay in the cache, and for a few large blocks.
+  bool in_turn_ = false;
   Tiling blocks_;
   int64_t block_length_ = 0;
   int64_t own_bytes_ = 0;  // The bytes that the windows and slots take.
