@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/overload.h"
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/fused/region_step.h"
@@ -59,6 +60,11 @@ class StepCompiler {
                                     const std::vector<bool>& is_output) {
     ForEachAccess(group, [&](const Access& access, bool) { ++reads_[BufferOf(access, loop)]; });
     if (const auto* region = std::get_if<Region>(&group)) {
+      ForEachAccess(group, [&](const Access& access, bool) {
+        const Buffer& buffer = buffers_[BufferOf(access, loop)];
+        if (buffer.kind == Buffer::kConstant)
+          read_by_regions_.insert(TensorAccess::Address(module_.program[buffer.value].known));
+      });
       SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(*region));
       return [code = std::move(code), &is_output, threads = module_.pool.threads()] {
         return std::make_unique<RegionStep>(code, is_output, threads);
@@ -101,7 +107,7 @@ class StepCompiler {
 
   absl::StatusOr<StepMaker> CompileMatMul(const KernelCall& call, const RowLoop* loop,
                                           const std::shared_ptr<const RegionCode>& epilogue) {
-    SG_ASSIGN_OR_RETURN(const auto packed, WeightsOf(call.inputs[1], loop));
+    SG_ASSIGN_OR_RETURN(const auto packed, WeightsOf(call, loop));
     if (packed != nullptr) --reads_[BufferOf(call.inputs[1].access, loop)];
     return [&call, packed, epilogue] {
       return std::make_unique<MatMulStep>(call, packed.get(), epilogue.get());
@@ -123,8 +129,9 @@ class StepCompiler {
     return step;
   }
 
-  absl::StatusOr<std::shared_ptr<const PackedWeights>> WeightsOf(const KernelCall::Operand& right,
+  absl::StatusOr<std::shared_ptr<const PackedWeights>> WeightsOf(const KernelCall& call,
                                                                  const RowLoop* loop) {
+    const KernelCall::Operand& right = call.inputs[1];
     const Access& access = right.access;
     const Buffer& buffer = buffers_[BufferOf(access, loop)];
     if (buffer.kind != Buffer::kConstant) return nullptr;
@@ -133,7 +140,14 @@ class StepCompiler {
     for (size_t axis = 0; loop && axis < loop->rows.size(); ++axis) {
       if (access.strides[axis] != 0) return nullptr;
     }
-    return PackedWeights::Make(right, module_.program[buffer.value].known, backend_, weights_);
+    const Tensor& constant = module_.program[buffer.value].known;
+    // A decoder's last product often shares its table of embeddings. One row reads that as fast
+    // where it lies, so a packed copy would only double it.
+    const absl::Span<const Dim> shape = call.result.shape;
+    if (IsNonNegative(1 - ElementCount(shape.first(shape.size() - 1))) &&
+        read_by_regions_.contains(TensorAccess::Address(constant)))
+      return nullptr;
+    return PackedWeights::Make(right, constant, backend_, weights_, module_.pool);
   }
 
   const CpuModule& module_;
@@ -142,6 +156,7 @@ class StepCompiler {
   Weights& weights_;
   Blame blame_;
   std::vector<int> reads_;
+  absl::flat_hash_set<const std::byte*> read_by_regions_;  // The addresses of constants, so far.
 };
 
 // Gives each constant that the steps read an address that is safe to read.

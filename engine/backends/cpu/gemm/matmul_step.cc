@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "stillgraph/engine/backends/cpu/fused/tiling.h"
 #include "stillgraph/engine/core/internal/mapped_file.h"
@@ -15,8 +16,8 @@ namespace stillgraph::internal {
 namespace {
 
 // The last two axes are those of the matrices, each of which takes `matrix_elements` when packed.
-absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
-                            const Backend& backend) {
+absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements, const Backend& backend,
+                            ThreadPool& pool) {
   const int leading = matrices.rank() - 2;
   const Sizes batches(matrices.sizes().begin(), matrices.sizes().begin() + leading);
   const int64_t depth = matrices.sizes()[leading], columns = matrices.sizes().back();
@@ -32,22 +33,31 @@ absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
   const bool by_rows = std::abs(strides[0]) > std::abs(strides[1]);
   const int64_t rows_each = by_rows ? RoundUp(DivideUp(kPiece, columns), 16) : depth;
   const int64_t columns_each = by_rows ? columns : RoundUp(DivideUp(kPiece, depth), panel);
-  for (int64_t matrix = 0; matrix < CountOf(batches); ++matrix) {
+  const int64_t across = DivideUp(columns, columns_each),
+                each = DivideUp(depth, rows_each) * across;
+  const auto pack = [&](int64_t index) -> absl::Status {
+    const int64_t matrix = index / each, k = index % each / across * rows_each;
+    const int64_t j = index % across * columns_each;
     const int64_t first = OffsetOf(matrix, batches, matrices.strides());
-    for (int64_t k = 0; k < depth; k += rows_each) {
-      for (int64_t j = 0; j < columns; j += columns_each) {
-        const Sizes sizes = {std::min(rows_each, depth - k), std::min(columns_each, columns - j)};
-        SG_ASSIGN_OR_RETURN(
-            const Tensor view,
-            ViewOf(matrices, first + k * strides[0] + j * strides[1], sizes, strides));
-        SG_ASSIGN_OR_RETURN(const Tensor piece, InMemory(view));
-        kernels.pack(piece.data(), strides[0], strides[1], sizes[0], sizes[1],
-                     TensorAccess::Address(packed) +
-                         (matrix * matrix_elements + j * depth + k * panel) * width,
-                     depth * panel, panel);
-      }
-    }
-  }
+    const Sizes sizes = {std::min(rows_each, depth - k), std::min(columns_each, columns - j)};
+    SG_ASSIGN_OR_RETURN(const Tensor view,
+                        ViewOf(matrices, first + k * strides[0] + j * strides[1], sizes, strides));
+    SG_ASSIGN_OR_RETURN(const Tensor piece, InMemory(view));
+    kernels.pack(
+        piece.data(), strides[0], strides[1], sizes[0], sizes[1],
+        TensorAccess::Address(packed) + (matrix * matrix_elements + j * depth + k * panel) * width,
+        depth * panel, panel);
+    return absl::OkStatus();
+  };
+  // Reading the file and getting the pages are most of a large model's time to its first answer.
+  const int64_t pieces = CountOf(batches) * each;
+  const int tasks = pool.TasksFor(matrices.element_count() * width / 4, pieces);
+  std::vector<absl::Status> statuses(tasks);
+  pool.Run(tasks, [&](int task, int) {
+    for (int64_t i = Cut(pieces, task, tasks); i < Cut(pieces, task + 1, tasks); ++i)
+      statuses[task].Update(pack(i));
+  });
+  for (const absl::Status& status : statuses) SG_RETURN_IF_ERROR(status);
   return packed;
 }
 
@@ -55,7 +65,7 @@ absl::StatusOr<Tensor> Pack(const Tensor& matrices, int64_t matrix_elements,
 
 absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(
     const KernelCall::Operand& right, const Tensor& constant, const Backend& backend,
-    Weights& weights) {
+    Weights& weights, ThreadPool& pool) {
   const std::optional<Sizes> strides = Evaluate(right.access.strides, {});
   if (!strides || !right.access.offset.size()) return nullptr;
   // Leading axes that have only one matrix are left out, so that all batch sizes share a key.
@@ -84,7 +94,7 @@ absl::StatusOr<std::shared_ptr<const PackedWeights>> PackedWeights::Make(
   SG_ASSIGN_OR_RETURN(
       const Tensor packed,
       Within("packed weights", weights.Share(WeightKey("matmul", matrices).With({panel}), [&] {
-        return Pack(matrices, matrix_elements, backend);
+        return Pack(matrices, matrix_elements, backend, pool);
       })));
   PackedWeights result{TensorAccess::Address(packed), ContiguousStrides(batches)};
   for (size_t axis = 0; axis < leading; ++axis)

@@ -17,7 +17,8 @@ struct PackedWeights {
   static absl::StatusOr<std::shared_ptr<const PackedWeights>> Make(const KernelCall::Operand& right,
                                                                    const Tensor& constant,
                                                                    const Backend& backend,
-                                                                   Weights& weights);
+                                                                   Weights& weights,
+                                                                   ThreadPool& pool);
 
   const std::byte* panels;  // The compilation's Weights keep them alive.
   Sizes strides;            // From one matrix to the next, along the leading axes, in elements.
