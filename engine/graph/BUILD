@@ -4,7 +4,7 @@ sg_library(
     name = "graph",
     srcs = glob(["**/*.cc"]),
     hdrs = glob(["**/*.h"]),
-    precompiled = "core",
+    precompiled = "builder",
     visibility = [
         "//:above_engine",
         "//engine/backends:__subpackages__",

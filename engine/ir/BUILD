@@ -4,7 +4,7 @@ sg_library(
     name = "ir",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    precompiled = "core",
+    precompiled = "builder",
     visibility = ["//:internal"],
     deps = [
         "//engine/core",

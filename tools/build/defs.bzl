@@ -17,6 +17,10 @@ COPTS = [
 # Optimising code that runs once per graph takes a sanitizer build far longer than running it does.
 _COLD = select({Label("//tools/build:sanitizer"): ["-O0"], "//conditions:default": []})
 
+# The builder, lowerings and compiler passes are a third of the engine, and run once for a graph.
+def _small(under_sanitizer):
+    return select({Label("//tools/build:sanitizer"): under_sanitizer, "//conditions:default": ["-Os"]})
+
 # The sets of precompiled headers that precompiled/BUILD defines, and the flags of each. A target
 # names one with `precompiled`, and gets its flags, since a set serves only those it was built with.
 PRECOMPILED = {
@@ -24,13 +28,14 @@ PRECOMPILED = {
     # The engine passes an int for an enum, and has opaque types of its own. That is the same to the
     # ABI, and declarations_test checks it, but it is not the same type to UBSan.
     "ascend_double": ["-O2", "-fno-sanitize=function"],
+    # This has the loops of the reference too, on which the tests spend much of their time.
+    "builder": _small([]),
     "core": [],
     "cuda_double": ["-O2", "-fno-sanitize=all"],
     "graph": [],
     "json": _COLD,
     "onnx": _COLD,
-    # Lowerings and compiler passes are a quarter of the engine, and each runs once for a graph.
-    "ops": select({Label("//tools/build:sanitizer"): ["-O0"], "//conditions:default": ["-Os"]}),
+    "ops": _small(["-O0"]),
     "plain": [],
     "python": ["-fvisibility=hidden"],
     "runtime": [],

@@ -62,6 +62,10 @@ SETS = {
         ["//engine/runtime"],
     ),
     "ascend_double": (COMMON, []),
+    "builder": (
+        CORE,
+        ["//engine/core"],
+    ),
     "core": (
         CORE,
         ["//engine/core"],

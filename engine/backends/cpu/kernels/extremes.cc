@@ -283,6 +283,10 @@ HWY_INLINE void TakeColumns(const ReduceCall& call, int64_t column, int64_t coun
 }
 
 template <bool kHigh, bool kPositions, class T>
+#if HWY_TARGET == HWY_EMU128
+// Unrolled for each emulated lane, this would be a tenth of all the portable kernels.
+[[gnu::cold]]
+#endif
 void OneSideOfEachColumn(ReduceCall call, T* best, int64_t* positions) {
   constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>()), kMaxRows = 255;
   for (int64_t left = call.rows;; left -= kMaxRows) {
