@@ -10,5 +10,5 @@ tools/bazel build --noshow_progress //tools/python
 module=$(mktemp -d)
 trap 'rm -rf "$module"' EXIT
 cp -rL tools/python/stillgraph bazel-bin/tools/python/stillgraph "$module"
-export PYTHONPATH=$module:tools/bench ORT_DISABLE_TELEMETRY=1
+export PYTHONPATH=$module:tools/bench:examples STILLGRAPH_MODELS=$peers.models ORT_DISABLE_TELEMETRY=1
 "$peers/bin/python" -B "$@"

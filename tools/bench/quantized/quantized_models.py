@@ -1,6 +1,5 @@
 """Times quantized models beside their peers. docs/quantization.md has the method."""
 
-import argparse
 import json
 import subprocess
 import sys
@@ -16,6 +15,7 @@ import stillgraph as sg
 from cells import duration, line
 from graph_text import Array, Arrays
 from measure import FIRST_ANSWER, OURS, PEAK_MEMORY, TIME, Figures, record
+from model_table import parser_of, print_table
 from peers import THREADS
 from programs import HERE, numbers_from, output_of
 from tokenizers import Tokenizer
@@ -186,10 +186,7 @@ def report_language() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/bench/quantized_models", description=__doc__)
-    parser.add_argument("words", nargs="*", help="only the rows whose names have one of these")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.7, help="of each round")
+    parser = parser_of("quantized_models", __doc__, seconds=0.7)
     parser.add_argument(
         "--language", action="store_true", help="show SmolLM2's perplexity and text"
     )
@@ -197,14 +194,8 @@ def main() -> None:
     if options.language:
         report_language()
         return
-    print(
-        line("Model", OURS, FLOATS, ORT, OPENVINO, LLAMA, "Speed-up", "First answer", "Peak memory")
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for row in ROWS:
-            if not options.words or any(word in row.name for word in options.words):
-                print(line_of(row, Path(scratch), options.rounds, options.seconds), flush=True)
+    headings = ["Model", OURS, FLOATS, ORT, OPENVINO, LLAMA]
+    print_table(headings, {row.name: row for row in ROWS}, line_of, options)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """Times vision networks beside ONNX Runtime and OpenVINO. docs/performance.md has the method."""
 
-import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from answers import agree
 from cells import duration, line
 from measure import FIRST_ANSWER, OURS, PEAK_MEMORY, TIME, Figures, record
+from model_table import parser_of, print_table
 from programs import HERE, numbers_from, output_of
 from vision_exports import NETWORKS
 
@@ -54,17 +53,10 @@ def row_of(name: str, scratch: Path, rounds: int, seconds: float) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="tools/bench/vision_models", description=__doc__)
-    parser.add_argument("words", nargs="*", help="only the networks whose names have one of these")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=1, help="of each round")
-    options = parser.parse_args()
-    print(line("Network", OURS, ORT, OPENVINO, "Speed-up", "First answer", "Peak memory"))
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in NETWORKS:
-            if not options.words or any(word in name for word in options.words):
-                print(row_of(name, Path(scratch), options.rounds, options.seconds), flush=True)
+    options = parser_of("vision_models", __doc__, seconds=1).parse_args()
+    print_table(
+        ["Network", OURS, ORT, OPENVINO], {name: name for name in NETWORKS}, row_of, options
+    )
 
 
 if __name__ == "__main__":
