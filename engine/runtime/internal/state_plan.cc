@@ -56,7 +56,7 @@ absl::StatusOr<std::shared_ptr<const StatePlan>> StatePlan::Make(const Graph& gr
                                                                  const Device& device,
                                                                  CompileOptions& options) {
   const GraphData& data = *GraphAccess::Data(graph);
-  const auto plan = std::make_shared<StatePlan>();
+  auto plan = std::make_shared<StatePlan>();
   plan->derived = data.derived;
   std::vector<std::string> feeds, fetches;
   for (const State& state : options.state) {

@@ -69,6 +69,7 @@ OnnxStep Scanned(const NodeContext& n, const std::vector<Value>& inputs) {
   Outcomes first;
   std::vector<Value> sliced;
   for (size_t i = 0; i < states; ++i) first.push_back({inputs[i]});
+  sliced.reserve(scanned);
   for (size_t i = 0; i < scanned; ++i)
     sliced.push_back(Backwards(MoveAxis(inputs[states + i], axes[i], 0), ways[i]));
   return ConvertLoop(n, {.sliced = sliced}, first, [&](const Iteration& now, Outcomes given) {

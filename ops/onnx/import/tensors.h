@@ -12,6 +12,7 @@
 
 namespace stillgraph::proto::onnx {
 class AttributeProto;
+class GraphProto;
 class SparseTensorProto;
 class TensorProto;
 }  // namespace stillgraph::proto::onnx

@@ -22,7 +22,7 @@ class ControlFlow : public OnIeeeDevice {
     }
     std::vector<Tensor> feeds, outputs(fetches_);
     for (const std::string_view text : texts) feeds.push_back(Must(T(text).ToDevice(device_)));
-    const absl::Status status = context_->Run(feeds, absl::MakeSpan(outputs), options);
+    absl::Status status = context_->Run(feeds, absl::MakeSpan(outputs), options);
     if (!status.ok()) return status;
     for (Tensor& output : outputs) output = Must(output.ToHost());
     return outputs;
