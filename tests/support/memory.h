@@ -14,7 +14,8 @@ namespace stillgraph::test {
 class Budget : public std::pmr::memory_resource {
  public:
   std::atomic<int64_t> most = INT64_MAX, held = 0, calls = 0;
-  std::atomic<int64_t> given = 0;  // In all, also what has come back.
+  std::atomic<int64_t> given = 0;           // In all, also what has come back.
+  std::atomic<int64_t> given_in_large = 0;  // In blocks of 128 KiB or more, as weights are.
 
  private:
   void* do_allocate(size_t bytes, size_t alignment) override {
@@ -22,6 +23,7 @@ class Budget : public std::pmr::memory_resource {
     if (held + static_cast<int64_t>(bytes) > most) throw std::bad_alloc();
     held += static_cast<int64_t>(bytes);
     given += static_cast<int64_t>(bytes);
+    if (bytes >= 128 << 10) given_in_large += static_cast<int64_t>(bytes);
     return std::pmr::new_delete_resource()->allocate(bytes, alignment);
   }
   void do_deallocate(void* memory, size_t bytes, size_t alignment) override {

@@ -111,6 +111,23 @@ TEST(Dim, AgreesWithArithmeticOnSeededExpressions) {
   EXPECT_GT(proved, 100);
 }
 
+TEST(Dim, ABroadcastIsTheSizeThatIsNotOne) {
+  const Dim a("a"), b("b");
+  const std::vector<Dim> sizes = {a, b, 1, 3, a + 1, 2 * b, a * b, MinOf(a, 1), MinOf(a, b), b / 2};
+  for (const Dim& x : sizes) {
+    for (const Dim& y : sizes) {
+      const Dim both = internal::BroadcastOf(x, y), again = internal::BroadcastOf(both, x);
+      for (int i = 0; i < 25; ++i) {
+        const internal::Bindings at = {{"a", i / 5}, {"b", i % 5}};
+        const int64_t m = *Evaluate(x, at), n = *Evaluate(y, at);
+        if (m != n && m != 1 && n != 1) continue;
+        ASSERT_EQ(Evaluate(both, at), m == 1 ? n : m) << both.ToString();
+        ASSERT_EQ(Evaluate(again, at), m == 1 ? n : m) << again.ToString();
+      }
+    }
+  }
+}
+
 TEST(Dim, OverflowAndRunawayGrowthAreInvalid) {
   const Dim largest = std::numeric_limits<int64_t>::max();
   EXPECT_FALSE(DimAlgebra::IsValid(largest + 1));

@@ -89,6 +89,17 @@ TEST_F(Cache, ExecutablesShareTheirWeightsAlsoAcrossThreadCounts) {
   EXPECT_EQ(budget_->held, 0);
 }
 
+TEST_F(Cache, TiedEmbeddingsAreNotPackedForOneRow) {
+  Builder b;
+  const Value table = b.Constant(Filled({kWidth, kWidth}, 1));
+  b.Fetch("y", MatMul(Gather(table, b.Placeholder("id", kI64, {1})), Transpose(table)));
+  const Graph graph = Must(b.Build());
+  ASSERT_TRUE(Compile(graph, device_).ok());
+  EXPECT_EQ(budget_->given_in_large, 0);
+  EXPECT_TRUE(Same(Must(Executor(device_).Run(graph, {{"id", T("i64 [7]")}}))["y"],
+                   Filled({1, kWidth}, kWidth)));
+}
+
 TEST_F(Cache, ValuesThatAreFoldedDifferentlyAreNotConfused) {
   Builder b;
   const Value x = b.Placeholder("x", kF32, {}), at = b.Placeholder("at", kI64, {1});
@@ -140,7 +151,7 @@ TEST_F(Cache, ThreadsThatRaceCompileOnce) {
   }
   threads.clear();
   EXPECT_EQ(replays_, once);
-  EXPECT_EQ(budget_->given / kMatrixBytes, 3);
+  EXPECT_EQ(budget_->given_in_large, 3 * kMatrixBytes);
 }
 
 TEST_F(Cache, TheOrderOfFeedsAndFetchesNeedsNoCompilation) {
@@ -209,7 +220,7 @@ TEST_F(Cache, ALimitOfNothingKeepsOnlyTheLatestRunsCompilations) {
   EXPECT_EQ(replays_, 0);
   ASSERT_TRUE(Runs(executor, graph, 1));
   EXPECT_GT(replays_, 0);
-  EXPECT_EQ(budget_->given / kMatrixBytes, 3);
+  EXPECT_EQ(budget_->given_in_large, 3 * kMatrixBytes);
 }
 
 TEST_F(Cache, TheLimitCoversIdleWorkingMemory) {
