@@ -15,6 +15,7 @@ class CpuInstance : public Instance {
       : module_(module),
         program_(module.program),
         plan_(module.plan),
+        bound_(module.steps.size()),
         memory_(program_, plan_),
         faults_(module.pool.threads()) {
     steps_.reserve(module.steps.size());
@@ -26,13 +27,20 @@ class CpuInstance : public Instance {
     bindings_ = &bindings;
     memory_.BindStrides(bindings, inputs);
     Sizer size_of(bindings);
+    size_of.known = &known_;
+    const KnownDims::Set changed = known_.Update(bindings);
     // If the arena holds only scratch memory, a shortage is blamed on the node that makes the
     // outputs.
     Footprint footprint{.largest_node =
                             program_.outputs.empty() ? -1 : program_[program_.outputs[0]].node};
     ResourceUsage usage;
     for (size_t i = 0; i < steps_.size(); ++i) {
-      const ResourceUsage own = steps_[i]->Bind(size_of);
+      auto& [asked, own] = bound_[i];
+      if ((asked & changed) != 0) {
+        size_of.asked = 0;
+        own = steps_[i]->Bind(size_of);
+        asked = size_of.asked;
+      }
       usage.Add(own);
       const auto* group = std::get_if<FusionGroup>(&plan_.steps[i]);
       if (const auto* call = group ? std::get_if<KernelCall>(group) : nullptr) {
@@ -105,6 +113,13 @@ class CpuInstance : public Instance {
   const Program& program_;
   const Plan& plan_;
   std::vector<std::unique_ptr<Step>> steps_;
+  // What each step asked for when it was last bound, and what it answered.
+  struct BoundStep {
+    KnownDims::Set asked = KnownDims::kOthers;
+    ResourceUsage usage;
+  };
+  std::vector<BoundStep> bound_;
+  KnownDims known_;
   PlanMemory memory_;
   const Bindings* bindings_ = nullptr;
 

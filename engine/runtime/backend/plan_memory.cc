@@ -6,6 +6,37 @@
 
 namespace stillgraph::internal {
 
+KnownDims::Set KnownDims::Update(const Bindings& bindings) {
+  Set changed = kOthers;
+  for (auto& [dim, entry] : entries_) {
+    const std::optional<int64_t> before = std::exchange(entry.value, Evaluate(dim, bindings));
+    if (!before || before != entry.value) changed |= entry.bit;
+  }
+  return changed;
+}
+
+std::optional<int64_t> KnownDims::ValueOf(const Dim& dim, const Bindings& bindings, Set& asked) {
+  auto found = entries_.find(dim);
+  if (found == entries_.end()) {
+    const Entry entry{Set{1} << entries_.size(), Evaluate(dim, bindings)};
+    if (entries_.size() == kRoom) {
+      asked |= kOthers;
+      return entry.value;
+    }
+    found = entries_.emplace(dim, entry).first;
+  }
+  asked |= found->second.bit;
+  return found->second.value;
+}
+
+int64_t DimSizer::ValueOf(const Dim& dim) {
+  const std::optional<int64_t> size =
+      known ? known->ValueOf(dim, bindings_, asked) : Evaluate(dim, bindings_);
+  failed_ |= !size;
+  if (trace != nullptr) trace->push_back(size.value_or(0));
+  return size.value_or(0);
+}
+
 absl::Status DimSizer::status() const {
   return failed_ ? Invalid("a size or stride overflows 64 bits or is too complex")
                  : absl::OkStatus();

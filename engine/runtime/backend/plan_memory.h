@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "stillgraph/engine/compiler/plan/plan.h"
@@ -16,19 +17,37 @@
 
 namespace stillgraph::internal {
 
+// The values of the first Dims that a caller's steps have asked for. When one size changes, as the
+// length of a decoder's cache does, the steps that asked for no other need not be bound again.
+class KnownDims {
+ public:
+  // A bit for each Dim. The last stands for all those that found no room, and always changes.
+  using Set = uint64_t;
+  static constexpr Set kOthers = Set{1} << 63;
+
+  KnownDims() { entries_.reserve(kRoom); }
+
+  // Evaluates them again, and gives those that have changed or have no value.
+  Set Update(const Bindings& bindings);
+  // Also adds the Dim to `asked`.
+  std::optional<int64_t> ValueOf(const Dim& dim, const Bindings& bindings, Set& asked);
+
+ private:
+  static constexpr size_t kRoom = 56;
+  struct Entry {
+    Set bit;
+    std::optional<int64_t> value;
+  };
+  absl::flat_hash_map<Dim, Entry> entries_;
+};
+
 // Turns a plan's Dims into numbers.
 class DimSizer {
  public:
   explicit DimSizer(const Bindings& bindings) : bindings_(bindings) {}
 
   // A failure gives 0 and is remembered, so that callers need not check each number.
-  int64_t operator()(const Dim& dim) {
-    if (dim.size()) return *dim.size();
-    const std::optional<int64_t> size = Evaluate(dim, bindings_);
-    failed_ |= !size;
-    if (trace != nullptr) trace->push_back(size.value_or(0));
-    return size.value_or(0);
-  }
+  int64_t operator()(const Dim& dim) { return dim.size() ? *dim.size() : ValueOf(dim); }
   Sizes operator()(const Shape& dims) {
     Sizes sizes;
     for (const Dim& dim : dims) sizes.push_back((*this)(dim));
@@ -38,8 +57,13 @@ class DimSizer {
 
   // If set, each number that depends on the bindings is added to it.
   std::vector<int64_t>* trace = nullptr;
+  // If set, numbers come from there, and `asked` collects which.
+  KnownDims* known = nullptr;
+  KnownDims::Set asked = 0;
 
  private:
+  int64_t ValueOf(const Dim& dim);
+
   const Bindings& bindings_;
   bool failed_ = false;
 };

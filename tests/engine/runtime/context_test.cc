@@ -132,6 +132,24 @@ TEST(Context, StreamsIntoAnOutputThatIsNotAligned) {
   EXPECT_EQ(memory.data<float>()[kCount + 1], -1);
 }
 
+// There are more sizes here than a context keeps track of.
+TEST(Context, FollowsEachOfTwoSizesThatChangeApart) {
+  constexpr int kParts = 70;
+  Builder b;
+  const Value feeds[] = {b.Placeholder("x", kI32, {"n"}), b.Placeholder("y", kI32, {"m"})};
+  for (int i = 0; i < kParts; ++i)
+    b.Fetch(absl::StrCat("sum", i), Sum(Tile(feeds[i % 2], {i + 1})));
+  Context context(Must(Compile(Must(b.Build()), Device::Cpu())));
+  for (const auto [n, m] : {std::pair(3, 5), {3, 900}, {700, 900}, {0, 900}, {3, 900}, {3, 5}}) {
+    std::vector<Tensor> sums(kParts);
+    ASSERT_EQ(
+        context.Run({Repeated(T("i32 [1]"), n), Repeated(T("i32 [1]"), m)}, absl::MakeSpan(sums)),
+        absl::OkStatus());
+    for (int i = 0; i < kParts; ++i)
+      EXPECT_TRUE(Same(sums[i], T(absl::StrCat("i64 ", (i + 1) * (i % 2 == 0 ? n : m))))) << i;
+  }
+}
+
 TEST(Context, StreamsRowsThatEachHaveAnotherAlignment) {
   constexpr int64_t kRows = 1401, kColumns = 4035;
   Builder b;
