@@ -16,9 +16,8 @@ namespace {
 constexpr size_t kHugePage = 2 << 20;
 size_t AlignmentFor(size_t bytes) { return bytes >= 2 * kHugePage ? kHugePage : kCacheLine; }
 
-// The aligned part of a block that has AlignmentFor(bytes) to spare.
-std::byte* AlignedIn(void* block, size_t bytes) {
-  const size_t alignment = AlignmentFor(bytes);
+// The aligned part of a block that has `alignment` bytes to spare.
+std::byte* AlignedIn(void* block, size_t bytes, size_t alignment) {
   size_t room = bytes + alignment;
   std::align(alignment, bytes, block, room);
 #ifdef MADV_HUGEPAGE
@@ -37,7 +36,7 @@ std::shared_ptr<std::byte> FromSystem(int64_t bytes) {
   void* const block = std::malloc(bytes + AlignmentFor(bytes));
   if (block == nullptr) return nullptr;
 #endif
-  return {AlignedIn(block, bytes), [block](std::byte*) { std::free(block); }};
+  return {AlignedIn(block, bytes, AlignmentFor(bytes)), [block](std::byte*) { std::free(block); }};
 }
 
 std::shared_ptr<std::byte> FromResource(
@@ -70,11 +69,12 @@ absl::StatusOr<std::shared_ptr<std::byte>> AllocateWeights(int64_t bytes) {
   // Below this, a mapping's system calls and its last page cost too much.
   constexpr int64_t kMinMappedBytes = 128 << 10;
   if (bytes < kMinMappedBytes) return Allocate(bytes);
-  const size_t length = bytes + AlignmentFor(bytes);
+  // Every run reads them, so even one huge page repays its alignment.
+  const size_t alignment = AlignmentFor(2 * bytes), length = bytes + alignment;
   void* const block =
       mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return CannotAllocate(bytes);
-  return std::shared_ptr<std::byte>(AlignedIn(block, bytes),
+  return std::shared_ptr<std::byte>(AlignedIn(block, bytes, alignment),
                                     [block, length](std::byte*) { munmap(block, length); });
 }
 

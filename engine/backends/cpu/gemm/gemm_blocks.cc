@@ -25,7 +25,8 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
       row_blocks_(DivideUp(rows, block_rows_)) {
   // Threads finish together only if there are enough blocks to share.
   constexpr int64_t kMinBlocks = 24;
-  while (packed && block_columns == 0 && block_columns_ > kNarrowest &&
+  const bool is_shared = Work(sizeof(float)) >= 2 * ThreadPool::kMinTaskBytes;
+  while (packed && is_shared && block_columns == 0 && block_columns_ > kNarrowest &&
          row_blocks_ * DivideUp(columns, block_columns_) < kMinBlocks)
     block_columns_ /= 2;
   column_blocks_ = DivideUp(columns, block_columns_);

@@ -285,11 +285,13 @@ void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t c
   const MatMulBlock block = given;
   const hn::ScalableTag<T> d;
   constexpr int64_t kSide = kLanes<T>;
-  // The processor's own prefetcher loses track of so many short rows, so the next are asked for.
+  // The processor's own prefetcher loses track of so many short rows, so the next are asked for. If
+  // they have no gaps, that is in the order of their addresses, which memory serves faster.
   constexpr int64_t kLongRow = 1024;
-  const int64_t ahead =
-      (block.depth < kLongRow ? std::max(kSide * block.left_stride, kLongRow / 2) : 8 * kSide) *
-      sizeof(T);
+  const bool is_short = block.depth < kLongRow;
+  const bool in_order = is_short && block.left_stride == block.depth;
+  const int64_t ahead = is_short ? std::max(kSide * block.left_stride, kLongRow / 2) : 8 * kSide;
+  const int64_t ahead_step = (in_order ? kSide : block.left_stride) * sizeof(T);
   const T* right[kColumns];
   for (int j = 0; j < kColumns; ++j)
     right[j] = static_cast<const T*>(block.panels) +
@@ -315,12 +317,15 @@ void MultiplyThinColumns(const MatMulBlock& given, int64_t row_stride, int64_t c
     const auto take = [&](int64_t k, int64_t count) HWY_ATTR __attribute__((always_inline)) {
       Vectors<hn::Vec<decltype(d)>, kSide> square;
       const T* from = left + k;
+      uintptr_t distance = (ahead + (in_order ? k * kSide : k)) * sizeof(T);
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kSide; ++i) {
         square[i] = LoadWidened(d, from, count);
-        PrefetchAhead(from, 1, ahead);
+        PrefetchAhead(left, 1, distance);
+        distance += ahead_step;
         if (i + 1 < rows) from += block.left_stride;
-        asm("" : "+r"(from));  // Otherwise the compiler keeps every row's address, in memory.
+        // Otherwise the compiler keeps every row's address, in memory.
+        asm("" : "+r"(from), "+r"(distance));
       }
       TransposeLanes(square);
       int64_t at = k * row_stride;
