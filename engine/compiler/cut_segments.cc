@@ -26,8 +26,8 @@ class Cutter {
         id_of_(graph.primitives.size()),
         base_(whole.size()) {
     for (int i = 0; i < feeds; ++i) given_[whole[whole.inputs[i]].origin] = {Phase::kFeed, i};
-    for (int i = 0; const PrimitiveId value : ControlValues(graph, segments))
-      given_[value] = {Phase::kControl, i++};
+    for (int i = 0; const ValueId value : ControlValues(graph, segments))
+      given_[graph.values[value].primitive] = {Phase::kControl, i++};
     for (int i = 0; i < segments.size(); ++i) {
       if (segments[i].kind != Segment::kCompute) continue;
       for (const int node : segments[i].nodes) home_of_node_[node] = i;
@@ -217,13 +217,12 @@ class Cutter {
 
 }  // namespace
 
-std::vector<PrimitiveId> ControlValues(const GraphData& graph, absl::Span<const Segment> segments) {
-  std::vector<PrimitiveId> values;
+std::vector<ValueId> ControlValues(const GraphData& graph, absl::Span<const Segment> segments) {
+  std::vector<ValueId> values;
   for (const Segment& segment : segments) {
     if (segment.kind == Segment::kCompute) continue;
     for (const int node : segment.nodes) {
-      for (const ValueId output : graph.nodes[node].outputs)
-        values.push_back(graph.values[output].primitive);
+      for (const ValueId output : graph.nodes[node].outputs) values.push_back(output);
     }
   }
   return values;

@@ -10,8 +10,8 @@
 
 namespace stillgraph::internal {
 
-// The primitives that the control nodes among the segments give, and those that they take.
-std::vector<PrimitiveId> ControlValues(const GraphData& graph, absl::Span<const Segment> segments);
+// The values that the control nodes among the segments give, and the primitives that they take.
+std::vector<ValueId> ControlValues(const GraphData& graph, absl::Span<const Segment> segments);
 std::vector<PrimitiveId> ControlOperands(const GraphData& graph,
                                          absl::Span<const Segment> segments);
 

@@ -10,6 +10,9 @@ namespace stillgraph::internal {
 
 struct Region;
 
+// The passes take a product with a side no longer than this for a head of attention.
+inline constexpr int64_t kMaxHeadDepth = 256;
+
 // How large a region may grow, for a back end that compiles each as a kernel.
 struct RegionLimits {
   int instructions;

@@ -46,6 +46,25 @@ absl::Status MovedFrom() {
 
 absl::Status NoState() { return internal::Invalid("the Executable was compiled with no state"); }
 
+using RunOne =
+    absl::FunctionRef<absl::Status(Runner&, absl::Span<const Tensor>, absl::Span<Tensor>)>;
+
+// Adds the states to the feeds and outputs, and then calls `run` for each variant that is needed.
+// `variants` and `state` may be null.
+absl::Status RunWith(Runner& first, const internal::Variants* variants, internal::StateStore* state,
+                     absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
+                     internal::Interruption& interruption, RunOne run) {
+  const auto run_all = [&](absl::Span<const Tensor> all_feeds, absl::Span<Tensor> all_outputs) {
+    const auto run_variant = [&](Runner& runner, absl::Span<Tensor> results) {
+      runner.set_held_bytes(state ? state->bytes() : 0);
+      return run(runner, all_feeds, results);
+    };
+    return variants ? variants->Run(first, run_variant, all_outputs, interruption)
+                    : run_variant(first, all_outputs);
+  };
+  return state ? state->Run(feeds, outputs, run_all) : run_all(feeds, outputs);
+}
+
 }  // namespace
 
 const std::vector<std::string>& Executable::feeds() const {
@@ -91,15 +110,10 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
   if (!runner_) return MovedFrom();
   internal::RunSeed seed(options.seed);
   internal::Interruption interruption(options);
-  const auto run = [&](absl::Span<const Tensor> all_feeds, absl::Span<Tensor> all_outputs) {
-    const auto run_variant = [&](Runner& runner, absl::Span<Tensor> results) {
-      runner.set_held_bytes(state_ ? state_->bytes() : 0);
-      return runner.Run(all_feeds, results, seed, interruption);
-    };
-    return variants_ ? variants_->Run(*runner_, run_variant, all_outputs, interruption)
-                     : run_variant(*runner_, all_outputs);
+  const auto run = [&](Runner& runner, absl::Span<const Tensor> all, absl::Span<Tensor> results) {
+    return runner.Run(all, results, seed, interruption);
   };
-  return state_ ? state_->Run(feeds, outputs, run) : run(feeds, outputs);
+  return RunWith(*runner_, variants_.get(), state_.get(), feeds, outputs, interruption, run);
 }
 
 absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs) {
@@ -113,22 +127,16 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
                           const Stream& stream) {
   if (!runner_) return MovedFrom();
   internal::RunSeed seed;
-  if (!variants_ && !state_) return runner_->Run(feeds, outputs, seed, stream);
   internal::Interruption never;
-  const auto run = [&](absl::Span<const Tensor> all_feeds, absl::Span<Tensor> all_outputs) {
-    const auto run_variant = [&](Runner& runner, absl::Span<Tensor> results) {
-      runner.set_held_bytes(state_ ? state_->bytes() : 0);
-      const absl::Status queued = runner.Run(all_feeds, results, seed, stream);
-      // The host reads the answers to questions at once, a borrowed runner goes back to the cache,
-      // and a state moves on only after a run that has succeeded.
-      const bool waits =
-          state_ || &runner != runner_.get() || !runner.compilation().questions.empty();
-      return queued.ok() && waits ? stream.Synchronize() : queued;
-    };
-    return variants_ ? variants_->Run(*runner_, run_variant, all_outputs, never)
-                     : run_variant(*runner_, all_outputs);
+  const auto run = [&](Runner& runner, absl::Span<const Tensor> all, absl::Span<Tensor> results) {
+    const absl::Status queued = runner.Run(all, results, seed, stream);
+    // The host reads the answers to questions at once, a borrowed runner goes back to the cache,
+    // and a state moves on only after a run that has succeeded.
+    const bool waits =
+        state_ || &runner != runner_.get() || !runner.compilation().questions.empty();
+    return queued.ok() && waits ? stream.Synchronize() : queued;
   };
-  return state_ ? state_->Run(feeds, outputs, run) : run(feeds, outputs);
+  return RunWith(*runner_, variants_.get(), state_.get(), feeds, outputs, never, run);
 }
 
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {

@@ -58,13 +58,14 @@ class StepCompiler {
 
   absl::StatusOr<StepMaker> Compile(const FusionGroup& group, const RowLoop* loop,
                                     const std::vector<bool>& is_output) {
-    ForEachAccess(group, [&](const Access& access, bool) { ++reads_[BufferOf(access, loop)]; });
-    if (const auto* region = std::get_if<Region>(&group)) {
-      ForEachAccess(group, [&](const Access& access, bool) {
-        const Buffer& buffer = buffers_[BufferOf(access, loop)];
-        if (buffer.kind == Buffer::kConstant)
-          read_by_regions_.insert(TensorAccess::Address(module_.program[buffer.value].known));
-      });
+    const auto* region = std::get_if<Region>(&group);
+    ForEachAccess(group, [&](const Access& access, bool) {
+      const int id = BufferOf(access, loop);
+      ++reads_[id];
+      if (region != nullptr && buffers_[id].kind == Buffer::kConstant)
+        read_by_regions_.insert(TensorAccess::Address(module_.program[buffers_[id].value].known));
+    });
+    if (region != nullptr) {
       SG_ASSIGN_OR_RETURN(RegionCode code, RegionCode::Compile(*region));
       return [code = std::move(code), &is_output, threads = module_.pool.threads()] {
         return std::make_unique<RegionStep>(code, is_output, threads);
@@ -141,8 +142,8 @@ class StepCompiler {
       if (access.strides[axis] != 0) return nullptr;
     }
     const Tensor& constant = module_.program[buffer.value].known;
-    // A decoder's last product often shares its table of embeddings. One row reads that as fast
-    // where it lies, so a packed copy would only double it.
+    // A decoder's last product often shares its table of embeddings. One row reads that almost as
+    // fast where it lies, and a packed copy would double it.
     const absl::Span<const Dim> shape = call.result.shape;
     if (IsNonNegative(1 - ElementCount(shape.first(shape.size() - 1))) &&
         read_by_regions_.contains(TensorAccess::Address(constant)))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "stillgraph/engine/compiler/target.h"
 #include "stillgraph/engine/core/internal/dim_algebra.h"
 
 namespace stillgraph::internal {
@@ -31,13 +32,12 @@ bool IsStretch(const Program& program, const Primitive& primitive) {
 
 // If an axis is stretched after all, the work is repeated along it. That is little for these.
 bool MayBeRepeated(const Program& program, const Primitive& primitive) {
-  constexpr int64_t kMaxDepth = 256;
   if (primitive.As<prim::Map>()) return true;
   if (!primitive.As<prim::MatMul>()) return false;
   PrimitiveId right = primitive.inputs[1];
   while (program[right].is_alias()) right = program[right].inputs[0];
   return !program[right].As<prim::Constant>() && primitive.type.shape.size() > 2 &&
-         program[primitive.inputs[0]].type.shape.back().size().value_or(INT64_MAX) <= kMaxDepth;
+         program[primitive.inputs[0]].type.shape.back().size().value_or(INT64_MAX) <= kMaxHeadDepth;
 }
 
 // The shape that an operand must have for a result of `shape`.

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "stillgraph/engine/compiler/plan/slots.h"
+#include "stillgraph/engine/compiler/target.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 
 namespace stillgraph::internal {
@@ -14,9 +15,9 @@ namespace {
 // Whether `side` is as short as the depth of a head, and a matrix of `rows` by `other` may be too
 // large for the cache.
 bool IsNarrowSide(const Dim& side, const Dim& other, const Dim& rows) {
-  constexpr int64_t kMaxDepth = 256, kMaxCached = 1 << 16;
-  return side.size().value_or(INT64_MAX) <= kMaxDepth &&
-         other.size().value_or(INT64_MAX) > kMaxDepth &&
+  constexpr int64_t kMaxCached = 1 << 16;
+  return side.size().value_or(INT64_MAX) <= kMaxHeadDepth &&
+         other.size().value_or(INT64_MAX) > kMaxHeadDepth &&
          (other * rows).size().value_or(INT64_MAX) > kMaxCached;
 }
 

@@ -74,21 +74,34 @@ absl::StatusOr<Expr> Lowering::Broadcast(Expr x, const Shape& to, std::string_vi
   return x.BroadcastTo(to);
 }
 
+namespace {
+
+bool IsTaken(const GraphData& graph, const std::string& name,
+             absl::Span<const std::string> endings) {
+  return std::ranges::any_of(endings, [&](const std::string& ending) {
+    return graph.symbols.contains(name + ending) || graph.derived.contains(name + ending);
+  });
+}
+
+std::string FreeName(const GraphData& graph, std::string_view stem,
+                     absl::Span<const std::string> endings) {
+  for (size_t serial = graph.symbols.size();; ++serial) {
+    std::string name = absl::StrCat(stem, "#", serial);
+    if (!IsTaken(graph, name, endings)) return name;
+  }
+}
+
+}  // namespace
+
 absl::StatusOr<std::string> Lowering::NewSymbolName(std::string_view stem,
                                                     absl::Span<const std::string> endings) {
-  const auto taken = [&](const std::string& name) {
-    return std::ranges::any_of(endings, [&](const std::string& ending) {
-      return graph_.symbols.contains(name + ending) || graph_.derived.contains(name + ending);
-    });
-  };
   std::string name = attr<std::string>("symbol").value_or("");
   if (attr<std::string>("symbol")) {
     if (!IsValidName(name)) return Invalid(Quoted(name), " is not a name for a symbol");
-    if (taken(name)) return Invalid("the symbol ", Quoted(name), " is already taken");
+    if (IsTaken(graph_, name, endings))
+      return Invalid("the symbol ", Quoted(name), " is already taken");
   } else if (!endings.empty()) {
-    for (size_t serial = graph_.symbols.size(); name.empty() || taken(name); ++serial) {
-      name = absl::StrCat(stem, "#", serial);
-    }
+    name = FreeName(graph_, stem, endings);
     node_.attrs.push_back({"symbol", name});
   }
   return name;
@@ -102,10 +115,7 @@ absl::StatusOr<Dim> Lowering::Measure(Expr count, const Dim& most, const std::st
 }
 
 Expr Lowering::NewSeed() {
-  std::string symbol;
-  for (size_t serial = graph_.symbols.size(); symbol.empty() || graph_.symbols.contains(symbol);
-       ++serial)
-    symbol = absl::StrCat("seed#", serial);
+  const std::string symbol = FreeName(graph_, "seed", {""});
   node_.seeds.push_back(symbol);
   return FromDims({Dim(symbol)}, {});
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/compiler/cut_segments.h"
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/loop_ops.h"
@@ -15,12 +16,7 @@ ControlFlow::ControlFlow(const Compilation& compilation)
       finished_(compilation.segments.size()) {
   const GraphData& graph = *compilation.graph;
   const std::vector<Segment>& segments = compilation.segments;
-  for (const Segment& segment : segments) {
-    if (segment.kind == Segment::kCompute) continue;
-    for (const int node : segment.nodes) {
-      for (const ValueId output : graph.nodes[node].outputs) values_.emplace_back(graph, output);
-    }
-  }
+  for (const ValueId value : ControlValues(graph, segments)) values_.emplace_back(graph, value);
   tensors_.resize(values_.size());
   frames_.reserve(segments.size());
   absl::flat_hash_map<ValueId, Loop*> by_iteration;

@@ -37,10 +37,12 @@ class Describer {
     }
     Program quoted = compilation_.Extract(fed, absl::MakeConstSpan(check_.inputs).subspan(1),
                                           absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
-    const std::vector<PrimitiveId> given =
-        ControlValues(*compilation_.graph, compilation_.segments);
+    const GraphData& graph = *compilation_.graph;
+    const std::vector<ValueId> given = ControlValues(graph, compilation_.segments);
     while (inputs.size() < quoted.inputs.size()) {
-      const auto found = std::ranges::find(given, quoted[quoted.inputs[inputs.size()]].origin);
+      const auto found =
+          std::ranges::find(given, quoted[quoted.inputs[inputs.size()]].origin,
+                            [&](ValueId value) { return graph.values[value].primitive; });
       inputs.push_back(found == given.end() ? nullptr : control_values[found - given.begin()]);
       if (inputs.back() == nullptr) return Unquoted("a feed that it comes from is missing");
     }

@@ -93,6 +93,29 @@ ResourceUsage RowLoopStep::BindBlock(const Steps& steps, Sizer& size_of, const S
   return usage;
 }
 
+Tiling RowLoopStep::CutIntoBlocks(const Sizes& rows, int64_t max_rows) const {
+  // Rows that fit one block may still be work for two threads, as in a step of a recurrent layer.
+  if (min_rows_ > 1 && rows_ > kMatMulRows && rows_ <= max_rows &&
+      work_ >= 2 * ThreadPool::kMinTaskBytes)
+    return {rows, 0, {.elements = DivideUp(rows_, 2), .kept = INT64_MAX, .multiple = 1}};
+  // A block has whole microkernel strips of rows. If there are enough rows, it also has whole
+  // vectors of per-row values.
+  const int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
+  return {rows, 0, {.elements = max_rows, .kept = INT64_MAX, .multiple = multiple}};
+}
+
+void RowLoopStep::LayOutBlock(int64_t block_rows, Sizer& size_of) {
+  Offsets own;
+  own.Take(windows_.size() * sizeof(std::byte*));
+  for (size_t i = 0; i < slots_.size(); ++i)
+    slots_[i] = own.Take(size_of(loop_.slots[i]) * block_rows);
+  own_bytes_ = own.bytes();
+  for (size_t i = 0; i < windows_.size(); ++i) {
+    windows_[i].strides = size_of(loop_.windows[i].strides);
+    for (int64_t& stride : windows_[i].strides) stride *= loop_.windows[i].width;
+  }
+}
+
 ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   const Sizes rows = size_of(loop_.rows);
   rows_ = CountOf(rows);
@@ -101,17 +124,8 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   // With shorter rows a block has more of them, but no block needs more scratch than all the rows.
   ResourceUsage usage = BindBlock(whole_, size_of, rows, /*alone=*/true);
   work_ = usage.work;
-  auto [max_rows, block_bytes] = RowsInBlock(rows, row_bytes, size_of);
-  // A block has whole microkernel strips of rows. If there are enough rows, it also has whole
-  // vectors of per-row values.
-  int64_t multiple = max_rows >= 16 * kMatMulRows ? 8 * kMatMulRows : kMatMulRows;
-  // Rows that fit one block may still be work for two threads, as in a step of a recurrent layer.
-  if (min_rows_ > 1 && rows_ > kMatMulRows && rows_ <= max_rows &&
-      work_ >= 2 * ThreadPool::kMinTaskBytes) {
-    max_rows = DivideUp(rows_, 2);
-    multiple = 1;
-  }
-  blocks_ = Tiling(rows, 0, {.elements = max_rows, .kept = INT64_MAX, .multiple = multiple});
+  const auto [max_rows, block_bytes] = RowsInBlock(rows, row_bytes, size_of);
+  blocks_ = CutIntoBlocks(rows, max_rows);
   const int split = blocks_.split_axis();
   constexpr int64_t kFewBlocks = 4;
   const bool is_large = block_bytes > kLongRowBytes;
@@ -119,24 +133,15 @@ ResourceUsage RowLoopStep::Bind(Sizer& size_of) {
   Sizes block = rows;
   std::fill_n(block.begin(), split, 1);
   block[split] = block_length_ = blocks_.TileSizes()[0];
+  LayOutBlock(CountOf(block), size_of);
 
-  Offsets own;
-  const int64_t table_bytes = windows_.size() * sizeof(std::byte*);
-  own.Take(table_bytes);
-  for (size_t i = 0; i < slots_.size(); ++i)
-    slots_[i] = own.Take(size_of(loop_.slots[i]) * CountOf(block));
-  own_bytes_ = own.bytes();
-  for (size_t i = 0; i < windows_.size(); ++i) {
-    windows_[i].strides = size_of(loop_.windows[i].strides);
-    for (int64_t& stride : windows_[i].strides) stride *= loop_.windows[i].width;
-  }
-
-  const int64_t padding = table_bytes + (slots_.size() + 1) * kCacheLine;
+  const int64_t padding = windows_.size() * sizeof(std::byte*) + (slots_.size() + 1) * kCacheLine;
   const int64_t most_own = std::min(CappedProduct(row_bytes, rows_), block_bytes);
   // A block of one long row is never a single thread's.
   const bool is_never_own = is_large && max_rows == 1 && shared_matrices_.empty();
   usage.scratch_per_worker +=
       RoundUp((is_never_own ? kLongRowBytes : most_own) + padding, kCacheLine);
+  // Large blocks count shared scratch even if they need none, since smaller sizes may go in turn.
   const ResourceUsage of_block = BindBlock(whole_, size_of, block, !is_large);
   usage.shared = is_large ? most_own + padding + of_block.shared : 0;
   if (is_large && !in_turn_) BindBlock(whole_, size_of, block, /*alone=*/true);

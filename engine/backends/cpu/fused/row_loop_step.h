@@ -35,6 +35,9 @@ class RowLoopStep : public Step {
   // The rows that a block should have, and the most bytes that one has at any sizes up to these.
   std::pair<int64_t, int64_t> RowsInBlock(const Sizes& rows, int64_t row_bytes,
                                           Sizer& size_of) const;
+  Tiling CutIntoBlocks(const Sizes& rows, int64_t max_rows) const;
+  // Places the table of windows, and then the slots, in a block's own memory.
+  void LayOutBlock(int64_t block_rows, Sizer& size_of);
   static ResourceUsage BindBlock(const Steps& steps, Sizer& size_of, const Sizes& block,
                                  bool alone);
   // `inner` has the threads and scratch for the fusion groups, and `memory` is for the windows and
