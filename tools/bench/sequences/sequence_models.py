@@ -1,5 +1,6 @@
 """Times models whose lengths change beside their peers. docs/performance.md has the method."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -31,6 +32,8 @@ def line_of(row: Row, scratch: Path, rounds: int, seconds: float) -> str:
 
 
 def main() -> None:
+    # NumPy's BLAS spins on a core after its import, which would fall in any engine's first pass.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     options = parser_of("sequence_models", __doc__, seconds=0.5).parse_args()
     print_table(["Model", OURS, ORT, OPENVINO], {row.name: row for row in ROWS}, line_of, options)
 
