@@ -210,6 +210,9 @@ void OneSideOfEachRow(const ReduceCall& given, T* best, int64_t* positions) {
 }
 
 template <class T>
+#if HWY_TARGET == HWY_EMU128
+[[gnu::cold]]  // It would be unrolled for each emulated lane.
+#endif
 void ExtremesOfEachRow(const ReduceCall& call, const Accumulators& into) {
   if (call.low != call.high && call.columns >= hn::Lanes(hn::ScalableTag<T>())) {
     return call.low ? OneSideOfEachRow<false>(call, static_cast<T*>(into.low), into.low_at)

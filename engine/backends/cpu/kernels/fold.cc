@@ -57,7 +57,9 @@ HWY_INLINE size_t FoldBlocks(const FoldCall& call, size_t i) {
 template <MapFn kFn, class Term, class T = Term>
 void Fold(const FoldCall& given) {
   const FoldCall call = given;
-  size_t done = FoldBlocks<8, kFn, Term, T>(call, 0);
+  size_t done = 0;
+  // So many emulated vectors would not stay in registers.
+  if constexpr (HWY_TARGET != HWY_EMU128) done = FoldBlocks<8, kFn, Term, T>(call, done);
   done = FoldBlocks<3, kFn, Term, T>(call, done);
   FoldBlocks<1, kFn, Term, T>(call, done);
 }

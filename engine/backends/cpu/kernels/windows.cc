@@ -177,14 +177,17 @@ HWY_INLINE void SlideTile(const SlidingBlock& block, const float* const* pixels,
         }
       }
     };
-    for (; tap + 7 <= taps; tap += 7) take.template operator()<7>();
-    if (tap + 5 <= taps) {
-      take.template operator()<5>();
-      tap += 5;
-    }
-    if (tap + 3 <= taps) {
-      take.template operator()<3>();
-      tap += 3;
+    // Emulated vectors are too many for the registers, so there these would only add code.
+    if constexpr (HWY_TARGET != HWY_EMU128) {
+      for (; tap + 7 <= taps; tap += 7) take.template operator()<7>();
+      if (tap + 5 <= taps) {
+        take.template operator()<5>();
+        tap += 5;
+      }
+      if (tap + 3 <= taps) {
+        take.template operator()<3>();
+        tap += 3;
+      }
     }
 #pragma clang loop unroll(disable)
     for (; tap < taps; ++tap) take.template operator()<1>();
@@ -342,6 +345,9 @@ HWY_INLINE V LargestOf(const Vectors<V, kCount>& xs) {
 }
 
 template <bool kSums, int kTaps = PoolCall::kMaxTaps>
+#if HWY_TARGET == HWY_EMU128
+[[gnu::cold]]  // It would be unrolled for each emulated lane.
+#endif
 void Pool(const PoolCall& given) {
   if constexpr (kTaps > 1) {
     if (given.tap_count < kTaps) return Pool<kSums, kTaps - 1>(given);
