@@ -1,6 +1,5 @@
 """Times models whose lengths change beside their peers. docs/performance.md has the method."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import numpy as np
 from cells import duration, line
 from measure import OURS
 from model_table import parser_of, print_table
-from programs import HERE, numbers_from
+from programs import ENVIRONMENT, HERE, numbers_from
 from sequence_rows import ROWS, Row
 
 ORT, OPENVINO = "ONNX Runtime", "OpenVINO"
@@ -33,7 +32,7 @@ def line_of(row: Row, scratch: Path, rounds: int, seconds: float) -> str:
 
 def main() -> None:
     # NumPy's BLAS spins on a core after its import, which would fall in any engine's first pass.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    ENVIRONMENT["OPENBLAS_NUM_THREADS"] = "1"
     options = parser_of("sequence_models", __doc__, seconds=0.5).parse_args()
     print_table(["Model", OURS, ORT, OPENVINO], {row.name: row for row in ROWS}, line_of, options)
 

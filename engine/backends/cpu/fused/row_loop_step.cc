@@ -67,8 +67,8 @@ std::pair<int64_t, int64_t> RowLoopStep::RowsInBlock(const Sizes& rows, int64_t 
   int64_t sharing = 1, matrix_bytes = 0;
   for (const KernelCall::Operand* matrix : shared_matrices_) {
     int64_t own = 1;
-    for (size_t axis = rows.size(); axis-- > 0 && matrix->access.strides[axis] == 0;)
-      own *= rows[axis];
+    for (size_t end = rows.size(); end > 0 && matrix->access.strides[end - 1] == 0; --end)
+      own *= rows[end - 1];
     sharing = std::max(sharing, own);
     const int64_t elements =
         CappedProduct(size_of(matrix->shape.end()[-2]), size_of(matrix->shape.back()));
