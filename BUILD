@@ -41,6 +41,13 @@ alias(
     visibility = ["//visibility:public"],
 )
 
+# LoadXgboost and LoadLightGbm, likewise.
+alias(
+    name = "tree_models",
+    actual = "//ops/tree_models",
+    visibility = ["//visibility:public"],
+)
+
 # Load, inspect and run, from C.
 alias(
     name = "c",

@@ -1,5 +1,5 @@
 // All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h", and
-// ONNX models, which are in "ops/onnx/onnx.h".
+// the importers, which are in "ops/onnx/onnx.h" and "ops/tree_models/tree_models.h".
 // docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is for users.
 #pragma once
 
@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/labels.h"
 #include "stillgraph/engine/core/named_tensors.h"
 #include "stillgraph/engine/core/stream.h"
 #include "stillgraph/engine/core/tensor.h"
@@ -42,12 +43,14 @@
 #include "stillgraph/ops/quantization.h"
 #include "stillgraph/ops/quantize_graph.h"
 #include "stillgraph/ops/random.h"
+#include "stillgraph/ops/ranking.h"
 #include "stillgraph/ops/reduction.h"
 #include "stillgraph/ops/resize.h"
 #include "stillgraph/ops/search.h"
 #include "stillgraph/ops/shape.h"
 #include "stillgraph/ops/sorting.h"
 #include "stillgraph/ops/sparse.h"
+#include "stillgraph/ops/trees.h"
 #include "stillgraph/ops/warps.h"
 #include "stillgraph/version.h"
 // IWYU pragma: end_exports

@@ -171,6 +171,7 @@ def slow_steps() -> Steps:
         "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),
         "packages": packages,
         "models": lambda: pytest("tests/models/run"),
+        "tree models": lambda: pytest("tests/trees/run"),
         "the README's commands, from nothing": lambda: check(".ci/first_use"),
     }
 

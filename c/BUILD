@@ -14,6 +14,7 @@ sg_library(
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
         "//engine/interop:named_context",
+        "//ops/import:any_graph",
         "@dlpack",
     ],
 )

@@ -10,7 +10,7 @@
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
 #include "stillgraph/engine/interop/named_context.h"
-#include "stillgraph/ops/onnx/import/any_graph.h"
+#include "stillgraph/ops/import/any_graph.h"
 #include "stillgraph/stillgraph.h"
 
 namespace sg = stillgraph;
@@ -86,6 +86,10 @@ stillgraph_error* ErrorFrom(absl::FunctionRef<absl::Status()> work) {
 }
 
 absl::Status Null(std::string_view argument) { return Invalid(argument, " is a null pointer"); }
+
+const char* TextAt(const std::vector<std::string>& texts, int64_t index) {
+  return index >= 0 && index < std::ssize(texts) ? texts[index].c_str() : nullptr;
+}
 
 stillgraph_error* NewGraph(stillgraph_graph** out,
                            absl::FunctionRef<absl::StatusOr<sg::Graph>()> read) {
@@ -188,6 +192,30 @@ const stillgraph_value* stillgraph_graph_fetch(const stillgraph_graph* graph, si
   return index < stillgraph_graph_fetch_count(graph) ? graph->fetches[index].value() : nullptr;
 }
 
+const char* stillgraph_graph_column_name(const stillgraph_graph* graph, const char* value,
+                                         int64_t column) {
+  if (graph == nullptr || value == nullptr) return nullptr;
+  return TextAt(graph->graph.LabelsOf(value).columns, column);
+}
+
+const char* stillgraph_graph_category_name(const stillgraph_graph* graph, const char* value,
+                                           int64_t column, int64_t id) {
+  if (graph == nullptr || value == nullptr) return nullptr;
+  const sg::Categories* const categories = graph->graph.LabelsOf(value).CategoriesOf(column);
+  return categories ? TextAt(categories->names(), id) : nullptr;
+}
+
+stillgraph_error* stillgraph_graph_category_id(const stillgraph_graph* graph, const char* value,
+                                               int64_t column, const char* text, int64_t* id) {
+  return ErrorFrom([&]() -> absl::Status {
+    if (graph == nullptr || value == nullptr || text == nullptr || id == nullptr)
+      return Null("an argument");
+    SG_RETURN_IF_ERROR(graph->graph.TypeOf(value).status());
+    SG_ASSIGN_OR_RETURN(*id, graph->graph.LabelsOf(value).IdOf(text, column));
+    return absl::OkStatus();
+  });
+}
+
 stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64_t memory_limit,
                                           stillgraph_executor** executor) {
   return ErrorFrom([&]() -> absl::Status {
@@ -269,7 +297,7 @@ stillgraph_error* stillgraph_context_run(stillgraph_context* context, const stil
                                          size_t feed_count, DLManagedTensorVersioned** results) {
   return ErrorFrom([&]() -> absl::Status {
     if (context == nullptr) return Null("context");
-    if (results == nullptr && context->named.fetches().size() > 0) return Null("results");
+    if (results == nullptr && !context->named.fetches().empty()) return Null("results");
     std::fill_n(results, context->named.fetches().size(), nullptr);
     SG_ASSIGN_OR_RETURN(const sg::NamedTensors fed, FeedsOf(feeds, feed_count));
     SG_ASSIGN_OR_RETURN(const sg::NamedTensors fetched, context->named.Run(fed));

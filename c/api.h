@@ -45,8 +45,8 @@ void stillgraph_error_free(stillgraph_error* error);
 
 typedef struct stillgraph_graph stillgraph_graph;
 
-// Text, binary and ONNX models are told apart by content. A graph from memory can have no side
-// file.
+// Graphs and the models of ONNX, XGBoost and LightGBM are told apart by content. A graph from
+// memory can have no side file.
 stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph);
 stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph);
 void stillgraph_graph_free(stillgraph_graph* graph);
@@ -67,6 +67,17 @@ size_t stillgraph_graph_placeholder_count(const stillgraph_graph* graph);
 const stillgraph_value* stillgraph_graph_placeholder(const stillgraph_graph* graph, size_t index);
 size_t stillgraph_graph_fetch_count(const stillgraph_graph* graph);
 const stillgraph_value* stillgraph_graph_fetch(const stillgraph_graph* graph, size_t index);
+
+// Text at the edges, for the value of this name. A column is a position on its last axis, and any
+// will do where all have the same categories. The first two give null where there is no such text,
+// and their texts live as long as the graph.
+const char* stillgraph_graph_column_name(const stillgraph_graph* graph, const char* value,
+                                         int64_t column);
+const char* stillgraph_graph_category_name(const stillgraph_graph* graph, const char* value,
+                                           int64_t column, int64_t id);
+// An unknown text is an error or gives -1, as the model has it. Feed a float NaN for -1.
+stillgraph_error* stillgraph_graph_category_id(const stillgraph_graph* graph, const char* value,
+                                               int64_t column, const char* text, int64_t* id);
 
 // Running
 

@@ -58,6 +58,13 @@ py_binary(
 )
 
 py_binary(
+    name = "rank_queries",
+    srcs = ["rank_queries.py"],
+    imports = ["."],
+    deps = ["//tools/python"],
+)
+
+py_binary(
     name = "score_on_dask",
     srcs = ["score_on_dask.py"],
     imports = ["."],

@@ -1,7 +1,10 @@
 #include "stillgraph/ops/indexing.h"
 
+#include <cmath>
+
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/index_rules.h"
@@ -13,10 +16,25 @@ namespace stillgraph {
 namespace internal {
 namespace {
 
+absl::StatusOr<Outputs> GatherOrFill(Lowering& op, int axis, double fill) {
+  const Expr x = op.input(0), given = op.input(1);
+  if (op.flag("refuse_negative")) return Invalid("fill and refuse_negative exclude each other");
+  if (!IsInteger(given.dtype())) return Invalid("indices must be integers");
+  if (!Fits(fill, x.dtype())) return Invalid("fill, ", fill, ", does not fit ", x.dtype());
+  if (IsInteger(x.dtype()) && std::abs(fill) >= 0x1p53)
+    return Invalid("fill is a float, so an integer must be below 2^53 in size; use Where");
+  SG_RETURN_IF_ERROR(CheckType({x.dtype(), GatheredShape(x, axis, given)}));
+  const Expr ids = CastClampingIntegers(given, DType::kI64), position = ids.Cast(DType::kU64);
+  const Expr is_there = position < NumberLike(position, x.shape()[axis]);
+  return Select(WithTrailing(is_there, x.rank() - axis - 1), Take(x, ids, axis), x.Like(fill));
+}
+
 absl::StatusOr<Outputs> LowerGather(Lowering& op) {
   const Expr x = op.input(0);
   SG_ASSIGN_OR_RETURN(const int axis, AxisAttr(op, x.rank(), 0));
-  SG_ASSIGN_OR_RETURN(const Expr indices, CheckedIndices(op, 1, x.shape()[axis]));
+  if (const std::optional<double> fill = op.number("fill")) return GatherOrFill(op, axis, *fill);
+  SG_ASSIGN_OR_RETURN(const Expr indices,
+                      CheckedIndices(op, 1, x.shape()[axis], !op.flag("refuse_negative")));
   SG_RETURN_IF_ERROR(CheckType({x.dtype(), GatheredShape(x, axis, indices)}));
   return Take(x, indices, axis);
 }
@@ -159,9 +177,10 @@ constexpr OpDef kGather{
     "Gather",
     {"x", "indices"},
     {"result"},
-    {kAxisAttr},
+    {kAxisAttr, {"fill", AttrKind::kFloat}, {"refuse_negative", AttrKind::kBool}},
     LowerGather,
-    "The slices of x at indices on `axis` (0), whose axes take its place: NumPy's `take`"};
+    "The slices of x at indices on `axis` (0), whose axes take its place: NumPy's `take`. With "
+    "`fill`, an index that is negative or too large gives that"};
 constexpr OpDef kWeightedGather{
     "WeightedGather",
     {"x", "indices", "weights"},
@@ -228,13 +247,20 @@ OpRegistry IndexingOps() { return kOps; }
 using internal::Apply;
 using internal::SizeAttr;
 
+static std::vector<internal::Attr> AttrsOf(const GatherOptions& options) {
+  auto attrs =
+      internal::Flags({{"refuse_negative", options.refuse_negative}}, {{"axis", options.axis}});
+  if (options.fill) attrs.push_back({"fill", *options.fill});
+  return attrs;
+}
+
 Value Gather(const Operand& x, const Operand& indices, const GatherOptions& options) {
-  return Apply(internal::kGather, {&x, &indices}, {{"axis", options.axis}})[0];
+  return Apply(internal::kGather, {&x, &indices}, AttrsOf(options))[0];
 }
 
 Value WeightedGather(const Operand& x, const Operand& indices, const Operand& weights,
                      const GatherOptions& options) {
-  return Apply(internal::kWeightedGather, {&x, &indices, &weights}, {{"axis", options.axis}})[0];
+  return Apply(internal::kWeightedGather, {&x, &indices, &weights}, AttrsOf(options))[0];
 }
 
 Value TakeAlongAxis(const Operand& x, const Operand& indices, const TakeAlongAxisOptions& options) {

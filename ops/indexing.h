@@ -13,6 +13,10 @@ namespace stillgraph {
 
 struct GatherOptions {
   int64_t axis = 0;
+  // With either of these the indices are ids, and none counts from the end. One that is negative or
+  // too large then gives `fill`, or is an error.
+  std::optional<double> fill;
+  bool refuse_negative = false;
 };
 
 // NumPy's take: the axes of `indices` replace `axis`. Gather(table[n,8], ids[b,k]) is [b,k,8].
@@ -21,6 +25,7 @@ Value Gather(const Operand& x, const Operand& indices, const GatherOptions& opti
 // Weighted sums of the slices that Gather would give, over the last axis of `indices`, as in an
 // embedding bag or a bilinear sample: table[n,8] with ids[b,k] and weights[b,k] gives [b,8]. The
 // weights are floats, and broadcast. One of 0 leaves its slice out, even if that is not finite.
+// Of the options it takes only the axis.
 Value WeightedGather(const Operand& x, const Operand& indices, const Operand& weights,
                      const GatherOptions& options = {});
 

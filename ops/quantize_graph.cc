@@ -73,6 +73,7 @@ class Quantizer {
         assembler_->AddName(alias, copies_[id], "");
     }
     for (const std::string& fetch : source_.fetches) assembler_->AddFetch(fetch);
+    assembler_->CopyLabels(source_, copies_, "");
     SG_RETURN_IF_ERROR(assembler_->status());
     const Graph graph = assembler_->Snapshot();
     return QuantizedGraph{graph, std::move(quantized), BytesOfConstants(source_),

@@ -69,6 +69,12 @@ Value Builder::Fetch(std::string_view name, const Value& value, Where where) {
   return named;
 }
 
+Value Builder::Label(const Value& value, const Labels& labels, Where where) {
+  const std::string place = PlaceOf(where);
+  assembler_->AddLabels({ValueAccess::IdIn(*assembler_, value, place, "Label")}, labels, place);
+  return value;
+}
+
 absl::Status Builder::status() const { return assembler_->status(); }
 
 absl::StatusOr<Graph> Builder::Build() const {

@@ -125,6 +125,9 @@ class Builder {
   // The same, and adds it to what a run returns by default.
   Value Fetch(std::string_view name, const Value& value, Where where = Where::current());
 
+  // Gives a placeholder or a result the names of its columns or categories, and returns it.
+  Value Label(const Value& value, const Labels& labels, Where where = Where::current());
+
   // Every error so far, one to a line.
   absl::Status status() const;
 

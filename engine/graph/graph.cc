@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "stillgraph/engine/core/error_details.h"
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -21,6 +22,12 @@ const std::vector<std::string>& Graph::fetches() const { return data_->fetches; 
 absl::StatusOr<TensorType> Graph::TypeOf(std::string_view name) const {
   SG_ASSIGN_OR_RETURN(const internal::ValueId value, data_->Find(name, "value"));
   return data_->TypeOf(value);
+}
+
+const Labels& Graph::LabelsOf(std::string_view name) const {
+  const auto found = data_->by_name.find(name);
+  const int index = found == data_->by_name.end() ? -1 : data_->values[found->second].labels;
+  return index >= 0 ? data_->labels[index] : internal::MadeOnce([] { return Labels(); });
 }
 
 namespace internal {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/core/labels.h"
 #include "stillgraph/engine/core/shape.h"
 #include "stillgraph/engine/core/tensor.h"
 
@@ -35,6 +36,9 @@ class Graph {
 
   // The inferred type of any named value, or NotFound.
   absl::StatusOr<TensorType> TypeOf(std::string_view name) const;
+
+  // They are empty if the value has none, or if nothing has that name.
+  const Labels& LabelsOf(std::string_view name) const;
 
   // Declared so that a move copies, and never leaves an empty Graph behind.
   Graph(const Graph&) = default;

@@ -57,6 +57,15 @@ Json AttrsAsJson(const Node& node) {
   return attrs;
 }
 
+std::string FirstFew(const std::vector<std::string>& names) {
+  constexpr size_t kMaxShown = 8;
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), kMaxShown); ++i)
+    absl::StrAppend(&text, i > 0 ? ", " : "", internal::Quoted(names[i]));
+  if (names.size() > kMaxShown) absl::StrAppend(&text, " and ", names.size() - kMaxShown, " more");
+  return text;
+}
+
 }  // namespace
 
 void ListGraph(const Graph& listed,
@@ -82,6 +91,18 @@ void ListGraph(const Graph& listed,
     line("aliases", name, " = ", graph.values[graph.by_name.at(name)].name);
   }
   for (const std::string& name : graph.fetches) line("fetches", Typed(graph, name));
+  for (const ValueData& value : graph.values) {
+    if (value.labels < 0) continue;
+    const Labels& labels = graph.labels[value.labels];
+    if (!labels.columns.empty()) line("labels", value.name, ": columns ", FirstFew(labels.columns));
+    for (size_t i = 0; i < labels.categories.size(); ++i) {
+      if (labels.CategoriesOf(i) == nullptr) continue;
+      const std::string column =
+          labels.columns.empty() ? absl::StrCat(i) : internal::Quoted(labels.columns[i]);
+      line("labels", value.name, labels.categories.size() > 1 ? "[" + column + "]" : "",
+           ": categories ", FirstFew(labels.categories[i].names()));
+    }
+  }
 }
 
 Json GraphAsJson(const Graph& listed) {
@@ -89,6 +110,9 @@ Json GraphAsJson(const Graph& listed) {
   const auto typed = [&](const std::string& name) {
     Json entry = {{"name", name}};
     entry.update(TypeAsJson(graph.TypeOf(graph.by_name.at(name))));
+    const Labels& labels = listed.LabelsOf(name);
+    if (!labels.columns.empty()) entry["columns"] = labels.columns;
+    for (const Categories& each : labels.categories) entry["categories"].push_back(each.names());
     return entry;
   };
   Json feeds = Json::array(), constants = feeds, nodes = feeds, fetches = feeds;

@@ -175,7 +175,8 @@ Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
   using enum prim::Composite::Form;
   const bool takes_integers = composite.form == kCounting || composite.form == kElementWise ||
                               composite.form == kProduct || composite.form == kChannelsLast;
-  if (!takes_integers && std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0)
+  if (!takes_integers && composite.form != kForest &&
+      std::ranges::count(operands, DType::kF32, &Expr::dtype) == 0)
     return decompose(operands);
   const auto body = std::make_shared<std::deque<Primitive>>();
   Emitter inner(*body);

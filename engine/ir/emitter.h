@@ -62,7 +62,7 @@ Expr Concat(absl::Span<const Expr> pieces, int axis);
 // Emits a prim::Composite. `decompose` computes the same result from the operands that it is given,
 // and from no other Expr. If no operand is f32, those primitives are emitted instead, except
 // for the forms that have kernels for integers: kCounting, kElementWise, kProduct and
-// kChannelsLast.
+// kChannelsLast; and for kForest, which has them for f64.
 Expr EmitComposite(prim::Composite composite, absl::Span<const Expr> operands,
                    absl::FunctionRef<Expr(absl::Span<const Expr>)> decompose);
 

@@ -213,6 +213,8 @@ struct Composite {
     kCounting,
     // A product of matrices, whose first operand is contiguous for the kernel.
     kProduct,
+    // The first operand is rows of features, and the others are the constant tables of trees.
+    kForest,
     // Nothing is assumed.
     kOpaque,
     // The operands are a query, a key, a value and perhaps a mask, not yet broadcast.

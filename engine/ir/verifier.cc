@@ -110,6 +110,11 @@ class Rules {
     }
     if (composite.form == prim::Composite::kCounting)
       return arity_ == 1 && IsInteger(In(0).dtype) && IsInteger(dtype_);
+    if (composite.form == prim::Composite::kForest) {
+      const auto is_table = [&](PrimitiveId id) { return program_[id].As<prim::Constant>(); };
+      return arity_ > 1 && rank_ == 2 && Rank(0) == 2 &&
+             std::all_of(primitive_.inputs.begin() + 1, primitive_.inputs.end(), is_table);
+    }
     if (composite.form == prim::Composite::kOpaque) return true;
     return arity_ == 1 && dtype_ == DType::kF32 && In(0) == primitive_.type;
   }

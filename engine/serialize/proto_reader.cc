@@ -35,6 +35,7 @@ class Reader {
       if (Resolve(graph_.fetch(i), place, "fetch") >= 0)
         assembler_.AddFetch(graph_.fetch(i), place);
     }
+    for (int i = 0; i < graph_.labels_size(); ++i) ReadLabels(i);
     SG_RETURN_IF_ERROR(assembler_.status());
     return assembler_.Snapshot();
   }
@@ -80,6 +81,18 @@ class Reader {
     if (absl::IsCancelled(info.status())) return;
     definitions_[message.name()].value =
         info.ok() ? assembler_.AddPlaceholder(*info, place) : assembler_.Fail(place, info.status());
+  }
+
+  void ReadLabels(int index) {
+    const proto::Labels& message = graph_.labels(index);
+    const std::string place = file_.PlaceOf("labels", index);
+    Labels labels{{message.column().begin(), message.column().end()}, {}, message.closed()};
+    for (const proto::Categories& each : message.categories())
+      labels.categories.emplace_back(
+          std::vector<std::string>(each.name().begin(), each.name().end()));
+    std::vector<ValueId> values;
+    for (const std::string& name : message.value()) values.push_back(Resolve(name, place, "value"));
+    assembler_.AddLabels(values, labels, place);
   }
 
   void ReadConstant(int index) {

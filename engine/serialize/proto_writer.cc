@@ -92,6 +92,26 @@ void WriteNodes(const GraphData& graph, const Nesting& nesting, proto::Graph& me
   }
 }
 
+void WriteLabels(const GraphData& graph, const Nesting& nesting, proto::Graph& message) {
+  std::vector<proto::Labels*> entries(graph.labels.size());
+  for (const ValueData& value : graph.values) {
+    if (value.labels < 0 || (value.node >= 0 && nesting.HomeOf(value.node) == Nesting::kNowhere))
+      continue;
+    proto::Labels*& entry = entries[value.labels];
+    if (entry == nullptr) {
+      const Labels& labels = graph.labels[value.labels];
+      entry = message.add_labels();
+      for (const std::string& name : labels.columns) entry->add_column(name);
+      for (const Categories& categories : labels.categories) {
+        proto::Categories& list = *entry->add_categories();
+        for (const std::string& name : categories.names()) list.add_name(name);
+      }
+      if (labels.closed) entry->set_closed(true);
+    }
+    entry->add_value(value.name);
+  }
+}
+
 absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, SideFile& side) {
   SG_RETURN_IF_ERROR(CheckFileSize(TensorBytesBelow(side.min_bytes, graph)));
   const auto write = [&](const std::string& name, const Tensor& tensor,
@@ -137,6 +157,7 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     alias.set_value(graph.values[graph.by_name.at(name)].name);
   }
   for (const std::string& name : graph.fetches) message.add_fetch(name);
+  WriteLabels(graph, nesting, message);
   SG_RETURN_IF_ERROR(CheckFileSize(message.ByteSizeLong()));
   return message;
 }
@@ -195,6 +216,7 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
   print("size", message.size());
   for (const proto::Node& node : message.node()) print_node(node, "");
   print("alias", message.alias());
+  print("labels", message.labels());
   for (const std::string& name : message.fetch()) {
     absl::StrAppend(&text, "fetch: ", Quoted(name), "\n");
   }

@@ -80,9 +80,7 @@ Expr TakeAlong(Expr x, Expr indices, int axis) {
 Expr TakeWeighted(Expr x, Expr indices, Expr weights, int axis, bool unrolls) {
   const auto decompose = [&](absl::Span<const Expr> in) {
     const auto term = [&](Expr at, Expr by) {
-      Shape shape = by.shape();
-      shape.resize(by.rank() + x.rank() - axis - 1, 1);
-      by = by.Reshape(shape);
+      by = WithTrailing(by, x.rank() - axis - 1);
       // An infinity that gets no weight must not spread.
       return Select(by == by.Like(0), by, Take(in[0], at, axis).Cast(by.dtype()) * by);
     };
@@ -130,6 +128,32 @@ Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn) 
             {indices.Cast(kI64).Reshape({count}),
              updates.Reshape({target.shape()[0], count, target.shape()[2]})})
       .Reshape(base.shape());
+}
+
+Expr WithTrailing(Expr x, int count) {
+  Shape shape = x.shape();
+  shape.resize(x.rank() + count, 1);
+  return x.Reshape(shape);
+}
+
+Expr SortedOrder(Expr list, bool descending) {
+  const Shape row = {1, list.shape()[0]};
+  return list.Reshape(row).Emit(prim::Sort{descending}, {kI64, row}).Reshape(list.shape());
+}
+
+Expr CountBelow(Expr sorted, Expr values, bool or_equal) {
+  const Shape row = {1, ElementCount(values.shape())};
+  return sorted.Reshape({1, sorted.shape()[0]})
+      .Emit(prim::Search{or_equal}, {kI64, row}, {values.Reshape(row)})
+      .Reshape(values.shape());
+}
+
+Found Find(Expr sorted, Expr values) {
+  const Expr position = CountBelow(sorted, values), near = Take(sorted, position, 0);
+  Expr is_equal = near == values;
+  if (IsFloat(values.dtype()))
+    is_equal = is_equal | (Map(MapFn::kIsNan, {near}) & Map(MapFn::kIsNan, {values}));
+  return {position, is_equal & (position < NumberLike(position, sorted.shape()[0]))};
 }
 
 }  // namespace stillgraph::internal

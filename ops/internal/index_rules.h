@@ -30,4 +30,17 @@ Expr CountIds(Expr ids, const Dim& bins);
 // `base`, with `updates` at `indices` on one axis. The updates have the shape that a Gather would.
 Expr ScatterInto(Expr base, int axis, Expr indices, Expr updates, ScatterFn fn);
 
+// Appends `count` axes of size 1.
+Expr WithTrailing(Expr x, int count);
+
+// These three take a list of rank 1, in a dtype that Sort and Search take.
+Expr SortedOrder(Expr list, bool descending = false);
+// For each value, how many elements of a sorted list are below it, as i64.
+Expr CountBelow(Expr sorted, Expr values, bool or_equal = false);
+// The first position of each value in a sorted list. NaN equals NaN.
+struct Found {
+  Expr position, is_there;
+};
+Found Find(Expr sorted, Expr values);
+
 }  // namespace stillgraph::internal

@@ -48,6 +48,10 @@ absl::Span<const OpFamily> OpFamilies() {
        "order."},
       {"Search", "search.h", SearchOps,
        "`right` also counts equal elements. The result is i64, or with `out_int32` i32."},
+      {"Ids and lists", "ranking.h", RankingOps,
+       "Ragged lists lie end to end, and [their offsets](op-rules.md#ids-and-lists) say where each "
+       "begins and the last ends."},
+      {"Trees", "trees.h", TreeOps, "The tables are constants."},
       {"Sparse tensors", "sparse.h", SparseOps,
        "In coordinate form: a row of indices for each entry."},
       {"Image reductions", "image.h", ImageOps,

@@ -26,12 +26,14 @@ OpRegistry PieceOps();
 OpRegistry PoolingOps();
 OpRegistry QuantizationOps();
 OpRegistry RandomOps();
+OpRegistry RankingOps();
 OpRegistry ReductionOps();
 OpRegistry ResizeOps();
 OpRegistry SearchOps();
 OpRegistry ShapeOps();
 OpRegistry SortingOps();
 OpRegistry SparseOps();
+OpRegistry TreeOps();
 OpRegistry WarpOps();
 
 // A section of the op reference.

@@ -22,6 +22,7 @@ sg_library(
         "//engine/serialize",
         "//ops",
         "//ops:graph_file",
+        "//ops/import",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@abseil-cpp//absl/strings:cord",

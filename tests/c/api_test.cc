@@ -40,6 +40,25 @@ std::vector<T> Take(DLManagedTensorVersioned* managed) {
   return values;
 }
 
+TEST(CApiLabels, GoBetweenTextsAndIds) {
+  const std::string text = std::string(kGraph) + R"(
+    labels { value: "x" column: ["size", "colour"] closed: true
+             categories {} categories { name: ["blue", "red"] } })";
+  stillgraph_graph* graph = nullptr;
+  ASSERT_TRUE(Gives(stillgraph_graph_parse(text.data(), text.size(), &graph), 0));
+  EXPECT_STREQ(stillgraph_graph_column_name(graph, "x", 1), "colour");
+  EXPECT_EQ(stillgraph_graph_column_name(graph, "x", 2), nullptr);
+  EXPECT_STREQ(stillgraph_graph_category_name(graph, "x", 1, 0), "blue");
+  EXPECT_EQ(stillgraph_graph_category_name(graph, "x", 0, 0), nullptr);
+  int64_t id = 0;
+  EXPECT_TRUE(Gives(stillgraph_graph_category_id(graph, "x", 1, "red", &id), 0));
+  EXPECT_EQ(id, 1);
+  EXPECT_TRUE(Gives(stillgraph_graph_category_id(graph, "x", 1, "green", &id),
+                    STILLGRAPH_INVALID_ARGUMENT, "\"green\" is not a known category"));
+  EXPECT_TRUE(Gives(stillgraph_graph_category_id(graph, "y", 1, "red", &id), STILLGRAPH_NOT_FOUND));
+  stillgraph_graph_free(graph);
+}
+
 class CApi : public ::testing::Test {
  protected:
   void SetUp() override {

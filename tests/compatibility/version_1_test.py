@@ -101,6 +101,20 @@ def test_loops_and_sizes():
     }
 
 
+def test_trees_lists_and_labels():
+    flags = "-i", 'x=[[3,"red"],[null,"blue"],[3,"blue"]]', "-i", "offsets=[0,1,3]", "--json"
+    fetched = json.loads(stillgraph("run", FOLDER / "trees.txtpb", *flags))
+    assert {name: as_array(tensor).tolist() for name, tensor in fetched.items()} == {
+        "sums": [[4, 8], [1, 8], [2, 8]],
+        "leaves": [[0, 3], [1, 3], [2, 3]],
+        "hashes": [561, 700, 519],
+        "filled": [1, 9, 4],
+        "lists": [0, 1, 1],
+        "bags": [8, 4],
+        "places": [[0], [2]],
+    }
+
+
 @pytest.mark.parametrize("op, inputs", [("SegmentSum", '["ids", "ids"]'), ("OneHot", '"ids"')])
 def test_a_negative_constant_id_opens_and_fails_only_in_a_run(op, inputs, tmp_path):
     (tmp_path / "old.txtpb").write_text(f"""format_version: 1

@@ -123,3 +123,9 @@ device_test(
         "//engine/backends/cpu:kernels",
     ],
 )
+
+device_test(
+    name = "forest_test",
+    hdrs = ["network_paths.h"],
+    deps = [":harness"],
+)

@@ -85,6 +85,7 @@ std::vector<Case> PoolingCases();
 std::vector<Case> PowerAndRemainderCases();
 std::vector<Case> ProductAndNormCases();
 std::vector<Case> QuantizationCases();
+std::vector<Case> RankingCases();
 std::vector<Case> ReductionCases();
 std::vector<Case> ResizeCases();
 std::vector<Case> ScatterCases();
@@ -106,6 +107,7 @@ std::vector<ErrorCase> QuantizationErrors();
 // Found from values, so at construction only if the inputs are constants.
 std::vector<ErrorCase> ValueErrors();
 std::vector<ErrorCase> IndexErrors();
+std::vector<ErrorCase> RankingErrors();
 std::vector<ErrorCase> WarpErrors();
 
 }  // namespace stillgraph::test

@@ -132,6 +132,7 @@ TEST_P(Conformance, Pooling) { Expect(PoolingCases()); }
 TEST_P(Conformance, PowerAndRemainder) { Expect(PowerAndRemainderCases()); }
 TEST_P(Conformance, ProductAndNorm) { Expect(ProductAndNormCases()); }
 TEST_P(Conformance, Quantization) { Expect(QuantizationCases()); }
+TEST_P(Conformance, Ranking) { Expect(RankingCases()); }
 TEST_P(Conformance, Reduction) { Expect(ReductionCases()); }
 TEST_P(Conformance, Resize) { Expect(ResizeCases()); }
 TEST_P(Conformance, Scatter) { Expect(ScatterCases()); }
@@ -193,7 +194,8 @@ TEST_P(Conformance, TypeErrorsHaveTheSameWordsWhenSizesAreSymbols) {
 }
 
 TEST_P(Conformance, ValueErrorsHaveTheSameWordsAtConstructionAndInARun) {
-  for (const ErrorCase& test : Joined(Joined(ValueErrors(), IndexErrors()), WarpErrors())) {
+  for (const ErrorCase& test :
+       Joined(Joined(ValueErrors(), IndexErrors()), Joined(RankingErrors(), WarpErrors()))) {
     const ::testing::ScopedTrace trace(test.where.file_name(), test.where.line(), "");
     EXPECT_TRUE(Fails(BuildCase(test.op, Parse(test.inputs), Inputs::kConstants), test.message));
     EXPECT_TRUE(BuildCase(test.op, Parse(test.inputs), Inputs::kStatic).ok());

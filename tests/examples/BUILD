@@ -1,4 +1,5 @@
 load("//tests:defs.bzl", "device_pytest")
+load("//tests:pytest.bzl", "sg_pytest")
 
 device_pytest(
     name = "photo_stats_test",
@@ -20,4 +21,9 @@ device_pytest(
         "//examples:sparse_pooling",
     ],
     deps = ["//tests/support:cli"],
+)
+
+sg_pytest(
+    name = "rank_queries_test",
+    deps = ["//examples:rank_queries"],
 )

@@ -38,6 +38,7 @@ sg_library(
 py_binary(
     name = "write_seeds",
     srcs = ["write_seeds.py"],
+    deps = ["//tests/support:tree_files"],
 )
 
 fuzz_target(
@@ -140,6 +141,14 @@ sg_test(
     deps = [
         ":graph_mutator",
         ":graph_target",
+    ],
+)
+
+fuzz_target(
+    name = "trees",
+    deps = [
+        ":graph_promises",
+        "//:tree_models",
     ],
 )
 

@@ -2,6 +2,7 @@
 // and read again as the same.
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/io/csv/csv.h"
+#include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/tests/fuzz/target.h"
 #include "stillgraph/tests/fuzz/tensors.h"
 
@@ -36,6 +37,9 @@ bool TryTable(std::string_view text, const CsvOptions& options) {
 
 bool TryInput(std::string_view bytes) {
   TryTable(bytes, OptionsFrom(bytes));
+  const Labels labels{{"b", "a"}, {{}, std::vector<std::string>{"red", "7"}}};
+  const auto advice = [](internal::csv::Remedy) { return "choose"; };
+  Accepted(internal::csv::ReadTable(bytes, OptionsFrom(bytes), advice, labels).status());
   return TryTable(bytes, {}) || TryTable(bytes, {.columns = {"a", "b"}});
 }
 

@@ -18,6 +18,7 @@ PREFIX = Path(sys.prefix)
 SUBJECTS = {
     "graph": r"engine/(graph|compiler)/.*|engine/core/(dim|shape)\.cc|ops/[^/]*",
     "onnx": r"ops/onnx/.*\.cc",
+    "trees": r"ops/(tree_models|import)/.*",
     "numpy": r"engine/io/np[yz]\.cc",
     "image": r"engine/io/(bitmap|jpeg|png|tiff)\.cc",
     "safetensors": r"engine/io/safetensors/.*",

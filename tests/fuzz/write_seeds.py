@@ -19,6 +19,7 @@ import tifffile
 from numpy.typing import NDArray
 from onnx.backend.test.loader import load_model_tests
 from PIL import Image
+from tree_files import LIGHTGBM, XGBOOST, ubjson
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 SHAPES = [(), (3,), (0, 3), (2, 3), (2, 1, 2)]
@@ -131,8 +132,7 @@ def csv_seeds() -> Iterator[bytes]:
 def onnx_seeds() -> Iterator[bytes]:
     """ONNX's node tests, with their small integers as constants, for the fuzzer to change."""
     refused = re.compile(
-        "ada[gm]|ai_onnx|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|"
-        "str|range.*expanded"
+        "ada[gm]|cast|flex|image_dec|loop|momentum|opt|quantize|regex|scan|seq|str|range.*expanded"
     )
     # Some cases overflow or divide by zero on purpose, and one feeds uninitialised memory.
     with warnings.catch_warnings(action="ignore"), mock.patch("numpy.empty", np.zeros):
@@ -165,6 +165,21 @@ def onnx_seeds() -> Iterator[bytes]:
         <domain: "own", opset_import: ["": 18]>
         Scale <by> (x) => (y) { k = Constant <value_float: float = @by> () y = Mul(x, k) }
     """).SerializeToString()
+
+
+def trees_seeds() -> Iterator[bytes]:
+    text = json.dumps(XGBOOST, separators=(",", ":"))
+    yield ubjson(XGBOOST)
+    for objective in "reg:squarederror", "binary:logistic", "count:poisson":
+        yield text.replace("reg:squarederror", objective).encode()
+    stopped = '"attributes":{"scikit_learn":"\\u00e9\\n","best_iteration":"0"}'
+    text = text.replace('"attributes":{}', stopped).replace('"num_class":"0"', '"num_class":"2"')
+    text = text.replace('"tree_info"', '"iteration_indptr":[0,1],"weight_drop":[0.5],"tree_info"')
+    yield text.replace("reg:squarederror", "multi:softmax").encode()
+    yield text.replace('vector":"1"}', 'vector":"2"},"base_weights":[0,1,2,3,4,5,6,7,8,9]').encode()
+    yield LIGHTGBM.encode()
+    yield LIGHTGBM.replace("regression", "binary sigmoid:2\naverage_output").encode()
+    yield LIGHTGBM.replace("=1 10", "=1 6").replace("iteration=1", "iteration=2").encode()
 
 
 def text_seeds() -> Iterator[bytes]:

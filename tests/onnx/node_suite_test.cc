@@ -144,7 +144,7 @@ TEST(NodeSuite, IsAllThere) {
 
 // Lower these numbers as the lists shrink. Only new tests in a new onnx may raise them.
 TEST(NodeSuite, RefusalsOnlyShrink) {
-  for (const auto& [list, most] : {std::pair("refusals.txt", 36), {"ascend_refusals.txt", 11}}) {
+  for (const auto& [list, most] : {std::pair("refusals.txt", 32), {"ascend_refusals.txt", 11}}) {
     EXPECT_EQ(Refusals(list).size(), most);
     for (const auto& [name, words] : Refusals(list)) {
       EXPECT_TRUE(Suite().contains(name) && Suite().at(name).is_plain() && !words.empty()) << name;
@@ -156,6 +156,11 @@ TEST(NodeSuite, OtherTypesAreRefusedByName) {
   for (const auto& [name, each] : Suite()) {
     if (each.is_plain()) continue;
     const absl::Status status = ParseOnnx(each.model).status();
+    // These are fed strings, which ml_test does for such encoders.
+    if (name.starts_with("test_ai_onnx_ml_label_encoder")) {
+      EXPECT_EQ(status, absl::OkStatus());
+      continue;
+    }
     EXPECT_TRUE(absl::IsUnimplemented(status)) << name << ": " << status;
     EXPECT_THAT(status.message(), HasSubstr("not supported"));
   }

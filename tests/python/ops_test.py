@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import quantization_cases  # noqa: F401
 import random_cases  # noqa: F401
+import ranking_cases  # noqa: F401
 import stillgraph as sg
 import window_cases  # noqa: F401
 from arrays import BF16, DTYPES, FLOATS, Draw, wide

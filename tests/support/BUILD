@@ -43,3 +43,9 @@ py_library(
     data = ["//tools:stillgraph"],
     imports = ["."],
 )
+
+py_library(
+    name = "tree_files",
+    srcs = ["tree_files.py"],
+    imports = ["."],
+)

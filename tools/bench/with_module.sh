@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Runs a script that needs our Python module and the peers, which are installed on first use.
+# PEERS may name the folder of another environment.
 set -euo pipefail
 
 cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../.."
-peers=$(tools/build/environment.sh tools/bench)
+peers=$(tools/build/environment.sh "${PEERS:-tools/bench}")
 tools/bazel build --noshow_progress //tools/python
 
 # The module, with the part of it that is built.

@@ -34,6 +34,7 @@ sg_library(
         "//engine/io:file",
         "//engine/io/csv",
         "//ops",
+        "//ops/import:any_graph",
         "//tools/reference",
         "@abseil-cpp//absl/container:btree",
         "@abseil-cpp//absl/functional:overload",
@@ -60,6 +61,7 @@ sg_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":literal",
+        "//engine/graph",
         "@abseil-cpp//absl/container:flat_hash_set",
         "@nlohmann_json//:json",
     ],

@@ -81,7 +81,8 @@ class Command {
 std::vector<std::unique_ptr<Command>> AllCommands();
 
 inline Flag GraphFlag(std::string* path) {
-  return Flag{"GRAPH", path, "FILE", "A graph file, text or binary, or an ONNX model"}.Required();
+  return Flag{"GRAPH", path, "FILE", "A graph file, or a model of ONNX, XGBoost or LightGBM"}
+      .Required();
 }
 inline Flag DimFlag(std::vector<std::string>* dims) {
   return {"--dim", dims, "SYMBOL=N", "The size of a symbol"};

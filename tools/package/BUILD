@@ -5,6 +5,7 @@ ENGINE = [
     "//:c",
     "//:onnx",
     "//:stillgraph",
+    "//:tree_models",
 ]
 
 objects(

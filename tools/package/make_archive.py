@@ -17,6 +17,7 @@ PUBLIC_HEADERS = [
     "engine/io/safetensors/safetensors.h",
     "engine/io/tensor_file.h",
     "ops/onnx/onnx.h",
+    "ops/tree_models/tree_models.h",
 ]
 BINARIES = {
     "stillgraph": "bin",

@@ -17,6 +17,7 @@ sg_library(
         "//engine/interop:bools",
         "//engine/interop:device_name",
         "//engine/interop:dlpack",
+        "//ops/import:any_graph",
         "@python_extension//:nanobind",
         "@python_extension//:numpy",
     ],

@@ -21,6 +21,7 @@ using Attrs = std::vector<Attr>;
 struct Input {
   Shape shape = {8, 8};
   std::optional<DType> dtype;  // If it is not the one in question.
+  Tensor constant;             // If it is no placeholder.
 };
 
 struct Recipe {
@@ -35,6 +36,7 @@ std::vector<Recipe> SpecialRecipes() {
   const auto list = [](const char* name, std::vector<int64_t> values) {
     return Attr{name, std::move(values)};
   };
+  const auto table = [](const Tensor& constant) { return Input{.constant = constant}; };
   const Input matrix, row{{8}}, pair{{2}}, image{{8, 8, 3}}, cube{{8, 8, 8}};
   const Input indices{{8}, DType::kI64}, index_matrix{{8, 8}, DType::kI64};
   return {
@@ -76,6 +78,14 @@ std::vector<Recipe> SpecialRecipes() {
       {{"Bincount"}, {row, {{8}, DType::kF32}}, {number("count", 4)}},
       {{"OneHot"}, {row}, {number("count", 4)}},
       {{"TopK"}, {matrix}, {number("k", 2)}},
+      {{"Lookup"}, {matrix, row, row}},
+      {{"SegmentIds"}, {row}, {number("count", 4)}},
+      {{"EmbeddingBag"}, {matrix, indices, indices, row}},
+      {{"SegmentTopK"}, {row, indices}, {number("k", 2)}},
+      {{"TreeEnsemble"},
+       {matrix, table(Tensor::Of<int32_t>({0})),
+        table(*Tensor::Of<int32_t>({1, 4}, {0, -1, -2, 0})), table(Tensor::Of<float>({0})),
+        table(Tensor::Of<float>({1, 2})), table(*Tensor::Of<int32_t>({1, 2}, {0, 3}))}},
       {{"Bucketize"}, {matrix, row}},
       {{"SparseReshape"}, {{{8, 2}}, pair, pair}},
       {{"SparseToDense"}, {{{8, 2}, DType::kI64}, row}, {list("shape", {8, 8})}},
@@ -131,8 +141,10 @@ absl::StatusOr<Graph> Build(const OpDef& op, const Recipe& recipe, Attrs attrs, 
   std::vector<Value> inputs;
   inputs.reserve(recipe.inputs.size());
   for (const Input& input : recipe.inputs) {
-    inputs.push_back(builder.Placeholder("input" + std::to_string(inputs.size()),
-                                         input.dtype.value_or(dtype), input.shape));
+    inputs.push_back(input.constant.is_null()
+                         ? builder.Placeholder("input" + std::to_string(inputs.size()),
+                                               input.dtype.value_or(dtype), input.shape)
+                         : builder.Constant(input.constant));
   }
   if (inputs.empty()) {
     attrs.push_back({"dtype", dtype});

@@ -33,7 +33,7 @@ using CompositeKernel = absl::StatusOr<StepMaker>(CompositeCall&);
 CompositeKernel CompileConv, CompileConvTranspose, CompilePlanarConv;
 CompositeKernel CompileIntegerConv, CompileIntegerMatMul, CompileQuantizedMatMul;
 CompositeKernel CompileMaxPool, CompileSumPool, CompileResize, CompileWeightedGather;
-CompositeKernel CompileHistogram, CompileIntegral, CompileNms;
+CompositeKernel CompileForest, CompileHistogram, CompileIntegral, CompileNms;
 CompositeKernel CompileLayerNorm, CompileLayerNormF32, CompileRmsNorm;
 CompositeKernel CompileSoftmax, CompileLogSoftmax;
 
@@ -63,6 +63,8 @@ inline const CompositeEntry* FindComposite(std::string_view name) {
       {"rms_norm", CompileRmsNorm},
       {"softmax", CompileSoftmax},
       {"sum_pool", CompileSumPool},
+      {"tree_leaves", CompileForest},
+      {"tree_sums", CompileForest},
       {"weighted_gather", CompileWeightedGather},
   };
   const CompositeEntry* entry = std::ranges::find(kTable, name, &CompositeEntry::name);

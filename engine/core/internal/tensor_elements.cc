@@ -29,11 +29,7 @@ struct ListWriter {
   void Write(int axis, int64_t element) {
     if (axis == tensor.rank()) {
       --remaining;
-      // The tensor may lie in a file of weights, which may have changed.
-      const int64_t offset = OffsetOf(element, tensor.sizes(), tensor.strides());
-      const absl::StatusOr<Tensor> one = InMemory(*ViewOf(tensor, offset, {}, {}));
-      VisitDType(tensor.dtype(),
-                 [&]<class T>() { text += one.ok() ? FormatElement(ElementAt<T>(*one, 0)) : "?"; });
+      text += text_of(element);
       return;
     }
     constexpr int64_t kShownAtEachEnd = 3;
@@ -58,6 +54,7 @@ struct ListWriter {
   bool abridged;
   // How many more elements may be printed. With many short axes, abridging each one is not enough.
   int64_t remaining;
+  absl::FunctionRef<std::string(int64_t)> text_of;
   std::string text;
 };
 
@@ -136,8 +133,20 @@ void CopyElements(const Tensor& from, const Tensor& to) {
 }
 
 std::string FormatElements(const Tensor& tensor, int64_t limit) {
+  return FormatElements(tensor, limit, [&](int64_t element) {
+    // The tensor may lie in a file of weights, which may have changed.
+    const int64_t offset = OffsetOf(element, tensor.sizes(), tensor.strides());
+    const absl::StatusOr<Tensor> one = InMemory(*ViewOf(tensor, offset, {}, {}));
+    return VisitDType(tensor.dtype(), [&]<class T>() {
+      return one.ok() ? FormatElement(ElementAt<T>(*one, 0)) : "?";
+    });
+  });
+}
+
+std::string FormatElements(const Tensor& tensor, int64_t limit,
+                           absl::FunctionRef<std::string(int64_t)> text_of) {
   if (tensor.element_count() == 0) return "[]";
-  ListWriter writer{tensor, tensor.element_count() > limit, limit};
+  ListWriter writer{tensor, tensor.element_count() > limit, limit, text_of};
   writer.Write(0, 0);
   return writer.text;
 }

@@ -45,5 +45,8 @@ void CopyElements(const Tensor& from, const Tensor& to);
 
 // Nested lists. A tensor of more than `limit` elements shows only the ends of each axis.
 std::string FormatElements(const Tensor& tensor, int64_t limit);
+// The same, with the text of each element from its row-major position.
+std::string FormatElements(const Tensor& tensor, int64_t limit,
+                           absl::FunctionRef<std::string(int64_t)> text_of);
 
 }  // namespace stillgraph::internal

@@ -33,6 +33,11 @@ class Assembler {
   // Returns whether `value` now has that name.
   bool AddName(std::string_view name, ValueId value, std::string_view place);
   void AddFetch(std::string_view name, std::string_view place = "");
+  // The values share one copy, also in a file.
+  void AddLabels(absl::Span<const ValueId> values, const Labels& labels, std::string_view place);
+  // For each value of another graph, `copies` has its copy here or a negative number.
+  void CopyLabels(const GraphData& source, absl::Span<const ValueId> copies,
+                  std::string_view place);
 
   // Nodes that name no loop go into the body of this one. It returns the one before.
   ValueId EnterLoop(ValueId iteration) { return std::exchange(open_loop_, iteration); }

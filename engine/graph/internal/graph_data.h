@@ -45,6 +45,7 @@ struct ValueData {
   std::optional<Scalar> scalar;  // Set if it is an untyped constant.
   std::string name;              // Its first name.
   bool any_rank = false;         // Its rank depends on a branch, so its shape means nothing.
+  int labels = -1;               // An index into GraphData::labels.
 };
 
 struct Node {
@@ -122,6 +123,7 @@ struct GraphData {
   absl::flat_hash_map<std::string, ValueId> by_name;
   std::vector<std::string> aliases;  // Names that are not their value's first.
   std::vector<std::string> fetches;
+  std::vector<Labels> labels;
   absl::flat_hash_map<std::string, SymbolSource> symbols;
   DerivedSizes derived;
   // In the body of a custom op: the iterations of the loops that the op is in.

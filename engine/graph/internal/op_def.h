@@ -80,7 +80,7 @@ struct OpDef {
   }
 
   std::string_view name;
-  ShortList<std::string_view, 5> inputs;
+  ShortList<std::string_view, 7> inputs;
   ShortList<std::string_view, 4> outputs;
   ShortList<AttrDef, 7> attrs;
   // Checks the op's rule and emits its primitives, whose types are those of the outputs. An error

@@ -55,10 +55,29 @@ class PartReplay {
       Name(value.name);
     }
     for (const std::string& alias : graph_.aliases) Name(alias);
+    CopyLabels();
     return whole_.status();
   }
 
  private:
+  // A joined feed is no longer at an edge, so its labels go. Its ids must mean what its source's
+  // do.
+  void CopyLabels() {
+    std::vector<ValueId> labelled = copies_;
+    for (size_t i = 0; i < graph_.placeholders.size(); ++i) {
+      const Source& source = plan_.sources[i];
+      if (source.kind != Source::kJoined) continue;
+      labelled[graph_.placeholder_values[i]] = internal::kOmitted;
+      const std::string& name = graph_.placeholders[i].name;
+      const auto& own = part_.graph.LabelsOf(name).categories;
+      const auto& given = parts_[source.part].graph.LabelsOf(source.name).categories;
+      if (own.empty() || given.empty() || own == given) continue;
+      whole_.Fail(part_.path, internal::Invalid("cannot feed ", Quoted(name), " with ",
+                                                Quoted(source.name), ", whose categories differ"));
+    }
+    whole_.CopyLabels(graph_, labelled, part_.path);
+  }
+
   // A joined placeholder may have the name of its source, which then has it already.
   void Name(const std::string& own) {
     const std::string& name = plan_.names.at(own);

@@ -38,11 +38,15 @@ void AppendCsvText(std::string_view text, char separator, std::string& out) {
 }
 
 void AppendCsvElements(const Tensor& tensor, int64_t begin, int64_t end, char separator,
-                       std::string& out) {
+                       std::string& out, const Labels& labels) {
   VisitDType(tensor.dtype(), [&]<class T>() {
     for (int64_t i = begin; i < end; ++i) {
       if (i > begin) out += separator;
-      out += Formatted(ElementAt<T>(tensor, i));
+      if (const std::string* const name = labels.NameAt(tensor, i)) {
+        AppendCsvText(*name, separator, out);
+      } else {
+        out += Formatted(ElementAt<T>(tensor, i));
+      }
     }
   });
 }

@@ -141,20 +141,33 @@ absl::StatusOr<const TopRow*> FindHeader(const Top& top, std::optional<bool> wan
                  advice(Remedy::kHeader));
 }
 
-// Finds columns by their names: as they are spelt, or else in any case.
+// Finds columns by their names: as they are spelt, or else in any case and as exporters rewrite
+// them. LightGBM puts an underscore for a space, and skl2onnx for any mark and before a digit.
 class Names {
  public:
   explicit Names(const Row& header) : header_(header) {
     for (size_t column = 0; column < header.extent(); ++column) {
       const std::string name = TextOf(header.cells[column]);
       exact_[name].push_back(column);
-      folded_[absl::AsciiStrToLower(name)].push_back(column);
+      std::string key = absl::AsciiStrToLower(name);
+      const auto add = [&] {
+        auto& columns = folded_[key];
+        if (columns.empty() || columns.back() != column) columns.push_back(column);
+      };
+      add();
+      std::ranges::replace(key, ' ', '_');
+      add();
+      std::ranges::replace_if(key, absl::ascii_ispunct, '_');
+      add();
     }
   }
 
   absl::Span<const size_t> Matches(std::string_view name) const {
     if (const auto found = exact_.find(name); found != exact_.end()) return found->second;
-    const auto found = folded_.find(absl::AsciiStrToLower(name));
+    const std::string key = absl::AsciiStrToLower(absl::StripAsciiWhitespace(name));
+    auto found = folded_.find(key);
+    if (found == folded_.end() && key.size() > 1 && key[0] == '_')
+      found = folded_.find(key.substr(1));
     return found == folded_.end() ? absl::Span<const size_t>() : found->second;
   }
 
@@ -263,6 +276,67 @@ absl::StatusOr<Layout> NamedLayout(const Top& top, const CsvOptions& options,
   return layout;
 }
 
+// Nothing if the table has no header. It is an error if that lacks a feature.
+absl::StatusOr<std::optional<Layout>> LayoutOfFeatures(const Top& top, CsvOptions options,
+                                                       const std::vector<std::string>& features,
+                                                       const Advice& advice) {
+  const TopRow& header = FindNamedHeader(top, features);
+  const Names names(header);
+  std::vector<std::string> missing;
+  for (const std::string& name : features) {
+    if (names.Matches(name).empty()) missing.push_back(name);
+  }
+  if (missing.empty()) {
+    options.columns = features;
+    SG_ASSIGN_OR_RETURN(Layout layout, NamedLayout(top, options, advice));
+    if (!options.header && std::ranges::all_of(header.cells, CouldBeValue) &&
+        !std::ranges::is_sorted(layout.picked)) {
+      return Invalid(
+          "row ", header.line, " may be numbers, or the model's names in another order; ",
+          advice(Remedy::kHeader), " if it is a header, or else ", advice(Remedy::kNoHeader));
+    }
+    std::vector<bool> is_picked(header.extent());
+    for (const size_t column : layout.picked) is_picked[column] = true;
+    for (size_t column = 0; column < is_picked.size(); ++column) {
+      if (!is_picked[column]) layout.unused.push_back(TextOf(header.cells[column]));
+    }
+    return layout;
+  }
+  const bool is_remark = top.comment && &header == &*top.comment &&
+                         header.cells.size() != top.rows.front().cells.size();
+  if (is_remark || !(options.header || IsAllNames(header))) return std::nullopt;
+  return Invalid(names.Find(missing[0]).status().message(),
+                 missing.size() > 1 ? absl::StrCat(" (", missing.size(), " of the model's ",
+                                                   features.size(), " are missing)")
+                                    : "",
+                 "; to take the columns as they come, ", advice(Remedy::kByPosition));
+}
+
+// Columns that are picked stand for the features in that order, unless they are the features.
+void FollowFeatures(const std::vector<std::string>& features, Layout& layout) {
+  const Names names(layout.first);
+  std::vector<size_t> columns, picked = layout.picked;
+  for (const std::string& name : features) {
+    if (names.Matches(name).size() == 1) columns.push_back(names.Matches(name)[0]);
+  }
+  std::vector<size_t> sorted = columns;
+  std::ranges::sort(sorted);
+  std::ranges::sort(picked);
+  if (columns.size() == features.size() && sorted == picked) layout.picked = columns;
+}
+
+// In a table of nothing but text, a header looks like any other row.
+absl::StatusOr<bool> TextHasHeader(const Row& first, const Labels& labels, const Advice& advice) {
+  int64_t column = 0;
+  const auto is_known = [&](std::string_view cell) {
+    const Categories* const categories = labels.CategoriesOf(column++);
+    return IsMissing(cell) || (categories != nullptr && categories->Match(TextOf(cell)));
+  };
+  if (std::ranges::all_of(first.cells, is_known)) return false;
+  return Invalid("row ", first.line, " has a text that is no category; if it is a header, ",
+                 advice(Remedy::kHeader), ", or else ", advice(Remedy::kNoHeader));
+}
+
 std::vector<std::string> NamesIn(const Row& row, size_t width) {
   std::vector<std::string> names(width);
   for (size_t column = 0; column < width; ++column) names[column] = TextOf(row.cells[column]);
@@ -277,17 +351,35 @@ std::string Layout::Place(int64_t line, size_t column) const {
                       named ? " (" + Shown(TextOf(first.cells[column])) + ")" : "");
 }
 
-absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,
-                                  const Advice& advice) {
+absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options, const Advice& advice,
+                                  const Labels& labels) {
   SG_ASSIGN_OR_RETURN(const Top top, ReadTop(reader));
-  if (!options.columns.empty() && (top.comment || !top.rows.empty()))
-    return NamedLayout(top, options, advice);
+  if (!options.columns.empty() && (top.comment || !top.rows.empty())) {
+    SG_ASSIGN_OR_RETURN(Layout layout, NamedLayout(top, options, advice));
+    FollowFeatures(labels.columns, layout);
+    return layout;
+  }
   if (top.rows.empty()) {
     return Invalid("the table is empty",
                    top.comment ? "; if # begins no comment, " + advice(Remedy::kKeepComments) : "");
   }
 
-  SG_ASSIGN_OR_RETURN(const TopRow* const header, FindHeader(top, options.header, advice));
+  std::optional<bool> has_header = options.header;
+  const bool is_all_text =
+      !labels.categories.empty() && std::ranges::count(labels.categories, Categories()) == 0;
+  if (!labels.columns.empty() && has_header != false) {
+    SG_ASSIGN_OR_RETURN(std::optional<Layout> named,
+                        LayoutOfFeatures(top, options, labels.columns, advice));
+    if (named) return *std::move(named);
+  } else if (!has_header && is_all_text) {
+    SG_ASSIGN_OR_RETURN(has_header, TextHasHeader(top.rows.front(), labels, advice));
+  }
+  SG_ASSIGN_OR_RETURN(const TopRow* const header, FindHeader(top, has_header, advice));
+  // A header that has numbers among its names gets here though it lacks a feature.
+  if (header && !labels.columns.empty()) {
+    return Invalid("row ", header->line, " does not name the model's features; to take the ",
+                   "columns as they come, ", advice(Remedy::kByPosition));
+  }
   const TopRow& first = header ? *header : top.rows.front();
   if (header && first.cells.front().empty()) {
     return Invalid(

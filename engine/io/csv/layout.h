@@ -20,10 +20,10 @@ struct Layout {
   // Every row has at least `min_cells` cells, and only empty ones beyond `max_cells`.
   size_t min_cells = 0, max_cells = 0;
   std::vector<size_t> picked;
-  std::vector<std::string> names;  // As in Table.
+  std::vector<std::string> names, unused;  // As in Table.
 };
 
-absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options,
-                                  const Advice& advice);
+absl::StatusOr<Layout> FindLayout(RowReader reader, const CsvOptions& options, const Advice& advice,
+                                  const Labels& labels);
 
 }  // namespace stillgraph::internal::csv

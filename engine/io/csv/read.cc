@@ -45,8 +45,10 @@ bool ReadPlainRow(RowReader& reader, size_t width, void* elements) {
 
 class TableReader {
  public:
-  TableReader(const Layout& layout, const CsvOptions& options, const Advice& advice)
+  TableReader(const Layout& layout, const CsvOptions& options, const Advice& advice,
+              const Labels& labels)
       : layout_(layout),
+        labels_(labels),
         options_(options),
         advice_(advice),
         mark_(options.decimal, layout, advice) {}
@@ -61,13 +63,16 @@ class TableReader {
 
     const auto read_plain = VisitDType(options_.dtype, []<class T>() { return &ReadPlainRow<T>; });
     const bool no_points = IsInteger(options_.dtype) || !absl::StrContains(reader.rest(), '.');
-    const bool first_is_text = std::ranges::count(layout_.picked, 0) == 0;
+    const int64_t first = std::ranges::find(layout_.picked, 0) - layout_.picked.begin();
+    const bool first_is_text = first == width || labels_.CategoriesOf(first) != nullptr;
+    const bool takes_all = labels_.categories.empty() && std::ranges::is_sorted(layout_.picked) &&
+                           layout_.picked.size() == layout_.max_cells;
     const int64_t row_bytes = width * element_bytes_;
     int64_t count = 0;
     while (!reader.at_end()) {
       std::byte* const elements = static_cast<std::byte*>(table.mutable_data()) + count * row_bytes;
-      const bool may_be_plain = options_.columns.empty() && count > 0 && blank_line_ == 0 &&
-                                (no_points || mark_.is_surely_point());
+      const bool may_be_plain = takes_all && options_.columns.empty() && count > 0 &&
+                                blank_line_ == 0 && (no_points || mark_.is_surely_point());
       if (may_be_plain && read_plain(reader, width, elements)) {
         ++count;
         continue;
@@ -93,7 +98,8 @@ class TableReader {
     }
     SG_RETURN_IF_ERROR(mark_.CheckSure());
     SG_ASSIGN_OR_RETURN(Tensor values, table.Slice(0, 0, count));
-    return Table{std::move(values), layout_.names, rounds_an_integer_};
+    if (unknown_count_ > 1) absl::StrAppend(&unknown_, ", nor are ", unknown_count_ - 1, " more");
+    return Table{std::move(values), layout_.names, rounds_an_integer_, layout_.unused, unknown_};
   }
 
  private:
@@ -181,9 +187,13 @@ class TableReader {
   }
 
   absl::Status ReadCells(std::byte* element) {
-    for (const size_t column : layout_.picked) {
+    for (int64_t at = 0; const size_t column : layout_.picked) {
       const std::string_view cell = row_.cells[column];
-      if (!mark_.is_surely_point() || ParseNumber(cell, options_.dtype, element) != Parsed::kOk) {
+      if (labels_.CategoriesOf(at++) != nullptr) {
+        const absl::Status status = ReadCategory(cell, at - 1, element);
+        if (!status.ok()) return Within(layout_.Place(row_.line, column), status);
+      } else if (!mark_.is_surely_point() ||
+                 ParseNumber(cell, options_.dtype, element) != Parsed::kOk) {
         Parsed parsed = ParseNumber(mark_.Plain(cell), options_.dtype, element);
         if (parsed == Parsed::kNotANumber && IsMissing(cell))
           parsed = ParseNumber("nan", options_.dtype, element);
@@ -197,6 +207,27 @@ class TableReader {
       }
       element += element_bytes_;
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadCategory(std::string_view cell, int64_t at, std::byte* element) {
+    const std::string text = TextOf(cell);
+    int64_t id = -1;
+    const bool is_missing = (IsMissing(cell) || cell == "nan" || cell == "NaN") &&
+                            (cell.empty() || !labels_.CategoriesOf(at)->Find(text));
+    if (is_missing && !IsFloat(options_.dtype)) {
+      SG_ASSIGN_OR_RETURN(id, labels_.IdOfMissing(at));
+    } else if (!is_missing) {
+      SG_ASSIGN_OR_RETURN(id, labels_.IdOf(text, at));
+      if (id < 0 && unknown_count_++ == 0) {
+        unknown_ = absl::StrCat(layout_.Place(row_.line, layout_.picked[at]), ": ", Shown(text),
+                                " is not a known category");
+      }
+    }
+    VisitDType(options_.dtype, [&]<class T>() {
+      *reinterpret_cast<T*>(element) =
+          Convert<T>(id < 0 && Float<T> ? NAN : static_cast<double>(id));
+    });
     return absl::OkStatus();
   }
 
@@ -216,7 +247,7 @@ class TableReader {
     if (cell.starts_with('#')) return HintForComment();
     if (row_.line == layout_.first.line && !options_.header)
       return "; if this row is a header, " + advice_(Remedy::kHeader);
-    if (layout_.has_header && options_.columns.empty() && IsWord(cell))
+    if (layout_.has_header && options_.columns.empty() && labels_.columns.empty() && IsWord(cell))
       return "; to pick columns by name, " + advice_(Remedy::kColumns);
     if (!options_.separator && row_.cells.size() == 1 && !IsWord(cell))
       return "; if it is several, " + advice_(Remedy::kSeparator);
@@ -224,6 +255,7 @@ class TableReader {
   }
 
   const Layout& layout_;
+  const Labels& labels_;
   const CsvOptions& options_;
   const Advice& advice_;
   const int element_bytes_ = ByteSize(options_.dtype);
@@ -233,6 +265,8 @@ class TableReader {
   // The line of an ambiguous blank row, which is an error if more rows follow.
   int64_t blank_line_ = 0;
   bool rounds_an_integer_ = false;
+  std::string unknown_;
+  int64_t unknown_count_ = 0;
 };
 
 absl::Status CheckOptions(const CsvOptions& options) {
@@ -249,10 +283,11 @@ absl::Status CheckOptions(const CsvOptions& options) {
 }  // namespace
 
 absl::StatusOr<Table> ReadTable(std::string_view text, const CsvOptions& options,
-                                const Advice& advice) {
+                                const Advice& advice, const Labels& labels) {
   SG_RETURN_IF_ERROR(CheckOptions(options));
-  SG_ASSIGN_OR_RETURN(const Layout layout, FindLayout(OpenRows(text, options), options, advice));
-  return TableReader(layout, options, advice).Read();
+  SG_ASSIGN_OR_RETURN(const Layout layout,
+                      FindLayout(OpenRows(text, options), options, advice, labels));
+  return TableReader(layout, options, advice, labels).Read();
 }
 
 }  // namespace stillgraph::internal::csv

@@ -7,16 +7,24 @@
 namespace stillgraph::importer {
 namespace {
 
-Results ConvertConstant(const NodeContext& n) {
-  if (n.attributes.size() != 1) Malformed("it takes exactly one attribute");
-  const std::string_view name = n.attributes.begin()->first;
-  if (name == "value" || name == "sparse_value") return n.TensorAttribute(name);
+Value NumbersIn(const NodeContext& n, std::string_view name) {
+  if (name == "sparse_value") return n.TensorAttribute(name);
   if (name == "value_int") return Filled(n.builder, n.Int(name), kI64);
   if (name == "value_ints") return ListOf(n.builder, n.IntList(name));
   if (name == "value_float") return Filled(n.builder, n.Real(name), kF32);
-  if (name != "value_floats") Refuse("the dtype STRING");
   const std::vector<float> numbers = n.RealList(name);
   return n.builder.Constant(Tensor::Of<float>({std::ssize(numbers)}, numbers));
+}
+
+Outcomes ConvertConstant(const NodeContext& n, const Outcomes&) {
+  if (n.attributes.size() != 1) Malformed("it takes exactly one attribute");
+  const std::string_view name = n.attributes.begin()->first;
+  if (name == "value") return {n.tensors.ReadAny(n.builder, n.TensorMessage(name))};
+  if (!name.starts_with("value_string")) return {{NumbersIn(n, name)}};
+  const Value ids = name == "value_string"
+                        ? Filled(n.builder, n.tensors.IdsOf({n.Text(name)})[0], kI64)
+                        : ListOf(n.builder, n.tensors.IdsOf(n.TextList(name)));
+  return {{.value = ids, .text = Outcome::kOwnText}};
 }
 
 Results ConvertConstantOfShape(const NodeContext& n) {
@@ -195,7 +203,7 @@ Results ConvertSpaceToDepth(const NodeContext& n) {
 constexpr Converter kConverters[] = {
     {"Constant", 1, 0,
      "value sparse_value value_int value_ints value_float value_floats value_string value_strings",
-     ConvertConstant},
+     nullptr, ConvertConstant},
     {"ConstantOfShape", 9, 1, "value", ConvertConstantOfShape},
     {"DepthToSpace", 1, 1, "blocksize mode", ConvertDepthToSpace},
     {"Expand", 8, 2, "", ConvertExpand},

@@ -35,7 +35,7 @@ Outcome Join(const Value& condition, const Outcome& yes, const Outcome& no) {
   }
   if (!yes.is_tensor() || !no.is_tensor() || Rank(yes.value) != Rank(no.value))
     return {condition, {yes, no}};
-  return {If(condition, yes.value, no.value)};
+  return {.value = If(condition, yes.value, no.value), .text = std::max(yes.text, no.text)};
 }
 
 Outcome Provided(const Value& condition, Outcome outcome, std::string_view otherwise) {
@@ -59,7 +59,7 @@ void Brancher::Resume(const std::string& place) {
   assembler_.OverridePlace(absl::StrCat(source_, ": ", place));
 }
 
-const Outcome& Brancher::Taken(const Outcome& outcome, Decide decide) {
+Outcome Brancher::Taken(const Outcome& outcome, Decide decide) {
   return outcome.sides.empty() ? outcome
                                : Taken(outcome.sides[decide(outcome.value) ? 0 : 1], decide);
 }

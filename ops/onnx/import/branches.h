@@ -30,7 +30,7 @@ class Brancher {
   void Resume(const std::string& place);
 
   // The side that `decide` leads to.
-  static const Outcome& Taken(const Outcome& outcome, Decide decide);
+  static Outcome Taken(const Outcome& outcome, Decide decide);
   // All the sides as one Value, which is only good for fetching.
   static Value Whole(const Outcome& outcome);
 

@@ -46,6 +46,9 @@ const std::vector<ConverterInDomain>& AllConverters() {
           MicrosoftRecurrentConverters()}) {
       for (const Converter& converter : family) all.push_back({"com.microsoft", &converter});
     }
+    for (const Converters family : {FeatureConverters(), LinearConverters(), TreeConverters()}) {
+      for (const Converter& converter : family) all.push_back({"ai.onnx.ml", &converter});
+    }
     return all;
   });
 }
@@ -93,7 +96,10 @@ Meaning Catalogue::MeaningOf(const pb::NodeProto& node, const Opsets& opsets) co
   for (const Converter* version : *versions) {
     if (version->since <= meaning.opset) meaning.converter = version;
   }
-  if (meaning.converter == nullptr || meaning.opset > (domain.empty() ? kNewestOpset : 1)) {
+  const int64_t newest = domain.empty()           ? kNewestOpset
+                         : domain == "ai.onnx.ml" ? kNewestMlOpset
+                                                  : 1;
+  if (meaning.converter == nullptr || meaning.opset > newest) {
     throw unknown(" at opset ", meaning.opset);
   }
   return meaning;

@@ -14,7 +14,7 @@
 
 namespace stillgraph::importer {
 
-inline constexpr int64_t kNewestOpset = 29;
+inline constexpr int64_t kNewestOpset = 29, kNewestMlOpset = 5;
 
 // By domain. The default one is "".
 using Opsets = std::map<std::string_view, int64_t>;

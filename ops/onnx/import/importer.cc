@@ -17,6 +17,7 @@
 #include "stillgraph/ops/onnx/import/inputs.h"
 #include "stillgraph/ops/onnx/import/node_order.h"
 #include "stillgraph/ops/onnx/import/row_scales.h"
+#include "stillgraph/ops/onnx/import/text.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -106,6 +107,13 @@ class Importer {
     const Opsets opsets = OpsetsOf(model_.opset_import());
     const Attributes none;
     Scope scope{nullptr, opsets, none};
+    // A classifier's labels come first, so that their ids are also their positions.
+    for (const pb::NodeProto& node : graph.node()) {
+      for (const pb::AttributeProto& list : node.attribute()) {
+        if (list.name() == "classlabels_strings")
+          tensors_.IdsOf({list.strings().begin(), list.strings().end()});
+      }
+    }
     Try([&] { ReadInputs(scope); });
     for (const int i : errors_.empty() ? InOrder(graph.node()) : std::vector<int>()) {
       if (errors_.size() < kMaxErrors) ConvertInMainGraph(i, scope);
@@ -113,6 +121,7 @@ class Importer {
     for (const pb::ValueInfoProto& output : graph.output()) {
       if (errors_.empty()) Try([&] { Fetch(output, scope); });
     }
+    if (errors_.empty() && !text_edges_.empty()) Try([&] { LabelText(); });
     if (errors_.empty()) return builder_.Build();
     const auto message = [](std::string* out, const absl::Status& error) {
       absl::StrAppend(out, error.message());
@@ -141,6 +150,15 @@ class Importer {
     if (outcome.is_tensor() && internal::IsValidName(name)) builder_.Name(name, outcome.value);
   }
 
+  void LabelText() {
+    // With no categories at all, the edges would pass for numbers.
+    if (tensors_.texts().empty()) tensors_.IdsOf({""});
+    AtPlace("strings", [&] {
+      internal::ValueAccess::AssemblerOf(builder_)->AddLabels(
+          text_edges_, {.categories = {tensors_.texts()}}, "strings");
+    });
+  }
+
   void ReadInputs(Scope& scope) {
     absl::flat_hash_map<std::string_view, const pb::TensorProto*> defaults;
     for (const pb::TensorProto& tensor : model_.graph().initializer())
@@ -150,7 +168,12 @@ class Importer {
       AtPlace("input " + Quoted(input.name()), [&] {
         const auto given = defaults.find(input.name());
         const Tensor value = given == defaults.end() ? Tensor() : tensors_.Read(*given->second);
-        scope.Define(input.name(), {reader.Read(builder_, input, value)});
+        Outcome fed{reader.Read(builder_, input, value)};
+        if (input.type().tensor_type().elem_type() == kStringCode) {
+          fed.text = Outcome::kFedText;
+          text_edges_.push_back(internal::ValueAccess::IdOf(fed.value));
+        }
+        scope.Define(input.name(), std::move(fed));
       });
     }
     AtPlace("sizes", [&] { reader.CheckAllSizesUsed(); });
@@ -162,15 +185,16 @@ class Importer {
   // Reads the initializers, except those that are the defaults of inputs.
   void ReadInitializers(const pb::GraphProto& graph, Scope& scope) {
     const auto inputs = scope.values;
-    const auto define = [&](std::string_view name, absl::FunctionRef<Value()> read) {
-      AtPlace("initializer " + Quoted(name), [&] { scope.Define(name, {read()}); });
+    const auto define = [&](std::string_view name, absl::FunctionRef<Outcome()> read) {
+      AtPlace("initializer " + Quoted(name), [&] { scope.Define(name, read()); });
     };
     for (const pb::TensorProto& tensor : graph.initializer()) {
       if (inputs.contains(tensor.name())) continue;
-      define(tensor.name(), [&] { return tensors_.ReadInto(builder_, tensor); });
+      define(tensor.name(), [&] { return tensors_.ReadAny(builder_, tensor); });
     }
     for (const pb::SparseTensorProto& sparse : graph.sparse_initializer())
-      define(sparse.values().name(), [&] { return Densified(builder_, tensors_, sparse); });
+      define(sparse.values().name(),
+             [&] { return Outcome{Densified(builder_, tensors_, sparse)}; });
   }
 
   // A node that fails leaves its outputs empty, and those that need them are passed over.
@@ -191,12 +215,19 @@ class Importer {
 
   void Fetch(const pb::ValueInfoProto& output, const Scope& scope) {
     AtPlace("output " + Quoted(output.name()), [&] {
-      const Value value = Brancher::Whole(scope.Find(output.name()));
-      if (output.has_type()) RequireTensor(output.type());
+      const Outcome& outcome = scope.Find(output.name());
+      const Value value = Brancher::Whole(outcome);
+      if (output.has_type() && outcome.columns.empty()) RequireTensor(output.type());
       const int declared = output.type().tensor_type().elem_type();
-      if (declared != 0 && DTypeFromCode(declared) != value.dtype()) {
+      if (outcome.text == Outcome::kFedText) Refuse("text that passes from an input to an output");
+      if (outcome.is_text()) {
+        if (declared != 0 && declared != kStringCode)
+          Malformed("it is declared as ", DTypeFromCode(declared), ", but is text");
+        text_edges_.push_back(internal::ValueAccess::IdOf(value));
+      } else if (declared != 0 && DTypeFromCode(declared) != value.dtype()) {
         Malformed("it is declared as ", DTypeFromCode(declared), ", but is ", value.dtype());
       }
+      if (!outcome.columns.empty()) builder_.Label(value, {outcome.columns});
       builder_.Fetch(output.name(), value);
     });
   }
@@ -241,7 +272,11 @@ class Importer {
       inputs.push_back(name.empty() ? Outcome() : Brancher::Taken(scope.Find(name), decide));
     // In a function, an input that has a name is absent too if the caller left it out.
     while (!inputs.empty() && !inputs.back().exists()) inputs.pop_back();
-    if (converter.op == "Identity" && inputs.size() == 1) return inputs;
+    if (inputs.size() == 1 &&
+        (converter.op == "Identity" ||
+         (converter.op == "Cast" && inputs[0].is_text() && call.Int("to") == kStringCode)))
+      return inputs;
+    const Outcome::Text text = TextThrough(converter.op, inputs);
     for (const Outcome& input : inputs) {
       if (input.exists() && !input.is_tensor() && converter.convert_any == nullptr)
         Fail("input ", call.inputs.size(), " must be a tensor, not a sequence or an optional");
@@ -261,7 +296,7 @@ class Importer {
     Outcomes outcomes;
     const std::optional<Results> on_integers = ConvertOnIntegers(converter, call);
     for (const Value& result : on_integers ? *on_integers : converter.convert(call))
-      outcomes.push_back({result});
+      outcomes.push_back({.value = result, .text = text});
     return outcomes;
   }
 
@@ -301,6 +336,8 @@ class Importer {
     for (const pb::ValueInfoProto& output : graph.output())
       outcomes.push_back(inner.Find(output.name()));
     brancher_.Resume(place);
+    if (std::ranges::any_of(outcomes, &Outcome::is_text))
+      Refuse("text, as a result of a subgraph,");
     return outcomes;
   }
 
@@ -342,6 +379,7 @@ class Importer {
   std::vector<absl::Status> errors_;
   std::vector<const pb::FunctionProto*> calls_;
   std::optional<RowScales> row_scales_;
+  std::vector<internal::ValueId> text_edges_;  // The inputs and outputs that are strings.
   int64_t converted_ = 0;
 };
 

@@ -4,7 +4,7 @@
 
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
-#include "stillgraph/ops/onnx/import/failure.h"
+#include "stillgraph/ops/import/failure.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -49,7 +49,8 @@ Value InputReader::Read(Builder& builder, const pb::ValueInfoProto& input,
                         const Tensor& initializer) {
   RequireTensor(input.type());
   const pb::TypeProto::Tensor& declared = input.type().tensor_type();
-  TensorType type{DTypeFromCode(declared.elem_type())};
+  TensorType type{declared.elem_type() == kStringCode ? DType::kI64
+                                                      : DTypeFromCode(declared.elem_type())};
   if (declared.shape().dim_size() > kMaxRank) Refuse("a rank above ", kMaxRank);
   for (int axis = 0; axis < declared.shape().dim_size(); ++axis)
     type.shape.push_back(SizeOf(input, axis));

@@ -115,10 +115,14 @@ std::vector<std::string> NodeContext::TextList(std::string_view name) const {
   return {found->strings().begin(), found->strings().end()};
 }
 
+const pb::TensorProto& NodeContext::TensorMessage(std::string_view name) const {
+  return Find(*this, name, kTensor, true)->t();
+}
+
 Value NodeContext::TensorAttribute(std::string_view name) const {
   if (name == "sparse_value")
     return Densified(builder, tensors, Find(*this, name, kSparse, true)->sparse_tensor());
-  return tensors.ReadInto(builder, Find(*this, name, kTensor, true)->t());
+  return tensors.ReadInto(builder, TensorMessage(name));
 }
 
 const pb::GraphProto& NodeContext::GraphAttribute(std::string_view name) const {

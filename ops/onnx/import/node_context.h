@@ -51,6 +51,7 @@ struct NodeContext {
   Ints IntList(std::string_view name) const;
   std::vector<float> RealList(std::string_view name) const;
   std::vector<std::string> TextList(std::string_view name) const;
+  const pb::TensorProto& TensorMessage(std::string_view name) const;
   Value TensorAttribute(std::string_view name) const;
   const pb::GraphProto& GraphAttribute(std::string_view name) const;
 
@@ -102,8 +103,8 @@ struct Converter {
   int most_inputs;
   std::string_view attributes;  // All that it understands, with spaces between.
   Results (*convert)(const NodeContext&);
-  // In place of that, for an op that takes or gives sequences or optionals. NodeContext::inputs has
-  // only the tensors among its inputs.
+  // In place of that, for an op that takes or gives sequences, optionals or text.
+  // NodeContext::inputs has only the tensors among its inputs.
   Outcomes (*convert_any)(const NodeContext&, const Outcomes& inputs) = nullptr;
 };
 
@@ -126,6 +127,10 @@ Converters SequenceConverters();
 Converters ShapeConverters();
 Converters SignalConverters();
 Converters WindowConverters();
+// Of the domain ai.onnx.ml.
+Converters FeatureConverters();
+Converters LinearConverters();
+Converters TreeConverters();
 // Of the domain com.microsoft.
 Converters FusedConverters();
 Converters GroupQueryConverters();

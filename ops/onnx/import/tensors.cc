@@ -12,7 +12,7 @@
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/side_path.h"
-#include "stillgraph/ops/onnx/import/failure.h"
+#include "stillgraph/ops/import/failure.h"
 #include "stillgraph/ops/onnx/model.pb.h"
 #include "stillgraph/ops/quantization.h"
 
@@ -122,6 +122,24 @@ internal::FileBytes TensorReader::RawBytes(const pb::TensorProto& message) {
 Tensor TensorReader::Read(const pb::TensorProto& message) {
   return ReadAs(message, DTypeFromCode(message.data_type()),
                 Sizes(message.dims().begin(), message.dims().end()));
+}
+
+std::vector<int64_t> TensorReader::IdsOf(const std::vector<std::string>& texts) {
+  std::vector<int64_t> ids;
+  for (const std::string& text : texts) {
+    const auto [entry, is_new] = ids_.try_emplace(text, std::ssize(texts_));
+    if (is_new) texts_.push_back(text);
+    ids.push_back(entry->second);
+  }
+  return ids;
+}
+
+Outcome TensorReader::ReadAny(Builder& builder, const pb::TensorProto& message) {
+  if (message.data_type() != kStringCode) return {ReadInto(builder, message)};
+  const std::vector<int64_t> ids =
+      IdsOf({message.string_data().begin(), message.string_data().end()});
+  const Sizes sizes(message.dims().begin(), message.dims().end());
+  return {.value = builder.Constant(Tensor::Of<int64_t>(sizes, ids)), .text = Outcome::kOwnText};
 }
 
 Value TensorReader::ReadInto(Builder& builder, const pb::TensorProto& message) {

@@ -18,6 +18,7 @@ SLOW = ["large_npz_test.py"]
         deps = [
             ":makers",
             "//tests/support:cli",
+            "//tests/support:tree_files",
         ],
     )
     for file in glob(["*_test.py"])

@@ -141,7 +141,7 @@ absl::StatusOr<Batch::Loaded> Batch::Read(size_t index) const {
     SG_ASSIGN_OR_RETURN(std::optional<ColumnNames> names,
                         AddFeeds(graph_, flags_, {source.name, path}, loaded.feeds));
     std::optional<Header>& header = loaded.headers.emplace_back();
-    if (names && !by_position_) header = Header{files.path(index), std::move(*names)};
+    if (names && !flags_.csv.by_position) header = Header{files.path(index), std::move(*names)};
   }
   return loaded;
 }

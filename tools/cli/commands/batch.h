@@ -21,13 +21,9 @@ class Batch {
   // Whether any source is a folder or a pattern.
   static bool IsAskedFor(absl::Span<const FeedSource> sources);
 
-  // Unless `by_position`, the tables of one folder must have the same columns.
-  Batch(const Graph& graph, const FeedFlags& flags, std::vector<std::string> graph_files,
-        bool by_position)
-      : graph_(graph),
-        flags_(flags),
-        by_position_(by_position),
-        shared_paths_(std::move(graph_files)) {}
+  // Without --by-position, the tables of one folder must have the same columns.
+  Batch(const Graph& graph, const FeedFlags& flags, std::vector<std::string> graph_files)
+      : graph_(graph), flags_(flags), shared_paths_(std::move(graph_files)) {}
 
   // Lists the files, and reads the feeds that all runs share. What would fail for every input fails
   // here. The feeds of `states` need no source.
@@ -65,7 +61,6 @@ class Batch {
 
   const Graph graph_;
   const FeedFlags& flags_;
-  const bool by_position_;
   NamedTensors shared_;
   std::vector<std::string> shared_paths_;  // What every run reads.
   std::vector<Varying> varying_;

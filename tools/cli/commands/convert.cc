@@ -159,7 +159,7 @@ class Convert : public Command {
     const CsvFlags::Target target{name, /*is_feed=*/true, /*is_only_feed=*/true};
     SG_RETURN_IF_ERROR(csv_.Check({target}));
     SG_ASSIGN_OR_RETURN(const internal::csv::Table table,
-                        csv_.Read(text, {*dtype, {0, 0}}, target));
+                        csv_.Read(text, {*dtype, {0, 0}}, target, {}));
     if (!dtype_ && table.rounds_an_integer) return RoundedIntegerError();
     return NamedTensors{{name, table.values}};
   }

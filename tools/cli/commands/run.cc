@@ -3,6 +3,8 @@
 #include "absl/strings/match.h"
 #include "stillgraph/engine/backends/cpu/threads/processors.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/inspect/check_finite.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/tools/cli/command.h"
@@ -17,6 +19,17 @@
 
 namespace stillgraph::cli {
 namespace {
+
+// As Tensor::ToString, or with categories by name.
+std::string Shown(const Tensor& tensor, const Labels& labels) {
+  if (labels.categories.empty()) return tensor.ToString();
+  constexpr int64_t kMaxShown = 1000;
+  const auto name = [&](int64_t element) {
+    const std::string* const text = labels.NameAt(tensor, element);
+    return text ? internal::Quoted(*text) : internal::ScalarAt(tensor, element).ToString();
+  };
+  return absl::StrCat(tensor.type(), " ", internal::FormatElements(tensor, kMaxShown, name));
+}
 
 class Run : public Command {
   Usage Describe() override {
@@ -37,9 +50,7 @@ class Run : public Command {
           "Fail at the first node that makes a NaN or an infinity"},
          Flag{"--state", &states_, "FEED=FETCH",
               "Feed each input of a folder with that fetch of the one before; -i gives the first"}
-             .Excluding("--check-finite"),
-         {"--by-position", &by_position_, "",
-          "Take the columns of a folder's tables as they come, though their headers differ"}}};
+             .Excluding("--check-finite")}};
     return usage.Add(feeds_.Flags()).Add(device_.Flags());
   }
 
@@ -70,8 +81,13 @@ class Run : public Command {
   }
 
   absl::Status RunOnce(const Graph& graph, const Batch::Compute& compute, std::ostream& out) const {
-    if (by_position_)
-      return WrongUsage("--by-position is for a folder or a pattern, and -i gives none");
+    const auto has_columns = [&](const PlaceholderInfo& feed) {
+      return !graph.LabelsOf(feed.name).columns.empty();
+    };
+    if (feeds_.csv.by_position && std::ranges::none_of(graph.placeholders(), has_columns))
+      return WrongUsage(
+          "--by-position is for a folder or a pattern, and -i gives none; or for a model that "
+          "names its features");
     if (output_) {
       if (absl::StrContains(*output_, BatchOutput::kName))
         return WrongUsage("-o has {name}, which is for a folder or a pattern, and -i gives none");
@@ -80,13 +96,13 @@ class Run : public Command {
     }
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors fetched, compute(feeds));
-    if (output_) return SaveFetches(fetched, *output_);
+    if (output_) return SaveFetches(fetched, *output_, &graph);
     if (json_) {
-      WriteTensorsJson(fetched, out);
+      WriteTensorsJson(fetched, out, &graph);
       out << '\n';
     } else {
       for (const auto& [name, tensor] : fetched)
-        out << Styled{Styled::kBold, name} << ": " << tensor.ToString() << '\n';
+        out << Styled{Styled::kBold, name} << ": " << Shown(tensor, graph.LabelsOf(name)) << '\n';
     }
     return absl::OkStatus();
   }
@@ -97,7 +113,7 @@ class Run : public Command {
     constexpr int64_t kMaxReaders = 8;  // Each holds an input in memory.
     SG_ASSIGN_OR_RETURN(const auto output,
                         BatchOutput::Open(graph, fetches_, output_.value_or(""), json_, out));
-    Batch batch(graph, feeds_, inputs_.paths(), by_position_);
+    Batch batch(graph, feeds_, inputs_.paths());
     SG_RETURN_IF_ERROR(batch.Prepare(sources, fetches_, states));
     const int64_t threads = device_.threads.value_or(internal::UsableProcessors());
     return batch.Run(compute, static_cast<int>(std::min(threads, kMaxReaders)), *output);
@@ -109,7 +125,7 @@ class Run : public Command {
   InputFiles inputs_;
   FeedFlags feeds_;
   DeviceFlags device_;
-  bool json_ = false, check_finite_ = false, by_position_ = false;
+  bool json_ = false, check_finite_ = false;
 };
 
 }  // namespace

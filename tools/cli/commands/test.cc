@@ -33,9 +33,10 @@ class Expectations {
 
   absl::Status AddValue(const FeedSource& source, const FeedFlags& flags) {
     SG_ASSIGN_OR_RETURN(const TensorType type, Within("--expect", graph_.TypeOf(source.name)));
-    SG_ASSIGN_OR_RETURN(const Tensor tensor,
-                        Within("expected " + Quoted(source.name),
-                               ReadExpected(source.text, type, flags, source.name)));
+    SG_ASSIGN_OR_RETURN(
+        const Tensor tensor,
+        Within("expected " + Quoted(source.name),
+               ReadExpected(source.text, type, graph_.LabelsOf(source.name), flags, source.name)));
     if (IsResult(source.name) || !only_.empty()) return Add(source.name, tensor);
     return WrongUsage("--expect ", Quoted(source.name), " is no result but a feed or a constant; ",
                       "to compare it all the same, pass -f ", source.name);

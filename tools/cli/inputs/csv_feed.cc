@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iostream>
+#include <mutex>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
@@ -101,6 +104,7 @@ std::string PassFlag(csv::Remedy remedy, const Target& file) {
     case kSkipBlankRows: return pass_word("--blank-rows", "skip");
     case kSkipComments:  return pass_word("--comments", "skip");
     case kKeepComments:  return pass_word("--comments", "keep");
+    case kByPosition:    return file.may_go_by_position ? "pass --by-position" : "pass -i for each feed";
     default:             return pass_word("--blank-rows", "keep");
   }
   // clang-format on
@@ -121,6 +125,14 @@ absl::StatusOr<Tensor> FitRank(const Tensor& table, const TensorType& type, cons
   return internal::Invalid("expected ", type, ", but the table has ",
                            internal::Counted(rows, "row"), " and ",
                            internal::Counted(columns, "column"), hint);
+}
+
+// The tables of a folder are read side by side, and often earn the same note.
+void Note(const std::string& words) {
+  static std::mutex mutex;
+  static std::set<std::string> noted;
+  const std::lock_guard lock(mutex);
+  if (noted.insert(words).second) std::cerr << absl::StrCat("note: ", words, "\n");
 }
 
 }  // namespace
@@ -165,13 +177,30 @@ absl::Status CsvFlags::CheckNoColumns(const Target& file) const {
 }
 
 absl::StatusOr<csv::Table> CsvFlags::Read(std::string_view text, const TensorType& type,
-                                          const Target& file) const {
+                                          const Target& file, Labels labels) const {
   SG_ASSIGN_OR_RETURN(CsvOptions options, OptionsFor(file, *this));
   options.dtype = type.dtype;
+  // A table of results names its columns after the fetch, and not as the labels do.
+  if (by_position || !file.is_feed) labels.columns.clear();
+  if (!options.header && !labels.categories.empty() &&
+      csv::RowReader(text, ',').ReadLine() == file.name)
+    options.header = true;
   const auto advice = [&](csv::Remedy remedy) { return PassFlag(remedy, file); };
-  SG_ASSIGN_OR_RETURN(csv::Table table, csv::ReadTable(text, options, advice));
+  SG_ASSIGN_OR_RETURN(csv::Table table, csv::ReadTable(text, options, advice, labels));
+  if (!table.unknown.empty()) Note(table.unknown);
   SG_ASSIGN_OR_RETURN(table.values, FitRank(table.values, type, file));
   return table;
+}
+
+void ReportUnused(const ColumnNames& unused) {
+  constexpr size_t kMaxShown = 10;
+  if (unused.empty()) return;
+  std::string line = "the model does not use the column" + std::string(unused.size() > 1, 's');
+  for (size_t i = 0; i < std::min(unused.size(), kMaxShown); ++i)
+    absl::StrAppend(&line, i > 0 ? ", " : " ", csv::Shown(unused[i]));
+  if (unused.size() > kMaxShown)
+    absl::StrAppend(&line, " and ", unused.size() - kMaxShown, " more");
+  Note(line);
 }
 
 absl::Status CheckSameColumns(const ColumnNames& names, const ColumnNames& other,

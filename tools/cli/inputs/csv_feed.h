@@ -22,6 +22,7 @@ struct CsvFlags {
     std::string_view name;
     bool is_feed = true;
     bool is_only_feed = false;  // From a file, so that a VALUE with no name can mean no other.
+    bool may_go_by_position = true;
   };
 
   // Refuses a bad value, and a use that is for none of these.
@@ -32,13 +33,17 @@ struct CsvFlags {
 
   // One row or column also fits rank 1, and one cell rank 0.
   absl::StatusOr<internal::csv::Table> Read(std::string_view text, const TensorType& type,
-                                            const Target& file) const;
+                                            const Target& file, Labels labels) const;
 
   std::vector<std::string> columns, separator, decimal, header, blank_rows, comments;
+  bool by_position = false;  // Its flag is among those of the feeds.
 };
 
 // The names of a table's columns, as in csv::Table.
 using ColumnNames = std::vector<std::string>;
+
+// Tells standard error of the columns that a model does not ask for.
+void ReportUnused(const ColumnNames& unused);
 
 // Refuses a table whose columns are not those of the one at `other_path`, in the same order.
 absl::Status CheckSameColumns(const ColumnNames& names, const ColumnNames& other,

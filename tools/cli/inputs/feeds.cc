@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
@@ -16,6 +18,7 @@
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/literal.h"
 #include "stillgraph/tools/cli/inputs/tensor_json.h"
+#include "stillgraph/tools/cli/inputs/text_feed.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -78,7 +81,23 @@ absl::StatusOr<Tensor> Converted(const Tensor& given, const TensorType& wanted, 
   return converted;
 }
 
-bool IsFile(std::string_view text) { return !ParseLiteral(text).ok(); }
+bool IsListOfStrings(std::string_view text) {
+  std::error_code ignored;
+  return text.starts_with('[') && absl::StrContains(text, '"') &&
+         !std::filesystem::exists(text, ignored);
+}
+
+bool IsFile(std::string_view text) { return !ParseLiteral(text).ok() && !IsListOfStrings(text); }
+
+absl::StatusOr<Tensor> ListAs(std::string_view list, const TensorType& type, const Labels& labels) {
+  std::string numbers;
+  if (!labels.categories.empty()) {
+    SG_ASSIGN_OR_RETURN(numbers, WithIds(list, labels, type.dtype));
+    list = numbers;
+  }
+  SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(list));
+  return LiteralAs(literal, type);
+}
 
 struct FileValue {
   Tensor tensor;
@@ -86,7 +105,8 @@ struct FileValue {
 };
 
 absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const TensorType& type,
-                                      const FeedFlags& flags, const CsvFlags::Target& target) {
+                                      const Labels& labels, const FeedFlags& flags,
+                                      const CsvFlags::Target& target) {
   Tensor tensor;
   std::string storage;
   if (internal::IsBinaryTensorFile(file.bytes)) {
@@ -102,31 +122,37 @@ absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const Ten
     if (all.size() == 1) return FileValue{all.begin()->second};
     return Invalid("holds ", internal::Counted(all.size(), "array"), " where one is wanted");
   }
-  if (IsList(text)) {
+  const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
+  const size_t first = start.find_first_not_of("[ \t\r\n");
+  const bool has_strings =
+      !labels.categories.empty() && first > 0 && first < start.size() && start[first] == '"';
+  if (IsList(text) || has_strings) {
     SG_RETURN_IF_ERROR(flags.csv.CheckNoColumns(target));
-    SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(text));
-    SG_ASSIGN_OR_RETURN(tensor, LiteralAs(literal, type));
+    SG_ASSIGN_OR_RETURN(tensor, ListAs(text, type, labels));
     return FileValue{std::move(tensor)};
   }
-  SG_ASSIGN_OR_RETURN(internal::csv::Table table, flags.csv.Read(text, type, target));
+  SG_ASSIGN_OR_RETURN(internal::csv::Table table, flags.csv.Read(text, type, target, labels));
+  ReportUnused(table.unused);
   return FileValue{std::move(table.values), std::move(table.names)};
 }
 
 absl::StatusOr<FileValue> ReadAnyValue(std::string_view text, const TensorType& type,
-                                       const FeedFlags& flags, const CsvFlags::Target& target) {
+                                       const Labels& labels, const FeedFlags& flags,
+                                       const CsvFlags::Target& target) {
   const absl::StatusOr<Literal> literal = ParseLiteral(text);
-  if (literal.ok()) {
-    SG_ASSIGN_OR_RETURN(Tensor tensor, LiteralAs(*literal, type));
+  if (literal.ok() || (!labels.categories.empty() && IsListOfStrings(text))) {
+    SG_ASSIGN_OR_RETURN(Tensor tensor, ListAs(text, type, labels));
     return FileValue{std::move(tensor)};
   }
   if (std::error_code ignored; text.starts_with("[") && !std::filesystem::exists(text, ignored)) {
     return Within("malformed literal", literal.status());
   }
   SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(text));
-  absl::StatusOr<FileValue> read = DecodeValue(file, type, flags, target);
+  absl::StatusOr<FileValue> read = DecodeValue(file, type, labels, flags, target);
   // Text whose numbers do not fit the dtype goes by way of f64.
   if (!read.ok() && flags.cast && !internal::IsBinaryTensorFile(file.bytes)) {
-    absl::StatusOr<FileValue> wide = DecodeValue(file, {DType::kF64, type.shape}, flags, target);
+    absl::StatusOr<FileValue> wide =
+        DecodeValue(file, {DType::kF64, type.shape}, labels, flags, target);
     const bool loses_digits = wide.ok() && IsInteger(type.dtype) && ByteSize(type.dtype) == 8 &&
                               MayBeRoundedIntegers(wide->tensor);
     read = loses_digits ? Invalid(read.status().message(), "; --cast goes by way of f64, ",
@@ -140,9 +166,9 @@ absl::StatusOr<std::optional<ColumnNames>> AddFeed(const Graph& graph, const Fee
                                                    const FeedSource& source, NamedTensors& feeds) {
   SG_ASSIGN_OR_RETURN(const TensorType type, graph.TypeOf(source.name));
   const std::string subject = "feed " + Quoted(source.name);
-  SG_ASSIGN_OR_RETURN(
-      FileValue value,
-      Within(subject, ReadAnyValue(source.text, type, flags, FeedTarget(flags, source.name))));
+  SG_ASSIGN_OR_RETURN(FileValue value,
+                      Within(subject, ReadAnyValue(source.text, type, graph.LabelsOf(source.name),
+                                                   flags, FeedTarget(flags, source.name))));
   SG_ASSIGN_OR_RETURN(Tensor tensor, Within(subject, Converted(value.tensor, type, flags.cast)));
   feeds.Add(source.name, std::move(tensor));
   return std::move(value.columns);
@@ -152,8 +178,28 @@ absl::StatusOr<std::optional<ColumnNames>> AddFeed(const Graph& graph, const Fee
 absl::Status CheckCsvFlags(const FeedFlags& flags, absl::Span<const FeedSource> files) {
   std::vector<CsvFlags::Target> targets;
   for (const FeedSource& file : files) targets.push_back({file.name});
+  for (const std::string& path : flags.files) {
+    const std::string extension = internal::ExtensionOf(path);
+    if (extension != ".npz" && extension != ".safetensors" && extension != ".json")
+      targets.emplace_back();
+  }
   for (const std::string& name : flags.also_read) targets.push_back({name, /*is_feed=*/false});
   return flags.csv.Check(targets);
+}
+
+absl::StatusOr<NamedTensors> ReadNamed(
+    const Graph& graph, const std::string& path,
+    absl::FunctionRef<absl::StatusOr<NamedTensors>(std::string_view)> read_table) {
+  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(path));
+  if (internal::IsBinaryTensorFile(file.bytes)) return Within(path, internal::DecodeTensors(file));
+  std::string storage;
+  SG_ASSIGN_OR_RETURN(const std::string_view text,
+                      Within(path, internal::DecodeText(file.bytes, storage)));
+  if (!IsJson(text)) return Within(path, read_table(text));
+  return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
+                  return inspect::HasValue(graph, name) ? *graph.TypeOf(name)
+                                                        : TensorType{DType::kF64};
+                }));
 }
 
 absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,
@@ -164,7 +210,14 @@ absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std
     SG_ASSIGN_OR_RETURN(const int index, inspect::FindPlaceholder(graph, source.name));
     given_singly.insert(index);
   }
-  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamedTensors(graph, path));
+  const auto read_table = [&](std::string_view text) {
+    std::vector<PlaceholderInfo> wanted;
+    for (int index = 0; const PlaceholderInfo& each : graph.placeholders()) {
+      if (!given_singly.contains(index++) && each.default_value.is_null()) wanted.push_back(each);
+    }
+    return ReadColumns(text, graph, wanted, flags.csv);
+  };
+  SG_ASSIGN_OR_RETURN(const NamedTensors tensors, ReadNamed(graph, path, read_table));
   for (const auto& [name, given] : tensors) {
     SG_ASSIGN_OR_RETURN(const int index, Within(path, inspect::FindPlaceholder(graph, name)));
     if (given_singly.contains(index)) continue;
@@ -186,30 +239,28 @@ bool StandsIn(DType given, DType wanted) {
 std::vector<Flag> FeedFlags::Flags() {
   std::vector<Flag> flags = {
       {"-i,--input", &values, "NAME=VALUE", "Feed a placeholder a literal or a file"},
-      {"--inputs", &files, "FILE", "Feed every tensor of a file, by name"},
+      {"--inputs", &files, "FILE",
+       "Feed every tensor of a file, or the columns of a table, by name"},
       {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},
+      {"--by-position", &csv.by_position, "",
+       "Take a table's columns as they come, whatever their names"},
   };
   std::ranges::move(csv.Flags(), std::back_inserter(flags));
   return flags;
 }
 
 absl::StatusOr<Tensor> ReadExpected(std::string_view text, const TensorType& type,
-                                    const FeedFlags& flags, std::string_view name) {
-  SG_ASSIGN_OR_RETURN(FileValue value, ReadAnyValue(text, type, flags, {name, /*is_feed=*/false}));
+                                    const Labels& labels, const FeedFlags& flags,
+                                    std::string_view name) {
+  SG_ASSIGN_OR_RETURN(FileValue value,
+                      ReadAnyValue(text, type, labels, flags, {name, /*is_feed=*/false}));
   return std::move(value.tensor);
 }
 
 absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::string& path) {
-  SG_ASSIGN_OR_RETURN(const internal::FileBytes file, internal::ReadFile(path));
-  if (internal::IsBinaryTensorFile(file.bytes)) return Within(path, internal::DecodeTensors(file));
-  std::string storage;
-  SG_ASSIGN_OR_RETURN(const std::string_view text,
-                      Within(path, internal::DecodeText(file.bytes, storage)));
-  if (!IsJson(text)) return Invalid(path, ": not an npz, safetensors or JSON file");
-  return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
-                  return inspect::HasValue(graph, name) ? *graph.TypeOf(name)
-                                                        : TensorType{DType::kF64};
-                }));
+  return ReadNamed(graph, path, [](std::string_view) -> absl::StatusOr<NamedTensors> {
+    return Invalid("not an npz, safetensors or JSON file");
+  });
 }
 
 bool MayHoldNames(const std::string& text) {

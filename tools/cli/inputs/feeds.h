@@ -48,7 +48,8 @@ absl::StatusOr<NamedTensors> ReadFeeds(const Graph& graph, const FeedFlags& flag
 // A literal or any file of one tensor. Text is read as `type`'s dtype, and a binary file keeps its
 // own. `name` says which CSV flags apply.
 absl::StatusOr<Tensor> ReadExpected(std::string_view text, const TensorType& type,
-                                    const FeedFlags& flags, std::string_view name);
+                                    const Labels& labels, const FeedFlags& flags,
+                                    std::string_view name);
 
 // Any file that --inputs takes. Bare JSON numbers get the dtype that their name has in the graph.
 absl::StatusOr<NamedTensors> ReadNamedTensors(const Graph& graph, const std::string& path);

@@ -15,7 +15,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/file.h"
-#include "stillgraph/ops/onnx/import/any_graph.h"
+#include "stillgraph/ops/import/any_graph.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
 

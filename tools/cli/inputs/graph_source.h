@@ -12,7 +12,7 @@
 
 namespace stillgraph::cli {
 
-// A graph or an ONNX model. For the main thread.
+// A graph or a model. For the main thread.
 absl::StatusOr<Graph> OpenGraph(const std::string& path, const OnnxOptions& options = {});
 
 // The graph's file, and those in which it usually keeps its weights if it has any.

@@ -23,8 +23,13 @@ using internal::Quoted;
 using internal::Within;
 
 template <class T>
-void WriteValues(const Tensor& tensor, int axis, int64_t element, std::ostream& out) {
+void WriteValues(const Tensor& tensor, int axis, int64_t element, const Labels& labels,
+                 std::ostream& out) {
   if (axis == tensor.rank()) {
+    if (const std::string* const name = labels.NameAt(tensor, element)) {
+      out << JsonString(*name);
+      return;
+    }
     const T value = internal::ElementAt<T>(tensor, element);
     const char* quote = std::isfinite(internal::Convert<double>(value)) ? "" : "\"";
     out << quote << internal::FormatElement(value) << quote;
@@ -34,7 +39,7 @@ void WriteValues(const Tensor& tensor, int axis, int64_t element, std::ostream& 
   const int64_t size = tensor.element_count() == 0 ? 0 : tensor.sizes()[axis];
   for (int64_t i = 0; i < size; ++i) {
     if (i > 0) out << ',';
-    WriteValues<T>(tensor, axis + 1, element * size + i, out);
+    WriteValues<T>(tensor, axis + 1, element * size + i, labels, out);
   }
   out << ']';
 }
@@ -43,6 +48,7 @@ void WriteValues(const Tensor& tensor, int axis, int64_t element, std::ostream& 
 struct Entry {
   std::string name;
   std::optional<std::string> dtype, shape, values;
+  std::optional<std::string> labels;  // They only repeat the values.
 };
 
 absl::StatusOr<Sizes> ParseSizes(std::string_view text) {
@@ -103,6 +109,7 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
   bool binary(binary_t&) override { return Fail("expected text"); }
   bool string(std::string& text) override {
     if (member_ != nullptr && member_ == &entries.back().dtype) return Append(text);
+    if (member_ != nullptr && member_ == &entries.back().labels) return true;
     return IsNonFinite(text) ? Append(text)
                              : Fail("expected a number, not ", Quoted(text.substr(0, 40)));
   }
@@ -131,6 +138,7 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
     member_ = name == "dtype"    ? &entry.dtype
               : name == "shape"  ? &entry.shape
               : name == "values" ? &entry.values
+              : name == "labels" ? &entry.labels
                                  : nullptr;
     if (member_ == nullptr) {
       return Fail("unknown member ", Quoted(name),
@@ -183,11 +191,12 @@ std::string JsonString(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-void WriteValuesJson(const Tensor& tensor, std::ostream& out) {
-  internal::VisitDType(tensor.dtype(), [&]<class T>() { WriteValues<T>(tensor, 0, 0, out); });
+void WriteValuesJson(const Tensor& tensor, std::ostream& out, const Labels& labels) {
+  internal::VisitDType(tensor.dtype(),
+                       [&]<class T>() { WriteValues<T>(tensor, 0, 0, labels, out); });
 }
 
-void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out) {
+void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out, const Graph* graph) {
   out << '{';
   const char* separator = "";
   for (const auto& [name, tensor] : tensors) {
@@ -195,6 +204,8 @@ void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out) {
         << DTypeName(tensor.dtype()) << R"(","shape":)" << internal::FormatList(tensor.sizes())
         << R"(,"values":)";
     WriteValuesJson(tensor, out);
+    if (graph != nullptr && !graph->LabelsOf(name).categories.empty())
+      WriteValuesJson(tensor, out << R"(,"labels":)", graph->LabelsOf(name));
     out << '}';
   }
   out << '}';

@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/core/named_tensors.h"
+#include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/tools/cli/inputs/literal.h"
 
 namespace stillgraph::cli {
@@ -22,9 +23,10 @@ absl::StatusOr<DType> DTypeNamed(std::string_view name);
 std::string JsonString(std::string_view text);
 
 // Nested lists. An empty tensor is one empty list, however long its other axes are.
-void WriteValuesJson(const Tensor& tensor, std::ostream& out);
-// With no line end.
-void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out);
+// An id that has a category is written as that.
+void WriteValuesJson(const Tensor& tensor, std::ostream& out, const Labels& labels = {});
+// With no line end. A tensor that has categories in the graph gets "labels" beside its "values".
+void WriteTensorsJson(const NamedTensors& tensors, std::ostream& out, const Graph* graph = nullptr);
 
 // Whether it begins as a JSON object does.
 bool IsJson(std::string_view text);

@@ -20,7 +20,7 @@ namespace {
 
 class Files : public BatchOutput {
  public:
-  explicit Files(std::string pattern) : pattern_(std::move(pattern)) {}
+  Files(const Graph& graph, std::string pattern) : graph_(graph), pattern_(std::move(pattern)) {}
 
   bool has_file_for_each() const override { return true; }
   std::string PathFor(std::string_view name) const override {
@@ -30,10 +30,11 @@ class Files : public BatchOutput {
   absl::Status Write(const Input& input, const NamedTensors& fetched) override {
     const std::string path = PathFor(input.name);
     SG_RETURN_IF_ERROR(MakeFolder(std::filesystem::path(path).parent_path()));
-    return SaveFetches(fetched, path);
+    return SaveFetches(fetched, path, &graph_);
   }
 
  private:
+  const Graph graph_;
   std::string pattern_;
 };
 
@@ -70,13 +71,14 @@ class Rows : public BatchOutput {
 class CsvRows : public Rows {
  public:
   CsvRows(const Graph& graph, const std::vector<std::string>& fetches, char separator)
-      : separator_(separator), line_{"file" + std::string(1, separator)} {
+      : graph_(graph), separator_(separator), line_{"file" + std::string(1, separator)} {
     constexpr int64_t kMaxColumns = 4096;
     for (const std::string& name : fetches) {
       const auto sizes = internal::Evaluate(graph.TypeOf(name)->shape, {});
       const int64_t count = sizes ? internal::CountOf(*sizes) : 0;
       is_list_.push_back(count == 0 || count > kMaxColumns);
-      AppendColumnNames(name, is_list_.back() ? Sizes() : *sizes, separator, line_);
+      AppendColumnNames(name, is_list_.back() ? Sizes() : *sizes, separator, graph.LabelsOf(name),
+                        line_);
     }
     line_.back() = '\n';
   }
@@ -87,10 +89,11 @@ class CsvRows : public Rows {
       line_ += separator_;
       if (is_list_[i++]) {
         std::ostringstream list;
-        WriteValuesJson(tensor, list);
+        WriteValuesJson(tensor, list, graph_.LabelsOf(name));
         internal::AppendCsvText(list.view(), separator_, line_);
       } else {
-        internal::AppendCsvElements(tensor, 0, tensor.element_count(), separator_, line_);
+        internal::AppendCsvElements(tensor, 0, tensor.element_count(), separator_, line_,
+                                    graph_.LabelsOf(name));
       }
     }
     out() << std::exchange(line_, "") << '\n';
@@ -103,6 +106,7 @@ class CsvRows : public Rows {
   }
 
  private:
+  const Graph graph_;
   char separator_;
   std::string line_;  // At first, the header.
   // A fetch whose shape varies, or is large, is one cell that holds a JSON list.
@@ -112,10 +116,10 @@ class CsvRows : public Rows {
 // An object to a line. In a .json file they make up a list.
 class JsonRows : public Rows {
  public:
-  explicit JsonRows(bool as_list) : as_list_(as_list) {}
+  JsonRows(const Graph& graph, bool as_list) : graph_(graph), as_list_(as_list) {}
 
   absl::Status Write(const Input& input, const NamedTensors& fetched) override {
-    WriteTensorsJson(fetched, Begin(input) << R"("fetches":)");
+    WriteTensorsJson(fetched, Begin(input) << R"("fetches":)", &graph_);
     out() << (as_list_ ? "}" : "}\n");
     return EndRow();
   }
@@ -136,6 +140,7 @@ class JsonRows : public Rows {
     return out() << R"({"file":)" << JsonString(input.path) << ',';
   }
 
+  const Graph graph_;
   bool as_list_, is_first_ = true;
 };
 
@@ -149,14 +154,14 @@ absl::StatusOr<std::unique_ptr<BatchOutput>> BatchOutput::Open(
   if (is_folder) path = std::filesystem::path(path) / absl::StrCat(kName, ".npz");
   if (absl::StrContains(path, kName)) {
     SG_RETURN_IF_ERROR(CheckFetchFile(path, fetches.size()));
-    return std::make_unique<Files>(path);
+    return std::make_unique<Files>(graph, path);
   }
   if (path.find('{') < path.rfind('}') && absl::StrContains(path, '}'))
     return WrongUsage(path, ": the only field that -o fills in is {name}");
   const std::string extension = internal::ExtensionOf(path);
   std::unique_ptr<Rows> rows;
   if (json || extension == ".json" || extension == ".jsonl") {
-    rows = std::make_unique<JsonRows>(extension == ".json");
+    rows = std::make_unique<JsonRows>(graph, extension == ".json");
   } else if (path.empty() || extension == ".csv" || extension == ".tsv") {
     rows = std::make_unique<CsvRows>(graph, fetches, SeparatorFor(path));
   } else {

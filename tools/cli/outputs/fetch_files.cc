@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -47,15 +48,20 @@ absl::StatusOr<int64_t> CountRows(const NamedTensors& fetched) {
   return rows;
 }
 
+const Labels& LabelsOf(const Graph* graph, std::string_view name) {
+  return graph ? graph->LabelsOf(name) : internal::MadeOnce([] { return Labels(); });
+}
+
 // Side by side, under a header. One of rank 0 is repeated in every row.
-absl::Status WriteTable(const NamedTensors& fetched, char separator, std::ostream& out) {
+absl::Status WriteTable(const NamedTensors& fetched, const Graph* graph, char separator,
+                        std::ostream& out) {
   constexpr int64_t kMaxColumns = 1 << 24;  // With no rows, nothing else bounds the header.
   SG_ASSIGN_OR_RETURN(const int64_t rows, CountRows(fetched));
   std::string line;
   for (const auto& [name, tensor] : fetched) {
     if (internal::CountOf(RowSizes(tensor)) > kMaxColumns)
       return Invalid(Quoted(name), " passes the limit of ", kMaxColumns, " columns; write .npz");
-    AppendColumnNames(name, RowSizes(tensor), separator, line);
+    AppendColumnNames(name, RowSizes(tensor), separator, LabelsOf(graph, name), line);
   }
   for (int64_t row = 0; !line.empty() && out; ++row) {
     line.back() = '\n';
@@ -64,7 +70,8 @@ absl::Status WriteTable(const NamedTensors& fetched, char separator, std::ostrea
       const int64_t width = internal::CountOf(RowSizes(tensor));
       if (width == 0 || row == rows) continue;
       const int64_t first = tensor.rank() == 0 ? 0 : row * width;
-      internal::AppendCsvElements(tensor, first, first + width, separator, line);
+      internal::AppendCsvElements(tensor, first, first + width, separator, line,
+                                  LabelsOf(graph, name));
       line += separator;
     }
   }
@@ -82,18 +89,19 @@ absl::Status CheckFetchFile(std::string_view path, size_t fetches) {
                     "; pick one with -f, or write .npz");
 }
 
-absl::Status SaveFetches(const NamedTensors& fetched, std::string_view path) {
+absl::Status SaveFetches(const NamedTensors& fetched, std::string_view path, const Graph* graph) {
   const Holds holds = WhatItHolds(path);
   if (holds == Holds::kNamed) return SaveTensors(fetched, path);
-  if (holds != Holds::kJson && fetched.size() == 1)
+  if (holds != Holds::kJson && fetched.size() == 1 &&
+      (holds != Holds::kTable || LabelsOf(graph, fetched.begin()->first).empty()))
     return SaveTensor(fetched.begin()->second, path);
   SG_ASSIGN_OR_RETURN(auto file, internal::NewFile::Create(path));
   FileStream out(std::move(file));
   if (holds == Holds::kJson) {
-    WriteTensorsJson(fetched, out);
+    WriteTensorsJson(fetched, out, graph);
     out << '\n';
   } else {
-    SG_RETURN_IF_ERROR(internal::Within(path, WriteTable(fetched, SeparatorFor(path), out)));
+    SG_RETURN_IF_ERROR(internal::Within(path, WriteTable(fetched, graph, SeparatorFor(path), out)));
   }
   return out.Commit();
 }
@@ -109,9 +117,12 @@ char SeparatorFor(std::string_view path) {
 }
 
 void AppendColumnNames(std::string_view name, absl::Span<const int64_t> sizes, char separator,
-                       std::string& out) {
+                       const Labels& labels, std::string& out) {
+  const bool has_names = sizes.size() == 1 && sizes[0] == std::ssize(labels.columns);
   for (int64_t i = 0; i < internal::CountOf(sizes); ++i) {
-    const std::string at = sizes.empty() ? "" : internal::FormatList(internal::Unravel(i, sizes));
+    const std::string at = has_names       ? absl::StrCat("[", labels.columns[i], "]")
+                           : sizes.empty() ? ""
+                                           : internal::FormatList(internal::Unravel(i, sizes));
     internal::AppendCsvText(absl::StrCat(name, at), separator, out);
     out += separator;
   }

@@ -89,6 +89,16 @@ void AddName(Assembler& assembler, std::string_view name, Id value, bool fetch,
   if (fetch) assembler.AddFetch(name);
 }
 
+void AddLabels(Assembler& assembler, Id value, const std::vector<std::string>& columns,
+               const std::vector<std::vector<std::string>>& categories, bool closed,
+               std::string_view place) {
+  Attempt(assembler, [&] {
+    assembler.AddLabels({value.id}, {columns, {categories.begin(), categories.end()}, closed},
+                        place);
+    return true;
+  });
+}
+
 Op FindOp(std::string_view name) {
   const internal::OpRegistry ops = internal::StandardOps();
   const auto found = std::ranges::find(ops, name, &internal::OpDef::name);
@@ -111,6 +121,7 @@ void BindBuilding(nb::module_& module) {
       .def("constant", AddConstant)
       .def("node", AddNode)
       .def("name", AddName)
+      .def("label", AddLabels)
       .def(
           "enter_loop",
           [](Assembler& self, std::optional<Id> iteration) {

@@ -86,13 +86,14 @@ absl::StatusOr<Device> DeviceFor(const Tensors& feeds) {
   return opened.emplace(place, device).first->second;
 }
 
-// Whether the call's last input so far is a structuring element. Erode and Dilate are many times as
-// fast if they know it, so it is compiled in.
-bool IsElement(const EagerCall& call, const Tensor& tensor) {
+// Whether the call's last input so far is compiled in. The tables of trees must be, and Erode and
+// Dilate are many times as fast if they know their structuring element.
+bool IsConstant(const EagerCall& call, const Tensor& tensor) {
   constexpr int64_t kMaxInKey = 1 << 12;
   const auto names = call.op->input_names();
-  return call.inputs.size() <= names.size() && names[call.inputs.size() - 1] == "element" &&
-         tensor.on_host() && tensor.element_count() <= kMaxInKey;
+  if (call.inputs.size() > names.size() || !tensor.on_host()) return false;
+  if (call.op->name == "TreeEnsemble") return call.inputs.size() > 1;
+  return names[call.inputs.size() - 1] == "element" && tensor.element_count() <= kMaxInKey;
 }
 
 absl::StatusOr<Graph> GraphFor(const EagerCall& call) {
@@ -139,7 +140,7 @@ class Eager {
         slot.emplace<Scalar>(*scalar);
       } else if (!input.is_none()) {
         Tensor tensor = TensorOf(input);
-        if (IsElement(call, tensor)) {
+        if (IsConstant(call, tensor)) {
           slot.emplace<Tensor>(Check(tensor.Copy(), Stage::kBuild));
           continue;
         }

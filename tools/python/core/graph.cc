@@ -3,13 +3,14 @@
 
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/inspect/attr_text.h"
 #include "stillgraph/engine/inspect/picture/dot.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/ops/graph_file.h"
+#include "stillgraph/ops/import/any_graph.h"
 #include "stillgraph/ops/internal/registry.h"
-#include "stillgraph/ops/onnx/import/any_graph.h"
 #include "stillgraph/ops/quantize_graph.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
@@ -82,6 +83,34 @@ void BindGraph(nb::module_& module) {
            [](const Graph& graph, std::string_view name) {
              return TypeTuple(Check(graph.TypeOf(name), Stage::kBuild));
            })
+      .def("labelled",
+           [](const Graph& graph) {
+             const internal::GraphData& data = *internal::GraphAccess::Data(graph);
+             std::vector<std::pair<std::string, int>> names;
+             for (const auto& [name, id] : data.by_name) {
+               if (data.values[id].labels >= 0) names.emplace_back(name, data.values[id].labels);
+             }
+             std::ranges::sort(names);
+             return names;
+           })
+      .def("labels",
+           [](const Graph& graph, size_t index) {
+             const Labels& labels = internal::GraphAccess::Data(graph)->labels.at(index);
+             nb::list categories;
+             for (const Categories& each : labels.categories) categories.append(each.names());
+             return nb::make_tuple(labels.columns, categories, labels.closed);
+           })
+      .def(
+          "category_id",
+          [](const Graph& graph, std::string_view name, int64_t column,
+             std::optional<std::string_view> text) {
+            const Labels& labels = graph.LabelsOf(name);
+            return Check(
+                internal::Within("feed " + internal::Quoted(name),
+                                 text ? labels.IdOf(*text, column) : labels.IdOfMissing(column)),
+                Stage::kRun);
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("index_of",
            [](const Graph& graph, std::string_view name) {
              return Check(internal::GraphAccess::Data(graph)->Find(name, "value"), Stage::kBuild);

@@ -28,6 +28,7 @@ from ._graph import load as load
 from ._graph import parse as parse
 from ._graph import save as save
 from ._graph import serialize as serialize
+from ._labels import Labels as Labels
 from ._loop import LoopResults as LoopResults
 from ._loop import LoopStep as LoopStep
 from ._loop import loop as loop

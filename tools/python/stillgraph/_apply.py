@@ -38,18 +38,23 @@ def apply(
 
 def _with_dtypes(op: _core.Op, inputs: tuple[Any, ...], builder: Builder | None) -> tuple[Any, ...]:
     """Gives each list and Dim the dtype of an operand that plays the same part, if it fits."""
+    second = op.input_name(1) if len(inputs) > 1 else ""
 
     def part_of(index: int) -> str:
         name = op.input_name(index)
         if op.input_name(0) == "image" and name not in ("image", "value"):
             return name  # A kernel or a matrix must not be rounded to the pixels' dtype.
+        if second == "roots" or name == "offsets":
+            return name  # Each table has a dtype of its own.
+        if second == "keys":
+            return "keys" if index < 2 else "values"
         return "positions" if name in _POSITIONS else name if name == "condition" else "values"
 
     def dtype_beside(index: int) -> DType | None:
         others = [each for i, each in enumerate(inputs) if part_of(i) == part_of(index)]
         if dtype := next(filter(None, map(_dtype_of, others)), None):
             return dtype
-        if part_of(index) == "positions":
+        if part_of(index) in ("positions", "offsets"):
             return DType.i64
         return DType.f64 if any(_kind_of(each) == "f" for each in others) else None
 

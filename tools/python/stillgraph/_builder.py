@@ -11,6 +11,7 @@ from . import _core
 from ._dtype import DTypeLike, Size, dtype_of, number_of
 from ._errors import BuildError, RunError
 from ._graph import Graph, graph_of
+from ._labels import Labels
 from ._tensor import Data, exactly, tensor_of, wrap
 from ._value import Value
 
@@ -77,6 +78,14 @@ class Builder:
     def fetch(self, name: str, value: Value) -> Value:
         """Names a value, adds it to what a run gives by default, and returns it."""
         self._assembler.name(_checked_name(name), self._id_of(value), True, caller())
+        return value
+
+    def label(self, value: Value, labels: Labels) -> Value:
+        """Names the columns or categories of a placeholder or a result, and returns it."""
+        if any(isinstance(names, str) for names in (labels.columns, *labels.categories)):
+            raise TypeError("columns must be a list of names, and categories a list of such lists")
+        lists = list(labels.columns), [list(names) for names in labels.categories]
+        self._assembler.label(self._id_of(value), *lists, bool(labels.closed), caller())
         return value
 
     def build(self) -> Graph:

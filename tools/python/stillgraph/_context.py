@@ -20,11 +20,14 @@ class Context:
         if not isinstance(executable, Executable):
             raise TypeError(f"expected an Executable, not {type(executable).__name__}")
         self._core = _core.Context(executable._core)
+        self._executable = executable
         self._lock = threading.Lock()
 
     def __call__(self, *feeds: Data | None, out: Any = ()) -> tuple[Array, ...]:
         """As a call of an Executable."""
         with self._lock:
+            if (edges := self._executable._edges) is not None:
+                return self._executable._call_with_labels(edges, self._core.call, feeds, out)
             return self._core.call(feeds, outputs_of(out))
 
     def get_state(self, feed: str) -> Array | None:

@@ -1,5 +1,6 @@
 """Finished graphs, and their files."""
 
+import copy
 import operator
 import os
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from typing import Literal, TypeAlias
 
 from . import _core
 from ._dtype import TensorType, tensor_type
+from ._labels import Edges, Labels
 from ._picture import svg_of
 from ._tensor import Array, Tensor, wrap
 
@@ -17,8 +19,9 @@ _WEIGHTS = ["auto", "inline", "side"]
 class Graph:
     """A program, from Builder.build or load. It never changes, and it pickles."""
 
-    __slots__ = ("__weakref__", "_core")
+    __slots__ = ("__weakref__", "_core", "_edges")
     _core: _core.Graph
+    _edges: Edges
 
     def __init__(self) -> None:
         raise TypeError("a Graph comes from Builder.build, load or parse")
@@ -37,6 +40,11 @@ class Graph:
     def fetches(self) -> dict[str, TensorType]:
         """What a run gives when it is not asked for anything else."""
         return {name: self.type_of(name) for name in self._core.fetches()}
+
+    @property
+    def labels(self) -> dict[str, Labels]:
+        """The names of columns and categories, for the values that have some."""
+        return copy.deepcopy(self._edges.labels)
 
     def type_of(self, name: str) -> TensorType:
         """The inferred type of any named value."""
@@ -62,11 +70,13 @@ class Graph:
     def __setstate__(self, state: tuple[bytes, dict[str, Tensor]]) -> None:
         file, side = state
         self._core = _core.put_together(file, [(name, each._core) for name, each in side.items()])
+        self._edges = Edges(self._core)
 
 
 def graph_of(core: _core.Graph) -> Graph:
     graph = Graph.__new__(Graph)
     graph._core = core
+    graph._edges = Edges(core)
     return graph
 
 
@@ -90,7 +100,7 @@ def load(
     map_weights: bool = False,
     row_scales: bool = False,
 ) -> Graph:
-    """Reads a graph or an ONNX model. A malformed one raises BuildError, with all its errors.
+    """Reads a graph, or a model of ONNX, XGBoost or LightGBM. A malformed one raises BuildError.
 
     sizes: Turns symbols of an ONNX model's inputs into numbers.
     map_weights: Lets runs read the weights that need no packing from a mapping of the side file

@@ -1,13 +1,15 @@
 """Running graphs: by name through an Executor, or by position through an Executable."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from . import _core
 from ._device import Device, device_of
 from ._errors import RunError
+from ._frames import is_frame
 from ._graph import Graph, core_of
+from ._labels import Edges
 from ._tensor import Array, Data
 
 _Names: TypeAlias = Iterable[str] | str | None
@@ -87,9 +89,15 @@ class Executor:
         Only the placeholders that they need must be fed. An array must have its placeholder's
         dtype, and numbers and lists are given it. After `timeout` seconds it raises TimeoutError.
         A `seed` makes the random ops that have none of their own repeatable.
+
+        Where the graph has labels, a feed may be strings or a data frame, and a result strings.
+        `feeds` itself may be a data frame, whose columns are found by name.
         """
+        core, edges = core_of(graph), graph._edges
         if feeds is None:
             feeds = {}
+        elif type(feeds) is not dict and is_frame(feeds):
+            feeds = edges.feeds_in(feeds)
         elif not hasattr(feeds, "keys"):
             raise TypeError(f"feeds must be a dict of arrays by name, not {type(feeds).__name__}")
         if timeout is not None:
@@ -97,9 +105,14 @@ class Executor:
                 raise ValueError(f"timeout must be a number of seconds, not {timeout}")
             timeout = min(timeout, _FOREVER)
         names = _listed(feeds.keys()) or []
-        arrays = tuple([feeds[name] for name in names])
+        arrays = tuple(
+            [edges.feed(name, feeds[name]) if edges.labels else feeds[name] for name in names]
+        )
         seed = None if seed is None else operator.index(seed) % 2**64
-        return self._core.run(core_of(graph), names, arrays, _fetches(fetches), timeout, seed)
+        results = self._core.run(core, names, arrays, _fetches(fetches), timeout, seed)
+        if not edges.has_text:
+            return results
+        return {name: edges.result(name, ids) for name, ids in results.items()}
 
     def clear_cache(self) -> None:
         """Frees all compilations and working memory, but for what other threads are running."""
@@ -147,7 +160,17 @@ class Executable:
         None or a dense array of its type to write to; a lone array will do for one. Where a size
         depends on values, it is only room, and the result is a dense view of its start.
         """
+        if self._edges is not None:
+            return self._call_with_labels(self._edges, self._core.call, feeds, out)
         return self._core.call(feeds, out if type(out) is tuple else outputs_of(out))
+
+    def _call_with_labels(
+        self, edges: Edges, call: Callable[..., tuple[Array, ...]], feeds: tuple[Any, ...], out: Any
+    ) -> tuple[Array, ...]:
+        if len(feeds) <= len(self._feeds):
+            feeds = tuple(map(edges.feed, self._feeds, feeds))
+        results = call(feeds, outputs_of(out))
+        return tuple(map(edges.result, self.fetches, results)) if edges.has_text else results
 
     def __repr__(self) -> str:
         return f"<Executable ({', '.join(self.feeds)}) -> ({', '.join(self.fetches)})>"
@@ -161,6 +184,8 @@ class Executable:
         self._core = _core.Compiled(
             core_of(graph), device._core, feeds, fetches, limit, keep, state
         )
+        self._edges: Edges | None = graph._edges if graph._edges.labels else None
+        self._feeds = self.feeds
 
 
 def compile(

@@ -11,6 +11,7 @@ from . import _core
 from ._device import Device, device_of
 from ._dtype import DTYPES, FLOATS, DType, DTypeLike, dtype_of, tensor_type
 from ._errors import RunError
+from ._frames import converted, is_frame
 
 
 class _HasDlpack(Protocol):
@@ -206,7 +207,9 @@ def _limits(dtype: DType) -> tuple[int, int]:
 
 
 def tensor_of(data: object, dtype: DType | None = None) -> _core.Tensor:
-    """Without a copy where that can be. Only plain numbers heed `dtype`."""
+    """Without a copy where that can be. Only plain numbers and data frames heed `dtype`."""
+    if dtype is not None and is_frame(data):
+        data = converted(data, dtype.dtype, "the data frame")
     if dtype is None or not is_plain(data):
         return _shared(data) or _from_array(array_of(data))
     tensor = from_numbers(data, dtype)

@@ -1,4 +1,4 @@
-#include "stillgraph/ops/onnx/import/any_graph.h"
+#include "stillgraph/ops/import/any_graph.h"
 
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/io/file.h"
@@ -7,6 +7,8 @@
 #include "stillgraph/ops/graph_file.h"
 #include "stillgraph/ops/internal/onnx_signature.h"
 #include "stillgraph/ops/onnx/import/model_file.h"
+#include "stillgraph/ops/tree_models/readers.h"
+#include "stillgraph/ops/tree_models/tree_models.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -21,6 +23,8 @@ absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
   if (options.row_scales)
     return Invalid(source, ": row scales can be chosen only for an ONNX model");
   SG_ASSIGN_OR_RETURN(const FileBytes whole, ReadStart(file));
+  if (importer::LooksLikeXgboost(start.bytes)) return ParseXgboost(whole.bytes, source);
+  if (importer::LooksLikeLightGbm(start.bytes)) return ParseLightGbm(whole.bytes, source);
   return ParseGraph(whole.bytes, source,
                     {.side_folder = options.side_folder, .map_weights = options.map_weights});
 }

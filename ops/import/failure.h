@@ -1,11 +1,12 @@
-// How the importer gives up on a node. A converter then reads as a formula, with no status to pass
-// on at each step. Nothing is thrown past importer.cc.
+// How an importer gives up. A converter then reads as a formula, with no status to pass on at each
+// step. Nothing is thrown past an importer's public functions.
 #pragma once
 
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::importer {
 
@@ -31,6 +32,17 @@ template <class... Pieces>
 template <class... Pieces>
 [[noreturn]] void Refuse(const Pieces&... pieces) {
   throw Failure{absl::UnimplementedError(absl::StrCat(pieces..., " is not supported"))};
+}
+
+// Puts `context` before the message of a failure in `steps`.
+template <class Steps>
+void FailWithin(std::string_view context, const Steps& steps) {
+  try {
+    steps();
+  } catch (Failure& failure) {
+    failure.status = internal::Within(context, failure.status);
+    throw;
+  }
 }
 
 template <class T>

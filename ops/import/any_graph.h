@@ -1,4 +1,4 @@
-// For the interfaces that take a graph of ours and an ONNX model alike.
+// For the interfaces that take a graph of ours and any model that we import alike.
 #pragma once
 
 #include <string_view>
@@ -8,7 +8,7 @@
 
 namespace stillgraph::internal {
 
-// It is a model if its content or its extension says so. Only a model can be given sizes.
+// Its content says which it is, or the extension .onnx does. The options are for ONNX.
 absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, const OnnxOptions& options = {});
 absl::StatusOr<Graph> ParseGraphOrModel(std::string_view bytes, std::string_view source = "graph",
                                         const OnnxOptions& options = {});
