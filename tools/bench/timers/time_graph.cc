@@ -6,6 +6,7 @@
 // MODE says what is printed:
 //   median     the milliseconds of a run
 //   p99        the same at the 99th percentile, under two concurrent callers
+//   rows       as median, on one thread, and each copy is another part of the feeds' rows
 //   footprint  the milliseconds from the file to the first answer, and the growth of peak memory
 #include <iostream>
 #include <string_view>
@@ -54,10 +55,13 @@ absl::Status Main(int argc, char** argv) {
   }
   SG_ASSIGN_OR_RETURN(const NamedTensors feeds, LoadTensors(argv[2]));
   std::vector<NamedTensors> copies(count);
-  for (NamedTensors& copy : copies) {
+  const std::string_view mode = argv[4];
+  for (int64_t i = 0; i < count; ++i) {
     for (const auto& [name, feed] : feeds) {
-      SG_ASSIGN_OR_RETURN(Tensor copied, feed.Copy());
-      copy.Add(name, std::move(copied));
+      const int64_t rows = mode == "rows" ? feed.sizes()[0] / count : 0;
+      SG_ASSIGN_OR_RETURN(Tensor copied,
+                          rows > 0 ? feed.Slice(0, i * rows, (i + 1) * rows) : feed.Copy());
+      copies[i].Add(name, std::move(copied));
     }
   }
 
@@ -66,9 +70,9 @@ absl::Status Main(int argc, char** argv) {
                                              ? LoadOnnx(argv[1])
                                              : LoadGraph(argv[1]));
   SG_ASSIGN_OR_RETURN(const Executable executable,
-                      Compile(graph, Device::Cpu({.threads = kThreads})));
+                      Compile(graph, Device::Cpu({.threads = mode == "rows" ? 1 : kThreads})));
   Caller caller(executable, copies);
-  if (const std::string_view mode = argv[4]; mode == "median") {
+  if (mode == "median" || mode == "rows") {
     std::cout << BestMedianMilliseconds(seconds, caller) << '\n';
   } else if (mode == "p99") {
     Caller other(executable, copies);
@@ -77,7 +81,7 @@ absl::Status Main(int argc, char** argv) {
   } else if (mode == "footprint") {
     footprint.Print(caller);
   } else {
-    return internal::Invalid("MODE is median, p99 or footprint");
+    return internal::Invalid("MODE is median, rows, p99 or footprint");
   }
   SG_RETURN_IF_ERROR(caller.status);
 

@@ -68,19 +68,28 @@ void Main(int argc, char** argv) {
   setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
   const Footprint footprint;
   const Ort::Env env;
+  const std::string mode = argv[4];
   Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(kThreads);
+  options.SetIntraOpNumThreads(mode == "rows" ? 1 : kThreads);
   Ort::Session session(env, argv[1], options);
   Caller caller(session, feeds);
-  if (const std::string mode = argv[4]; mode == "median") {
+  if (mode == "median") {
     std::cout << BestMedianMilliseconds(seconds, caller) << '\n';
+  } else if (mode == "rows") {
+    std::vector<Caller> callers;
+    const size_t each = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetElementCount();
+    for (size_t at = 0; at < feeds.size(); at += each)
+      callers.emplace_back(session, feeds.subspan(at));
+    size_t next = 0;
+    std::cout << BestMedianMilliseconds(seconds, [&] { callers[next++ % callers.size()](); })
+              << '\n';
   } else if (mode == "p99") {
     Caller other(session, feeds);
     std::cout << ConcurrentP99Milliseconds(seconds, caller, other) << '\n';
   } else if (mode == "footprint") {
     footprint.Print(caller);
   } else {
-    throw std::runtime_error("MODE is median, p99 or footprint");
+    throw std::runtime_error("MODE is median, rows, p99 or footprint");
   }
 
   std::ofstream file(argv[3]);
