@@ -113,15 +113,19 @@ States GruStep(const Cell& cell, const Value& input, const States& old) {
 }
 
 States LstmStep(const Cell& cell, const Value& input, const States& old) {
-  const Value sums = input + cell.Product(old[0], kR, 0, 4);
+  const Value recalled = cell.Product(old[0], kR, 0, 4);
+  // Added gate by gate, the input joins the pass that applies the activations.
+  const auto sum_of = [&](int which) {
+    return cell.Gate(input, which) + cell.Gate(recalled, which);
+  };
   const auto gate = [&](int which, const Value& memory) {
-    const Value sum = cell.Gate(sums, which);
+    const Value sum = sum_of(which);
     return cell.Activate(
         0, cell.n.Has(kPeepholes) ? sum + cell.Gate(cell.Own(kPeepholes, 2), which) * memory : sum);
   };
   const Value admit = gate(0, old[1]),
               keep = cell.n.Flag("input_forget") ? 1 - admit : gate(2, old[1]);
-  const Value memory = keep * old[1] + admit * cell.Activate(1, cell.Gate(sums, 3));
+  const Value memory = keep * old[1] + admit * cell.Activate(1, sum_of(3));
   return {gate(1, memory) * cell.functions[2](memory), memory};
 }
 
