@@ -114,6 +114,15 @@ def test_a_branch_on_sizes_that_changes_the_rank():
     assert str(imported(made, sizes={"n": 1}).type_of("y")) == "f32[3]"
 
 
+def test_the_shape_of_either_rank_serves_as_a_shape():
+    rest = (
+        "sizes = Shape(s)  zeros = ConstantOfShape(sizes)  e = Reshape(x, sizes)  y = Sub(zeros, e)"
+    )
+    made = model(f"(float[n,3] x) => (float[] y) {{ {SQUEEZE_IF_ONE} {rest} }}", one=[1], zero=[0])
+    for rows in 1, 2:
+        assert_as_onnx(made, x=floats(rows, 3))
+
+
 def test_what_is_wrong_on_one_side_fails_only_the_runs_that_take_it():
     text = f"(float[n,3] x) => (float[] y) {{ {SQUEEZE_IF_ONE} y = Transpose <perm = [1, 0]> (s) }}"
     made = model(text, one=[1], zero=[0])

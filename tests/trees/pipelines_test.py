@@ -15,7 +15,7 @@ from sklearn import datasets, ensemble, linear_model, neural_network, preprocess
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 
@@ -184,6 +184,13 @@ def test_a_gap_that_an_encoder_has_learnt(gap, tmp_path):
     files = "--inputs", tmp_path / "table.csv", "-o", tmp_path / "out.csv"
     assert command("run", tmp_path / "model.onnx", *files).stderr == ""
     assert np.array_equal(pd.read_csv(tmp_path / "out.csv").output_label, model.predict(frame))
+
+
+def test_an_imputer_by_neighbours():
+    x = np.where(np.random.default_rng(0).random(WINE[0].shape) < 0.1, np.nan, WINE[0])[:, :4]
+    model = KNNImputer().fit(x[::2])
+    ours = results(skl2onnx.to_onnx(model, x[:1]), x[1::2])[0]
+    np.testing.assert_allclose(ours, model.transform(x[1::2]), rtol=1e-5)
 
 
 def test_the_leaves_of_a_tree_of_three_classes():

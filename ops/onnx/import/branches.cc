@@ -27,13 +27,20 @@ struct Fork {
   Value condition;
 };
 
+// Whether they are known lists of two lengths, as the shapes of tensors of two ranks are. The
+// length of their join would be left to the run, so it could not serve as a shape.
+bool AreShapesOfTwoRanks(const Value& yes, const Value& no) {
+  return Rank(yes) == 1 && yes.shape() != no.shape() && KnownDims(yes) && KnownDims(no);
+}
+
 Outcome Join(const Value& condition, const Outcome& yes, const Outcome& no) {
   if (!yes.exists() || !no.exists()) return {};
   if (yes.sequence != nullptr && no.sequence != nullptr) {
     if (std::optional<Sequence> either = Either(condition, *yes.sequence, *no.sequence))
       return OutcomeOf(*std::move(either));
   }
-  if (!yes.is_tensor() || !no.is_tensor() || Rank(yes.value) != Rank(no.value))
+  if (!yes.is_tensor() || !no.is_tensor() || Rank(yes.value) != Rank(no.value) ||
+      (!yes.is_text() && AreShapesOfTwoRanks(yes.value, no.value)))
     return {condition, {yes, no}};
   return {.value = If(condition, yes.value, no.value), .text = std::max(yes.text, no.text)};
 }
