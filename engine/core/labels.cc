@@ -15,6 +15,7 @@ namespace stillgraph {
 
 namespace {
 
+// Undoes what a spreadsheet or a data frame may have done to a text, as Categories::Match lists.
 std::string Plain(std::string_view text) {
   text = absl::StripAsciiWhitespace(text);
   if (text.size() > 1 && text[0] == '\'' && absl::StrContains("=+-@", text[1]))

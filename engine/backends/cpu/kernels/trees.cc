@@ -22,6 +22,8 @@ constexpr int64_t kLanes = hn::MaxLanes(D());
 // Each split waits for the one before, which this many vectors hide.
 constexpr int kVectors = HWY_TARGET == HWY_EMU128 ? 1 : 4;
 
+// Descends each feature's search tree. The number of a node's cuts that are below the value picks
+// the next node, and on the last level it completes the rank.
 template <class T>
 void FindKeys(absl::Span<const CutFeature> features, const void* all_cuts, const KeyBlock& given) {
   constexpr int kFanOut = CutFeature::kFanOut;
@@ -42,7 +44,7 @@ void FindKeys(absl::Span<const CutFeature> features, const void* all_cuts, const
         for (size_t i = 0; i < kFanOut; i += hn::Lanes(d))
           below += hn::CountTrue(d, hn::Lt(hn::LoadU(d, node + i), value));
       }
-      // No cut is below a NaN.
+      // No cut is below a NaN, so its first key is 0, and its second wraps around to the highest.
       const uint32_t is_nan = std::isnan(*x), rank = below + 1 - is_nan;
       keys[row * block.row_stride] = rank;
       keys[row * block.row_stride + block.key_stride] = rank - is_nan;
@@ -63,6 +65,7 @@ void FillPlane(const uint32_t* keys, const KeyPlane& plane, uint8_t* bytes) {
   }
 }
 
+// Each lane is a row, and `at` is the leftmost leaf that it may still reach.
 template <bool kMasks>
 void Select(absl::Span<const ByteSplit> splits, const uint8_t* planes, uint8_t* leaves) {
   const D d;
@@ -90,6 +93,7 @@ void SelectForRows(absl::Span<const ByteSplit> splits, bool masks, const uint8_t
     (masks ? Select<true> : Select<false>)(splits, planes + row, leaves + row);
 }
 
+// Each lane is a tree, so each needs the row's byte of another plane.
 void SelectForTrees(absl::Span<const ByteSplits> splits, const uint8_t* bytes, int64_t planes,
                     uint8_t* leaves) {
   const D d;
