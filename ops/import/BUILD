@@ -9,6 +9,7 @@ sg_library(
     hdrs = [
         "failure.h",
         "forest_builder.h",
+        "lists.h",
     ],
     precompiled = "graph",
     deps = ["//ops"],

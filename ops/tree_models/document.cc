@@ -7,6 +7,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "stillgraph/ops/import/lists.h"
 #include "stillgraph/ops/tree_models/numbers.h"
 
 namespace stillgraph::importer {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "stillgraph/ops/arithmetic.h"
 #include "stillgraph/ops/comparison.h"
+#include "stillgraph/ops/import/lists.h"
 #include "stillgraph/ops/layers.h"
 #include "stillgraph/ops/math.h"
 #include "stillgraph/ops/tree_models/document.h"
@@ -168,13 +169,11 @@ Value Predict(const Value& margins, const Words& words) {
     }
   }
   const std::string name = words.empty() ? "custom" : words[0];
-  const auto is_among = [&](std::string_view names) {
-    return absl::StrContains(names, absl::StrCat(" ", name, " "));
-  };
-  if (is_among(" custom fair huber lambdarank mape quantile rank_xendcg regression regression_l1 "))
+  if (IsAmong(name,
+              "custom fair huber lambdarank mape quantile rank_xendcg regression regression_l1"))
     return squares ? margins * Abs(margins) : margins;
-  if (is_among(" gamma poisson tweedie ")) return Exp(margins);
-  if (is_among(" binary cross_entropy multiclassova ")) return Sigmoid(margins * steepness);
+  if (IsAmong(name, "gamma poisson tweedie")) return Exp(margins);
+  if (IsAmong(name, "binary cross_entropy multiclassova")) return Sigmoid(margins * steepness);
   if (name == "multiclass") return Softmax(margins);
   if (name == "cross_entropy_lambda") return Log1p(Exp(margins));
   Refuse("the objective ", Quoted(name));

@@ -37,10 +37,4 @@ std::vector<T> NumbersIn(std::string_view text, char separator, std::string_view
   return numbers;
 }
 
-template <class T>
-std::vector<T> RequireCount(std::vector<T> numbers, int64_t count, std::string_view name) {
-  if (std::ssize(numbers) == count) return numbers;
-  Malformed(name, " has ", internal::Counted(std::ssize(numbers), "number"), ", not ", count);
-}
-
 }  // namespace stillgraph::importer

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "stillgraph/ops/arithmetic.h"
 #include "stillgraph/ops/cast.h"
 #include "stillgraph/ops/comparison.h"
+#include "stillgraph/ops/import/lists.h"
 #include "stillgraph/ops/layers.h"
 #include "stillgraph/ops/math.h"
 #include "stillgraph/ops/reduction.h"
@@ -30,20 +30,20 @@ struct Objective {
 const Objective& ObjectiveNamed(std::string_view name) {
   constexpr auto kAsItIs = [](float score) { return score; };
   static constexpr Objective kObjectives[] = {
-      {" binary:logitraw rank:map rank:ndcg rank:pairwise reg:absoluteerror reg:linear "
-       "reg:pseudohubererror reg:quantileerror reg:squarederror reg:squaredlogerror ",
+      {"binary:logitraw rank:map rank:ndcg rank:pairwise reg:absoluteerror reg:linear "
+       "reg:pseudohubererror reg:quantileerror reg:squarederror reg:squaredlogerror",
        kAsItIs, [](const Value& x) { return x; }},
-      {" binary:logistic reg:logistic ", [](float p) { return -std::log(1 / p - 1); },
+      {"binary:logistic reg:logistic", [](float p) { return -std::log(1 / p - 1); },
        [](const Value& x) { return Sigmoid(x); }},
-      {" count:poisson reg:gamma reg:tweedie survival:aft survival:cox ",
+      {"count:poisson reg:gamma reg:tweedie survival:aft survival:cox",
        [](float mean) { return std::log(mean); }, [](const Value& x) { return Exp(x); }},
-      {" binary:hinge ", kAsItIs, [](const Value& x) { return Cast(x > 0, DType::kF32); }},
-      {" multi:softprob ", kAsItIs, [](const Value& x) { return Softmax(x); }},
-      {" multi:softmax ", kAsItIs,
+      {"binary:hinge", kAsItIs, [](const Value& x) { return Cast(x > 0, DType::kF32); }},
+      {"multi:softprob", kAsItIs, [](const Value& x) { return Softmax(x); }},
+      {"multi:softmax", kAsItIs,
        [](const Value& x) { return Cast(ArgMax(x, {-1, /*keepdims=*/true}), DType::kF32); }},
   };
   for (const Objective& objective : kObjectives) {
-    if (absl::StrContains(objective.names, absl::StrCat(" ", name, " "))) return objective;
+    if (IsAmong(name, objective.names)) return objective;
   }
   Refuse("the objective ", Quoted(name));
 }
@@ -242,9 +242,11 @@ void ReadXgboost(std::string_view bytes, Builder& builder) {
                [&] { TreeReader(trees[i], width, weights[i]).AddTo(forest, groups[i]); });
   }
 
+  // Before release 1.3.1, the base score of this objective was a probability.
+  const bool was_logistic = name == "binary:logitraw" && version < Integers{1, 3, 1};
+  const auto margin_of = (was_logistic ? ObjectiveNamed("binary:logistic") : objective).margin_of;
   std::vector<double> bases;
-  for (const float score : sizes["base_score"].Numbers<float>())
-    bases.push_back(objective.margin_of(score));
+  for (const float score : sizes["base_score"].Numbers<float>()) bases.push_back(margin_of(score));
   if (bases.size() != 1) bases = RequireCount(bases, results, "\"base_score\"");
   const Value sums =
       AddForest(builder, forest, DType::kF32, features, LabelsOf(learner, model, version));

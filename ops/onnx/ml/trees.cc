@@ -5,6 +5,7 @@
 
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/ops/import/forest_builder.h"
+#include "stillgraph/ops/import/lists.h"
 #include "stillgraph/ops/onnx/ml/scores.h"
 
 namespace stillgraph::importer {
@@ -38,14 +39,8 @@ struct Trees {
   Ints targets;  // For each number that is a weight.
 };
 
-template <class List>
-List Require(List list, size_t count, std::string_view name) {
-  if (list.size() != count) Malformed(name, " has ", list.size(), " entries, not ", count);
-  return list;
-}
-
 Ints IntsOf(const NodeContext& n, std::string_view name, size_t count) {
-  return Require(n.IntList(name), count, name);
+  return RequireCount(n.IntList(name), count, name);
 }
 
 // Sets all that the three ops spell alike.
@@ -55,7 +50,8 @@ Trees SplitsOf(const NodeContext& n, std::vector<double> thresholds) {
   const Ints yes = IntsOf(n, "nodes_truenodeids", count),
              no = IntsOf(n, "nodes_falsenodeids", count);
   Ints tracks = n.IntList("nodes_missing_value_tracks_true");
-  tracks = Require(tracks.empty() ? Ints(count) : tracks, count, "nodes_missing_value_tracks_true");
+  tracks =
+      RequireCount(tracks.empty() ? Ints(count) : tracks, count, "nodes_missing_value_tracks_true");
   Trees trees{.numbers = std::move(thresholds), .targets = Ints(count)};
   trees.nodes.reserve(count);
   for (int64_t i = 0; i < count; ++i)
@@ -108,7 +104,7 @@ Trees ReadListedNodes(const NodeContext& n, const std::string& prefix) {
   Trees trees = SplitsOf(n, RealsOf(n, "nodes_values"));
   const size_t count = trees.nodes.size();
   const Ints tree_ids = IntsOf(n, "nodes_treeids", count), ids = IntsOf(n, "nodes_nodeids", count);
-  const auto modes = Require(n.TextList("nodes_modes"), count, "nodes_modes");
+  const auto modes = RequireCount(n.TextList("nodes_modes"), count, "nodes_modes");
   const NodeIndex index(tree_ids, ids);
   absl::flat_hash_map<int64_t, bool> has_root;
   for (size_t i = 0; i < count; ++i) {
@@ -146,7 +142,7 @@ Trees ReadListedNodes(const NodeContext& n, const std::string& prefix) {
 Trees ReadSplitsAndLeaves(const NodeContext& n) {
   Trees trees = SplitsOf(n, NumbersOf(n, "nodes_splits"));
   const int64_t count = std::ssize(trees.nodes);
-  const std::vector<double> modes = Require(NumbersOf(n, "nodes_modes"), count, "nodes_modes");
+  const std::vector<double> modes = RequireCount(NumbersOf(n, "nodes_modes"), count, "nodes_modes");
   const Ints yes_is_leaf = IntsOf(n, "nodes_trueleafs", count);
   const Ints no_is_leaf = IntsOf(n, "nodes_falseleafs", count);
   const std::vector<double> weights = NumbersOf(n, "leaf_weights");
