@@ -89,6 +89,17 @@ void FillElements(const Tensor& tensor, const Fill& fill, const Use& use, uint64
   }
 }
 
+// Replaces the elements that are categories with ids that the model knows.
+template <class T>
+void FillIds(const Tensor& tensor, const Labels& labels, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  for (int64_t i = 0; i < tensor.element_count() && !labels.categories.empty(); ++i) {
+    if (const Categories* const known = labels.CategoriesOf(i % std::ssize(labels.categories)))
+      tensor.mutable_data<T>()[i] =
+          Convert<T>(static_cast<double>(random() % known->names().size()));
+  }
+}
+
 absl::Status TakeSizes(const PlaceholderInfo& placeholder, const Tensor& tensor,
                        const Bindings& dims, Bindings& sizes) {
   const Shape& shape = placeholder.type.shape;
@@ -139,11 +150,14 @@ void ChooseSizes(const GraphData& graph, absl::Span<const int> missing, Bindings
 }
 
 absl::StatusOr<Tensor> MakeUp(const TensorType& type, const Bindings& sizes, const Fill& fill,
-                              const Use& use, uint64_t seed) {
+                              const Use& use, const Labels& labels, uint64_t seed) {
   const std::optional<Sizes> own = Evaluate(type.shape, sizes);
   if (!own) return Invalid("cannot work out the sizes of ", type);
   SG_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Empty(type.dtype, *own));
-  VisitDType(type.dtype, [&]<class T>() { FillElements<T>(tensor, fill, use, seed); });
+  VisitDType(type.dtype, [&]<class T>() {
+    FillElements<T>(tensor, fill, use, seed);
+    if (fill.spans_tables) FillIds<T>(tensor, labels, seed);
+  });
   return tensor;
 }
 
@@ -213,9 +227,9 @@ absl::StatusOr<NamedTensors> CompleteFeeds(
     NamedTensors feeds = given;
     for (const int index : missing) {
       const PlaceholderInfo& placeholder = data.placeholders[index];
-      SG_ASSIGN_OR_RETURN(Tensor tensor,
-                          Within("feed " + Quoted(placeholder.name),
-                                 MakeUp(placeholder.type, sizes, fill, uses[index], index)));
+      SG_ASSIGN_OR_RETURN(Tensor tensor, Within("feed " + Quoted(placeholder.name),
+                                                MakeUp(placeholder.type, sizes, fill, uses[index],
+                                                       graph.LabelsOf(placeholder.name), index)));
       feeds.Add(placeholder.name, std::move(tensor));
     }
     absl::Status status = run(feeds);

@@ -13,6 +13,9 @@ namespace stillgraph::fuzz {
 namespace {
 
 bool TryJson(std::string_view bytes) {
+  const Labels labels{.categories = {Categories({"a", "nan"}), Categories()}};
+  const auto labels_of = [&](std::string_view) -> const Labels& { return labels; };
+  Accepted(cli::ParseTensorsJson(bytes, nullptr, labels_of).status());
   const absl::StatusOr<NamedTensors> tensors = cli::ParseTensorsJson(bytes);
   if (!Accepted(tensors.status())) return false;
   std::ostringstream printed;

@@ -5,6 +5,7 @@ sg_library(
     srcs = glob(
         ["**/*.cc"],
         exclude = [
+            "inputs/category_ids.cc",
             "inputs/literal.cc",
             "inputs/tensor_json.cc",
         ],
@@ -12,6 +13,7 @@ sg_library(
     hdrs = glob(
         ["**/*.h"],
         exclude = [
+            "inputs/category_ids.h",
             "inputs/literal.h",
             "inputs/tensor_json.h",
         ],
@@ -55,8 +57,14 @@ sg_library(
 
 sg_library(
     name = "tensor_json",
-    srcs = ["inputs/tensor_json.cc"],
-    hdrs = ["inputs/tensor_json.h"],
+    srcs = [
+        "inputs/category_ids.cc",
+        "inputs/tensor_json.cc",
+    ],
+    hdrs = [
+        "inputs/category_ids.h",
+        "inputs/tensor_json.h",
+    ],
     precompiled = "json",
     visibility = ["//tests:__subpackages__"],
     deps = [

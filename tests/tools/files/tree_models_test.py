@@ -67,6 +67,47 @@ def test_a_list_of_strings_and_the_other_results():
     assert 'x["colour"]: categories "blüe", "red"' in stillgraph("show", "lightgbm.txt")
 
 
+@pytest.mark.parametrize("flags", [["--inputs", "x.json"], ["-i", "x=x.json"]])
+def test_strings_in_a_json_file(folder, flags):
+    rows = [[1, "red"], [3, "blue"], [1, None], [float("nan"), "red"], [3, float("nan")], [1, 1]]
+    (folder / "x.json").write_text(json.dumps({"x": rows}))
+    printed = stillgraph("run", "xgboost.json", *flags, "--json")
+    assert json.loads(printed)["scores"]["values"] == [4, 2, 1, 4, 2, 4]
+    (folder / "x.json").write_text(json.dumps({"x": [[1, "Red"]]}))
+    assert '"Red" is not a known category' in outcome("run", "xgboost.json", *flags)[2]
+
+
+SIZES = """
+placeholder { name: "size" dtype: I64 dim { size: 50 } }
+constant { name: "three" tensor { dtype: I64 ints: 3 } }
+node { op: "Less" input: "size" input: "three" output: "is_known" }
+node { op: "Assert" input: "is_known" input: "size" output: "same" }
+node { op: "Max" input: "same" output: "largest" }
+labels { value: ["size", "largest"] categories { name: ["S", "M", "L"] } }
+fetch: "largest"
+"""
+
+
+def test_a_wrong_category_is_reported_by_name(folder):
+    (folder / "sizes.txtpb").write_text(SIZES)
+    (folder / "case.json").write_text('{"largest": "L"}')
+    words = "test", "sizes.txtpb", "-i", f"size={json.dumps(['M'] * 50)}", "--expect", "case.json"
+    assert 'it is "M" where "L" is expected\n' in outcome(*words)[1]
+    worst = json.loads(outcome(*words, "--json")[1])["compared"][0]["worst"]
+    assert worst == {"at": [], "actual": "M", "expected": "L"}
+
+
+def test_made_up_feeds_have_all_the_categories_and_no_others(folder):
+    asks_for_the_last = """
+    constant { name: "one" tensor { dtype: I64 ints: 1 } }
+    node { op: "Greater" input: "largest" input: "one" output: "has_last" }
+    node { op: "Assert" input: "has_last" input: "largest" output: "y" }
+    fetch: "y"
+    """
+    (folder / "sizes.txtpb").write_text(SIZES + asks_for_the_last)
+    assert outcome("diff", "sizes.txtpb")[0] == 0
+
+
 @pytest.mark.parametrize("form", ["dart", "beside the model", "in the model"])
 def test_the_weights_of_dropout_wherever_a_release_puts_them(folder, form):
     model = copy.deepcopy(XGBOOST)
@@ -77,6 +118,14 @@ def test_the_weights_of_dropout_wherever_a_release_puts_them(folder, form):
         (booster["model"] if form == "in the model" else booster).update(weights)
     (folder / "dart.json").write_text(json.dumps(model))
     assert run("1,red\n", model="dart.json") == ([7.5], "")
+
+
+@pytest.mark.parametrize(("release", "score"), [([1, 3, 0], 3.5), ([1, 3, 1], 4)])
+def test_the_base_score_of_raw_logits_follows_the_release(folder, release, score):
+    model = copy.deepcopy(XGBOOST) | {"version": release}
+    model["learner"]["objective"]["name"] = "binary:logitraw"
+    (folder / "raw.json").write_text(json.dumps(model))
+    assert run("1,red\n", model="raw.json") == ([score], "")
 
 
 def changed(**members):

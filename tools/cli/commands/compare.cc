@@ -10,6 +10,7 @@
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
+#include "stillgraph/tools/cli/inputs/tensor_json.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 
 namespace stillgraph::cli {
@@ -99,7 +100,7 @@ std::optional<Miss> MissOf(T actual, Exact expected, const Bounds& bounds) {
 
 template <class T>
 void CompareElements(const Tensor& actual, const Tensor& expected, const Bounds& bounds,
-                     Comparison& comparison) {
+                     const Labels& labels, Comparison& comparison) {
   const ExactReader read = ReaderOf(expected.dtype());
   Miss worst;
   int64_t worst_at = 0;
@@ -110,7 +111,10 @@ void CompareElements(const Tensor& actual, const Tensor& expected, const Bounds&
     worst_at = i;
   }
   if (comparison.mismatches == 0) return;
+  // The distance between two categories means nothing.
+  if (labels.NameAt(expected, worst_at) != nullptr) worst = {};
   const auto text = [&](const Tensor& tensor) {
+    if (const std::string* const name = labels.NameAt(tensor, worst_at)) return JsonString(*name);
     return internal::VisitDType(tensor.dtype(), [&]<class U>() {
       return internal::FormatElement(ElementAt<U>(tensor, worst_at));
     });
@@ -137,8 +141,8 @@ std::vector<Flag> Tolerance::Flags() {
            "Allow floats to be so many steps apart; 0 asks for equality"}};
 }
 
-Comparison Comparison::Of(const Tensor& actual, const Tensor& expected,
-                          const Tolerance& tolerance) {
+Comparison Comparison::Of(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                          const Labels& labels) {
   const DType dtype = actual.dtype();
   Comparison comparison{actual.type(), expected.type()};
   comparison.types_match = actual.sizes() == expected.sizes() &&
@@ -151,7 +155,7 @@ Comparison Comparison::Of(const Tensor& actual, const Tensor& expected,
   if (same_bytes) return comparison;
   const Bounds bounds = BoundsFor(dtype, expected, tolerance);
   internal::VisitDType(
-      dtype, [&]<class T>() { CompareElements<T>(actual, expected, bounds, comparison); });
+      dtype, [&]<class T>() { CompareElements<T>(actual, expected, bounds, labels, comparison); });
   return comparison;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "stillgraph/engine/core/labels.h"
 #include "stillgraph/engine/core/tensor.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/outputs/json.h"
@@ -33,8 +34,10 @@ struct Comparison {
     std::optional<uint64_t> ulps;
   };
 
-  // `expected` may be of a dtype that stands in for that of `actual`, as for a feed.
-  static Comparison Of(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance);
+  // `expected` may be of a dtype that stands in for that of `actual`, as for a feed. An id that has
+  // a category in `labels` is shown as that.
+  static Comparison Of(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
+                       const Labels& labels = {});
 
   bool ok() const { return types_match && mismatches == 0; }
   // "2 of 6 elements differ; the worst, at [1], is 3.0 where 3.5 is expected (...)".

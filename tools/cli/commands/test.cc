@@ -133,7 +133,8 @@ class Test : public Command {
     Json results = Json::array(), skipped = Json::array();
     int64_t failed = 0;
     for (const auto& [name, tensor] : fetched) {
-      const auto comparison = Comparison::Of(tensor, *expected.Find(name), tolerance_);
+      const auto comparison =
+          Comparison::Of(tensor, *expected.Find(name), tolerance_, graph.LabelsOf(name));
       failed += !comparison.ok();
       results.emplace_back(Json{{"name", name}}).update(comparison.AsJson());
       if (json_) continue;

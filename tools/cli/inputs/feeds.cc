@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
@@ -16,9 +17,10 @@
 #include "stillgraph/ops/internal/operands.h"
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/exit_code.h"
+#include "stillgraph/tools/cli/inputs/category_ids.h"
+#include "stillgraph/tools/cli/inputs/column_feeds.h"
 #include "stillgraph/tools/cli/inputs/literal.h"
 #include "stillgraph/tools/cli/inputs/tensor_json.h"
-#include "stillgraph/tools/cli/inputs/text_feed.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -117,8 +119,9 @@ absl::StatusOr<FileValue> DecodeValue(const internal::FileBytes& file, const Ten
   SG_ASSIGN_OR_RETURN(const std::string_view text, internal::DecodeText(file.bytes, storage));
   if (IsJson(text)) {
     SG_RETURN_IF_ERROR(flags.csv.CheckNoColumns(target));
-    SG_ASSIGN_OR_RETURN(const NamedTensors all,
-                        ParseTensorsJson(text, [&](std::string_view) { return type; }));
+    const auto type_of = [&](std::string_view) { return type; };
+    const auto labels_of = [&](std::string_view) -> const Labels& { return labels; };
+    SG_ASSIGN_OR_RETURN(const NamedTensors all, ParseTensorsJson(text, type_of, labels_of));
     if (all.size() == 1) return FileValue{all.begin()->second};
     return Invalid("holds ", internal::Counted(all.size(), "array"), " where one is wanted");
   }
@@ -196,10 +199,10 @@ absl::StatusOr<NamedTensors> ReadNamed(
   SG_ASSIGN_OR_RETURN(const std::string_view text,
                       Within(path, internal::DecodeText(file.bytes, storage)));
   if (!IsJson(text)) return Within(path, read_table(text));
-  return Within(path, ParseTensorsJson(text, [&](std::string_view name) {
-                  return inspect::HasValue(graph, name) ? *graph.TypeOf(name)
-                                                        : TensorType{DType::kF64};
-                }));
+  const auto type_of = [&](std::string_view name) {
+    return inspect::HasValue(graph, name) ? *graph.TypeOf(name) : TensorType{DType::kF64};
+  };
+  return Within(path, ParseTensorsJson(text, type_of, std::bind_front(&Graph::LabelsOf, &graph)));
 }
 
 absl::Status AddNamedFeeds(const Graph& graph, const FeedFlags& flags, const std::string& path,

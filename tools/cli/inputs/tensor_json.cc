@@ -14,6 +14,7 @@
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/csv/number.h"
+#include "stillgraph/tools/cli/inputs/category_ids.h"
 
 namespace stillgraph::cli {
 namespace {
@@ -47,6 +48,7 @@ void WriteValues(const Tensor& tensor, int axis, int64_t element, const Labels& 
 // One tensor's members. Its numbers stay text, as a literal, to be rounded once.
 struct Entry {
   std::string name;
+  const Labels* text = nullptr;  // If its values may be strings, the labels that give their ids.
   std::optional<std::string> dtype, shape, values;
   std::optional<std::string> labels;  // They only repeat the values.
 };
@@ -65,7 +67,11 @@ absl::StatusOr<Tensor> ToTensor(const Entry& entry, const TypeOfName& type_of) {
   if (entry.dtype) {
     SG_ASSIGN_OR_RETURN(type.dtype, DTypeNamed(*entry.dtype));
   }
-  SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(*entry.values));
+  std::string ids;
+  if (entry.text != nullptr) {
+    SG_ASSIGN_OR_RETURN(ids, WithIds(*entry.values, *entry.text, type.dtype));
+  }
+  SG_ASSIGN_OR_RETURN(const Literal literal, ParseLiteral(entry.text ? ids : *entry.values));
   if (!given && !entry.dtype) SG_RETURN_IF_ERROR(CheckFitsF64(literal));
   if (!entry.shape) return LiteralAs(literal, type);
   SG_ASSIGN_OR_RETURN(const Sizes sizes, Within("shape", ParseSizes(*entry.shape)));
@@ -98,6 +104,8 @@ std::string QuoteNonFinite(std::string_view text) {
 // Follows nlohmann's SAX interface, in which false ends the parse.
 class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
  public:
+  explicit EntryReader(const LabelsOfName& labels_of) : labels_of_(labels_of) {}
+
   bool null() override { return Append("nan"); }
   bool boolean(bool value) override { return Append(value ? "true" : "false"); }
   // Without its sign, a zero would have been unsigned.
@@ -110,6 +118,8 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
   bool string(std::string& text) override {
     if (member_ != nullptr && member_ == &entries.back().dtype) return Append(text);
     if (member_ != nullptr && member_ == &entries.back().labels) return true;
+    if (member_ != nullptr && member_ == &entries.back().values && entries.back().text != nullptr)
+      return Append(JsonString(text));
     return IsNonFinite(text) ? Append(text)
                              : Fail("expected a number, not ", Quoted(text.substr(0, 40)));
   }
@@ -132,6 +142,8 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
   bool key(std::string& name) override {
     if (objects_ == 1) {
       member_ = &entries.emplace_back(Entry{name}).values;
+      if (labels_of_ && !labels_of_(name).categories.empty())
+        entries.back().text = &labels_of_(name);
       return names_.insert(name).second || Fail("it is given twice");
     }
     Entry& entry = entries.back();
@@ -172,6 +184,7 @@ class EntryReader final : public nlohmann::json_sax<nlohmann::json> {
     return true;
   }
 
+  const LabelsOfName& labels_of_;
   absl::flat_hash_set<std::string> names_;
   std::optional<std::string>* member_ = nullptr;
   int objects_ = 0, lists_ = 0;
@@ -231,11 +244,12 @@ absl::Status RoundedIntegerError() {
                  "or --dtype f64 if that is no harm");
 }
 
-absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text, const TypeOfName& type_of) {
+absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text, const TypeOfName& type_of,
+                                              const LabelsOfName& labels_of) {
   std::string storage;
   if (absl::StrContains(text, "NaN") || absl::StrContains(text, "Infinity"))
     text = storage = QuoteNonFinite(text);
-  EntryReader reader;
+  EntryReader reader(labels_of);
   if (!nlohmann::json::sax_parse(text, &reader)) return reader.status;
   NamedTensors tensors;
   for (const Entry& entry : reader.entries) {

@@ -37,9 +37,12 @@ absl::Status RoundedIntegerError();
 absl::Status CheckFitsF64(const Literal& literal);
 
 // A tensor may also be just its values: {"x": [0.5, 1]}. It then has the type that `type_of` gives
-// for its name, or else is f64, which must not round its integers.
+// for its name, or else is f64, which must not round its integers. Where `labels_of` gives
+// categories, values may be strings.
 using TypeOfName = std::function<std::optional<TensorType>(std::string_view)>;
+using LabelsOfName = std::function<const Labels&(std::string_view)>;
 absl::StatusOr<NamedTensors> ParseTensorsJson(std::string_view text,
-                                              const TypeOfName& type_of = nullptr);
+                                              const TypeOfName& type_of = nullptr,
+                                              const LabelsOfName& labels_of = nullptr);
 
 }  // namespace stillgraph::cli

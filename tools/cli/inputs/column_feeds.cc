@@ -1,11 +1,9 @@
-#include "stillgraph/tools/cli/inputs/text_feed.h"
+#include "stillgraph/tools/cli/inputs/column_feeds.h"
 
 #include <algorithm>
 #include <map>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/numbers.h"
-#include "nlohmann/json.hpp"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -15,13 +13,6 @@ namespace {
 
 using internal::Invalid;
 using internal::Quoted;
-
-// Of the string that the text begins with, quotes and all.
-size_t QuotedLength(std::string_view text) {
-  size_t length = 1;
-  while (length < text.size() && text[length] != '"') length += text[length] == '\\' ? 2 : 1;
-  return std::min(length + 1, text.size());
-}
 
 // The placeholders of one dtype, which are read together.
 struct Group {
@@ -51,36 +42,6 @@ absl::Status AddTo(Group& group, const PlaceholderInfo& placeholder, const Label
 }
 
 }  // namespace
-
-absl::StatusOr<std::string> WithIds(std::string_view list, const Labels& labels, DType dtype) {
-  std::string numbers;
-  for (int64_t column = 0; !list.empty();) {
-    const size_t word = std::max<size_t>(list.find_first_of("[], \t\r\n\""), 1);
-    const std::string_view piece = list.substr(0, list[0] == '"' ? QuotedLength(list) : word);
-    list.remove_prefix(piece.size());
-    column = piece == "[" ? 0 : column + (piece == ",");
-    const Categories* const categories = labels.CategoriesOf(column);
-    if (double id = 0;
-        categories && absl::SimpleAtod(piece, &id) && id >= std::ssize(categories->names())) {
-      return Invalid(piece, " is no id, since there are ", categories->names().size(),
-                     " categories; put a category in quotes");
-    }
-    if (piece == "null" && categories && !IsFloat(dtype)) {
-      SG_ASSIGN_OR_RETURN(const int64_t id, labels.IdOfMissing(column));
-      absl::StrAppend(&numbers, id);
-      continue;
-    }
-    if (piece[0] != '"' || categories == nullptr) {
-      numbers += piece;
-      continue;
-    }
-    const auto text = nlohmann::json::parse(piece, nullptr, /*allow_exceptions=*/false);
-    if (!text.is_string()) return Invalid("malformed string ", Quoted(piece.substr(0, 40)));
-    SG_ASSIGN_OR_RETURN(const int64_t id, labels.IdOf(text.get<std::string>(), column));
-    numbers += id < 0 && IsFloat(dtype) ? "nan" : absl::StrCat(id);
-  }
-  return numbers;
-}
 
 absl::StatusOr<NamedTensors> ReadColumns(std::string_view text, const Graph& graph,
                                          absl::Span<const PlaceholderInfo> placeholders,
