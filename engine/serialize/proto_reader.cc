@@ -1,6 +1,8 @@
 // Replays a parsed file through the Assembler, in an order in which inputs come before their uses.
 #include <algorithm>
+#include <charconv>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,12 +14,29 @@
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
 #include "stillgraph/engine/graph/internal/loop_ops.h"
+#include "stillgraph/engine/graph/internal/op_suggestion.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
 #include "stillgraph/engine/serialize/proto_parser.h"
 #include "stillgraph/engine/serialize/proto_values.h"
 
 namespace stillgraph::internal {
 namespace {
+
+template <class T>
+std::optional<Scalar> WholeTextAs(std::string_view text) {
+  T number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+// "255", "-0.5", "1e-5" or "-inf". An integer that 64 bits cannot hold is none.
+std::optional<Scalar> NumberIn(std::string_view text) {
+  if (text.find_first_not_of("-0123456789") != std::string_view::npos)
+    return WholeTextAs<double>(text);
+  const std::optional<Scalar> number = WholeTextAs<int64_t>(text);
+  return number ? number : WholeTextAs<uint64_t>(text);
+}
 
 class Reader {
  public:
@@ -70,6 +89,7 @@ class Reader {
       return false;
     }
     names_.push_back(name);
+    if (numeric_name_.empty() && NumberIn(name)) numeric_name_ = name;
     return true;
   }
 
@@ -270,6 +290,18 @@ class Reader {
     return assembler_.Fail(place, Invalid("unknown ", role, " ", Quoted(name), Hint(name, names_)));
   }
 
+  // A name, or else a number, which stands for an untyped constant.
+  ValueId ResolveInput(std::string_view name, std::string_view place) {
+    const std::optional<Scalar> number =
+        definitions_.contains(name) ? std::nullopt : NumberIn(name);
+    if (!number) return Resolve(name, place, "input");
+    if (numeric_name_.empty()) return assembler_.AddScalar(*number);
+    // Exporters number their values, and one that is missing must not pass for a constant.
+    return assembler_.Fail(
+        place, Invalid("unknown input ", Quoted(name), "; it cannot be a number, since ",
+                       Quoted(numeric_name_), " is a name here"));
+  }
+
   // Each suggestion reads every name, so only the first few mistakes in a file get one.
   std::string Hint(std::string_view name, absl::Span<const std::string_view> known) {
     return --suggestions_left_ >= 0 ? Suggestion(name, known) : "";
@@ -291,9 +323,8 @@ class Reader {
       return Invalid("unknown op ", Quoted(name),
                      "; a program must hand its custom ops to LoadGraph");
     }
-    std::vector<std::string_view> known(ops_.size());
-    std::ranges::transform(ops_, known.begin(), &OpDef::name);
-    return Invalid("unknown op ", Quoted(name), Hint(name, known));
+    return Invalid("unknown op ", Quoted(name),
+                   --suggestions_left_ >= 0 ? OpSuggestion(name, ops_) : "");
   }
 
   absl::Status FillNode(const Step& step, Node& node) {
@@ -323,7 +354,7 @@ class Reader {
               .from_file = true};
     for (const std::string_view name : step.inputs) {
       node.inputs.push_back(
-          name.empty() ? kOmitted : Resolve(name, PlaceOfInput(step, node.inputs.size()), "input"));
+          name.empty() ? kOmitted : ResolveInput(name, PlaceOfInput(step, node.inputs.size())));
     }
     if (step.loop_op == &LoopEndOp()) node.inputs[0] = steps_[step.after[0]].first_output;
     const absl::StatusOr<const OpDef*> op = step.loop_op ? step.loop_op : FindOp(step.node->op());
@@ -347,6 +378,7 @@ class Reader {
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string_view, Definition> definitions_;
   std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
+  std::string_view numeric_name_;        // The first of them that reads as a number.
   DerivedSizes sizes_;
   absl::flat_hash_set<std::string> used_in_sizes_;
   DimMap meanings_;

@@ -240,5 +240,50 @@ TEST(GraphFile, SeededDamageGivesAGraphThatRunsOrAnErrorThatNamesTheFile) {
   }
 }
 
+TEST(GraphFile, ANumberMayStandAsAnInput) {
+  const auto adding = [](std::string_view dtype, std::string_view number,
+                         std::string_view more = "") {
+    return ParseGraph(absl::StrCat("placeholder { name: 'x' dtype: ", dtype, " } ", more,
+                                   " node { op: 'Add' input: ['x', '", number, "'] output: 'y' }"));
+  };
+  for (const auto& [dtype, number, x, y] :
+       {std::tuple{"F32", "-0.5", "f32 2", "f32 1.5"},
+        {"F32", "1e2", "f32 2", "f32 102"},
+        {"F16", "-inf", "f16 2", "f16 -inf"},
+        {"U8", "253", "u8 2", "u8 255"},
+        {"I64", "9007199254740993", "i64 0", "i64 9007199254740993"},
+        {"U64", "18446744073709551615", "u64 0", "u64 18446744073709551615"}}) {
+    const Graph saved =
+        Must(ParseGraph(Must(SerializeGraph(Must(adding(dtype, number)), GraphFormat::kText))));
+    EXPECT_TRUE(Same(Fetch(saved, "y", {{"x", T(x)}}), T(y)));
+  }
+  EXPECT_TRUE(Fails(adding("U8", "300"), "300 does not fit u8"));
+  for (const char* other : {"1.5x", "1e999", "18446744073709551616", "-", "1,5", " 1"})
+    EXPECT_TRUE(Fails(adding("F64", other), "unknown input"));
+
+  constexpr std::string_view kNumbered = "node { op: 'Negative' input: 'x' output: '7' }";
+  EXPECT_TRUE(
+      Same(Fetch(Must(adding("F32", "7", kNumbered)), "y", {{"x", T("f32 2")}}), T("f32 0")));
+  EXPECT_TRUE(
+      Fails(adding("F32", "8", kNumbered), R"(it cannot be a number, since "7" is a name)"));
+}
+
+TEST(GraphFile, TheNamesOfOtherLibrariesLeadToOurs) {
+  for (const auto& [theirs, ours] : {std::pair{"Mul", "Multiply"},
+                                     {"Unsqueeze", "ExpandDims"},
+                                     {"ReduceMax", "Max"},
+                                     {"arctan2", "Atan2"},
+                                     {"conv2d", "Conv"},
+                                     {"avg_pool2d", "AveragePool"},
+                                     {"log_softmax", "LogSoftmax"},
+                                     {"cat", "Concat"},
+                                     {"LayerNormalization", "LayerNorm"},
+                                     {"filter2d", "Filter2D"},
+                                     {"GreaterOrEqual", "GreaterEqual"}}) {
+    EXPECT_TRUE(Fails(ParseGraph(absl::StrCat("node { op: '", theirs, "' output: 'y' }")),
+                      absl::StrCat("; did you mean \"", ours, "\"?")));
+  }
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/op_suggestion.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
@@ -41,8 +42,9 @@ absl::StatusOr<std::vector<Entry>> ChosenOps(const std::vector<std::string>& nam
   for (const std::string& name : names) {
     const auto found = std::ranges::find(known, name);
     if (found == known.end()) {
-      return WithExitCode(kWrongUsage, internal::Invalid("unknown op ", internal::Quoted(name),
-                                                         internal::Suggestion(name, known)));
+      return WithExitCode(kWrongUsage,
+                          internal::Invalid("unknown op ", internal::Quoted(name),
+                                            internal::OpSuggestion(name, internal::StandardOps())));
     }
     chosen.push_back(all[found - known.begin()]);
   }
