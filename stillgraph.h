@@ -19,6 +19,7 @@
 #include "stillgraph/engine/graph/custom_op.h"
 #include "stillgraph/engine/graph/graph.h"
 #include "stillgraph/engine/graph/loop.h"
+#include "stillgraph/engine/runtime/context_pool.h"
 #include "stillgraph/engine/runtime/executable.h"
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/ops/arithmetic.h"

@@ -52,4 +52,11 @@ inline Value operator-(const Operand& x, const Operand& y) { return Subtract(x, 
 inline Value operator*(const Operand& x, const Operand& y) { return Multiply(x, y); }
 inline Value operator/(const Operand& x, const Operand& y) { return Divide(x, y); }
 
+// These make `x` stand for a new value. Its copies keep the old one.
+inline Value& operator+=(Value& x, const Operand& y) { return x = y.Beside(x) + y; }
+inline Value& operator-=(Value& x, const Operand& y) { return x = y.Beside(x) - y; }
+inline Value& operator*=(Value& x, const Operand& y) { return x = y.Beside(x) * y; }
+inline Value& operator/=(Value& x, const Operand& y) { return x = y.Beside(x) / y; }
+inline Value& operator%=(Value& x, const Operand& y) { return x = y.Beside(x) % y; }
+
 }  // namespace stillgraph

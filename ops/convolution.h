@@ -35,4 +35,15 @@ Value IntegerConv(const Operand& x, const Operand& weights, const Operand& x_zer
 Value ConvTranspose(const Operand& x, const Operand& weights, const Operand& bias = std::nullopt,
                     const ConvOptions& options = {});
 
+// These three, with options but none of the optional operands.
+inline Value Conv(const Operand& x, const Operand& weights, const ConvOptions& options) {
+  return Conv(x, weights, std::nullopt, options);
+}
+inline Value IntegerConv(const Operand& x, const Operand& weights, const ConvOptions& options) {
+  return IntegerConv(x, weights, std::nullopt, std::nullopt, options);
+}
+inline Value ConvTranspose(const Operand& x, const Operand& weights, const ConvOptions& options) {
+  return ConvTranspose(x, weights, std::nullopt, options);
+}
+
 }  // namespace stillgraph

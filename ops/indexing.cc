@@ -258,6 +258,10 @@ Value Gather(const Operand& x, const Operand& indices, const GatherOptions& opti
   return Apply(internal::kGather, {&x, &indices}, AttrsOf(options))[0];
 }
 
+Value Value::operator[](const Operand& indices) const {
+  return Gather(indices.Beside(*this), indices);
+}
+
 Value WeightedGather(const Operand& x, const Operand& indices, const Operand& weights,
                      const GatherOptions& options) {
   return Apply(internal::kWeightedGather, {&x, &indices, &weights}, AttrsOf(options))[0];

@@ -39,4 +39,10 @@ struct AttentionOptions {
 Value Attention(const Operand& query, const Operand& key, const Operand& value,
                 const Operand& mask = std::nullopt, const AttentionOptions& options = {});
 
+// The same, with options but no mask.
+inline Value Attention(const Operand& query, const Operand& key, const Operand& value,
+                       const AttentionOptions& options) {
+  return Attention(query, key, value, std::nullopt, options);
+}
+
 }  // namespace stillgraph

@@ -26,5 +26,14 @@ inline Value operator&(const Operand& x, const Operand& y) { return BitwiseAnd(x
 inline Value operator|(const Operand& x, const Operand& y) { return BitwiseOr(x, y); }
 inline Value operator^(const Operand& x, const Operand& y) { return BitwiseXor(x, y); }
 inline Value operator~(const Operand& x) { return BitwiseInvert(x); }
+inline Value operator<<(const Operand& x, const Operand& y) { return BitwiseLeftShift(x, y); }
+inline Value operator>>(const Operand& x, const Operand& y) { return BitwiseRightShift(x, y); }
+inline Value operator!(const Operand& x) { return LogicalNot(x); }
+
+inline Value& operator&=(Value& x, const Operand& y) { return x = y.Beside(x) & y; }
+inline Value& operator|=(Value& x, const Operand& y) { return x = y.Beside(x) | y; }
+inline Value& operator^=(Value& x, const Operand& y) { return x = y.Beside(x) ^ y; }
+inline Value& operator<<=(Value& x, const Operand& y) { return x = y.Beside(x) << y; }
+inline Value& operator>>=(Value& x, const Operand& y) { return x = y.Beside(x) >> y; }
 
 }  // namespace stillgraph

@@ -36,4 +36,12 @@ Value BatchNorm(const Operand& x, const Operand& mean, const Operand& variance,
 Value GroupNorm(const Operand& x, const Dim& groups, const Operand& scale = std::nullopt,
                 const Operand& bias = std::nullopt, const ChannelNormOptions& options = {});
 
+// LayerNorm and RmsNorm, with options but no scale.
+inline Value LayerNorm(const Operand& x, const LayerNormOptions& options) {
+  return LayerNorm(x, std::nullopt, std::nullopt, options);
+}
+inline Value RmsNorm(const Operand& x, const LayerNormOptions& options) {
+  return RmsNorm(x, std::nullopt, options);
+}
+
 }  // namespace stillgraph

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <string>
@@ -67,5 +68,7 @@ class Dim {
   // The symbolic terms, which are added to constant_.
   std::shared_ptr<const internal::DimExpression> expression_;
 };
+
+std::ostream& operator<<(std::ostream& out, const Dim& dim);
 
 }  // namespace stillgraph

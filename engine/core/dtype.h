@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string_view>
 #include <type_traits>
 
@@ -63,5 +64,7 @@ template <class Sink>
 void AbslStringify(Sink& sink, DType dtype) {
   sink.Append(DTypeName(dtype));
 }
+
+std::ostream& operator<<(std::ostream& out, DType dtype);
 
 }  // namespace stillgraph

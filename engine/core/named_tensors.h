@@ -23,13 +23,9 @@ class NamedTensors {
     entries_.emplace_back(std::move(name), std::move(tensor));
   }
 
-  // The first tensor with this name, or the null tensor.
-  Tensor operator[](std::string_view name) const {
-    for (const Entry& entry : entries_) {
-      if (entry.first == name) return entry.second;
-    }
-    return {};
-  }
+  // The first tensor with this name. If there is none it gives a null tensor, which tells the name
+  // when it is printed, and in the error of any call that it is handed to.
+  Tensor operator[](std::string_view name) const;
 
   size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }

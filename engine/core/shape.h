@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
@@ -32,5 +33,8 @@ struct TensorType {
     sink.Append(type.ToString());
   }
 };
+
+std::ostream& operator<<(std::ostream& out, const TensorType& type);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace stillgraph

@@ -48,7 +48,7 @@ Tensor& Tensor::operator=(Tensor&& other) noexcept {
   dtype_ = std::exchange(other.dtype_, DType::kBool);
   dense_ = std::exchange(other.dense_, true);
   writable_ = std::exchange(other.writable_, false);
-  replaceable_ = std::exchange(other.replaceable_, false);
+  output_rule_ = std::exchange(other.output_rule_, internal::OutputRule::kResize);
   pinned_by_ = std::exchange(other.pinned_by_, internal::Vendor::kNone);
   return *this;
 }
@@ -108,7 +108,8 @@ absl::StatusOr<Tensor> Tensor::Wrap(DType dtype, const void* data, const Sizes& 
 }
 
 absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const {
-  if (is_null()) return Invalid("cannot slice the null tensor");
+  if (is_null())
+    return Invalid("cannot slice the null tensor", internal::TensorAccess::WhyNull(*this));
   if (axis < -rank() || axis >= rank()) return Invalid(type(), " has no axis ", axis);
   if (axis < 0) axis += rank();
   const int64_t first = begin < 0 ? begin + sizes_[axis] : begin;
@@ -128,14 +129,15 @@ absl::StatusOr<Tensor> Tensor::Slice(int axis, int64_t begin, int64_t end) const
 }
 
 absl::StatusOr<Tensor> Tensor::ContiguousAs(DType dtype) const {
-  if (is_null()) return Invalid("cannot read the null tensor");
+  if (is_null())
+    return Invalid("cannot read the null tensor", internal::TensorAccess::WhyNull(*this));
   if (dtype != dtype_) return Invalid("cannot read ", type(), " as ", dtype);
   return dense_ && on_host() ? *this : CopiedTo(nullptr);
 }
 
 std::string Tensor::ToString() const {
   constexpr int64_t kMaxShown = 1000;
-  if (is_null()) return "null";
+  if (is_null()) return "null" + internal::TensorAccess::WhyNull(*this);
   const absl::StatusOr<Tensor> here = ToHost();
   return absl::StrCat(type(), on_host() ? "" : absl::StrCat(" on ", place()), " ",
                       here.ok() ? internal::FormatElements(*here, kMaxShown)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iosfwd>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +26,12 @@ namespace internal {
 class Accelerator;
 struct TensorAccess;
 enum class Vendor : uint8_t { kNone, kCuda, kAscend };
+// What a run may do to an output that has other sizes than its result.
+enum class OutputRule : uint8_t {
+  kResize,   // Give it those sizes, within its room.
+  kReplace,  // The same, or else allocate another. It is for what a run has allocated.
+  kKeep,     // Refuse it, unless the sizes depend on values. Its owner would not see new ones.
+};
 }  // namespace internal
 
 // A handle to memory with a dtype, sizes and strides. Copies and views share the memory; Copy()
@@ -54,6 +61,22 @@ class Tensor {
   template <class T>
   static absl::StatusOr<Tensor> Of(const Sizes& sizes, absl::Span<const T> values) {
     return FromValues(DTypeOf<T>(), sizes, values.data(), values.size());
+  }
+
+  // The same two from a vector, which gives the dtype: `Tensor::Of(scores)`.
+  template <class T, class Allocator>
+  static Tensor Of(const std::vector<T, Allocator>& values) {
+    return Of({static_cast<int64_t>(values.size())}, values).value_or(Tensor());
+  }
+  template <class T, class Allocator>
+  static absl::StatusOr<Tensor> Of(const Sizes& sizes, const std::vector<T, Allocator>& values) {
+    if constexpr (std::is_same_v<T, bool>) {
+      // Such a vector has a bit for each element, and a tensor a byte.
+      const std::vector<uint8_t> bytes(values.begin(), values.end());
+      return FromValues(DType::kBool, sizes, bytes.data(), bytes.size());
+    } else {
+      return FromValues(DTypeOf<T>(), sizes, values.data(), values.size());
+    }
   }
 
   // Rank 0. Unlike a Scalar it has a dtype. Null if memory runs out.
@@ -167,13 +190,14 @@ class Tensor {
   Sizes sizes_;
   Sizes strides_;
   int64_t element_count_ = 0;
-  int64_t room_ = 0;  // The element count before a run shrank it to a size that depends on values.
+  int64_t room_ = 0;  // The element count before any run gave it smaller sizes.
   DType dtype_ = DType::kBool;
   bool dense_ = true;
   bool writable_ = false;
-  // Whether a run allocated it, so that a later run that needs more room may replace it.
-  bool replaceable_ = false;
+  internal::OutputRule output_rule_ = internal::OutputRule::kResize;
   internal::Vendor pinned_by_ = internal::Vendor::kNone;
 };
+
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace stillgraph

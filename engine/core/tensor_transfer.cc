@@ -73,8 +73,10 @@ absl::Status Transfer(const Tensor& from, const Tensor& to, WorkQueue& work) {
 }
 
 absl::Status CheckCopy(const Tensor& from, const Tensor& to) {
-  if (from.is_null()) return Invalid("cannot copy the null tensor");
-  if (to.is_null()) return Invalid("cannot copy to the null tensor");
+  if (from.is_null())
+    return Invalid("cannot copy the null tensor", internal::TensorAccess::WhyNull(from));
+  if (to.is_null())
+    return Invalid("cannot copy to the null tensor", internal::TensorAccess::WhyNull(to));
   const auto refuse = [&](const auto&... reason) {
     return Invalid("cannot copy ", from.type(), " to ", reason...);
   };
@@ -164,7 +166,8 @@ std::string_view Tensor::place() const {
 }
 
 absl::StatusOr<Tensor> Tensor::CopiedTo(const std::shared_ptr<Accelerator>& where) const {
-  if (is_null()) return Invalid("cannot copy the null tensor");
+  if (is_null())
+    return Invalid("cannot copy the null tensor", internal::TensorAccess::WhyNull(*this));
   SG_ASSIGN_OR_RETURN(Tensor copy, TensorAccess::Empty(dtype_, sizes_, where));
   SG_RETURN_IF_ERROR(CopyTo(copy));
   return copy;

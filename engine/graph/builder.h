@@ -33,6 +33,8 @@ class Assembler;
 struct ValueAccess;
 }  // namespace internal
 
+class Operand;
+
 // A tensor in a graph under construction. It shares ownership of its builder's contents, so it
 // stays usable for as long as it exists. A builder and its values are for one thread at a time.
 class Value {
@@ -45,6 +47,9 @@ class Value {
   TensorType type() const;
   DType dtype() const { return type().dtype; }
   Shape shape() const { return type().shape; }
+
+  // Gather on the first axis: `x[0]`, `x[-1]` or `table[ids]`. It comes with the ops.
+  Value operator[](const Operand& indices) const;
 
  private:
   friend struct internal::ValueAccess;
@@ -74,6 +79,9 @@ class Operand {
   Operand(std::initializer_list<Number>) = delete;
   // For an optional input that is left out.
   Operand(std::nullopt_t none, Where where = Where::current()) : held_(none), where_(where) {}
+
+  // For the left side of `x += y` or `x[y]`, which cannot note the line for itself.
+  Operand Beside(Value value) const { return {std::move(value), where_}; }
 
  private:
   friend struct internal::ValueAccess;

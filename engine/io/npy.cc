@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 
@@ -182,7 +183,8 @@ absl::StatusOr<Tensor> DecodeNpy(const FileBytes& file) {
 }
 
 absl::StatusOr<NpyFile> EncodeNpy(const Tensor& tensor) {
-  if (tensor.is_null()) return Invalid("cannot save the null tensor");
+  if (tensor.is_null())
+    return Invalid("cannot save the null tensor", TensorAccess::WhyNull(tensor));
   if (!tensor.on_host()) {
     SG_ASSIGN_OR_RETURN(const Tensor here, tensor.ToHost());
     return EncodeNpy(here);

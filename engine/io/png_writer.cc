@@ -4,6 +4,7 @@
 #include <csetjmp>
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/io/claims.h"
 #include "stillgraph/engine/io/new_file.h"
 #include "stillgraph/engine/io/png.h"
@@ -13,7 +14,7 @@ namespace {
 
 // Contiguous u8 or u16 [H,W,C], on the host.
 absl::StatusOr<Tensor> PixelsOf(const Tensor& image) {
-  if (image.is_null()) return Invalid("cannot save the null tensor");
+  if (image.is_null()) return Invalid("cannot save the null tensor", TensorAccess::WhyNull(image));
   const DType dtype = image.dtype();
   if (dtype != DType::kU8 && dtype != DType::kU16 && dtype != DType::kBool) {
     return Invalid("a PNG holds u8, u16 or bool, not ", image.type(), "; scale and Cast it first");

@@ -91,6 +91,14 @@ absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
     executable.variants_ = std::make_shared<internal::Variants>(internal::Variants{graph, listed});
   }
   SG_ASSIGN_OR_RETURN(executable.compilation_, internal::Compilation::Make(graph, device, listed));
+  Executable::Types types;
+  for (const std::string& name : executable.feeds()) {
+    SG_ASSIGN_OR_RETURN(types.feeds.emplace_back(), graph.TypeOf(name));
+  }
+  for (const std::string& name : executable.fetches()) {
+    SG_ASSIGN_OR_RETURN(types.fetches.emplace_back(), graph.TypeOf(name));
+  }
+  executable.types_ = std::make_shared<const Executable::Types>(std::move(types));
   return executable;
 }
 

@@ -80,6 +80,9 @@ class Executable {
  public:
   const std::vector<std::string>& feeds() const;
   const std::vector<std::string>& fetches() const;
+  // In the same order, as Graph::TypeOf gives them.
+  const std::vector<TensorType>& feed_types() const { return types_->feeds; }
+  const std::vector<TensorType>& fetch_types() const { return types_->fetches; }
 
   // Declared so that a move copies, and never leaves an empty Executable behind.
   Executable(const Executable&) = default;
@@ -90,6 +93,10 @@ class Executable {
   friend absl::StatusOr<Executable> Compile(const Graph&, const Device&, const CompileOptions&);
   Executable() = default;
 
+  struct Types {
+    std::vector<TensorType> feeds, fetches;
+  };
+  std::shared_ptr<const Types> types_;
   std::shared_ptr<const internal::Compilation> compilation_;
   std::shared_ptr<const internal::Variants> variants_;  // Null unless it may recompile.
   std::shared_ptr<const internal::StatePlan> state_;    // Null if it has none.
@@ -108,23 +115,25 @@ class Context {
 
   // Takes a feed for each of feeds(): any view of the right type, or the null tensor for the
   // default. Takes an output for each of fetches(): the null tensor, which is replaced by a new
-  // one, or dense, writable memory of exactly the right type that overlaps no feed, constant or
-  // other output. A run writes over outputs left from the last one, so move out any that are to be
-  // kept, or whose size will change. After an error, null outputs are still null and the others
-  // hold unspecified values.
+  // one, or dense, writable memory that overlaps no feed, constant or other output. A run writes
+  // over outputs left from the last one, so move out any that are to be kept. After an error, null
+  // outputs are still null, and the others are null or hold unspecified values.
+  //
+  // An output has its fetch's dtype, rank and fixed sizes, and room for the result. The run gives
+  // it the result's sizes, and it keeps its room. One that a run has made needs only the dtype, and
+  // is replaced when it is outgrown.
   //
   // An output that grows in place is a longer view of its feed, and need not be dense. The part
   // that was fed keeps its values, also after an error.
   //
-  // An output whose size depends on values, as after NonZero, may be any dense tensor of its dtype
-  // with room for the result. The run gives it the result's sizes, and it keeps its room. A null
-  // one gets just the room that it needs, and a later run that needs more replaces it.
+  // An output whose size depends on values, as after NonZero, may have any shape.
   //
   // Feeds and outputs must be on the Executable's device. The results are there when Run returns.
   //
-  // With its outputs given, a run allocates nothing if no size is above that of an earlier run or
-  // Reserve, no size falls as a symbol grows, and no rank is above 6. On a GPU that holds for its
-  // memory, and for the host's once sizes and addresses repeat. docs/ascend.md has the NPU's case.
+  // With outputs that have room, a run allocates nothing if no size is above that of an earlier run
+  // or Reserve, no size falls as a symbol grows, and no rank is above 6. On a GPU that holds for
+  // its memory, and for the host's once sizes and addresses repeat. docs/ascend.md has the NPU's
+  // case.
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs,
                    const RunOptions& options);
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> outputs);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/engine/runtime/internal/compilation_cache.h"
@@ -52,7 +53,8 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
     const Tensor& tensor = feeds.begin()[i].second;
     // It may come from a misspelt name, and must not quietly select a default.
     if (tensor.is_null())
-      return internal::Invalid("feed ", internal::Quoted(name), " is the null tensor");
+      return internal::Invalid("feed ", internal::Quoted(name), " is the null tensor",
+                               internal::TensorAccess::WhyNull(tensor));
     key.feeds.emplace_back(name);
     inputs.push_back(tensor);
   }

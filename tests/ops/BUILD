@@ -34,3 +34,8 @@ device_test(
     name = "random_test",
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "everyday_cpp_test",
+    deps = ["//tests/support"],
+)

@@ -186,6 +186,7 @@ def test_outputs_that_the_caller_owns(graph):
         np.zeros((2, 3), "f4").T,
         np.zeros((3, 2)),
         np.zeros((3, 2), ">f4"),
+        np.zeros((4, 2), "f4"),
         X.tolist(),
         [None] * 2,
     ],

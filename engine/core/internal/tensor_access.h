@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "stillgraph/engine/core/internal/accelerator.h"
@@ -29,11 +30,25 @@ struct TensorAccess {
   static Vendor PinnedBy(const Tensor& tensor) { return tensor.pinned_by_; }
   static const std::shared_ptr<const void>& Owner(const Tensor& tensor) { return tensor.owner_; }
 
+  // A null tensor that stands for a mistake. It has no memory, so its owner holds the reason.
+  static Tensor Null(std::string reason) {
+    Tensor tensor;
+    tensor.owner_ = std::make_shared<const std::string>(std::move(reason));
+    return tensor;
+  }
+  static bool IsMistake(const Tensor& tensor) {
+    return tensor.is_null() && tensor.owner_ != nullptr;
+  }
+  // For the end of a message about a null tensor: ": " and its reason, or nothing.
+  static std::string WhyNull(const Tensor& tensor) {
+    return IsMistake(tensor) ? ": " + *static_cast<const std::string*>(tensor.owner_.get()) : "";
+  }
+
   // How many elements a contiguous tensor's memory is known to hold.
   static int64_t Room(const Tensor& tensor) { return tensor.room_; }
 
-  static bool IsReplaceable(const Tensor& tensor) { return tensor.replaceable_; }
-  static void SetReplaceable(Tensor& tensor) { tensor.replaceable_ = true; }
+  static OutputRule RuleOf(const Tensor& tensor) { return tensor.output_rule_; }
+  static void SetRule(Tensor& tensor, OutputRule rule) { tensor.output_rule_ = rule; }
 
   // Gives a contiguous tensor other sizes, for which it must have room.
   static void Resize(Tensor& tensor, const Sizes& sizes) {

@@ -12,6 +12,7 @@
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/lowering.h"
 
@@ -108,7 +109,9 @@ ValueId Assembler::AddPlaceholder(const PlaceholderInfo& placeholder, std::strin
 
 ValueId Assembler::AddConstant(const absl::StatusOr<Tensor>& value, std::string_view place) {
   if (!value.ok()) return Fail(place, value.status());
-  if (value->is_null()) return Fail(place, Invalid("a constant cannot be the null tensor"));
+  if (value->is_null())
+    return Fail(place,
+                Invalid("a constant cannot be the null tensor", TensorAccess::WhyNull(*value)));
   if (!value->on_host()) return Fail(place, RequireOnHost(*value));
   const absl::StatusOr<Tensor> known = InMemoryIfSmall(*value);
   if (!known.ok()) return Fail(place, known.status());

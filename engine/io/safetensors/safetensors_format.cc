@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/io/safetensors/header.h"
 #include "stillgraph/engine/io/side_path.h"
@@ -116,7 +117,9 @@ std::vector<size_t> OrderInFile(const NamedTensors& tensors) {
 absl::StatusOr<std::string> HeaderFor(const NamedTensors& tensors, absl::Span<const size_t> order) {
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
-    if (tensor.is_null()) return Invalid("cannot save the null tensor as ", Quoted(name));
+    if (tensor.is_null())
+      return Invalid("cannot save the null tensor as ", Quoted(name),
+                     TensorAccess::WhyNull(tensor));
     if (!IsUtf8(name)) return Invalid("the name ", Quoted(name), " is not UTF-8");
     if (name == safetensors::kMetadataKey) {
       return Invalid("the format reserves the name ", Quoted(name));

@@ -27,6 +27,10 @@ Feeds::Feeds(const Compilation& compilation)
 absl::Status Feeds::Bind(Bindings& bindings) {
   for (size_t i = 0; i < tensors_.size(); ++i) {
     const Tensor& tensor = *tensors_[i];
+    // A misspelt name must not quietly select a default.
+    if (TensorAccess::IsMistake(tensor))
+      return Invalid("feed ", Quoted(compilation_.placeholder(i).name), " is the null tensor",
+                     TensorAccess::WhyNull(tensor));
     if (tensor.is_null() && !compilation_.optional[i])
       return MissingFeed(compilation_.placeholder(i));
     if (!tensor.is_null() && !compilation_.IsOnDevice(tensor)) {

@@ -41,9 +41,10 @@ class Feeds {
   bool Take(absl::Span<const Tensor> feeds) {
     bool same = true;
     for (size_t i = 0; i < tensors_.size(); ++i) {
-      const bool fed = i < feeds.size() && !feeds[i].is_null();
+      const bool is_mistake = i < feeds.size() && TensorAccess::IsMistake(feeds[i]);
+      const bool fed = is_mistake || (i < feeds.size() && !feeds[i].is_null());
       tensors_[i] = fed ? &feeds[i] : &compilation_.defaults[i];
-      same = same && tensors_[i]->is_null() == layouts_[i].is_missing &&
+      same = same && !is_mistake && tensors_[i]->is_null() == layouts_[i].is_missing &&
              (tensors_[i]->is_null() ||
               (layouts_[i].IsThatOf(*tensors_[i]) && compilation_.IsOnDevice(*tensors_[i])));
     }

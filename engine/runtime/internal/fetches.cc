@@ -61,10 +61,23 @@ absl::Status Fetches::Refuse(size_t index, const Words&... words) const {
   return Invalid("output ", Quoted(compilation_.fetches[index]), ": ", words...);
 }
 
-absl::Status Fetches::Check(size_t index, const Tensor& output) const {
-  const Fetch& fetch = fetches_[index];
+bool Fetches::Fetch::MayResize(const Tensor& output) const {
+  const OutputRule rule = TensorAccess::RuleOf(output);
+  if (grows || output.dtype() != value->type.dtype) return false;
+  if (depends_on_values || rule == OutputRule::kReplace) return true;
+  const auto agrees = [](const Dim& dim, int64_t size) {
+    return dim.size().value_or(size) == size;
+  };
+  return rule == OutputRule::kResize &&
+         std::ranges::equal(value->type.shape, output.sizes(), agrees);
+}
+
+absl::Status Fetches::Check(size_t index, const Tensor& output) {
+  Fetch& fetch = fetches_[index];
+  fetch.has_sizes = fetch.first && fetch.first->HasTypeOf(output);
   const bool has_type =
-      fetch.first ? fetch.first->HasTypeOf(output) : output.dtype() == fetch.value->type.dtype;
+      fetch.has_sizes ||
+      (fetch.first ? fetch.MayResize(output) : output.dtype() == fetch.value->type.dtype);
   if (!has_type) [[unlikely]] {
     return Refuse(index, "expected ", fetch.first ? fetch.first->type() : fetch.value->type,
                   ", got ", output.type());
@@ -89,7 +102,7 @@ absl::Status Fetches::CheckGrowth(TensorList feeds, absl::Span<const Tensor> out
 
 bool Fetches::ReplaceIfOutgrown(size_t index, const Layout& layout, const Tensor& output) {
   Fetch& fetch = fetches_[index];
-  const bool outgrown = fetch.depends_on_values && TensorAccess::IsReplaceable(output) &&
+  const bool outgrown = !fetch.grows && TensorAccess::RuleOf(output) == OutputRule::kReplace &&
                         TensorAccess::Room(output) < CountOf(layout.sizes);
   fetch.allocated |= outgrown;
   return outgrown;
@@ -114,8 +127,8 @@ absl::Status Fetches::Fit(size_t index, const Layout& layout, Tensor& output,
       return compilation_.graph->Blame(fetch.value->node, error, bindings);
     }
     output = *std::move(tensor);
-    if (fetch.depends_on_values) TensorAccess::SetReplaceable(output);
-  } else if (!fetch.depends_on_values && !layout.HasTypeOf(output)) {
+    TensorAccess::SetRule(output, OutputRule::kReplace);
+  } else if (!layout.HasTypeOf(output) && !fetch.MayResize(output)) {
     return Refuse(index, "expected ", layout.type(), ", got ", output.type());
   } else if (fetch.grows) {
     return absl::OkStatus();

@@ -31,11 +31,13 @@ class Fetches {
   }
   bool allocated(size_t index) const { return fetches_[index].allocated; }
   // Whether the output is given, and Check leaves nothing for Fit to do.
-  bool is_ready(size_t index) const { return fetches_[index].first && !fetches_[index].allocated; }
+  bool is_ready(size_t index) const {
+    return fetches_[index].has_sizes && !fetches_[index].allocated;
+  }
   void AddAllocatedTo(Footprint& footprint) const;
 
-  // The sizes of a later phase's output are left to Fit.
-  absl::Status Check(size_t index, const Tensor& output) const;
+  // New sizes, and those of a later phase's output, are left to Fit.
+  absl::Status Check(size_t index, const Tensor& output);
   absl::Status CheckGrowth(TensorList feeds, absl::Span<const Tensor> outputs) const;
   // When the output's phase is bound: if an earlier run made it, and it has too little room for
   // this one, it is to be allocated anew. Gives whether it is.
@@ -54,7 +56,10 @@ class Fetches {
     const Layout* first = nullptr;
     int64_t most_elements = 0;
     bool allocated = false;  // Whether the current run allocates it.
+    bool has_sizes =
+        false;  // Whether Check found the current run's output to have those of `first`.
 
+    bool MayResize(const Tensor& output) const;
     int64_t BytesFor(int64_t elements) const;
   };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/match_type.h"
@@ -172,7 +173,7 @@ absl::StatusOr<Tensor> StateStore::Allocate(size_t i, const Sizes& sizes,
     }
   }
   SG_ASSIGN_OR_RETURN(Tensor tensor, compilation_->NewTensor(dtype, sizes));
-  TensorAccess::SetReplaceable(tensor);
+  TensorAccess::SetRule(tensor, OutputRule::kReplace);
   return tensor;
 }
 
@@ -198,7 +199,9 @@ absl::Status StateStore::Set(std::string_view feed, const Tensor& value) {
   SG_ASSIGN_OR_RETURN(const size_t i, Find(feed));
   const StatePlan::Entry& entry = plan_->entries[i];
   Bindings alone;
-  if (value.is_null()) return Invalid("state ", Quoted(feed), " cannot be the null tensor");
+  if (value.is_null())
+    return Invalid("state ", Quoted(feed), " cannot be the null tensor",
+                   TensorAccess::WhyNull(value));
   SG_RETURN_IF_ERROR(Within("state " + Quoted(feed), MatchType(entry.feed.type, value, alone)));
   Slot& slot = slots_[i];
   // An empty cache fits the room that an earlier one had.

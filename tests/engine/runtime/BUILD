@@ -28,6 +28,12 @@ sg_test(
 )
 
 sg_test(
+    name = "context_pool_test",
+    tags = ["threads"],
+    deps = ["//tests/support"],
+)
+
+sg_test(
     name = "memory_test",
     deps = ["//tests/support"],
 )

@@ -139,5 +139,21 @@ TEST(Allocation, NoneInRandomGraphsAtSizesBelowThoseOfAnEarlierRun) {
   }
 }
 
+TEST(Allocation, NoneWhenAPoolsContextAndAnOutputAreReusedAtSmallerSizes) {
+  Builder b;
+  b.Fetch("y", Softmax(b.Placeholder("x", kF32, {"rows", 40})));
+  ContextPool pool(Must(Compile(Must(b.Build()), Device::Cpu())));
+  ASSERT_EQ(pool.Reserve(1, {{"rows", 100}}), absl::OkStatus());
+  Random random(1);
+  Tensor output = Must(Tensor::Empty(kF32, {100, 40}));
+  for (const int64_t rows : {7, 100, 1}) {
+    const Tensor x = SmallNumbers(kF32, {rows, 40}, random);
+    absl::Status status;
+    EXPECT_EQ(AllocationsDuring([&] { status = pool.Acquire()->Run({&x, 1}, {&output, 1}); }), 0);
+    EXPECT_EQ(status, absl::OkStatus());
+    EXPECT_EQ(output.sizes(), x.sizes());
+  }
+}
+
 }  // namespace
 }  // namespace stillgraph::test

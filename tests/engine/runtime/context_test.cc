@@ -63,7 +63,8 @@ TEST(Context, RefusesOutputsThatWillNotDo) {
   const Tensor reversed_feed = at(1, {-1});
   const std::vector<std::pair<std::vector<Tensor>, std::string>> cases = {
       {{at(2)}, "expected 2 outputs (sum, product), got 1"},
-      {{T("f32[3]"), at(2)}, "output \"sum\": expected f32[2], got f32[3]"},
+      {{T("f32[1]"), at(2)}, "output \"sum\": the result is f32[2], but there is room for only 1"},
+      {{T("f32[1,2]"), at(2)}, "output \"sum\": expected f32[2], got f32[1,2]"},
       {{at(2), T("f64[2]")}, "output \"product\": expected f32[2], got f64[2]"},
       {{at(2, {2}), at(6)}, "output \"sum\": expected dense memory, got strides [2]"},
       {{Must(Tensor::Wrap(static_cast<const float*>(memory + 2), {2})), at(6)},
@@ -165,6 +166,61 @@ TEST(Context, StreamsRowsThatEachHaveAnotherAlignment) {
                         {&output, 1}),
             absl::OkStatus());
   EXPECT_TRUE(memory == expected);
+}
+
+// With `branches`, the size of the result is bound only in the run.
+Executable Doubling(bool branches, std::optional<int64_t> memory_limit = std::nullopt) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI32, {"rows", 2});
+  b.Fetch("y", branches ? If(Sum(x) >= 0, x * 2, -x) : x * 2);
+  return Must(Compile(Must(b.Build()), Device::Cpu(), {.memory_limit = memory_limit}));
+}
+
+TEST(Context, TheCallersOutputTakesNewSizesWithinItsRoom) {
+  for (const bool branches : {false, true}) {
+    Context context(Doubling(branches));
+    int32_t memory[] = {-1, -1, -1, -1, -1};
+    Tensor output = Must(Tensor::Wrap(memory, {2, 2}));
+    for (const auto& [x, y] : {std::pair{"i32 [[1, 2]]", "i32 [[2, 4]]"},
+                               {"i32[0,2]", "i32[0,2]"},
+                               {"i32 [[1, 2], [3, 4]]", "i32 [[2, 4], [6, 8]]"}}) {
+      ASSERT_EQ(context.Run({T(x)}, {&output, 1}), absl::OkStatus());
+      EXPECT_TRUE(Same(output, T(y)));
+      EXPECT_EQ(output.data(), memory);
+    }
+    EXPECT_TRUE(Fails(context.Run({Repeated(T("i32 [[1, 2]]"), 3)}, {&output, 1}),
+                      "the result is i32[3,2], but there is room for only 4 elements"));
+    EXPECT_EQ(memory[4], -1);
+    output = T("i32[2,3]");
+    EXPECT_TRUE(Fails(context.Run({T("i32 [[1, 2]]")}, {&output, 1}), "got i32[2,3]"));
+  }
+}
+
+TEST(Context, AnOutputThatARunMadeIsReplacedWhenItIsOutgrown) {
+  for (const bool branches : {false, true}) {
+    Context context(Doubling(branches, 1 << 20));
+    Tensor output;
+    const auto run = [&](int64_t rows) {
+      return context.Run({Repeated(T("i32 [[1, 2]]"), rows)}, {&output, 1});
+    };
+    for (const auto& [rows, stays] : {std::pair{3, false}, {1, true}, {3, true}, {50, false}}) {
+      const Tensor before = output;
+      ASSERT_EQ(run(rows), absl::OkStatus());
+      EXPECT_TRUE(Same(output, Repeated(T("i32 [[2, 4]]"), rows)));
+      EXPECT_EQ(output.data() == before.data(), stays);
+    }
+    EXPECT_TRUE(absl::IsResourceExhausted(run(200000)));
+    ASSERT_EQ(run(2), absl::OkStatus());
+    EXPECT_TRUE(Same(output, T("i32 [[2, 4], [2, 4]]")));
+  }
+}
+
+TEST(Executable, GivesTheTypesOfItsFeedsAndFetches) {
+  const Executable executable =
+      Must(Compile(SumAndProduct(), Device::Cpu(), {.feeds = {"y", "x"}, .fetches = {"sum", "y"}}));
+  const TensorType list{kF32, {"n"}}, number{kF32, {}};
+  EXPECT_EQ(executable.feed_types(), (std::vector{number, list}));
+  EXPECT_EQ(executable.fetch_types(), (std::vector{list, number}));
 }
 
 }  // namespace

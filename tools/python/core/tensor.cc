@@ -126,6 +126,7 @@ Tensor OutputOf(nb::handle object) {
   Tensor tensor = View(object, /*keep_alive=*/true);
   if (tensor.is_null())
     tensor = nb::cast<Tensor>(CallPython("stillgraph._tensor", "output_of", object));
+  internal::TensorAccess::SetRule(tensor, internal::OutputRule::kKeep);
   return tensor;
 }
 

@@ -32,7 +32,7 @@ TEST_F(Mismatch, IsRefusedAndLeavesTheContextUsable) {
       {On(gpu, "f32 [[1, 2]]"), at(2), "got f32[1,2]"},
       {at(0), T("f32 [0, 0]"), R"(output "y": expected a tensor on cuda:0, got one on the host)"},
       {at(0), On(other, "f32 [0, 0]"), R"("y": expected a tensor on cuda:0, got one on cuda:1)"},
-      {at(0), On(gpu, "f32 [0]"), R"(output "y": expected f32[2], got f32[1])"},
+      {at(0), On(gpu, "f32 [0]"), R"(output "y": the result is f32[2], but there is room for)"},
       {at(0), On(gpu, "i32 [0, 0]"), R"(output "y": expected f32[2], got i32[2])"},
       {at(0), spaced, R"(output "y": expected dense memory, got strides [2])"},
       {at(0), at(1), R"(output "y": overlaps feed "x")"},
