@@ -48,6 +48,20 @@ alias(
     visibility = ["//visibility:public"],
 )
 
+# LoadOpLibrary, likewise.
+alias(
+    name = "op_library",
+    actual = "//ops:op_library",
+    visibility = ["//visibility:public"],
+)
+
+# The one header that a shared library of ops needs.
+alias(
+    name = "op",
+    actual = "//c:op",
+    visibility = ["//visibility:public"],
+)
+
 # Load, inspect and run, from C.
 alias(
     name = "c",

@@ -1,6 +1,7 @@
-// All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h", and
-// the importers, which are in "ops/onnx/onnx.h" and "ops/tree_models/tree_models.h".
-// docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is for users.
+// All of stillgraph's C++ interface but tensor files, which are in "engine/io/tensor_file.h", the
+// importers, which are in "ops/onnx/onnx.h" and "ops/tree_models/tree_models.h", and
+// "ops/op_library.h". docs/cpp-guide.md is the guide. Nothing in namespace stillgraph::internal is
+// for users.
 #pragma once
 
 #if __cplusplus < 202002L
@@ -22,8 +23,10 @@
 #include "stillgraph/engine/runtime/context_pool.h"
 #include "stillgraph/engine/runtime/executable.h"
 #include "stillgraph/engine/runtime/executor.h"
+#include "stillgraph/engine/runtime/profile.h"
 #include "stillgraph/ops/arithmetic.h"
 #include "stillgraph/ops/boxes.h"
+#include "stillgraph/ops/call_graph.h"
 #include "stillgraph/ops/cast.h"
 #include "stillgraph/ops/comparison.h"
 #include "stillgraph/ops/control.h"

@@ -1,12 +1,13 @@
 #include "stillgraph/c/api.h"
 
 #include <algorithm>
-#include <deque>
 #include <new>
 
+#include "stillgraph/c/handles.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/interop/bools.h"
+#include "stillgraph/engine/interop/c_op.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/interop/dlpack.h"
 #include "stillgraph/engine/interop/named_context.h"
@@ -14,53 +15,16 @@
 #include "stillgraph/stillgraph.h"
 
 namespace sg = stillgraph;
+using sg::c::ErrorFrom;
+using sg::c::NewHandle;
+using sg::c::Null;
 using sg::internal::Invalid;
-
-namespace {
-
-// A stillgraph_value, with what it points to.
-class Description {
- public:
-  Description(const std::string& name, const sg::TensorType& type, bool has_default) {
-    for (const sg::Dim& dim : type.shape) {
-      sizes_.push_back(dim.size().value_or(-1));
-      symbols_.push_back(dim.size() ? nullptr : texts_.emplace_back(dim.ToString()).c_str());
-    }
-    value_ = {.name = name.c_str(),
-              .dtype = sg::internal::DlpackTypeOf(type.dtype),
-              .rank = static_cast<int32_t>(sizes_.size()),
-              .sizes = sizes_.data(),
-              .symbols = symbols_.data(),
-              .has_default = has_default};
-  }
-  Description(const Description&) = delete;
-
-  const stillgraph_value* value() const { return &value_; }
-
- private:
-  std::vector<int64_t> sizes_;
-  std::deque<std::string> texts_;
-  std::vector<const char*> symbols_;
-  stillgraph_value value_;
-};
-
-}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): these are C's names.
 struct stillgraph_error {
   int code;
   const char* message;
   std::string text;
-};
-
-struct stillgraph_graph {
-  sg::Graph graph;
-  std::deque<Description> placeholders, fetches;
-};
-
-struct stillgraph_executor {
-  sg::Executor executor;
-  std::optional<int64_t> memory_limit;
 };
 
 struct stillgraph_context {
@@ -73,30 +37,17 @@ namespace {
 // The one error that takes no memory to report.
 stillgraph_error out_of_memory{STILLGRAPH_RESOURCE_EXHAUSTED, "out of memory"};
 
-stillgraph_error* ErrorFrom(absl::FunctionRef<absl::Status()> work) {
-  try {
-    const absl::Status status = work();
-    if (status.ok()) return nullptr;
-    auto* error = new stillgraph_error{status.raw_code(), nullptr, std::string(status.message())};
-    error->message = error->text.c_str();
-    return error;
-  } catch (const std::bad_alloc&) {
-    return &out_of_memory;
-  }
-}
-
-absl::Status Null(std::string_view argument) { return Invalid(argument, " is a null pointer"); }
-
 const char* TextAt(const std::vector<std::string>& texts, int64_t index) {
   return index >= 0 && index < std::ssize(texts) ? texts[index].c_str() : nullptr;
 }
 
-stillgraph_error* NewGraph(stillgraph_graph** out,
-                           absl::FunctionRef<absl::StatusOr<sg::Graph>()> read) {
-  return ErrorFrom([&]() -> absl::Status {
-    if (out == nullptr) return Null("graph");
-    *out = nullptr;
-    SG_ASSIGN_OR_RETURN(const sg::Graph graph, read());
+stillgraph_error* NewGraph(
+    const stillgraph_op* const* ops, stillgraph_graph** out,
+    absl::FunctionRef<absl::StatusOr<sg::Graph>(const sg::OnnxOptions&)> read) {
+  return NewHandle(out, "graph", [&]() -> absl::StatusOr<stillgraph_graph*> {
+    sg::OnnxOptions options;
+    SG_ASSIGN_OR_RETURN(options.custom_ops, sg::internal::OpsFromC(ops));
+    SG_ASSIGN_OR_RETURN(const sg::Graph graph, read(options));
     std::unique_ptr<stillgraph_graph> made(new stillgraph_graph{graph});
     for (const sg::PlaceholderInfo& info : graph.placeholders()) {
       made->placeholders.emplace_back(info.name, info.type, !info.default_value.is_null());
@@ -104,8 +55,7 @@ stillgraph_error* NewGraph(stillgraph_graph** out,
     for (const std::string& name : graph.fetches()) {
       made->fetches.emplace_back(name, *graph.TypeOf(name), false);
     }
-    *out = made.release();
-    return absl::OkStatus();
+    return made.release();
   });
 }
 
@@ -132,8 +82,7 @@ absl::StatusOr<sg::Names> FetchesOf(const sg::Graph& graph, const char* const* f
                    graph.fetches().size());
   }
   if (count == 0) return Invalid("fetch_count is 0, so there is nothing to compute");
-  if (std::count(fetches, fetches + count, nullptr) > 0) return Null("one of the fetches");
-  return sg::Names(std::vector<std::string>(fetches, fetches + count));
+  return sg::c::NamesFrom(fetches, count, "fetches");
 }
 
 absl::Status HandOver(const sg::NamedTensors& fetched, DLManagedTensorVersioned** results) {
@@ -149,6 +98,25 @@ absl::Status HandOver(const sg::NamedTensors& fetched, DLManagedTensorVersioned*
 
 }  // namespace
 
+stillgraph_error* sg::c::ErrorFrom(absl::FunctionRef<absl::Status()> work) {
+  try {
+    const absl::Status status = work();
+    if (status.ok()) return nullptr;
+    auto* error = new stillgraph_error{status.raw_code(), nullptr, std::string(status.message())};
+    error->message = error->text.c_str();
+    return error;
+  } catch (const std::bad_alloc&) {
+    return &out_of_memory;
+  }
+}
+
+absl::StatusOr<std::vector<std::string>> sg::c::NamesFrom(const char* const* names, size_t count,
+                                                          std::string_view role) {
+  if (names == nullptr && count > 0) return Null(role);
+  if (std::count(names, names + count, nullptr) > 0) return Null(absl::StrCat("one of the ", role));
+  return std::vector<std::string>(names, names + count);
+}
+
 const char* stillgraph_version() { return STILLGRAPH_VERSION; }
 
 int stillgraph_error_code(const stillgraph_error* error) { return error ? error->code : 0; }
@@ -162,13 +130,26 @@ void stillgraph_error_free(stillgraph_error* error) {
 }
 
 stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph) {
-  return NewGraph(graph,
-                  [&] { return path ? sg::internal::LoadGraphOrModel(path) : Null("path"); });
+  return stillgraph_graph_load_with_ops(path, nullptr, graph);
 }
 
 stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph) {
-  return NewGraph(graph, [&] {
-    return bytes ? sg::internal::ParseGraphOrModel({static_cast<const char*>(bytes), size})
+  return stillgraph_graph_parse_with_ops(bytes, size, nullptr, graph);
+}
+
+stillgraph_error* stillgraph_graph_load_with_ops(const char* path, const stillgraph_op* const* ops,
+                                                 stillgraph_graph** graph) {
+  return NewGraph(ops, graph, [&](const sg::OnnxOptions& options) {
+    return path ? sg::internal::LoadGraphOrModel(path, options) : Null("path");
+  });
+}
+
+stillgraph_error* stillgraph_graph_parse_with_ops(const void* bytes, size_t size,
+                                                  const stillgraph_op* const* ops,
+                                                  stillgraph_graph** graph) {
+  return NewGraph(ops, graph, [&](const sg::OnnxOptions& options) {
+    return bytes ? sg::internal::ParseGraphOrModel({static_cast<const char*>(bytes), size}, "graph",
+                                                   options)
                  : Null("bytes");
   });
 }
@@ -218,9 +199,7 @@ stillgraph_error* stillgraph_graph_category_id(const stillgraph_graph* graph, co
 
 stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64_t memory_limit,
                                           stillgraph_executor** executor) {
-  return ErrorFrom([&]() -> absl::Status {
-    if (executor == nullptr) return Null("executor");
-    *executor = nullptr;
+  return NewHandle(executor, "executor", [&]() -> absl::StatusOr<stillgraph_executor*> {
     if (device == nullptr) return Null("device");
     if (threads < 0) return Invalid("threads cannot be ", threads);
     if (memory_limit < 0) return Invalid("memory_limit cannot be ", memory_limit);
@@ -228,8 +207,7 @@ stillgraph_error* stillgraph_executor_new(const char* device, int threads, int64
     SG_ASSIGN_OR_RETURN(const sg::Device opened, name.Open({.cpu = {.threads = threads}}));
     sg::ExecutorOptions options;
     if (memory_limit > 0) options.memory_limit = memory_limit;
-    *executor = new stillgraph_executor{sg::Executor(opened, options), options.memory_limit};
-    return absl::OkStatus();
+    return new stillgraph_executor{sg::Executor(opened, options), options.memory_limit};
   });
 }
 
@@ -241,6 +219,11 @@ void stillgraph_executor_set_cache_bytes(stillgraph_executor* executor, int64_t 
 
 void stillgraph_executor_clear_cache(stillgraph_executor* executor) {
   if (executor != nullptr) executor->executor.ClearCache();
+}
+
+stillgraph_stats stillgraph_executor_stats(const stillgraph_executor* executor) {
+  const sg::Executor::Stats stats = executor ? executor->executor.stats() : sg::Executor::Stats();
+  return {stats.compilations, stats.hits, stats.bytes};
 }
 
 stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
@@ -265,9 +248,7 @@ stillgraph_error* stillgraph_context_new(const stillgraph_executor* executor,
                                          const stillgraph_state* states, size_t state_count,
                                          const char* const* fetches, size_t fetch_count,
                                          stillgraph_context** context) {
-  return ErrorFrom([&]() -> absl::Status {
-    if (context == nullptr) return Null("context");
-    *context = nullptr;
+  return NewHandle(context, "context", [&]() -> absl::StatusOr<stillgraph_context*> {
     if (executor == nullptr) return Null("executor");
     if (graph == nullptr) return Null("graph");
     if (states == nullptr && state_count > 0) return Null("states");
@@ -286,8 +267,7 @@ stillgraph_error* stillgraph_context_new(const stillgraph_executor* executor,
                      ", but the graph's own fetches that are no state number ",
                      made.fetches().size());
     }
-    *context = new stillgraph_context{std::move(made)};
-    return absl::OkStatus();
+    return new stillgraph_context{std::move(made)};
   });
 }
 

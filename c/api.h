@@ -2,8 +2,8 @@
 // have their own Abseil or protobuf. docs/c-api.md has an example.
 //
 // A function that can fail returns null, or an error that the caller frees; after an error, what
-// it would have made is null. Any number of threads may share a graph or an executor. Text is
-// UTF-8, and every _free function accepts null.
+// it would have made is null. Any number of threads may share a graph, an executor or a model. Text
+// is UTF-8, and every _free function accepts null.
 #pragma once
 
 #include <stdbool.h>
@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "dlpack/dlpack.h"
+#include "stillgraph/c/op.h"
 #include "stillgraph/version.h"
 
 #ifdef __cplusplus
@@ -29,6 +30,7 @@ typedef struct stillgraph_error stillgraph_error;
 // The canonical codes of gRPC and Abseil. The operating system's errors may give others of them.
 enum {
   STILLGRAPH_INVALID_ARGUMENT = 3,    // A bad graph, feed or argument; values that an op refuses.
+  STILLGRAPH_DEADLINE_EXCEEDED = 4,   // A run has passed its timeout.
   STILLGRAPH_NOT_FOUND = 5,           // An unknown file, feed or fetch.
   STILLGRAPH_RESOURCE_EXHAUSTED = 8,  // No memory, or more than the limit is needed.
   STILLGRAPH_UNIMPLEMENTED = 12,      // A newer file format; an op that the device cannot run.
@@ -49,6 +51,12 @@ typedef struct stillgraph_graph stillgraph_graph;
 // memory can have no side file.
 stillgraph_error* stillgraph_graph_load(const char* path, stillgraph_graph** graph);
 stillgraph_error* stillgraph_graph_parse(const void* bytes, size_t size, stillgraph_graph** graph);
+// The same, for a graph or an ONNX model that has ops of your own. The list ends with null.
+stillgraph_error* stillgraph_graph_load_with_ops(const char* path, const stillgraph_op* const* ops,
+                                                 stillgraph_graph** graph);
+stillgraph_error* stillgraph_graph_parse_with_ops(const void* bytes, size_t size,
+                                                  const stillgraph_op* const* ops,
+                                                  stillgraph_graph** graph);
 void stillgraph_graph_free(stillgraph_graph* graph);
 
 // A placeholder or a fetch. Later releases may add fields at the end.
@@ -95,6 +103,12 @@ void stillgraph_executor_free(stillgraph_executor* executor);
 void stillgraph_executor_set_cache_bytes(stillgraph_executor* executor, int64_t bytes);
 void stillgraph_executor_clear_cache(stillgraph_executor* executor);
 
+// How often it has compiled, how often a run has found that done, and what its cache holds now.
+typedef struct {
+  int64_t compilations, hits, bytes;
+} stillgraph_stats;
+stillgraph_stats stillgraph_executor_stats(const stillgraph_executor* executor);
+
 // The tensor is on the host or a CUDA GPU, with any strides. It is only read, and only in the run.
 // On a GPU a bool must be 0 or 1; on the host any other byte is true.
 typedef struct {
@@ -110,6 +124,102 @@ stillgraph_error* stillgraph_executor_run(stillgraph_executor* executor,
                                           const stillgraph_feed* feeds, size_t feed_count,
                                           const char* const* fetches, size_t fetch_count,
                                           DLManagedTensorVersioned** results);
+
+// Profiles
+
+// Where the time of a run went. One thread at a time. What it gives lasts until its next run.
+typedef struct stillgraph_profile stillgraph_profile;
+
+typedef struct {
+  const char* text;  // "matmul [rows,8]: add, maximum; reads x, weights; writes y".
+  const char* node;  // The node that does most of its work, and that node's op. "" for a copy.
+  const char* op;
+  double microseconds;
+  int64_t bytes;  // What it must read and write.
+} stillgraph_step;
+
+stillgraph_error* stillgraph_profile_new(stillgraph_profile** profile);
+void stillgraph_profile_free(stillgraph_profile* profile);
+// In the order in which they ran; past the last there is null.
+const stillgraph_step* stillgraph_profile_step(const stillgraph_profile* profile, size_t index);
+// Tables of the steps and of the ops, the longest first.
+const char* stillgraph_profile_text(const stillgraph_profile* profile);
+
+// Streams
+
+// Runs that a device does in order, while the caller goes on. One thread at a time. On the CPU a
+// run is done before its call returns.
+typedef struct stillgraph_stream stillgraph_stream;
+
+// For the executor's device. The second takes a cudaStream_t or an aclrtStream, which stays yours,
+// and is an error on the CPU.
+stillgraph_error* stillgraph_stream_new(const stillgraph_executor* executor,
+                                        stillgraph_stream** stream);
+stillgraph_error* stillgraph_stream_wrap(const stillgraph_executor* executor, void* handle,
+                                         stillgraph_stream** stream);
+// For queueing work of your own. Null on the CPU.
+void* stillgraph_stream_handle(const stillgraph_stream* stream);
+// Waits for all that is queued, and gives the first error among it.
+stillgraph_error* stillgraph_stream_synchronize(stillgraph_stream* stream);
+// It waits too.
+void stillgraph_stream_free(stillgraph_stream* stream);
+
+// Serving
+
+// A compiled graph, with working memory for each thread that is running it. Feeds and outputs go by
+// position. It may outlive the graph and the executor.
+typedef struct stillgraph_model stillgraph_model;
+
+// Compiles for the executor's device and memory limit, and for any sizes. A feed may be any named
+// value. A placeholder that is not among them takes its default.
+stillgraph_error* stillgraph_model_new(const stillgraph_executor* executor,
+                                       const stillgraph_graph* graph, const char* const* feeds,
+                                       size_t feed_count, const char* const* fetches,
+                                       size_t fetch_count, stillgraph_model** model);
+void stillgraph_model_free(stillgraph_model* model);
+
+// Gets the working memory for so many runs at once, in which each of `count` symbols has at most
+// its size. Every later swap does the same beforehand.
+stillgraph_error* stillgraph_model_reserve(stillgraph_model* model, int runs,
+                                           const char* const* symbols, const int64_t* sizes,
+                                           size_t count);
+
+// Compiles another graph, whose feeds and fetches have the same names, dtypes and ranks. Runs that
+// begin afterwards use that, and none waits. After an error the old one goes on serving.
+stillgraph_error* stillgraph_model_swap(stillgraph_model* model, const stillgraph_graph* graph);
+
+typedef struct {
+  // Room for the dense result, in memory of yours. It may overlap no feed and no other output.
+  void* data;
+  size_t bytes;
+  bool on_device;  // Whether that memory is the device's, and not the host's.
+  // The run sets these. If `data` is null it gives a new tensor, as stillgraph_executor_run does.
+  stillgraph_type type;
+  DLManagedTensorVersioned* made;
+} stillgraph_output;
+
+// A field that is 0 asks for nothing.
+typedef struct {
+  // The run then gives STILLGRAPH_DEADLINE_EXCEEDED, with no thread still working.
+  int64_t timeout_microseconds;
+  stillgraph_profile* profile;
+  // Queues the run. On a device, all its feeds and outputs must be there, and must last until the
+  // stream has been synchronized. Such a run takes no timeout and no profile.
+  stillgraph_stream* stream;
+  int64_t* version;  // Is told how many swaps came before the graph that ran.
+} stillgraph_run_options;
+
+// Takes a tensor for each feed and an output for each fetch; `options` may be null. What is on the
+// host is copied to the device and back. The memory of an Ascend NPU is kDLExtDev. On the CPU, a
+// run allocates nothing if its outputs are given and its sizes are within those of earlier runs.
+stillgraph_error* stillgraph_model_run(stillgraph_model* model, const DLTensor* feeds,
+                                       stillgraph_output* outputs,
+                                       const stillgraph_run_options* options);
+
+// Its fused steps, a line to each. The caller gives the text to free().
+stillgraph_error* stillgraph_model_plan(stillgraph_model* model, char** text);
+// About how much memory it holds: weights, steps, and the working memory that no run is using.
+int64_t stillgraph_model_bytes(const stillgraph_model* model);
 
 // State
 

@@ -7,7 +7,9 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files([
     "BUILD",
+    "own_ops/own_ops.txtpb",
     "run_from_c.c",
+    "serve_from_c.c",
 ])
 
 filegroup(
@@ -40,16 +42,42 @@ sg_library(
     ]
 ]
 
+C99 = [
+    "-std=c99",
+    "-pedantic",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+]
+
 cc_binary(
     name = "run_from_c",
     srcs = ["run_from_c.c"],
-    copts = [
-        "-std=c99",
-        "-pedantic",
-        "-Wall",
-        "-Werror",
-    ],
+    copts = C99,
     deps = ["//:c"],
+)
+
+cc_binary(
+    name = "serve_from_c",
+    srcs = [
+        "own_ops/own_ops.c",
+        "serve_from_c.c",
+    ],
+    copts = C99,
+    deps = ["//:c"],
+)
+
+filegroup(
+    name = "own_ops",
+    srcs = glob(["own_ops/*"]) + ["libown_ops.so"],
+)
+
+cc_binary(
+    name = "libown_ops.so",
+    srcs = ["own_ops/own_ops.c"],
+    copts = C99,
+    linkshared = True,
+    deps = ["//:op"],
 )
 
 py_binary(
@@ -188,4 +216,20 @@ stillgraph_test(
     graph = "sparse_pooling.txtpb",
     tags = TAGS,
     ulp = 0,
+)
+
+stillgraph_test(
+    name = "own_ops_test",
+    expected = {"weights": [
+        0.5,
+        0.75,
+    ]},
+    feeds = {"ids": [
+        1,
+        1,
+        3,
+    ]},
+    graph = "own_ops/own_ops.txtpb",
+    ops = [":libown_ops.so"],
+    tags = TAGS,
 )

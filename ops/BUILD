@@ -9,6 +9,7 @@ sg_library(
         exclude = [
             "graph_file.cc",
             "internal/onnx_signature.cc",
+            "op_library.cc",
         ],
     ),
     hdrs = glob(
@@ -16,6 +17,7 @@ sg_library(
         exclude = [
             "graph_file.h",
             "internal/onnx_signature.h",
+            "op_library.h",
         ],
     ),
     precompiled = "ops",
@@ -42,4 +44,13 @@ sg_library(
         "//engine/io/safetensors:side_files",
         "//engine/serialize",
     ],
+)
+
+sg_library(
+    name = "op_library",
+    srcs = ["op_library.cc"],
+    hdrs = ["op_library.h"],
+    linkopts = ["-ldl"],
+    precompiled = "ops",
+    deps = ["//engine/interop:c_op"],
 )

@@ -34,7 +34,7 @@ enum class DivideMode {
 struct DivideOptions {
   DivideMode mode = DivideMode::kTrue;
   // Another float dtype for a true division.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 
 // Always a real division, never a product with the reciprocal. With kTrunc or kFloor, an integer

@@ -20,11 +20,11 @@ struct GreyOptions {
 Value Grey(const Operand& image, const GreyOptions& options = {});
 
 struct FilterOptions {
-  std::vector<int64_t> anchor;  // By default, the middle of the kernel.
+  std::vector<int64_t> anchor{};  // By default, the middle of the kernel.
   PadMode border = PadMode::kReflect;
   Operand value =
       std::nullopt;  // For a constant border: one, or one for each channel. By default, 0.
-  std::optional<DType> dtype;  // By default, the image's.
+  std::optional<DType> dtype{};  // By default, the image's.
 };
 
 // Correlates each channel with a kernel [height,width] of a fixed shape, in f32.
@@ -35,8 +35,8 @@ Value SeparableFilter(const Operand& image, const Operand& horizontal, const Ope
 
 // Give the size, the deviation or both. Each follows from the other.
 struct GaussianOptions {
-  std::vector<int64_t> size;  // Odd.
-  std::vector<double> sigma;
+  std::vector<int64_t> size{};  // Odd.
+  std::vector<double> sigma{};
   PadMode border = PadMode::kReflect;
   Operand value = std::nullopt;
 };
@@ -53,7 +53,7 @@ struct SobelOptions {
   int64_t size = 3;  // Odd, and at most 31. With 1, nothing is smoothed.
   PadMode border = PadMode::kReflect;
   Operand value = std::nullopt;
-  std::optional<DType> dtype;  // By default, i16 if that holds every result, and otherwise f32.
+  std::optional<DType> dtype{};  // By default, i16 if that holds every result, and otherwise f32.
 };
 
 Value Sobel(const Operand& image, const SobelOptions& options);

@@ -10,7 +10,7 @@ namespace stillgraph {
 
 struct FftOptions {
   // The signal is cut to this length, or filled up with zeros. By default it keeps its own.
-  std::optional<Dim> length;
+  std::optional<Dim> length{};
   int64_t axis = -2;
   bool inverse = false;
   // Give only the first length / 2 + 1 terms, which determine those of a real signal. With

@@ -18,11 +18,12 @@
 namespace stillgraph {
 
 struct LoadOptions {
-  // Those that the graph may use, beside the standard ops.
-  std::vector<CustomOp> custom_ops;
+  // Those that the graph may use, beside the standard ops. One that is made of other ops is not
+  // needed, since its file has them.
+  std::vector<CustomOp> custom_ops{};
   // Where the graph's side files are. Compiling reads from them the weights that it needs, and
   // fails with FailedPrecondition if one has been changed in place since. No run reads them.
-  std::optional<std::string> side_folder;
+  std::optional<std::string> side_folder{};
   // Lets runs read the weights that need no packing, such as embedding tables, from a mapping of
   // their file. Processes then share those, and only the pages that are used take up memory. While
   // the graph or anything compiled from it lives, the file must not be changed in place.

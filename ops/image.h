@@ -11,7 +11,7 @@ namespace stillgraph {
 
 struct ChannelSumOptions {
   // Converts the result, saturating. Without it, integers give an exact u64 and floats give f32.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 
 // [H,W,C] to [C], or [N,H,W,C] to [N,C]: the sum of the values, magnitudes or squares.
@@ -27,7 +27,7 @@ struct ImageReduceOptions {
   ImageReduceKind kind = ImageReduceKind::kSum;
   // Converts the result, saturating. Without it, a sum is as ChannelSum's, a mean is f32, and the
   // extremes keep the image's dtype.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 
 // Removes the height or the width from [H,W], [H,W,C] or [N,H,W,C].

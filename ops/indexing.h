@@ -15,7 +15,7 @@ struct GatherOptions {
   int64_t axis = 0;
   // With either of these the indices are ids, and none counts from the end. One that is negative or
   // too large then gives `fill`, or is an error.
-  std::optional<double> fill;
+  std::optional<double> fill{};
   bool refuse_negative = false;
 };
 
@@ -66,7 +66,7 @@ Value OneHot(const Operand& indices, const Dim& count, const OneHotOptions& opti
 
 struct NonZeroOptions {
   // A name for the count; by default one is made up.
-  std::optional<std::string> symbol;
+  std::optional<std::string> symbol{};
 };
 
 // The positions of the elements that are not zero, in row-major order, as i64[rank, count]. The

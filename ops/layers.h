@@ -28,7 +28,7 @@ Value Einsum(std::string_view equation, const Operands& operands);
 
 struct AttentionOptions {
   // By default, 1 / sqrt(depth).
-  std::optional<double> scale;
+  std::optional<double> scale{};
   // The last query sees every key, and each query before it one key fewer.
   bool causal = false;
 };
@@ -36,13 +36,18 @@ struct AttentionOptions {
 // Softmax(query key' * scale + mask) value, for floats [..., heads, length, depth]. Key and value
 // may have fewer heads, each of which then serves a run of the query's. A bool mask is true where a
 // query may look. A query from which the mask and `causal` hide every key gives zeros.
-Value Attention(const Operand& query, const Operand& key, const Operand& value,
-                const Operand& mask = std::nullopt, const AttentionOptions& options = {});
+Value Attention(const Operand& query, const Operand& key, const Operand& value, const Operand& mask,
+                const AttentionOptions& options);
 
-// The same, with options but no mask.
+// The same with no mask, and with no options. convolution.h says why the second is a template.
 inline Value Attention(const Operand& query, const Operand& key, const Operand& value,
-                       const AttentionOptions& options) {
+                       const AttentionOptions& options = {}) {
   return Attention(query, key, value, std::nullopt, options);
+}
+template <class = void>
+Value Attention(const Operand& query, const Operand& key, const Operand& value,
+                const Operand& mask) {
+  return Attention(query, key, value, mask, {});
 }
 
 }  // namespace stillgraph

@@ -15,7 +15,7 @@ struct HistogramOptions {
   int64_t bins = 256;
   // The bins divide the values from the first number up to, but without, the second. By default
   // those are all that an integer dtype has. Floats need a range.
-  std::vector<double> range;
+  std::vector<double> range{};
   Operand mask = std::nullopt;  // [H,W]. Only the pixels where it is not zero are counted.
 };
 
@@ -28,7 +28,7 @@ Value Equalise(const Operand& image);
 struct IntegralOptions {
   // By default, i64 for integers and f64 for floats. A narrower integer wraps, which leaves the sum
   // of a box right if that fits.
-  std::optional<DType> dtype;
+  std::optional<DType> dtype{};
 };
 
 // The sum of the pixels above and to the left of each corner, so one more row and column.
@@ -36,7 +36,7 @@ Value Integral(const Operand& image, const IntegralOptions& options = {});
 
 struct ComponentsOptions {
   int64_t connectivity = 8;           // With 4, pixels that share only a corner do not touch.
-  std::optional<std::string> symbol;  // A name for their number; by default one is made up.
+  std::optional<std::string> symbol;  // A name for their number{}; by default one is made up.
 };
 
 struct ComponentsResult {

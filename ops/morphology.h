@@ -14,11 +14,11 @@ enum class ElementShape { kRectangle, kCross, kEllipse };
 
 // The structuring element is either `element`, or `shape` at `size`.
 struct MorphologyOptions {
-  std::vector<int64_t> size;  // By default, 3.
+  std::vector<int64_t> size{};  // By default, 3.
   ElementShape shape = ElementShape::kRectangle;
   Operand element =
-      std::nullopt;             // A fixed [height,width], which is not zero where it has a pixel.
-  std::vector<int64_t> anchor;  // By default, its middle.
+      std::nullopt;               // A fixed [height,width], which is not zero where it has a pixel.
+  std::vector<int64_t> anchor{};  // By default, its middle.
   PadMode border = PadMode::kConstant;
   Operand value = std::nullopt;  // By default, one that changes no result.
 };

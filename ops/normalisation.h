@@ -15,12 +15,11 @@ struct LayerNormOptions {
 };
 
 // (x - mean) / sqrt(variance + epsilon). Scale and bias broadcast to `x`.
-Value LayerNorm(const Operand& x, const Operand& scale = std::nullopt,
-                const Operand& bias = std::nullopt, const LayerNormOptions& options = {});
+Value LayerNorm(const Operand& x, const Operand& scale, const Operand& bias,
+                const LayerNormOptions& options = {});
 
 // x / sqrt(mean of its squares + epsilon).
-Value RmsNorm(const Operand& x, const Operand& scale = std::nullopt,
-              const LayerNormOptions& options = {});
+Value RmsNorm(const Operand& x, const Operand& scale, const LayerNormOptions& options);
 
 struct ChannelNormOptions {
   double epsilon = 1e-5;
@@ -36,12 +35,21 @@ Value BatchNorm(const Operand& x, const Operand& mean, const Operand& variance,
 Value GroupNorm(const Operand& x, const Dim& groups, const Operand& scale = std::nullopt,
                 const Operand& bias = std::nullopt, const ChannelNormOptions& options = {});
 
-// LayerNorm and RmsNorm, with options but no scale.
-inline Value LayerNorm(const Operand& x, const LayerNormOptions& options) {
+// LayerNorm and RmsNorm, with no scale, and with only that. convolution.h says why two are
+// templates.
+inline Value LayerNorm(const Operand& x, const LayerNormOptions& options = {}) {
   return LayerNorm(x, std::nullopt, std::nullopt, options);
 }
-inline Value RmsNorm(const Operand& x, const LayerNormOptions& options) {
+inline Value RmsNorm(const Operand& x, const LayerNormOptions& options = {}) {
   return RmsNorm(x, std::nullopt, options);
+}
+template <class = void>
+Value LayerNorm(const Operand& x, const Operand& scale) {
+  return LayerNorm(x, scale, std::nullopt);
+}
+template <class = void>
+Value RmsNorm(const Operand& x, const Operand& scale) {
+  return RmsNorm(x, scale, {});
 }
 
 }  // namespace stillgraph

@@ -12,8 +12,8 @@ namespace stillgraph {
 struct SliceOptions {
   int64_t axis = 0;
   // A negative number counts from the end, and either is clamped to the axis. They may use symbols.
-  std::optional<Dim> begin;
-  std::optional<Dim> end;
+  std::optional<Dim> begin{};
+  std::optional<Dim> end{};
   int64_t step = 1;  // May be negative.
   // For a positive step. Bounds with symbols may then have either sign.
   bool inside = false;

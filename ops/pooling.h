@@ -19,9 +19,9 @@ Value Windows(const Operand& x, const Dim& size, const WindowsOptions& options =
 
 // Each list has one entry for all the axes that slide, or one for each.
 struct PoolOptions {
-  std::vector<int64_t> stride;    // By default, the window's size.
-  std::vector<int64_t> dilation;  // By default, 1.
-  Shape before;                   // The padding; by default, none.
+  std::vector<int64_t> stride{};    // By default, the window's size.
+  std::vector<int64_t> dilation{};  // By default, 1.
+  Shape before;                     // The padding{}; by default, none.
   Shape after;
   // Adds a last window that runs over the end, unless it would begin beyond the elements.
   bool ceil = false;

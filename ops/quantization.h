@@ -13,7 +13,7 @@ namespace stillgraph {
 // By default, the scale and the zero point broadcast to x.
 struct QuantizeOptions {
   // If this is given, they have the rank of x, and one element for each block of `axis`.
-  std::optional<int64_t> block_size;
+  std::optional<int64_t> block_size{};
   int64_t axis = -1;
 };
 
@@ -29,7 +29,7 @@ Value DequantizeLinear(const Operand& x, const Operand& scale,
 struct DynamicQuantizeOptions {
   // The axes along which elements share a scale; by default, all. If they are given, the scale and
   // the zero point keep them with size 1.
-  std::optional<std::vector<int64_t>> axes;
+  std::optional<std::vector<int64_t>> axes{};
 };
 
 struct Quantized {

@@ -14,7 +14,7 @@ struct QuantizeGraphOptions {
   int64_t bits = 8;         // 8 or 4.
   int64_t block_size = 32;  // With 4 bits, how many weights share a scale. It is even.
   // The names of weights, or of the results of nodes, that are to stay as they are.
-  std::vector<std::string> keep;
+  std::vector<std::string> keep{};
 };
 
 struct QuantizedGraph {

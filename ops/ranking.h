@@ -13,7 +13,7 @@
 namespace stillgraph {
 
 struct HashOptions {
-  std::optional<Dim> buckets;
+  std::optional<Dim> buckets{};
   int64_t seed = 0;
 };
 

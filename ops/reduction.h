@@ -60,7 +60,7 @@ Value Std(const Operand& x, const VarianceOptions& options = {});
 
 struct ArgReduceOptions {
   // If absent, the position is among all elements, in row-major order.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis{};
   bool keepdims = false;
 };
 
@@ -70,7 +70,7 @@ Value ArgMax(const Operand& x, const ArgReduceOptions& options = {});
 
 struct CumulativeOptions {
   // If absent, `x` is flattened first.
-  std::optional<int64_t> axis;
+  std::optional<int64_t> axis{};
   // Begins with the total of no elements, which makes the axis one longer.
   bool include_initial = false;
 };

@@ -24,7 +24,7 @@ Value Reshape(const Operand& x, const Shape& shape, const ReshapeOptions& option
 struct SizesOptions {
   // Attributes may call the result's sizes `<symbol>.0`, `<symbol>.1` and so on. Those that only a
   // run knows are symbols of these names, and by default the stem is made up.
-  std::optional<std::string> symbol;
+  std::optional<std::string> symbol{};
   bool zero_keeps = false;  // For ReshapeTo, as in ReshapeOptions.
 };
 
@@ -50,7 +50,7 @@ Value Squeeze(const Operand& x, int64_t axis);
 
 struct ArangeOptions {
   Dim start = 0;
-  std::optional<Dim> stop;  // Required, and not itself included.
+  std::optional<Dim> stop{};  // Required, and not itself included.
   int64_t step = 1;
   DType dtype = DType::kI64;  // The integers are cast to it.
 };

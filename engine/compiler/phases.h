@@ -1,5 +1,6 @@
-// Cuts a program wherever a size depends on values. Between two phases the runtime reads the sizes
-// that were measured and binds the next, so a back end only ever meets sizes that it knows.
+// Cuts a program wherever a size depends on values, and around each kernel of a user's. Between two
+// phases the runtime reads the sizes that were measured and binds the next, so a back end only ever
+// meets sizes that it knows.
 #pragma once
 
 #include <utility>
@@ -25,6 +26,9 @@ struct Phase {
   };
 
   Program program;
+  // If the phase is one call of a user's kernel, its id. The program then has only that, its inputs
+  // and constants, and its results, which are the outputs. Otherwise -1.
+  PrimitiveId kernel = -1;
   std::vector<Source> sources;  // Where each of the program's inputs comes from.
   // For each output: which of the whole program's it is. Beyond those come the states of loops.
   std::vector<int> fetches;
@@ -34,8 +38,8 @@ struct Phase {
   int segment = 0;
 };
 
-// With no Measure there is one phase, whose inputs and outputs are those of the program. The phases
-// get the guards of `nodes`.
+// With no Measure or Kernel there is one phase, whose inputs and outputs are those of the program.
+// The phases get the guards of `nodes`.
 std::vector<Phase> SplitIntoPhases(Program program, const GraphData& graph,
                                    absl::Span<const int> nodes);
 

@@ -74,7 +74,7 @@ class Replay {
         const bool is_fixed =
             fed && !fed->contains(placeholder.name) && HasFixedDefault(placeholder);
         copies_[id] = is_fixed ? assembler_.AddConstant(placeholder.default_value, "")
-                               : assembler_.AddPlaceholder(Sized(placeholder), "");
+                               : assembler_.AddPlaceholder(Sized(placeholder, known_.sizes), "");
       } else if (value.scalar) {
         copies_[id] = assembler_.AddScalar(*value.scalar);
       } else if (value.node < 0) {
@@ -84,15 +84,6 @@ class Replay {
       }
       assembler_.AddName(value.name, copies_[id], "");
     }
-  }
-
-  PlaceholderInfo Sized(PlaceholderInfo placeholder) const {
-    placeholder.type.shape = Substitute(placeholder.type.shape, known_.sizes);
-    // A default of another size is not in use, or the sizes would not have been bound.
-    if (Bindings ignored; !MatchType(placeholder.type, placeholder.default_value, ignored).ok()) {
-      placeholder.default_value = {};
-    }
-    return placeholder;
   }
 
   // The result of the node that binds the symbol, if a node does.

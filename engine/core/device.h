@@ -27,11 +27,11 @@ struct CpuOptions {
   // A service's own pool. If set, stillgraph starts no thread, and instead hands this function up
   // to `threads - 1` jobs that help with the runs of the moment. A job may be run at any time, on
   // any thread, or dropped: a run never waits for one that has not begun. Calls may be concurrent.
-  std::function<void(absl::AnyInvocable<void() &&> job)> schedule;
+  std::function<void(absl::AnyInvocable<void() &&> job)> schedule{};
 
   // Where working memory, packed and folded constants, and the outputs that runs allocate come
   // from. It is called from the threads that compile and run, and refuses by throwing.
-  std::shared_ptr<std::pmr::memory_resource> memory;
+  std::shared_ptr<std::pmr::memory_resource> memory{};
 };
 
 struct CudaOptions {
@@ -47,7 +47,7 @@ struct CudaOptions {
 
   // The folder for compiled kernels; "" for none. By default $STILLGRAPH_KERNEL_CACHE, or else
   // stillgraph/kernels in the user's cache folder.
-  std::optional<std::string> kernel_cache;
+  std::optional<std::string> kernel_cache{};
 };
 
 struct AscendOptions {

@@ -51,9 +51,9 @@ struct Labels {
   const std::string* NameAt(const Tensor& tensor, int64_t element) const;
 
   // A name for each position of the last axis, such as a model's features; or none.
-  std::vector<std::string> columns;
+  std::vector<std::string> columns{};
   // None, one for all the elements, or one for each column, which is empty where that has numbers.
-  std::vector<Categories> categories;
+  std::vector<Categories> categories{};
   bool closed = false;
 };
 

@@ -30,6 +30,7 @@ enum class Vendor : uint8_t { kNone, kCuda, kAscend };
 enum class OutputRule : uint8_t {
   kResize,   // Give it those sizes, within its room.
   kReplace,  // The same, or else allocate another. It is for what a run has allocated.
+  kReshape,  // As kResize, whatever its shape. It is for memory that has none of its own.
   kKeep,     // Refuse it, unless the sizes depend on values. Its owner would not see new ones.
 };
 }  // namespace internal

@@ -30,7 +30,7 @@ struct LoopOptions {
   // Each iteration gets the next row of each. Their first axes have one size.
   Operands sliced = {};
   // The axes of the state whose sizes may change. In the body, each has a symbol of its own.
-  std::vector<Axis> varying;
+  std::vector<Axis> varying{};
 };
 
 // What the body is given.

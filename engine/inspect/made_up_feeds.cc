@@ -12,6 +12,7 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/graph/internal/match_type.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/runtime/executor.h"
@@ -179,17 +180,8 @@ absl::StatusOr<Bindings> ParseDims(const std::vector<std::string>& dims) {
 }
 
 absl::StatusOr<Bindings> ParseDims(const Graph& graph, const std::vector<std::string>& dims) {
-  std::vector<std::string_view> known;
-  for (const auto& [symbol, source] : GraphAccess::Data(graph)->symbols) {
-    if (source.placeholder >= 0) known.push_back(symbol);
-  }
-  std::ranges::sort(known);
   SG_ASSIGN_OR_RETURN(Bindings sizes, ParseDims(dims));
-  for (const std::string_view entry : dims) {
-    const std::string_view symbol = entry.substr(0, entry.rfind('='));
-    if (!std::ranges::binary_search(known, symbol))
-      return Invalid("unknown symbol ", Quoted(symbol), Suggestion(symbol, known));
-  }
+  SG_RETURN_IF_ERROR(CheckFedSymbols(*GraphAccess::Data(graph), sizes));
   return sizes;
 }
 

@@ -17,7 +17,8 @@ size_t CountNodes(const Graph& graph);
 
 // Whether the device can compile every node, fetched or not. A node that waits for a feed's values
 // is left out.
-absl::Status CheckCompiles(const Graph& graph, const Device& device);
+// `device` stands in for those of `vendor`, whose kernels the custom ops must have.
+absl::Status CheckCompiles(const Graph& graph, const Device& device, internal::Vendor vendor);
 
 // Checks the feeds that are known early against their placeholders, and that each other one that
 // `fetches` need has a default or `comes_later`.

@@ -39,3 +39,16 @@ sg_library(
     precompiled = "runtime",
     deps = ["//engine/runtime"],
 )
+
+sg_library(
+    name = "c_op",
+    srcs = ["c_op.cc"],
+    hdrs = ["c_op.h"],
+    precompiled = "ops",
+    deps = [
+        ":dlpack",
+        "//c:op",
+        "//engine/graph",
+        "@abseil-cpp//absl/functional:overload",
+    ],
+)

@@ -10,17 +10,6 @@
 namespace stillgraph::internal {
 namespace {
 
-absl::StatusOr<DType> DTypeFrom(DLDataType given) {
-  for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) {
-    const DLDataType known = DlpackTypeOf(static_cast<DType>(i));
-    if (known.code == given.code && known.bits == given.bits && given.lanes == 1) {
-      return static_cast<DType>(i);
-    }
-  }
-  return Invalid("no dtype matches DLPack's type of code ", +given.code, ", ", +given.bits,
-                 " bits and ", given.lanes, given.lanes == 1 ? " lane" : " lanes");
-}
-
 template <class Pointer>
 absl::StatusOr<Tensor> WrapOn(DLDevice place, DType dtype, Pointer data, const Sizes& sizes,
                               const Sizes& strides, std::shared_ptr<const void> owner) {
@@ -45,16 +34,40 @@ DLDataType DlpackTypeOf(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(ByteSize(dtype) * 8), 1};
 }
 
+absl::StatusOr<DType> DTypeFromDlpack(DLDataType given) {
+  for (int i = 0; i <= static_cast<int>(DType::kF64); ++i) {
+    const DLDataType known = DlpackTypeOf(static_cast<DType>(i));
+    if (known.code == given.code && known.bits == given.bits && given.lanes == 1) {
+      return static_cast<DType>(i);
+    }
+  }
+  return Invalid("no dtype matches DLPack's type of code ", +given.code, ", ", +given.bits,
+                 " bits and ", given.lanes, given.lanes == 1 ? " lane" : " lanes");
+}
+
 absl::StatusOr<DLDevice> DlpackDeviceOf(const Tensor& tensor) {
-  if (tensor.on_host()) return DLDevice{kDLCPU, 0};
-  SG_ASSIGN_OR_RETURN(const DeviceName name, DeviceName::Parse(tensor.place()));
-  if (name.kind == DeviceName::kCuda) return DLDevice{kDLCUDA, name.number};
+  const DLDevice device = DescriptionOf(tensor).device;
+  if (device.device_type != kDLExtDev) return device;
   return Invalid("DLPack cannot describe memory on ", tensor.place(), "; copy it to the host");
+}
+
+DLTensor DescriptionOf(const Tensor& tensor) {
+  DLDevice device{kDLCPU, 0};
+  if (const Accelerator* const accelerator = TensorAccess::Where(tensor)) {
+    device = {accelerator->vendor() == Vendor::kCuda ? kDLCUDA : kDLExtDev,
+              DeviceName::Parse(tensor.place())->number};
+  }
+  return {.data = TensorAccess::Address(tensor),
+          .device = device,
+          .ndim = tensor.rank(),
+          .dtype = DlpackTypeOf(tensor.dtype()),
+          .shape = const_cast<int64_t*>(tensor.sizes().data()),
+          .strides = const_cast<int64_t*>(tensor.strides().data())};
 }
 
 absl::StatusOr<Tensor> FromDlpack(const DLTensor& tensor, bool writable,
                                   std::shared_ptr<const void> owner) {
-  SG_ASSIGN_OR_RETURN(const DType dtype, DTypeFrom(tensor.dtype));
+  SG_ASSIGN_OR_RETURN(const DType dtype, DTypeFromDlpack(tensor.dtype));
   if (tensor.ndim < 0 || tensor.ndim > kMaxRank) {
     return Invalid("the rank must be from 0 to ", kMaxRank, ", not ", tensor.ndim);
   }
@@ -72,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Managed, CallDeleter>> ToDlpack(const Tensor& ten
   if (!kVersioned && !tensor.is_writable()) {
     return Invalid("the tensor is read-only, which DLPack before version 1.0 cannot say");
   }
-  SG_ASSIGN_OR_RETURN(const DLDevice device, DlpackDeviceOf(tensor));
+  SG_RETURN_IF_ERROR(DlpackDeviceOf(tensor).status());
   struct Holder {
     Tensor tensor;
     Managed managed;
@@ -82,12 +95,8 @@ absl::StatusOr<std::unique_ptr<Managed, CallDeleter>> ToDlpack(const Tensor& ten
   Managed& managed = holder->managed;
   managed.manager_ctx = holder;
   managed.deleter = [](Managed* self) { delete static_cast<Holder*>(self->manager_ctx); };
-  managed.dl_tensor = {.data = tensor.element_count() > 0 ? TensorAccess::Address(tensor) : nullptr,
-                       .device = device,
-                       .ndim = tensor.rank(),
-                       .dtype = DlpackTypeOf(tensor.dtype()),
-                       .shape = const_cast<int64_t*>(holder->tensor.sizes().data()),
-                       .strides = const_cast<int64_t*>(holder->tensor.strides().data())};
+  managed.dl_tensor = DescriptionOf(holder->tensor);
+  if (tensor.element_count() == 0) managed.dl_tensor.data = nullptr;
   if constexpr (kVersioned) {
     managed.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
     managed.flags = tensor.is_writable() ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY;

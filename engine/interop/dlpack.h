@@ -10,6 +10,10 @@
 namespace stillgraph::internal {
 
 DLDataType DlpackTypeOf(DType dtype);
+absl::StatusOr<DType> DTypeFromDlpack(DLDataType given);
+
+// It points into the tensor. An Ascend NPU is kDLExtDev, which only our own C API takes.
+DLTensor DescriptionOf(const Tensor& tensor);
 
 // DLPack has no code for an Ascend NPU.
 absl::StatusOr<DLDevice> DlpackDeviceOf(const Tensor& tensor);

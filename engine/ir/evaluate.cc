@@ -303,7 +303,9 @@ absl::StatusOr<Tensor> Evaluate(const Primitive& primitive, Inputs inputs,
         return takes_dtype ? absl::OkStatus() : undefined();
       },
       [&](const OneOf<prim::Input, prim::Constant, prim::View, prim::Reshape, prim::Check,
-                      prim::Measure, prim::Composite> auto&) { return undefined(); },
+                      prim::Measure, prim::Kernel, prim::KernelResult, prim::Composite> auto&) {
+        return undefined();
+      },
   };
   SG_RETURN_IF_ERROR(std::visit(fill, primitive.kind));
   return result;

@@ -11,9 +11,10 @@ std::string_view NameOf(ReduceFn fn) {
 
 std::string_view Primitive::name() const {
   constexpr std::string_view kNames[] = {
-      "input",    "constant", "sizes",   "iota",       "map",        "view",    "reshape",
-      "concat",   "gather",   "scatter", "reduce",     "cumulative", "sort",    "search",
-      "non_zero", "matmul",   "nms",     "components", "check",      "measure", "composite"};
+      "input",   "constant", "sizes",    "iota",          "map",      "view",
+      "reshape", "concat",   "gather",   "scatter",       "reduce",   "cumulative",
+      "sort",    "search",   "non_zero", "matmul",        "nms",      "components",
+      "check",   "measure",  "kernel",   "kernel_result", "composite"};
   static_assert(std::size(kNames) == std::variant_size_v<decltype(kind)>);
   const auto* composite = As<prim::Composite>();
   return composite != nullptr ? composite->name : kNames[kind.index()];

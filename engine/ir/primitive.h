@@ -53,6 +53,7 @@ constexpr int64_t FromStart(int64_t index, int64_t size) {
 }
 
 struct Primitive;
+struct UserKernel;
 
 namespace prim {
 
@@ -192,6 +193,26 @@ struct Measure {
   Dim most;  // It is invalid if there is no bound.
 };
 
+// Calls a user's own kernel on its inputs. It has no value, and a KernelResult for each of
+// `results` follows it in the graph. The runtime does this between programs, so no back end sees
+// either.
+struct Kernel {
+  // Each call has a UserKernel of its own, so two are never merged.
+  bool operator==(const Kernel& other) const { return kernel == other.kernel; }
+
+  std::shared_ptr<const UserKernel> kernel;
+  // The outputs at their largest, and then an i64 of rank 0 for each size that the kernel decides.
+  std::vector<TensorType> results;
+  std::vector<Dim> rooms;  // What each of those sizes is in the outputs.
+  bool only_asks;          // Whether the call is only to learn what room the next one needs.
+};
+
+// One result of its input, which is a Kernel.
+struct KernelResult {
+  bool operator==(const KernelResult&) const = default;
+  int index;
+};
+
 // An operation such as a convolution, for which a back end may have a kernel of its own. It carries
 // its decomposition into other primitives, which InlineComposites gives to every other back end.
 // Its floats are f32 until NarrowMatMuls has seen them.
@@ -271,11 +292,11 @@ template <class Kind, class... Kinds>
 concept OneOf = (std::same_as<Kind, Kinds> || ...);
 
 struct Primitive {
-  using Kind =
-      std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map, prim::View,
-                   prim::Reshape, prim::Concat, prim::Gather, prim::Scatter, prim::Reduce,
-                   prim::Cumulative, prim::Sort, prim::Search, prim::NonZero, prim::MatMul,
-                   prim::Nms, prim::Components, prim::Check, prim::Measure, prim::Composite>;
+  using Kind = std::variant<prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map,
+                            prim::View, prim::Reshape, prim::Concat, prim::Gather, prim::Scatter,
+                            prim::Reduce, prim::Cumulative, prim::Sort, prim::Search, prim::NonZero,
+                            prim::MatMul, prim::Nms, prim::Components, prim::Check, prim::Measure,
+                            prim::Kernel, prim::KernelResult, prim::Composite>;
 
   template <class Alternative>
   const Alternative* As() const {
@@ -288,7 +309,7 @@ struct Primitive {
   // Whether its elements are known before a run, as numbers or as Dims.
   bool is_known() const { return As<prim::Constant>() || As<prim::Symbolic>(); }
   // Whether it must run even if nothing reads it.
-  bool is_effect() const { return As<prim::Check>() || As<prim::Measure>(); }
+  bool is_effect() const { return As<prim::Check>() || As<prim::Measure>() || As<prim::Kernel>(); }
 
   Kind kind;
   TensorType type;

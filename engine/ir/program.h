@@ -32,7 +32,7 @@ struct Program {
 using Rewriter = absl::FunctionRef<PrimitiveId(PrimitiveId old_id, Primitive, Program& result)>;
 void Rewrite(Program& program, Rewriter rewrite);
 
-// Drops what no output, Check or Measure needs.
+// Drops what no output or effect needs.
 void Prune(Program& program);
 
 // The ids of the program's Checks, in order.

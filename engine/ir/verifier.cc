@@ -90,6 +90,14 @@ class Rules {
   bool operator()(const prim::Measure&) const {
     return arity_ == 1 && In(0) == TensorType{DType::kI64};
   }
+  bool operator()(const prim::Kernel& kernel) const {
+    return kernel.results.size() > kernel.rooms.size();
+  }
+  bool operator()(const prim::KernelResult& result) const {
+    const auto* kernel = arity_ == 1 ? program_[primitive_.inputs[0]].As<prim::Kernel>() : nullptr;
+    return kernel != nullptr && result.index < kernel->results.size() &&
+           kernel->results[result.index] == primitive_.type;
+  }
   bool operator()(const prim::Composite& composite) const {
     if (composite.form == prim::Composite::kAttention)
       return arity_ >= 3 && IsFactor(0) && IsFactor(1) && IsFactor(2);
@@ -154,7 +162,8 @@ const char* Flaw(const Program& program, PrimitiveId id) {
   const Primitive& primitive = program[id];
   for (const PrimitiveId input : primitive.inputs) {
     if (input < 0 || input >= id) return "an input does not come before it";
-    if (program[input].is_effect()) return "an input has no value";
+    if (program[input].is_effect() && !primitive.As<prim::KernelResult>())
+      return "an input has no value";
   }
   const Epilogue& epilogue = primitive.epilogue;
   if (epilogue.operands > primitive.inputs.size()) return "its epilogue lacks operands";

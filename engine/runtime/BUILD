@@ -13,5 +13,6 @@ sg_library(
     deps = [
         "//engine/compiler",
         "@abseil-cpp//absl/cleanup",
+        "@abseil-cpp//absl/strings:str_format",
     ],
 )

@@ -139,6 +139,14 @@ absl::Status ContextPool::Reserve(int contexts,
   return data_->Replace(nullptr, &reservation);
 }
 
+int64_t ContextPool::bytes() const {
+  const std::shared_ptr<Model> model = data_->Current();
+  int64_t total = model->executable.bytes();
+  const std::lock_guard lock(model->mutex);
+  for (const Context& context : model->idle) total += context.bytes();
+  return total;
+}
+
 absl::Status ContextPool::Swap(const Executable& executable) {
   const Executable old = data_->Current()->executable;
   SG_RETURN_IF_ERROR(CheckAlike("feeds", executable.feeds(), executable.feed_types(), old.feeds(),

@@ -62,6 +62,9 @@ class ContextPool {
   // order. After an error the old model goes on serving.
   absl::Status Swap(const Executable& executable);
 
+  // About how much memory the current model holds, with its idle contexts.
+  int64_t bytes() const;
+
  private:
   struct Data;
   std::unique_ptr<Data> data_;

@@ -4,6 +4,8 @@
 #include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/engine/runtime/internal/compilation_cache.h"
 #include "stillgraph/engine/runtime/internal/state_store.h"
+#include "stillgraph/engine/runtime/internal/step_recorder.h"
+#include "stillgraph/engine/runtime/internal/step_text.h"
 #include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph {
@@ -76,12 +78,22 @@ const std::vector<std::string>& Executable::fetches() const {
   return variants_ ? *variants_->options.fetches.list() : compilation_->fetches;
 }
 
+std::string Executable::Plan() const {
+  return internal::LinesOf(internal::OutlineOf(*compilation_).steps);
+}
+
+int64_t Executable::bytes() const {
+  return compilation_->EstimateBytes() + compilation_->weights.HeldBytes() +
+         (variants_ ? variants_->cache->stats().bytes : 0);
+}
+
 absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
                                    const CompileOptions& options) {
   Executable executable;
   CompileOptions listed = options;
+  SG_ASSIGN_OR_RETURN(const Graph as_fed, internal::AsFed(graph, options.feeds));
   if (!options.state.empty()) {
-    SG_ASSIGN_OR_RETURN(executable.state_, internal::StatePlan::Make(graph, device, listed));
+    SG_ASSIGN_OR_RETURN(executable.state_, internal::StatePlan::Make(as_fed, device, listed));
   }
   if (options.recompile) {
     listed.fetches = internal::FetchesOf(graph, listed.fetches);
@@ -93,10 +105,10 @@ absl::StatusOr<Executable> Compile(const Graph& graph, const Device& device,
   SG_ASSIGN_OR_RETURN(executable.compilation_, internal::Compilation::Make(graph, device, listed));
   Executable::Types types;
   for (const std::string& name : executable.feeds()) {
-    SG_ASSIGN_OR_RETURN(types.feeds.emplace_back(), graph.TypeOf(name));
+    SG_ASSIGN_OR_RETURN(types.feeds.emplace_back(), as_fed.TypeOf(name));
   }
   for (const std::string& name : executable.fetches()) {
-    SG_ASSIGN_OR_RETURN(types.fetches.emplace_back(), graph.TypeOf(name));
+    SG_ASSIGN_OR_RETURN(types.fetches.emplace_back(), as_fed.TypeOf(name));
   }
   executable.types_ = std::make_shared<const Executable::Types>(std::move(types));
   return executable;
@@ -118,8 +130,10 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
   if (!runner_) return MovedFrom();
   internal::RunSeed seed(options.seed);
   internal::Interruption interruption(options);
+  if (options.profile != nullptr) options.profile->steps.clear();
   const auto run = [&](Runner& runner, absl::Span<const Tensor> all, absl::Span<Tensor> results) {
-    return runner.Run(all, results, seed, interruption);
+    const auto once = [&] { return runner.Run(all, results, seed, interruption); };
+    return options.profile != nullptr ? RunProfiled(runner, *options.profile, once) : once();
   };
   return RunWith(*runner_, variants_.get(), state_.get(), feeds, outputs, interruption, run);
 }
@@ -152,6 +166,10 @@ absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64
   SG_RETURN_IF_ERROR(runner_->Reserve(sizes));
   if (state_) state_->Reserve({sizes.begin(), sizes.end()});
   return absl::OkStatus();
+}
+
+int64_t Context::bytes() const {
+  return (runner_ ? runner_->EstimateBytes() : 0) + (state_ ? state_->bytes() : 0);
 }
 
 absl::StatusOr<Tensor> Context::GetState(std::string_view feed) const {

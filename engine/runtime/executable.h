@@ -54,24 +54,25 @@ struct State {
 };
 
 struct CompileOptions {
-  // The placeholders that runs will feed, in order; any other that is needed must have a default.
-  // By default, all that the fetches need, in the graph's order.
+  // What runs will feed, in order: placeholders, or other named values, which are then not
+  // computed. Any other placeholder that is needed must have a default. By default, all the
+  // placeholders that the fetches need, in the graph's order.
   Names feeds = Names::Default();
   // Only the nodes that these need are compiled. By default, or if empty, the graph's own.
   Names fetches = Names::Default();
   // In bytes, for each Context: its working memory and the outputs that one run allocates. Sizes
   // that need more are refused before that memory is allocated.
-  std::optional<int64_t> memory_limit;
+  std::optional<int64_t> memory_limit{};
   // Each run must give these outputs, with the address and the strides of their feeds. It is for a
   // cache in memory of your own, whose sizes do not depend on values.
-  std::vector<Growth> in_place;
+  std::vector<Growth> in_place{};
   // Lets a run compile a variant of the graph, as an Executor does, where a rank depends on fed
   // values. Contexts share the variants. A run that uses one may allocate, waits for its stream,
   // and is not covered by Reserve. Without this option no run ever compiles, and such graphs are
   // refused.
   bool recompile = false;
   // Runs do not take these feeds, and give these fetches only if `fetches` lists them.
-  std::vector<State> state;
+  std::vector<State> state{};
 };
 
 // A graph compiled for one device, and for any sizes of its symbols. Copies are
@@ -83,6 +84,12 @@ class Executable {
   // In the same order, as Graph::TypeOf gives them.
   const std::vector<TensorType>& feed_types() const { return types_->feeds; }
   const std::vector<TensorType>& fetch_types() const { return types_->fetches; }
+
+  // Its fused steps, a line to each, as `stillgraph show --plan` lists them.
+  std::string Plan() const;
+  // About how much memory it keeps alive: the graph's constants that are not left in a file, the
+  // weights that were made of them, and its steps. Others of the same graph share the first two.
+  int64_t bytes() const;
 
   // Declared so that a move copies, and never leaves an empty Executable behind.
   Executable(const Executable&) = default;
@@ -149,6 +156,9 @@ class Context {
   // `context.Reserve({{"rows", 1000}})`. Memory for what follows a fed size, and for a graph with
   // an If or a loop, is left to the runs.
   absl::Status Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes);
+
+  // About how much memory it holds between runs, with its states.
+  int64_t bytes() const;
 
   // A state goes by the name of its feed. These two copy it, from anywhere and to the device.
   // Before the first run, one that has no default is the null tensor. A run that fails changes no

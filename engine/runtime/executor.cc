@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/engine/runtime/internal/compilation_cache.h"
+#include "stillgraph/engine/runtime/internal/step_recorder.h"
 #include "stillgraph/engine/runtime/internal/variants.h"
 
 namespace stillgraph {
@@ -41,6 +41,8 @@ Executor::Executor(const Device& device, const ExecutorOptions& options)
 
 Executor::~Executor() = default;
 
+Executor::Stats Executor::stats() const { return cache_->stats(); }
+
 void Executor::ClearCache() { cache_->Clear(); }
 
 void Executor::SetCacheBytes(int64_t bytes) { cache_->SetLimit(std::max<int64_t>(bytes, 0)); }
@@ -52,9 +54,7 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
   for (const auto& [id, name, i] : InGraphOrder(*key.graph, feeds, &NamedTensors::Entry::first)) {
     const Tensor& tensor = feeds.begin()[i].second;
     // It may come from a misspelt name, and must not quietly select a default.
-    if (tensor.is_null())
-      return internal::Invalid("feed ", internal::Quoted(name), " is the null tensor",
-                               internal::TensorAccess::WhyNull(tensor));
+    if (tensor.is_null()) return internal::NullFeed(name, tensor);
     key.feeds.emplace_back(name);
     inputs.push_back(tensor);
   }
@@ -76,9 +76,11 @@ absl::StatusOr<NamedTensors> Executor::Run(const Graph& graph, const NamedTensor
   const auto find = [&] { return loan.Borrow(key, compile, interruption); };
   const auto run = [&](internal::Runner& runner, absl::Span<Tensor> outputs) {
     // The feeds are copied only now, because compiling is what checks their names.
-    const absl::Status moved = MoveFeedsToDevice(runner.compilation(), absl::MakeSpan(inputs));
-    return moved.ok() ? runner.Run(inputs, outputs, seed, interruption) : moved;
+    SG_RETURN_IF_ERROR(MoveFeedsToDevice(runner.compilation(), absl::MakeSpan(inputs)));
+    const auto once = [&] { return runner.Run(inputs, outputs, seed, interruption); };
+    return options.profile != nullptr ? RunProfiled(runner, *options.profile, once) : once();
   };
+  if (options.profile != nullptr) options.profile->steps.clear();
   std::vector<Tensor> outputs(asked.size());
   SG_RETURN_IF_ERROR(RunVariants(key.known, find, run, absl::MakeSpan(outputs)));
   NamedTensors fetched;

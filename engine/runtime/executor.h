@@ -27,7 +27,7 @@ class CompilationCache;
 struct ExecutorOptions {
   // In bytes, for each run: its working memory and its results, but not copies of its feeds. A run
   // that needs more is refused before that memory is allocated.
-  std::optional<int64_t> memory_limit;
+  std::optional<int64_t> memory_limit{};
   // Leaves the results on the device, and does not copy them to the host.
   bool keep_on_device = false;
   // The most that it keeps between runs, in compilations and their idle working memory. The
@@ -46,13 +46,21 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
 
   // Computes any named values, or with no `fetches` the graph's own. Only the nodes that they need
-  // are run, and only the placeholders that those need must be fed. Feeds that are
-  // elsewhere are copied to the device. The results are new tensors, in the order asked for.
+  // are run, and only the placeholders that those need must be fed. A feed may stand for any named
+  // value, which is then not computed. Feeds that are elsewhere are copied to the device. The
+  // results are new tensors, in the order asked for.
   absl::StatusOr<NamedTensors> Run(const Graph& graph, const NamedTensors& feeds,
                                    const Names& fetches = Names::Default(),
                                    const RunOptions& options = {});
 
   const Device& device() const { return device_; }
+
+  struct Stats {
+    int64_t compilations = 0;  // How often it has compiled, or tried to.
+    int64_t hits = 0;          // How often a run has found its compilation in the cache.
+    int64_t bytes = 0;         // What the cache holds now, as cache_bytes counts it.
+  };
+  Stats stats() const;
 
   // Frees all that is cached, but for what other threads are running.
   void ClearCache();

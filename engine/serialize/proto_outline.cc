@@ -3,21 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/tokenizer.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/engine/serialize/proto_tokens.h"
 #include "stillgraph/proto/graph.pb.h"
 
 namespace stillgraph::internal {
 namespace {
 
 namespace pb = google::protobuf;
-using Token = pb::io::Tokenizer::Token;
 
 constexpr size_t kMaxEntries = 1'000'000;  // The limit applies to each kind of entry.
 
@@ -28,26 +25,6 @@ absl::Status TooMany(std::string_view field) {
 absl::Status TooDeep() {
   return Invalid("the graph passes the limit of ", kMaxNesting, " levels of nesting");
 }
-
-class Tokens : pb::io::ErrorCollector {
- public:
-  explicit Tokens(std::string_view text)
-      : stream_(text.data(), static_cast<int>(text.size())), tokenizer_(&stream_, this) {
-    tokenizer_.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
-    tokenizer_.set_allow_f_after_float(true);
-  }
-
-  // Null at the end.
-  const Token* Next() { return tokenizer_.Next() ? &tokenizer_.current() : nullptr; }
-
- private:
-  void RecordError(int /*line*/, int /*column*/, std::string_view /*message*/) override {}
-
-  pb::io::ArrayInputStream stream_;
-  pb::io::Tokenizer tokenizer_;
-};
-
-TextPlace PlaceOf(const Token& token) { return {token.line + 1, token.column + 1}; }
 
 // Follows the fields of one message through its own tokens.
 struct FieldWalk {
@@ -70,15 +47,6 @@ struct FieldWalk {
   TextPlace start;
   bool in_list = false, awaits_value = false;
 };
-
-template <class Descriptor, class Member>
-std::string SuggestMember(std::string_view word, const Descriptor& type, int count, Member member) {
-  std::vector<std::string_view> names;
-  names.reserve(count);
-  for (int i = 0; i < count; ++i) names.push_back((type.*member)(i)->name());
-  std::erase(names, "DTYPE_UNSPECIFIED");
-  return Suggestion(word, names);
-}
 
 absl::Status CheckMessage(std::string_view bytes, const pb::Descriptor& type, int depth) {
   using Wire = pb::internal::WireFormatLite;
@@ -145,49 +113,6 @@ std::optional<TextPlace> TextOutline::Find(std::string_view field, int index, st
   const bool is_its_own =
       at < parts->second.size() && (is_last || parts->second[at] < entries->second[index + 1]);
   return is_its_own ? parts->second[at] : entry;
-}
-
-std::optional<UnknownWord> FindUnknownWord(std::string_view text, TextPlace end) {
-  struct Scope {
-    const pb::Descriptor* type;
-    const pb::FieldDescriptor* field = nullptr;  // The last one named.
-    bool in_list = false;
-  };
-  std::vector<Scope> scopes = {{proto::Graph::descriptor()}};
-  bool after_colon = false;
-  Tokens tokens(text);
-  for (const Token* token = tokens.Next(); token && PlaceOf(*token) < end; token = tokens.Next()) {
-    Scope& scope = scopes.back();
-    const std::string& word = token->text;
-    const bool is_value = std::exchange(after_colon, word == ":" || word == "-") || scope.in_list;
-    if (word == "{" || word == "<") {
-      if (scope.field == nullptr || scope.field->message_type() == nullptr) break;
-      scopes.push_back({scope.field->message_type()});
-    } else if (word == "}" || word == ">") {
-      if (scopes.size() == 1) break;
-      scopes.pop_back();
-    } else if (word == "[" || word == "]") {
-      scope.in_list = word == "[";
-    } else if (token->type != pb::io::Tokenizer::TYPE_IDENTIFIER) {
-      continue;
-    } else if (!is_value) {
-      scope.field = scope.type->FindFieldByName(word);
-      if (scope.field != nullptr) continue;
-      return UnknownWord{
-          PlaceOf(*token),
-          absl::StrCat(
-              "unknown field ", Quoted(word), " in ", absl::AsciiStrToLower(scope.type->name()),
-              SuggestMember(word, *scope.type, scope.type->field_count(), &pb::Descriptor::field))};
-    } else if (const pb::EnumDescriptor* values = scope.field ? scope.field->enum_type() : nullptr;
-               values != nullptr && values->FindValueByName(word) == nullptr) {
-      return UnknownWord{
-          PlaceOf(*token),
-          absl::StrCat(
-              "unknown ", absl::AsciiStrToLower(values->name()), " ", Quoted(word),
-              SuggestMember(word, *values, values->value_count(), &pb::EnumDescriptor::value))};
-    }
-  }
-  return std::nullopt;
 }
 
 absl::Status CheckBinaryLimits(std::string_view bytes) {

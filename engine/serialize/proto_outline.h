@@ -48,14 +48,6 @@ class TextOutline {
   absl::flat_hash_map<std::string, std::vector<TextPlace>> places_;
 };
 
-struct UnknownWord {
-  TextPlace place;
-  std::string message;  // With a suggestion.
-};
-
-// The first field name or enum value before `end` that the schema does not have.
-std::optional<UnknownWord> FindUnknownWord(std::string_view text, TextPlace end);
-
 // Damage is left to the parser.
 absl::Status CheckBinaryLimits(std::string_view bytes);
 

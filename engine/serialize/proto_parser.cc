@@ -12,6 +12,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/engine/serialize/proto_slips.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -123,10 +124,8 @@ absl::Status ParsedFile::ParseText(std::string_view text) {
   }
   SG_RETURN_IF_ERROR(CheckVersion(probe, source_));
   if (parsed) return absl::OkStatus();
-  // Protobuf suggests no spelling, and points at the token after an unknown word.
-  const std::optional<UnknownWord> word = FindUnknownWord(text, error.place);
-  return AtPlace(absl::StrCat(source_, ":", word ? word->place : error.place),
-                 Invalid(word ? word->message : error.message));
+  const Slip slip = FindSlip(text, error.place).value_or(Slip{error.place, error.message});
+  return AtPlace(absl::StrCat(source_, ":", slip.place), Invalid(slip.message));
 }
 
 absl::Status ParsedFile::ParseBinary(std::string_view bytes) {

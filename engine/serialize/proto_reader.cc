@@ -38,6 +38,15 @@ std::optional<Scalar> NumberIn(std::string_view text) {
   return number ? number : WholeTextAs<uint64_t>(text);
 }
 
+int CountInside(const proto::Node& node) {
+  int count = 0;
+  for (const proto::Node& inner : node.body().node()) count += 1 + CountInside(inner);
+  for (const proto::Branch& branch : node.branch()) {
+    for (const proto::Node& inner : branch.node()) count += 1 + CountInside(inner);
+  }
+  return count;
+}
+
 class Reader {
  public:
   Reader(const ParsedFile& file, OpRegistry ops, SideReader side)
@@ -45,7 +54,8 @@ class Reader {
 
   absl::StatusOr<Graph> Read() {
     for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
-    for (int i = 0; i < graph_.constant_size(); ++i) ReadConstant(i);
+    for (int i = 0; i < graph_.constant_size(); ++i)
+      ReadConstant(graph_.constant(i), file_.PlaceOf("constant", i));
     for (int i = 0; i < graph_.size_size(); ++i) ReadSize(i);
     ListSteps();
     for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
@@ -115,9 +125,7 @@ class Reader {
     assembler_.AddLabels(values, labels, place);
   }
 
-  void ReadConstant(int index) {
-    const proto::Constant& message = graph_.constant(index);
-    const std::string place = file_.PlaceOf("constant", index);
+  void ReadConstant(const proto::Constant& message, const std::string& place) {
     if (!Declare(message.name(), {}, place)) return;
     const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
     ValueId value;
@@ -154,16 +162,41 @@ class Reader {
       fail(Invalid("it overflows, divides by zero or is too complex"));
   }
 
+  // The node's outputs are still declared, so that their uses make no further errors.
+  void Refuse(const Step& step, std::string_view rule) {
+    assembler_.Fail(PlaceOf(step), Invalid(rule));
+    for (const std::string& name : step.node->output()) Declare(name, {}, PlaceOf(step));
+  }
+
+  // The program's own op comes first. Without it, the body that was saved takes the node's place.
+  void ListCustom(Step step) {
+    const proto::Node& node = *step.node;
+    const proto::Body& body = node.body();
+    if (!node.branch().empty() || !body.parameter().empty() || body.has_condition() ||
+        body.result_size() != node.output_size())
+      return Refuse(step,
+                    "a custom op's body has only constants, nodes, and a result for each output");
+    if (std::ranges::count(ops_, node.op(), &OpDef::name) > 0) {
+      inner_nodes_ += CountInside(node);
+      return steps_.push_back(std::move(step));
+    }
+    for (const proto::Constant& constant : body.constant()) ReadConstant(constant, PlaceOf(step));
+    for (const proto::Node& inner : body.node())
+      ListNode(inner, kInnerNode, inner_nodes_++, step.loop);
+    for (int i = 0; i < node.output_size(); ++i) {
+      if (node.output(i).empty() || node.output(i) == body.result(i)) continue;
+      steps_.push_back({nullptr, {body.result(i)}, {node.output(i)}, step.field, step.index});
+    }
+  }
+
   // A loop is a step that begins it, those of its body, and one that ends it.
   void ListLoop(Step end) {
     const proto::Node& node = *end.node;
     const proto::Body& body = node.body();
-    if (node.op() != "Loop" || !node.has_body() || !node.branch().empty()) {
-      assembler_.Fail(PlaceOf(end),
-                      Invalid("a Loop has a body and no branch, and only a Loop does"));
-      for (const std::string& name : node.output()) Declare(name, {}, PlaceOf(end));
-      return;
-    }
+    if (node.op() != "Loop" || !node.has_body() || !node.branch().empty())
+      return Refuse(end, "a Loop has a body and no branch, and only a Loop or a custom op does");
+    if (!body.constant().empty())
+      return Refuse(end, "a Loop's body has no constants of its own; list them in the graph");
     const int first = static_cast<int>(steps_.size());
     Step& begin = steps_.emplace_back(end);
     begin.outputs.assign(body.parameter().begin(), body.parameter().end());
@@ -187,6 +220,7 @@ class Reader {
               index,
               loop};
     if (loop >= 0) step.after = {loop};
+    if (node.has_body() && absl::StrContains(node.op(), '.')) return ListCustom(std::move(step));
     if (node.op() == "Loop" || node.has_body()) return ListLoop(std::move(step));
     for (const proto::Branch& branch : node.branch()) {
       for (const proto::Node& inner : branch.node())
@@ -198,10 +232,9 @@ class Reader {
     };
     if (node.op() != "If" || node.input_size() != 1 || node.output().empty() ||
         node.branch_size() != 2 || !std::ranges::all_of(node.branch(), is_fit)) {
-      assembler_.Fail(PlaceOf(step), Invalid("only an If has branches: two, beside its one input, "
-                                             "and each with a result for each of its outputs"));
-      for (const std::string& name : node.output()) Declare(name, {}, PlaceOf(step));
-      return;
+      return Refuse(step,
+                    "only an If has branches: two, beside its one input, and each with a result "
+                    "for each of its outputs");
     }
     for (int i = 0; i < node.output_size(); ++i) {
       step.inputs = {node.input(0), node.branch(0).result(i), node.branch(1).result(i)};
@@ -321,7 +354,7 @@ class Reader {
     if (found != ops_.end()) return *found;
     if (absl::StrContains(name, '.')) {
       return Invalid("unknown op ", Quoted(name),
-                     "; a program must hand its custom ops to LoadGraph");
+                     "; give it in custom_ops when loading, or its library with --ops");
     }
     return Invalid("unknown op ", Quoted(name),
                    --suggestions_left_ >= 0 ? OpSuggestion(name, ops_) : "");

@@ -11,6 +11,7 @@
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/graph/internal/loop_ops.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/engine/serialize/proto_bodies.h"
 #include "stillgraph/engine/serialize/proto_nesting.h"
 #include "stillgraph/engine/serialize/proto_values.h"
 
@@ -40,6 +41,7 @@ int64_t TensorBytesBelow(int64_t limit, const GraphData& graph) {
   for (const ValueData& value : graph.values) {
     if (IsConstant(value) && !value.scalar) add(graph.primitives[value.primitive].known);
   }
+  for (const Node& node : graph.nodes) ForEachBodyTensor(node, add);
   return total;
 }
 
@@ -51,10 +53,12 @@ std::string SideNameOf(std::string name, const GraphData& graph) {
 }
 
 // Writes the nodes, and the derived sizes that their attributes use.
-void WriteNodes(const GraphData& graph, const Nesting& nesting, proto::Graph& message) {
+absl::Status WriteNodes(const GraphData& graph, const Nesting& nesting, TensorWriter write,
+                        proto::Graph& message) {
   const auto name_of = [&](ValueId id) { return id == kOmitted ? "" : graph.values[id].name; };
   std::vector<proto::Branch> subgraphs(nesting.count());
   std::vector<std::string> symbols;
+  BodyWriter bodies(graph, write, symbols);
   for (int index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const int home = nesting.HomeOf(index), first = nesting.FirstBranchOf(index);
@@ -84,12 +88,14 @@ void WriteNodes(const GraphData& graph, const Nesting& nesting, proto::Graph& me
     for (const ValueId output : node.outputs) entry.add_output(name_of(output));
     for (const Attr& attr : node.attrs) ToProto(attr, *entry.add_attr());
     std::ranges::move(SymbolsOf(node.attrs), std::back_inserter(symbols));
+    if (node.body != nullptr) SG_RETURN_IF_ERROR(bodies.Write(node, entry));
   }
   for (const int index : graph.derived.NeededFor(symbols)) {
     proto::Size& size = *message.add_size();
     size.set_name(graph.derived.entries()[index].symbol);
     ToProto(graph.derived.entries()[index].meaning, *size.mutable_dim());
   }
+  return absl::OkStatus();
 }
 
 void WriteLabels(const GraphData& graph, const Nesting& nesting, proto::Graph& message) {
@@ -148,7 +154,7 @@ absl::StatusOr<proto::Graph> ToMessage(const GraphData& graph, bool readable, Si
     }
   }
   const Nesting nesting(graph);
-  WriteNodes(graph, nesting, message);
+  SG_RETURN_IF_ERROR(WriteNodes(graph, nesting, write, message));
   for (const std::string& name : graph.aliases) {
     const int node = graph.values[graph.by_name.at(name)].node;
     if (node >= 0 && nesting.HomeOf(node) == Nesting::kNowhere) continue;
@@ -202,9 +208,11 @@ absl::StatusOr<std::string> WriteGraphText(const Graph& graph, SideFile& side) {
         if (node.has_body()) {
           proto::Body before, after = node.body();
           after.clear_node();
+          after.clear_constant();
           before.mutable_parameter()->Swap(after.mutable_parameter());
-          absl::StrAppend(&text, indent, "  body { ",
-                          absl::StripTrailingAsciiWhitespace(body_of(before)), "\n");
+          const std::string opening = absl::StrCat("  body { ", body_of(before));
+          absl::StrAppend(&text, indent, absl::StripTrailingAsciiWhitespace(opening), "\n");
+          print(indent + "    constant", node.body().constant());
           for (const proto::Node& inner : node.body().node()) print_node(inner, indent + "    ");
           absl::StrAppend(&text, indent, "    ", absl::StripTrailingAsciiWhitespace(body_of(after)),
                           "\n", indent, "  }\n");

@@ -1,6 +1,7 @@
 #include "stillgraph/ops/import/any_graph.h"
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
@@ -19,14 +20,16 @@ absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
   SG_ASSIGN_OR_RETURN(const FileBytes start, ReadStart(file, 1 << 20));
   if (LooksLikeOnnx(start.bytes) || ExtensionOf(source) == ".onnx")
     return importer::ImportFile(file, source, options);
-  if (!options.sizes.empty()) return Invalid(source, ": sizes can be fixed only in an ONNX model");
   if (options.row_scales)
     return Invalid(source, ": row scales can be chosen only for an ONNX model");
   SG_ASSIGN_OR_RETURN(const FileBytes whole, ReadStart(file));
-  if (importer::LooksLikeXgboost(start.bytes)) return ParseXgboost(whole.bytes, source);
-  if (importer::LooksLikeLightGbm(start.bytes)) return ParseLightGbm(whole.bytes, source);
-  return ParseGraph(whole.bytes, source,
-                    {.side_folder = options.side_folder, .map_weights = options.map_weights});
+  const LoadOptions own{options.custom_ops, options.side_folder, options.map_weights};
+  SG_ASSIGN_OR_RETURN(const Graph graph, importer::LooksLikeXgboost(start.bytes)
+                                             ? ParseXgboost(whole.bytes, source)
+                                         : importer::LooksLikeLightGbm(start.bytes)
+                                             ? ParseLightGbm(whole.bytes, source)
+                                             : ParseGraph(whole.bytes, source, own));
+  return Within(source, WithFeeds(graph, {}, {options.sizes.begin(), options.sizes.end()}));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace stillgraph::internal {
 
-// Its content says which it is, or the extension .onnx does. The options are for ONNX.
+// Its content says which it is, or the extension .onnx does. Only `row_scales` is for ONNX alone.
 absl::StatusOr<Graph> LoadGraphOrModel(std::string_view path, const OnnxOptions& options = {});
 absl::StatusOr<Graph> ParseGraphOrModel(std::string_view bytes, std::string_view source = "graph",
                                         const OnnxOptions& options = {});

@@ -6,17 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/str_split.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/ops/import/failure.h"
 
 namespace stillgraph::importer {
 
-// `words` have spaces between them.
-inline bool IsAmong(std::string_view word, std::string_view words) {
-  const std::vector<std::string_view> each = absl::StrSplit(words, ' ');
-  return std::ranges::count(each, word) > 0;
-}
+using internal::IsAmong;
 
 template <class T>
 std::vector<T> RequireCount(std::vector<T> list, int64_t count, std::string_view name) {

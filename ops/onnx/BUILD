@@ -25,6 +25,7 @@ sg_library(
         "//ops/import",
         "@abseil-cpp//absl/cleanup",
         "@abseil-cpp//absl/container:flat_hash_set",
+        "@abseil-cpp//absl/functional:overload",
         "@abseil-cpp//absl/strings:cord",
     ],
 )

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "gmock/gmock.h"
-#include "stillgraph/tests/support/testing.h"
+#include "stillgraph/tests/c/testing.h"
 
 namespace stillgraph::test {
 namespace {
@@ -18,27 +18,6 @@ constexpr std::string_view kGraph = R"(
   node { op: "Reshape" input: "scaled" output: "flat" attr { name: "shape" ints: -1 } }
   node { op: "ArgMax" input: "flat" output: "best" }
   fetch: ["flat", "best"])";
-
-constexpr DLDataType kFloat{kDLFloat, 32, 1};
-
-// Frees the error.
-AssertionResult Gives(stillgraph_error* error, int code, std::string_view words = "") {
-  const absl::Status status(static_cast<absl::StatusCode>(stillgraph_error_code(error)),
-                            stillgraph_error_message(error));
-  stillgraph_error_free(error);
-  if (status.raw_code() != code) return ::testing::AssertionFailure() << status;
-  return status.ok() ? ::testing::AssertionSuccess() : Fails(status, words);
-}
-
-// Frees the tensor.
-template <class T>
-std::vector<T> Take(DLManagedTensorVersioned* managed) {
-  const DLTensor& tensor = managed->dl_tensor;
-  const T* data = static_cast<const T*>(tensor.data);
-  std::vector<T> values(data, data + (tensor.ndim == 0 ? 1 : tensor.shape[0] * tensor.strides[0]));
-  managed->deleter(managed);
-  return values;
-}
 
 TEST(CApiLabels, GoBetweenTextsAndIds) {
   const std::string text = std::string(kGraph) + R"(

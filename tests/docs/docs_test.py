@@ -57,7 +57,10 @@ def test_the_program_shown_is_what_the_passes_print(tmp_path):
 
 @pages_with("cpp")
 def test_cpp(page, tmp_path):
-    shown = re.findall(r"std::cout[^;]*;\s*// (.*)", "".join(blocks(page, "cpp")))
+    comments = re.findall(
+        r"std::cout[^;]*;((?:\s*// .*)(?:\n {20,}// .*)*)", "".join(blocks(page, "cpp"))
+    )
+    shown = re.findall(r"// (.*)", "".join(comments).replace("  //", "\n//"))
     command = [ROOT / "tests/docs/cpp_examples", page.name]
     printed = subprocess.check_output(
         command, cwd=tmp_path, text=True, env=WITH_DOUBLES
@@ -74,8 +77,9 @@ def test_python(page, tmp_path):
 
 
 def test_c():
-    (shown,) = blocks(ROOT / "docs/c-api.md", "c")
-    assert shown in (ROOT / "examples/run_from_c.c").read_text()
+    examples = "".join(file.read_text() for file in ROOT.glob("examples/**/*.c"))
+    assert [block for page in PAGES for block in blocks(page, "c") if block not in examples] == []
+    shown = blocks(ROOT / "docs/c-api.md", "c")[0]
     printed = subprocess.check_output(["examples/run_from_c", "examples/buckets.txtpb"], text=True)
     assert f"// {printed}" in shown
 
@@ -83,7 +87,7 @@ def test_c():
 def test_the_build_files_shown_are_those_that_the_packages_are_tested_with():
     files = [file.read_text() for file in ROOT.glob("tests/packaging/consumer/*")]
     shown = blocks(ROOT / "docs/install.md", "(?:cmake|starlark)")
-    assert [any(block in text for text in files) for block in shown] == [True] * 3
+    assert [any(block in text for text in files) for block in shown] == [True] * len(shown) != []
 
 
 def test_the_readmes_first_command():

@@ -1,3 +1,4 @@
+load("@rules_python//python:defs.bzl", "py_library")
 load("//tests:defs.bzl", "device_pytest")
 load("//tests:pytest.bzl", "sg_pytest")
 
@@ -26,4 +27,17 @@ device_pytest(
 sg_pytest(
     name = "rank_queries_test",
     deps = ["//examples:rank_queries"],
+)
+
+py_library(
+    name = "serving_models",
+    testonly = True,
+    srcs = ["serving_models.py"],
+    imports = ["."],
+)
+
+sg_pytest(
+    name = "serve_from_c_test",
+    data = ["//examples:serve_from_c"],
+    deps = [":serving_models"],
 )

@@ -61,7 +61,7 @@ class Mutator {
 
   const importer::Converter* ConverterOf(const pb::NodeProto& node) const {
     try {
-      return importer::Catalogue(model_)
+      return importer::Catalogue(model_, {})
           .MeaningOf(node, importer::OpsetsOf(model_.opset_import()))
           .converter;
     } catch (const importer::Failure&) {

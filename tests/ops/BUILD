@@ -39,3 +39,8 @@ sg_test(
     name = "everyday_cpp_test",
     deps = ["//tests/support"],
 )
+
+sg_test(
+    name = "call_graph_test",
+    deps = ["//tests/support"],
+)

@@ -107,5 +107,19 @@ TEST(EverydayCpp, AMisspeltResultTellsItsNameWhereverItIsUsed) {
   EXPECT_TRUE(Fails(b.status(), kWords));
 }
 
+TEST(EverydayCpp, AMisspeltResultPassesNeitherForADefaultNorForAnOutput) {
+  const Tensor misspelt = NamedTensors{{"score", T("f32 1")}}["scor"];
+  Builder bad;
+  bad.Placeholder("x", DType::kF32, {}, misspelt);
+  EXPECT_TRUE(Fails(bad.status(), "no tensor is named \"scor\""));
+
+  Builder b;
+  b.Fetch("y", b.Placeholder("x", DType::kF32, {}) + 1);
+  Tensor output = misspelt;
+  EXPECT_TRUE(
+      Fails(Context(Must(Compile(Must(b.Build()), Device::Cpu()))).Run({T("f32 1")}, {&output, 1}),
+            "output \"y\": got the null tensor: no tensor is named \"scor\""));
+}
+
 }  // namespace
 }  // namespace stillgraph::test

@@ -99,7 +99,7 @@ TEST(GraphFile, EachMistakeIsNamedWithItsPlace) {
       {"node { op: 'Add' output: 'y' input: ['x', 'x' 'x'] }", R"(g:2:43: unknown input "xx")"},
       {"node { op: 'Add' input: 'x' output: 'y' input: 'z' }", R"(g:2:48: unknown input "z")"},
       {"node { output: 'y' } node { op: 'Abs' input: 'x' output: 'z' }", R"(g:2:1: unknown op "")"},
-      {"node { op: 'Abs'", "g:2:17: Expected"},
+      {"node { op: 'Abs'", "g:2:6: this { is not closed"},
       {"  node { op: 'Ads' input: 'x' output: 'y' }",
        R"(g:2:14: unknown op "Ads"; did you mean "Add"?)"},
       {"node { op: 'Abs' input: 'X' output: 'y' }",
@@ -237,6 +237,49 @@ TEST(GraphFile, SeededDamageGivesAGraphThatRunsOrAnErrorThatNamesTheFile) {
       ASSERT_EQ(Executor(Device::Cpu()).Run(*graph, {}).status(),
                 Executor(Device::Reference()).Run(*graph, {}).status());
     }
+  }
+}
+
+TEST(GraphFile, ACommonSlipGetsItsSpellingAndItsColumn) {
+  // The @ marks where the message must point.
+  for (const auto& [marked, words] : std::vector<std::pair<std::string, std::string>>{
+           {R"(node { op: @Add })", R"(write "Add" in quotes)"},
+           {R"(node { input: ["x", @y] })", R"(write "y" in quotes)"},
+           {R"(node { input: ["x", @255] })", R"(write "255" in quotes)"},
+           {R"(node { op @"Add" })", R"(write a colon after "op")"},
+           {R"(node { op @= "Add" })", R"(write "op:", with no =)"},
+           {R"(node { @"op": "Add" })", "a field's name has no quotes"},
+           {R"(node { input: @("x", "y") })", "a list goes in square brackets"},
+           {R"(node { input: ["x"@,] })", "a list has no comma at its end"},
+           {R"(node { op: @["Add"] })", "op takes one value, not a list"},
+           {R"(node { @name: "y" })", R"(unknown field "name" in node; a node goes by its output)"},
+           {R"(node { attr { name: "axis" @value: 1 } })",
+            R"(unknown field "value" in attr; a value goes by its kind)"},
+           {R"(node { attr { i: -@0.5 } })", "i takes whole numbers; for 0.5, write f"},
+           {R"(node { attr { i: @"1" } })", "i takes no text"},
+           {R"(node { attr: @3 })", "attr takes its fields in braces"},
+           {R"(placeholder { dtype: @float32 })",
+            R"(unknown dtype "float32"; did you mean "F32"?)"},
+           {R"(placeholder { dtype: @"uint8" })", R"(unknown dtype "uint8"; did you mean "U8"?)"},
+           {R"(placeholder { dtype: @"F32" })", "write F32 with no quotes"},
+           {R"(placeholder { @shape: [2, 3] })",
+            R"(unknown field "shape" in placeholder; write each axis as dim {)"},
+           {R"(placeholder { dim: @3 })", "write each axis as dim { size: 3 }"},
+           {R"(placeholder { dim: [@"rows", 3] })", R"(write each axis as dim { symbol: "rows" })"},
+           {R"(placeholder { dim { size: @rows } })",
+            R"(a size is a number; for a name, write symbol: "rows")"},
+           {R"(constant { tensor { floats: [@[1], [2]] } })", "a list is flat"},
+           {R"(constant { tensor { floats: [1 @2] } })", "expected , or ] in the list of floats"},
+           {R"(fetch @{ name: "y" })", R"(write "fetch:" and a value, with no braces)"},
+           {R"(@output: "y")", R"(unknown field "output" in graph; did you mean "fetch"?)"},
+           {R"(@// The input.)", "a comment begins with #"},
+           {R"(node @{ op: "Add")", "this { is not closed"},
+           {"node @{ op: 'Add'\nfetch: 'y'", "this { is not closed before the fetch on line 3"},
+           {R"(node { } @})", "this } closes nothing"}}) {
+    std::string text = marked;
+    const size_t column = text.find('@');
+    EXPECT_TRUE(Fails(ParseGraph("placeholder { name: 'x' dtype: F32 }\n" + text.erase(column, 1)),
+                      absl::StrCat("graph:2:", column + 1, ": ", words)));
   }
 }
 

@@ -30,7 +30,13 @@ def run(*command, cwd=None, **variables):
 
 def project_in(folder):
     shutil.copytree(ROOT / "tests/packaging/consumer", folder, dirs_exist_ok=True)
-    for name in ("buckets.txtpb", "run_from_c.c"):
+    for name in (
+        "buckets.txtpb",
+        "run_from_c.c",
+        "serve_from_c.c",
+        "own_ops/own_ops.c",
+        "own_ops/own_ops.txtpb",
+    ):
         shutil.copy(ROOT / "examples" / name, folder)
     return folder
 

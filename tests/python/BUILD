@@ -75,3 +75,17 @@ sg_pytest(
         "//tools/python",
     ],
 )
+
+sg_pytest(
+    name = "custom_op_test",
+    data = [
+        "//examples:graphs",
+        "//examples:own_ops",
+    ],
+    deps = ["//tools/python"],
+)
+
+sg_pytest(
+    name = "service_test",
+    deps = ["//tools/python"],
+)

@@ -69,6 +69,7 @@ def stillgraph_test(
         rtol = None,
         atol = None,
         ulp = None,
+        ops = [],
         **kwargs):
     """Runs a graph and compares its results with the expected ones.
 
@@ -82,11 +83,13 @@ def stillgraph_test(
       rtol: As for `stillgraph test`.
       atol: Likewise.
       ulp: Likewise.
+      ops: Shared libraries of your own ops.
       **kwargs: Those of any test. `data` is for the graph's side files, and `args` for more flags.
     """
     if not expected or not devices:
         fail("%s would compare nothing: `expected` and `devices` cannot be empty" % name)
     words = _tensor_words(feeds, "--input", "--inputs") + _tensor_words(expected, "--expect", "--expect")
+    words += [("--ops=", library) for library in ops]
     for flag, value in [("--rtol", rtol), ("--atol", atol), ("--ulp", ulp)]:
         if value != None:
             words.append(("%s=%s" % (flag, value), None))

@@ -23,6 +23,7 @@ sg_library(
     deps = [
         ":tensor_json",
         "//:onnx",
+        "//:op_library",
         "//:stillgraph",
         "//:tensor_file",
         "//engine/backends/ascend",

@@ -84,9 +84,6 @@ inline Flag GraphFlag(std::string* path) {
   return Flag{"GRAPH", path, "FILE", "A graph file, or a model of ONNX, XGBoost or LightGBM"}
       .Required();
 }
-inline Flag DimFlag(std::vector<std::string>* dims) {
-  return {"--dim", dims, "SYMBOL=N", "The size of a symbol"};
-}
 
 inline Flag JsonFlag(bool* json) { return {"--json", json, "", "Print JSON"}; }
 inline Flag FetchFlag(std::vector<std::string>* names) {

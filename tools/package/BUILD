@@ -4,6 +4,7 @@ load(":defs.bzl", "WITH_PRIVATE_PROTOBUF", "objects")
 ENGINE = [
     "//:c",
     "//:onnx",
+    "//:op_library",
     "//:stillgraph",
     "//:tree_models",
 ]

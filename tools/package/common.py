@@ -1,6 +1,7 @@
 """What making the archive and making the wheel share. Both run on the toolchain's Python."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 # The conda packages whose code we ship, as libraries or compiled in.
 SHIPPED = """bzip2 cli11 dlpack lerc libabseil libdeflate libhwy libjpeg-turbo liblzma libpng
-libprotobuf libtiff libwebp-base libzip libzlib nlohmann_json openssl simdutf zstd""".split()  # noqa: SIM905
+libprotobuf libtiff libwebp-base libzip libzlib nlohmann_json simdutf zstd""".split()  # noqa: SIM905
 
 
 def tool(name: str, *arguments: str | Path) -> str:
@@ -47,6 +48,27 @@ def copy_binary(source: Path, target: Path) -> None:
     copy(source, target)
     target.chmod(0o755)
     tool("strip", "--strip-unneeded", target)
+
+
+def libzip_without_openssl(folder: Path) -> Path:
+    """A folder of libraries to ship in place of the toolchain's.
+
+    libzip takes 7 MB of OpenSSL for encrypted archives, which we refuse before it opens them. Here
+    it is linked to functions of the same names that return 0, which in OpenSSL means failure.
+    """
+    (original,) = PREFIX.glob("lib/libzip.so.?")
+    libzip, stand_in = folder / "libraries" / original.name, "libnocrypto.so.1"
+    copy_binary(original, libzip)
+    wanted = re.findall(r"(\w+)@(OPENSSL\S+)", tool("nm", "--dynamic", "--undefined-only", libzip))
+    (version,) = {version for _, version in wanted}
+    source, script = folder / "nocrypto.c", folder / "nocrypto.map"
+    source.write_text("".join(f"long {name}(void) {{ return 0; }}\n" for name, _ in wanted))
+    script.write_text(f"{version} {{ global: *; }};\n")
+    options = ["-shared", "-nostdlib", f"-Wl,-soname,{stand_in},--version-script={script}"]
+    tool("clang", *options, source, "-o", libzip.parent / stand_in)
+    search = f"$ORIGIN:{PREFIX / 'lib'}"
+    tool("patchelf", "--replace-needed", "libcrypto.so.3", stand_in, "--set-rpath", search, libzip)
+    return libzip.parent
 
 
 def copy_licences(folder: Path) -> None:

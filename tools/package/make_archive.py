@@ -8,7 +8,18 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from common import PREFIX, PROJECT, ROOT, built, copy, copy_binary, copy_licences, tool
+from c_library import add_c_libraries
+from common import (
+    PREFIX,
+    PROJECT,
+    ROOT,
+    built,
+    copy,
+    copy_binary,
+    copy_licences,
+    libzip_without_openssl,
+    tool,
+)
 
 PUBLIC_HEADERS = [
     "stillgraph.h",
@@ -17,6 +28,7 @@ PUBLIC_HEADERS = [
     "engine/io/safetensors/safetensors.h",
     "engine/io/tensor_file.h",
     "ops/onnx/onnx.h",
+    "ops/op_library.h",
     "ops/tree_models/tree_models.h",
 ]
 BINARIES = {
@@ -25,7 +37,7 @@ BINARIES = {
     "libstillgraph_tensor_file.so": "lib",
 }
 # With what its pages link to.
-MANUAL = ["docs/*", "examples/*", "proto/graph.proto", "MODULE.bazel", "README.md"]
+MANUAL = ["docs/*", "examples/**/*", "proto/graph.proto", "MODULE.bazel", "README.md"]
 # These belong to the machine, and a process must not have two of any.
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d+")
 
@@ -49,7 +61,7 @@ def private_name(library: str) -> str:
     )
 
 
-def copy_dependencies(files: list[Path], folder: Path) -> None:
+def copy_dependencies(files: list[Path], folder: Path, preferred: Path) -> None:
     """Adds those that `files` need, and theirs, and appends them to `files`."""
     for file in files:
         edits = ["--set-rpath", "$ORIGIN" if file.parent == folder else "$ORIGIN/../lib"]
@@ -58,7 +70,8 @@ def copy_dependencies(files: list[Path], folder: Path) -> None:
                 continue
             target = folder / private_name(library)
             if not target.exists():
-                copy_binary(PREFIX / "lib" / library, target)
+                source = preferred if (preferred / library).exists() else PREFIX / "lib"
+                copy_binary(source / library, target)
                 files.append(target)
             if target.name != library:
                 edits += ["--replace-needed", library, target.name]
@@ -91,7 +104,7 @@ def lay_out(root: Path, outputs: Path) -> None:
     script = "".join(f"  {library.name}\n" for library in abseil)
     (root / "lib/libstillgraph_abseil.so").write_text(f"INPUT(AS_NEEDED(\n{script}))\n")
     first_private = len(files)
-    copy_dependencies(files, root / "lib")
+    copy_dependencies(files, root / "lib", libzip_without_openssl(root.parent))
     rename_symbols(files, files[first_private:], root.parent)
 
     copy_headers(root / "include")
@@ -120,12 +133,11 @@ def main() -> None:
 
     name = f"stillgraph-{PROJECT['version']}"
     # Beside the archive, so that a rename can put it there whole.
-    with (
-        tempfile.TemporaryDirectory(dir=archive.parent, prefix=".archive") as scratch,
-        built([f"//tools/package:{binary}" for binary in BINARIES]) as outputs,
-    ):
-        root, draft = Path(scratch, name), Path(scratch, "draft")
-        lay_out(root, outputs)
+    with tempfile.TemporaryDirectory(dir=archive.parent, prefix=".archive") as scratch:
+        root, draft = Path(scratch, name).resolve(), Path(scratch, "draft")
+        with built([f"//tools/package:{binary}" for binary in BINARIES]) as outputs:
+            lay_out(root, outputs)
+        add_c_libraries(root / "lib")
         with tarfile.open(draft, "w:gz", compresslevel=6) as tar:
             tar.add(root, name, filter=anonymous)
         draft.replace(archive)

@@ -8,7 +8,17 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from common import PREFIX, PROJECT, ROOT, built, copy, copy_binary, copy_licences, tool
+from common import (
+    PREFIX,
+    PROJECT,
+    ROOT,
+    built,
+    copy,
+    copy_binary,
+    copy_licences,
+    libzip_without_openssl,
+    tool,
+)
 
 SOURCES = Path("tools/python")
 STEM = f"stillgraph-{PROJECT['version']}"
@@ -41,8 +51,13 @@ def lay_out(root: Path, outputs: Path, tag: str) -> None:
             for file in folder.glob(pattern):
                 copy(file, root / file.relative_to(folder))
     suffix = ".abi3.so" if tag.endswith("abi3") else ".so"
-    copy_binary(outputs / SOURCES / "stillgraph/_core.so", root / f"stillgraph/_core{suffix}")
-    copy_binary(outputs / "tools/package/stillgraph", root / "stillgraph/bin/stillgraph")
+    search = f"{libzip_without_openssl(root.parent)}:{PREFIX / 'lib'}"
+    for source, target in [
+        (SOURCES / "stillgraph/_core.so", f"stillgraph/_core{suffix}"),
+        (Path("tools/package/stillgraph"), "stillgraph/bin/stillgraph"),
+    ]:
+        copy_binary(outputs / source, root / target)
+        tool("patchelf", "--set-rpath", search, root / target)
 
     info = root / f"{STEM}.dist-info"
     copy_licences(info / "licenses")

@@ -12,7 +12,9 @@ sg_library(
     precompiled = "python",
     deps = [
         "//:onnx",
+        "//:op_library",
         "//:stillgraph",
+        "//:tensor_file",
         "//engine/inspect:dot",
         "//engine/interop:bools",
         "//engine/interop:device_name",

@@ -114,6 +114,10 @@ class AscendQueue : public Queue {
 
   void* handle() const override { return stream_; }
 
+  absl::Status InContext(absl::FunctionRef<absl::Status()> work) override {
+    return npu().With([&](const Cann&) { return work(); });
+  }
+
  private:
   static EventHandle HandleOf(Event& event) { return static_cast<AscendEvent&>(event).event.get(); }
   const Npu& npu() const { return own_.npu(); }

@@ -474,7 +474,7 @@ class Fuser {
   }
 
   // SplitIntoPhases leaves these to the runtime.
-  void Add(PrimitiveId, const prim::Measure&) {}
+  void Add(PrimitiveId, const OneOf<prim::Measure, prim::Kernel, prim::KernelResult> auto&) {}
 
   void Add(PrimitiveId id, const OneOf<prim::Cumulative, prim::Sort, prim::Search, prim::NonZero,
                                        prim::Nms, prim::Components> auto&) {

@@ -126,7 +126,8 @@ struct KernelCall {
 template <class Kind>
 concept NeverCalled =
     OneOf<Kind, prim::Input, prim::Constant, prim::Symbolic, prim::Iota, prim::Map, prim::View,
-          prim::Reshape, prim::Concat, prim::Gather, prim::Reduce, prim::Check, prim::Measure>;
+          prim::Reshape, prim::Concat, prim::Gather, prim::Reduce, prim::Check, prim::Measure,
+          prim::Kernel, prim::KernelResult>;
 
 using FusionGroup = std::variant<Region, KernelCall>;
 

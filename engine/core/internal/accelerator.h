@@ -43,6 +43,8 @@ class Queue {
   // A queue that the user owns may be in a state in which we cannot add to it.
   virtual absl::Status CheckUsable() = 0;
   virtual void* handle() const = 0;
+  // Calls a user's code with the device's context current.
+  virtual absl::Status InContext(absl::FunctionRef<absl::Status()> work) = 0;
 };
 
 // Any number of threads may use one.

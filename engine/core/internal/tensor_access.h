@@ -58,4 +58,10 @@ struct TensorAccess {
   }
 };
 
+// For where the null tensor has a meaning, such as "no default", that a misspelt name must not get.
+inline absl::Status RefuseMistake(const Tensor& tensor) {
+  if (!TensorAccess::IsMistake(tensor)) return absl::OkStatus();
+  return absl::InvalidArgumentError("got the null tensor" + TensorAccess::WhyNull(tensor));
+}
+
 }  // namespace stillgraph::internal

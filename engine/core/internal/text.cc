@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -74,6 +75,11 @@ std::string Counted(int64_t count, std::string_view noun) {
 
 std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", IsUtf8(text) ? absl::Utf8SafeCEscape(text) : absl::CEscape(text), "\"");
+}
+
+bool IsAmong(std::string_view word, std::string_view words) {
+  const std::vector<std::string_view> each = absl::StrSplit(words, ' ');
+  return std::ranges::count(each, word) > 0;
 }
 
 bool IsValidName(std::string_view name) {

@@ -34,6 +34,9 @@ std::string Counted(int64_t count, std::string_view noun);
 // In double quotes, with control characters and malformed UTF-8 escaped.
 std::string Quoted(std::string_view text);
 
+// `words` have spaces between them.
+bool IsAmong(std::string_view word, std::string_view words);
+
 // Whether `name` can name a value or a symbol: it is UTF-8, not empty, with no control characters.
 bool IsValidName(std::string_view name);
 

@@ -49,6 +49,7 @@ absl::Status CheckPlaceholder(const PlaceholderInfo& placeholder) {
     }
   }
   SG_RETURN_IF_ERROR(CheckType(placeholder.type));
+  SG_RETURN_IF_ERROR(Within("default", RefuseMistake(placeholder.default_value)));
   if (placeholder.default_value.is_null()) return absl::OkStatus();
   SG_RETURN_IF_ERROR(Within("default", RequireOnHost(placeholder.default_value)));
   Bindings bindings;

@@ -27,6 +27,8 @@ class Assembler {
   void BeginBody(const GraphData& graph);
   // A body's inputs and symbols are not its own, so its Snapshot can be neither run nor saved.
   bool is_body() const { return is_body_; }
+  // Whether a node is being added, as it is while the body of a custom op runs.
+  bool is_lowering() const { return is_lowering_; }
   // Gives a value for each of the op's outputs. `name` is only for messages.
   std::vector<ValueId> AddNode(Node node, std::string_view name = "");
 

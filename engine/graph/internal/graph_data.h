@@ -48,6 +48,8 @@ struct ValueData {
   int labels = -1;               // An index into GraphData::labels.
 };
 
+struct CustomBody;
+
 struct Node {
   // The shape or the branch of a value-dependent node is decided by values that only a run knows,
   // as with a Reshape to a fed shape. Its result has new symbols for the sizes that are in doubt.
@@ -79,6 +81,21 @@ struct Node {
   bool from_file = false;
   bool is_anonymous = false;  // The user never sees its name, so messages leave that out.
   std::shared_ptr<const void> keeps_op_alive;
+  std::shared_ptr<const CustomBody> body;  // Set if its op is a custom one with a body.
+};
+
+// What the body of a custom op made for one node, so that a file can keep it.
+struct CustomBody {
+  // A constant has a tensor, and also a scalar if it is untyped.
+  struct Value {
+    std::optional<Scalar> scalar;
+    Tensor tensor;
+  };
+
+  int inputs;                 // So many of the first values stand for the node's inputs.
+  std::vector<Value> values;  // The ValueIds below are indices into these.
+  std::vector<Node> nodes;
+  std::vector<ValueId> results;
 };
 
 // What binds a symbol that is not derived: the first placeholder that has it, or else a node.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
@@ -71,6 +72,15 @@ absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& b
                : mismatch(": ", dim, " cannot be ", size);
   }
   return absl::OkStatus();
+}
+
+PlaceholderInfo Sized(PlaceholderInfo placeholder, const Bindings& sizes) {
+  placeholder.type.shape = Substitute(placeholder.type.shape, sizes);
+  // A default of another size could never be used.
+  if (Bindings ignored; !MatchType(placeholder.type, placeholder.default_value, ignored).ok()) {
+    placeholder.default_value = {};
+  }
+  return placeholder;
 }
 
 }  // namespace stillgraph::internal

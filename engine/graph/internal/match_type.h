@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "stillgraph/engine/core/internal/dim_algebra.h"
 #include "stillgraph/engine/core/tensor.h"
+#include "stillgraph/engine/graph/graph.h"
 
 namespace stillgraph::internal {
 
@@ -15,5 +16,8 @@ inline constexpr int64_t kUnbound = -1;
 // Binds the symbols that are not yet bound. An expression such as `2*n+1` is solved if it has one
 // of those, in one term with a number for its factor, and is passed over if it has others.
 absl::Status MatchType(const TensorType& type, const Tensor& tensor, Bindings& bindings);
+
+// The placeholder with numbers for these symbols.
+PlaceholderInfo Sized(PlaceholderInfo placeholder, const Bindings& sizes);
 
 }  // namespace stillgraph::internal

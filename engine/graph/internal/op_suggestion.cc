@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "stillgraph/engine/core/internal/text.h"
 
@@ -101,8 +100,7 @@ std::string Folded(std::string_view name) {
 std::string OpSuggestion(std::string_view name, OpRegistry ops) {
   std::string wanted = Folded(name);
   for (const auto& [ours, theirs] : kOtherNames) {
-    const std::vector<std::string_view> each = absl::StrSplit(theirs, ' ');
-    if (std::ranges::count(each, wanted) > 0) wanted = Folded(ours);
+    if (IsAmong(wanted, theirs)) wanted = Folded(ours);
   }
   std::vector<std::string_view> known;
   for (const OpDef* op : ops) {

@@ -21,7 +21,12 @@ class Placer {
         clusters_{{}, std::vector<Clusters::Place>(graph.nodes.size())},
         weights_(graph.nodes.size()) {}
 
-  void AddPlan(const Program& program, const TargetDescription& target) {
+  void AddPhase(const Phase& phase, const TargetDescription& target) {
+    const Program& program = phase.program;
+    if (phase.kernel >= 0) {
+      AddBox("kernel", program[program.outputs[0]].type.shape, Clusters::kOutside);
+      return Note(program[phase.kernel], Weight::kCall);
+    }
     const Plan plan = MakePlan(program, target);
     for (const auto& step : plan.steps) {
       const auto* loop = std::get_if<RowLoop>(&step);
@@ -61,15 +66,18 @@ class Placer {
   }
 
  private:
+  void AddBox(std::string_view kind, const Shape& shape, int parent) {
+    ++groups_;
+    clusters_.list.push_back(
+        {absl::StrCat(groups_, ". ", kind, " ", FormatShape(shape)), parent, groups_});
+  }
+
   void AddGroup(const Program& program, const Plan& plan, const FusionGroup& group,
                 const RowLoop* loop, int parent) {
     const auto* call = std::get_if<KernelCall>(&group);
     const auto* region = std::get_if<Region>(&group);
-    ++groups_;
-    clusters_.list.push_back(
-        {absl::StrCat(groups_, ". ", call ? program[call->id].name() : "pass", " ",
-                      FormatShape(call ? call->result.shape : region->shape)),
-         parent, groups_});
+    AddBox(call ? program[call->id].name() : "pass", call ? call->result.shape : region->shape,
+           parent);
     if (call) return Note(program[call->id], Weight::kCall);
     const auto written = [&](const Access& access) -> const Primitive& {
       return program[plan.buffers[loop ? loop->windows[access.buffer].buffer : access.buffer]
@@ -125,7 +133,7 @@ class Placer {
 Clusters Clusters::Of(const Compilation& compilation, const GraphData& drawn) {
   Placer placer(*compilation.graph);
   for (const int phase : compilation.PhasesInOrder())
-    placer.AddPlan(compilation.phases[phase].program, compilation.device.backend().target());
+    placer.AddPhase(compilation.phases[phase], compilation.device.backend().target());
   Clusters clusters = std::move(placer).Finish();
   // What was compiled may be a copy of the graph, with other numbers for its nodes.
   const GraphData& compiled = *compilation.graph;

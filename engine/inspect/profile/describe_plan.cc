@@ -4,11 +4,9 @@
 #include <utility>
 
 #include "stillgraph/engine/core/error_details.h"
-#include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/inspect/made_up_feeds.h"
-#include "stillgraph/engine/inspect/profile/plan_steps.h"
 #include "stillgraph/engine/inspect/settled.h"
 #include "stillgraph/engine/runtime/internal/runner.h"
 
@@ -27,11 +25,10 @@ std::vector<std::string> UsualFeeds(const Graph& graph, const std::vector<std::s
   return names;
 }
 
-// The bytes of a run, if there is a size for every symbol and values decide none.
-absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
-                          const Bindings& dims) {
-  if (compilation->has_control_flow()) return nullptr;
-  if (dims.empty() && !Feeds(*compilation).StandIns({}).ok()) return nullptr;
+absl::StatusOr<std::optional<int64_t>> Peak(const std::shared_ptr<const Compilation>& compilation,
+                                            const Bindings& dims) {
+  if (compilation->has_control_flow()) return std::nullopt;
+  if (dims.empty() && !Feeds(*compilation).StandIns({}).ok()) return std::nullopt;
   const std::vector<std::pair<std::string_view, int64_t>> sizes(dims.begin(), dims.end());
   SG_ASSIGN_OR_RETURN(const Runner::Needs needs, Runner(compilation).NeedsAt(sizes));
   return needs.working + needs.outputs;
@@ -39,10 +36,11 @@ absl::StatusOr<Json> Peak(const std::shared_ptr<const Compilation>& compilation,
 
 }  // namespace
 
-absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
-                                  const std::vector<std::string>& fetches,
-                                  const NamedTensors& given, const std::vector<std::string>& sizes,
-                                  std::ostream& notes) {
+absl::StatusOr<PlanReport> DescribePlan(const Graph& graph, const Device& device,
+                                        const std::vector<std::string>& fetches,
+                                        const NamedTensors& given,
+                                        const std::vector<std::string>& sizes,
+                                        std::ostream& notes) {
   SG_ASSIGN_OR_RETURN(const Bindings dims, ParseDims(graph, sizes));
   SG_ASSIGN_OR_RETURN(const std::vector<std::string> chosen, ChooseFetches(graph, fetches));
   const auto compiled = Compilation::Make(graph, device, {UsualFeeds(graph, chosen), fetches});
@@ -56,33 +54,8 @@ absl::StatusOr<Json> DescribePlan(const Graph& graph, const Device& device,
     return DescribePlan(settled, device, chosen, {}, {}, notes);
   }
   SG_ASSIGN_OR_RETURN(const auto compilation, compiled);
-  const PlanDescriber describer(*compilation->graph);
-  Json steps = Json::array();
-  Dim arena = 0, fetched = 0;
-  for (int segment = -1; const int number : compilation->PhasesInOrder()) {
-    const Phase& phase = compilation->phases[number];
-    const Plan plan = MakePlan(phase.program, device.backend().target());
-    if (compilation->has_control_flow() && std::exchange(segment, phase.segment) != phase.segment) {
-      steps.push_back(
-          {{"kind", "segment"}, {"repeats", compilation->segments[segment].loop != kOmitted}});
-    }
-    for (Json& step : describer.Steps(phase.program, plan)) steps.push_back(std::move(step));
-    for (const Dim& slot : plan.slots) arena = arena + slot;
-    for (size_t i = 0; i < phase.fetches.size(); ++i) {
-      const TensorType& type = phase.program[phase.program.outputs[i]].type;
-      Dim& total = phase.fetches[i] == Phase::kNotFetched ? arena : fetched;
-      total = total + BytesOf(type);
-    }
-    Json symbols = Json::array();
-    for (const Phase::Measured& measured : phase.measured)
-      symbols.push_back(measured.measure.symbol);
-    if (!symbols.empty()) steps.push_back({{"kind", "measure"}, {"symbols", symbols}});
-  }
-  SG_ASSIGN_OR_RETURN(const Json peak, Peak(compilation, dims));
-  return Json{
-      {"steps", steps},
-      {"bytes",
-       {{"between_steps", arena.ToString()}, {"fetches", fetched.ToString()}, {"peak", peak}}}};
+  SG_ASSIGN_OR_RETURN(const std::optional<int64_t> peak, Peak(compilation, dims));
+  return PlanReport{OutlineOf(*compilation), peak};
 }
 
 }  // namespace stillgraph::inspect

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "stillgraph/engine/core/named_tensors.h"
-#include "stillgraph/engine/inspect/profile/profile.h"
+#include "stillgraph/engine/inspect/profile/median_profile.h"
 
 namespace stillgraph::inspect {
 
@@ -25,8 +25,8 @@ class TimedRun {
   absl::Status Run();
 
   // The profile is only of the last variant.
-  absl::StatusOr<Profile> TakeProfile(double timed_us) {
-    return Profile::Take(*last_->compilation().graph, *last_, [&] { return RunLast(); }, timed_us);
+  absl::StatusOr<MedianProfile> TakeProfile(double timed_us) {
+    return MedianProfile::Take(*last_, [&] { return RunLast(); }, timed_us);
   }
 
   double compile_us() const { return compile_us_; }

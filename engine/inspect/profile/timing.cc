@@ -4,7 +4,6 @@
 #include <cmath>
 #include <random>
 
-#include "absl/strings/str_format.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::inspect {
@@ -21,14 +20,6 @@ absl::StatusOr<double> TimeBatch(absl::FunctionRef<absl::Status()> run, int64_t 
 }
 
 }  // namespace
-
-std::string FormatTime(double us) {
-  constexpr const char* kUnits[] = {"ns", "us", "ms", "s"};
-  double time = us * 1000;
-  size_t unit = 0;
-  for (; time >= 999.5 && unit + 1 < std::size(kUnits); ++unit) time /= 1000;
-  return absl::StrFormat("%.*f %s", time < 9.995 ? 2 : time < 99.95 ? 1 : 0, time, kUnits[unit]);
-}
 
 double RoundedTime(double us) { return std::round(us * 1000) / 1000; }
 

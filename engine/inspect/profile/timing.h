@@ -20,8 +20,6 @@ inline double MicrosecondsSince(Clock::time_point start) {
   return Microseconds(Clock::now() - start);
 }
 
-// To three figures: "95.2 ns", "1.25 ms".
-std::string FormatTime(double us);
 // To the nanosecond, for JSON.
 double RoundedTime(double us);
 

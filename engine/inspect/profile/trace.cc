@@ -4,8 +4,9 @@
 
 #include "absl/container/btree_set.h"
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/inspect/profile/plan_steps.h"
+#include "stillgraph/engine/inspect/json.h"
 #include "stillgraph/engine/inspect/profile/timing.h"
+#include "stillgraph/engine/runtime/internal/step_text.h"
 
 namespace stillgraph::inspect {
 namespace {
@@ -21,21 +22,21 @@ Json Naming(std::string_view what, int track, std::string_view name) {
 
 Json Slice(const Profile::Step& step, const StepLog::Span& span, int track,
            Clock::time_point origin) {
-  Json slice = {{"name", StepTitle(step.description)},
+  Json slice = {{"name", internal::TitleOf(step)},
                 {"ph", "X"},
                 {"ts", Microseconds(span.begin - origin)},
                 {"dur", Microseconds(span.end - span.begin)},
                 {"pid", kProcess},
                 {"tid", track}};
-  for (const char* key : {"reads", "writes", "node"}) {
-    if (step.description.contains(key)) slice["args"][key] = step.description[key];
-  }
+  if (!step.writes.empty()) slice["args"] = {{"reads", step.reads}, {"writes", step.writes}};
+  if (!step.node.empty()) slice["args"]["node"] = step.node;
   return slice;
 }
 
 }  // namespace
 
-absl::Status WriteTrace(const Profile& profile, std::string_view device, internal::NewFile& file) {
+absl::Status WriteTrace(const MedianProfile& profile, std::string_view device,
+                        internal::NewFile& file) {
   constexpr int kBufferBytes = 1 << 20;
   std::ostringstream text;
   absl::Status status;
@@ -51,17 +52,18 @@ absl::Status WriteTrace(const Profile& profile, std::string_view device, interna
 
   std::optional<Clock::time_point> origin;
   absl::btree_set<int> busy_workers;
-  for (size_t phase = 0; phase < profile.steps.size(); ++phase) {
-    const std::vector<Profile::Step>& steps = profile.steps[phase];
+  for (size_t phase = 0; phase < profile.phases.size(); ++phase) {
+    const std::vector<Profile::Step>& steps = profile.phases[phase];
     const StepLog& log = profile.fastest[phase];
     if (log.steps.empty()) continue;
     if (!origin) origin = log.steps.front().begin;
-    for (const StepLog::Span& span : log.steps)
-      add(Slice(steps[span.step], span, kStepsTrack, *origin));
+    for (const StepLog::Span& span : log.steps) {
+      if (span.step < steps.size()) add(Slice(steps[span.step], span, kStepsTrack, *origin));
+    }
     for (int worker = 0; worker < log.workers.size(); ++worker) {
       for (const StepLog::Span& span : log.workers[worker].groups) {
         busy_workers.insert(worker);
-        add(Slice(steps[span.step].groups[span.group], span, kFirstWorkerTrack + worker, *origin));
+        add(Slice(steps[span.step].steps[span.group], span, kFirstWorkerTrack + worker, *origin));
       }
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/unicode.h"
 #include "stillgraph/engine/io/csv/csv_text.h"
 #include "stillgraph/engine/io/csv/read.h"
@@ -48,7 +49,8 @@ absl::StatusOr<Tensor> LoadCsv(std::string_view path, const CsvOptions& options)
 absl::Status SaveCsv(const Tensor& tensor, std::string_view path) {
   constexpr int64_t kCellsAtOnce = 4096;
   constexpr size_t kBytesAtOnce = 1 << 16;
-  if (tensor.is_null()) return internal::Invalid(path, ": the tensor is null");
+  if (tensor.is_null())
+    return internal::Invalid(path, ": the tensor is null", internal::TensorAccess::WhyNull(tensor));
   if (tensor.rank() > 2) {
     return internal::Invalid(path, ": a table has at most two axes, and this is ", tensor.type());
   }

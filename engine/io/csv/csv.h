@@ -19,16 +19,16 @@ namespace stillgraph {
 struct CsvOptions {
   DType dtype = DType::kF64;
   // Names in the header, in the order wanted; by default, every column. Others may hold any text.
-  std::vector<std::string> columns;
-  std::optional<char> separator;  // ' ' stands for any run of spaces and tabs.
-  std::optional<char> decimal;    // '.' or ','. The other may then group digits: 1,234.5.
-  std::optional<bool> header;     // Whether the first row names the columns.
+  std::vector<std::string> columns{};
+  std::optional<char> separator{};  // ' ' stands for any run of spaces and tabs.
+  std::optional<char> decimal{};    // '.' or ','. The other may then group digits: 1,234.5.
+  std::optional<bool> header{};     // Whether the first row names the columns.
   // Whether a row of bare separators, or an empty line inside a single column, is a row of missing
   // values or is skipped. By default it is an error.
-  std::optional<bool> keep_blank_rows;
+  std::optional<bool> keep_blank_rows{};
   // Whether a line that begins with # is a row or is skipped. By default it is skipped, but is an
   // error if it has the cells of a row.
-  std::optional<bool> keep_comments;
+  std::optional<bool> keep_comments{};
 };
 
 // [rows, columns], each cell rounded once to the dtype. A missing float is NaN. The process's

@@ -130,6 +130,13 @@ Weights::~Weights() {
   }
 }
 
+int64_t Weights::HeldBytes() const {
+  int64_t bytes = held_bytes_;
+  for (const Tensor& constant : store_->constants)
+    bytes += IsMapped(constant) ? 0 : BytesOf(constant);
+  return bytes;
+}
+
 CompileLock& Weights::lock() { return store_->compile_lock; }
 
 // The caller holds the mutex.

@@ -80,6 +80,8 @@ class Weights {
   // can also fold values of their own without end. These are the bytes beyond two copies of the
   // graph's constants, widened to f32, or beyond the needs of its largest compilation if greater.
   int64_t ExcessBytes() const;
+  // Those that this holds, and the graph's constants that are not left in a file.
+  int64_t HeldBytes() const;
 
  private:
   struct Entry {

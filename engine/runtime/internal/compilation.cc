@@ -14,9 +14,11 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/graph/internal/match_type.h"
 #include "stillgraph/engine/runtime/internal/faults.h"
 #include "stillgraph/engine/runtime/internal/growth.h"
+#include "stillgraph/engine/runtime/internal/kernel_module.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -52,7 +54,7 @@ void NeedSymbols(const GraphData& graph, const std::vector<bool>& fed, Needed& n
 absl::Status ChooseInputs(const CompileOptions& options, absl::Span<const ValueId> fetched,
                           Needed& needed, Compilation& result) {
   const GraphData& graph = *result.graph;
-  Needed always = FindNeeded(graph, fetched, /*sides=*/false);
+  Needed always = FindNeeded(graph, fetched, Sides::kCertain);
   std::vector<bool> fed(graph.placeholders.size());
   const auto& listed = options.feeds.list();
   if (listed) result.feeds = *listed;
@@ -186,7 +188,9 @@ absl::StatusOr<std::shared_ptr<Compilation>> CompileVariant(const Graph& origina
     ListSymbols(data, phase);
     phase.sized_primitives = SizedPrimitives(phase.program);
     phase.checks = std::ssize(ChecksOf(phase.program));
-    SG_ASSIGN_OR_RETURN(phase.module, CompileOn(*result, phase.program, result->weights));
+    SG_ASSIGN_OR_RETURN(phase.module, phase.kernel >= 0
+                                          ? CompileKernel(*result, phase)
+                                          : CompileOn(*result, phase.program, result->weights));
   }
   return result;
 }
@@ -222,6 +226,10 @@ const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked
   return asked.list() && !asked.list()->empty() ? *asked.list() : graph.fetches();
 }
 
+absl::StatusOr<Graph> AsFed(const Graph& graph, const Names& feeds) {
+  return feeds.list() ? WithFeeds(graph, *feeds.list()) : graph;
+}
+
 absl::Status MissingFeed(const PlaceholderInfo& placeholder) {
   return Invalid("missing feed ", Quoted(placeholder.name), ": expected ", placeholder.type);
 }
@@ -242,14 +250,15 @@ absl::StatusOr<std::vector<std::string>> FeedsFor(const Graph& graph,
   return names;
 }
 
-absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(const Graph& graph,
+absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(const Graph& original,
                                                                      const Device& device,
                                                                      const CompileOptions& options,
                                                                      const Specialisation& known) {
+  SG_ASSIGN_OR_RETURN(const Graph graph, AsFed(original, options.feeds));
   SG_ASSIGN_OR_RETURN(const Specialised variant, MakeVariant(known, graph, options));
   if (variant.questions.empty()) {
     return CompileVariant(
-        graph, variant.graph, device,
+        original, variant.graph, device,
         {options.feeds, FetchesOf(graph, options.fetches), options.memory_limit, options.in_place});
   }
   if (!options.recompile)
@@ -257,9 +266,9 @@ absl::StatusOr<std::shared_ptr<const Compilation>> Compilation::Make(const Graph
   std::vector<std::string> fetches;
   fetches.reserve(variant.questions.size());
   for (const Question& question : variant.questions) fetches.push_back(question.value);
-  SG_ASSIGN_OR_RETURN(
-      std::shared_ptr<Compilation> result,
-      CompileVariant(graph, variant.graph, device, {options.feeds, fetches, options.memory_limit}));
+  SG_ASSIGN_OR_RETURN(std::shared_ptr<Compilation> result,
+                      CompileVariant(original, variant.graph, device,
+                                     {options.feeds, fetches, options.memory_limit}));
   for (const Question& question : variant.questions) result->questions.push_back(question.node);
   return result;
 }
@@ -270,7 +279,6 @@ Compilation::Compilation(const Graph& original, const Graph& graph, const Device
       device(device),
       weights(GraphAccess::Data(original), device.backend().weights_home()) {}
 
-// For chains of maps, reductions and layers, malloc reports between half and all of this.
 int64_t Compilation::Headroom(int64_t needed) const {
   constexpr int64_t kMost = 32 << 20;
   return memory_limit || !device.backend().allocates_lazily() ? 0 : std::min(needed / 2, kMost);
@@ -286,6 +294,7 @@ std::vector<int> Compilation::PhasesInOrder() const {
   return order;
 }
 
+// For chains of maps, reductions and layers, malloc reports between half and all of this.
 int64_t Compilation::EstimateBytes() const {
   int64_t bytes = 4096;
   for (const CompiledPhase& phase : phases) bytes += int64_t{phase.program.size()} * 2048;

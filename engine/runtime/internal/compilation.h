@@ -33,7 +33,7 @@ struct Compilation {
   // Compiles the variant of the graph for what is `known`. If a rank still depends on fed
   // values, the result computes those values instead of the fetches: see variants.h. That is an
   // error unless the options allow recompiling.
-  static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& graph,
+  static absl::StatusOr<std::shared_ptr<const Compilation>> Make(const Graph& original,
                                                                  const Device& device,
                                                                  const CompileOptions& options,
                                                                  const Specialisation& known = {});
@@ -109,6 +109,9 @@ struct Compilation {
 };
 
 const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked);
+
+// The graph with a placeholder for each of the feeds, which may name any value.
+absl::StatusOr<Graph> AsFed(const Graph& graph, const Names& feeds);
 
 // The names of the placeholders that the fetches need, in the graph's order.
 absl::StatusOr<std::vector<std::string>> FeedsFor(const Graph& graph,

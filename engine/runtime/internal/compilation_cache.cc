@@ -32,13 +32,17 @@ absl::StatusOr<Runner*> CompilationCache::Loan::Borrow(const Key& key, Compile c
   Entry* const entry = &position->second;
   ++entry->users;
   runner = cache_.TakeIdle(*entry);
-  if (runner != nullptr) return runner.get();
   const bool is_compiled = entry->compilation != nullptr;
+  cache_.hits_ += is_compiled;
+  if (runner != nullptr) return runner.get();
   lock.unlock();
 
   if (!is_compiled) {
     if (!entry->compile_lock.Lock(interruption)) return interruption.status();
     const absl::Cleanup unlock = [&held = entry->compile_lock] { held.Unlock(); };
+    lock.lock();
+    ++(entry->compilation == nullptr ? cache_.compilations_ : cache_.hits_);
+    lock.unlock();
     if (entry->compilation == nullptr) {
       SG_ASSIGN_OR_RETURN(std::shared_ptr<const Compilation> compilation, compile());
       Observe(graph_, cache_.shared_from_this());
@@ -73,6 +77,12 @@ CompilationCache::Loan::~Loan() {
 
 void CompilationCache::Clear() {
   EvictIf([](const Key&) { return true; });
+}
+
+Executor::Stats CompilationCache::stats() {
+  const std::lock_guard lock(mutex_);
+  return {compilations_, hits_,
+          compiled_bytes_ + idle_bytes_ + (by_graph_.empty() ? 0 : excess_bytes_.value_or(0))};
 }
 
 void CompilationCache::SetLimit(int64_t limit) {

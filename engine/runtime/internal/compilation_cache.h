@@ -14,6 +14,7 @@
 #include "stillgraph/engine/core/internal/lru_map.h"
 #include "stillgraph/engine/runtime/backend/compile_lock.h"
 #include "stillgraph/engine/runtime/backend/fork_guard.h"
+#include "stillgraph/engine/runtime/executor.h"
 #include "stillgraph/engine/runtime/internal/runner.h"
 
 namespace stillgraph::internal {
@@ -68,6 +69,7 @@ class CompilationCache : public GraphLifetime::Observer,
 
   // Drops all that no run is using.
   void Clear();
+  Executor::Stats stats();
   void SetLimit(int64_t limit);
   void OnDrop(const GraphData* graph) override;
 
@@ -94,6 +96,7 @@ class CompilationCache : public GraphLifetime::Observer,
   // For each graph, its compilations.
   absl::flat_hash_map<const GraphData*, absl::flat_hash_set<const Compilation*>> by_graph_;
   int64_t compiled_bytes_ = 0, idle_bytes_ = 0;
+  int64_t compilations_ = 0, hits_ = 0;
   // The sum of each graph's Weights::ExcessBytes, when it was last taken. Only compiling raises it.
   std::optional<int64_t> excess_bytes_;
   const ForkGuard fork_guard_{mutex_};

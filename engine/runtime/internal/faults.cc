@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "stillgraph/engine/compiler/cut_segments.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
 
@@ -16,6 +15,23 @@ Fault FaultIn(const Program& program, absl::Span<const uint64_t> record) {
   return {ChecksOf(program)[failed - record.begin()], static_cast<int64_t>(*failed)};
 }
 
+// A user's kernel is not run a second time for a message.
+void TakeKernelsResultsAsInputs(Program& program) {
+  for (PrimitiveId id = 0; id < program.size(); ++id) {
+    Primitive& primitive = program.primitives[id];
+    if (primitive.As<prim::KernelResult>()) {
+      primitive.kind = prim::Input{};
+      program.inputs.push_back(id);
+    } else if (primitive.As<prim::Kernel>()) {
+      primitive.kind = prim::Constant{};  // Nothing reads it now, so Prune drops it.
+    } else {
+      continue;
+    }
+    primitive.inputs.clear();
+  }
+  Prune(program);
+}
+
 class Describer {
  public:
   Describer(const Compilation& compilation, const CompiledPhase& phase, Fault fault,
@@ -26,8 +42,8 @@ class Describer {
         element_(fault.element),
         bindings_(compilation.BoundIn(phase, bindings)) {}
 
-  absl::Status Quoting(TensorList feeds, TensorList control_values, bool may_have_changed,
-                       int64_t max_bytes, Interruption& interruption) const {
+  absl::Status Quoting(TensorList feeds, GivenValue given, bool may_have_changed, int64_t max_bytes,
+                       Interruption& interruption) const {
     std::vector<int> fed;
     std::vector<const Tensor*> inputs;
     for (size_t i = 0; i < feeds.size(); ++i) {
@@ -37,14 +53,10 @@ class Describer {
     }
     Program quoted = compilation_.Extract(fed, absl::MakeConstSpan(check_.inputs).subspan(1),
                                           absl::MakeConstSpan(&origin_, may_have_changed ? 1 : 0));
-    const GraphData& graph = *compilation_.graph;
-    const std::vector<ValueId> given = ControlValues(graph, compilation_.segments);
+    TakeKernelsResultsAsInputs(quoted);
     while (inputs.size() < quoted.inputs.size()) {
-      const auto found =
-          std::ranges::find(given, quoted[quoted.inputs[inputs.size()]].origin,
-                            [&](ValueId value) { return graph.values[value].primitive; });
-      inputs.push_back(found == given.end() ? nullptr : control_values[found - given.begin()]);
-      if (inputs.back() == nullptr) return Unquoted("a feed that it comes from is missing");
+      inputs.push_back(given(quoted[quoted.inputs[inputs.size()]].origin));
+      if (inputs.back() == nullptr) return Unquoted("a value that it comes from is not at hand");
     }
     // The same passes as the run's find the run's weights, so their file need not be read again.
     Weights folded = compilation_.weights.Sibling();
@@ -95,10 +107,10 @@ absl::StatusOr<Fault> ReadFault(const Program& program, const Instance& instance
 }
 
 absl::Status DescribeFault(const Compilation& compilation, const CompiledPhase& phase, Fault fault,
-                           const Bindings& bindings, TensorList feeds, TensorList control_values,
+                           const Bindings& bindings, TensorList feeds, GivenValue given,
                            int64_t max_bytes, Interruption& interruption) {
   return Describer(compilation, phase, fault, bindings)
-      .Quoting(feeds, control_values, /*may_have_changed=*/false, max_bytes, interruption);
+      .Quoting(feeds, given, /*may_have_changed=*/false, max_bytes, interruption);
 }
 
 std::shared_ptr<const WorkQueue::Explain> ExplainLater(
@@ -117,7 +129,9 @@ std::shared_ptr<const WorkQueue::Explain> ExplainLater(
           pointers.push_back(&feed);
         }
         Interruption never;
-        return describer.Quoting(pointers, {}, /*may_have_changed=*/true, max_bytes, never);
+        return describer.Quoting(
+            pointers, [](PrimitiveId) -> const Tensor* { return nullptr; },
+            /*may_have_changed=*/true, max_bytes, never);
       });
 }
 

@@ -28,9 +28,7 @@ absl::Status Feeds::Bind(Bindings& bindings) {
   for (size_t i = 0; i < tensors_.size(); ++i) {
     const Tensor& tensor = *tensors_[i];
     // A misspelt name must not quietly select a default.
-    if (TensorAccess::IsMistake(tensor))
-      return Invalid("feed ", Quoted(compilation_.placeholder(i).name), " is the null tensor",
-                     TensorAccess::WhyNull(tensor));
+    if (TensorAccess::IsMistake(tensor)) return NullFeed(compilation_.placeholder(i).name, tensor);
     if (tensor.is_null() && !compilation_.optional[i])
       return MissingFeed(compilation_.placeholder(i));
     if (!tensor.is_null() && !compilation_.IsOnDevice(tensor)) {
@@ -124,6 +122,10 @@ absl::StatusOr<std::vector<Tensor>> Feeds::StandIns(
     TensorAccess::SetWhere(feeds[i], compilation_.device.accelerator());
   }
   return feeds;
+}
+
+absl::Status NullFeed(std::string_view name, const Tensor& tensor) {
+  return Invalid("feed ", Quoted(name), " is the null tensor", TensorAccess::WhyNull(tensor));
 }
 
 absl::Status WrongCount(absl::Span<const std::string> names, std::string_view noun, size_t given) {

@@ -73,4 +73,6 @@ class Feeds {
 // "expected 2 feeds (x, y), got 1".
 absl::Status WrongCount(absl::Span<const std::string> names, std::string_view noun, size_t given);
 
+absl::Status NullFeed(std::string_view name, const Tensor& tensor);
+
 }  // namespace stillgraph::internal

@@ -64,7 +64,8 @@ absl::Status Fetches::Refuse(size_t index, const Words&... words) const {
 bool Fetches::Fetch::MayResize(const Tensor& output) const {
   const OutputRule rule = TensorAccess::RuleOf(output);
   if (grows || output.dtype() != value->type.dtype) return false;
-  if (depends_on_values || rule == OutputRule::kReplace) return true;
+  if (depends_on_values || rule == OutputRule::kReplace || rule == OutputRule::kReshape)
+    return true;
   const auto agrees = [](const Dim& dim, int64_t size) {
     return dim.size().value_or(size) == size;
   };
@@ -119,6 +120,8 @@ absl::Status Fetches::Fit(size_t index, const Layout& layout, Tensor& output,
   Fetch& fetch = fetches_[index];
   const int64_t count = CountOf(layout.sizes);
   if (fetch.allocated) {
+    if (const absl::Status status = RefuseMistake(output); !status.ok())
+      return Refuse(index, status.message());
     fetch.most_elements = std::max(fetch.most_elements, count);
     auto tensor = compilation_.NewTensor(layout.dtype, layout.sizes);
     if (!tensor.ok()) {

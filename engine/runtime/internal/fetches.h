@@ -56,8 +56,8 @@ class Fetches {
     const Layout* first = nullptr;
     int64_t most_elements = 0;
     bool allocated = false;  // Whether the current run allocates it.
-    bool has_sizes =
-        false;  // Whether Check found the current run's output to have those of `first`.
+    // Whether Check found the current run's output to have the sizes of `first`.
+    bool has_sizes = false;
 
     bool MayResize(const Tensor& output) const;
     int64_t BytesFor(int64_t elements) const;

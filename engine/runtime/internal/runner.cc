@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "stillgraph/engine/compiler/cut_segments.h"
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -302,6 +303,21 @@ inline const Tensor* Runner::TensorAt(Phase::Source source) const {
                                          : phases_[source.phase].outputs[source.index];
 }
 
+const Tensor* Runner::GivenValueOf(PrimitiveId origin) const {
+  const GraphData& graph = *compilation_->graph;
+  for (size_t i = 0; const ValueId value : ControlValues(graph, compilation_->segments)) {
+    if (graph.values[value].primitive == origin) return control_->tensors()[i];
+    ++i;
+  }
+  for (const PhaseRunner& runner : phases_) {
+    const Phase& phase = runner.phase();
+    for (size_t i = 0; phase.kernel >= 0 && i < runner.outputs.size(); ++i) {
+      if (phase.program[phase.program.outputs[i]].origin == origin) return runner.outputs[i];
+    }
+  }
+  return nullptr;
+}
+
 absl::Status Runner::RequireFed(Phase::Source source) const {
   if (source.phase != Phase::kFeed || !TensorAt(source)->is_null()) return absl::OkStatus();
   return MissingFeed(compilation_->placeholder(source.index));
@@ -362,9 +378,9 @@ absl::Status Runner::RunPhases(size_t first, size_t end, absl::Span<Tensor> outp
           fault, ReadFault(phase.program, runner.instance(), *work, absl::MakeSpan(runner.record)));
     }
     if (fault) {
-      return DescribeFault(*compilation_, phase, fault, bindings_, feeds_.tensors(),
-                           control_ ? control_->tensors() : TensorList(), SpareBytes(),
-                           interruption);
+      return DescribeFault(
+          *compilation_, phase, fault, bindings_, feeds_.tensors(),
+          [&](PrimitiveId origin) { return GivenValueOf(origin); }, SpareBytes(), interruption);
     }
     for (const auto& [measure, output] : phase.measured) {
       SG_ASSIGN_OR_RETURN(const int64_t size, ReadElement<int64_t>(*runner.outputs[output], work));

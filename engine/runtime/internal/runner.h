@@ -81,6 +81,8 @@ class Runner {
   absl::StatusOr<Fault> Start(size_t at, absl::Span<Tensor> outputs, Interruption& interruption,
                               WorkQueue* work);
   const Tensor* TensorAt(Phase::Source source) const;
+  // What an If, a loop or a user's kernel has given for a primitive of the graph, or null.
+  const Tensor* GivenValueOf(PrimitiveId origin) const;
   absl::Status RequireFed(Phase::Source source) const;
   // Runs a range of phases, and after each reads its failed checks and its measured sizes.
   absl::Status RunPhases(size_t first, size_t end, absl::Span<Tensor> outputs,

@@ -24,6 +24,13 @@ absl::StatusOr<T> ReadElement(const Tensor& tensor, WorkQueue* work) {
   return value;
 }
 
+template <class T>
+absl::Status WriteElement(std::byte* to, T value, WorkQueue* work) {
+  if (work != nullptr) return work->staging().ToDevice(to, &value, sizeof(value));
+  std::memcpy(to, &value, sizeof(value));
+  return absl::OkStatus();
+}
+
 inline absl::Status CopyOnDevice(std::byte* to, const std::byte* from, int64_t bytes,
                                  WorkQueue* work) {
   if (bytes == 0) return absl::OkStatus();

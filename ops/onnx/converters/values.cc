@@ -50,10 +50,9 @@ int64_t FixedSize(const Value& x, int64_t axis, std::string_view subject) {
   constexpr int64_t kMaxLength = 4096;
   const Dim size = SizeOf(x, axis);
   if (!size.size()) {
-    throw Failure{absl::UnimplementedError(
-        absl::StrCat(subject, " whose size is ", size,
-                     " and not a number is not supported; fix that with the option sizes, or with "
-                     "`stillgraph convert --dim`"))};
+    throw Failure{absl::UnimplementedError(absl::StrCat(
+        subject, " whose size is ", size,
+        " and not a number is not supported; fix that with the option sizes, or with --dim"))};
   }
   if (*size.size() > kMaxLength) Refuse(subject, " of more than ", kMaxLength);
   return *size.size();

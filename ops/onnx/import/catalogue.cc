@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/op_def.h"
 
 namespace stillgraph::importer {
 namespace {
@@ -71,13 +72,18 @@ Opsets OpsetsOf(const google::protobuf::RepeatedPtrField<pb::OperatorSetIdProto>
   return inherited;
 }
 
-Catalogue::Catalogue(const pb::ModelProto& model) : model_(model) {
+Catalogue::Catalogue(const pb::ModelProto& model, absl::Span<const CustomOp> custom_ops)
+    : model_(model), custom_ops_(custom_ops) {
   for (const pb::FunctionProto& function : model.functions())
     functions_[{PlainDomain(function.domain()), function.name(), function.overload()}] = &function;
 }
 
 Meaning Catalogue::MeaningOf(const pb::NodeProto& node, const Opsets& opsets) const {
   const std::string_view domain = PlainDomain(node.domain());
+  for (const CustomOp& op : custom_ops_) {
+    if (op.op_def().name == absl::StrCat(domain.empty() ? "ai.onnx" : domain, ".", node.op_type()))
+      return {.custom = &op};
+  }
   if (const auto own = functions_.find({domain, node.op_type(), node.overload()});
       own != functions_.end()) {
     return {.function = own->second};

@@ -1,4 +1,5 @@
-// What each node of a model means: a converter, one of the model's own functions, or If.
+// What each node of a model means: a user's op, a converter, one of the model's own functions, or
+// If.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "stillgraph/engine/graph/custom_op.h"
 #include "stillgraph/ops/onnx/import/node_context.h"
 #include "stillgraph/ops/onnx/model.pb.h"
 
@@ -34,12 +36,13 @@ struct Meaning {
   bool is_if = false;
   const pb::FunctionProto* function = nullptr;
   const Converter* converter = nullptr;
+  const CustomOp* custom = nullptr;
   int64_t opset = 0;
 };
 
 class Catalogue {
  public:
-  explicit Catalogue(const pb::ModelProto& model);
+  Catalogue(const pb::ModelProto& model, absl::Span<const CustomOp> custom_ops);
 
   // Throws if it has none. The message is a name, such as `Upsample` or `Add at opset 6`.
   Meaning MeaningOf(const pb::NodeProto& node, const Opsets& opsets) const;
@@ -49,6 +52,7 @@ class Catalogue {
 
  private:
   const pb::ModelProto& model_;
+  const absl::Span<const CustomOp> custom_ops_;
   // By domain, name and overload.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>,
            const pb::FunctionProto*>

@@ -14,6 +14,7 @@
 #include "stillgraph/ops/onnx/converters/qdq.h"
 #include "stillgraph/ops/onnx/import/branches.h"
 #include "stillgraph/ops/onnx/import/catalogue.h"
+#include "stillgraph/ops/onnx/import/custom_nodes.h"
 #include "stillgraph/ops/onnx/import/inputs.h"
 #include "stillgraph/ops/onnx/import/node_order.h"
 #include "stillgraph/ops/onnx/import/row_scales.h"
@@ -97,7 +98,7 @@ class Importer {
            const OnnxOptions& options)
       : model_(model),
         options_(options),
-        catalogue_(model),
+        catalogue_(model, options.custom_ops),
         tensors_(options, file),
         brancher_(builder_, std::string(source)) {}
 
@@ -259,9 +260,11 @@ class Importer {
 
   Outcomes ConvertOp(const pb::NodeProto& node, const Meaning& meaning, const Scope& scope,
                      const std::string& place, Brancher::Decide decide) {
-    const Converter& converter = *meaning.converter;
-    const std::vector<std::string_view> known =
+    constexpr Converter kCustom{.op = "a custom op", .most_inputs = Converter::kAny};
+    const Converter& converter = meaning.custom ? kCustom : *meaning.converter;
+    std::vector<std::string_view> known =
         absl::StrSplit(converter.attributes, ' ', absl::SkipEmpty());
+    if (meaning.custom) known = AttributeNamesOf(*meaning.custom);
     const Attributes attributes = AttributesOf(node, scope, known);
     const auto call_graph = [&](const pb::GraphProto& graph, const Outcomes& given) {
       return ConvertSubgraph(graph, given, scope, place);
@@ -294,8 +297,9 @@ class Importer {
 
     if (converter.convert_any != nullptr) return converter.convert_any(call, inputs);
     Outcomes outcomes;
-    const std::optional<Results> on_integers = ConvertOnIntegers(converter, call);
-    for (const Value& result : on_integers ? *on_integers : converter.convert(call))
+    const std::optional<Results> special =
+        meaning.custom ? ConvertCustom(*meaning.custom, call) : ConvertOnIntegers(converter, call);
+    for (const Value& result : special ? *special : converter.convert(call))
       outcomes.push_back({.value = result, .text = text});
     return outcomes;
   }

@@ -36,12 +36,10 @@ Graph UsingLookup() {
 
 TEST(CustomOp, IsOneNodeInAFileAndRunsLikeItsParts) {
   const std::string text = Must(SerializeGraph(UsingLookup(), GraphFormat::kText));
-  EXPECT_EQ(text.find("Gather"), std::string::npos);
-  EXPECT_TRUE(Fails(ParseGraph(text),
-                    "unknown op \"test.Lookup\"; a program must hand its custom ops to LoadGraph"));
   EXPECT_TRUE(
       Fails(ParseGraph(text, "g", {{Lookup(), Lookup()}}), "two ops are named \"test.Lookup\""));
   const Graph loaded = Must(ParseGraph(text, "g", {.custom_ops = {Lookup()}}));
+  EXPECT_EQ(Must(SerializeGraph(loaded, GraphFormat::kText)), text);
   // A bias of one element has the Executor run the body anew.
   for (const char* bias : {"f32 [0.5, 0.5]", "f32 [0.5]"}) {
     const NamedTensors fetched =
@@ -49,6 +47,60 @@ TEST(CustomOp, IsOneNodeInAFileAndRunsLikeItsParts) {
     EXPECT_TRUE(Same(fetched["found"], T("f32 [5.5, 15.5]")));
     EXPECT_TRUE(Same(fetched["large"], T("i64 [[1]]")));
   }
+}
+
+TEST(CustomOp, ItsSavedBodyOpensWhereItIsUnknown) {
+  Random random(1);
+  const Tensor table = SmallNumbers(kF32, {1000}, random);
+  const CustomOp lookup = Lookup();
+  const CustomOp odd(
+      {.name = "test.Odd",
+       .inputs = {"ids", "number"},
+       .outputs = {"same", "typed", "one", "found", "again", "flat"},
+       .body = [&](const Call& call) {
+         const Value found = lookup({table, call.inputs[0], call.inputs[1]})[0];
+         const Value large = lookup({table, call.inputs[0], 0}, {{"scale", 0.25}})[1];
+         return std::vector{call.inputs[0], call.inputs[1], call.builder.Constant(1),
+                            found,          found,          Reshape(large, {large.shape()[1]})};
+       }});
+  Builder b;
+  const Value ids = b.Placeholder("body_0", kI32, {"n"});
+  const std::vector<Value> results = odd({ids, 2});
+  for (size_t i = 0; i < results.size(); ++i)
+    b.Fetch(absl::StrCat("body_", i + 1), results[i] + results[i]);
+  b.Fetch("sized", Arange(b, {.stop = results[5].shape()[0]}));
+  b.Fetch("looped", Loop(b, {.count = 2, .state = {ids}}, [&](const Iteration& step) {
+                      return LoopStep{.state = {Cast(odd({step.state[0], 1})[3], kI32)}};
+                    }).state[0]);
+  const Graph graph = Must(b.Build());
+  const NamedTensors feeds = {{"body_0", T("i32 [0, 5, 999, 17, 4]")}};
+  Executor executor(Device::Cpu());
+  const NamedTensors expected = Must(executor.Run(graph, feeds));
+  for (const std::string name : {"/odd.txtpb", "/odd.binpb"}) {
+    for (const SaveOptions::Weights weights : {SaveOptions::kInline, SaveOptions::kSide}) {
+      const std::string path = ::testing::TempDir() + name;
+      ASSERT_EQ(SaveGraph(graph, path, {weights}), absl::OkStatus());
+      for (const LoadOptions& options :
+           {LoadOptions(), LoadOptions{{odd}}, LoadOptions{{lookup}}}) {
+        const NamedTensors fetched = Must(executor.Run(Must(LoadGraph(path, options)), feeds));
+        for (const auto& [fetch, tensor] : expected)
+          EXPECT_TRUE(Same(fetched[fetch], tensor)) << fetch;
+      }
+    }
+  }
+}
+
+TEST(CustomOp, AFileSavedWithoutItsBodyNeedsTheOp) {
+  constexpr std::string_view kText = R"(placeholder { name: "x" dtype: F32 }
+node { op: "a.Twice" input: "x" output: "y" body { node { op: "Add" input: ["x", "x"] output: "y" } result: "y" } }
+node { op: "a.Same" input: "y" output: "z" }
+node { op: "If" input: "x" output: "w" branch { node { op: "Nope" output: "v" } result: "v" } branch { result: "x" } })";
+  const CustomOp twice = Unary("a.Twice", [](const Call& call) { return call.inputs; });
+  EXPECT_TRUE(Fails(ParseGraph(kText), "graph:3:12: unknown op \"a.Same\"; give it in custom_ops"));
+  // A body that is passed over must not shift the places of later errors.
+  EXPECT_TRUE(Fails(ParseGraph(kText, "graph", {{twice}}), "graph:4:60: unknown op \"Nope\""));
+  EXPECT_TRUE(
+      Fails(ParseGraph(R"(node { op: "a.b" output: "y" body {} })"), "a result for each output"));
 }
 
 TEST(CustomOp, ANanAttributeIsTheSameInTextAndBinary) {

@@ -99,3 +99,13 @@ sg_test(
     name = "growth_test",
     deps = ["//tests/support"],
 )
+
+device_test(
+    name = "kernel_test",
+    deps = ["//tests/support"],
+)
+
+sg_test(
+    name = "profile_test",
+    deps = ["//tests/support"],
+)

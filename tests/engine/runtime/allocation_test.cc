@@ -20,6 +20,32 @@ int64_t AllocationsOfRun(Context& context, const Executable& executable,
   return count;
 }
 
+TEST(Allocation, NoneAroundAUsersKernel) {
+  const CustomOp head({.name = "test.Head",
+                       .inputs = {"x"},
+                       .outputs = {"y"},
+                       .types =
+                           [](CustomOp::Signature& call) {
+                             return std::vector<TensorType>{
+                                 {kF32, {call.NewSize(call.inputs[0].shape[0])}}};
+                           },
+                       .host =
+                           [](const CustomOp::Run& run) {
+                             std::copy_n(run.inputs[0].data<float>(), run.sizes[0] /= 2,
+                                         run.outputs[0].mutable_data<float>());
+                             return absl::OkStatus();
+                           }});
+  Builder b;
+  const Value x = b.Placeholder("x", kF32, {"n"});
+  b.Fetch("y", Sum(head({x})[0]) + Sum(head({x * 2})[0]));
+  const Executable executable = Must(Compile(Must(b.Build()), Device::Cpu()));
+  Context context(executable);
+  ASSERT_EQ(context.Reserve({{"n", 100}}), absl::OkStatus());
+  Random random(1);
+  for (const int64_t n : {100, 7})
+    EXPECT_EQ(AllocationsOfRun(context, executable, {SmallNumbers(kF32, {n}, random)}), 0);
+}
+
 TEST(Allocation, NoneWhileAReservedCacheGrows) {
   Builder b;
   const Value past = b.Placeholder("past", kF32, {3, "length", 8});

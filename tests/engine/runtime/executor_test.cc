@@ -54,7 +54,6 @@ TEST_F(Running, EachWrongFeedIsNamedAndTheExecutorCarriesOn) {
       {{{"pixels", pixels_}, {"divisors", Tensor()}}, "feed \"divisors\" is the null tensor"},
       {{{"pixel", pixels_}}, R"(unknown feed "pixel"; did you mean "pixels"?)"},
       {{{"q", pixels_}}, R"(unknown feed "q"; there are "pixels", "divisors", "offset")"},
-      {{{"shifted", pixels_}}, "cannot feed \"shifted\": it is not a placeholder"},
       {{{"pixels", pixels_}, {"pixels", pixels_}}, "feed \"pixels\" is given twice"},
       {{{"pixels", T("i64[2,2]")}, {"divisors", divisors_}},
        "feed \"pixels\": expected i32[rows,2], got i64[2,2]"},

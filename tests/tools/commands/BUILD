@@ -5,6 +5,7 @@ load("//tests:pytest.bzl", "sg_pytest")
         name = file.removesuffix(".py"),
         data = [
             "//examples:graphs",
+            "//examples:own_ops",
             "//tests/fakes/ascend:libraries",
             "//tests/fakes/cuda:libcuda_double.so",
         ],

@@ -208,14 +208,13 @@ def test_colour_is_only_for_a_terminal():
 
 def test_show_plan():
     plan = json.loads(stillgraph("show", "g.txtpb", "--plan", "--json", "-f", "scaled"))
-    step = {"kind": "pass", "shape": "[rows,2]", "work": ["multiply"]}
-    assert plan["steps"] == [{**step, "reads": ["x"], "writes": ["scaled"]}]
+    step = {"kind": "pass", "shape": "[rows,2]", "work": ["multiply"], "op": "Multiply"}
+    assert plan["steps"] == [{**step, "reads": ["x"], "writes": ["scaled"], "node": "scaled"}]
     assert plan["bytes"] == {"between_steps": "0", "fetches": "8*rows", "peak": None}
     sized = stillgraph("show", "g.txtpb", "--plan", "-f", "scaled", "--dim", "rows=100000000")
     assert 8e8 < int(sized.split()[-1]) < 8.5e8
     assert "SYMBOL=NUMBER" in stillgraph("show", "g.txtpb", "--plan", "--dim", "rows", code=2)
     assert '"rows"?' in stillgraph("show", "g.txtpb", "--plan", "--dim", "row=1", code=3)
-    assert "--plan" in stillgraph("show", "g.txtpb", "--dim", "rows=1", code=2)
 
 
 def test_show_plan_takes_the_feeds_that_decide_a_shape():

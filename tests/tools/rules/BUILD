@@ -89,11 +89,21 @@ stillgraph_embed(
     graph = "echo.txtpb",
 )
 
+stillgraph_embed(
+    name = "own_ops",
+    function = "OwnOps",
+    graph = "//examples:own_ops/own_ops.txtpb",
+    ops = ["//examples:libown_ops.so"],
+)
+
 sg_test(
     name = "embed_test",
+    data = ["//examples:libown_ops.so"],
     tags = ["no_sanitizer"],
     deps = [
         ":echo",
         ":every_op",
+        ":own_ops",
+        "//:op_library",
     ],
 )

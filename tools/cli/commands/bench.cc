@@ -5,31 +5,20 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/inspect/made_up_feeds.h"
-#include "stillgraph/engine/inspect/profile/plan_steps.h"
-#include "stillgraph/engine/inspect/profile/profile.h"
+#include "stillgraph/engine/inspect/profile/step_json.h"
 #include "stillgraph/engine/inspect/profile/timed_run.h"
 #include "stillgraph/engine/inspect/profile/timing.h"
 #include "stillgraph/engine/inspect/profile/trace.h"
+#include "stillgraph/engine/runtime/internal/step_text.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
-#include "stillgraph/tools/cli/inputs/input_files.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
 
 namespace stillgraph::cli {
 namespace {
-
-void WriteRow(const Json& step, std::string_view indent, std::ostream& out) {
-  const Json& speed = step["gb_per_s"];
-  out << absl::StrFormat("  %7s  %5.1f%%  %6s  %s%s", inspect::FormatTime(step["us"]),
-                         100 * step["share"].get<double>(),
-                         speed.is_null() ? "-" : absl::StrFormat("%.1f", speed.get<double>()),
-                         indent, inspect::StepLine(step));
-  if (step.contains("node")) out << "; for " << step["node"].get<std::string>();
-  out << '\n';
-  for (const Json& pass : step.value("steps", Json())) WriteRow(pass, "  ", out);
-}
 
 struct Report {
   struct Feed {
@@ -56,7 +45,13 @@ struct Report {
       feed.update(TypeAsJson(type));
       feed["made_up"] = made_up;
     }
-    if (profile) json["steps"] = profile->AsJson();
+    if (!profile) return json;
+    double total_us = 0;
+    for (const Profile::Step& step : profile->medians.steps) total_us += step.microseconds;
+    json["steps"] = inspect::StepsAsJson(profile->medians.steps, total_us);
+    json["ops"] = Json::array();
+    for (const auto& [op, us] : profile->medians.ByOp())
+      json["ops"].push_back({{"op", op}, {"us", inspect::RoundedTime(us)}});
     return json;
   }
 
@@ -68,7 +63,7 @@ struct Report {
     if (device == "cpu") absl::StrAppend(&heading, ", ", internal::Counted(threads, "thread"));
     out << Styled{Styled::kBold, heading} << '\n';
     const auto row = [&](std::string_view label, double us) -> std::ostream& {
-      return out << absl::StrFormat("  %-9s  %7s", label, inspect::FormatTime(us));
+      return out << absl::StrFormat("  %-9s  %7s", label, internal::FormatTime(us));
     };
     row("load", load_us) << '\n';
     row("compile", compile_us) << '\n';
@@ -78,9 +73,7 @@ struct Report {
     if (steady.runs_per_sample > 1) out << ", timed " << steady.runs_per_sample << " at a time";
     out << '\n';
     row("p99", steady.p99_us) << '\n';
-    if (!profile) return;
-    out << '\n' << Styled{Styled::kBold, "     time   share    GB/s  step"} << '\n';
-    for (const Json& step : profile->AsJson()) WriteRow(step, "", out);
+    if (profile) out << '\n' << profile->medians.ToString();
   }
 
   std::string device;
@@ -88,7 +81,7 @@ struct Report {
   std::vector<Feed> feeds;
   double load_us = 0, compile_us = 0, first_run_us = 0;
   inspect::Timing steady;
-  std::optional<inspect::Profile> profile;
+  std::optional<inspect::MedianProfile> profile;
 };
 
 class Bench : public Command {
@@ -101,12 +94,11 @@ class Bench : public Command {
         {GraphFlag(&graph_),
          FetchFlag(&fetches_),
          JsonFlag(&json_),
-         DimFlag(&dims_),
          {"--seconds", Flag::Number<double>{&seconds_, 0, 86400}, "S",
           "How long to go on running it; by default 1"},
-         {"--profile", &profile_, "", "Also give each step's time and GB/s"},
+         {"--profile", &profile_, "", "Also give the time of each step and of each op"},
          {"--trace", &trace_, "FILE", "Profile, and save a run as a trace that Perfetto opens"}}};
-    return usage.Add(feeds_.Flags()).Add(device_.Flags());
+    return usage.Add(load_.Flags()).Add(feeds_.Flags()).Add(device_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
@@ -116,8 +108,9 @@ class Bench : public Command {
     if (device.name() == "cpu")
       report.threads = device_.threads.value_or(internal::UsableProcessors());
     const inspect::Clock::time_point start = inspect::Clock::now();
-    SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(graph_));
+    SG_ASSIGN_OR_RETURN(Graph graph, load_.OpenSymbolic(graph_, inputs));
     report.load_us = inspect::MicrosecondsSince(start);
+    SG_ASSIGN_OR_RETURN(graph, AsFed(graph, feeds_));
     std::unique_ptr<internal::NewFile> trace;
     if (trace_) {
       SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
@@ -137,7 +130,7 @@ class Bench : public Command {
     inspect::TimedRun path(graph, device, fetches_);
     SG_ASSIGN_OR_RETURN(
         const NamedTensors feeds,
-        inspect::CompleteFeeds(graph, fetches_, given, dims_, std::cerr,
+        inspect::CompleteFeeds(graph, fetches_, given, load_.dims, std::cerr,
                                [&](const NamedTensors& all) { return path.Start(all); }));
     for (const auto& [name, tensor] : feeds)
       report.feeds.push_back({name, tensor.type(), report.feeds.size() >= given.size()});
@@ -156,10 +149,11 @@ class Bench : public Command {
 
   std::string graph_;
   std::optional<std::string> trace_;
-  std::vector<std::string> fetches_, dims_;
+  std::vector<std::string> fetches_;
   std::optional<double> seconds_;
   FeedFlags feeds_;
   DeviceFlags device_;
+  LoadFlags load_;
   bool json_ = false, profile_ = false;
 };
 

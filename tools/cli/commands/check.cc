@@ -7,7 +7,7 @@
 #include "stillgraph/stillgraph.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/devices.h"
-#include "stillgraph/tools/cli/inputs/graph_source.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
 
@@ -15,12 +15,17 @@ namespace stillgraph::cli {
 namespace {
 
 // An accelerator is not opened: the CPU stands in for it, and an NPU's refusals are added.
-absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceChoice& choice) {
-  SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(path));
+absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const LoadFlags& load,
+                                          const DeviceChoice& choice) {
+  InputFiles inputs;
+  SG_ASSIGN_OR_RETURN(const Graph graph, load.Open(path, inputs));
   const Device device =
       choice.kind == DeviceChoice::kReference ? Device::Reference() : Device::Cpu({.threads = 1});
   std::vector<std::string> errors;
-  if (const absl::Status compiled = inspect::CheckCompiles(graph, device); !compiled.ok())
+  const internal::Vendor vendor = choice.kind == DeviceChoice::kCuda     ? internal::Vendor::kCuda
+                                  : choice.kind == DeviceChoice::kAscend ? internal::Vendor::kAscend
+                                                                         : internal::Vendor::kNone;
+  if (const absl::Status compiled = inspect::CheckCompiles(graph, device, vendor); !compiled.ok())
     errors.emplace_back(compiled.message());
   if (choice.kind == DeviceChoice::kAscend) {
     for (const auto& refused : internal::ascend::RefusedNodes(graph, choice.chip, choice.ascend))
@@ -32,16 +37,17 @@ absl::StatusOr<size_t> CountRunnableNodes(const std::string& path, const DeviceC
 
 class Check : public Command {
   Usage Describe() override {
-    return {"check",
-            "List every error in a graph, and what a device cannot run, without needing one",
-            {"model.txtpb", "model.txtpb --device ascend --chip 310P"},
-            {GraphFlag(&graph_), JsonFlag(&json_), device_.NameFlag(), device_.ChipFlag(),
-             device_.F16MatMulFlag()}};
+    Usage usage{"check",
+                "List every error in a graph, and what a device cannot run, without needing one",
+                {"model.txtpb", "model.txtpb --device ascend --chip 310P"},
+                {GraphFlag(&graph_), JsonFlag(&json_), device_.NameFlag(), device_.ChipFlag(),
+                 device_.F16MatMulFlag()}};
+    return usage.Add(load_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     SG_ASSIGN_OR_RETURN(const auto choice, DeviceChoice::Of(device_));
-    const absl::StatusOr<size_t> nodes = CountRunnableNodes(graph_, choice);
+    const absl::StatusOr<size_t> nodes = CountRunnableNodes(graph_, load_, choice);
     if (json_) {
       const std::vector<std::string> errors =
           absl::StrSplit(nodes.status().message(), '\n', absl::SkipEmpty());
@@ -57,6 +63,7 @@ class Check : public Command {
 
   std::string graph_;
   DeviceFlags device_;
+  LoadFlags load_;
   bool json_ = false;
 };
 

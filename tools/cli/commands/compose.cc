@@ -1,10 +1,12 @@
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/inspect/compose/plan.h"
 #include "stillgraph/engine/inspect/compose/replay.h"
+#include "stillgraph/engine/inspect/made_up_feeds.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/exit_code.h"
-#include "stillgraph/tools/cli/inputs/input_files.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/graph_output.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 
@@ -71,24 +73,27 @@ struct Summary {
 
 class Compose : public Command {
   Usage Describe() override {
-    return {"compose",
-            "Join graphs into one, each graph's fetches to the later ones' feeds",
-            {"prepare.txtpb model.binpb -o whole.binpb",
-             "prepare.txtpb model.binpb --link unit=x -f scores -o whole.binpb"},
-            {Flag{"GRAPHS", &paths_, "FILE", "Two or more graph files, in order"}.Required(),
-             Flag{"-o,--output", &output_.path, "FILE", "Save to .txtpb or .binpb"}.Required(),
-             Flag{"--link", &links_, "FETCH=FEED", "Join these two, though their names differ"},
-             Flag{"-f,--fetch", &fetches_, "NAME", "Fetch this and not the last graph's list"},
-             output_.WeightsFlag(), JsonFlag(&json_)}};
+    Usage usage{"compose",
+                "Join graphs into one, each graph's fetches to the later ones' feeds",
+                {"prepare.txtpb model.binpb -o whole.binpb",
+                 "prepare.txtpb model.binpb --link unit=x -f scores -o whole.binpb"},
+                {Flag{"GRAPHS", &paths_, "FILE", "Two or more graph files, in order"}.Required(),
+                 Flag{"-o,--output", &output_.path, "FILE", "Save to .txtpb or .binpb"}.Required(),
+                 Flag{"--link", &links_, "FETCH=FEED", "Join these two, though their names differ"},
+                 Flag{"-f,--fetch", &fetches_, "NAME", "Fetch this and not the last graph's list"},
+                 output_.WeightsFlag(), JsonFlag(&json_)}};
+    return usage.Add(load_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     if (paths_.size() < 2) return WrongUsage("compose takes two or more graphs");
     SG_RETURN_IF_ERROR(output_.CheckFlags());
     InputFiles inputs;
+    SG_ASSIGN_OR_RETURN(const internal::Bindings sizes, inspect::ParseDims(load_.dims));
+    SG_ASSIGN_OR_RETURN(const OnnxOptions options, load_.Options(inputs));
     std::vector<inspect::Part> parts;
     for (const std::string& path : paths_) {
-      SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(path));
+      SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(path, options));
       parts.push_back({path, graph});
     }
     SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
@@ -96,8 +101,9 @@ class Compose : public Command {
                         inspect::PlanComposition(parts, links_));
     for (const std::string& name : fetches_)
       SG_RETURN_IF_ERROR(inspect::CheckFetchName(parts, plans, name));
-    SG_ASSIGN_OR_RETURN(const Graph whole,
+    SG_ASSIGN_OR_RETURN(Graph whole,
                         inspect::Replay(parts, plans, fetches_, internal::StandardOps()));
+    SG_ASSIGN_OR_RETURN(whole, internal::WithFeeds(whole, {}, sizes));
     SG_ASSIGN_OR_RETURN(const std::vector<std::string> files, output_.Save(whole));
     const Summary summary{parts, plans, whole};
     json_ ? WriteJson(summary.AsJson(files), out) : summary.Print(out);
@@ -106,6 +112,7 @@ class Compose : public Command {
 
   std::vector<std::string> paths_, links_, fetches_;
   GraphOutput output_;
+  LoadFlags load_;
   bool json_ = false;
 };
 

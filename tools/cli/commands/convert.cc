@@ -2,13 +2,12 @@
 
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/inspect/made_up_feeds.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/csv_feed.h"
-#include "stillgraph/tools/cli/inputs/input_files.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/inputs/tensor_json.h"
 #include "stillgraph/tools/cli/outputs/fetch_files.h"
 #include "stillgraph/tools/cli/outputs/graph_output.h"
@@ -51,14 +50,13 @@ class Convert : public Command {
          output_.WeightsFlag(),
          Flag{"--name", &name_, "NAME", "Pick this tensor of several, or name a lone one"}
              .Excluding("--weights"),
-         {"--dim", &dims_, "SYMBOL=N", "Turn a symbol of an ONNX model into a number"},
-         {"--row-scales", &row_scales_, "",
+         {"--row-scales", &load_.row_scales, "",
           "Give each row of an ONNX model its own dynamic scale, so that no answer depends on its "
           "batch"},
          {"--dtype", &dtype_, "DTYPE",
           "What to read a table, or bare JSON numbers, as; by default f64"},
          JsonFlag(&json_)}};
-    return usage.Add(csv_.Flags());
+    return usage.Add(load_.Flags()).Add(csv_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
@@ -72,11 +70,8 @@ class Convert : public Command {
     SG_RETURN_IF_ERROR(output_.CheckFlags());
     if (name_) return WrongUsage("--name is for tensors, and ", output_.path, " is a graph");
     SG_RETURN_IF_ERROR(CheckNoTextFlags());
-    SG_ASSIGN_OR_RETURN(const internal::Bindings sizes, inspect::ParseDims(dims_));
     InputFiles inputs;
-    SG_ASSIGN_OR_RETURN(
-        const Graph graph,
-        inputs.Open(input_, {.sizes = {sizes.begin(), sizes.end()}, .row_scales = row_scales_}));
+    SG_ASSIGN_OR_RETURN(const Graph graph, load_.Open(input_, inputs));
     // A graph that is converted in place no longer needs the side file that is replaced with it.
     if (std::error_code ignored; !std::filesystem::equivalent(input_, output_.path, ignored))
       SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
@@ -92,8 +87,11 @@ class Convert : public Command {
                         ".safetensors, .csv, .tsv, .json or .png");
     }
     if (output_.weights) return WrongUsage("--weights is for graphs, and ", path, " is not one");
-    if (row_scales_) return WrongUsage("--row-scales is for graphs, and ", path, " is not one");
-    if (!dims_.empty()) return WrongUsage("--dim is for graphs, and ", path, " is not one");
+    if (load_.row_scales)
+      return WrongUsage("--row-scales is for graphs, and ", path, " is not one");
+    if (!load_.dims.empty()) return WrongUsage("--dim is for graphs, and ", path, " is not one");
+    if (!load_.libraries.empty())
+      return WrongUsage("--ops is for graphs, and ", path, " is not one");
     if (HasGraphExtension(input_) || internal::ExtensionOf(input_) == ".onnx") {
       return WrongUsage(input_, " is a graph, so name ", path, " .txtpb or .binpb");
     }
@@ -167,9 +165,9 @@ class Convert : public Command {
   std::string input_;
   GraphOutput output_;
   std::optional<std::string> name_, dtype_;
-  std::vector<std::string> dims_;
   CsvFlags csv_;
-  bool row_scales_ = false, json_ = false;
+  LoadFlags load_;
+  bool json_ = false;
 };
 
 }  // namespace

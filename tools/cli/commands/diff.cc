@@ -12,7 +12,7 @@
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
-#include "stillgraph/tools/cli/inputs/graph_source.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/case_files.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
@@ -51,21 +51,22 @@ class Diff : public Command {
          {"--save-case", &case_folder_, "FOLDER",
           "Save that node as a graph, with its inputs and A's results"},
          FetchFlag(&fetches_),
-         DimFlag(&dims_),
          JsonFlag(&json_),
          device_.F16MatMulFlag(),
          device_.ThreadsFlag()}};
-    return usage.Add(tolerance_.Flags()).Add(feeds_.Flags());
+    return usage.Add(load_.Flags()).Add(tolerance_.Flags()).Add(feeds_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     if (case_folder_) SG_RETURN_IF_ERROR(CheckCaseFolder(*case_folder_));
     SG_RETURN_IF_ERROR(OpenDevices());
-    SG_ASSIGN_OR_RETURN(Graph graph, OpenGraph(graph_));
+    InputFiles inputs;
+    SG_ASSIGN_OR_RETURN(Graph graph, load_.OpenSymbolic(graph_, inputs));
+    SG_ASSIGN_OR_RETURN(graph, AsFed(graph, feeds_));
     SG_ASSIGN_OR_RETURN(fetches_, inspect::ChooseFetches(graph, fetches_));
     SG_ASSIGN_OR_RETURN(const NamedTensors given, ReadFeeds(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const NamedTensors feeds,
-                        inspect::CompleteFeeds(graph, fetches_, given, dims_, std::cerr));
+                        inspect::CompleteFeeds(graph, fetches_, given, load_.dims, std::cerr));
     const absl::StatusOr<Graph> settled = inspect::Settled(graph, fetches_, feeds, *executors_[0]);
     if (!settled.ok()) return BlamingDevice(settled.status());
     graph = *settled;
@@ -183,10 +184,11 @@ class Diff : public Command {
 
   std::string graph_, devices_ = "reference,cpu";
   std::optional<std::string> case_folder_;
-  std::vector<std::string> fetches_, dims_;
+  std::vector<std::string> fetches_;
   Tolerance tolerance_{.defaults_to_scale = true};
   FeedFlags feeds_;
   DeviceFlags device_;
+  LoadFlags load_;
   bool json_ = false;
 
   std::vector<std::string> names_;

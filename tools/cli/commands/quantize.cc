@@ -10,7 +10,7 @@
 #include "stillgraph/tools/cli/command.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
-#include "stillgraph/tools/cli/inputs/input_files.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/graph_output.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 
@@ -49,7 +49,7 @@ class Quantize : public Command {
           "Leave these weights, or the node with this result, as they are"},
          output_.WeightsFlag(),
          JsonFlag(&json_)}};
-    return usage.Add(feeds_.Flags());
+    return usage.Add(load_.Flags()).Add(feeds_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
@@ -59,7 +59,7 @@ class Quantize : public Command {
     if (options_.bits % 4 != 0) return WrongUsage("--bits must be 8 or 4");
     if (block_size_ && options_.bits != 4) return WrongUsage("--block-size is for --bits 4");
     InputFiles inputs;
-    SG_ASSIGN_OR_RETURN(const Graph graph, inputs.Open(graph_));
+    SG_ASSIGN_OR_RETURN(const Graph graph, load_.Open(graph_, inputs));
     SG_RETURN_IF_ERROR(output_.CheckSpares(inputs));
     SG_ASSIGN_OR_RETURN(const QuantizedGraph small, QuantizeGraph(graph, options_));
     Json errors = Json::array();
@@ -102,6 +102,7 @@ class Quantize : public Command {
   std::optional<int64_t> bits_, block_size_;
   QuantizeGraphOptions options_;
   FeedFlags feeds_;
+  LoadFlags load_;
   bool json_ = false;
 };
 

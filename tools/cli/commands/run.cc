@@ -12,7 +12,7 @@
 #include "stillgraph/tools/cli/commands/stateful_runs.h"
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
-#include "stillgraph/tools/cli/inputs/input_files.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/inputs/tensor_json.h"
 #include "stillgraph/tools/cli/outputs/fetch_files.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
@@ -51,13 +51,14 @@ class Run : public Command {
          Flag{"--state", &states_, "FEED=FETCH",
               "Feed each input of a folder with that fetch of the one before; -i gives the first"}
              .Excluding("--check-finite")}};
-    return usage.Add(feeds_.Flags()).Add(device_.Flags());
+    return usage.Add(load_.Flags()).Add(feeds_.Flags()).Add(device_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     if (output_ == "") return WrongUsage("-o takes a path, and this one is empty");
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
-    SG_ASSIGN_OR_RETURN(const Graph graph, inputs_.Open(graph_));
+    SG_ASSIGN_OR_RETURN(Graph graph, load_.Open(graph_, inputs_));
+    SG_ASSIGN_OR_RETURN(graph, AsFed(graph, feeds_));
     SG_ASSIGN_OR_RETURN(fetches_, inspect::ChooseFetches(graph, fetches_));
     SG_ASSIGN_OR_RETURN(const std::vector<FeedSource> sources, SourcesOf(graph, feeds_));
     SG_ASSIGN_OR_RETURN(const std::vector<State> states, ParseStates(graph, states_));
@@ -125,6 +126,7 @@ class Run : public Command {
   InputFiles inputs_;
   FeedFlags feeds_;
   DeviceFlags device_;
+  LoadFlags load_;
   bool json_ = false, check_finite_ = false;
 };
 

@@ -13,7 +13,7 @@
 #include "stillgraph/tools/cli/devices.h"
 #include "stillgraph/tools/cli/exit_code.h"
 #include "stillgraph/tools/cli/inputs/feeds.h"
-#include "stillgraph/tools/cli/inputs/graph_source.h"
+#include "stillgraph/tools/cli/inputs/load_flags.h"
 #include "stillgraph/tools/cli/outputs/json.h"
 #include "stillgraph/tools/cli/outputs/terminal.h"
 
@@ -89,12 +89,17 @@ class Test : public Command {
                      .Required(),
                  {"-f,--fetch", &fetches_, "NAME", "Compare only this value"},
                  JsonFlag(&json_)}};
-    return usage.Add(tolerance_.Flags()).Add(feeds_.Flags()).Add(device_.Flags());
+    return usage.Add(load_.Flags())
+        .Add(tolerance_.Flags())
+        .Add(feeds_.Flags())
+        .Add(device_.Flags());
   }
 
   absl::Status Execute(std::ostream& out) override {
     SG_ASSIGN_OR_RETURN(const Device device, OpenDevice(device_));
-    SG_ASSIGN_OR_RETURN(const Graph graph, OpenGraph(graph_));
+    InputFiles inputs;
+    SG_ASSIGN_OR_RETURN(Graph graph, load_.Open(graph_, inputs));
+    SG_ASSIGN_OR_RETURN(graph, AsFed(graph, feeds_));
     if (!fetches_.empty()) SG_RETURN_IF_ERROR(inspect::ChooseFetches(graph, fetches_).status());
     std::vector<FeedSource> sources;
     for (const std::string& text : expect_) {
@@ -158,6 +163,7 @@ class Test : public Command {
   Tolerance tolerance_;
   FeedFlags feeds_;
   DeviceFlags device_;
+  LoadFlags load_;
   bool json_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/inspect/names.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
@@ -241,7 +242,8 @@ bool StandsIn(DType given, DType wanted) {
 
 std::vector<Flag> FeedFlags::Flags() {
   std::vector<Flag> flags = {
-      {"-i,--input", &values, "NAME=VALUE", "Feed a placeholder a literal or a file"},
+      {"-i,--input", &values, "NAME=VALUE",
+       "Feed a placeholder, or any named value, a literal or a file"},
       {"--inputs", &files, "FILE",
        "Feed every tensor of a file, or the columns of a table, by name"},
       {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},
@@ -291,6 +293,15 @@ absl::StatusOr<FeedSource> SplitAssignment(const Graph& graph, std::string_view 
   if (at == kNone || at + 1 == assignment.size())
     return WrongUsage(flag, " takes NAME=FILE or NAME=LITERAL, not ", Quoted(assignment));
   return FeedSource{std::string(assignment.substr(0, at)), std::string(assignment.substr(at + 1))};
+}
+
+absl::StatusOr<Graph> AsFed(const Graph& graph, const FeedFlags& flags) {
+  std::vector<std::string> names;
+  for (const std::string_view value : flags.values) {
+    SG_ASSIGN_OR_RETURN(const FeedSource source, SplitAssignment(graph, "-i", value));
+    names.push_back(source.name);
+  }
+  return internal::WithFeeds(graph, names);
 }
 
 absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const FeedFlags& flags) {

@@ -31,6 +31,9 @@ struct FeedSource {
   std::string text;
 };
 
+// The graph with a placeholder for each of its other values that -i gives.
+absl::StatusOr<Graph> AsFed(const Graph& graph, const FeedFlags& flags);
+
 // Checks the flags against the graph, and reads no file.
 absl::StatusOr<std::vector<FeedSource>> SourcesOf(const Graph& graph, const FeedFlags& flags);
 

@@ -154,7 +154,9 @@ std::vector<internal::Attr> AttrsOf(const internal::OpDef& op, const nb::tuple& 
   size_t index = 0;
   for (const internal::AttrDef& def : op.attr_defs()) {
     const nb::object given = values[index++];
-    if (given.is_none() || (def.kind == AttrKind::kBool && given.is(Py_False))) continue;
+    // A standard op's flags are all false by default.
+    const bool is_off = def.kind == AttrKind::kBool && given.is(Py_False) && op.custom == nullptr;
+    if (given.is_none() || is_off) continue;
     std::optional<AttrValue> value = ValueOf(def.kind, given);
     if (!value) {
       RaiseWrongType(absl::StrCat(op.name, ": ", def.name), kWanted[static_cast<int>(def.kind)],

@@ -20,16 +20,20 @@ class BoundGraph {
 
   // As Context::Run, but that feeds are first copied to the device, and new outputs back. It is
   // called with the GIL, which guards the idle contexts, and lets go of that while it runs.
-  absl::Status Run(Tensors& feeds, Tensors& outputs);
+  absl::Status Run(Tensors& feeds, Tensors& outputs, const RunOptions* options = nullptr);
 
   // The same in a Context of the caller's.
-  absl::Status Run(Context& context, Tensors& feeds, Tensors& outputs) const;
+  absl::Status Run(Context& context, Tensors& feeds, Tensors& outputs,
+                   const RunOptions* options) const;
+  const Device& device() const { return device_; }
   bool keeps_on_device() const { return keep_on_device_; }
 
+  int64_t bytes() const;
   void FreeWorkingMemory() { idle_.clear(); }
 
  private:
-  absl::Status RunWithCopies(Context& context, Tensors& feeds, Tensors& outputs) const;
+  absl::Status RunWithCopies(Context& context, Tensors& feeds, Tensors& outputs,
+                             const RunOptions* options) const;
 
   const Executable executable_;
   const Device device_;

@@ -4,6 +4,8 @@
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/assembler.h"
 #include "stillgraph/engine/graph/internal/loop_ops.h"
+#include "stillgraph/engine/graph/internal/op_suggestion.h"
+#include "stillgraph/ops/internal/call_graph.h"
 #include "stillgraph/ops/internal/registry.h"
 #include "stillgraph/tools/python/core/bindings.h"
 
@@ -12,11 +14,6 @@ namespace {
 
 using internal::Assembler;
 using internal::ValueId;
-
-// A class, so that among operands it differs from an int.
-struct Id {
-  ValueId id;
-};
 
 using Constant = std::variant<Scalar, Tensor>;
 
@@ -36,9 +33,18 @@ ValueId Add(Assembler& assembler, const Constant& constant, std::string_view pla
                 : assembler.AddConstant(std::get<Tensor>(constant), place);
 }
 
-// No Python code may run within `step`, or another thread could begin one of its own.
+// Python code runs within a step only for a custom op. Neither that nor another thread may then
+// begin a step of its own.
+void CheckIdle(const Assembler& assembler) {
+  if (!assembler.is_lowering()) return;
+  Raise(internal::Invalid("the Builder is busy adding a custom op, whose body cannot use a Value "
+                          "of the graph around it; pass that as an input"),
+        Stage::kBuild);
+}
+
 template <class Step>
 auto Attempt(Assembler& assembler, const Step& step) {
+  CheckIdle(assembler);
   decltype(step()) result{};
   Check(internal::JoinErrors(assembler.Attempt([&] { result = step(); })), Stage::kBuild);
   return result;
@@ -99,6 +105,27 @@ void AddLabels(Assembler& assembler, Id value, const std::vector<std::string>& c
   });
 }
 
+std::vector<Id> AddCall(Assembler& assembler, const Graph& graph,
+                        const std::vector<std::pair<std::string, Id>>& feeds,
+                        const std::vector<std::string>& fetches, const std::string& place) {
+  std::vector<std::pair<std::string, ValueId>> ids;
+  ids.reserve(feeds.size());
+  for (const auto& [name, value] : feeds) ids.emplace_back(name, value.id);
+  return Attempt(assembler, [&] {
+    std::vector<Id> results;
+    for (const ValueId id : internal::AddCall(assembler, graph, ids, fetches, place))
+      results.push_back({id});
+    return results;
+  });
+}
+
+Graph Snapshot(const Assembler& assembler) {
+  CheckIdle(assembler);
+  if (assembler.is_body())
+    Raise(internal::Invalid("the body of a custom op is not a graph to build"), Stage::kBuild);
+  return assembler.Snapshot();
+}
+
 Op FindOp(std::string_view name) {
   const internal::OpRegistry ops = internal::StandardOps();
   const auto found = std::ranges::find(ops, name, &internal::OpDef::name);
@@ -120,6 +147,7 @@ void BindBuilding(nb::module_& module) {
       .def("placeholder", AddPlaceholder)
       .def("constant", AddConstant)
       .def("node", AddNode)
+      .def("call", AddCall)
       .def("name", AddName)
       .def("label", AddLabels)
       .def(
@@ -133,7 +161,10 @@ void BindBuilding(nb::module_& module) {
            [](const Assembler& self, Id value) { return TypeTuple(self.data().TypeOf(value.id)); })
       .def("is_untyped", [](const Assembler& self,
                             Id value) { return self.data().values[value.id].scalar.has_value(); })
-      .def("snapshot", &Assembler::Snapshot);
+      .def("snapshot", Snapshot);
+  module.def("op_suggestion", [](std::string_view name) {
+    return internal::OpSuggestion(name, internal::StandardOps());
+  });
 }
 
 }  // namespace stillgraph::python

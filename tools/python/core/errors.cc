@@ -7,7 +7,7 @@ namespace stillgraph::python {
 void Raise(const absl::Status& status, Stage stage) {
   // A signal's handler has ended the run with an exception of its own.
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  constexpr const char* kStages[] = {"build", "device", "file", "run"};
+  constexpr const char* kStages[] = {"build", "device", "file", "run", "tensor file"};
   // As bytes, since a message may quote a path that is not UTF-8.
   const nb::bytes message(status.message().data(), status.message().size());
   const nb::object error = CallPython(

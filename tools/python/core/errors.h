@@ -9,7 +9,7 @@
 namespace stillgraph::python {
 
 // What was being done, which with the code decides the exception's class.
-enum class Stage { kBuild, kDevice, kFile, kRun };
+enum class Stage { kBuild, kDevice, kFile, kRun, kTensorFile };
 
 // These need the GIL.
 [[noreturn]] void Raise(const absl::Status& status, Stage stage);

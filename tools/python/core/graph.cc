@@ -17,7 +17,6 @@
 namespace stillgraph::python {
 namespace {
 
-std::string_view TextOf(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes BytesOf(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 // The graph's file, and beside it the large tensors, so that protobuf's 2 GiB do not limit a
@@ -32,14 +31,18 @@ nb::tuple TakeApart(const Graph& graph) {
   return nb::make_tuple(BytesOf(bytes), tensors);
 }
 
-Graph PutTogether(const nb::bytes& bytes, const std::vector<NamedTensors::Entry>& side) {
+Graph PutTogether(const nb::bytes& bytes, const std::vector<NamedTensors::Entry>& side,
+                  const std::vector<Op>& kernels) {
+  std::vector<const internal::OpDef*> ops(internal::StandardOps().begin(),
+                                          internal::StandardOps().end());
+  for (const Op& op : kernels) ops.push_back(op.def);
   const absl::flat_hash_map<std::string, Tensor> tensors(side.begin(), side.end());
   const auto find = [&](std::string_view, std::string_view name) -> absl::StatusOr<Tensor> {
     const auto found = tensors.find(name);
     return found == tensors.end() ? internal::Invalid("a tensor is missing") : found->second.Copy();
   };
   return CheckWithoutGil(Stage::kFile, [&, file = TextOf(bytes)] {
-    return internal::ReadGraph(file, "pickle", internal::StandardOps(), find);
+    return internal::ReadGraph(file, "pickle", ops, find);
   });
 }
 
@@ -137,18 +140,22 @@ void BindGraph(nb::module_& module) {
       .def("take_apart", TakeApart);
   module.def("put_together", PutTogether);
   using SizeList = std::vector<std::pair<std::string, int64_t>>;
-  module.def("load",
-             [](const nb::bytes& path, const SizeList& sizes, bool map_weights, bool row_scales) {
-               return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
-                 return internal::LoadGraphOrModel(file, {.sizes = {sizes.begin(), sizes.end()},
-                                                          .map_weights = map_weights,
-                                                          .row_scales = row_scales});
-               });
-             });
-  module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes, bool row_scales) {
+  module.def("load", [](const nb::bytes& path, const SizeList& sizes, bool map_weights,
+                        bool row_scales, const std::vector<Op>& ops) {
+    return CheckWithoutGil(Stage::kFile, [&, file = TextOf(path)] {
+      return internal::LoadGraphOrModel(file, {.sizes = {sizes.begin(), sizes.end()},
+                                               .map_weights = map_weights,
+                                               .row_scales = row_scales,
+                                               .custom_ops = CustomOpsOf(ops)});
+    });
+  });
+  module.def("parse", [](const nb::bytes& bytes, const SizeList& sizes, bool row_scales,
+                         const std::vector<Op>& ops) {
     return CheckWithoutGil(Stage::kFile, [&, text = TextOf(bytes)] {
-      return internal::ParseGraphOrModel(
-          text, "graph", {.sizes = {sizes.begin(), sizes.end()}, .row_scales = row_scales});
+      return internal::ParseGraphOrModel(text, "graph",
+                                         {.sizes = {sizes.begin(), sizes.end()},
+                                          .row_scales = row_scales,
+                                          .custom_ops = CustomOpsOf(ops)});
     });
   });
   module.def("quantize", [](const Graph& graph, int64_t bits, int64_t block_size,

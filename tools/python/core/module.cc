@@ -12,6 +12,8 @@ NB_MODULE(_core, module) {
   python::BindDlpack(module);
   python::BindGraph(module);
   python::BindBuilding(module);
+  python::BindCustomOps(module);
+  python::BindTensorFiles(module);
   python::BindRunning(module);
   python::BindEager(module);
 }

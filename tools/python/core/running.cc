@@ -4,6 +4,7 @@
 #include "stillgraph/engine/graph/internal/graph_data.h"
 #include "stillgraph/engine/interop/device_name.h"
 #include "stillgraph/engine/runtime/executor.h"
+#include "stillgraph/engine/runtime/profile.h"
 #include "stillgraph/tools/python/core/bindings.h"
 #include "stillgraph/tools/python/core/bound_graph.h"
 #include "stillgraph/tools/python/core/signals.h"
@@ -42,25 +43,58 @@ std::optional<DType> DTypeOfFeed(const Graph& graph, std::string_view name) {
   return data.TypeOf(found->second).dtype;
 }
 
+// What a call has asked for, beside its feeds.
+struct CallOptions {
+  // The run fills `taken`, since another thread could read Python's own Profile meanwhile.
+  RunOptions For(const Device& device, Profile& taken) const {
+    RunOptions options = InterruptibleOn(device);
+    options.seed = seed;
+    options.profile = profile != nullptr ? &taken : nullptr;
+    if (timeout) {
+      options.deadline = std::chrono::steady_clock::now() +
+                         std::chrono::nanoseconds(static_cast<int64_t>(*timeout * 1e9));
+    }
+    return options;
+  }
+  template <class Run>
+  auto Around(const Device& device, const Run& run) const {
+    Profile taken;
+    auto result = run(For(device, taken));
+    if (profile != nullptr) *profile = std::move(taken);
+    return result;
+  }
+
+  std::optional<double> timeout;
+  std::optional<uint64_t> seed;
+  Profile* profile;
+};
+
 // The tuple keeps the feeds alive, whatever another thread does to the caller's dict.
 nb::dict Execute(Executor& executor, const Graph& graph, const std::vector<std::string>& names,
-                 const nb::tuple& feeds, const NameList& fetches, std::optional<double> timeout,
-                 std::optional<uint64_t> seed) {
+                 const nb::tuple& feeds, const NameList& fetches, const CallOptions& asked) {
   NamedTensors tensors;
   for (const std::string& name : names) {
     tensors.Add(name, FeedOf(feeds[tensors.size()], name, DTypeOfFeed(graph, name)));
   }
-  RunOptions options = InterruptibleOn(executor.device());
-  options.seed = seed;
-  if (timeout) {
-    options.deadline = std::chrono::steady_clock::now() +
-                       std::chrono::nanoseconds(static_cast<int64_t>(*timeout * 1e9));
-  }
-  const NamedTensors fetched = CheckWithoutGil(
-      Stage::kRun, [&] { return executor.Run(graph, tensors, NamesOf(fetches), options); });
+  const NamedTensors fetched =
+      Check(asked.Around(executor.device(),
+                         [&](const RunOptions& options) {
+                           return WithoutGil([&] {
+                             return executor.Run(graph, tensors, NamesOf(fetches), options);
+                           });
+                         }),
+            Stage::kRun);
   nb::dict results;
   for (const auto& [name, tensor] : fetched) results[nb::cast(name)] = ResultOf(tensor);
   return results;
+}
+
+nb::list StepsOf(const std::vector<Profile::Step>& steps) {
+  nb::list list;
+  for (const Profile::Step& step : steps)
+    list.append(nb::make_tuple(step.ToString(), step.node, step.op, step.microseconds, step.bytes,
+                               StepsOf(step.steps)));
+  return list;
 }
 
 class Compiled {
@@ -91,7 +125,8 @@ class Compiled {
   }
 
   // `given` is empty, or has an output or None for each fetch. The last feeds may be left out.
-  nb::object Call(const nb::tuple& arguments, const nb::tuple& given, Context* context = nullptr) {
+  nb::object Call(const nb::tuple& arguments, const nb::tuple& given, const CallOptions* asked,
+                  Context* context) {
     if (context == nullptr && !state_dtypes_.empty()) {
       Raise(absl::InvalidArgumentError("it has a state, so call a stillgraph.Context of it"),
             Stage::kRun);
@@ -108,7 +143,14 @@ class Compiled {
       if (const nb::object output = given[i]; !output.is_none()) outputs[i] = OutputOf(output);
     }
     const Tensors before = given.empty() ? Tensors() : outputs;
-    Check(context != nullptr ? bound_.Run(*context, inputs, outputs) : bound_.Run(inputs, outputs),
+    const auto run = [&](const RunOptions* options) {
+      return context != nullptr ? bound_.Run(*context, inputs, outputs, options)
+                                : bound_.Run(inputs, outputs, options);
+    };
+    Check(asked == nullptr
+              ? run(nullptr)
+              : asked->Around(bound_.device(),
+                              [&](const RunOptions& options) { return run(&options); }),
           Stage::kRun);
 
     nb::object results = nb::steal(PyTuple_New(outputs.size()));
@@ -153,6 +195,14 @@ struct OwnContext {
 void BindRunning(nb::module_& module) {
   nb::class_<Device>(module, "Device").def("name", &Device::name);
   module.def("open_device", OpenDevice);
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("steps", [](const Profile& self) { return StepsOf(self.steps); })
+      .def("by_op", &Profile::ByOp)
+      .def("text", &Profile::ToString);
+  nb::class_<CallOptions>(module, "CallOptions")
+      .def(nb::init<std::optional<double>, std::optional<uint64_t>, Profile*>(), nb::arg().none(),
+           nb::arg().none(), nb::arg().none(), nb::keep_alive<1, 4>());
   nb::class_<Executor>(module, "Executor")
       .def("__init__",
            [](Executor* self, const Device& device, std::optional<int64_t> memory_limit,
@@ -160,23 +210,39 @@ void BindRunning(nb::module_& module) {
              new (self) Executor(device, {memory_limit, keep_on_device, cache_bytes});
            })
       .def("run", Execute)
+      .def("stats",
+           [](const Executor& self) {
+             const Executor::Stats stats = self.stats();
+             return nb::make_tuple(stats.compilations, stats.hits, stats.bytes);
+           })
       .def("clear_cache", &Executor::ClearCache);
   nb::class_<Compiled>(module, "Compiled")
       .def(nb::init<const Graph&, const Device&, const NameList&, const NameList&,
                     std::optional<int64_t>, bool, const NamePairs&>())
       .def("feeds", &Compiled::feeds)
       .def("fetches", &Compiled::fetches)
-      .def("call", [](Compiled& self, const nb::tuple& arguments, const nb::tuple& given) {
-        return self.Call(arguments, given);
-      });
+      .def("plan",
+           [](const Compiled& self) {
+             return WithoutGil([&] { return self.bound().executable().Plan(); });
+           })
+      .def("bytes", [](const Compiled& self) { return self.bound().bytes(); })
+      .def("call",
+           [](Compiled& self, const nb::tuple& arguments, const nb::tuple& given) {
+             return self.Call(arguments, given, nullptr, nullptr);
+           })
+      .def("call_with",
+           [](Compiled& self, const nb::tuple& arguments, const nb::tuple& given,
+              const CallOptions& asked) { return self.Call(arguments, given, &asked, nullptr); });
   nb::class_<OwnContext>(module, "Context")
       .def(
           "__init__", [](OwnContext* self, Compiled& compiled) { new (self) OwnContext{compiled}; },
           nb::keep_alive<1, 2>())
-      .def("call",
-           [](OwnContext& self, const nb::tuple& arguments, const nb::tuple& given) {
-             return self.compiled.Call(arguments, given, &self.context);
+      .def("call_with",
+           [](OwnContext& self, const nb::tuple& arguments, const nb::tuple& given,
+              const CallOptions& asked) {
+             return self.compiled.Call(arguments, given, &asked, &self.context);
            })
+      .def("bytes", [](const OwnContext& self) { return self.context.bytes(); })
       .def("get_state", &OwnContext::GetState)
       .def("set_state", &OwnContext::SetState)
       .def("reset_state", [](OwnContext& self) { self.context.ResetState(); })

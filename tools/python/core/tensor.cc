@@ -28,15 +28,6 @@ std::optional<DType> DTypeOf(PyArrayObject* array) {
   return static_cast<DType>(found - kNumpyTypes);
 }
 
-// The last handle may go on any thread, even after Python has ended.
-std::shared_ptr<const void> Owner(nb::handle object) {
-  return {object.inc_ref().ptr(), [](PyObject* held) {
-            if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire gil;
-            Py_DECREF(held);
-          }};
-}
-
 // Null if it is not a plain array whose memory the engine can read as it is.
 Tensor View(nb::handle object, bool keep_alive) {
   if (!PyArray_CheckExact(object.ptr())) return {};
@@ -113,6 +104,14 @@ Tensor Readable(const Tensor& tensor) {
 }
 
 }  // namespace
+
+std::shared_ptr<const void> Owner(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* held) {
+            if (!nb::is_alive()) return;
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(held);
+          }};
+}
 
 // These two return one variable, since moving Tensors was a quarter of a small call's time.
 Tensor TensorOf(nb::handle object, std::optional<DType> wanted) {

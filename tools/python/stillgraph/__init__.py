@@ -16,6 +16,9 @@ from ._builder import Builder as Builder
 from ._context import Context as Context
 from ._core import VERSION as _VERSION
 from ._core import Dim as Dim
+from ._custom_op import CustomOp as CustomOp
+from ._custom_op import NewSize as NewSize
+from ._custom_op import load_op_library as load_op_library
 from ._device import Device as Device
 from ._dtype import DType as DType
 from ._dtype import TensorType as TensorType
@@ -23,6 +26,12 @@ from ._errors import BuildError as BuildError
 from ._errors import DeviceError as DeviceError
 from ._errors import Error as Error
 from ._errors import RunError as RunError
+from ._files import load_tensor as load_tensor
+from ._files import load_tensors as load_tensors
+from ._files import parse_tensor as parse_tensor
+from ._files import parse_tensors as parse_tensors
+from ._files import save_tensor as save_tensor
+from ._files import save_tensors as save_tensors
 from ._graph import Graph as Graph
 from ._graph import load as load
 from ._graph import parse as parse
@@ -33,6 +42,7 @@ from ._loop import LoopResults as LoopResults
 from ._loop import LoopStep as LoopStep
 from ._loop import loop as loop
 from ._ops import *  # noqa: F403
+from ._profile import Profile as Profile
 from ._quantize import Quantized as Quantized
 from ._quantize import quantize as quantize
 from ._running import Executable as Executable
@@ -46,3 +56,12 @@ __version__ = _VERSION
 # For help(). Type checkers could not follow it, and go by the imports.
 if not _TYPE_CHECKING:
     __all__ = [name for name in dir() if not name.startswith("_")]
+
+    def __getattr__(name: str) -> object:
+        """Leads from another library's name for an op to ours."""
+        from ._core import op_suggestion
+
+        _, found, op = op_suggestion(name).lower().partition('did you mean "')
+        ours = [each for each in __all__ if f'{each.replace("_", "")}"?' == op]
+        hint = f"; did you mean {ours[0]!r}?" if found and ours and name[:1] != "_" else ""
+        raise AttributeError(f"module 'stillgraph' has no attribute {name!r}{hint}")

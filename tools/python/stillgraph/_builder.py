@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import FrameType
 
 import stillgraph as sg
@@ -10,7 +10,7 @@ import stillgraph as sg
 from . import _core
 from ._dtype import DTypeLike, Size, dtype_of, number_of
 from ._errors import BuildError, RunError
-from ._graph import Graph, graph_of
+from ._graph import Graph, core_of, graph_of
 from ._labels import Labels
 from ._tensor import Data, exactly, tensor_of, wrap
 from ._value import Value
@@ -87,6 +87,20 @@ class Builder:
         lists = list(labels.columns), [list(names) for names in labels.categories]
         self._assembler.label(self._id_of(value), *lists, bool(labels.closed), caller())
         return value
+
+    def call(
+        self, graph: Graph, feeds: Mapping[str, Value], fetches: Iterable[str] | str | None = None
+    ) -> dict[str, Value]:
+        """Adds the nodes of another graph that `fetches` need, by default its own, by name.
+
+        A feed is for any named value of that graph. A placeholder that is left out has its default.
+        """
+        core = core_of(graph)
+        asked = [fetches] if isinstance(fetches, str) else fetches or core.fetches()
+        names = [_checked_name(name) for name in asked]
+        pairs = [(_checked_name(name), self._id_of(value)) for name, value in feeds.items()]
+        ids = self._assembler.call(core, pairs, names, caller())
+        return {name: Value(self, id) for name, id in zip(names, ids, strict=True)}
 
     def build(self) -> Graph:
         """The graph so far. Building may go on afterwards."""

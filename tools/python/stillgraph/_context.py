@@ -5,7 +5,8 @@ import threading
 from typing import Any
 
 from . import _core
-from ._running import Executable, outputs_of
+from ._profile import Profile
+from ._running import Executable, options_of
 from ._tensor import Array, Data
 
 
@@ -23,12 +24,25 @@ class Context:
         self._executable = executable
         self._lock = threading.Lock()
 
-    def __call__(self, *feeds: Data | None, out: Any = ()) -> tuple[Array, ...]:
+    def __call__(
+        self,
+        *feeds: Data | None,
+        out: Any = (),
+        timeout: float | None = None,
+        seed: int | None = None,
+        profile: Profile | None = None,
+    ) -> tuple[Array, ...]:
         """As a call of an Executable."""
         with self._lock:
-            if (edges := self._executable._edges) is not None:
-                return self._executable._call_with_labels(edges, self._core.call, feeds, out)
-            return self._core.call(feeds, outputs_of(out))
+            return self._executable._call(
+                self._core, feeds, out, options_of(timeout, seed, profile)
+            )
+
+    @property
+    def bytes(self) -> int:
+        """About how much memory it holds between calls, with its states."""
+        with self._lock:
+            return self._core.bytes()
 
     def get_state(self, feed: str) -> Array | None:
         """A copy. Before the first call, one that has no default is None."""

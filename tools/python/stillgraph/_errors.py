@@ -39,6 +39,15 @@ _BY_STAGE: dict[str, tuple[type[Exception], dict[str, type[Exception]]]] = {
             "UNIMPLEMENTED": BuildError,
         },
     ),
+    "tensor file": (
+        OSError,
+        {
+            "INVALID_ARGUMENT": ValueError,
+            "NOT_FOUND": FileNotFoundError,
+            "PERMISSION_DENIED": PermissionError,
+            "UNIMPLEMENTED": ValueError,
+        },
+    ),
     "run": (
         DeviceError,
         {

@@ -3,16 +3,20 @@
 import copy
 import operator
 import os
-from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from . import _core
 from ._dtype import TensorType, tensor_type
 from ._labels import Edges, Labels
 from ._picture import svg_of
-from ._tensor import Array, Tensor, wrap
+from ._tensor import Array, wrap
 
-_Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+if TYPE_CHECKING:
+    from ._custom_op import CustomOp
+
+_Ops: TypeAlias = "Iterable[CustomOp] | Mapping[str, CustomOp]"
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _WEIGHTS = ["auto", "inline", "side"]
 
 
@@ -63,13 +67,18 @@ class Graph:
     def _repr_svg_(self) -> str | None:
         return svg_of(self._core)
 
-    def __getstate__(self) -> tuple[bytes, dict[str, Tensor]]:
+    def __getstate__(self) -> tuple[Any, ...]:
+        kernels = _core.kernels_in(self._core)
+        for name, definition in kernels.items():
+            if definition is None:
+                raise TypeError(f"cannot pickle a graph with {name}, which is from a library")
         file, side = self._core.take_apart()
-        return file, {name: wrap(tensor) for name, tensor in side}
+        return file, {name: wrap(tensor) for name, tensor in side}, *kernels.values()
 
-    def __setstate__(self, state: tuple[bytes, dict[str, Tensor]]) -> None:
-        file, side = state
-        self._core = _core.put_together(file, [(name, each._core) for name, each in side.items()])
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        file, side, *kernels = state
+        tensors = [(name, each._core) for name, each in side.items()]
+        self._core = _core.put_together(file, tensors, [each.new_op() for each in kernels])
         self._edges = Edges(self._core)
 
 
@@ -93,27 +102,35 @@ def _listed(sizes: Mapping[str, int] | None) -> list[tuple[str, int]]:
     return pairs
 
 
+def _cores_of(ops: _Ops) -> list[_core.Op]:
+    listed = list(ops.values() if isinstance(ops, Mapping) else ops)
+    if not all(hasattr(op, "_op") for op in listed):
+        raise TypeError("custom_ops must be CustomOps; load_op_library gives those of a library")
+    return [op._op for op in listed]
+
+
 def load(
-    path: _Path,
+    path: Path,
     *,
     sizes: Mapping[str, int] | None = None,
     map_weights: bool = False,
     row_scales: bool = False,
+    custom_ops: _Ops = (),
 ) -> Graph:
     """Reads a graph, or a model of ONNX, XGBoost or LightGBM. A malformed one raises BuildError.
 
-    sizes: Turns symbols of an ONNX model's inputs into numbers.
+    sizes: Turns symbols of the inputs into numbers.
     map_weights: Lets runs read the weights that need no packing from a mapping of the side file
         or external data, which processes share. That file must then not be changed in place.
     row_scales: Where an ONNX model quantizes dynamically, gives each row its own scale, so that no
         answer depends on the rest of its batch.
+    custom_ops: Your own, which the graph or the ONNX model may use.
     """
-    return graph_of(
-        _core.load(os.fsencode(path), _listed(sizes), bool(map_weights), bool(row_scales))
-    )
+    flags = bool(map_weights), bool(row_scales)
+    return graph_of(_core.load(os.fsencode(path), _listed(sizes), *flags, _cores_of(custom_ops)))
 
 
-def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
+def save(graph: Graph, path: Path, *, weights: Literal["auto", "inline", "side"] = "auto") -> None:
     """Writes text to .txtpb, and binary to .binpb. No file appears until it is whole.
 
     weights: Whether the tensors go in that file, or beside it in PATH.safetensors. With "auto"
@@ -125,11 +142,15 @@ def save(graph: Graph, path: _Path, *, weights: Literal["auto", "inline", "side"
 
 
 def parse(
-    contents: str | bytes, *, sizes: Mapping[str, int] | None = None, row_scales: bool = False
+    contents: str | bytes,
+    *,
+    sizes: Mapping[str, int] | None = None,
+    row_scales: bool = False,
+    custom_ops: _Ops = (),
 ) -> Graph:
     """As load, from a file's contents."""
     file = contents.encode() if isinstance(contents, str) else bytes(memoryview(contents))
-    return graph_of(_core.parse(file, _listed(sizes), bool(row_scales)))
+    return graph_of(_core.parse(file, _listed(sizes), bool(row_scales), _cores_of(custom_ops)))
 
 
 def serialize(graph: Graph, format: Literal["binary", "text"] = "binary") -> bytes:

@@ -1,8 +1,8 @@
 """Running graphs: by name through an Executor, or by position through an Executable."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._device import Device, device_of
@@ -10,12 +10,14 @@ from ._errors import RunError
 from ._frames import is_frame
 from ._graph import Graph, core_of
 from ._labels import Edges
+from ._profile import Profile
 from ._tensor import Array, Data
 
 _Names: TypeAlias = Iterable[str] | str | None
 # Seconds that nanoseconds in 64 bits can hold, and that no run will reach.
 _FOREVER = 1e9
 _CACHE_BYTES = 256 << 20
+_USUAL = _core.CallOptions(None, None, None)
 
 
 def _listed(names: _Names) -> list[str] | None:
@@ -49,6 +51,30 @@ def outputs_of(out: Any) -> tuple[Any, ...]:
     return () if out is None else tuple(out) if isinstance(out, list | tuple) else (out,)
 
 
+def options_of(
+    timeout: float | None, seed: int | None, profile: Profile | None
+) -> _core.CallOptions:
+    if timeout is None and seed is None and profile is None:
+        return _USUAL
+    if timeout is not None and not timeout >= 0:
+        raise ValueError(f"timeout must be a number of seconds, not {timeout}")
+    if profile is not None and not isinstance(profile, Profile):
+        raise TypeError(f"profile must be a stillgraph.Profile, not {type(profile).__name__}")
+    return _core.CallOptions(
+        None if timeout is None else min(timeout, _FOREVER),
+        None if seed is None else operator.index(seed) % 2**64,
+        None if profile is None else profile._core,
+    )
+
+
+class Stats(NamedTuple):
+    """How often an Executor has compiled, how often it had no need to, and what its cache holds."""
+
+    compilations: int
+    hits: int
+    bytes: int
+
+
 class Executor:
     """Runs any graph. It compiles on demand, and forgets a graph that no one else refers to.
 
@@ -75,6 +101,10 @@ class Executor:
     def device(self) -> Device:
         return self._device
 
+    @property
+    def stats(self) -> Stats:
+        return Stats(*self._core.stats())
+
     def run(
         self,
         graph: Graph,
@@ -83,12 +113,14 @@ class Executor:
         *,
         timeout: float | None = None,
         seed: int | None = None,
+        profile: Profile | None = None,
     ) -> dict[str, Array]:
         """Computes any named values, by default the graph's fetches, and gives them by name.
 
-        Only the placeholders that they need must be fed. An array must have its placeholder's
-        dtype, and numbers and lists are given it. After `timeout` seconds it raises TimeoutError.
-        A `seed` makes the random ops that have none of their own repeatable.
+        Only the placeholders that they need must be fed, and a feed may stand for any named value.
+        An array must have that value's dtype, and numbers and lists are given it. After `timeout`
+        seconds it raises TimeoutError. A `seed` makes the random ops that have none of their own
+        repeatable. A `profile` is given the time of each step.
 
         Where the graph has labels, a feed may be strings or a data frame, and a result strings.
         `feeds` itself may be a data frame, whose columns are found by name.
@@ -100,16 +132,12 @@ class Executor:
             feeds = edges.feeds_in(feeds)
         elif not hasattr(feeds, "keys"):
             raise TypeError(f"feeds must be a dict of arrays by name, not {type(feeds).__name__}")
-        if timeout is not None:
-            if not timeout >= 0:
-                raise ValueError(f"timeout must be a number of seconds, not {timeout}")
-            timeout = min(timeout, _FOREVER)
+        options = options_of(timeout, seed, profile)
         names = _listed(feeds.keys()) or []
         arrays = tuple(
             [edges.feed(name, feeds[name]) if edges.labels else feeds[name] for name in names]
         )
-        seed = None if seed is None else operator.index(seed) % 2**64
-        results = self._core.run(core, names, arrays, _fetches(fetches), timeout, seed)
+        results = self._core.run(core, names, arrays, _fetches(fetches), options)
         if not edges.has_text:
             return results
         return {name: edges.result(name, ids) for name, ids in results.items()}
@@ -153,24 +181,49 @@ class Executable:
     def fetches(self) -> tuple[str, ...]:
         return tuple(self._core.fetches())
 
-    def __call__(self, *feeds: Data | None, out: Any = ()) -> tuple[Array, ...]:
+    @property
+    def plan(self) -> str:
+        """Its fused steps, a line to each."""
+        return self._core.plan()
+
+    @property
+    def bytes(self) -> int:
+        """About how much memory it holds: weights, steps and idle working memory."""
+        return self._core.bytes()
+
+    def __call__(
+        self,
+        *feeds: Data | None,
+        out: Any = (),
+        timeout: float | None = None,
+        seed: int | None = None,
+        profile: Profile | None = None,
+    ) -> tuple[Array, ...]:
         """Takes an argument for each of `feeds`, and gives a result for each of `fetches`.
 
         A feed that is None, or left out at the end, has its default. `out` has, for each fetch,
         None or a dense array of its type to write to; a lone array will do for one. Where a size
-        depends on values, it is only room, and the result is a dense view of its start.
+        depends on values, it is only room, and the result is a dense view of its start. The other
+        options are those of Executor.run.
         """
-        if self._edges is not None:
-            return self._call_with_labels(self._edges, self._core.call, feeds, out)
-        return self._core.call(feeds, out if type(out) is tuple else outputs_of(out))
+        if self._edges is None and timeout is None and seed is None and profile is None:
+            return self._core.call(feeds, out if type(out) is tuple else outputs_of(out))
+        return self._call(self._core, feeds, out, options_of(timeout, seed, profile))
 
-    def _call_with_labels(
-        self, edges: Edges, call: Callable[..., tuple[Array, ...]], feeds: tuple[Any, ...], out: Any
+    def _call(
+        self,
+        core: _core.Compiled | _core.Context,
+        feeds: tuple[Any, ...],
+        out: Any,
+        options: _core.CallOptions,
     ) -> tuple[Array, ...]:
-        if len(feeds) <= len(self._feeds):
+        edges = self._edges
+        if edges is not None and len(feeds) <= len(self._feeds):
             feeds = tuple(map(edges.feed, self._feeds, feeds))
-        results = call(feeds, outputs_of(out))
-        return tuple(map(edges.result, self.fetches, results)) if edges.has_text else results
+        results = core.call_with(feeds, outputs_of(out), options)
+        if edges is None or not edges.has_text:
+            return results
+        return tuple(map(edges.result, self.fetches, results))
 
     def __repr__(self) -> str:
         return f"<Executable ({', '.join(self.feeds)}) -> ({', '.join(self.fetches)})>"
@@ -200,7 +253,8 @@ def compile(
 ) -> Executable:
     """Binds names to positions once, for calls with the least overhead.
 
-    feeds: The placeholders that calls will give, in order. By default, all that the fetches need.
+    feeds: The values that calls will give, in order. By default, all the placeholders that the
+        fetches need.
     fetches: By default, the graph's own.
     state: For each of these feeds, the fetch that feeds it in the next call of a Context. Calls do
         not take these feeds, and give these fetches only if `fetches` lists them.

@@ -53,7 +53,7 @@ Array Compute(ScriptWriter& writer, const Primitive& primitive, Arrays x, const 
           [&](const prim::Check&) { return LowestFailure(x[0]); },
           [&](const prim::Reshape&) { return Reshape(x[0], sizes); },
           [&](const OneOf<prim::Input, prim::Constant, prim::Symbolic, prim::View, prim::Measure,
-                          prim::Composite> auto&) {
+                          prim::Kernel, prim::KernelResult, prim::Composite> auto&) {
             writer.Refuse(absl::StrCat("no operator computes a ", primitive.name()));
             return writer.Temporary(dtype, sizes);
           },
@@ -77,6 +77,7 @@ absl::Status Refusal(const Program& program, const Primitive& primitive, const T
 // Whether the target can run a primitive. It is tried on small arrays, so that the formulas
 // themselves are the list of what they need.
 absl::Status Try(const Program& program, const Primitive& primitive, const Target& target) {
+  if (primitive.As<prim::Kernel>() || primitive.As<prim::KernelResult>()) return absl::OkStatus();
   ScriptWriter writer(target);
   const auto stand_in = [&](const TensorType& type) {
     if (type.dtype == DType::kBF16 && !target.chip.has_bf16) writer.Refuse("it has no bf16");

@@ -92,6 +92,10 @@ class CudaQueue : public Queue {
 
   void* handle() const override { return stream_; }
 
+  absl::Status InContext(absl::FunctionRef<absl::Status()> work) override {
+    return gpu().With([&](const Driver&) { return work(); });
+  }
+
  private:
   static EventHandle HandleOf(Event& event) { return static_cast<CudaEvent&>(event).event.get(); }
   const Gpu& gpu() const { return own_.gpu(); }

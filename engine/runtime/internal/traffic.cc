@@ -1,4 +1,4 @@
-#include "stillgraph/engine/inspect/profile/traffic.h"
+#include "stillgraph/engine/runtime/internal/traffic.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,10 +7,8 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/runtime/backend/plan_memory.h"
 
-namespace stillgraph::inspect {
+namespace stillgraph::internal {
 namespace {
-
-using namespace internal;  // NOLINT(google-build-using-namespace): this file is a view of it.
 
 class Tally {
  public:
@@ -110,4 +108,4 @@ int64_t Traffic::Of(const RowLoop& loop) const {
   return tally.Bytes(/*with_local=*/false);
 }
 
-}  // namespace stillgraph::inspect
+}  // namespace stillgraph::internal

@@ -7,17 +7,17 @@
 #include "stillgraph/engine/compiler/plan/plan.h"
 #include "stillgraph/engine/core/internal/dim_algebra.h"
 
-namespace stillgraph::inspect {
+namespace stillgraph::internal {
 
 struct Traffic {
   // `loop` is the one that it is in, or null.
-  int64_t Of(const internal::FusionGroup& group, const internal::RowLoop* loop) const;
+  int64_t Of(const FusionGroup& group, const RowLoop* loop) const;
   // Leaves out the values that only pass between the loop's fusion groups.
-  int64_t Of(const internal::RowLoop& loop) const;
+  int64_t Of(const RowLoop& loop) const;
 
-  const internal::Program& program;
-  const internal::Plan& plan;
-  const internal::Bindings& bindings;  // The sizes in a run that has succeeded.
+  const Program& program;
+  const Plan& plan;
+  const Bindings& bindings;  // The sizes in a run that has succeeded.
 };
 
-}  // namespace stillgraph::inspect
+}  // namespace stillgraph::internal
