@@ -7,6 +7,7 @@
 #include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/graph/internal/needed.h"
 #include "stillgraph/engine/graph/internal/value_access.h"
+#include "stillgraph/engine/graph/internal/with_feeds.h"
 #include "stillgraph/ops/internal/call_graph.h"
 #include "stillgraph/ops/internal/registry.h"
 
@@ -73,6 +74,11 @@ class Call {
     if (!held.ok()) {
       return Invalid("feed ", Quoted(placeholder.name), ": expected ", placeholder.type, ", got ",
                      type, held.status().message());
+    }
+    // With these names, a run's error says which feed has the wrong size.
+    for (auto& [hold, name] : std::exchange(copy_.holds, {})) {
+      if (target_.data().by_name.contains(name)) absl::StrAppend(&name, " #", hold);
+      target_.AddName(name, hold, place_);
     }
     copy_.copies[source_.placeholder_values[index]] = *held;
     for (const Dim& size : placeholder.type.shape) {

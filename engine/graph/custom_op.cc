@@ -33,6 +33,8 @@ CustomOp::Attributes AttributesOf(const Lowering& op, CustomOp::Attributes defau
     const auto take = [&]<class T>(T& value) {
       if constexpr (std::is_same_v<T, double>) {
         value = op.number(name).value_or(value);
+      } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+        value = op.attr<std::vector<int64_t>>(name) ? T() : op.attr<T>(name).value_or(value);
       } else {
         value = op.attr<T>(name).value_or(value);
       }

@@ -12,8 +12,8 @@
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_copy.h"
 #include "stillgraph/engine/graph/internal/match_type.h"
+#include "stillgraph/engine/graph/internal/with_feeds.h"
 #include "stillgraph/engine/inspect/fetches.h"
 #include "stillgraph/engine/runtime/executor.h"
 

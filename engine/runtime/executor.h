@@ -46,7 +46,7 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
 
   // Computes any named values, or with no `fetches` the graph's own. Only the nodes that they need
-  // are run, and only the placeholders that those need must be fed. A feed may stand for any named
+  // are run, and only the placeholders that those need must be fed. A feed may stand for a named
   // value, which is then not computed. Feeds that are elsewhere are copied to the device. The
   // results are new tensors, in the order asked for.
   absl::StatusOr<NamedTensors> Run(const Graph& graph, const NamedTensors& feeds,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "stillgraph/engine/runtime/internal/step_text.h"
 

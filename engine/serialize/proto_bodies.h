@@ -1,6 +1,9 @@
-// Writes what the body of a custom op made, so that its graph opens where the op is unknown.
+// Keeps what the body of a custom op made in a file, so that the graph opens where the op is
+// unknown.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +31,8 @@ class BodyWriter {
   // Gives the names of the results, which are those `wanted` where a node of the body makes them.
   absl::StatusOr<NameList> Append(const CustomBody& body, NameList inputs, const NameList& wanted,
                                   proto::Body& out);
-  absl::StatusOr<std::string> AddConstant(const CustomBody::Value& value, proto::Body& out);
+  absl::StatusOr<std::string> AddConstant(const std::optional<Scalar>& scalar, const Tensor& tensor,
+                                          proto::Body& out);
   std::string NewName();
 
   const GraphData& graph_;
@@ -36,6 +40,9 @@ class BodyWriter {
   std::vector<std::string>& symbols_;
   int serial_ = 0;
 };
+
+// An op with the name and the signature that this node gives it. It needs a BodyMaker.
+std::shared_ptr<const OpDef> OpOfSavedBody(const proto::Node& node, std::vector<Attr> attrs);
 
 // Calls `visit` with each tensor that a BodyWriter would write for the node.
 void ForEachBodyTensor(const Node& node, absl::FunctionRef<void(const Tensor&)> visit);

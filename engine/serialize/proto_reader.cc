@@ -16,6 +16,7 @@
 #include "stillgraph/engine/graph/internal/loop_ops.h"
 #include "stillgraph/engine/graph/internal/op_suggestion.h"
 #include "stillgraph/engine/serialize/graph_proto.h"
+#include "stillgraph/engine/serialize/proto_bodies.h"
 #include "stillgraph/engine/serialize/proto_parser.h"
 #include "stillgraph/engine/serialize/proto_values.h"
 
@@ -47,18 +48,37 @@ int CountInside(const proto::Node& node) {
   return count;
 }
 
+// What the reader of a graph shares with those of its custom ops' bodies.
+struct Reading {
+  const ParsedFile& file;
+  OpRegistry ops;
+  SideReader side;
+  DerivedSizes sizes = {};
+  DimMap meanings = {};
+  int suggestions_left = 20;
+  // Each body begins with a copy of the graph's symbols, so their product has a limit.
+  int64_t symbol_copies_left = 1 << 24;
+};
+
 class Reader {
  public:
-  Reader(const ParsedFile& file, OpRegistry ops, SideReader side)
-      : file_(file), graph_(file.graph()), ops_(ops), side_(side) {}
+  Reader(Reading& reading, Assembler& assembler, int first_inner_node = 0)
+      : reading_(reading),
+        file_(reading.file),
+        graph_(file_.graph()),
+        assembler_(assembler),
+        inner_nodes_(first_inner_node) {}
 
   absl::StatusOr<Graph> Read() {
     for (int i = 0; i < graph_.placeholder_size(); ++i) ReadPlaceholder(i);
     for (int i = 0; i < graph_.constant_size(); ++i)
       ReadConstant(graph_.constant(i), file_.PlaceOf("constant", i));
     for (int i = 0; i < graph_.size_size(); ++i) ReadSize(i);
-    ListSteps();
-    for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
+    for (int i = 0; i < graph_.node_size(); ++i) ListNode(graph_.node(i), "node", i);
+    for (int i = 0; i < graph_.alias_size(); ++i) {
+      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, "alias", i});
+    }
+    ReadSteps();
     for (int i = 0; i < graph_.fetch_size(); ++i) {
       const std::string place = file_.PlaceOf("fetch", i);
       if (Resolve(graph_.fetch(i), place, "fetch") >= 0)
@@ -81,6 +101,7 @@ class Reader {
     // The steps that it waits for beside its inputs. For the end of a loop, the first is the
     // beginning.
     std::vector<int> after;
+    int first_inner_node = -1;  // Set for a custom op with a body.
     ValueId first_output = kPoisoned;
     enum { kUnseen, kWaiting, kRead } state = kUnseen;
     size_t needs_seen = 0;
@@ -107,7 +128,8 @@ class Reader {
     const proto::Placeholder& message = graph_.placeholder(index);
     const std::string place = file_.PlaceOf("placeholder", index);
     if (!Declare(message.name(), {}, place)) return;
-    const auto info = Within("placeholder " + Quoted(message.name()), FromProto(message, side_));
+    const auto info =
+        Within("placeholder " + Quoted(message.name()), FromProto(message, reading_.side));
     if (absl::IsCancelled(info.status())) return;
     definitions_[message.name()].value =
         info.ok() ? assembler_.AddPlaceholder(*info, place) : assembler_.Fail(place, info.status());
@@ -130,7 +152,7 @@ class Reader {
     const std::string subject = absl::StrCat(place, ": constant ", Quoted(message.name()));
     ValueId value;
     if (message.has_tensor()) {
-      const absl::StatusOr<Tensor> tensor = FromProto(message.tensor(), side_);
+      const absl::StatusOr<Tensor> tensor = FromProto(message.tensor(), reading_.side);
       if (absl::IsCancelled(tensor.status())) return;
       value = assembler_.AddConstant(tensor, subject);
     } else if (!message.has_scalar()) {
@@ -155,10 +177,10 @@ class Reader {
     if (!IsValidName(message.name())) return fail(Invalid("that is not a name"));
     // A name that an earlier size has used as a plain symbol would make a cycle.
     for (std::string& symbol : SymbolsOf(*dim)) used_in_sizes_.insert(std::move(symbol));
-    if (assembler_.data().symbols.contains(message.name()) || sizes_.contains(message.name()) ||
-        used_in_sizes_.contains(message.name()))
+    if (assembler_.data().symbols.contains(message.name()) ||
+        reading_.sizes.contains(message.name()) || used_in_sizes_.contains(message.name()))
       return fail(Invalid("the symbol is already in use"));
-    if (!DimAlgebra::IsValid(*dim) || !sizes_.Add(message.name(), *dim))
+    if (!DimAlgebra::IsValid(*dim) || !reading_.sizes.Add(message.name(), *dim))
       fail(Invalid("it overflows, divides by zero or is too complex"));
   }
 
@@ -168,7 +190,6 @@ class Reader {
     for (const std::string& name : step.node->output()) Declare(name, {}, PlaceOf(step));
   }
 
-  // The program's own op comes first. Without it, the body that was saved takes the node's place.
   void ListCustom(Step step) {
     const proto::Node& node = *step.node;
     const proto::Body& body = node.body();
@@ -176,17 +197,8 @@ class Reader {
         body.result_size() != node.output_size())
       return Refuse(step,
                     "a custom op's body has only constants, nodes, and a result for each output");
-    if (std::ranges::count(ops_, node.op(), &OpDef::name) > 0) {
-      inner_nodes_ += CountInside(node);
-      return steps_.push_back(std::move(step));
-    }
-    for (const proto::Constant& constant : body.constant()) ReadConstant(constant, PlaceOf(step));
-    for (const proto::Node& inner : body.node())
-      ListNode(inner, kInnerNode, inner_nodes_++, step.loop);
-    for (int i = 0; i < node.output_size(); ++i) {
-      if (node.output(i).empty() || node.output(i) == body.result(i)) continue;
-      steps_.push_back({nullptr, {body.result(i)}, {node.output(i)}, step.field, step.index});
-    }
+    step.first_inner_node = std::exchange(inner_nodes_, inner_nodes_ + CountInside(node));
+    steps_.push_back(std::move(step));
   }
 
   // A loop is a step that begins it, those of its body, and one that ends it.
@@ -243,16 +255,28 @@ class Reader {
     }
   }
 
-  void ListSteps() {
-    for (int i = 0; i < graph_.node_size(); ++i) ListNode(graph_.node(i), "node", i);
-    for (int i = 0; i < graph_.alias_size(); ++i) {
-      steps_.push_back({nullptr, {graph_.alias(i).value()}, {graph_.alias(i).name()}, "alias", i});
-    }
+  void ReadSteps() {
     for (int step = 0; step < steps_.size(); ++step) {
       for (int item = 0; std::string_view& name : steps_[step].outputs) {
         if (!Declare(name, {.step = step}, PlaceOfOutput(steps_[step], item++))) name = "";
       }
     }
+    for (int step = 0; step < steps_.size(); ++step) ReadWithInputs(step);
+  }
+
+  // A body sees only its node's inputs, which the assembler has as its first values.
+  std::vector<ValueId> ReadBody(const proto::Node& node, const std::string& place) {
+    for (int i = 0; i < node.input_size(); ++i) {
+      if (definitions_.try_emplace(node.input(i), Definition{i}).second)
+        names_.push_back(node.input(i));
+    }
+    for (const proto::Constant& constant : node.body().constant()) ReadConstant(constant, place);
+    for (const proto::Node& inner : node.body().node()) ListNode(inner, kInnerNode, inner_nodes_++);
+    ReadSteps();
+    std::vector<ValueId> results;
+    for (const std::string& name : node.body().result())
+      results.push_back(Resolve(name, place, "result"));
+    return results;
   }
 
   std::string PlaceOf(const Step& step, std::string_view part = "", int item = 0) const {
@@ -337,7 +361,7 @@ class Reader {
 
   // Each suggestion reads every name, so only the first few mistakes in a file get one.
   std::string Hint(std::string_view name, absl::Span<const std::string_view> known) {
-    return --suggestions_left_ >= 0 ? Suggestion(name, known) : "";
+    return --reading_.suggestions_left >= 0 ? Suggestion(name, known) : "";
   }
 
   void Define(std::string_view name, ValueId value, std::string_view place) {
@@ -350,23 +374,43 @@ class Reader {
   }
 
   absl::StatusOr<const OpDef*> FindOp(std::string_view name) {
-    const auto found = std::ranges::find(ops_, name, &OpDef::name);
-    if (found != ops_.end()) return *found;
+    const auto found = std::ranges::find(reading_.ops, name, &OpDef::name);
+    if (found != reading_.ops.end()) return *found;
     if (absl::StrContains(name, '.')) {
       return Invalid("unknown op ", Quoted(name),
                      "; give it in custom_ops when loading, or its library with --ops");
     }
     return Invalid("unknown op ", Quoted(name),
-                   --suggestions_left_ >= 0 ? OpSuggestion(name, ops_) : "");
+                   --reading_.suggestions_left >= 0 ? OpSuggestion(name, reading_.ops) : "");
+  }
+
+  // The program's own op comes before a body that was saved.
+  bool ReadsBody(const Step& step) const {
+    return step.first_inner_node >= 0 &&
+           std::ranges::count(reading_.ops, step.node->op(), &OpDef::name) == 0;
   }
 
   absl::Status FillNode(const Step& step, Node& node) {
     for (const proto::Attr& attr : step.node->attr()) {
       if (step.loop_op != nullptr && (attr.name() == "joined") != (step.loop_op == &LoopEndOp()))
         continue;
-      SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(node.op->name, FromProto(attr)));
+      SG_ASSIGN_OR_RETURN(node.attrs.emplace_back(), Within(step.node->op(), FromProto(attr)));
     }
-    if (!sizes_.entries().empty()) assembler_.Adopt(node.attrs, sizes_, meanings_);
+    if (!reading_.sizes.entries().empty())
+      assembler_.Adopt(node.attrs, reading_.sizes, reading_.meanings);
+    if (node.op == nullptr) {
+      const GraphData& graph = assembler_.data();
+      reading_.symbol_copies_left -= std::ssize(graph.symbols) +
+                                     std::ssize(graph.derived.entries()) +
+                                     std::ssize(graph.synonyms);
+      if (reading_.symbol_copies_left < 0)
+        return Invalid("the graph has too many symbols for so many bodies of custom ops");
+      if (!IsValidName(step.node->op())) return Invalid(Quoted(step.node->op()), " is not a name");
+      if (step.outputs.empty()) return Invalid(step.node->op(), ": the node names no output");
+      const std::shared_ptr<const OpDef> op = OpOfSavedBody(*step.node, node.attrs);
+      node.op = op.get();
+      node.keeps_op_alive = op;
+    }
     if (const size_t count = node.OutputCount();
         step.outputs.empty() || step.outputs.size() > count) {
       if (step.loop_op == &LoopBeginOp()) {
@@ -390,33 +434,37 @@ class Reader {
           name.empty() ? kOmitted : ResolveInput(name, PlaceOfInput(step, node.inputs.size())));
     }
     if (step.loop_op == &LoopEndOp()) node.inputs[0] = steps_[step.after[0]].first_output;
-    const absl::StatusOr<const OpDef*> op = step.loop_op ? step.loop_op : FindOp(step.node->op());
+    const absl::StatusOr<const OpDef*> op =
+        step.loop_op || ReadsBody(step) ? step.loop_op : FindOp(step.node->op());
     node.op = op.value_or(nullptr);
     if (const absl::Status status = op.ok() ? FillNode(step, node) : op.status(); !status.ok()) {
       assembler_.Fail(op.ok() ? node.place : PlaceOf(step, "op"), status);
       return;
     }
-    const std::vector<ValueId> values = assembler_.AddNode(std::move(node), step.outputs[0]);
+    BodyMaker make_body;
+    if (ReadsBody(step)) {
+      make_body = [&](Assembler& body) {
+        return Reader(reading_, body, step.first_inner_node).ReadBody(*step.node, PlaceOf(step));
+      };
+    }
+    const std::vector<ValueId> values =
+        assembler_.AddNode(std::move(node), step.outputs[0], make_body);
     step.first_output = values[0];
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       if (!step.outputs[i].empty()) Define(step.outputs[i], values[i], PlaceOfOutput(step, i));
     }
   }
 
+  Reading& reading_;
   const ParsedFile& file_;
   const proto::Graph& graph_;
-  OpRegistry ops_;
-  SideReader side_;
-  Assembler assembler_;
+  Assembler& assembler_;
   std::vector<Step> steps_;
   absl::flat_hash_map<std::string_view, Definition> definitions_;
   std::vector<std::string_view> names_;  // In the file's order, so that suggestions are stable.
   std::string_view numeric_name_;        // The first of them that reads as a number.
-  DerivedSizes sizes_;
   absl::flat_hash_set<std::string> used_in_sizes_;
-  DimMap meanings_;
-  int suggestions_left_ = 20;
-  int inner_nodes_ = 0;
+  int inner_nodes_;
 };
 
 }  // namespace
@@ -425,7 +473,9 @@ absl::StatusOr<Graph> ReadGraph(std::string_view bytes, std::string_view source,
                                 SideReader side) {
   ParsedFile file;
   SG_RETURN_IF_ERROR(file.Parse(bytes, source));
-  return Reader(file, ops, side).Read();
+  Reading reading{file, ops, side};
+  Assembler assembler;
+  return Reader(reading, assembler).Read();
 }
 
 }  // namespace stillgraph::internal

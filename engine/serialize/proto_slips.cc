@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -46,10 +47,15 @@ std::string HintForField(std::string_view word, const pb::Descriptor& type) {
   return SuggestMember(word, type, type.field_count(), &pb::Descriptor::field);
 }
 
+bool IsClosed(std::string_view quoted) { return quoted.size() > 1 && quoted.back() == quoted[0]; }
+
 // A parser that follows the schema. Each function returns whether to go on.
 class Finder {
  public:
-  Finder(std::string_view text, TextPlace gave_up) : tokens_(text), gave_up_(gave_up) { Advance(); }
+  Finder(std::string_view text, TextPlace gave_up) : tokens_(text), gave_up_(gave_up) {
+    Advance();
+    Advance();
+  }
 
   std::optional<Slip> Find() && {
     Fields(*proto::Graph::descriptor(), nullptr);
@@ -59,7 +65,10 @@ class Finder {
  private:
   void Advance() {
     const Token* const next = tokens_.Next();
-    token_ = next != nullptr ? *next : Token{.type = Tokenizer::TYPE_END};
+    token_ = std::exchange(after_, next != nullptr ? *next : Token{.type = Tokenizer::TYPE_END});
+  }
+  bool IsNextField() const {
+    return token_.type == Tokenizer::TYPE_IDENTIFIER && (after_.text == ":" || after_.text == "{");
   }
   bool Take(std::string_view text) {
     if (token_.text != text) return false;
@@ -108,15 +117,17 @@ class Finder {
     if (token_.text == "(") return Report(token_, "a list goes in square brackets");
     if (token_.text == "[" && !field.is_repeated())
       return Report(token_, field.name(), " takes one value, not a list");
+    const Token opener = token_;
     if (!Take("[")) return Value(field);
     while (!Take("]")) {
       if (token_.text == "[") return Report(token_, "a list is flat, in row-major order");
       if (!Value(field)) return false;
       const Token comma = token_;
       if (Take(",") && token_.text == "]") return Report(comma, "a list has no comma at its end");
-      if (comma.text != "," && comma.text != "]")
-        return token_.type != Tokenizer::TYPE_END &&
-               Report(comma, "expected , or ] in the list of ", field.name());
+      if (comma.text == "," || comma.text == "]") continue;
+      if (token_.type == Tokenizer::TYPE_END || token_.text == "}" || IsNextField())
+        return Report(opener, "this [ is not closed");
+      return Report(comma, "expected , or ] in the list of ", field.name());
     }
     return true;
   }
@@ -124,9 +135,15 @@ class Finder {
   bool Value(const Field& field) {
     if (token_.type == Tokenizer::TYPE_END) return false;
     const Token first = token_;
+    if (first.type == Tokenizer::TYPE_STRING && !IsClosed(first.text))
+      return Report(first, "this quote is not closed on its line");
+    if (first.text == "}" || IsNextField()) return Report(first, field.name(), " has no value");
     if (const pb::Descriptor* const type = field.message_type()) {
       if (Take("{") || Take("<")) return Fields(*type, &first);
       if (type->name() != "Dim") return Report(first, field.name(), " takes its fields in braces");
+      if (first.text == "-")
+        return Report(first, "give an unknown size a name: ", field.name(),
+                      " { symbol: \"rows\" }");
       const bool is_number = first.type == Tokenizer::TYPE_INTEGER;
       return Report(first, "write each axis as ", field.name(),
                     is_number ? " { size: " + first.text : " { symbol: " + Quoted(Unquoted()),
@@ -160,6 +177,8 @@ class Finder {
   bool Number(const Field& field) {
     const bool is_text =
         token_.type == Tokenizer::TYPE_STRING || token_.type == Tokenizer::TYPE_IDENTIFIER;
+    if (int64_t size = 0; is_text && absl::SimpleAtoi(Unquoted(), &size))
+      return Report(token_, "write ", size, " with no quotes");
     if (is_text && field.name() == "size")
       return Report(token_, "a size is a number; for a name, write symbol: ", Quoted(Unquoted()));
     if (token_.type == Tokenizer::TYPE_STRING)
@@ -179,7 +198,7 @@ class Finder {
 
   Tokens tokens_;
   const TextPlace gave_up_;
-  Token token_;
+  Token token_, after_;
   std::optional<Slip> slip_;
 };
 

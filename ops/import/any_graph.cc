@@ -1,7 +1,7 @@
 #include "stillgraph/ops/import/any_graph.h"
 
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/graph/internal/graph_copy.h"
+#include "stillgraph/engine/graph/internal/with_feeds.h"
 #include "stillgraph/engine/io/file.h"
 #include "stillgraph/engine/io/side_path.h"
 #include "stillgraph/engine/serialize/graph_proto.h"

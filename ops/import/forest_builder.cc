@@ -7,6 +7,7 @@
 #include "stillgraph/engine/core/internal/element.h"
 #include "stillgraph/ops/import/failure.h"
 #include "stillgraph/ops/indexing.h"
+#include "stillgraph/ops/internal/forest_rules.h"
 #include "stillgraph/ops/pieces.h"
 
 namespace stillgraph::importer {
@@ -17,14 +18,8 @@ constexpr int64_t kMaxFeatures = 1 << 28, kMaxResults = 1 << 20;
 constexpr size_t kMaxNumbers = 1 << 27;
 constexpr double kNoNumber = std::numeric_limits<double>::quiet_NaN();
 
-Tensor TableOf(const std::vector<double>& numbers, DType dtype, int64_t width) {
-  Tensor table = OrThrow(Tensor::Empty(dtype, {std::ssize(numbers) / width, width}));
-  if (dtype == DType::kF64) {
-    std::ranges::copy(numbers, table.mutable_data<double>());
-  } else {
-    std::ranges::transform(numbers, table.mutable_data<float>(), internal::Convert<float, double>);
-  }
-  return table;
+Tensor RowsOf(const std::vector<double>& numbers, DType dtype, int64_t width) {
+  return OrThrow(internal::TableOf(numbers, dtype, {std::ssize(numbers) / width, width}));
 }
 
 }  // namespace
@@ -91,8 +86,8 @@ TreeEnsembleResult ForestBuilder::Apply(const Value& x) const {
   columns.reserve(readings_.size());
   for (const Reading reading : readings_) columns.push_back(reading ? reading(x) : x);
   Forest forest{ListTensor(roots_), Tensor::Of<int32_t>({std::ssize(thresholds_), 4}, splits_),
-                ListTensor(thresholds_), TableOf(values_, dtype_, width_)};
-  if (!categories_.empty()) forest.categories = TableOf(categories_, DType::kF64, 2);
+                ListTensor(thresholds_), RowsOf(values_, dtype_, width_)};
+  if (!categories_.empty()) forest.categories = RowsOf(categories_, DType::kF64, 2);
   if (group_count_ > 1) forest.groups = ListTensor(groups_);
   TreeEnsembleResult result = TreeEnsemble(columns.size() > 1 ? Concat(columns, {-1}) : x, forest);
   const int64_t used = groups_.empty() ? 1 : std::ranges::max(groups_) + 1;
@@ -106,7 +101,7 @@ Value ForestBuilder::NumbersOf(const Value& leaves) const {
 }
 
 Value ForestBuilder::ValuesOf(const Value& leaves) const {
-  return Gather(TableOf(values_, dtype_, width_), leaves);
+  return Gather(RowsOf(values_, dtype_, width_), leaves);
 }
 
 }  // namespace stillgraph::importer

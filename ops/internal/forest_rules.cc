@@ -114,15 +114,9 @@ double RoundedDown(double x) {
   return near > x ? std::nextafter(near, -INFINITY) : near;
 }
 
-absl::StatusOr<Expr> TableOf(Lowering& op, absl::Span<const double> numbers, DType dtype,
-                             const Sizes& sizes) {
-  SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(dtype, sizes));
-  const auto fill = [&]<class T>(T* elements) {
-    if (elements != nullptr) std::ranges::transform(numbers, elements, Convert<T, double>);
-  };
-  fill(table.mutable_data<int32_t>());
-  fill(table.mutable_data<float>());
-  fill(table.mutable_data<double>());
+absl::StatusOr<Expr> ConstantOf(Lowering& op, absl::Span<const double> numbers, DType dtype,
+                                const Sizes& sizes) {
+  SG_ASSIGN_OR_RETURN(const Tensor table, TableOf(numbers, dtype, sizes));
   return op.Constant(table);
 }
 
@@ -131,7 +125,7 @@ absl::StatusOr<Expr> InputAsTable(Lowering& op, int input, DType dtype, const Si
   const Tensor& known = op.input(input).primitive().known;
   if (known.dtype() == dtype && known.is_dense() && known.sizes() == sizes) return op.input(input);
   SG_ASSIGN_OR_RETURN(const std::vector<double> numbers, NumbersOf(op, input));
-  return TableOf(op, numbers, dtype, sizes);
+  return ConstantOf(op, numbers, dtype, sizes);
 }
 
 absl::Status ReadTrees(Lowering& op, CheckedForest& forest) {
@@ -156,7 +150,7 @@ absl::Status ReadTrees(Lowering& op, CheckedForest& forest) {
     forest.group_count = std::max(forest.group_count, static_cast<int64_t>(group) + 1);
   }
   SG_ASSIGN_OR_RETURN(forest.roots, InputAsTable(op, kRoots, kI32, {trees}));
-  SG_ASSIGN_OR_RETURN(forest.groups, TableOf(op, groups, kI32, {trees}));
+  SG_ASSIGN_OR_RETURN(forest.groups, ConstantOf(op, groups, kI32, {trees}));
   SG_ASSIGN_OR_RETURN(forest.splits, InputAsTable(op, kSplits, kI32, {count, 4}));
   SG_ASSIGN_OR_RETURN(
       forest.values, InputAsTable(op, kValues, ComputeDType(values.dtype()),
@@ -180,9 +174,10 @@ absl::Status ReadTests(Lowering& op, DType dtype, CheckedForest& forest) {
     splits.push_back(split);
     values.push_back(value);
   }
-  SG_ASSIGN_OR_RETURN(forest.thresholds, TableOf(op, thresholds, dtype, {std::ssize(thresholds)}));
-  SG_ASSIGN_OR_RETURN(forest.set_splits, TableOf(op, splits, kI32, {std::ssize(splits)}));
-  SG_ASSIGN_OR_RETURN(forest.set_values, TableOf(op, values, dtype, {std::ssize(values)}));
+  SG_ASSIGN_OR_RETURN(forest.thresholds,
+                      ConstantOf(op, thresholds, dtype, {std::ssize(thresholds)}));
+  SG_ASSIGN_OR_RETURN(forest.set_splits, ConstantOf(op, splits, kI32, {std::ssize(splits)}));
+  SG_ASSIGN_OR_RETURN(forest.set_values, ConstantOf(op, values, dtype, {std::ssize(values)}));
   return absl::OkStatus();
 }
 
@@ -196,6 +191,17 @@ absl::StatusOr<std::vector<double>> RealsIn(const Tensor& table) {
       numbers[i] = Convert<double>(ElementAt<T>(known, i));
   });
   return numbers;
+}
+
+absl::StatusOr<Tensor> TableOf(absl::Span<const double> numbers, DType dtype, const Sizes& sizes) {
+  SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(dtype, sizes));
+  const auto fill = [&]<class T>(T* elements) {
+    if (elements != nullptr) std::ranges::transform(numbers, elements, Convert<T, double>);
+  };
+  fill(table.mutable_data<int32_t>());
+  fill(table.mutable_data<float>());
+  fill(table.mutable_data<double>());
+  return table;
 }
 
 absl::StatusOr<CheckedForest> CheckForest(Lowering& op, DType dtype) {

@@ -28,6 +28,9 @@ struct CheckedForest {
 // The elements of a constant, which may lie in a file.
 absl::StatusOr<std::vector<double>> RealsIn(const Tensor& table);
 
+// The reverse, for a dtype of i32, f32 or f64.
+absl::StatusOr<Tensor> TableOf(absl::Span<const double> numbers, DType dtype, const Sizes& sizes);
+
 // `dtype` is that of the features, f32 or f64.
 absl::StatusOr<CheckedForest> CheckForest(Lowering& op, DType dtype);
 

@@ -87,8 +87,8 @@ TEST(CallGraph, HoldsEachFeedToItsType) {
 
   Builder b;
   b.Fetch("y", CallGraph(b, model, {{"x", b.Placeholder("x", kI32, {"a", "b"})}})[0]);
-  EXPECT_TRUE(
-      Fails(Executor(Device::Cpu()).Run(Must(b.Build()), {{"x", T("i32 [[1], [2]]")}}), "Reshape"));
+  EXPECT_TRUE(Fails(Executor(Device::Cpu()).Run(Must(b.Build()), {{"x", T("i32 [[1], [2]]")}}),
+                    "x as [a,2]"));
 }
 
 TEST(CallGraph, NeverTakesTheCallersSymbolForItsOwn) {
@@ -132,8 +132,7 @@ TEST(NamedFeed, SharesTheWeightsOfTheWholeGraph) {
   Random random(1);
   Builder b;
   const Value hidden = b.Name("hidden", Relu(b.Placeholder("x", kF32, {"n", 512})));
-  b.Fetch("y",
-          MatMul(hidden, b.Name("weights", b.Constant(SmallNumbers(kF32, {512, 512}, random)))));
+  b.Fetch("y", MatMul(hidden, SmallNumbers(kF32, {512, 512}, random)));
   const Graph graph = Must(b.Build());
   struct Counting : std::pmr::memory_resource {
     void* do_allocate(size_t size, size_t alignment) override {
@@ -155,11 +154,41 @@ TEST(NamedFeed, SharesTheWeightsOfTheWholeGraph) {
   ASSERT_GE(packed, 1 << 20);
   Must(Compile(graph, device, {.feeds = {"hidden"}}));
   EXPECT_EQ(memory->bytes, packed);
+}
 
-  const Tensor other = SmallNumbers(kF32, {512, 512}, random),
-               x = SmallNumbers(kF32, {1, 512}, random);
-  EXPECT_TRUE(Same(Fetched(graph, {{"x", x}, {"weights", other}})["y"],
-                   Must(Eval(MatMul(b.Constant(x), other), Device::Reference()))));
+TEST(NamedFeed, IsRefusedWhereANodeCouldMissIt) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI32, {"n"});
+  const Value first = b.Name("first", x * b.Name("factor", b.Constant(T("i32 2"))));
+  b.Name("second", first);
+  b.Name("unread", -x);
+  b.Fetch("y", Cast(first, kI64) + b.Name("shape", ShapeOf(x)));
+  const Graph graph = Must(b.Build());
+  for (const auto& [name, words] : {std::pair{"factor", "it is a constant or a shape"},
+                                    {"shape", "it is a constant or a shape"},
+                                    {"second", "it is another name for \"first\""},
+                                    {"unread", "no node reads it"}})
+    EXPECT_TRUE(Fails(Compile(graph, Device::Cpu(), {.feeds = {"x", name}}), words));
+}
+
+TEST(NamedFeed, CannotDisagreeWithASizeThatOtherNodesUse) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI64, {"n"});
+  const Value even = b.Name("even", Slice(x, {.step = 2}));
+  b.Fetch("sum", Sum(even));
+  b.Fetch("count", Sum(even) * 0 + Sum(Arange(b, {.stop = even.shape()[0]}) * 0 + 1));
+  const Value where = Reshape(NonZero(x > 0), {-1});
+  b.Fetch("last", Max(b.Name("picked", Gather(x, where))));
+  b.Fetch("where", where + Arange(b, {.stop = where.shape()[0]}));
+  const Graph graph = Must(b.Build());
+  const Tensor two = T("i64 [4, 5]"), three = T("i64 [1, 2, 3]");
+  EXPECT_TRUE(Same(Fetched(graph, {{"even", three}}, {"sum"})["sum"], T("i64 6")));
+  EXPECT_TRUE(Same(Fetched(graph, {{"x", three}, {"even", two}})["count"], T("i64 2")));
+  EXPECT_TRUE(Same(Fetched(graph, {{"picked", two}}, {"last"})["last"], T("i64 5")));
+  Executor executor(Device::Cpu());
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", three}, {"even", three}}), "feed \"even\""));
+  EXPECT_TRUE(Fails(executor.Run(graph, {{"x", three}, {"picked", two}}),
+                    "cannot feed \"picked\" beside the feeds that decide its size"));
 }
 
 }  // namespace

@@ -163,3 +163,66 @@ def test_calling_a_graph():
     b.fetch("y", b.call(inner, {"twice": b.call(inner, {"x": x})["y"]}, "y")["y"])
     assert RUN(b.build(), {"x": [1, 2]})["y"].tolist() == [4, 6]
     assert sg.compile(inner, feeds="twice")([5])[0].tolist() == [6]
+
+
+def called(graph, **feeds):
+    return graph_of(lambda x: x.builder.call(graph, {"x": x, **feeds})["y"], shape=["rows"])
+
+
+def test_a_copy_of_a_graph_has_what_each_body_made_and_does_not_run_it_again():
+    weights = np.float32([1, 2, 3])
+    op = sg.CustomOp(
+        "t.Weigh",
+        "x",
+        "y",
+        body=lambda x: x * weights + sg.arange("n", dtype="f32", builder=x.builder),
+    )
+    graph = graph_of(lambda x: op(x.builder.name("h", x + 0)))
+    weights *= 100
+    assert RUN(graph, {"h": [1, 1, 1]})["y"].tolist() == [1, 3, 5]
+    assert RUN(called(graph), {"x": [1, 1, 1]})["y"].tolist() == [1, 3, 5]
+
+
+def test_a_saved_body_keeps_its_checks_its_random_numbers_and_its_name():
+    def body(x):
+        sg.assert_(sg.all(x > 0), x, message="not positive")
+        return x + sg.random_uniform(x.shape, builder=x.builder)
+
+    graph = graph_of(sg.CustomOp("t.Noisy", "x", "y", body=body))
+    saved = sg.serialize(graph)
+    opened = sg.parse(saved)
+    assert sg.serialize(opened) == saved
+    assert_array_equal(*(RUN(each, {"x": [1, 2]}, seed=1)["y"] for each in (graph, opened)))
+    with pytest.raises(sg.Error, match=r"t\.Noisy.*not positive"):
+        RUN(opened, {"x": [1, -2]})
+
+
+def test_each_copy_of_a_body_measures_sizes_of_its_own():
+    def body(x):
+        where = sg.nonzero(x > 0, symbol="count")[0]
+        return where + sg.arange(where.shape[0], builder=x.builder)
+
+    graph = graph_of(sg.CustomOp("t.Where", "x", "y", body=body))
+    both = graph_of(lambda x: sg.concat([x.builder.call(graph, {"x": v})["y"] for v in (x, -x)]))
+    for each in both, sg.parse(sg.serialize(both)):
+        assert RUN(each, {"x": [1, -1, 1]})["y"].tolist() == [0, 3, 1]
+
+
+def test_an_empty_list_of_floats_is_saved():
+    op = sg.CustomOp("t.Plus", "x", "y", attributes={"a": [1.5]}, kernel=lambda x, a: x + len(a))
+    graph = sg.parse(sg.serialize(graph_of(lambda x: op(x, a=[]))), custom_ops=[op])
+    assert RUN(graph, {"x": [1]})["y"].tolist() == [1]
+
+
+def test_two_kernels_of_one_name_do_not_pickle_as_one():
+    first, second = (sg.CustomOp("t.K", "x", "y", kernel=each) for each in (np.negative, np.square))
+    with pytest.raises(TypeError, match=r"two ops named t\.K"):
+        pickle.dumps(graph_of(lambda x: second(first(x))))
+
+
+def test_a_kernel_cannot_use_the_context_that_runs_it():
+    op = sg.CustomOp("t.Again", "x", "y", kernel=lambda x: context(x)[0])
+    context = sg.Context(sg.compile(graph_of(op)))
+    with pytest.raises(RuntimeError, match="cannot use the Context that runs it"):
+        context([1])
+    assert context.bytes > 0

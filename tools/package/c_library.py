@@ -23,13 +23,13 @@ STATIC = "libstillgraph_c.a"
 # The number changes only if a program that was linked to an earlier release could no longer run.
 SONAME = "libstillgraph_c.so.0"
 
+# As flags, since a library's `includes` would come after the toolchain's own Abseil and protobuf.
+INCLUDES = ["abseil-cpp/src", "protobuf/src/src", "protobuf/src/third_party/utf8_range"]
 LIBRARY = """package(default_visibility = ["//visibility:public"])
 cc_library(
     name = {name!r},
     srcs = {sources!r},
     hdrs = glob(["src/**/*.h", "src/**/*.inc"]),
-    copts = ["-w"],
-    includes = {includes!r},
     deps = {deps!r},
 )
 """
@@ -68,9 +68,7 @@ def write_repositories(folder: Path) -> list[Path]:
             file.unlink()
         (repository / "WORKSPACE").touch()
     (abseil / "BUILD").write_text(
-        LIBRARY.format(
-            name="all", sources=sources("third_party/abseil-cpp/(.*)"), includes=["src"], deps=[]
-        )
+        LIBRARY.format(name="all", sources=sources("third_party/abseil-cpp/(.*)"), deps=[])
     )
     aliases: dict[str, str] = defaultdict(str)
     labels = (ROOT / "tools/build/repositories.bzl").read_text().split("_ABSEIL_TARGETS")[1]
@@ -83,10 +81,7 @@ def write_repositories(folder: Path) -> list[Path]:
         (abseil / "absl" / package / "BUILD").write_text(text)
 
     runtime = sources(r"third_party/protobuf/(src/google/protobuf/(?!compiler/).*|.*/utf8_range.c)")
-    includes = ["src/src", "src/third_party/utf8_range"]
-    library = LIBRARY.format(
-        name="protobuf", sources=runtime, includes=includes, deps=["@abseil-cpp//:all"]
-    )
+    library = LIBRARY.format(name="protobuf", sources=runtime, deps=["@abseil-cpp//:all"])
     (protobuf / "BUILD").write_text(f'{library}exports_files(["protoc"])\n')
     (protobuf / "protoc").symlink_to(PREFIX / "bin/protoc")
     return [abseil, protobuf]
@@ -115,5 +110,8 @@ def add_c_libraries(folder: Path) -> None:
         flags = [
             f"--override_repository={each.name}={each}" for each in write_repositories(scratch)
         ]
+        flags += ["--copt=-w", *(f"--copt=-Iexternal/{each}" for each in INCLUDES)]
+        # The sandbox has a /tmp of its own.
+        flags.append(f"--sandbox_add_mount_pair={scratch}")
         with built(["//tools/package/standalone:objects"], flags) as outputs:
             link(sorted(outputs.resolve().rglob("*.pic.o")), folder, scratch)

@@ -14,7 +14,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/lowering.h"
+#include "stillgraph/engine/graph/internal/graph_copy.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -131,6 +131,7 @@ void Assembler::BeginBody(const GraphData& graph) {
   // The sources are numbered in the other graph, and do not matter here.
   for (const auto& [symbol, source] : graph.symbols) data_.symbols[symbol];
   data_.derived = graph.derived;
+  data_.synonyms = graph.synonyms;
 }
 
 ValueId Assembler::Import(const GraphData& graph, ValueId id) {
@@ -190,7 +191,7 @@ absl::Status Assembler::CheckScope(const Node& node) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
+absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node, const BodyMaker& make_body) {
   SG_RETURN_IF_ERROR(CheckScope(node));
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (node.inputs[i] < 0 || !data_.values[node.inputs[i]].any_rank) continue;
@@ -200,6 +201,7 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
   }
   const size_t first_emitted = data_.primitives.size();
   Lowering lowering(data_, node);
+  lowering.make_body = make_body;
   is_lowering_ = true;
   const absl::Cleanup done = [this] { is_lowering_ = false; };
   SG_ASSIGN_OR_RETURN(const Outputs outputs, node.op->lower(lowering));
@@ -223,16 +225,16 @@ absl::StatusOr<std::vector<PrimitiveId>> Assembler::Lower(Node& node) {
   }
   for (const std::string& symbol : lowering.new_symbols)
     data_.symbols[symbol].node = static_cast<int>(data_.nodes.size());
-  for (const auto& [name, size] : lowering.synonyms) synonyms_[name] = size;
+  for (const auto& [name, size] : lowering.synonyms) data_.synonyms[name] = size;
   return ids;
 }
 
 Dim Assembler::WithoutSynonyms(const Dim& dim) const {
-  if (synonyms_.empty()) return dim;
+  if (data_.synonyms.empty()) return dim;
   DimMap meanings;
   for (const std::string& symbol : SymbolsOf(dim)) {
-    const auto found = synonyms_.find(symbol);
-    if (found != synonyms_.end() && !data_.symbols.contains(symbol)) meanings.insert(*found);
+    const auto found = data_.synonyms.find(symbol);
+    if (found != data_.synonyms.end() && !data_.symbols.contains(symbol)) meanings.insert(*found);
   }
   return meanings.empty() ? dim : Replace(dim, meanings);
 }
@@ -255,8 +257,12 @@ std::vector<ValueId> Assembler::AddCopy(Node copy, const GraphData& source, cons
                                         DimMap& meanings) {
   Adopt(copy.attrs, source.derived, meanings);
   const ValueData& first = source.values[original.outputs[0]];
-  std::vector<ValueId> outputs = AddNode(std::move(copy), first.name);
+  BodyMaker make_body;
+  if (original.body != nullptr)
+    make_body = [&](Assembler& body) { return CopyBody(*original.body, body, meanings); };
+  std::vector<ValueId> outputs = AddNode(std::move(copy), first.name, make_body);
   for (size_t i = 0; i < outputs.size() && outputs[i] >= 0 && !first.any_rank; ++i) {
+    if (source.values[original.outputs[i]].is_merged) MarkMerged(outputs[i]);
     const Shape &before = source.TypeOf(original.outputs[i]).shape,
                 &now = data_.TypeOf(outputs[i]).shape;
     for (size_t axis = 0; axis < std::min(before.size(), now.size()); ++axis) {
@@ -268,7 +274,8 @@ std::vector<ValueId> Assembler::AddCopy(Node copy, const GraphData& source, cons
   return outputs;
 }
 
-std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
+std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name,
+                                        const BodyMaker& make_body) {
   std::vector<ValueId> outputs(node.OutputCount(), kPoisoned);
   if (node.loop == kOmitted) node.loop = open_loop_;
   if (gave_up_ || node.loop == kPoisoned) return outputs;
@@ -287,7 +294,7 @@ std::vector<ValueId> Assembler::AddNode(Node node, std::string_view name) {
   if (!place_.empty()) node.place = place_;
   const absl::Status signature = CheckSignature(node);
   if (signature.ok() && std::ranges::count(node.inputs, kPoisoned) > 0) return outputs;
-  const auto lowered = signature.ok() ? Lower(node) : signature;
+  const auto lowered = signature.ok() ? Lower(node, make_body) : signature;
   if (!lowered.ok()) {
     // The inputs' types have no bearing on a wrong signature, so the message omits them.
     if (!signature.ok()) node.inputs.clear();

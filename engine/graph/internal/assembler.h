@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/internal/graph_data.h"
+#include "stillgraph/engine/graph/internal/lowering.h"
 #include "stillgraph/engine/graph/internal/match_type.h"
 
 namespace stillgraph::internal {
@@ -29,11 +30,14 @@ class Assembler {
   bool is_body() const { return is_body_; }
   // Whether a node is being added, as it is while the body of a custom op runs.
   bool is_lowering() const { return is_lowering_; }
-  // Gives a value for each of the op's outputs. `name` is only for messages.
-  std::vector<ValueId> AddNode(Node node, std::string_view name = "");
+  // Gives a value for each of the op's outputs. `name` is only for messages. For a custom op,
+  // `make_body` takes the place of its own body.
+  std::vector<ValueId> AddNode(Node node, std::string_view name = "",
+                               const BodyMaker& make_body = nullptr);
 
   // Returns whether `value` now has that name.
   bool AddName(std::string_view name, ValueId value, std::string_view place);
+  void MarkMerged(ValueId value) { data_.values[value].is_merged = true; }
   void AddFetch(std::string_view name, std::string_view place = "");
   // The values share one copy, also in a file.
   void AddLabels(absl::Span<const ValueId> values, const Labels& labels, std::string_view place);
@@ -74,14 +78,13 @@ class Assembler {
   ValueId AddValue(ValueData value);
   absl::Status CheckSignature(const Node& node) const;
   absl::Status CheckScope(const Node& node) const;
-  absl::StatusOr<std::vector<PrimitiveId>> Lower(Node& node);
+  absl::StatusOr<std::vector<PrimitiveId>> Lower(Node& node, const BodyMaker& make_body);
   Dim WithoutSynonyms(const Dim& dim) const;
 
   GraphData data_;
   absl::flat_hash_set<std::string> fetched_;
   std::vector<absl::Status> errors_;
   std::string place_;
-  DimMap synonyms_;  // Names that attributes may use for sizes that have no symbol of their own.
   ValueId open_loop_ = kOmitted;
   bool gave_up_ = false;  // A limit was passed, so further steps are ignored.
   bool is_body_ = false;

@@ -1,5 +1,6 @@
 // An op with a body is lowered by running that in a builder of its own, and moving the primitives,
 // guards and checks that come of it to the op's node.
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_replace.h"
@@ -13,6 +14,7 @@ namespace {
 // that it is in. Returns where each primitive now is.
 std::vector<PrimitiveId> Splice(const GraphData& body, Lowering& op) {
   op.graph().derived = body.derived;
+  op.synonyms = body.synonyms;
   std::vector<PrimitiveId> moved(op.input_count());
   for (int i = 0; i < op.input_count(); ++i) moved[i] = op.input(i).id;
   for (const Expr& iteration : op.Iterations()) moved.push_back(iteration.id);
@@ -35,12 +37,31 @@ std::vector<PrimitiveId> Splice(const GraphData& body, Lowering& op) {
   return moved;
 }
 
-CustomBody KeptForSaving(const GraphData& body, int inputs, std::vector<ValueId> results) {
-  CustomBody kept{inputs, {}, body.nodes, std::move(results)};
-  for (const ValueData& value : body.values)
-    kept.values.push_back(
-        {value.scalar, value.node < 0 ? body.primitives[value.primitive].known : Tensor()});
-  return kept;
+// Leaves out the sizes of the graph around it, of which each body would otherwise hold a copy.
+GraphData OwnPartOf(const GraphData& body) {
+  GraphData own{.values = body.values, .nodes = body.nodes, .primitives = body.primitives};
+  for (const auto& entry : body.symbols) {
+    if (entry.second.node >= 0) own.symbols.insert(entry);
+  }
+  std::vector<std::string> used;
+  for (const Node& node : body.nodes)
+    std::ranges::move(SymbolsOf(node.attrs), std::back_inserter(used));
+  for (const int index : body.derived.NeededFor(std::move(used)))
+    own.derived.Add(body.derived.entries()[index].symbol, body.derived.entries()[index].meaning);
+  return own;
+}
+
+absl::StatusOr<std::vector<ValueId>> CallBody(const Lowering& op, CustomOp::Call call,
+                                              const CustomOp::Definition& definition) {
+  const std::shared_ptr<Assembler>& body = ValueAccess::AssemblerOf(call.builder);
+  for (ValueId input = 0; input < op.input_count(); ++input)
+    call.inputs.push_back(ValueAccess::Make(body, input));
+  SG_ASSIGN_OR_RETURN(const std::vector<Value> results,
+                      Catching("the body", [&] { return definition.body(call); }));
+  std::vector<ValueId> ids(results.size());
+  for (size_t i = 0; i < ids.size(); ++i)
+    ids[i] = ValueAccess::IdIn(*body, results[i], "", "an output");
+  return ids;
 }
 
 }  // namespace
@@ -50,20 +71,18 @@ absl::StatusOr<Outputs> LowerBody(Lowering& op, CustomOp::Attributes attributes)
   Builder builder;
   const std::shared_ptr<Assembler> body = ValueAccess::AssemblerOf(builder);
   body->BeginBody(op.graph());
-  CustomOp::Call call{builder, {}, std::move(attributes)};
-  for (const ValueId input : op.node().inputs) {
-    call.inputs.push_back(ValueAccess::Make(body, body->Import(op.graph(), input)));
-  }
+  for (const ValueId input : op.node().inputs) body->Import(op.graph(), input);
   body->ImportIterations(op.graph(), op.node().loop);
+  const auto first_own = static_cast<ValueId>(body->data().values.size());
 
-  SG_ASSIGN_OR_RETURN(const std::vector<Value> results,
-                      Catching("the body", [&] { return definition.body(call); }));
-  std::vector<ValueId> ids(results.size());
-  for (size_t i = 0; i < ids.size(); ++i)
-    ids[i] = ValueAccess::IdIn(*body, results[i], "", "an output");
+  SG_ASSIGN_OR_RETURN(std::vector<ValueId> ids,
+                      op.make_body
+                          ? op.make_body(*body)
+                          : CallBody(op, {builder, {}, std::move(attributes)}, definition));
   if (const absl::Status status = body->status(); !status.ok()) {
     return Invalid("(", absl::StrReplaceAll(status.message(), {{"\n", ") ("}}), ")");
   }
+  if (std::ranges::count(ids, kPoisoned) > 0) return Invalid("the body has no result");
   if (!body->data().placeholders.empty()) return Invalid("the body cannot add a placeholder");
   if (!body->data().fetches.empty())
     return Invalid("the body cannot add a fetch; return it as an output");
@@ -78,7 +97,7 @@ absl::StatusOr<Outputs> LowerBody(Lowering& op, CustomOp::Attributes attributes)
   Outputs outputs;
   for (const ValueId id : ids) outputs.push_back({&op, moved[body->data().values[id].primitive]});
   op.node().body =
-      std::make_shared<CustomBody>(KeptForSaving(body->data(), op.input_count(), std::move(ids)));
+      std::make_shared<CustomBody>(CustomBody{OwnPartOf(body->data()), first_own, std::move(ids)});
   return outputs;
 }
 

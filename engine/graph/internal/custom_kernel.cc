@@ -78,7 +78,7 @@ absl::StatusOr<const CustomOp::Kernel*> KernelFor(const CustomOp::Definition& de
                               : vendor == Vendor::kAscend ? std::pair(&definition.ascend, "Ascend")
                                                           : std::pair(&definition.host, "the host");
   if (*kernel) return kernel;
-  return absl::UnimplementedError(absl::StrCat(definition.name, " has no kernel for ", name));
+  return absl::UnimplementedError(absl::StrCat("it has no kernel for ", name));
 }
 
 absl::StatusOr<Outputs> LowerKernel(Lowering& op, CustomOp::Attributes attributes) {

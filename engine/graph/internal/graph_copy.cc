@@ -1,48 +1,13 @@
 #include "stillgraph/engine/graph/internal/graph_copy.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/core/internal/text.h"
 
 namespace stillgraph::internal {
-namespace {
-
-// Whether a feed of this size tells the symbol in it, as `n` and `2*n+1` do.
-bool CanSizeAFeed(const GraphData& graph, const Dim& size) {
-  const absl::Span<const DimTerm> terms = DimAlgebra::Terms(size);
-  if (terms.empty()) return true;
-  const DimFactor& factor = terms[0].factors[0];
-  return terms.size() == 1 && terms[0].factors.size() == 1 && factor.kind == DimFactor::kSymbol &&
-         !graph.derived.contains(factor.symbol) && !graph.DependsOnValues(size);
-}
-
-absl::Status CheckCanFeed(const GraphData& graph, ValueId id, std::string_view name) {
-  const char* const reason = graph.LoopOf(id) != kOmitted ? "it belongs to the body of a loop"
-                             : graph.values[id].any_rank  ? "its rank depends on a branch"
-                             : graph.values[id].scalar    ? "it is a number with no dtype"
-                                                          : nullptr;
-  return reason ? Invalid("cannot feed ", Quoted(name), ": ", reason) : absl::OkStatus();
-}
-
-// A size that a feed could not tell gets a symbol of its own, named after the value and the axis.
-PlaceholderInfo PlaceholderFor(const GraphData& graph, ValueId id, const std::string& name,
-                               const Bindings& fixed, DimMap& sizes) {
-  PlaceholderInfo placeholder{name, graph.TypeOf(id)};
-  for (int axis = 0; Dim& size : placeholder.type.shape) {
-    std::string symbol = absl::StrCat(name, ".", axis++);
-    size = Substitute(size, fixed);
-    if (CanSizeAFeed(graph, size)) continue;
-    while (graph.symbols.contains(symbol) || graph.derived.contains(symbol)) symbol += '_';
-    if (size.symbol()) sizes[*size.symbol()] = symbol;
-    size = symbol;
-  }
-  return placeholder;
-}
-
-}  // namespace
 
 void GraphCopy::Add(ValueId id, const absl::flat_hash_map<std::string, std::string>& renamed) {
   const ValueData& value = source_.values[id];
@@ -116,55 +81,15 @@ Dim GraphCopy::Solved(const Dim& wanted, const Dim& given) {
   return Replace(wanted, sizes);
 }
 
-absl::Status CheckFedSymbols(const GraphData& graph, const Bindings& sizes) {
-  std::vector<std::string_view> known, unknown;
-  for (const auto& [symbol, source] : graph.symbols) {
-    if (source.placeholder >= 0) known.push_back(symbol);
-  }
-  std::ranges::sort(known);
-  for (const auto& [symbol, size] : sizes) {
-    if (!std::ranges::binary_search(known, symbol)) unknown.push_back(symbol);
-  }
-  if (unknown.empty()) return absl::OkStatus();
-  const std::string_view first = std::ranges::min(unknown);
-  return Invalid("unknown symbol ", Quoted(first), Suggestion(first, known));
-}
-
-absl::StatusOr<Graph> WithFeeds(const Graph& graph, absl::Span<const std::string> names,
-                                const Bindings& sizes) {
-  const GraphData& source = *GraphAccess::Data(graph);
-  absl::flat_hash_map<ValueId, std::string> fed;
-  for (const std::string& name : names) {
-    const auto found = source.by_name.find(name);
-    if (found == source.by_name.end() || source.values[found->second].placeholder >= 0) continue;
-    SG_RETURN_IF_ERROR(CheckCanFeed(source, found->second, name));
-    fed.emplace(found->second, name);
-  }
-  if (fed.empty() && sizes.empty()) return graph;
-  SG_RETURN_IF_ERROR(CheckFedSymbols(source, sizes));
-
-  Assembler target;
-  GraphCopy copy(source, target, "");
-  copy.sizes.insert(sizes.begin(), sizes.end());
-  for (ValueId id = 0; id < source.values.size(); ++id) {
-    const ValueData& value = source.values[id];
-    copy.Add(id);
-    if (value.placeholder >= 0) {
-      copy.copies[id] =
-          target.AddPlaceholder(Sized(source.placeholders[value.placeholder], sizes), "");
-    } else if (fed.contains(id)) {
-      copy.copies[id] =
-          target.AddPlaceholder(PlaceholderFor(source, id, fed[id], sizes, copy.sizes), "");
-    }
-    target.AddName(value.name, copy.copies[id], "");
-  }
-  for (const std::string& alias : source.aliases)
-    target.AddName(alias, copy.copies[source.by_name.at(alias)], "");
-  SG_RETURN_IF_ERROR(target.status());
-  for (const std::string& name : source.fetches) target.AddFetch(name);
-  target.CopyLabels(source, copy.copies, "");
-  SG_RETURN_IF_ERROR(target.status());
-  return target.Snapshot();
+std::vector<ValueId> CopyBody(const CustomBody& source, Assembler& body, DimMap& sizes) {
+  GraphCopy copy(source.graph, body, "");
+  std::iota(copy.copies.begin(), copy.copies.begin() + source.first_own, 0);
+  copy.sizes.swap(sizes);
+  for (ValueId id = source.first_own; id < source.graph.values.size(); ++id) copy.Add(id);
+  copy.sizes.swap(sizes);
+  std::vector<ValueId> results = source.results;
+  for (ValueId& result : results) result = copy.copies[result];
+  return results;
 }
 
 }  // namespace stillgraph::internal

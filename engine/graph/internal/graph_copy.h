@@ -44,12 +44,7 @@ class GraphCopy {
   const std::string place_;
 };
 
-// Refuses a symbol that none of the graph's placeholders has.
-absl::Status CheckFedSymbols(const GraphData& graph, const Bindings& sizes);
-
-// The graph with a placeholder in place of each of these values that is none, and with numbers for
-// some symbols of its feeds. Unknown names are left to whoever runs it.
-absl::StatusOr<Graph> WithFeeds(const Graph& graph, absl::Span<const std::string> names,
-                                const Bindings& sizes = {});
+// A BodyMaker that repeats a body. `sizes` is as in GraphCopy.
+std::vector<ValueId> CopyBody(const CustomBody& source, Assembler& body, DimMap& sizes);
 
 }  // namespace stillgraph::internal

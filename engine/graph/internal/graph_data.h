@@ -45,6 +45,7 @@ struct ValueData {
   std::optional<Scalar> scalar;  // Set if it is an untyped constant.
   std::string name;              // Its first name.
   bool any_rank = false;         // Its rank depends on a branch, so its shape means nothing.
+  bool is_merged = false;        // An importer may have had its readers read its node's inputs.
   int labels = -1;               // An index into GraphData::labels.
 };
 
@@ -82,20 +83,6 @@ struct Node {
   bool is_anonymous = false;  // The user never sees its name, so messages leave that out.
   std::shared_ptr<const void> keeps_op_alive;
   std::shared_ptr<const CustomBody> body;  // Set if its op is a custom one with a body.
-};
-
-// What the body of a custom op made for one node, so that a file can keep it.
-struct CustomBody {
-  // A constant has a tensor, and also a scalar if it is untyped.
-  struct Value {
-    std::optional<Scalar> scalar;
-    Tensor tensor;
-  };
-
-  int inputs;                 // So many of the first values stand for the node's inputs.
-  std::vector<Value> values;  // The ValueIds below are indices into these.
-  std::vector<Node> nodes;
-  std::vector<ValueId> results;
 };
 
 // What binds a symbol that is not derived: the first placeholder that has it, or else a node.
@@ -143,8 +130,19 @@ struct GraphData {
   std::vector<Labels> labels;
   absl::flat_hash_map<std::string, SymbolSource> symbols;
   DerivedSizes derived;
+  DimMap synonyms;  // Names that attributes may use for sizes that have no symbol of their own.
   // In the body of a custom op: the iterations of the loops that the op is in.
   std::vector<ValueId> outer_iterations;
+};
+
+// What the body of a custom op made for one node. Files and copies of the graph have this, and not
+// what the body would make if it ran again.
+struct CustomBody {
+  // Its first values stand for the node's inputs. It has only the symbols that its nodes bind, and
+  // the derived sizes that their attributes use.
+  GraphData graph;
+  ValueId first_own;  // The first value that the body added.
+  std::vector<ValueId> results;
 };
 
 // Lives as long as the user's last copy of a Graph, and then tells its observers. The GraphData

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,12 @@
 #include "stillgraph/engine/graph/internal/graph_data.h"
 
 namespace stillgraph::internal {
+
+class Assembler;
+
+// Adds the nodes of a custom op's body, whose first values are the op's inputs, and gives its
+// results.
+using BodyMaker = std::function<std::vector<ValueId>(Assembler& body)>;
 
 // The node's inputs have been counted and its attributes checked against the OpDef.
 class Lowering : public Emitter {
@@ -83,6 +90,7 @@ class Lowering : public Emitter {
   // For an op that is made of other ops.
   GraphData& graph() { return graph_; }
   Node& node() { return node_; }
+  BodyMaker make_body;  // Set if the body comes from a file or from another graph.
 
   // What the Assembler declares if the node is added: the symbols that a control node binds, and
   // the names of sizes that needed no symbol.

@@ -33,6 +33,9 @@ bool Accepts(AttrKind kind, const AttrValue& value) {
   if (kind == AttrKind::kSize && given == AttrKind::kDims) {
     return std::get<std::vector<Dim>>(value).size() == 1;
   }
+  // A file cannot say of which kind an empty list is.
+  if (kind == AttrKind::kFloats && given == AttrKind::kInts)
+    return std::get<std::vector<int64_t>>(value).empty();
   return given == kind || (given == AttrKind::kInts && kind == AttrKind::kDims) ||
          (given == AttrKind::kInt && (kind == AttrKind::kFloat || kind == AttrKind::kSize));
 }

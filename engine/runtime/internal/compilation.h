@@ -110,7 +110,7 @@ struct Compilation {
 
 const std::vector<std::string>& FetchesOf(const Graph& graph, const Names& asked);
 
-// The graph with a placeholder for each of the feeds, which may name any value.
+// The graph with a placeholder for each of the feeds, which may name other values.
 absl::StatusOr<Graph> AsFed(const Graph& graph, const Names& feeds);
 
 // The names of the placeholders that the fetches need, in the graph's order.

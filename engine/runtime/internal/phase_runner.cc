@@ -15,7 +15,7 @@ alignas(kCacheLine) std::byte nowhere[kCacheLine];
 
 }  // namespace
 
-PhaseRunner::PhaseRunner(const Compilation& compilation, const CompiledPhase& phase)
+PhaseRunner::PhaseRunner(const Compilation& compilation, const CompiledPhase& phase, Arena& arena)
     : inputs(phase.sources.size()),
       outputs(phase.fetches.size()),
       record(compilation.device.accelerator() ? phase.checks : 0),
@@ -26,6 +26,7 @@ PhaseRunner::PhaseRunner(const Compilation& compilation, const CompiledPhase& ph
       handed_on_(compilation.phases.size() > 1 || compilation.has_control_flow() ? outputs.size()
                                                                                  : 0),
       offsets_(handed_on_.size()),
+      arena_(arena),
       measured_(phase.measured_symbols.size()) {
   const Program& program = phase.program;
   for (int output = 0; output < program.grown_from.size(); ++output) {
@@ -94,24 +95,23 @@ absl::Status PhaseRunner::Bind(Bindings& bindings) {
 }
 
 absl::Status PhaseRunner::Reserve(int64_t bytes) {
-  if (bytes <= capacity_) return absl::OkStatus();
-  if (capacity_ > 0) bytes += compilation_.Headroom(bytes);
+  if (bytes <= arena_.capacity) return absl::OkStatus();
+  if (arena_.capacity > 0) bytes += compilation_.Headroom(bytes);
   ReleaseArena();
-  SG_ASSIGN_OR_RETURN(arena_,
+  SG_ASSIGN_OR_RETURN(arena_.memory,
                       Within("working memory", compilation_.device.backend().Allocate(bytes)));
-  capacity_ = bytes;
+  arena_.capacity = bytes;
   return absl::OkStatus();
 }
 
 void PhaseRunner::ReleaseArena() {
-  arena_ = nullptr;
-  capacity_ = 0;
+  arena_ = {.max_bytes = arena_.max_bytes};
   placed_ = false;
 }
 
 absl::Status PhaseRunner::Place() {
   SG_RETURN_IF_ERROR(Reserve(footprint_.bytes));
-  std::byte* const arena = arena_ ? arena_.get() : nowhere;
+  std::byte* const arena = arena_.memory ? arena_.memory.get() : nowhere;
   instance_->Place(arena);
   for (size_t i = 0; i < handed_on_.size(); ++i) {
     if (phase_.fetches[i] != Phase::kNotFetched) continue;
@@ -119,6 +119,7 @@ absl::Status PhaseRunner::Place() {
                         Tensor::Wrap(layouts_[i].dtype, arena + offsets_[i], layouts_[i].sizes));
     outputs[i] = &handed_on_[i];
   }
+  arena_.user = this;
   placed_ = true;
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "stillgraph/engine/runtime/internal/arenas.h"
 #include "stillgraph/engine/runtime/internal/compilation.h"
 #include "stillgraph/engine/runtime/internal/feeds.h"
 
@@ -13,7 +14,7 @@ namespace stillgraph::internal {
 
 class PhaseRunner {
  public:
-  PhaseRunner(const Compilation& compilation, const CompiledPhase& phase);
+  PhaseRunner(const Compilation& compilation, const CompiledPhase& phase, Arena& arena);
 
   // Validates the sizes and finds the footprint. The guards are the caller's to check. Only the
   // layouts of `inputs`, and of the `outputs` that grow in place, matter.
@@ -31,8 +32,9 @@ class PhaseRunner {
 
   const CompiledPhase& phase() const { return phase_; }
   Instance& instance() { return *instance_; }
-  const std::shared_ptr<std::byte>& arena() const { return arena_; }
-  int64_t capacity() const { return capacity_; }
+  Arena& arena() const { return arena_; }
+  // Whether the arena is laid out for it, and so has what it last handed on.
+  bool has_arena() const { return arena_.user == this; }
   const Footprint& footprint() const { return footprint_; }
   const Layout& layout(int output) const { return layouts_[output]; }
   // A tensor with the layout of an output. If that is not fetched, it is also the output itself.
@@ -61,8 +63,7 @@ class PhaseRunner {
   std::vector<Tensor> handed_on_;
   // The offsets in the arena of the outputs that are handed on to later phases.
   std::vector<int64_t> offsets_;
-  std::shared_ptr<std::byte> arena_;
-  int64_t capacity_ = 0;
+  Arena& arena_;
 
   // What it was last bound to.
   Sizes measured_;

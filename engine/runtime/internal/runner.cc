@@ -18,10 +18,11 @@ namespace {
 
 constexpr char kAtTheMost[] = ", with each size that depends on values at its most";
 
-std::vector<PhaseRunner> PhaseRunners(const Compilation& compilation) {
+std::vector<PhaseRunner> PhaseRunners(const Compilation& compilation, std::vector<Arena>& arenas) {
   std::vector<PhaseRunner> runners;
   runners.reserve(compilation.phases.size());
-  for (const CompiledPhase& phase : compilation.phases) runners.emplace_back(compilation, phase);
+  for (const int arena : AssignArenas(compilation))
+    runners.emplace_back(compilation, compilation.phases[runners.size()], arenas[arena]);
   return runners;
 }
 
@@ -31,8 +32,8 @@ Runner::Runner(std::shared_ptr<const Compilation> compilation)
     : compilation_(std::move(compilation)),
       feeds_(*compilation_),
       overlaps_(*compilation_),
-      phases_(PhaseRunners(*compilation_)),
-      max_bytes_(phases_.size()),
+      arenas_(compilation_->phases.size()),
+      phases_(PhaseRunners(*compilation_, arenas_)),
       fetches_(*compilation_, phases_),
       control_(compilation_->has_control_flow() ? std::make_unique<ControlFlow>(*compilation_)
                                                 : nullptr) {}
@@ -124,9 +125,9 @@ absl::StatusOr<Runner::Needs> Runner::NeedsAt(SymbolSizes sizes) {
 
 int64_t Runner::EstimateBytes() const {
   int64_t bytes = 1024 + (control_ ? control_->bytes() : 0);
+  for (const Arena& arena : arenas_) bytes += arena.capacity;
   // The back end's steps take about this much for each primitive.
-  for (const PhaseRunner& runner : phases_)
-    bytes += runner.capacity() + int64_t{runner.phase().program.size()} * 1024;
+  for (const PhaseRunner& runner : phases_) bytes += int64_t{runner.phase().program.size()} * 1024;
   return bytes;
 }
 
@@ -136,7 +137,7 @@ absl::Status Runner::Bind(absl::Span<Tensor> outputs) {
   explain_ = nullptr;
   footprint_ = {};
   fetches_.ForgetMaxSizes();
-  std::ranges::fill(max_bytes_, 0);
+  for (Arena& arena : arenas_) arena.max_bytes = 0;
   std::ranges::for_each(phases_, &PhaseRunner::Unbind);
   SG_RETURN_IF_ERROR(feeds_.Bind(bindings_));
   if (control_) {
@@ -150,8 +151,9 @@ absl::Status Runner::Bind(absl::Span<Tensor> outputs) {
     // memory is then left to the run, as it is after a size that has no maximum.
     if (absl::Status status = BindAtMost(runner, outputs); !status.ok())
       return i == 0 ? status : absl::OkStatus();
-    max_bytes_[i] = runner.footprint().bytes;
-    footprint_.bytes = CappedSum(footprint_.bytes, max_bytes_[i]);
+    const int64_t more = std::max<int64_t>(runner.footprint().bytes - runner.arena().max_bytes, 0);
+    runner.arena().max_bytes += more;
+    footprint_.bytes = CappedSum(footprint_.bytes, more);
     if (i == 0) footprint_.largest_node = runner.footprint().largest_node;
     footprint_.NotePart(runner.footprint().largest_bytes, runner.footprint().largest_node);
     fetches_.NoteMaxSizes(runner);
@@ -201,10 +203,10 @@ absl::Status Runner::BindInRun(size_t at, WorkQueue* work) {
   SG_RETURN_IF_ERROR(runner.Bind(bindings_));
   // The largest value of a size need not take the most memory, as in `100 - count`.
   const Footprint& own = runner.footprint();
-  if (own.bytes > max_bytes_[at]) {
+  if (own.bytes > runner.arena().max_bytes) {
     footprint_.NotePart(own.largest_bytes, own.largest_node);
-    SG_RETURN_IF_ERROR(Charge(own.bytes - max_bytes_[at]));
-    max_bytes_[at] = own.bytes;
+    SG_RETURN_IF_ERROR(Charge(own.bytes - runner.arena().max_bytes));
+    runner.arena().max_bytes = own.bytes;
   }
   const absl::Status status = runner.Place();
   return status.ok() ? status : compilation_->graph->Blame(own.largest_node, status, bindings_);
@@ -244,7 +246,7 @@ absl::Status Runner::ProvideMemory() {
   SG_RETURN_IF_ERROR(CheckLimit());
   absl::Status status;
   for (size_t i = 0; i < phases_.size() && status.ok(); ++i)
-    status = phases_[i].Reserve(max_bytes_[i]);
+    status = phases_[i].Reserve(phases_[i].arena().max_bytes);
   if (status.ok() && !control_) status = phases_[0].Place();
   if (!status.ok() && phases_.size() > 1)
     status = Reworded(status, absl::StrCat(status.message(), kAtTheMost));
@@ -285,7 +287,7 @@ absl::Status Runner::QueueOnStream(absl::Span<Tensor> outputs, WorkQueue& work) 
   SG_RETURN_IF_ERROR(Start(last, outputs, never, &work).status());
 
   work.Hold(compilation_);
-  for (const PhaseRunner& runner : phases_) work.Hold(runner.arena());
+  for (const Arena& arena : arenas_) work.Hold(arena.memory);
   for (const Tensor* feed : feeds_.tensors()) work.Hold(TensorAccess::Owner(*feed));
   for (const Tensor& output : outputs) work.Hold(TensorAccess::Owner(output));
   if (const int64_t checks = phases_[last].phase().checks; checks > 0) {
@@ -312,7 +314,8 @@ const Tensor* Runner::GivenValueOf(PrimitiveId origin) const {
   for (const PhaseRunner& runner : phases_) {
     const Phase& phase = runner.phase();
     for (size_t i = 0; phase.kernel >= 0 && i < runner.outputs.size(); ++i) {
-      if (phase.program[phase.program.outputs[i]].origin == origin) return runner.outputs[i];
+      if (phase.program[phase.program.outputs[i]].origin == origin)
+        return runner.has_arena() || phase.fetches[i] >= 0 ? runner.outputs[i] : nullptr;
     }
   }
   return nullptr;
@@ -333,6 +336,7 @@ inline absl::StatusOr<Fault> Runner::Start(size_t at, absl::Span<Tensor> outputs
     if (is_fetch(phase.fetches[i])) runner.outputs[i] = &outputs[phase.fetches[i]];
   }
   if (!runner.IsBound(bindings_)) SG_RETURN_IF_ERROR(BindInRun(at, work));
+  if (!runner.has_arena()) SG_RETURN_IF_ERROR(runner.Place());
   for (int i = 0; i < phase.fetches.size(); ++i) {
     const int fetch = phase.fetches[i];
     const Layout& layout = runner.layout(i);

@@ -81,7 +81,8 @@ class Runner {
   absl::StatusOr<Fault> Start(size_t at, absl::Span<Tensor> outputs, Interruption& interruption,
                               WorkQueue* work);
   const Tensor* TensorAt(Phase::Source source) const;
-  // What an If, a loop or a user's kernel has given for a primitive of the graph, or null.
+  // What an If, a loop or a user's kernel has given for a primitive of the graph. Null if that
+  // is overwritten, or if it is none of those.
   const Tensor* GivenValueOf(PrimitiveId origin) const;
   absl::Status RequireFed(Phase::Source source) const;
   // Runs a range of phases, and after each reads its failed checks and its measured sizes.
@@ -92,8 +93,8 @@ class Runner {
   std::shared_ptr<const Compilation> compilation_;
   Feeds feeds_;
   OverlapCheck overlaps_;
+  std::vector<Arena> arenas_;
   std::vector<PhaseRunner> phases_;
-  std::vector<int64_t> max_bytes_;  // The largest size of each phase's arena.
   Fetches fetches_;
   Footprint footprint_;  // The total over all the phases.
   bool bound_ = false;

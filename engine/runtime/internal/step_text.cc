@@ -1,5 +1,6 @@
 #include "stillgraph/engine/runtime/internal/step_text.h"
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 

@@ -113,16 +113,13 @@ std::optional<int64_t> Producer::Int(std::string_view name) const {
 }
 
 std::optional<Producer> ProducerOf(const Value& x, std::string_view op) {
-  std::optional<Producer> producer = ProducerOf(x);
-  return producer && producer->op->name == op ? producer : std::nullopt;
-}
-
-std::optional<Producer> ProducerOf(const Value& x) {
   if (!x.ok()) return std::nullopt;
   const auto& assembler = ValueAccess::AssemblerOf(x);
   const int index = assembler->data().values[ValueAccess::IdOf(x)].node;
   if (index < 0) return std::nullopt;
   const internal::Node& node = assembler->data().nodes[index];
+  if (!op.empty() && node.op->name != op) return std::nullopt;
+  assembler->MarkMerged(ValueAccess::IdOf(x));
   Producer producer{.op = node.op, .attrs = node.attrs};
   for (const internal::ValueId input : node.inputs)
     producer.inputs.push_back(input == internal::kOmitted ? Value()

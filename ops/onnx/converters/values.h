@@ -57,10 +57,9 @@ struct Producer {
   std::vector<Value> inputs;  // One that is left out is not ok().
   std::vector<internal::Attr> attrs;
 };
-// Nothing for a constant or a placeholder.
-std::optional<Producer> ProducerOf(const Value& x);
-// Nothing unless it is the standard op of that name.
-std::optional<Producer> ProducerOf(const Value& x, std::string_view op);
+// Nothing for a constant or a placeholder, or if `op` names another standard op. The caller may
+// read past x to these inputs, so x can no longer be fed.
+std::optional<Producer> ProducerOf(const Value& x, std::string_view op = "");
 // Whether it is a constant or a placeholder, which no run computes.
 bool IsStored(const Value& x);
 

@@ -1,5 +1,4 @@
 // What an Executor keeps, and what compilations share.
-#include <atomic>
 #include <latch>
 #include <thread>
 
@@ -22,20 +21,16 @@ Tensor Filled(const Sizes& sizes, float value) {
 class Cache : public ::testing::Test {
  protected:
   // Three matrices come of it: one is packed, and one is folded and then packed. Each run's "y" is
-  // 512 or 1024, by "twice". That decides a rank, so each of its values has a variant, whose
-  // compilation calls the custom op's body.
-  Graph Model() {
+  // 512 or 1024, by "twice". That decides a rank, so each of its values has a variant.
+  static Graph Model() {
     Builder b;
     const Value flat = b.Placeholder("x", kF32, {"n"}), shape = b.Placeholder("shape", kI64, {2});
-    const Value x = counted_({ReshapeTo(flat, shape)})[0],
-                twice = b.Placeholder("twice", kBool, {});
+    const Value x = ReshapeTo(flat, shape), twice = b.Placeholder("twice", kBool, {});
     b.Fetch("of_any_rank", If(twice, shape, Sum(shape)));
     const Value chosen = If(twice, x * 2, x);
     const Value hidden = b.Name("hidden", MatMul(chosen, Filled({kWidth, kWidth}, 1.0F / kWidth)));
     b.Fetch("y", MatMul(hidden, b.Constant(Filled({kWidth, kWidth}, 1)) * 2));
-    Graph graph = Must(b.Build());
-    replays_ = 0;
-    return graph;
+    return Must(b.Build());
   }
   static NamedTensors Feeds(int64_t rows, bool twice = false) {
     return {{"x", Filled({rows * kWidth}, 1)},
@@ -49,14 +44,6 @@ class Cache : public ::testing::Test {
   }
   int64_t MatricesHeld() const { return budget_->held / kMatrixBytes; }
 
-  std::atomic<int> replays_ = 0;
-  const CustomOp counted_{{.name = "test.Counted",
-                           .inputs = {"x"},
-                           .outputs = {"y"},
-                           .body = [this](const CustomOp::Call& call) -> CustomOp::Result {
-                             ++replays_;
-                             return std::vector{call.inputs[0] + 0};
-                           }}};
   const std::shared_ptr<Budget> budget_ = std::make_shared<Budget>();
   const Device device_ = Device::Cpu({.threads = 2, .memory = budget_});
 };
@@ -139,8 +126,6 @@ TEST_F(Cache, ThreadsThatRaceCompileOnce) {
   const Graph graph = Model();
   Executor alone(Device::Cpu()), executor(device_);
   ASSERT_TRUE(Runs(alone, graph, 1));
-  const int once = replays_.exchange(0);
-  ASSERT_GT(once, 0);
   std::latch start(16);
   std::vector<std::jthread> threads(16);
   for (std::jthread& thread : threads) {
@@ -150,7 +135,7 @@ TEST_F(Cache, ThreadsThatRaceCompileOnce) {
     });
   }
   threads.clear();
-  EXPECT_EQ(replays_, once);
+  EXPECT_EQ(executor.stats().compilations, alone.stats().compilations);
   EXPECT_EQ(budget_->given_in_large, 3 * kMatrixBytes);
 }
 
@@ -159,11 +144,11 @@ TEST_F(Cache, TheOrderOfFeedsAndFetchesNeedsNoCompilation) {
   Executor executor(device_);
   const NamedTensors feeds = Feeds(1);
   ASSERT_TRUE(executor.Run(graph, feeds, {"hidden", "y"}).ok());
-  replays_ = 0;
+  const int64_t compiled = executor.stats().compilations;
   const NamedTensors fetched = Must(
       executor.Run(graph, {{"twice", feeds["twice"]}, {"x", feeds["x"]}, {"shape", feeds["shape"]}},
                    {"y", "hidden"}));
-  EXPECT_EQ(replays_, 0);
+  EXPECT_EQ(executor.stats().compilations, compiled);
   EXPECT_EQ(fetched.begin()->first, "y");
   EXPECT_TRUE(Same(fetched["y"], Filled({1, kWidth}, 512)));
   EXPECT_TRUE(Same(fetched["hidden"], Filled({1, kWidth}, 1)));
@@ -215,11 +200,11 @@ TEST_F(Cache, ALimitOfNothingKeepsOnlyTheLatestRunsCompilations) {
   ASSERT_TRUE(Runs(executor, graph, 1));
   ASSERT_TRUE(Runs(executor, graph, 2, true));
   EXPECT_EQ(budget_->held, 3 * kMatrixBytes);
-  replays_ = 0;
+  const int64_t compiled = executor.stats().compilations;
   ASSERT_TRUE(Runs(executor, graph, 3, true));
-  EXPECT_EQ(replays_, 0);
+  EXPECT_EQ(executor.stats().compilations, compiled);
   ASSERT_TRUE(Runs(executor, graph, 1));
-  EXPECT_GT(replays_, 0);
+  EXPECT_GT(executor.stats().compilations, compiled);
   EXPECT_EQ(budget_->given_in_large, 3 * kMatrixBytes);
 }
 
@@ -258,9 +243,9 @@ TEST_F(Cache, AFedShapeNeitherCompilesNorFoldsAgain) {
   const Graph graph = Model();
   Executor executor(device_);
   ASSERT_TRUE(Runs(executor, graph, 1));
-  replays_ = 0;
+  const int64_t compiled = executor.stats().compilations;
   for (int rows = 2; rows < 30; ++rows) ASSERT_TRUE(Runs(executor, graph, rows));
-  EXPECT_EQ(replays_, 0);
+  EXPECT_EQ(executor.stats().compilations, compiled);
   EXPECT_EQ(MatricesHeld(), 3);
 }
 

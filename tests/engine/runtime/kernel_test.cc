@@ -272,7 +272,7 @@ TEST_P(Kernel, IsRefusedByADeviceForWhichItHasNone) {
   b_.Name("other", x_ + 1);
   const absl::Status status = Compile(Must(b_.Build()), device_).status();
   EXPECT_TRUE(absl::IsUnimplemented(status));
-  EXPECT_TRUE(Fails(status, "test.Elsewhere has no kernel for "));
+  EXPECT_TRUE(Fails(status, ": it has no kernel for "));
   EXPECT_TRUE(Same(Must(Try({{"x", T("i32 [1]")}}, {"other"}))["other"], T("i32 [2]")));
 }
 
@@ -310,6 +310,41 @@ TEST(KernelOnHost, CannotWriteItsInputsAndAnyByteIsATrueBool) {
   EXPECT_TRUE(Same(
       Must(Executor(Device::Cpu()).Run(Must(b.Build()), {{"x", T("u8 [255, 0, 2]")}}))["count"],
       T("i64 2")));
+}
+
+TEST(KernelOnHost, AChainOfThemNeedsNoMoreMemoryThanAFew) {
+  const CustomOp negate({.name = "test.Negate",
+                         .inputs = {"x"},
+                         .outputs = {"y"},
+                         .host = [](const CustomOp::Run& run) {
+                           for (int64_t i = 0; i < run.inputs[0].element_count(); ++i)
+                             run.outputs[0].mutable_data<int64_t>()[i] =
+                                 -run.inputs[0].data<int64_t>()[i];
+                           return absl::OkStatus();
+                         }});
+  // Each round takes x to i - x at the index i, so an even number of them gives x again.
+  const auto rounds = [&](Builder& b, Value x) {
+    const Value first = negate({x})[0];
+    for (int round = 0; round < 40; ++round) x = negate({x})[0] + Arange(b, {.stop = "n"});
+    return x - first;
+  };
+  for (const bool loops : {false, true}) {
+    Builder b;
+    const Value x = b.Placeholder("x", kI64, {"n"});
+    b.Fetch("y",
+            !loops ? rounds(b, x) : Loop(b, {.count = 2, .state = {x}}, [&](const Iteration& step) {
+                                      return LoopStep{.state = {rounds(b, step.state[0])}};
+                                    }).state[0]);
+    constexpr int64_t kCount = 1 << 16;
+    Context context(
+        Must(Compile(Must(b.Build()), Device::Cpu(), {.memory_limit = 12 * 8 * kCount})));
+    for (const int64_t count : {int64_t{3}, kCount, kCount, int64_t{5}}) {
+      Tensor y;
+      ASSERT_EQ(context.Run({Tensor::Of(std::vector<int64_t>(count, 7))}, {&y, 1}),
+                absl::OkStatus());
+      EXPECT_TRUE(Same(y, Tensor::Of(std::vector<int64_t>(count, loops ? 28 : 14))));
+    }
+  }
 }
 
 TEST(KernelRule, ItsMistakesAreErrorsAtConstruction) {

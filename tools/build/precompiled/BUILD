@@ -93,7 +93,10 @@ SETS = {
         GRAPH,
         ["//engine/graph"],
     ),
-    "plain": (COMMON, []),
+    "plain": (
+        COMMON,
+        ["@abseil-cpp//absl/strings"],
+    ),
     "python": (
         ["nanobind/nanobind.h"] + RUNTIME,
         [

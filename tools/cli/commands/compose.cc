@@ -1,5 +1,5 @@
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/engine/graph/internal/graph_copy.h"
+#include "stillgraph/engine/graph/internal/with_feeds.h"
 #include "stillgraph/engine/inspect/compose/plan.h"
 #include "stillgraph/engine/inspect/compose/replay.h"
 #include "stillgraph/engine/inspect/made_up_feeds.h"

@@ -137,6 +137,7 @@ class Diff : public Command {
     if (!case_folder_) return absl::OkStatus();
     SG_ASSIGN_OR_RETURN(const std::string files, SaveCase(alone, *case_folder_));
     rerun_ = absl::StrCat("stillgraph test ", files, " --device ", names_[1]);
+    for (const std::string& path : load_.libraries) rerun_ += " --ops " + ShellWord(path);
     if (device_.f32_matmul_in_f16 && names_[1].starts_with("ascend"))
       rerun_ += " --f32-matmul-in-f16";
     const auto exactly = [](double value) { return internal::FormatFloat(value, DType::kF64); };

@@ -11,7 +11,7 @@
 #include "stillgraph/engine/core/internal/status.h"
 #include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/core/internal/text.h"
-#include "stillgraph/engine/graph/internal/graph_copy.h"
+#include "stillgraph/engine/graph/internal/with_feeds.h"
 #include "stillgraph/engine/inspect/names.h"
 #include "stillgraph/engine/io/csv/read.h"
 #include "stillgraph/engine/io/formats.h"
@@ -243,7 +243,7 @@ bool StandsIn(DType given, DType wanted) {
 std::vector<Flag> FeedFlags::Flags() {
   std::vector<Flag> flags = {
       {"-i,--input", &values, "NAME=VALUE",
-       "Feed a placeholder, or any named value, a literal or a file"},
+       "Feed a placeholder, or a named value, a literal or a file"},
       {"--inputs", &files, "FILE",
        "Feed every tensor of a file, or the columns of a table, by name"},
       {"--cast", &cast, "", "Convert fed files to their placeholders' dtypes, even with loss"},

@@ -15,15 +15,6 @@
 namespace stillgraph::cli {
 namespace {
 
-std::string ShellWord(const std::string& path) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || absl::StrContains("_-./", c);
-  };
-  std::string word = path.starts_with('-') ? "./" + path : path;
-  if (std::ranges::all_of(word, is_plain)) return word;
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}), "'");
-}
-
 struct CaseFiles {
   explicit CaseFiles(const std::filesystem::path& folder)
       : graph(folder / "graph.txtpb"),
@@ -34,6 +25,15 @@ struct CaseFiles {
 };
 
 }  // namespace
+
+std::string ShellWord(const std::string& path) {
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-./", c);
+  };
+  std::string word = path.starts_with('-') ? "./" + path : path;
+  if (std::ranges::all_of(word, is_plain)) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", R"('\'')"}}), "'");
+}
 
 absl::Status CheckCaseFolder(const std::string& folder) {
   if (folder.empty()) return WrongUsage("--save-case takes a folder, and this one is empty");

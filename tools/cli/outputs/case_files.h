@@ -14,4 +14,7 @@ absl::Status CheckCaseFolder(const std::string& folder);
 // Gives the arguments of `stillgraph test` for the case, quoted for a shell.
 absl::StatusOr<std::string> SaveCase(const inspect::NodeCase& alone, const std::string& folder);
 
+// A path as one word of a shell's command.
+std::string ShellWord(const std::string& path);
+
 }  // namespace stillgraph::cli

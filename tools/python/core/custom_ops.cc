@@ -128,10 +128,14 @@ Op NewOp(nb::handle object, const std::string& name, const std::vector<std::stri
 // By name: the _Definition of each op with a kernel, or None if that is not Python's.
 void AddKernels(absl::Span<const internal::Node> nodes, nb::dict& kernels) {
   for (const internal::Node& node : nodes) {
-    if (node.body != nullptr) AddKernels(node.body->nodes, kernels);
+    if (node.body != nullptr) AddKernels(node.body->graph.nodes, kernels);
     if (node.body != nullptr || node.op->custom == nullptr) continue;
     const auto* const callback = DefinitionOf(*node.op).host.target<Callback>();
-    kernels[nb::cast(node.op->name)] = callback != nullptr ? callback->definition() : nb::none();
+    const nb::handle definition = callback != nullptr ? callback->definition() : nb::none();
+    if (!kernels.attr("setdefault")(node.op->name, definition).equal(definition)) {
+      throw nb::type_error(
+          absl::StrCat("cannot pickle a graph with two ops named ", node.op->name).c_str());
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 import operator
 import threading
+from contextlib import AbstractContextManager
 from typing import Any
 
 from . import _core
@@ -23,6 +24,12 @@ class Context:
         self._core = _core.Context(executable._core)
         self._executable = executable
         self._lock = threading.Lock()
+        self._caller: int | None = None  # The thread whose call is under way.
+
+    def _turn(self) -> AbstractContextManager[bool]:
+        if self._caller == threading.get_ident():
+            raise RuntimeError("a kernel cannot use the Context that runs it")
+        return self._lock
 
     def __call__(
         self,
@@ -33,33 +40,36 @@ class Context:
         profile: Profile | None = None,
     ) -> tuple[Array, ...]:
         """As a call of an Executable."""
-        with self._lock:
-            return self._executable._call(
-                self._core, feeds, out, options_of(timeout, seed, profile)
-            )
+        with self._turn():
+            try:
+                self._caller = threading.get_ident()
+                options = options_of(timeout, seed, profile)
+                return self._executable._call(self._core, feeds, out, options)
+            finally:
+                self._caller = None
 
     @property
     def bytes(self) -> int:
         """About how much memory it holds between calls, with its states."""
-        with self._lock:
+        with self._turn():
             return self._core.bytes()
 
     def get_state(self, feed: str) -> Array | None:
         """A copy. Before the first call, one that has no default is None."""
-        with self._lock:
+        with self._turn():
             state: Array | None = self._core.get_state(feed)
         return state
 
     def set_state(self, feed: str, value: Data) -> None:
-        with self._lock:
+        with self._turn():
             self._core.set_state(feed, value)
 
     def reset_state(self) -> None:
         """Takes every state back to its beginning."""
-        with self._lock:
+        with self._turn():
             self._core.reset_state()
 
     def truncate_state(self, length: int) -> None:
         """Keeps the first `length` positions of every state that calls make longer."""
-        with self._lock:
+        with self._turn():
             self._core.truncate_state(operator.index(length))
