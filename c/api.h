@@ -132,7 +132,7 @@ typedef struct stillgraph_profile stillgraph_profile;
 
 typedef struct {
   const char* text;  // "matmul [rows,8]: add, maximum; reads x, weights; writes y".
-  const char* node;  // The node that does most of its work, and that node's op. "" for a copy.
+  const char* node;  // The node that does most of its work, and that node's op. They may be "".
   const char* op;
   double microseconds;
   int64_t bytes;  // What it must read and write.
@@ -170,7 +170,7 @@ void stillgraph_stream_free(stillgraph_stream* stream);
 // position. It may outlive the graph and the executor.
 typedef struct stillgraph_model stillgraph_model;
 
-// Compiles for the executor's device and memory limit, and for any sizes. A feed may be any named
+// Compiles for the executor's device and memory limit, and for any sizes. A feed may be a named
 // value. A placeholder that is not among them takes its default.
 stillgraph_error* stillgraph_model_new(const stillgraph_executor* executor,
                                        const stillgraph_graph* graph, const char* const* feeds,
@@ -184,7 +184,8 @@ stillgraph_error* stillgraph_model_reserve(stillgraph_model* model, int runs,
                                            const char* const* symbols, const int64_t* sizes,
                                            size_t count);
 
-// Compiles another graph, whose feeds and fetches have the same names, dtypes and ranks. Runs that
+// Compiles another graph, whose feeds and fetches have the same names, dtypes and ranks, and whose
+// feeds have no other fixed size. Runs that
 // begin afterwards use that, and none waits. After an error the old one goes on serving.
 stillgraph_error* stillgraph_model_swap(stillgraph_model* model, const stillgraph_graph* graph);
 

@@ -49,6 +49,11 @@ class Call {
       CopyIfConstant(result);
       result = copy_.copies[result];
     }
+    // Errors and profiles then speak of the called graph's values as it does.
+    for (ValueId id = 0; id < source_.values.size(); ++id) {
+      if (source_.values[id].placeholder < 0)
+        target_.HintName(copy_.copies[id], source_.values[id].name);
+    }
     return results;
   }
 
@@ -76,10 +81,7 @@ class Call {
                      type, held.status().message());
     }
     // With these names, a run's error says which feed has the wrong size.
-    for (auto& [hold, name] : std::exchange(copy_.holds, {})) {
-      if (target_.data().by_name.contains(name)) absl::StrAppend(&name, " #", hold);
-      target_.AddName(name, hold, place_);
-    }
+    for (auto& [hold, name] : std::exchange(copy_.holds, {})) target_.HintName(hold, name);
     copy_.copies[source_.placeholder_values[index]] = *held;
     for (const Dim& size : placeholder.type.shape) {
       for (const std::string& symbol : SymbolsOf(size)) SG_RETURN_IF_ERROR(RequireSize(symbol));

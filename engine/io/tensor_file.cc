@@ -57,6 +57,16 @@ absl::StatusOr<NamedTensors> ParseTensors(std::string_view bytes) {
   return internal::DecodeTensors(file);
 }
 
+absl::StatusOr<Tensor> AsRgb(const Tensor& image) {
+  const int64_t channels = image.rank() == 3 ? image.sizes()[2] : image.rank() == 2;
+  if (channels < 1 || channels > 4)
+    return Invalid("an image is [H,W], or [H,W,C] with 1 to 4 channels, not ", image.type());
+  if (channels >= 3) return image.Slice(2, 0, 3);
+  SG_ASSIGN_OR_RETURN(const Tensor grey, image.ToHost());
+  return Tensor::Wrap(grey.dtype(), grey.data(), {grey.sizes()[0], grey.sizes()[1], 3},
+                      {grey.strides()[0], grey.strides()[1], 0}, std::make_shared<Tensor>(grey));
+}
+
 absl::Status SaveTensor(const Tensor& tensor, std::string_view path) {
   const std::string extension = internal::ExtensionOf(path);
   if (extension == ".npy") return SaveNpy(tensor, path);

@@ -24,6 +24,9 @@ absl::StatusOr<NamedTensors> LoadTensors(std::string_view path);
 absl::StatusOr<Tensor> ParseTensor(std::string_view bytes);
 absl::StatusOr<NamedTensors> ParseTensors(std::string_view bytes);
 
+// An image as [H,W,3]: grey is repeated, and alpha is dropped. The result may be a view of it.
+absl::StatusOr<Tensor> AsRgb(const Tensor& image);
+
 // To a path that ends in .npy, .csv, .tsv or .png. The file appears whole or not at all. NumPy has
 // no bf16, so there that is saved as f32. A PNG takes u8, u16 or bool, shaped as an image.
 absl::Status SaveTensor(const Tensor& tensor, std::string_view path);

@@ -1,5 +1,6 @@
 #include "stillgraph/engine/runtime/context_pool.h"
 
+#include <algorithm>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -19,6 +20,14 @@ struct Reservation {
   std::vector<std::pair<std::string, int64_t>> sizes;
 };
 
+// A fetch may change a fixed size, since outputs take new sizes. A feed's would fail every request.
+bool CanReplace(const TensorType& type, const TensorType& old, bool is_feed) {
+  const auto fits = [&](const Dim& size, const Dim& old_size) {
+    return !is_feed || !size.size() || !old_size.size() || size == old_size;
+  };
+  return type.dtype == old.dtype && std::ranges::equal(type.shape, old.shape, fits);
+}
+
 absl::Status CheckAlike(std::string_view role, const std::vector<std::string>& names,
                         const std::vector<TensorType>& types,
                         const std::vector<std::string>& old_names,
@@ -28,8 +37,7 @@ absl::Status CheckAlike(std::string_view role, const std::vector<std::string>& n
                    "), but the pool's are (", absl::StrJoin(old_names, ", "), ")");
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    if (types[i].dtype == old_types[i].dtype && types[i].shape.size() == old_types[i].shape.size())
-      continue;
+    if (CanReplace(types[i], old_types[i], role == "feeds")) continue;
     return Invalid("the new model's ", internal::Quoted(names[i]), " is ", types[i],
                    ", but the pool's is ", old_types[i]);
   }

@@ -59,7 +59,7 @@ class ContextPool {
 
   // Leases from now on get this model. The old one is freed with its last lease. Callers go by
   // position, so the feeds and the fetches must have the same names, dtypes and ranks, in the same
-  // order. After an error the old model goes on serving.
+  // order, and no feed another fixed size. After an error the old model goes on serving.
   absl::Status Swap(const Executable& executable);
 
   // About how much memory the current model holds, with its idle contexts.

@@ -55,6 +55,7 @@ struct Reading {
   SideReader side;
   DerivedSizes sizes = {};
   DimMap meanings = {};
+  absl::flat_hash_set<std::string_view> unbound = {};
   int suggestions_left = 20;
   // Each body begins with a copy of the graph's symbols, so their product has a limit.
   int64_t symbol_copies_left = 1 << 24;
@@ -300,6 +301,7 @@ class Reader {
       step.state = Step::kWaiting;
       if (step.needs_seen == step.inputs.size() + step.after.size()) {
         step.node ? ReadNode(step) : ReadAlias(step);
+        if (step.node && step.first_output == kPoisoned) NoteSymbolsOf(*step.node);
         step.state = Step::kRead;
         path.pop_back();
         continue;
@@ -425,6 +427,18 @@ class Reader {
     return absl::OkStatus();
   }
 
+  // A node that has failed binds no symbol, and the uses of those must make no further errors.
+  void NoteSymbolsOf(const proto::Node& failed) {
+    for (const proto::Attr& attr : failed.attr()) {
+      if (attr.name() == "symbol") reading_.unbound.insert(attr.s());
+    }
+    for (const proto::Node& inner : failed.body().node()) NoteSymbolsOf(inner);
+  }
+  bool IsOfAFailedNode(std::string_view symbol) const {
+    return reading_.unbound.contains(symbol) ||
+           reading_.unbound.contains(symbol.substr(0, symbol.rfind('.')));
+  }
+
   void ReadNode(Step& step) {
     Node node{.place = PlaceOf(step),
               .loop = step.loop < 0 ? kOmitted : steps_[step.loop].first_output,
@@ -441,6 +455,9 @@ class Reader {
       assembler_.Fail(op.ok() ? node.place : PlaceOf(step, "op"), status);
       return;
     }
+    if (std::ranges::any_of(assembler_.data().derived.RootsOf(SymbolsOf(node.attrs)),
+                            [&](std::string_view symbol) { return IsOfAFailedNode(symbol); }))
+      return;
     BodyMaker make_body;
     if (ReadsBody(step)) {
       make_body = [&](Assembler& body) {

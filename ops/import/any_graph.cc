@@ -29,7 +29,9 @@ absl::StatusOr<Graph> Read(const FileBytes& file, std::string_view source,
                                          : importer::LooksLikeLightGbm(start.bytes)
                                              ? ParseLightGbm(whole.bytes, source)
                                              : ParseGraph(whole.bytes, source, own));
-  return Within(source, WithFeeds(graph, {}, {options.sizes.begin(), options.sizes.end()}));
+  absl::StatusOr<Graph> sized = WithFeeds(graph, {}, {options.sizes.begin(), options.sizes.end()});
+  // A node's error names its file already.
+  return sized.status().message().starts_with(source) ? sized : Within(source, std::move(sized));
 }
 
 }  // namespace

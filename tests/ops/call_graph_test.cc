@@ -52,6 +52,16 @@ TEST(CallGraph, EachCallHasSizesOfItsOwn) {
   }
 }
 
+TEST(CallGraph, ItsValuesKeepTheirNamesWhereThoseAreFree) {
+  Builder b;
+  const Value x = b.Placeholder("x", kI32, {1, 2});
+  b.Fetch("flat", -CallGraph(b, Model(), {{"x", x}})[0]);
+  const NamedTensors fetched =
+      Fetched(Must(b.Build()), {{"x", T("i32 [[1, 2]]")}}, {"flat", "scaled"});
+  EXPECT_TRUE(Same(fetched["flat"], T("i32 [-10, -20]")));
+  EXPECT_TRUE(Same(fetched["scaled"], T("i32 [[10, 20]]")));
+}
+
 TEST(CallGraph, WorksInALoopAndFromTheMiddleOfTheGraph) {
   const Graph model = Model();
   Builder b;

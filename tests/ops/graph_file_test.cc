@@ -290,6 +290,15 @@ TEST(GraphFile, ACommonSlipGetsItsSpellingAndItsColumn) {
   }
 }
 
+TEST(GraphFile, ASizeOfAFailedNodeMakesNoFurtherError) {
+  const absl::Status status = ParseGraph(R"(placeholder { name: "x" dtype: F32 }
+node { op: "a.Dedupe" input: "x" output: "y" attr { name: "symbol" s: "count" } }
+node { op: "BroadcastTo" input: "x" output: "z" attr { name: "shape" dim { symbol: "count.1" } } })")
+                                  .status();
+  EXPECT_TRUE(Fails(status, "unknown op \"a.Dedupe\""));
+  EXPECT_EQ(status.message().find('\n'), std::string_view::npos) << status;
+}
+
 TEST(GraphFile, ANumberMayStandAsAnInput) {
   const auto adding = [](std::string_view dtype, std::string_view number,
                          std::string_view more = "") {

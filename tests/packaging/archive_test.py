@@ -158,6 +158,7 @@ def test_the_c_api_beside_the_systems_older_libraries(archive, project, order, o
     assert abseil < 20260107 and protobuf < 6033000
     assert lines[0] == lines[3] == "NOT_FOUND: value: 7"
     assert lines[1] == "2" and '"nod"' in lines[2]
+    assert lines[4] == "3"  # InvalidArgument.
 
 
 def test_a_static_c_service_beside_the_systems_abseil_and_protobuf(archive, project):

@@ -90,15 +90,18 @@ def write_repositories(folder: Path) -> list[Path]:
 def link(objects: list[Path], folder: Path, scratch: Path) -> None:
     """Makes one object whose only global symbols are the API's, so that none can clash."""
     names = sorted(set(re.findall(r"\b(stillgraph_\w+)\(", (ROOT / "c/api.h").read_text())))
-    whole = scratch / "stillgraph_c.o"
-    # With its groups dissolved, no inline function of ours is dropped for a program's own.
+    parts, whole = scratch / "parts.a", scratch / "stillgraph_c.o"
+    tool("ar", "qcsT", parts, *objects)
+    # With its groups dissolved, no inline function of ours is dropped for a program's own. This is
+    # GNU's linker, since lld would drop the unwind tables as unused, and any throw would abort.
     options = ["-r", "--force-group-allocation", "--gc-sections", *(f"-u{name}" for name in names)]
-    tool("ld.lld", *options, "--start-lib", *objects, "--end-lib", "-o", whole)
+    tool("ld.bfd", *options, parts, "-o", whole)
     tool("objcopy", *(f"--keep-global-symbol={name}" for name in names), whole)
     tool("strip", "--strip-unneeded", "--remove-section=.llvm_addrsig", whole)
     tool("ar", "rcsD", folder / STATIC, whole)
 
     options = ["-shared", "-fuse-ld=lld", f"-Wl,-soname,{SONAME},-z,defs,--as-needed", "-s"]
+    options.append("-Wl,-z,start-stop-visibility=hidden")
     tool("clang++", *options, whole, "-ldl", "-pthread", "-o", folder / SONAME)
     tool("patchelf", "--remove-rpath", folder / SONAME)
     (folder / SONAME).with_suffix("").symlink_to(SONAME)

@@ -19,6 +19,13 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 SHIPPED = """bzip2 cli11 dlpack lerc libabseil libdeflate libhwy libjpeg-turbo liblzma libpng
 libprotobuf libtiff libwebp-base libzip libzlib nlohmann_json simdutf zstd""".split()  # noqa: SIM905
 
+RAND_BYTES = """#include <sys/syscall.h>
+#include <unistd.h>
+int RAND_bytes(unsigned char* bytes, int count) {
+  return syscall(SYS_getrandom, bytes, (long)count, 0) == count;
+}
+"""
+
 
 def tool(name: str, *arguments: str | Path) -> str:
     done = subprocess.run([PREFIX / "bin" / name, *arguments], stdout=subprocess.PIPE, text=True)
@@ -54,7 +61,8 @@ def libzip_without_openssl(folder: Path) -> Path:
     """A folder of libraries to ship in place of the toolchain's.
 
     libzip takes 7 MB of OpenSSL for encrypted archives, which we refuse before it opens them. Here
-    it is linked to functions of the same names that return 0, which in OpenSSL means failure.
+    it is linked to functions of the same names that return 0, which in OpenSSL means failure. It
+    also needs random bytes to open any archive, and gets the kernel's.
     """
     (original,) = PREFIX.glob("lib/libzip.so.?")
     libzip, stand_in = folder / "libraries" / original.name, "libnocrypto.so.1"
@@ -62,9 +70,10 @@ def libzip_without_openssl(folder: Path) -> Path:
     wanted = re.findall(r"(\w+)@(OPENSSL\S+)", tool("nm", "--dynamic", "--undefined-only", libzip))
     (version,) = {version for _, version in wanted}
     source, script = folder / "nocrypto.c", folder / "nocrypto.map"
-    source.write_text("".join(f"long {name}(void) {{ return 0; }}\n" for name, _ in wanted))
+    failing = [f"long {name}(void) {{ return 0; }}\n" for name, _ in wanted if name != "RAND_bytes"]
+    source.write_text(RAND_BYTES + "".join(failing))
     script.write_text(f"{version} {{ global: *; }};\n")
-    options = ["-shared", "-nostdlib", f"-Wl,-soname,{stand_in},--version-script={script}"]
+    options = ["-shared", "-fPIC", f"-Wl,-soname,{stand_in},--version-script={script}"]
     tool("clang", *options, source, "-o", libzip.parent / stand_in)
     search = f"$ORIGIN:{PREFIX / 'lib'}"
     tool("patchelf", "--replace-needed", "libcrypto.so.3", stand_in, "--set-rpath", search, libzip)

@@ -382,9 +382,11 @@ Graph Assembler::Snapshot() const {
   int serial = 0;
   for (ValueId id = 0; id < graph->values.size(); ++id) {
     ValueData& value = graph->values[id];
-    while (value.name.empty()) {
-      std::string name = absl::StrCat(
-          value.node < 0 ? "constant" : graph->nodes[value.node].op->name, "_", serial++);
+    const std::string_view stem = !value.name_hint.empty() ? std::string_view(value.name_hint)
+                                  : value.node < 0         ? "constant"
+                                                           : graph->nodes[value.node].op->name;
+    for (bool is_plain = !value.name_hint.empty(); value.name.empty(); is_plain = false) {
+      std::string name = is_plain ? std::string(stem) : absl::StrCat(stem, "_", serial++);
       if (graph->by_name.try_emplace(name, id).second) value.name = std::move(name);
     }
   }

@@ -37,6 +37,9 @@ class Assembler {
 
   // Returns whether `value` now has that name.
   bool AddName(std::string_view name, ValueId value, std::string_view place);
+  void HintName(ValueId value, std::string name) {
+    if (value >= 0) data_.values[value].name_hint = std::move(name);
+  }
   void MarkMerged(ValueId value) { data_.values[value].is_merged = true; }
   void AddFetch(std::string_view name, std::string_view place = "");
   // The values share one copy, also in a file.

@@ -37,17 +37,19 @@ absl::StatusOr<const CustomOp::Kernel*> KernelFor(const CustomOp::Definition& de
 absl::StatusOr<Outputs> LowerBody(Lowering& op, CustomOp::Attributes attributes);
 absl::StatusOr<Outputs> LowerKernel(Lowering& op, CustomOp::Attributes attributes);
 
-// Calls a user's function, which the message calls `subject` if it throws.
+// Calls a user's function, which the message calls `subject` if it throws. That is no fault
+// of a request's, so the code is not InvalidArgument.
 template <class Function>
 auto Catching(std::string_view subject, const Function& function) -> decltype(function()) {
   try {
     return function();
   } catch (const std::exception& error) {
-    return Invalid(subject, " threw ", Quoted(error.what()));
+    return absl::UnknownError(absl::StrCat(subject, " threw ", Quoted(error.what())));
   } catch (...) {
     // A thread that is being cancelled unwinds with no exception object, and must go on.
     if (std::current_exception() == nullptr) throw;
-    return Invalid(subject, " threw something that is not a std::exception");
+    return absl::UnknownError(
+        absl::StrCat(subject, " threw something that is not a std::exception"));
   }
 }
 

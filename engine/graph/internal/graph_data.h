@@ -44,6 +44,7 @@ struct ValueData {
   int node = -1;
   std::optional<Scalar> scalar;  // Set if it is an untyped constant.
   std::string name;              // Its first name.
+  std::string name_hint;         // The name that it gets if it has none and no other takes that.
   bool any_rank = false;         // Its rank depends on a branch, so its shape means nothing.
   bool is_merged = false;        // An importer may have had its readers read its node's inputs.
   int labels = -1;               // An index into GraphData::labels.

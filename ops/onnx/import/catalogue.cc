@@ -140,7 +140,8 @@ absl::Status Catalogue::CheckAllOps() const {
   }
   if (unknown.empty()) return absl::OkStatus();
   return absl::UnimplementedError(absl::StrCat(unknown.size() == 1 ? "this op is" : "these ops are",
-                                               " not supported: ", absl::StrJoin(unknown, ", ")));
+                                               " not supported: ", absl::StrJoin(unknown, ", "),
+                                               "; custom_ops or --ops can give your own"));
 }
 
 }  // namespace stillgraph::importer

@@ -98,6 +98,15 @@ TEST(TensorFile, ALoadedTensorDoesNotDependOnItsFile) {
   EXPECT_TRUE(Same(tensor, saved));
 }
 
+TEST(TensorFile, AnyImageCanBeTakenAsRgb) {
+  for (const char* grey : {"u8 [[1, 2]]", "u8 [[[1], [2]]]", "u8 [[[1, 9], [2, 9]]]"})
+    EXPECT_TRUE(Same(Must(AsRgb(T(grey))), T("u8 [[[1, 1, 1], [2, 2, 2]]]")));
+  for (const char* colour : {"u16 [[[1, 2, 3], [4, 5, 6]]]", "u16 [[[1, 2, 3, 9], [4, 5, 6, 9]]]"})
+    EXPECT_TRUE(Same(Must(AsRgb(T(colour))), T("u16 [[[1, 2, 3], [4, 5, 6]]]")));
+  for (const Tensor& other : {T("u8 [1]"), T("u8 [[[1, 2, 3, 4, 5]]]"), Tensor()})
+    EXPECT_TRUE(Fails(AsRgb(other), "with 1 to 4 channels"));
+}
+
 TEST(TensorFile, ABoolPngIsBlackAndWhite) {
   const Tensor mask = T("bool [[true, false]]");
   EXPECT_TRUE(Same(Must(ParseTensor(Saved(mask, "c.png"))), T("u8 [[255, 0]]")));

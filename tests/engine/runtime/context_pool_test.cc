@@ -77,6 +77,17 @@ TEST(ContextPool, TheOldModelLivesAsLongAsItsLastLease) {
   EXPECT_TRUE(Same(ResultOf(*lease, T("i64 [10]")), T("i64 [12]")));
 }
 
+TEST(ContextPool, AFeedCannotChangeAFixedSize) {
+  const auto of_width = [](const Dim& width) {
+    Builder b;
+    b.Fetch("y", -b.Placeholder("x", kI64, {"n", width}));
+    return Must(Compile(Must(b.Build()), Device::Cpu()));
+  };
+  ContextPool pool(of_width(32));
+  EXPECT_TRUE(Fails(pool.Swap(of_width(48)), "is i64[n,48], but the pool's is i64[n,32]"));
+  EXPECT_EQ(pool.Swap(of_width("any")), absl::OkStatus());
+}
+
 TEST(ContextPool, AModelThatWillNotDoLeavesTheOldOneServing) {
   ContextPool pool(Adding(T("i64 1")));
   EXPECT_TRUE(Fails(pool.Reserve(1, {{"m", 8}}), "unknown symbol \"m\""));

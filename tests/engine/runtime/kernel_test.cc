@@ -248,6 +248,7 @@ TEST_P(Kernel, ItsErrorsKeepTheirCodeAndNameTheNode) {
   const absl::Status status = Try({{"x", T("i32 [8]")}}).status();
   EXPECT_TRUE(absl::IsDataLoss(status));
   EXPECT_TRUE(Fails(status, "test.Picky: eight; x is i32[1] (node \"y\")"));
+  EXPECT_TRUE(absl::IsUnknown(Try({{"x", T("i32 [7]")}}).status()));
   EXPECT_TRUE(Fails(Try({{"x", T("i32 [7]")}}), "the kernel threw \"seven\""));
   EXPECT_TRUE(
       Fails(Try({{"x", T("i32 [3]")}}), "set new size 0 to 3, where there is room for 0 to 2"));

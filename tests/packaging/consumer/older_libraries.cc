@@ -1,5 +1,6 @@
 // A program with an older Abseil, protobuf and Highway of its own, which it uses between our calls.
 #include <iostream>
+#include <string_view>
 
 #include "absl/base/config.h"
 #include "absl/status/status.h"
@@ -32,4 +33,8 @@ int main(int, char** argv) {
   std::cout << *static_cast<float*>(results[1]->dl_tensor.data) << "\n"
             << stillgraph_error_message(stillgraph_graph_parse("nod {}", 6, &graph)) << "\n";
   UseOwnLibraries();
+  // The importers throw and catch, which needs the library's unwind tables.
+  const std::string_view model = R"({"learner": {"gradient_booster": 1)";
+  std::cout << stillgraph_error_code(stillgraph_graph_parse(model.data(), model.size(), &graph))
+            << "\n";
 }
