@@ -31,7 +31,8 @@ static float request(int64_t rows, int64_t* version, stillgraph_profile* profile
   int64_t shape[] = {rows, WIDTH};
   const DLTensor feed = {features, {kDLCPU, 0}, 2, {kDLFloat, 32, 1}, shape, NULL, 0};
   stillgraph_output output = {.data = scores, .bytes = sizeof scores};
-  const stillgraph_run_options options = {.timeout_microseconds = 10000000, .profile = profile, .version = version};
+  const stillgraph_run_options options = {
+      .timeout_microseconds = 10000000, .profile = profile, .version = version};
   check(stillgraph_model_run(model, &feed, &output, &options));
   return scores[output.type.sizes[0] - 1];
 }

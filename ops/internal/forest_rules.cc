@@ -194,7 +194,7 @@ absl::StatusOr<std::vector<double>> RealsIn(const Tensor& table) {
 }
 
 absl::StatusOr<Tensor> TableOf(absl::Span<const double> numbers, DType dtype, const Sizes& sizes) {
-  SG_ASSIGN_OR_RETURN(const Tensor table, Tensor::Empty(dtype, sizes));
+  SG_ASSIGN_OR_RETURN(Tensor table, Tensor::Empty(dtype, sizes));
   const auto fill = [&]<class T>(T* elements) {
     if (elements != nullptr) std::ranges::transform(numbers, elements, Convert<T, double>);
   };

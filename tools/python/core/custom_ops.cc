@@ -26,6 +26,7 @@ class Callback {
     return WhileBuilding([&] {
       const std::shared_ptr<internal::Assembler>& body = ValueAccess::AssemblerOf(call.builder);
       std::vector<Id> inputs;
+      inputs.reserve(call.inputs.size());
       for (const Value& input : call.inputs) inputs.push_back({ValueAccess::IdOf(input)});
       std::vector<Value> results;
       for (const nb::handle id :

@@ -162,9 +162,10 @@ def call_kernel(
             raise TypeError(f"{own.name}: the kernel gave None for {name}; it must return it")
         tensors.append(tensor_of(result, DTYPES[dtype] if is_plain(result) else None))
         given = tensor_type(tensors[-1].type())
+        padded: list[Any] = [*given.shape, *[0] * len(shape)]
         wanted = [
             sizes.setdefault(size[0], found) if isinstance(size, tuple) else size
-            for size, found in zip(shape, [*given.shape, *[0] * len(shape)], strict=False)
+            for size, found in zip(shape, padded, strict=False)
         ]
         if given != (expected := TensorType(DTYPES[dtype], tuple(wanted))):
             raise RunError(f"{own.name}: the kernel gave {given} for {name}, not {expected}")
