@@ -103,7 +103,7 @@ TEST(Stats, BytesFollowTheWeightsAndTheWorkingMemory) {
   b.Fetch("y", Sort(Reshape(MatMul(x, SmallNumbers(kF32, {512, 512}, random)), {-1})));
   const Executable executable = Must(Compile(Must(b.Build()), Device::Cpu({.threads = 1})));
   // The matrix, as it was given and packed.
-  EXPECT_NEAR(executable.bytes(), 2 * kMiB, kMiB / 8);
+  EXPECT_NEAR(executable.bytes(), 2 * kMiB, kMiB / 8.0);
   Context context(executable);
   EXPECT_LT(context.bytes(), kMiB / 8);
   ASSERT_EQ(context.Reserve({{"n", 1024}}), absl::OkStatus());
