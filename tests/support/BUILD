@@ -31,6 +31,7 @@ sg_library(
         "//:stillgraph",
         "//engine/backends/ascend",
         "//engine/backends/ascend/lowering",
+        "//engine/backends/cpu",
         "//engine/backends/cpu:kernels",
         "//tests/fakes/ascend:loader",
         "//tests/fakes/cuda:loader",

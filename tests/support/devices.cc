@@ -5,6 +5,7 @@
 
 #include "hwy/targets.h"
 #include "stillgraph/engine/backends/ascend/npu.h"
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/backends/cpu/kernels/kernels.h"
 #include "stillgraph/engine/core/internal/extents.h"
 #include "stillgraph/tests/fakes/ascend/double.h"
@@ -57,7 +58,7 @@ std::vector<DeviceUnderTest> FastDevices() {
           {"Gpu", kGpu},
           {"Npu", kNpu}};
 #else
-  return {{"NEON", kCpu, HWY_NEON}, {"Gpu", kGpu}, {"Npu", kNpu}};
+  return {{"NEON", kCpu, HWY_NEON_WITHOUT_AES}, {"Gpu", kGpu}, {"Npu", kNpu}};
 #endif
 }
 
@@ -89,6 +90,9 @@ void OnDevice::SetUp() {
   }
   hwy::SetSupportedTargetsForTest(target);
   ASSERT_EQ(internal::DispatchedTarget(), target);
+  // So that the smaller blocks are tested on any machine.
+  if (target == HWY_EMU128 || std::getenv("STILLGRAPH_TEST_SMALL_CACHES") != nullptr)
+    internal::MachineCaches() = {.l1 = 16 << 10, .l2 = 128 << 10};
   // Three threads, which divide no size evenly.
   device_ = Device::Cpu({.threads = 3});
 }
@@ -100,6 +104,7 @@ void OnIeeeDevice::SetUp() {
 
 void OnDevice::TearDown() {
   hwy::SetSupportedTargetsForTest(0);
+  internal::MachineCaches() = {};
   device_ = Device::Reference();
   if (GetParam().kind == kCudaDouble)
     EXPECT_EQ(CudaDouble().Complaints(), std::vector<std::string>());

@@ -1,7 +1,8 @@
 load("//tools/build:defs.bzl", "sg_library")
 
-# Each Highway target compiles every kernel once more. We keep AVX2, one AVX-512, NEON and the
-# portable fallback. All have vectors of a fixed length, which the kernels rely on.
+# Each Highway target compiles every kernel once more. x86 keeps AVX2, one AVX-512 and the portable
+# fallback, and Arm the NEON that every core has. All have vectors of a fixed length, which the
+# kernels rely on.
 _UNUSED_TARGETS = [
     "HWY_AVX10_2",
     "HWY_AVX3_SPR",
@@ -13,7 +14,8 @@ _UNUSED_TARGETS = [
     "(HWY_BROKEN_EMU128?0:HWY_SSE2)",
     "HWY_ALL_SVE",
     "HWY_NEON_BF16",
-    "HWY_NEON_WITHOUT_AES",
+    # This one only adds the crypto extension.
+    "HWY_NEON",
 ]
 
 _COPTS = [

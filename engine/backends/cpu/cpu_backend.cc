@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/backends/cpu/composite_kernels.h"
 #include "stillgraph/engine/backends/cpu/conv/planar_step.h"
 #include "stillgraph/engine/backends/cpu/cpu_module.h"
@@ -76,7 +77,7 @@ class CpuBackend : public Backend {
             .half_matmul = TargetDescription::HalfMatMul::kWeights,
             .strided_matmul_results = true,
             // An L2 cache of 512 KiB then still has room for a block's activations.
-            .row_loop_weight_bytes = 320 << 10};
+            .row_loop_weight_bytes = FitL2(320 << 10)};
   }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {

@@ -3,6 +3,11 @@ load("//tests:pytest.bzl", "sg_pytest")
 load("//tools/build:defs.bzl", "sg_library", "sg_test")
 
 sg_test(
+    name = "caches_test",
+    deps = ["//engine/backends/cpu"],
+)
+
+sg_test(
     name = "thread_pool_test",
     tags = ["threads"],
     deps = ["//engine/backends/cpu"],

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
 
@@ -59,7 +60,7 @@ GemmBlocks ConvStep::ChooseBlocks(int64_t pixels) const {
   const int64_t tile = panels_.pitch <= form_.kernels.lanes ? ConvBlock::kNarrowRows : kMatMulRows;
   const bool is_light = floats <= kFewWeights && largest_piece_.runs <= 16;
   const int64_t most = is_light ? kMaxPixels : GemmBlocks::Mc(/*packed=*/true);
-  if (floats <= kWeightsInL2 && pixels >= kMinPixels) {
+  if (floats <= FitL2(kWeightsInL2) && pixels >= kMinPixels) {
     // A block has all the filters. Each thread then keeps to the same pixels from one layer to the
     // next, and finds them in its own cache.
     const int64_t rows = std::clamp(DivideUp(pixels, kMinBlocks), 2 * tile, most);

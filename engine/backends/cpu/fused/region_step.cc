@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/backends/cpu/kernels/sum_order.h"
 #include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -13,7 +14,7 @@
 namespace stillgraph::internal {
 namespace {
 
-// The budget for all the live values of a tile. The smallest L1 cache that we expect has 32 KiB.
+// The budget for all the live values of a tile, in an L1 cache of 32 KiB.
 constexpr int64_t kTileBytes = 24 << 10;
 // With at most one kernel, nothing is read twice, so a tile need not fit L1.
 constexpr int64_t kLargeTileBytes = 8 * kTileBytes;
@@ -96,7 +97,7 @@ int64_t RegionStep::TileBytes() const {
   // Nor need a fold's terms, each of which has to be located for every tile.
   constexpr int64_t kFoldedElements = 2048;
   return std::max(joins_many || is_one_kernel ? kLargeTileBytes : 0,
-                  kTileBytes + kFoldedElements * code_.folded_bytes);
+                  FitL1(kTileBytes) + kFoldedElements * code_.folded_bytes);
 }
 
 TileNeeds RegionStep::Needs(const Sizes& sizes, AxisSet reduced, bool alone) const {
@@ -118,7 +119,7 @@ TileNeeds RegionStep::Needs(const Sizes& sizes, AxisSet reduced, bool alone) con
   }
   const int64_t bytes =
       copies || (Contains(reduced, sizes.size() - 1) ? sizes.back() : terms_) < needs.short_row
-          ? kTileBytes
+          ? FitL1(kTileBytes)
           : TileBytes();
   limits.elements = std::max(bytes / bytes_per_element_, kMaxVectorBytes);
   if (limits.multiple > limits.elements) limits.multiple = kMaxVectorBytes;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/container/flat_hash_map.h"
+#include "stillgraph/engine/backends/cpu/caches.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -99,8 +100,8 @@ ResourceUsage StripLoopStep::Bind(Sizer& size_of) {
     row_bytes = CappedSum(row_bytes, local.row_bytes);
   }
   const int64_t all_bytes = CappedProduct(rows, row_bytes);
-  const int64_t strip_bytes =
-      std::max({kStripBytes, CappedProduct(kMinStripRows, row_bytes), all_bytes / kMaxStrips});
+  const int64_t strip_bytes = std::max(
+      {FitL2(kStripBytes), CappedProduct(kMinStripRows, row_bytes), all_bytes / kMaxStrips});
   // A smaller image is still cut into a few strips for the threads.
   const int64_t for_threads = std::min<int64_t>(all_bytes / (kStripBytes / 8), 8);
   few_rows_ = rows <= kMaxHalo;

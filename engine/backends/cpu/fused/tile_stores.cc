@@ -1,8 +1,8 @@
 #include "stillgraph/engine/backends/cpu/fused/tile_stores.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+
+#include "stillgraph/engine/backends/cpu/caches.h"
 
 namespace stillgraph::internal {
 namespace {
@@ -11,10 +11,9 @@ namespace {
 // outputs with non-temporal stores, since fetching their lines only to overwrite them costs as much
 // as writing them. Few processors let one core use more than 32 MiB, whatever they have in all.
 int64_t MinBytesToStream() {
-  const int64_t cache = std::clamp<int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 12 << 20, 32 << 20);
+  const int64_t cache = std::clamp<int64_t>(MachineCaches().l3, 12 << 20, 32 << 20);
   return cache + cache / 4;
 }
-const int64_t kMinBytesToStream = MinBytesToStream();
 constexpr int64_t kMinStreamedOutput = 8 << 20;
 
 }  // namespace
@@ -40,7 +39,7 @@ void TileStores::Bind(int64_t elements, int64_t loaded_bytes) {
   // Beside many loads the stores matter little. And a stencil's loads overlap, so it moves far
   // fewer bytes than they add up to.
   constexpr int64_t kMaxLoadedPerStored = 8;
-  const bool overflows = CappedProduct(elements, moved_bytes) >= kMinBytesToStream &&
+  const bool overflows = CappedProduct(elements, moved_bytes) >= MinBytesToStream() &&
                          loaded_bytes <= kMaxLoadedPerStored * (moved_bytes - loaded_bytes);
   const auto streams = [&](const Entry& entry, int64_t width) {
     return overflows && entry.is_output && elements * width >= kMinStreamedOutput;

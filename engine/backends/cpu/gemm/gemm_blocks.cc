@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
@@ -20,8 +21,8 @@ GemmBlocks::GemmBlocks(int64_t rows, int64_t depth, int64_t columns, bool packed
       block_rows_(block_rows > 0 ? block_rows : EvenBlock(rows, Mc(packed), kMatMulRows)),
       block_depth_(EvenBlock(depth_, kKc, 1)),
       block_columns_(block_columns > 0 ? block_columns
-                     : packed          ? kNc
-                                       : kNc / 2),
+                     : packed          ? FitL2(kNc)
+                                       : std::max(FitL2(kNc) / 2, kNarrowest)),
       row_blocks_(DivideUp(rows, block_rows_)) {
   // Threads finish together only if there are enough blocks to share.
   constexpr int64_t kMinBlocks = 24;

@@ -24,7 +24,7 @@ absl::StatusOr<Tensor> NewPanels(DType dtype, int64_t elements, const Backend& b
 class GemmBlocks {
  public:
   // kc: a strip of 6 rows by kc f32 is 9 KiB, and stays in L1 while a panel streams past it.
-  // nc: a packed block of kc by nc f32 is 384 KiB, which fits an L2 of 512 KiB.
+  // nc: a packed block of kc by nc f32 is 384 KiB, which fits an L2 of 512 KiB. FitL2 narrows it.
   static constexpr int64_t kKc = 384, kNc = 256;
   // mc: with weights that are already `packed`, 54 rows by kc are 81 KiB, beside them in L2.
   // Weights that each run must pack get half of nc and 192 rows, which repay the packing better.

@@ -32,6 +32,8 @@ HWY_INLINE Vectors<V, kCount> Zip(const Fn& fn, const Vectors<V, kCount>& first,
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128
     // Without this barrier the compiler would reorder the steps by vector again, to save registers.
     asm volatile("" : "+v"(result[i].raw));
+#elif HWY_TARGET_IS_NEON
+    asm volatile("" : "+w"(result[i].raw));
 #endif
   }
   return result;

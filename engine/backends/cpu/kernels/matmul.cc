@@ -181,11 +181,19 @@ HWY_NOINLINE int64_t MultiplyTiles(const MatMulBlock& block, int64_t row, int64_
                                     : hn::LoadN(d, at, lanes_of(v));
     });
     const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
-      each_sum([&](int r, int v) HWY_ATTR {
-        const auto weights = LoadWeights(
+      const auto factor = [&](int r) HWY_ATTR { return hn::Set(d, left[r * left_stride]); };
+      const auto weights = [&](int v) HWY_ATTR {
+        return LoadWeights(
             d, right + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes<W>);
-        sums[r][v] = hn::MulAdd(hn::Set(d, left[r * left_stride]), weights, sums[r][v]);
-      });
+      };
+      if constexpr (kIsCrowded<kRows, kVectors>) {
+        AddOuterProduct(sums, factor, weights);
+      } else {
+        each_sum([&](int r, int v) HWY_ATTR {
+          const auto column = weights(v);
+          sums[r][v] = hn::MulAdd(factor(r), column, sums[r][v]);
+        });
+      }
       ++left;
       right += pitch;
     };

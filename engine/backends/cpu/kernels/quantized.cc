@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "stillgraph/engine/backends/cpu/kernels/quantized_kernels.h"
 
@@ -10,12 +11,9 @@
 // clang-format off
 #include "hwy/foreach_target.h"  // Must come first.
 #include "hwy/highway.h"
+#include "stillgraph/engine/backends/cpu/kernels/dots-inl.h"
 #include "stillgraph/engine/backends/cpu/kernels/vector_math-inl.h"
 // clang-format on
-
-#if HWY_ARCH_X86
-#include <cpuid.h>
-#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE {
@@ -27,7 +25,7 @@ using V = hn::Vec<D>;
 constexpr int64_t kLanes = hn::MaxLanes(D());
 constexpr hn::ScalableTag<float> df;
 constexpr hn::ScalableTag<uint8_t> du8;
-constexpr hn::ScalableTag<int8_t> di8;
+[[maybe_unused]] constexpr hn::ScalableTag<int8_t> di8;
 constexpr hn::ScalableTag<uint16_t> du16;
 constexpr hn::ScalableTag<int16_t> di16;
 constexpr hn::ScalableTag<uint32_t> du32;
@@ -36,42 +34,9 @@ constexpr hn::ScalableTag<uint32_t> du32;
 // are 32.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_EMU128 ? 2 : 4;
 
-// Highway has VNNI only in targets that need much else, and each target is a copy of every kernel.
-// So its two instructions are written in assembly, and the processor is asked about them alone.
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-constexpr bool kMayHaveDots = true;
-
-bool HasDots() {
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  if (__get_cpuid_count(7, HWY_TARGET == HWY_AVX3 ? 0 : 1, &a, &b, &c, &d) == 0) return false;
-  return (HWY_TARGET == HWY_AVX3 ? c >> 11 & 1 : a >> 4 & 1) != 0;
-}
-
-HWY_INLINE V AddDots(V sums, V unsigned_bytes, V signed_bytes) {
-#if HWY_TARGET == HWY_AVX3
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(unsigned_bytes.raw), "v"(signed_bytes.raw));
-#else
-  asm("%{vex%} vpdpbusd %2, %1, %0"
-      : "+x"(sums.raw)
-      : "x"(unsigned_bytes.raw), "x"(signed_bytes.raw));
-#endif
-  return sums;
-}
-
-HWY_INLINE V AddPairsAtOnce(V sums, V x, V y) {
-#if HWY_TARGET == HWY_AVX3
-  asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(y.raw));
-#else
-  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(x.raw), "x"(y.raw));
-#endif
-  return sums;
-}
-#else
-constexpr bool kMayHaveDots = false;
-bool HasDots() { return false; }
-[[maybe_unused]] V AddDots(V sums, V, V) { return sums; }
-[[maybe_unused]] V AddPairsAtOnce(V sums, V, V) { return sums; }
-#endif
+// NEON multiplies only bytes of one signedness, so it takes 128 off the unsigned operand, and its
+// sums begin with what that leaves out. It has no use for split rows.
+constexpr bool kIsNeon = HWY_TARGET_IS_NEON;
 
 // Adds the products of each lane's two i16.
 HWY_INLINE V AddPairs(V sums, V x, V y) {
@@ -90,7 +55,7 @@ HWY_INLINE V Nibbles(V bytes, bool high) {
   return hn::And(high ? hn::ShiftRight<4>(bytes) : bytes, hn::Set(D(), 0x0f0f0f0f));
 }
 
-HWY_INLINE V Splat(const std::byte* word) {
+[[maybe_unused]] HWY_INLINE V Splat(const std::byte* word) {
   int32_t number;
   std::memcpy(&number, word, sizeof(number));
   return hn::Set(D(), number);
@@ -102,7 +67,7 @@ HWY_INLINE V Words(const std::byte* first, int vector) {
 
 // Adds each lane's two i16, times a factor.
 template <int16_t kFactor>
-HWY_INLINE V AddHalves(V sums, V halves) {
+[[maybe_unused]] HWY_INLINE V AddHalves(V sums, V halves) {
 #if HWY_TARGET == HWY_AVX2
   // A tile needs all 16 registers, and the compiler would spill a sum to keep the factor in one.
   static constexpr auto kFactors = __m256i{} + kFactor * 0x0001000100010001;
@@ -139,7 +104,17 @@ class Tile {
                       : RowAt(r).first;
     // Gives the offset after the steps.
     const auto add_steps = [&](int64_t at, int64_t steps) HWY_ATTR __attribute__((always_inline)) {
-    // On Zen 3 the loop is 5% slower where it begins late in a cache line.
+#if HWY_TARGET_IS_NEON
+      // One load of a row serves several steps.
+      constexpr int kSteps = (kDots ? 16 : 8) / kLeftBytes;
+#pragma clang loop unroll(disable)
+      for (; kSteps > 1 && steps >= kSteps;
+           steps -= kSteps, weights += kSteps * kStepBytes, at += kSteps * kLeftBytes) {
+        PrefetchAhead(weights, kRows <= 2 ? kSteps * kStepBytes : 1, ahead);
+        AddSteps<kSteps>(x, at, weights);
+      }
+#endif
+      // On Zen 3 the loop is 5% slower where it begins late in a cache line.
 #pragma clang loop unroll(disable)
       [[clang::code_align(64)]] for (; steps > 0;
                                      --steps, weights += kStepBytes, at += kLeftBytes) {
@@ -175,7 +150,8 @@ class Tile {
   }
 
  private:
-  static constexpr bool kScaled = kFormat >= kBytes, kSplit = kFormat == kInteger && !kDots;
+  static constexpr bool kScaled = kFormat >= kBytes,
+                        kSplit = kFormat == kInteger && !kDots && !kIsNeon;
   static constexpr int64_t kWordBytes = kVectors * sizeof(V);
   // What a step takes of the weights, and how far it moves along a row.
   static constexpr int64_t kStepBytes = kSplit ? 2 * kWordBytes : kWordBytes,
@@ -205,9 +181,52 @@ class Tile {
     Each([&](V& sums, int r, int v) HWY_ATTR {
       sums = kScaled ? hn::Set(D(), TermsOf(r, block).sum) : hn::Mul(minus_zero, Words(header, v));
       if constexpr (kSplit) sums = hn::Sub(sums, hn::ShiftLeft<7>(hn::Set(D(), RowAt(r).sum)));
+      if constexpr (kIsNeon && kFormat == kBytes) sums = hn::Zero(D());
+      if constexpr (kIsNeon && kFormat == kInteger) {
+        const V depth = hn::Set(D(), static_cast<int32_t>(p_.runs.count * p_.runs.length));
+        const V of_weights = hn::MulAdd(depth, Words(header + kWordBytes, v), Words(header, v));
+        sums = hn::Add(sums, hn::ShiftLeft<7>(of_weights));
+      }
     });
   }
 
+#if HWY_TARGET_IS_NEON
+  template <int kSteps>
+  HWY_INLINE void AddSteps(const std::byte* const* x, int64_t first, const std::byte* weights) {
+    constexpr int kWords = kSteps * kLeftBytes / 4;
+    const V top_bits = hn::BitCast(D(), hn::Set(du8, 0x80));
+    V left[kRows];
+    for (int r = 0; r < kRows; ++r) {
+      const hn::FixedTag<uint8_t, 4 * kWords> part;
+      left[r] =
+          hn::ResizeBitCast(D(), hn::LoadU(part, reinterpret_cast<const uint8_t*>(x[r] + first)));
+      if constexpr (kFormat == kInteger) left[r] = hn::Xor(left[r], top_bits);
+    }
+    const auto add_word = [&]<int kWord>() HWY_ATTR __attribute__((always_inline)) {
+      const std::byte* const step = weights + kWord * 4 / kLeftBytes * kStepBytes;
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        V bytes = Words(step, v);
+        if constexpr (kFormat == kBytes) bytes = hn::Xor(bytes, top_bits);
+        if constexpr (kFormat == kNibbles) bytes = Nibbles(bytes, kWord % 2 == 1);
+#pragma GCC unroll 6
+        for (int r = 0; r < kRows; ++r) {
+          V& sums = sums_[r * kVectors + v];
+          sums = dots::AddSignedDots<kDots, kWord>(sums, bytes, left[r]);
+        }
+      }
+    };
+    [&]<int... kWord>(std::integer_sequence<int, kWord...>) HWY_ATTR
+        __attribute__((always_inline)) {
+          (add_word.template operator()<kWord>(), ...);
+        }(std::make_integer_sequence<int, kWords>());
+  }
+
+  template <int16_t = 1>
+  HWY_INLINE void AddStep(const std::byte* const* x, int64_t first, const std::byte* weights) {
+    AddSteps<1>(x, first, weights);
+  }
+#else
   // `kFactor` is for the high parts of split rows.
   template <int16_t kFactor = 1>
   HWY_INLINE void AddStep(const std::byte* const* x, int64_t first, const std::byte* weights) {
@@ -230,9 +249,10 @@ class Tile {
       Each([&](V& sums, int r, int v) HWY_ATTR {
         const V word = Words(weights, v);
         if constexpr (kFormat == kNibbles) {
-          sums = AddDots(sums, Nibbles(word, half == 1), left(r, 4 * half));
+          sums = dots::AddDots(sums, Nibbles(word, half == 1), left(r, 4 * half));
         } else if constexpr (kDots) {
-          sums = kScaled ? AddDots(sums, word, left(r, 0)) : AddDots(sums, left(r, 0), word);
+          sums = kScaled ? dots::AddDots(sums, word, left(r, 0))
+                         : dots::AddDots(sums, left(r, 0), word);
         } else {
           sums =
               AddPairs(sums, Widened<true>(left(r, 0), half == 1), Widened<false>(word, half == 1));
@@ -240,6 +260,7 @@ class Tile {
       });
     }
   }
+#endif
 
   HWY_INLINE void AddTap(const std::byte* const* x, int64_t at, const std::byte* weights,
                          int64_t byte, const std::byte* zero_points) {
@@ -247,9 +268,13 @@ class Tile {
       const V weight =
           hn::ShiftRight<24>(hn::ShiftLeftSame(Words(weights, v), static_cast<int>(24 - 8 * byte)));
       const V left = LoadWidened(D(), reinterpret_cast<const uint8_t*>(x[r] + at) + v * kLanes);
-      // The upper half of `left` is 0, so the weight's sign there adds nothing.
       const V centred = hn::Sub(weight, Words(zero_points, v));
-      sums = kDots ? AddPairsAtOnce(sums, left, centred) : AddPairs(sums, left, centred);
+#if HWY_TARGET_IS_NEON
+      sums = hn::MulAdd(left, centred, sums);
+#else
+      // The upper half of `left` is 0, so the weight's sign there adds nothing.
+      sums = kDots ? dots::AddPairsAtOnce(sums, left, centred) : AddPairs(sums, left, centred);
+#endif
     });
   }
 
@@ -301,9 +326,10 @@ HWY_NOINLINE int64_t MultiplyTiles(const PanelProduct& given, int64_t row) {
   return row;
 }
 
-// Without dot products, or for nibbles, the registers have no room for six rows.
-[[maybe_unused]] constexpr int TileRows(WeightFormat format, bool dots) {
-  return format == kInteger && dots ? 6 : 4;
+// Without dot products, or for nibbles, the registers have no room for six rows. Nor have
+// NEON's, which also hold several steps of each row.
+[[maybe_unused]] constexpr int TileRows(WeightFormat format, bool has_dots) {
+  return format == kInteger && has_dots && !kIsNeon ? 6 : 4;
 }
 
 template <WeightFormat kFormat, bool kDots, int kVectors = kPanelVectors>
@@ -327,7 +353,7 @@ void Multiply(const PanelProduct& product) {
     case kInteger:
       return MultiplyPanel<kInteger, kDots>(product);
     case kDepthwise:
-      return MultiplyPanel<kDepthwise, kDots>(product);
+      return MultiplyPanel < kDepthwise, kDots && !kIsNeon > (product);
     case kBytes:
       return MultiplyPanel<kBytes, kDots>(product);
     case kNibbles:
@@ -547,15 +573,20 @@ void Dequantize(const PanelLayout& layout, const std::byte* block, int64_t colum
 QuantizedKernels Find(bool may_use_dots) {
   // Asking the processor is slow in a virtual machine.
   static std::atomic<int> has_dots = -1;
-  if (has_dots < 0) has_dots = HasDots() ? 1 : 0;
-  const bool dots = may_use_dots && has_dots == 1;
+  if (has_dots < 0) has_dots = dots::HasDots() ? 1 : 0;
+  const bool uses_dots = may_use_dots && has_dots == 1;
   auto multiply = Multiply<false>;
-  if (dots) multiply = Multiply<kMayHaveDots>;
-  return {kLanes,       kPanelVectors * kLanes,
-          !dots,        multiply,
-          ConvertBytes, SumRuns,
-          SplitRows,    QuantizeRow,
-          PackBytes,    Dequantize};
+  if (uses_dots) multiply = Multiply<dots::kMayHaveDots>;
+  return {kLanes,
+          kPanelVectors * kLanes,
+          !uses_dots && !kIsNeon,
+          multiply,
+          ConvertBytes,
+          SumRuns,
+          SplitRows,
+          QuantizeRow,
+          PackBytes,
+          Dequantize};
 }
 
 }  // namespace

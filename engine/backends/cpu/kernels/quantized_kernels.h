@@ -35,10 +35,11 @@ struct IntegerRow {
   int32_t sum, zero_point;
 };
 
-// Without an instruction for dot products, the fastest way to multiply bytes adds four products in
-// 16 bits. With unsigned weights that is exact if the four elements of x have positive parts that
-// sum to 127 at most, and negative parts to -128 at least. Nearly all activations do, once a number
-// near their mean is taken off. The others are split into 8 * high + low, of which both parts do.
+// Without an instruction for dot products, x86's fastest way to multiply bytes adds four products
+// in 16 bits. With unsigned weights that is exact if the four elements of x have positive parts
+// that sum to 127 at most, and negative parts to -128 at least. Nearly all activations do, once a
+// number near their mean is taken off. The others are split into 8 * high + low, of which both
+// parts do.
 //
 // So rows for kInteger are copied into tiles. A step of a tile has eight elements of each row. The
 // tile begins with its IntegerRows, whose sums and zero points have that number taken off too.

@@ -59,8 +59,27 @@ HWY_INLINE V FoldEach(Vectors<V, kSide> rows, const Combine& combine) {
 // operand, so taking both orders finds them, sooner than comparisons would.
 inline constexpr bool kGivesSecondOperand = HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128;
 
+#if HWY_TARGET_IS_NEON
+// NEON's FMIN and FMAX follow our rule, but Highway uses the other pair, which skips NaN.
+template <bool kLarger, class V>
+HWY_INLINE V NeonExtreme(V x, V y) {
+  const hn::Full128<hn::TFromV<V>> d;
+  const auto a = hn::ResizeBitCast(d, x).raw, b = hn::ResizeBitCast(d, y).raw;
+  hn::Vec<decltype(d)> extreme;
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    extreme.raw = kLarger ? vmaxq_f32(a, b) : vminq_f32(a, b);
+  } else {
+    extreme.raw = kLarger ? vmaxq_f64(a, b) : vminq_f64(a, b);
+  }
+  return hn::ResizeBitCast(hn::DFromV<V>(), extreme);
+}
+#endif
+
 template <class V>
 HWY_INLINE V SmallerLanes(V x, V y) {
+#if HWY_TARGET_IS_NEON
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) return NeonExtreme<false>(x, y);
+#endif
   if constexpr (hwy::IsFloat<hn::TFromV<V>>() && kGivesSecondOperand) {
     return hn::Or(hn::Min(x, y), hn::Min(y, x));
   } else if constexpr (hwy::IsFloat<hn::TFromV<V>>()) {
@@ -73,6 +92,9 @@ HWY_INLINE V SmallerLanes(V x, V y) {
 
 template <class V>
 HWY_INLINE V LargerLanes(V x, V y) {
+#if HWY_TARGET_IS_NEON
+  if constexpr (hwy::IsFloat<hn::TFromV<V>>()) return NeonExtreme<true>(x, y);
+#endif
   if constexpr (hwy::IsFloat<hn::TFromV<V>>() && kGivesSecondOperand) {
     // The two differ only for NaN or zeros of opposite signs. The subtraction keeps a NaN, and
     // turns those zeros into +0.
@@ -125,6 +147,38 @@ HWY_INLINE void StoreNarrowed(const VectorAt& vector_at, To* to) {
     if constexpr (kPacked == 2) hn::StoreU(pair(narrow, k), narrow, at);
     if constexpr (kPacked == 4)
       hn::StoreU(hn::OrderedDemote2To(narrow, pair(shorts, k), pair(shorts, k + 2)), narrow, at);
+  }
+}
+
+// NEON has no multiply-add from memory, so every factor needs a register. This has the compiler
+// finish `sum` before it loads any more of them, which it would otherwise do early, and then spill.
+template <class V>
+HWY_INLINE void FinishFirst([[maybe_unused]] V& sum) {
+#if HWY_TARGET_IS_NEON
+  asm volatile("" : "+w"(sum.raw) : : "memory");
+#endif
+}
+
+// Whether a tile's sums and weights leave room for the factors of only three rows.
+template <int kRows, int kVectors>
+inline constexpr bool kIsCrowded = HWY_TARGET_IS_NEON && kRows > 4 && kVectors == 4;
+
+// One step of a crowded tile.
+template <class V, int kRows, int kVectors, class Factor, class Weights>
+HWY_INLINE void AddOuterProduct(V (&sums)[kRows][kVectors], const Factor& factor_of,
+                                const Weights& weights_of) {
+  V weights[kVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) weights[v] = weights_of(v);
+#pragma GCC unroll 6
+  for (int r = 0; r < kRows; ++r) {
+    const V factor = factor_of(r);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+    if (r % 3 != 2 && r + 1 < kRows) continue;
+#pragma GCC unroll 12
+    for (int i = r / 3 * 3 * kVectors; i < (r + 1) * kVectors; ++i)
+      FinishFirst(sums[i / kVectors][i % kVectors]);
   }
 }
 

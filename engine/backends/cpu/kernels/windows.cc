@@ -74,9 +74,15 @@ HWY_NOINLINE int64_t ConvolveTiles(const ConvBlock& given, int64_t pixel) {
     });
     const float* weights = block.panel;
     const auto step = [&](const auto& factor) HWY_ATTR __attribute__((always_inline)) {
-      ForEachSum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
-        sums[r][v] = hn::MulAdd(factor(r, v), hn::LoadU(d, weights + v * kLanes), sums[r][v]);
-      });
+      if constexpr (kKind == ConvBlock::kDense && kIsCrowded<kRows, kVectors>) {
+        AddOuterProduct(
+            sums, [&](int r) HWY_ATTR { return factor(r, 0); },
+            [&](int v) HWY_ATTR { return hn::LoadU(d, weights + v * kLanes); });
+      } else {
+        ForEachSum<kRows, kVectors>([&](int r, int v) HWY_ATTR {
+          sums[r][v] = hn::MulAdd(factor(r, v), hn::LoadU(d, weights + v * kLanes), sums[r][v]);
+        });
+      }
       weights += block.pitch;
     };
     // The first tiles each prefetch one cache line of every row of the next panel.
@@ -314,6 +320,9 @@ HWY_NOINLINE void SlideDown(const PlanarBlock& given) {
           ForEachSum<kRows, 2>([&](int r, int v) HWY_ATTR {
             if (const int k = j - r; k >= 0 && k < kSide)
               sums[r][v] = hn::MulAdd(x[v], hn::Set(d, block.weights[k * kSide + tap]), sums[r][v]);
+          });
+          ForEachSum<kRows, 2>([&](int r, int v) HWY_ATTR {
+            if (j >= r && j - r < kSide) FinishFirst(sums[r][v]);
           });
         }
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "stillgraph/engine/backends/cpu/caches.h"
 #include "stillgraph/engine/backends/cpu/gemm/gemm_blocks.h"
 #include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/shape_math.h"
@@ -119,17 +120,18 @@ void PanelStep::ChooseBlocks() {
   const int64_t all_rows = form_.matrices * rows_.count, panel = kernels_.panel_columns;
   const int64_t weight_bytes = CappedProduct(PaddedColumns(), form_.layout.BytesOfColumn());
   shares_rows_ = form_.matrices == 1 && form_.columns > panel &&
-                 (weight_bytes > kWeightsInL2 || all_rows < kMinRows);
+                 (weight_bytes > FitL2(kWeightsInL2) || all_rows < kMinRows);
   const int64_t fitting =
-      std::max(kMaxPreparedBytes / rows_.bytes / kTileRows, int64_t{1}) * kTileRows;
+      std::max(FitL2(kMaxPreparedBytes) / rows_.bytes / kTileRows, int64_t{1}) * kTileRows;
   if (shares_rows_) {
     block_rows_ = EvenBlock(rows_.count, std::min(fitting, 16 * kTileRows), kTileRows);
-    const int64_t most = std::min(kMaxSums / block_rows_, form_.columns / kMinBlocks);
+    const int64_t most = std::min(FitL2(kMaxSums) / block_rows_, form_.columns / kMinBlocks);
     block_columns_ = std::max(most / panel, int64_t{1}) * panel;
     return;
   }
   block_columns_ = EvenBlock(form_.columns, kMaxColumns, panel);
-  const int64_t most = std::min({fitting, kMaxSums / 2 / block_columns_, all_rows / kMinBlocks});
+  const int64_t most =
+      std::min({fitting, FitL2(kMaxSums) / 2 / block_columns_, all_rows / kMinBlocks});
   block_rows_ =
       EvenBlock(rows_.count, std::max(most / kTileRows, int64_t{1}) * kTileRows, kTileRows);
 }
