@@ -14,6 +14,7 @@ BUILD_WIDE = [
     "environment.yml",
     "requirements.txt",
     "tools/bazel",
+    "tools/build/aarch64/*",
     "tools/build/environment.sh",
     "tools/build/install_with_rattler.py",
 ]

@@ -7,6 +7,7 @@ case, such as one for an instruction set that the processor lacks, counts as nei
 import argparse
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,15 @@ MODULE = "tools/python"
 SYSTEM_PACKAGES = (
     "cmake g++ git libabsl-dev libhwy-dev libprotobuf-dev pkg-config python3-dev python3-venv"
 )
+
+# What runs under QEMU, on a core with dot products and on one without.
+ON_ARM = [
+    "//examples/...",
+    "//tests/compatibility/...",
+    "//tests/conformance/...",
+    "//tests/examples/...",
+    "//tests/onnx:node_suite_test",
+]
 
 Tally = Counter[str]
 Step = Callable[[], Tally]
@@ -74,6 +84,18 @@ def tests(*flags: str, targets: Sequence[str] = ("//...",)) -> Tally:
 def tagged(tag: str) -> list[str]:
     """Includes the tests tagged `manual`, which `//...` leaves out of a run."""
     return changes.query(rf"attr(tags, '\b{tag}\b', tests(//...))")
+
+
+def cross_tests(targets: Sequence[str], *flags: str) -> Tally:
+    """Built for Arm. On an Arm machine the other steps are that already."""
+    if platform.machine() != "x86_64":
+        return Counter(["skipped"])
+    return tests("--config=aarch64", *flags, targets=targets)
+
+
+def on_arm(core: str, *flags: str) -> Tally:
+    options = [f"--test_env=QEMU_CPU={core}", "--test_tag_filters=-double", "--test_timeout=3600"]
+    return cross_tests(ON_ARM, *options, *flags)
 
 
 def pytest(*command: str) -> Tally:
@@ -150,6 +172,7 @@ def usual_steps() -> Steps:
     return {
         "tests": tests,
         "tests under ASan and UBSan": lambda: tests("--config=asan", "--config=avx2"),
+        "the kernels for Arm": lambda: cross_tests(["//tests/arm/..."]),
         **linters(files("*"), ["//..."], "--aspects_parameters=checks=brief"),
     }
 
@@ -166,6 +189,10 @@ def slow_steps() -> Steps:
             targets=["//...", *tagged("slow_under_asan")],
         ),
         "tests under TSan": lambda: tests("--config=tsan"),
+        "on Arm with dot products": lambda: on_arm("neoverse-n1"),
+        "on Arm without them": lambda: on_arm(
+            "cortex-a53", "--test_env=STILLGRAPH_TEST_SMALL_CACHES=1"
+        ),
         "all of clang-tidy's checks": lambda: clang_tidy(["//..."]),
         "a short run of a fuzzer": lambda: check("tests/fuzz/run", "onnx", "10", "-seed=1"),
         "CANN's runtime headers": lambda: check("tests/fakes/ascend/check_runtime_headers"),

@@ -57,7 +57,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
             data = [_DOUBLES[backend]],
             env = _on_double(backend),
             shard_count = 2,
-            tags = tags + (["manual", "slow"] if slow else []) + (["slow_under_asan"] if backend in asan_on or not slow else []),
+            tags = tags + ["double"] + (["manual", "slow"] if slow else []) + (["slow_under_asan"] if backend in asan_on or not slow else []),
             deps = cases,
         )
         if quick_on_double and slow:
@@ -66,7 +66,7 @@ def device_test(name, srcs = [], deps = [], doubles = _DOUBLES.keys(), slow_on =
                 timeout = "long",
                 env = _on_double(backend) | quick_on_double,
                 data = [_DOUBLES[backend]],
-                tags = tags + ["slow_under_asan"],
+                tags = tags + ["double", "slow_under_asan"],
                 deps = cases,
             )
 
@@ -79,5 +79,6 @@ def device_pytest(name, data = [], **kwargs):
             src = name + ".py",
             data = data + [libraries],
             env = _on_double(backend),
+            tags = ["double"],
             **kwargs
         )

@@ -39,5 +39,8 @@ py_library(
 sg_pytest(
     name = "serve_from_c_test",
     data = ["//examples:serve_from_c"],
-    deps = [":serving_models"],
+    deps = [
+        ":serving_models",
+        "//tests/support:cli",
+    ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage
-from cli import DEVICE, ENVIRONMENT, ROOT, assert_same, stillgraph
+from cli import DEVICE, EMULATOR, ENVIRONMENT, ROOT, assert_same, stillgraph
 from PIL import Image
 
 PHOTOS = Path(skimage.__file__).parent / "data"
@@ -33,7 +33,7 @@ def with_numpy(path):
 @pytest.mark.parametrize("saved_as", ["built.txtpb", "built.binpb"])
 def test_photo_stats(tmp_path, name, saved_as):
     photo, saved, out = PHOTOS / name, tmp_path / saved_as, tmp_path / "out.npz"
-    example = [ROOT / "examples/photo_stats", photo, saved]
+    example = [*EMULATOR, ROOT / "examples/photo_stats", photo, saved]
     printed = subprocess.check_output(example, text=True, env=ENVIRONMENT)
     assert printed == stillgraph("run", BY_HAND, "-i", f"photo={photo}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage
-from cli import DEVICE, ENVIRONMENT, ROOT, assert_same, stillgraph
+from cli import DEVICE, EMULATOR, ENVIRONMENT, ROOT, assert_same, stillgraph
 from PIL import Image
 from sklearn.datasets import load_diabetes
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def program(name, *arguments):
-    command = [EXAMPLES / name, *arguments, "saved.txtpb"]
+    command = [*EMULATOR, EXAMPLES / name, *arguments, "saved.txtpb"]
     return subprocess.check_output(command, text=True, env=ENVIRONMENT)
 
 

@@ -11,7 +11,8 @@ import pytest
 from outside import BUCKETS, ROOT, TOOLCHAIN, check_programs, project_in, run
 from PIL import Image
 
-SYSTEM = {"libc", "libm", "libdl", "libpthread", "libgcc_s", "libstdc++", "ld-linux-x86-64"}
+SYSTEM = {"libc", "libm", "libdl", "libpthread", "libgcc_s", "libstdc++"}
+SYSTEM |= {"ld-linux-x86-64", "ld-linux-aarch64"}
 SERVING = runpy.run_path(str(ROOT / "tests/examples/serving_models.py"))
 
 

@@ -11,6 +11,8 @@ import numpy as np
 # Bazel starts a test at the root of its files.
 ROOT = Path.cwd()
 PROGRAM = ROOT / "tools/stillgraph"
+# What starts a program of a cross build.
+EMULATOR = [path for path in [os.environ.get("STILLGRAPH_EMULATOR")] if path]
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "BUILD_WORKING_DIRECTORY"}
 
 LIBRARIES = ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"]
@@ -31,7 +33,7 @@ DEVICE, ENVIRONMENT = {
 def stillgraph(*arguments, code=0, **options):
     """Returns standard output if `code` is 0, and otherwise standard error."""
     options = {"stdout": subprocess.PIPE, "env": ENVIRONMENT, **options}
-    command = [PROGRAM, *map(str, arguments)]
+    command = [*EMULATOR, PROGRAM, *map(str, arguments)]
     done = subprocess.run(command, stderr=subprocess.PIPE, timeout=60, check=False, **options)
     assert done.returncode == code, done.stderr.decode()
     assert (done.stderr == b"") == (code == 0)

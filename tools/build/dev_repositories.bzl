@@ -1,6 +1,11 @@
 """The repositories that only stillgraph's own tests, linters and packages need."""
 
-load(":repositories.bzl", "CACHE_VARIABLES", "PUBLIC", "environment_of", "installed_library")
+load("//tools/build/aarch64:repository.bzl", "aarch64_repository")
+load(":repositories.bzl", "CACHE_VARIABLES", "LIBRARIES", "PUBLIC", "environment_of", "installed_library")
+
+_CROSS = "@stillgraph//tools/build/aarch64:cross"
+
+_GOOGLETEST = {"headers": ["gmock", "gtest"], "modules": {":gtest": "gmock", ":gtest_main": "gmock_main"}}
 
 _CUDA_RULES = """
 cc_library(name = "headers", hdrs = glob(["include/*.h"]), includes = ["include"])
@@ -13,7 +18,7 @@ cc_library(
 
 def _cuda_impl(ctx):
     prefix = environment_of(ctx)
-    target = prefix + "/targets/x86_64-linux"
+    target = prefix + "/targets/%s-linux" % ("sbsa" if ctx.os.arch == "aarch64" else "x86_64")
     for header in ["cuda.h", "nvrtc.h"]:
         ctx.symlink(target + "/include/" + header, "include/" + header)
 
@@ -81,7 +86,13 @@ def _tools_impl(ctx):
 _tools = repository_rule(implementation = _tools_impl, environ = CACHE_VARIABLES)
 
 _EXTENSION_RULES = """
-cc_library(name = "python", hdrs = glob(["python/**/*.h", "arch/**/*.h"]), includes = ["python", "arch"], defines = %r)
+cc_library(
+    name = "python",
+    hdrs = glob(["python/**/*.h", "arch/**/*.h"]),
+    defines = %r,
+    includes = ["python", "arch"],
+    target_compatible_with = select({%r: ["@stillgraph//tools/build:impossible"], "//conditions:default": []}),
+)
 cc_library(name = "numpy", hdrs = glob(["numpy/**/*.h"]), includes = ["numpy"], deps = [":python"])
 cc_library(
     name = "nanobind",
@@ -108,10 +119,10 @@ def _python_extension_impl(ctx):
     ctx.symlink(headers, "python")
 
     # Debian keeps pyconfig.h apart, where the toolchain does not look.
-    apart = "x86_64-linux-gnu/" + headers.basename
+    apart = "%s-linux-gnu/%s" % (ctx.os.arch.replace("amd64", "x86_64"), headers.basename)
     if headers.dirname.get_child(apart).exists:
         ctx.symlink(headers.dirname.get_child(apart), "arch/" + apart)
-    ctx.file("BUILD", PUBLIC + _EXTENSION_RULES % ([] if older else ["Py_LIMITED_API=0x030C0000"]))
+    ctx.file("BUILD", PUBLIC + _EXTENSION_RULES % ([] if older else ["Py_LIMITED_API=0x030C0000"], _CROSS))
 
 _python_extension = repository_rule(
     implementation = _python_extension_impl,
@@ -120,12 +131,12 @@ _python_extension = repository_rule(
 
 # buildifier: disable=unnamed-macro
 def dev_repositories():
-    """Defines them all."""
-    installed_library(
-        name = "googletest",
-        headers = ["gmock", "gtest"],
-        modules = {":gtest": "gmock", ":gtest_main": "gmock_main"},
-    )
+    """Defines them all, and the product's libraries in a form that can also be built for Arm."""
+    modules = []
+    for name, arguments in (LIBRARIES | {"googletest": _GOOGLETEST}).items():
+        installed_library(name = name, cross = _CROSS, **arguments)
+        modules += arguments["modules"].values()
+    aarch64_repository(name = "aarch64", modules = modules)
     _cann(name = "cann")
     _cuda(name = "cuda")
     _python_extension(name = "python_extension")

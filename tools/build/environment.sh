@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the prefix of the environment that FOLDER/environment.yml and FOLDER/requirements.txt
 # describe, installing it first if need be. The prefix is named after the two files' contents,
-# so clones share it and an edit gets a fresh one.
+# so clones share it and an edit gets a fresh one. FOLDER/finish.py, if there is one, runs last.
 #
 #   environment.sh FOLDER
 set -euo pipefail
@@ -10,12 +10,17 @@ readonly RATTLER=py-rattler==0.30.0
 folder=$1
 here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 cache=${STILLGRAPH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stillgraph}
-key=$(cat "$folder/environment.yml" "$folder/requirements.txt" | sha256sum | cut -c1-16)
+packages=$(<"$folder/environment.yml")
+[[ $(uname -m) == aarch64 ]] && packages=${packages//linux-64/linux-aarch64}
+shopt -s nullglob
+finish=("$folder"/finish.p[y])
+key=$(cat - "$folder/requirements.txt" "${finish[@]}" <<<"$packages" | sha256sum | cut -c1-16)
 mkdir -p "$cache"
 prefix=$(readlink -f "$cache")/env-$key
 
 install_conda_packages() {
-  local spec=$folder/environment.yml
+  local spec=$prefix.yml
+  echo "$packages" >"$spec"
   if command -v micromamba >/dev/null; then
     micromamba create --yes --override-channels -c conda-forge -p "$prefix" -f "$spec"
   elif command -v mamba >/dev/null; then
@@ -43,6 +48,7 @@ if [[ ! -e $prefix/.complete ]]; then
     "$prefix/bin/python" -I "$here/keep_licences.py"
     "$prefix/bin/python" -I -m pip install --quiet --root-user-action=ignore \
       --requirement "$folder/requirements.txt"
+    for script in "${finish[@]}"; do "$prefix/bin/python" -I "$script"; done
     touch "$prefix/.complete"
   ) 9>"$prefix.lock" >&2 </dev/null
 fi

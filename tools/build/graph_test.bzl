@@ -21,9 +21,10 @@ def _graph_test_impl(ctx):
     script = ctx.actions.declare_file(ctx.label.name + ".sh")
 
     # Under `bazel run` the program would otherwise look for its files where that was typed.
+    # Only a cross build has an emulator.
     ctx.actions.write(
         script,
-        '#!/bin/sh\nunset BUILD_WORKING_DIRECTORY\nexec %s "$@"\n' % " ".join([_quoted(w) for w in words]),
+        '#!/bin/sh\nunset BUILD_WORKING_DIRECTORY\nexec $STILLGRAPH_EMULATOR %s "$@"\n' % " ".join([_quoted(w) for w in words]),
         is_executable = True,
     )
     runfiles = ctx.runfiles([ctx.file.graph] + ctx.files.files + ctx.files.data)

@@ -7,16 +7,17 @@ PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 # What decides where environment.sh puts the environment.
 CACHE_VARIABLES = ["HOME", "STILLGRAPH_CACHE", "XDG_CACHE_HOME"]
 
-def environment_of(ctx):
+def environment_of(ctx, package = ""):
     """The prefix of the environment, which is installed if need be.
 
     Args:
       ctx: Of a repository rule, which is run again when the environment's files change.
+      package: The one that has those files.
 
     Returns:
       An absolute path.
     """
-    files = [ctx.path(Label("//:" + name)) for name in ["environment.yml", "requirements.txt"]]
+    files = [ctx.path(Label("//%s:%s" % (package, name))) for name in ["environment.yml", "requirements.txt"]]
     for file in files:
         ctx.watch(file)
     ctx.report_progress("Installing stillgraph's pinned libraries, once")
@@ -25,9 +26,10 @@ def environment_of(ctx):
         fail("cannot install stillgraph's environment:\n" + done.stderr)
     return done.stdout.strip()
 
-def _linkopts(ctx, prefix, module):
+# buildifier: disable=function-docstring
+def linkopts_of(ctx, prefix, module):
     found = ctx.execute(
-        [prefix + "/bin/pkg-config", "--libs-only-l", module],
+        [environment_of(ctx) + "/bin/pkg-config", "--libs-only-l", module],
         environment = {"PKG_CONFIG_LIBDIR": "%s/lib/pkgconfig:%s/share/pkgconfig" % (prefix, prefix), "PKG_CONFIG_PATH": ""},
     )
     if found.return_code:
@@ -38,18 +40,27 @@ def _linkopts(ctx, prefix, module):
     return [path if ctx.path(path).exists else flag for flag, path in paths.items()]
 
 _HEADERS = """
-cc_library(name = "headers", hdrs = glob(["include/**"]), includes = ["include"], linkopts = ["-Wl,-rpath,%s/lib"])
+cc_library(name = "headers", hdrs = glob(["include/**"]), includes = ["include"], linkopts = %s)
 """
 
 def _installed_library_impl(ctx):
     prefix = environment_of(ctx)
+
+    # A cross build has the same headers, unless its compiler finds Arm's own first.
+    def choose(own, cross):
+        if not ctx.attr.cross:
+            return repr(own)
+        return "select(%r)" % {ctx.attr.cross: cross, "//conditions:default": own}
+
     for header in ctx.attr.headers:
         ctx.symlink(prefix + "/include/" + header, "include/" + header)
-    build_files = {"": PUBLIC + _HEADERS % prefix}
+    build_files = {"": PUBLIC + _HEADERS % choose(["-Wl,-rpath,%s/lib" % prefix], [])}
     for label, module in ctx.attr.modules.items():
         package, name = label.split(":")
-        linkopts = _linkopts(ctx, prefix, module) if module else []
-        rule = "cc_library(name = %r, linkopts = %r, deps = %r)\n" % (name, linkopts, ["//:headers"] + ctx.attr.deps)
+        linkopts = choose(linkopts_of(ctx, prefix, module) if module else [], [])
+        deps = ["//:headers"] + ctx.attr.deps
+        deps = choose(deps, deps + (["@aarch64//:" + module] if module else []))
+        rule = "cc_library(name = %r, linkopts = %s, deps = %s)\n" % (name, linkopts, deps)
         build_files[package] = build_files.get(package, PUBLIC) + rule
     for program in ctx.attr.programs:
         ctx.symlink(prefix + "/bin/" + program, program)
@@ -60,6 +71,7 @@ def _installed_library_impl(ctx):
 installed_library = repository_rule(
     implementation = _installed_library_impl,
     attrs = {
+        "cross": attr.string(doc = "The condition on which the libraries are those of @aarch64."),
         "deps": attr.string_list(),
         "headers": attr.string_list(doc = "Files and folders in the environment's include folder."),
         "modules": attr.string_dict(doc = "From package:target to its pkg-config module, if it has one."),

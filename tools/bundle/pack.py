@@ -23,10 +23,18 @@ SOURCES = {
 NODE_TESTS = "tests/onnx/node_suite.safetensors"
 
 
+def machine_of(options: argparse.Namespace) -> str:
+    return "aarch64" if options.cross else platform.machine()
+
+
 def lay_out(root: Path, options: argparse.Namespace) -> None:
     suites = (options.built / "tools/bundle/suites.txt").read_text().split()
     programs = ["tools/stillgraph", "tools/bench/time_device", *suites]
-    relocate([options.built / program for program in programs], root, options.toolchain / "bin")
+    tools, libraries = f"{options.toolchain}/bin/", options.toolchain / "lib"
+    if options.cross:
+        tools = f"{options.cross}/bin/aarch64-conda-linux-gnu-"
+        libraries = options.cross / "target/lib"
+    relocate([options.built / program for program in programs], root, tools, libraries)
     for folder, patterns in SOURCES.items():
         (root / folder).mkdir(parents=True, exist_ok=True)
         for pattern in patterns:
@@ -37,7 +45,7 @@ def lay_out(root: Path, options: argparse.Namespace) -> None:
     manifest = {
         "commit": options.commit,
         "dirty": options.dirty,
-        "architecture": platform.machine(),
+        "architecture": machine_of(options),
         "suites": [Path(suite).name for suite in suites],
     }
     (root / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
@@ -54,6 +62,7 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("--built", type=Path, required=True)
     parser.add_argument("--toolchain", type=Path, required=True)
+    parser.add_argument("--cross", type=Path, help="the environment for Arm, in a cross build")
     parser.add_argument("--commit", default="unknown")
     parser.add_argument("--dirty", action="store_true")
     parser.add_argument("--limit", type=int, default=50_000_000, help="in bytes")
@@ -71,7 +80,7 @@ def main() -> None:
         if size >= options.limit:
             sys.exit(f"the bundle has {size:,} bytes, but must have under {options.limit:,}")
         draft.replace(options.archive)
-    print(f"{options.archive}: {size / 1e6:.1f} MB, for {platform.machine()} machines.")
+    print(f"{options.archive}: {size / 1e6:.1f} MB, for {machine_of(options)} machines.")
     print(f"Unpack it, and start {NAME}/run.")
 
 

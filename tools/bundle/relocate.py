@@ -14,20 +14,28 @@ DT_RPATH, DT_RUNPATH = 15, 29
 
 
 def output_of(*command: str | Path) -> str:
-    # With none of the caller's variables, which could send the loader to other libraries.
+    # With none of the caller's variables, which could have it answer in another language.
     return subprocess.check_output(command, env={"PATH": "/usr/bin:/bin"}, text=True)
 
 
-def libraries_of(program: Path) -> dict[str, Path]:
-    found = re.findall(r"^\t(\S+) => (.*?)(?: \(0x\w+\))?$", output_of("ldd", program), re.M)
-    if missing := [name for name, path in found if path == "not found"]:
-        sys.exit(f"{program} cannot find {', '.join(missing)}")
-    return {name: Path(path) for name, path in found if not GLIBC.fullmatch(Path(name).name)}
+def libraries_of(programs: list[Path], tools: str, folder: Path) -> list[Path]:
+    """Reads what each file needs, since ldd cannot load the programs of a cross build."""
+    files = programs.copy()
+    for file in files:
+        dynamic = output_of(f"{tools}readelf", "--dynamic", "--wide", file)
+        for name in re.findall(r"Shared library: \[(.*)\]", dynamic):
+            library = folder / Path(name).name
+            if GLIBC.fullmatch(library.name) or library in files:
+                continue
+            if not library.exists():
+                sys.exit(f"{file} cannot find {name}")
+            files.append(library)
+    return files[len(programs) :]
 
 
-def redirect(file: Path, tools: Path) -> None:
+def redirect(file: Path, tools: str) -> None:
     """Overwrites any search path that leads into the toolchain. Ours is shorter, so it fits."""
-    dynamic = output_of(tools / "readelf", "--dynamic", "--wide", file)
+    dynamic = output_of(f"{tools}readelf", "--dynamic", "--wide", file)
     for path in re.findall(r"Library r(?:un)?path: \[(.*)\]", dynamic):
         if all(folder.startswith("$ORIGIN") for folder in path.split(":")):
             continue
@@ -37,9 +45,9 @@ def redirect(file: Path, tools: Path) -> None:
         file.write_bytes(contents.replace(old, SEARCH_PATH.ljust(len(old), b"\0")))
 
 
-def search_first(file: Path, tools: Path) -> None:
+def search_first(file: Path, tools: str) -> None:
     """Turns a RUNPATH into an RPATH, which LD_LIBRARY_PATH cannot override. CANN needs that set."""
-    dynamic = output_of(tools / "readelf", "--dynamic", file)
+    dynamic = output_of(f"{tools}readelf", "--dynamic", file)
     place = re.search(r"at offset (0x\w+) contains (\d+) entries", dynamic)
     if not place:
         sys.exit(f"{file.name} has no dynamic section")
@@ -52,16 +60,15 @@ def search_first(file: Path, tools: Path) -> None:
     file.write_bytes(contents)
 
 
-def relocate(programs: list[Path], root: Path, tools: Path) -> None:
-    """Fills root/bin and root/lib."""
+def relocate(programs: list[Path], root: Path, tools: str, libraries: Path) -> None:
+    """Fills root/bin and root/lib. `tools` is how the paths of the binutils begin."""
     sources = {root / "bin" / program.name: program for program in programs}
-    for program in programs:
-        sources |= {root / "lib" / name: path for name, path in libraries_of(program).items()}
+    sources |= {root / "lib" / path.name: path for path in libraries_of(programs, tools, libraries)}
     for target, source in sources.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
         target.chmod(0o755)
-    output_of(tools / "strip", "--strip-unneeded", *sources)
+    output_of(f"{tools}strip", "--strip-unneeded", *sources)
     for target in sources:
         redirect(target, tools)
         search_first(target, tools)

@@ -1,6 +1,7 @@
 """What making the archive and making the wheel share. Both run on the toolchain's Python."""
 
 import json
+import platform
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -27,9 +29,36 @@ int RAND_bytes(unsigned char* bytes, int count) {
 """
 
 
+@dataclass
+class Target:
+    """The machine that a package is for."""
+
+    machine: str = platform.machine()
+    libraries: Path = PREFIX
+    bazel_flags: Sequence[str] = ()
+    # Where its own clang and binutils are, if it is not this machine.
+    cross_tools: Path | None = None
+
+    def cross_build_for_aarch64(self) -> None:
+        ask = [ROOT / "tools/build/environment.sh", ROOT / "tools/build/aarch64"]
+        prefix = Path(output_of(*ask).strip())
+        self.machine, self.bazel_flags = "aarch64", ["--config=aarch64"]
+        self.libraries, self.cross_tools = prefix / "target", prefix / "bin"
+
+
+TARGET = Target()
+
+
+def output_of(program: Path, *arguments: str | Path) -> str:
+    done = subprocess.run([program, *arguments], stdout=subprocess.PIPE, text=True)
+    return done.stdout if done.returncode == 0 else sys.exit(f"{program.name} failed")
+
+
 def tool(name: str, *arguments: str | Path) -> str:
-    done = subprocess.run([PREFIX / "bin" / name, *arguments], stdout=subprocess.PIPE, text=True)
-    return done.stdout if done.returncode == 0 else sys.exit(f"{name} failed")
+    if TARGET.cross_tools and name not in ("patchelf", "pkg-config", "python"):
+        own = name if name.startswith("clang") else f"aarch64-conda-linux-gnu-{name}"
+        return output_of(TARGET.cross_tools / own, *arguments)
+    return output_of(PREFIX / "bin" / name, *arguments)
 
 
 @contextmanager
@@ -38,7 +67,7 @@ def built(targets: Sequence[str], flags: Sequence[str] = ()) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="stillgraph-") as scratch:
         bazel = [str(ROOT / "tools/bazel"), f"--output_base={scratch}/base"]
         try:
-            build = ["build", f"--symlink_prefix={scratch}/", *flags, *targets]
+            build = ["build", f"--symlink_prefix={scratch}/", *TARGET.bazel_flags, *flags, *targets]
             if subprocess.call([*bazel, *build], cwd=ROOT, stdout=sys.stderr):
                 sys.exit("the build failed")
             yield Path(scratch, "bin")
@@ -83,6 +112,10 @@ def libzip_without_openssl(folder: Path) -> Path:
 def copy_licences(folder: Path) -> None:
     copy(ROOT / "LICENSE", folder / "LICENSE")
     for package in SHIPPED:
+        # A cross build compiles some of its libraries, in other versions.
+        if compiled := list(TARGET.libraries.glob(f"share/licences/{package}-*")):
+            shutil.copytree(compiled[0], folder / compiled[0].name)
+            continue
         (record,) = PREFIX.glob(f"conda-meta/{package}-[0-9]*.json")
         version = json.loads(record.read_text())["version"]
         shutil.copytree(

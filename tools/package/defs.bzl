@@ -4,11 +4,11 @@ load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 # protobuf's symbols have no version, so two releases in one process call into each other. Ours is
 # linked in, to be hidden by a version script. Its shared library, which comes later, is then dropped.
-WITH_PRIVATE_PROTOBUF = [
-    "-Wl,--as-needed",
-    "-l:libprotobuf.a",
-    "-l:libutf8_validity.a",
-]
+# A cross build has only the shared one, whose symbols make_archive.py renames.
+WITH_PRIVATE_PROTOBUF = ["-Wl,--as-needed"] + select({
+    Label("//tools/build/aarch64:cross"): [],
+    "//conditions:default": ["-l:libprotobuf.a", "-l:libutf8_validity.a"],
+})
 
 def _objects_of(targets):
     inputs = depset(transitive = [target[CcInfo].linking_context.linker_inputs for target in targets])

@@ -1,7 +1,6 @@
 """Builds the archive of the program, the headers and the libraries, which works wherever it is."""
 
 import argparse
-import platform
 import re
 import shutil
 import tarfile
@@ -13,6 +12,7 @@ from common import (
     PREFIX,
     PROJECT,
     ROOT,
+    TARGET,
     built,
     copy,
     copy_binary,
@@ -70,7 +70,7 @@ def copy_dependencies(files: list[Path], folder: Path, preferred: Path) -> None:
                 continue
             target = folder / private_name(library)
             if not target.exists():
-                source = preferred if (preferred / library).exists() else PREFIX / "lib"
+                source = preferred if (preferred / library).exists() else TARGET.libraries / "lib"
                 copy_binary(source / library, target)
                 files.append(target)
             if target.name != library:
@@ -97,14 +97,18 @@ def lay_out(root: Path, outputs: Path) -> None:
         files.append(root / folder / name)
         copy_binary(outputs / "tools/package" / name, files[-1])
     # All of Abseil, since a program that includes our C++ headers can use no other.
-    abseil = sorted(PREFIX.glob("lib/libabsl_*.so.*"))
+    abseil = sorted(TARGET.libraries.glob("lib/libabsl_*.so.*"))
     for library in abseil:
         files.append(root / "lib" / library.name)
         copy_binary(library, files[-1])
     script = "".join(f"  {library.name}\n" for library in abseil)
     (root / "lib/libstillgraph_abseil.so").write_text(f"INPUT(AS_NEEDED(\n{script}))\n")
     first_private = len(files)
-    copy_dependencies(files, root / "lib", libzip_without_openssl(root.parent))
+    # The libzip of a cross build has no OpenSSL to begin with.
+    zip_folder = (
+        TARGET.libraries / "lib" if TARGET.cross_tools else libzip_without_openssl(root.parent)
+    )
+    copy_dependencies(files, root / "lib", zip_folder)
     rename_symbols(files, files[first_private:], root.parent)
 
     copy_headers(root / "include")
@@ -127,9 +131,14 @@ def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/package/archive", description=__doc__)
     parser.add_argument("archive", type=Path, metavar="OUT.tar.gz")
-    archive = parser.parse_args().archive
+    parser.add_argument("--config", choices=["aarch64"], help="build for Arm on an x86 machine")
+    options = parser.parse_args()
+    archive = options.archive
     if archive.is_dir() or not archive.parent.is_dir() or not archive.name.endswith(".tar.gz"):
         parser.error(f"{archive} must name a .tar.gz file in a folder that exists")
+
+    if options.config:
+        TARGET.cross_build_for_aarch64()
 
     name = f"stillgraph-{PROJECT['version']}"
     # Beside the archive, so that a rename can put it there whole.
@@ -142,7 +151,7 @@ def main() -> None:
             tar.add(root, name, filter=anonymous)
         draft.replace(archive)
     size = archive.stat().st_size / 1e6
-    print(f"{archive}: {size:.1f} MB, for {platform.machine()} Linux. It unpacks to {name}/.")
+    print(f"{archive}: {size:.1f} MB, for {TARGET.machine} Linux. It unpacks to {name}/.")
 
 
 if __name__ == "__main__":

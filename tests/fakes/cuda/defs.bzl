@@ -10,6 +10,8 @@ def double_library(name, **kwargs):
         srcs = native.glob(["*.cc"]),
         hdrs = native.glob(["*.h"]),
         precompiled = "cuda_double",
+        # It switches stacks in assembly, and loads x86's object files.
+        target_compatible_with = ["@platforms//cpu:x86_64"],
         visibility = ["//tests/fakes/cuda:__subpackages__"],
         alwayslink = True,
         **kwargs

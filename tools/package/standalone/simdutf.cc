@@ -1,23 +1,10 @@
-// Highway and simdutf come only as shared libraries, so the C library, which loads none, defines
-// the few functions of theirs that the engine calls and that are not in their headers.
+// The few functions of simdutf that the engine calls and that are not in its headers. The C library
+// uses these since it loads no shared library, and a cross build since it has no simdutf for Arm.
+#include "simdutf.h"
+
 #include <string_view>
 
-#include "hwy/targets.h"
-#include "simdutf.h"
-#include "stillgraph/tools/package/standalone/cpu_targets.h"
-
-// NOLINTBEGIN(readability-identifier-naming): these are the libraries' names.
-namespace hwy {
-
-int64_t SupportedTargets() { return stillgraph::package::DetectTargets(); }
-
-ChosenTarget& GetChosenTarget() {
-  static constinit ChosenTarget chosen;
-  return chosen;
-}
-
-}  // namespace hwy
-
+// NOLINTBEGIN(readability-identifier-naming): these are the library's names.
 namespace simdutf {
 namespace {
 
