@@ -21,7 +21,23 @@
 HWY_BEFORE_NAMESPACE();
 namespace stillgraph::internal::HWY_NAMESPACE::dots {
 
-using V = hn::Vec<hn::ScalableTag<int32_t>>;
+using D = hn::ScalableTag<int32_t>;
+using V = hn::Vec<D>;
+
+// Adds the products of each lane's two i16.
+HWY_INLINE V AddPairs(V sums, V x, V y) {
+  const hn::Repartition<int16_t, D> halves;
+  return hn::Add(sums,
+                 hn::WidenMulPairwiseAdd(D(), hn::BitCast(halves, x), hn::BitCast(halves, y)));
+}
+
+// The even or the odd bytes, as 16-bit numbers.
+template <bool kSigned>
+HWY_INLINE V Widened(V bytes, bool odd) {
+  const auto halves =
+      hn::BitCast(hn::Repartition<std::conditional_t<kSigned, int16_t, uint16_t>, D>(), bytes);
+  return hn::BitCast(D(), hn::ShiftRight<8>(odd ? halves : hn::ShiftLeft<8>(halves)));
+}
 
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 inline constexpr bool kMayHaveDots = true;

@@ -118,12 +118,7 @@ struct Requantization {
   int64_t pitch;
 };
 
-struct QuantizedKernels {
-  int64_t lanes, panel_columns;
-  bool splits_rows;  // Whether kInteger takes SplitTiles.
-
-  void (*multiply)(const PanelProduct& product);
-
+struct OperandKernels {
   // Copies bytes, with their top bits flipped if `flips`.
   void (*convert_bytes)(const std::byte* from, int64_t count, bool flips, std::byte* to);
   int64_t (*sum_runs)(const std::byte* row, const Runs& runs);
@@ -140,6 +135,15 @@ struct QuantizedKernels {
   // Writes some words of a block of a scaled format as rows of f32, which are `columns` long.
   void (*dequantize)(const PanelLayout& layout, const std::byte* block, int64_t columns,
                      int64_t first_word, int64_t words, float* to);
+};
+
+OperandKernels FindOperandKernels();
+
+struct QuantizedKernels : OperandKernels {
+  int64_t lanes, panel_columns;
+  bool splits_rows;  // Whether kInteger takes SplitTiles.
+
+  void (*multiply)(const PanelProduct& product);
 };
 
 QuantizedKernels FindQuantizedKernels();
