@@ -24,7 +24,7 @@ def _graph_test_impl(ctx):
     # Only a cross build has an emulator.
     ctx.actions.write(
         script,
-        '#!/bin/sh\nunset BUILD_WORKING_DIRECTORY\nexec $STILLGRAPH_EMULATOR %s "$@"\n' % " ".join([_quoted(w) for w in words]),
+        '#!/bin/sh\nunset BUILD_WORKING_DIRECTORY\nexec ${STILLGRAPH_EMULATOR:+"$STILLGRAPH_EMULATOR"} %s "$@"\n' % " ".join([_quoted(w) for w in words]),
         is_executable = True,
     )
     runfiles = ctx.runfiles([ctx.file.graph] + ctx.files.files + ctx.files.data)
