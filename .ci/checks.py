@@ -25,7 +25,8 @@ TOOLS = Path(sys.executable).parent
 BAZEL = "tools/bazel"
 MODULE = "tools/python"
 SYSTEM_PACKAGES = (
-    "cmake g++ git libabsl-dev libhwy-dev libprotobuf-dev pkg-config python3-dev python3-venv"
+    "cmake g++ g++-aarch64-linux-gnu git libabsl-dev libhwy-dev libprotobuf-dev pkg-config"
+    " python3-dev python3-venv"
 )
 
 # What runs under QEMU, on a core with dot products and on one without.

@@ -57,7 +57,10 @@ def test_the_products_inner_loops_have_no_spills(name, kernel, instruction, larg
 
 
 def test_only_the_kernels_that_ask_for_dot_products_need_an_extension():
-    extended = re.compile(r"aes|pmull|sha\d|[su]+dot|[su]+mmla|bfdot|bfcvt|fmlal|sqrdml|eor3")
+    extended = re.compile(
+        r"aes|pmull|sha\d|crc32|[su]+dot|[su]+mmla|bfdot|bfcvt|fmlal|sqrdml|eor3"
+        r"|cas|swp|ldadd|ldapr|f(add|sub|mul|div|ml[as])\t(h\d|v\d+\.[48]h)"
+    )
     users = {
         title
         for name in OBJECTS

@@ -56,7 +56,7 @@ def test_the_program(archive, on_arm, tmp_path):
 
 
 def test_its_files_suit_gcc_12s_libraries_and_pages_of_64_kib(archive):
-    newest = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13)}
+    newest = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (11, 0)}
     for file in binaries(archive):
         listing = run("readelf", "--wide", "--file-header", "--segments", "--dynamic", "-V", file)
         assert "AArch64" in listing and str(TOOLCHAIN.parent) not in listing, file
@@ -82,6 +82,18 @@ def test_programs_in_c_and_cpp(archive, cross, on_arm, tmp_path):
     static = ["-l:libstillgraph_c.a", "-lstdc++", "-lm", "-ldl"]
     server = build("clang", "serve_from_c.c", "own_ops.c", *static)
     SERVING["check_output"](on_arm(server, *SERVING["write_models"](project)))
+
+
+def test_gcc_and_its_assembler_take_the_dot_products(tmp_path):
+    # The tests above use clang's own assembler, which accepts more.
+    (tmp_path / "stillgraph").symlink_to(ROOT)
+    for library in ("absl", "dlpack", "hwy"):
+        (tmp_path / library).symlink_to(TOOLCHAIN / "include" / library)
+    options = ["-std=c++20", "-w", f"-I{ROOT}", "-I.", "-DHWY_COMPILE_ONLY_STATIC"]
+    options += ["-O1", "-o", "out.o"]
+    source = ROOT / "engine/backends/cpu/kernels/quantized.cc"
+    run("aarch64-linux-gnu-g++", *options, "-c", source, cwd=tmp_path)
+    assert "sdot" in run("aarch64-linux-gnu-objdump", "-d", "out.o", cwd=tmp_path)
 
 
 def test_the_bundle(on_arm, tmp_path_factory):

@@ -79,7 +79,14 @@ inline bool HasDots() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 template <bool kDots, int kWord>
 HWY_INLINE V AddSignedDots(V sums, V weights, V x) {
   if constexpr (kDots) {
-    asm(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.4b[%3]"
+#ifndef __ARM_FEATURE_DOTPROD
+    // GNU's assembler takes sdot only under a later architecture, and keeps that to the end of the
+    // file. So this one has all that a target without sdot can have.
+#define STILLGRAPH_ALLOW_SDOT ".arch armv8.4-a+crypto+sve\n"
+#else
+#define STILLGRAPH_ALLOW_SDOT
+#endif
+    asm(STILLGRAPH_ALLOW_SDOT "sdot %0.4s, %1.16b, %2.4b[%3]"
         : "+w"(sums.raw)
         : "w"(weights.raw), "w"(x.raw), "n"(kWord));
     return sums;

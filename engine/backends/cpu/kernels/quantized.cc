@@ -338,7 +338,7 @@ void Multiply(const PanelProduct& product) {
     case kInteger:
       return MultiplyPanel<kInteger, kDots>(product);
     case kDepthwise:
-      return MultiplyPanel < kDepthwise, kDots && !kIsNeon > (product);
+      return MultiplyPanel<kDepthwise, (kDots && !kIsNeon)>(product);
     case kBytes:
       return MultiplyPanel<kBytes, kDots>(product);
     case kNibbles:
