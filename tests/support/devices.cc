@@ -17,6 +17,8 @@ namespace {
 
 using enum DeviceUnderTest::Kind;
 
+const internal::Caches kRealCaches = internal::MachineCaches();
+
 std::string_view OnlyDevice() {
   const char* const name = std::getenv("STILLGRAPH_TEST_DEVICE");
   return name != nullptr ? name : "";
@@ -104,7 +106,7 @@ void OnIeeeDevice::SetUp() {
 
 void OnDevice::TearDown() {
   hwy::SetSupportedTargetsForTest(0);
-  internal::MachineCaches() = {};
+  internal::MachineCaches() = kRealCaches;
   device_ = Device::Reference();
   if (GetParam().kind == kCudaDouble)
     EXPECT_EQ(CudaDouble().Complaints(), std::vector<std::string>());
