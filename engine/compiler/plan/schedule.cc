@@ -23,8 +23,33 @@ int Delay(const Program& program, RegisterRules rules, const Primitive& user, si
              : 1;
 }
 
-// A cast that widens a value in memory is cheaper to repeat in each stage than to store.
+bool IsBroadcast(const Primitive& value) {
+  const auto* view = value.As<prim::View>();
+  for (size_t axis = 0; axis < value.type.shape.size(); ++axis) {
+    const bool repeats = view != nullptr
+                             ? view->source[axis] == prim::kNoAxis
+                             : value.As<prim::Constant>() && value.known.strides()[axis] == 0;
+    if (repeats && value.type.shape[axis] != 1) return true;
+  }
+  return false;
+}
+
+// Whether it is integer arithmetic on broadcasts alone, at most `depth` maps deep.
+bool IsOfBroadcasts(const Program& program, const Primitive& primitive, int depth) {
+  constexpr MapFn kCheap[] = {MapFn::kCast, MapFn::kAdd, MapFn::kSubtract, MapFn::kMultiply};
+  const auto* map = primitive.As<prim::Map>();
+  return depth > 0 && map != nullptr && IsInteger(primitive.type.dtype) &&
+         std::ranges::count(kCheap, map->fn) > 0 &&
+         std::ranges::all_of(primitive.inputs, [&](PrimitiveId input) {
+           return IsBroadcast(program[input]) || IsOfBroadcasts(program, program[input], depth - 1);
+         });
+}
+
+// A map that is much larger than what it reads from memory is cheaper to repeat in each stage than
+// to store: a cast that widens, or a little arithmetic on broadcasts.
 bool IsRepeated(const Program& program, const Primitive& primitive) {
+  constexpr int kMaxDepth = 3;
+  if (IsOfBroadcasts(program, primitive, kMaxDepth)) return true;
   const auto* map = primitive.As<prim::Map>();
   if (map == nullptr || map->fn != MapFn::kCast) return false;
   const Primitive& source = program[primitive.inputs[0]];

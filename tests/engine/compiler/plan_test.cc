@@ -81,6 +81,15 @@ TEST(Plan, AWideningCastIsRepeatedAndNotStored) {
   for (const Dim& bytes : plan.slots) EXPECT_LT(bytes.size(), 1000);
 }
 
+TEST(Plan, IntegerArithmeticOnBroadcastsIsRepeatedAndNotStored) {
+  Builder b;
+  const Value table = b.Placeholder("x", kI32, {1000, 1}) * b.Placeholder("y", kI32, {1000}) + 1;
+  b.Fetch("z", table - Max(table));
+  const Plan plan = PlanOf(b);
+  EXPECT_FALSE(plan.slots.empty());
+  for (const Dim& bytes : plan.slots) EXPECT_LT(bytes.size(), 1000);
+}
+
 TEST(Plan, ACheapMapIsComputedAgainForEachSlice) {
   Builder b;
   const Value doubled = b.Placeholder("x", kF32, {100, 100}) * 2;
