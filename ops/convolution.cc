@@ -45,32 +45,64 @@ absl::StatusOr<Convolution> ReadConvolution(Lowering& op) {
   return ConvolutionOf(op, ForMatMul(x), ForMatMul(weights));
 }
 
-Expr WithAllPadding(Expr x, absl::Span<const Slide> slides) {
+Expr WithAllPadding(Expr x, absl::Span<const Slide> slides, Expr value) {
   for (int axis = 2; const Slide& slide : slides)
-    x = WithPadding(x, axis++, slide.before, slide.after, x.Like(0));
+    x = WithPadding(x, axis++, slide.before, slide.after, value);
   return x;
 }
 
-// The decomposition of a Conv: each window becomes a column of a matrix, which the weights
-// multiply.
-Expr Im2Col(const Convolution& c) {
-  const Expr x = WithAllPadding(c.x, c.slides);
-  const Dim batch = x.shape()[0], filters = c.weights.shape()[0] / c.groups;
-  const Dim depth = ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1));
+// The windows of a padded image, as [batch, channels, taps..., positions...].
+Expr WindowsOf(Expr x, absl::Span<const Slide> slides) {
   prim::View windows{Shape(x.rank()), {0, 1}, {1, 1}};
-  Shape shape = {batch, x.shape()[1]}, counts;
+  Shape shape = {x.shape()[0], x.shape()[1]};
   for (const bool across_windows : {false, true}) {
-    for (int axis = 2; const Slide& slide : c.slides) {
-      if (across_windows) counts.push_back(slide.CountIn(x.shape()[axis]));
-      shape.push_back(across_windows ? counts.back() : slide.size);
+    for (int axis = 2; const Slide& slide : slides) {
+      shape.push_back(across_windows ? slide.CountIn(x.shape()[axis]) : slide.size);
       windows.steps.push_back(across_windows ? slide.stride : slide.dilation);
       windows.source.push_back(axis++);
     }
   }
-  const Expr columns = x.Emit(std::move(windows), {x.dtype(), shape})
-                           .Reshape({batch, c.groups, depth, ElementCount(counts)});
-  counts.insert(counts.begin(), {batch, filters * c.groups});
-  return EmitMatMul(c.weights.Reshape({c.groups, filters, depth}), columns).Reshape(counts);
+  return x.Emit(std::move(windows), {x.dtype(), shape});
+}
+
+// The sizes of a convolution as a matrix product.
+struct Unrolled {
+  Unrolled(const Convolution& c, Expr windows)
+      : batch(c.x.shape()[0]),
+        filters(c.weights.shape()[0] / c.groups),
+        depth(ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1))),
+        result(windows.shape().begin() + c.x.rank(), windows.shape().end()),
+        pixels(ElementCount(result)) {
+    result.insert(result.begin(), {batch, filters * c.groups});
+  }
+
+  Dim batch, filters, depth;  // The last two are those of one group.
+  Shape result;
+  Dim pixels;
+};
+
+// The decomposition of a Conv: each window becomes a column of a matrix, which the weights
+// multiply.
+Expr Im2Col(const Convolution& c) {
+  const Expr windows = WindowsOf(WithAllPadding(c.x, c.slides, c.x.Like(0)), c.slides);
+  const Unrolled u(c, windows);
+  const Expr columns = windows.Reshape({u.batch, c.groups, u.depth, u.pixels});
+  return EmitMatMul(c.weights.Reshape({c.groups, u.filters, u.depth}), columns).Reshape(u.result);
+}
+
+// That of an IntegerConv. Here each window is a row, since bytes are multiplied along the depth.
+Expr Im2Row(const Convolution& c, Expr x_zero, Expr weights_zero) {
+  Shape for_each_item(c.x.rank(), 1);
+  for_each_item[0] = c.x.shape()[0];
+  Expr windows = WindowsOf(WithAllPadding(c.x, c.slides, x_zero.Reshape(for_each_item)), c.slides);
+  const Unrolled u(c, windows);
+  for (int i = 0; i < std::ssize(c.slides); ++i) windows = windows.MoveAxis(c.x.rank() + i, 1 + i);
+  const Expr rows =
+      SignedBytes(windows).Reshape({u.batch, u.pixels, c.groups, u.depth}).MoveAxis(2, 0);
+  const Expr product = EmitByteProduct(
+      rows, SignedBytes(c.weights).Reshape({c.groups, 1, u.filters, u.depth}),
+      x_zero.Reshape({u.batch, 1, 1}), weights_zero.Reshape({c.groups, 1, 1, u.filters}));
+  return product.View({1, 0, 3, 2}, {u.batch, c.groups, u.filters, u.pixels}).Reshape(u.result);
 }
 
 // The kernels take weights of a fixed shape, and need the leading padding as numbers.
@@ -116,7 +148,7 @@ absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(RequireFit(op, c));
   if (!HaveFixedMargins(c.slides)) {
-    c.x = WithAllPadding(c.x, c.slides);
+    c.x = WithAllPadding(c.x, c.slides, c.x.Like(0));
     for (Slide& slide : c.slides) slide.before = slide.after = 0;
   }
   return WithBias(op, EmitKernel("conv", c, Im2Col));
@@ -130,13 +162,8 @@ absl::StatusOr<Outputs> LowerIntegerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(x_zero, op.Broadcast(x_zero, {c.x.shape()[0]}, "x_zero"));
   SG_ASSIGN_OR_RETURN(weights_zero,
                       op.Broadcast(weights_zero, {c.weights.shape()[0]}, "weights_zero"));
-  const auto centred = [](Expr factor, Expr zero) {
-    Shape shape(factor.rank(), 1);
-    shape[0] = factor.shape()[0];
-    return factor.Cast(DType::kI32) - zero.Cast(DType::kI32).Reshape(shape);
-  };
   const auto decompose = [&](absl::Span<const Expr> in) {
-    return Im2Col({centred(in[0], in[2]), centred(in[1], in[3]), c.groups, c.slides});
+    return Im2Row({in[0], in[1], c.groups, c.slides}, in[2], in[3]);
   };
   const Expr operands[] = {c.x, c.weights, x_zero, weights_zero};
   std::optional<prim::Composite> kernel = KernelFor("conv_integer", c);

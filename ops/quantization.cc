@@ -156,10 +156,10 @@ absl::StatusOr<Outputs> LowerIntegerMatMul(Lowering& op) {
   const Expr product = EmitComposite(
       {"matmul_integer", prim::Composite::kProduct}, {x, y, x_zero, y_zero},
       [](absl::Span<const Expr> in) {
-        const auto centred = [](Expr factor, Expr zero, int summed) {
-          return factor.Cast(kI32) - zero.Cast(kI32).Reshape(Narrowed(factor.shape(), summed));
-        };
-        return EmitMatMul(centred(in[0], in[2], 1), centred(in[1], in[3], 2));
+        const int last = in[1].rank() - 1;
+        return EmitByteProduct(SignedBytes(in[0]), SignedBytes(in[1].MoveAxis(last, last - 1)),
+                               in[2].Reshape(Narrowed(in[0].shape(), 1)),
+                               in[3].Reshape(Narrowed(in[1].shape(), 2)));
       });
   Shape shape = product.shape();
   if (op.input(0).rank() == 1) shape = Without(shape, 2);
@@ -213,6 +213,24 @@ Expr DequantizedWeights(const BlockedWeights& form, absl::Span<const Expr> opera
   return (steps - zero_points) * spread(operands[1].Cast(dtype));
 }
 
+// `operands` are x, and then those of DequantizedWeights.
+Expr EmitPackedProduct(const BlockedWeights& form, absl::Span<const Expr> operands,
+                       bool quantize_x) {
+  const auto decompose = [&](absl::Span<const Expr> in) {
+    if (!quantize_x)
+      return EmitMatMul(in[0], DequantizedWeights(form, in.subspan(1), in[0].dtype()));
+    std::vector<Expr> rounded(in.begin(), in.end());
+    rounded[0] = RoundBlocks(in[0], form.block);
+    return EmitPackedProduct(form, rounded, false);
+  };
+  if (operands[0].dtype() != kF32) return decompose(operands);
+  return EmitComposite(
+      {"matmul_quantized",
+       prim::Composite::kProduct,
+       {{"bits", form.bits}, {"block_size", form.block}, {"quantize_x", quantize_x}}},
+      operands, decompose);
+}
+
 absl::Status RequireShape(Lowering& op, int index, const Shape& shape) {
   const std::string rule =
       absl::StrCat(op.input_name(index), " must have the shape ", FormatShape(shape));
@@ -253,16 +271,7 @@ absl::StatusOr<Outputs> LowerQuantizedMatMul(Lowering& op) {
     if (!IsFloat(dtype)) parameters.back() = bytes(parameters.back());
     SG_RETURN_IF_ERROR(RequireShape(op, 3, parameters));
   }
-  const auto decompose = [&](absl::Span<const Expr> in) {
-    return EmitMatMul(op.flag("quantize_x") ? RoundBlocks(in[0], block) : in[0],
-                      DequantizedWeights(form, in.subspan(1), x.dtype()));
-  };
-  prim::Composite kernel{
-      "matmul_quantized",
-      prim::Composite::kProduct,
-      {{"bits", bits}, {"block_size", block}, {"quantize_x", op.flag("quantize_x")}}};
-  const Expr product = x.dtype() == kF32 ? EmitComposite(std::move(kernel), operands, decompose)
-                                         : decompose(operands);
+  const Expr product = EmitPackedProduct(form, operands, op.flag("quantize_x"));
   return (x.rank() == 1 ? product.Reshape({form.columns}) : product).Cast(op.input(0).dtype());
 }
 

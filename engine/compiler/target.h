@@ -45,6 +45,8 @@ struct TargetDescription {
   // then load from one part of a buffer and store to another.
   bool nests_concats = false;
   HalfMatMul half_matmul = HalfMatMul::kNone;
+  // Whether its MatMul of i32 takes two operands of i8.
+  bool byte_matmul = false;
   // Whether its convolution wants contiguous weights with their channels last, like the image's.
   bool conv_weights_channels_last = false;
 

@@ -158,7 +158,7 @@ struct NonZero {
 };
 
 // [batch..., m, k] by [batch..., k, n], in f32, f64, or 32- or 64-bit integers, which wrap.
-// NarrowMatMuls may give it 16-bit float operands, where the back end takes those.
+// NarrowMatMuls may give it operands of 16-bit floats or of i8, where the back end takes those.
 struct MatMul {
   bool operator==(const MatMul&) const = default;
 };

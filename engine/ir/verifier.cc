@@ -133,7 +133,9 @@ class Rules {
 
   // An operand of a product has the dtype of the result, or has been narrowed.
   bool IsFactor(size_t input) const {
-    return In(input).dtype == dtype_ || (IsHalf(In(input).dtype) && dtype_ == DType::kF32);
+    const DType own = In(input).dtype;
+    return own == dtype_ || (IsHalf(own) && dtype_ == DType::kF32) ||
+           (own == DType::kI8 && dtype_ == DType::kI32);
   }
 
   bool HasRanks(absl::Span<const size_t> of_inputs, size_t of_result) const {

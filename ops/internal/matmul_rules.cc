@@ -4,6 +4,15 @@
 #include "stillgraph/ops/internal/operands.h"
 
 namespace stillgraph::internal {
+namespace {
+
+// SignedBytes, as i32.
+Expr WithoutOffset(Expr bytes) {
+  const Expr wide = bytes.Cast(DType::kI32);
+  return wide - wide.Like(bytes.dtype() == DType::kU8 ? 128 : 0);
+}
+
+}  // namespace
 
 Expr ForMatMul(Expr x) {
   // The low bits of a product of integers do not depend on how wide it is.
@@ -26,6 +35,30 @@ Expr EmitMatMul(Expr x, Expr y) {
   TensorType type = left.type();
   type.shape.back() = right.shape().back();
   return left.Emit(prim::MatMul{}, std::move(type), {right});
+}
+
+Expr SignedBytes(Expr x) { return WithoutOffset(x).Cast(DType::kI8); }
+
+// Hardware multiplies signed bytes, and a difference of two needs nine bits. So the zero points
+// come off afterwards, through the sums of the rows and of the columns.
+Expr EmitByteProduct(Expr rows, Expr columns, Expr rows_zero, Expr columns_zero) {
+  const int last = columns.rank() - 1;
+  const Expr product =
+      EmitMatMul(rows.Cast(DType::kI32), columns.Cast(DType::kI32).MoveAxis(last, last - 1));
+  const auto sums = [](Expr lines, int new_axis_from_end) {
+    const Expr totals = lines.Reduce(ReduceFn::kSum, AxisSet{1} << (lines.rank() - 1));
+    Shape shape = totals.shape();
+    shape.insert(shape.end() - new_axis_from_end, 1);
+    return totals.Reshape(shape);
+  };
+  // What belongs to the columns folds if they are constant. What belongs to the rows takes the
+  // product's shape at once, so that it needs no region of its own.
+  const Expr zero = WithoutOffset(columns_zero);
+  const Expr depth = rows.emitter->FromDims({rows.shape().back()}, {}).Cast(DType::kI32);
+  const Expr of_columns = sums(columns, 1).Cast(DType::kI32) - depth * zero;
+  const Expr of_rows = sums(rows, 0).BroadcastTo(product.shape()).Cast(DType::kI32);
+  return product - WithoutOffset(rows_zero.BroadcastTo(product.shape())) * of_columns -
+         of_rows * zero;
 }
 
 absl::Status RequireBytes(Lowering& op, int index) {

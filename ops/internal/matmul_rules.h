@@ -24,6 +24,12 @@ Expr EmitMatMul(Expr x, Expr y);
 absl::Status RequireBytes(Lowering& op, int index);
 // Requires that a factor is u8 or i8, and gives its zero point in that dtype. By default that is 0.
 absl::StatusOr<Expr> ZeroPointOf(Lowering& op, int factor, int zero_point);
+// Gives u8 or i8 as i8, with 128 taken off u8. Doing that to a factor and to its zero point keeps
+// their difference. The result is contiguous, whatever view x is.
+Expr SignedBytes(Expr x);
+// Multiplies `rows` [..., m, k] by `columns` [..., n, k], each less its zero points, which
+// broadcast to the result. The factors are of SignedBytes, and the zero points are not yet.
+Expr EmitByteProduct(Expr rows, Expr columns, Expr rows_zero, Expr columns_zero);
 
 absl::StatusOr<Outputs> LowerEinsum(Lowering& op);
 

@@ -115,9 +115,12 @@ device_test(
 device_test(
     name = "quantized_paths_test",
     hdrs = ["network_paths.h"],
-    # To the other devices, these are the plain primitives that the other tests cover.
-    doubles = [],
-    slow_on = ["asan"],
+    # To Ascend, these are the plain primitives that the other tests cover.
+    doubles = ["cuda"],
+    slow_on = [
+        "asan",
+        "cuda",
+    ],
     deps = [
         ":harness",
         "//engine/backends/cpu:kernels",

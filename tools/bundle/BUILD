@@ -10,6 +10,7 @@ SUITES = [
     "tests/conformance:kernel_paths_test",
     "tests/conformance:ulp_test",
     "tests/conformance:network_paths_test",
+    "tests/conformance:quantized_paths_test",
     "tests/conformance:conformance_test",
     "tests/onnx:node_suite_test",
     "tests/conformance:sweep_test",

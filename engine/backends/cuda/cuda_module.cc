@@ -14,6 +14,8 @@ namespace {
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   if (composite.name == "attention") return HasAttentionKernel(composite, shape);
   if (composite.name == "conv") return shape.size() <= 4;
+  // The decomposition of one that quantizes x does that, and then has one that does not.
+  if (composite.name == "matmul_quantized") return !composite.Get<bool>("quantize_x");
   // Each of these is a function in kernels/rows.cuh.
   constexpr std::string_view kOthers[] = {"layer_norm", "layer_norm_f32", "log_softmax", "rms_norm",
                                           "softmax"};
@@ -27,16 +29,22 @@ absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& mod
     return CompileRegion(*region, module.checks, kernels);
   const KernelCall& call = std::get<KernelCall>(group);
   const Primitive& primitive = module.program[call.id];
+  Products& products = *module.services.products;
   using Result = absl::StatusOr<StepMaker>;
   const absl::Overload compile{
       [&](const prim::MatMul&) -> Result {
-        if (!IsFloat(primitive.type.dtype)) return CompileMatMul(call, nullptr, kernels);
-        SG_RETURN_IF_ERROR(module.services.products->Prepare());
-        return CompileMatMul(call, module.services.products.get(), kernels);
+        if (IsFloat(primitive.type.dtype)) {
+          SG_RETURN_IF_ERROR(products.Prepare());
+          return CompileMatMul(call, &products, kernels);
+        }
+        // Sums of integers are exact, so without cuBLAS our own kernel gives the same answer.
+        const bool by_cublas = call.inputs[0].access.dtype == DType::kI8 && products.Prepare().ok();
+        return CompileMatMul(call, by_cublas ? &products : nullptr, kernels);
       },
       [&](const prim::Composite& kind) -> Result {
         if (kind.name == "attention") return CompileAttention(call, kind, kernels);
-        return CompileConv(call, kind, *module.services.products, kernels);
+        if (kind.name == "conv") return CompileConv(call, kind, products, kernels);
+        return CompilePackedMatMul(call, kind, products, kernels);
       },
       [&](const prim::Search& kind) -> Result { return CompileSearch(call, kind, kernels); },
       [&](const prim::Sort& kind) -> Result { return CompileSort(call, kind, kernels); },
@@ -90,6 +98,7 @@ TargetDescription CudaModule::DescribeTarget() {
   return {.has_kernel = HasKernel,
           .raises_patterns = true,
           .half_matmul = TargetDescription::HalfMatMul::kOperands,
+          .byte_matmul = true,
           .conv_weights_channels_last = true,
           .strided_matmul_results = true,
           .strided_matmul_operands = true,

@@ -64,21 +64,21 @@ std::optional<Tensor> NarrowSmallConstant(const Tensor& constant, DType half) {
   return view.ok() ? std::optional(*view) : std::nullopt;
 }
 
-// Appends an f32 value as it was in `half`, if it was widened from that.
-std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType half) {
+// Appends a value as it was in `dtype`, if it was widened from that.
+std::optional<PrimitiveId> Narrowed(Program& program, PrimitiveId id, DType dtype) {
   Primitive copy = program[id];
-  if (IsCast(copy) && program[copy.inputs[0]].type.dtype == half) return copy.inputs[0];
-  if (copy.As<prim::Constant>()) {
-    const std::optional<Tensor> known = NarrowSmallConstant(copy.known, half);
+  if (IsCast(copy) && program[copy.inputs[0]].type.dtype == dtype) return copy.inputs[0];
+  if (copy.As<prim::Constant>() && IsHalf(dtype)) {
+    const std::optional<Tensor> known = NarrowSmallConstant(copy.known, dtype);
     if (!known) return std::nullopt;
     copy.known = *known;
   } else {
     if (!copy.is_alias() || program[BeneathAliases(program, id)].is_alias()) return std::nullopt;
-    const std::optional<PrimitiveId> input = Narrowed(program, copy.inputs[0], half);
+    const std::optional<PrimitiveId> input = Narrowed(program, copy.inputs[0], dtype);
     if (!input) return std::nullopt;
     copy.inputs = {*input};
   }
-  copy.type.dtype = half;
+  copy.type.dtype = dtype;
   return program.Append(std::move(copy));
 }
 
@@ -100,10 +100,10 @@ int FactorCount(const Primitive& primitive) {
 }
 
 // Narrows all the factors or none, and returns whether it did.
-bool NarrowFactors(Primitive& product, DType half, Program& program) {
+bool NarrowFactors(Primitive& product, DType dtype, Program& program) {
   auto inputs = product.inputs;
   for (int i = 0; i < FactorCount(product); ++i) {
-    const std::optional<PrimitiveId> narrow = Narrowed(program, inputs[i], half);
+    const std::optional<PrimitiveId> narrow = Narrowed(program, inputs[i], dtype);
     if (!narrow) return false;
     inputs[i] = *narrow;
   }
@@ -126,11 +126,18 @@ void Narrow(Primitive& product, DType use, HalfMatMul mode, Program& program) {
 
 void NarrowMatMuls(Program& program, const TargetDescription& target) {
   const auto is_half = [](const Primitive& primitive) { return IsHalf(primitive.type.dtype); };
-  if (target.half_matmul == HalfMatMul::kNone || std::ranges::none_of(program.primitives, is_half))
-    return;
+  const auto may_take_bytes = [&](const Primitive& primitive) {
+    return target.byte_matmul && primitive.As<prim::MatMul>() &&
+           primitive.type.dtype == DType::kI32;
+  };
+  const bool has_halves =
+      target.half_matmul != HalfMatMul::kNone && std::ranges::any_of(program.primitives, is_half);
+  if (!has_halves && std::ranges::none_of(program.primitives, may_take_bytes)) return;
   const std::vector<std::optional<DType>> uses = DTypesOfUses(program);
   Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
-    if (FactorCount(primitive) > 0 && primitive.type.dtype == DType::kF32) {
+    if (may_take_bytes(primitive)) {
+      NarrowFactors(primitive, DType::kI8, result);
+    } else if (has_halves && FactorCount(primitive) > 0 && primitive.type.dtype == DType::kF32) {
       Narrow(primitive, uses[id].value_or(DType::kF32), target.half_matmul, result);
     } else if (primitive.is_alias()) {
       primitive.type.dtype = result[primitive.inputs[0]].type.dtype;

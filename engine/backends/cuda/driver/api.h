@@ -115,15 +115,19 @@ using BlasHandle = struct OpaqueBlas*;
 
 #define SG_CUBLAS_CONSTANTS(C)                                                                    \
   C(kBlasOutOfMemory, CUBLAS_STATUS_ALLOC_FAILED, 3)                                              \
+  C(kBlasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15)                                           \
   C(kAsItIs, CUBLAS_OP_N, 0)                                                                      \
   C(kTransposed, CUBLAS_OP_T, 1)                                                                  \
   C(kRealF32, CUDA_R_32F, 0)                                                                      \
   C(kRealF64, CUDA_R_64F, 1)                                                                      \
   C(kRealF16, CUDA_R_16F, 2)                                                                      \
   C(kRealBF16, CUDA_R_16BF, 14)                                                                   \
+  C(kRealI8, CUDA_R_8I, 3)                                                                        \
+  C(kRealI32, CUDA_R_32I, 10)                                                                     \
   C(kNoNarrowSums, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)                          \
   C(kComputeF32, CUBLAS_COMPUTE_32F, 68)                                                          \
   C(kComputeF64, CUBLAS_COMPUTE_64F, 70)                                                          \
+  C(kComputeI32, CUBLAS_COMPUTE_32I, 72)                                                          \
   C(kComputeTf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                                               \
   C(kAnyAlgorithm, CUBLAS_GEMM_DEFAULT, -1)
 // clang-format on

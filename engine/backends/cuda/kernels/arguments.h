@@ -191,6 +191,27 @@ struct MatMulArguments {
 };
 inline constexpr int kMatMulTile = 64;
 
+// A number for each block of each column.
+struct BlockTable {
+  const void* first;
+  i64 column_stride, block_stride;
+};
+
+// [rows, depth] by packed weights. A piece is a band of rows and a line, or a word to unpack.
+struct PackedArguments {
+  const float* x;
+  const void* weights;
+  i64 line_stride, block_stride, byte_stride;  // Of the weights' first, middle and last axes.
+  BlockTable scales, zeros;
+  float* to;
+  i64 rows, depth, columns;
+  Divider block, words_in_block;
+  i64 pieces;
+  Divider lines, positions;  // The latter are the words in a line.
+  i64 first_line, leading;   // For unpacking.
+};
+inline constexpr int kPackedBand = 4;
+
 struct ConvAxis {
   Divider results, taps;
   i64 size, stride, dilation, before;

@@ -1,9 +1,9 @@
 // Batches of strided matrices: their addresses for cuBLAS, and the products that it cannot do,
-// which are those of integers and of views that it cannot describe.
+// which are most of those of integers, and those of views that it cannot describe.
 
 // 16-bit floats are summed in f32.
-template <class T>
-using SumOf = If<kIsHalf<T>, f32, T>;
+template <class Result>
+using SumOf = If<kIsHalf<Result>, f32, Result>;
 
 template <class T>
 __forceinline__ T MultiplyAdd(T x, T y, T sum) {
@@ -31,13 +31,14 @@ struct Matrix {
 // A thread takes one element of the result. This suits matrices that would leave a tile empty.
 template <class T, class Result>
 void ThinMatMul(const MatMulArguments& a) {
+  using Sum = SumOf<Result>;
   for (i64 i = ThreadInGrid(); i < a.pieces; i += ThreadsInGrid()) {
     i64 batch = i;
     const i64 column = TakeDigit(batch, a.across), row = TakeDigit(batch, a.down);
     const Matrix<const T> x(a.x, batch), y(a.y, batch);
-    SumOf<T> sum = 0;
+    Sum sum = 0;
     for (i64 k = 0; k < a.k; ++k)
-      sum = MultiplyAdd(Cast<SumOf<T>>(x(row, k)), Cast<SumOf<T>>(y(k, column)), sum);
+      sum = MultiplyAdd(Cast<Sum>(x(row, k)), Cast<Sum>(y(k, column)), sum);
     Matrix<Result>(a.result, batch)(row, column) = Cast<Result>(sum);
   }
 }
@@ -45,7 +46,7 @@ void ThinMatMul(const MatMulArguments& a) {
 // A block takes a tile of the result, and each thread a small square of that.
 template <class T, class Result>
 void TiledMatMul(const MatMulArguments& a) {
-  using Sum = SumOf<T>;
+  using Sum = SumOf<Result>;
   constexpr int kDepth = 16, kSquare = 4, kSquares = kMatMulTile / kSquare;
   static_assert(kSquares * kSquares == kBlock);
   // The extra square spreads a column's elements over the banks.

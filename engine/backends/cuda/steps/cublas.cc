@@ -7,6 +7,7 @@ namespace stillgraph::internal::cuda {
 namespace {
 
 int TypeOf(DType dtype) {
+  if (IsInteger(dtype)) return dtype == DType::kI8 ? kRealI8 : kRealI32;
   if (IsHalf(dtype)) return dtype == DType::kF16 ? kRealF16 : kRealBF16;
   return dtype == DType::kF64 ? kRealF64 : kRealF32;
 }
@@ -17,6 +18,8 @@ int OperationFor(const BlasLayout& layout) { return layout.by_columns ? kTranspo
 const void* Factor(const Product& product, int value) {
   static constexpr float kFloats[] = {0, 1};
   static constexpr double kDoubles[] = {0, 1};
+  static constexpr int32_t kIntegers[] = {0, 1};
+  if (product.operands == DType::kI8) return kIntegers + value;
   if (product.operands == DType::kF64) return kDoubles + value;
   return kFloats + value;
 }
@@ -44,6 +47,7 @@ absl::Status Products::Direct(absl::Span<std::byte> workspace, StreamHandle stre
 }
 
 int Products::ComputeType(const Product& product) const {
+  if (product.operands == DType::kI8) return kComputeI32;
   if (product.operands == DType::kF64) return kComputeF64;
   return tf32_ && product.operands == DType::kF32 ? kComputeTf32 : kComputeF32;
 }

@@ -1,4 +1,4 @@
-// Float matrix products, through cuBLAS.
+// Matrix products of floats and of bytes, through cuBLAS.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +24,8 @@ struct BlasLayout {
   int64_t apart;    // The stride between matrices.
 };
 
-// [batch, m, k] by [batch, k, n]. The result lies by rows. That of 16-bit operands may be f32.
+// [batch, m, k] by [batch, k, n]. The result lies by rows. That of 16-bit operands may be f32, and
+// that of i8 is i32.
 struct Product {
   DType operands, results;
   int64_t batch, m, k, n;

@@ -5,6 +5,7 @@
 #include "stillgraph/engine/backends/cuda/steps/cublas.h"
 #include "stillgraph/engine/backends/cuda/steps/step.h"
 #include "stillgraph/engine/backends/cuda/steps/walks.h"
+#include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal::cuda {
@@ -41,6 +42,15 @@ bool CanBeListed(const AnyWalk& batch, DType dtype) {
   return (OnDevice(batch.first) | strides * ByteSize(dtype)) % kListedAlignment == 0;
 }
 
+// cuBLAS multiplies bytes four at a time, and wants both operands to run along the depth. It does
+// not say whether a sum wraps or saturates, so ours stay too short to do either.
+bool SuitsBytes(const Product& p) {
+  constexpr int64_t kMaxDepth = (1 << 17) - 1;
+  const int64_t counts = p.k | p.n | p.x.leading | p.y.leading | p.result.leading | p.x.apart |
+                         p.y.apart | p.result.apart;
+  return !p.x.by_columns && p.y.by_columns && counts % 4 == 0 && p.k <= kMaxDepth;
+}
+
 class MatMulStep : public Step {
  public:
   MatMulStep(const KernelCall& call, Products* products, MatMulKernels kernels)
@@ -71,6 +81,18 @@ class MatMulStep : public Step {
     a.y.batch.first = y_.In(launcher);
     a.result.batch.first = result_.In(launcher);
     if (!product_) return RunOwnKernel(launcher);
+    if (product_->operands != DType::kI8) return RunCublas(launcher);
+    if ((OnDevice(a.x.batch.first) | OnDevice(a.y.batch.first)) % 4 != 0)
+      return RunOwnKernel(launcher);
+    // Which shapes of bytes cuBLAS takes depends on the card, and our kernel gives the same sums.
+    const absl::Status status = RunCublas(launcher);
+    const std::optional<DeviceFailure> failure = DeviceFailureOf(status);
+    return failure && failure->code == kBlasNotSupported ? RunOwnKernel(launcher) : status;
+  }
+
+ private:
+  absl::Status RunCublas(Launcher& launcher) {
+    MatMulArguments& a = arguments_;
     const absl::Span workspace(launcher.scratch, workspace_bytes_);
     if (AreEvenlySpaced(a.x.batch) && AreEvenlySpaced(a.y.batch) &&
         AreEvenlySpaced(a.result.batch)) {
@@ -91,7 +113,6 @@ class MatMulStep : public Step {
     return products_->MultiplyListed(*product_, a.lists, workspace, launcher.stream);
   }
 
- private:
   void BindMatrices(Sizes batch, DimSizer& size_of) {
     MatMulArguments& a = arguments_;
     const Sizes x = size_of(call_.inputs[0].access.strides),
@@ -139,6 +160,7 @@ class MatMulStep : public Step {
                 .x = *of_x,
                 .y = *of_y,
                 .result = *LayoutOf(a.result, a.m, a.n)};
+    if (product_->operands == DType::kI8 && !SuitsBytes(*product_)) product_.reset();
   }
 
   absl::Status RunOwnKernel(Launcher& launcher) {

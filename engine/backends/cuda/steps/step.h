@@ -75,6 +75,9 @@ StepMaker CompileMatMul(const KernelCall& call, Products* products, KernelSet& k
 StepMaker CompileNonZero(const KernelCall& call, KernelSet& kernels);
 absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Composite& composite,
                                       Products& products, KernelSet& kernels);
+absl::StatusOr<StepMaker> CompilePackedMatMul(const KernelCall& call,
+                                              const prim::Composite& composite, Products& products,
+                                              KernelSet& kernels);
 bool HasAttentionKernel(const prim::Composite& composite, const Shape& shape);
 StepMaker CompileAttention(const KernelCall& call, const prim::Composite& composite,
                            KernelSet& kernels);

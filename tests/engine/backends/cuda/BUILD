@@ -26,6 +26,7 @@ sg_library(
         "memory_test",
         "mismatch_test",
         "networks_test",
+        "quantized_test",
         "replay_test",
         "stream_error_test",
         "stream_test",

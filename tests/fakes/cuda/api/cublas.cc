@@ -63,10 +63,12 @@ int ServeBlas(const char* symbol, int context_code, const Body& body, int traits
   return Call(symbol, traits, translated, context_code);
 }
 
-double Scalar(const void* pointer, bool f64) {
+double Scalar(const void* pointer, int compute) {
   Require(pointer != nullptr && TheState().memory.Find(AddressOf(pointer)) == nullptr,
           kInvalidValue, "alpha and beta must be on the host");
-  return f64 ? *static_cast<const double*>(pointer) : *static_cast<const float*>(pointer);
+  if (compute == api::kComputeI32) return *static_cast<const int32_t*>(pointer);
+  if (compute == api::kComputeF64) return *static_cast<const double*>(pointer);
+  return *static_cast<const float*>(pointer);
 }
 
 bool IsTransposed(int operation) {
@@ -75,7 +77,10 @@ bool IsTransposed(int operation) {
   return operation == api::kTransposed;
 }
 
-size_t BytesOf(int type) { return type == api::kRealF64 ? 8 : type == api::kRealF32 ? 4 : 2; }
+size_t BytesOf(int type) {
+  if (type == api::kRealF32 || type == api::kRealI32) return 4;
+  return type == api::kRealF64 ? 8 : type == api::kRealI8 ? 1 : 2;
+}
 
 // A matrix of a product, as the caller describes it.
 struct Operand {
@@ -83,7 +88,8 @@ struct Operand {
   DeviceRange At(const char* name, const void* start, int64_t rows, int64_t columns) const {
     Require(layout.leading >= std::max<int64_t>(1, layout.transposed ? columns : rows),
             kInvalidValue, name, " has too small a leading dimension");
-    Require(AddressOf(start) % BytesOf(type) == 0, kInvalidValue, name, " is misaligned");
+    Require(AddressOf(start) % (type == api::kRealI8 ? 4 : BytesOf(type)) == 0, kInvalidValue, name,
+            " is misaligned");
     const bool empty = rows == 0 || columns == 0;
     return {name, AddressOf(start),
             empty ? 0 : (layout.Index(rows - 1, columns - 1) + 1) * BytesOf(type), kInvalidValue};
@@ -106,14 +112,20 @@ class Batch {
         compute_(compute),
         count_(m == 0 || n == 0 ? 0 : batches),
         workspace_(blas.workspace) {
-    // These are the rows of the manual's table for cublasGemmEx that have real floats.
+    // These are the rows of the manual's table for cublasGemmEx that have real floats or i32 sums.
     const bool f64 = compute == api::kComputeF64, tf32 = compute == api::kComputeTf32;
     const bool narrow = a.type == api::kRealF16 || a.type == api::kRealBF16;
     const bool fits =
         narrow ? compute == api::kComputeF32 && (c.type == a.type || c.type == api::kRealF32)
                : (f64 || tf32 || compute == api::kComputeF32) && c.type == a.type &&
                      a.type == (f64 ? api::kRealF64 : api::kRealF32);
-    Require(fits && b.type == a.type && algorithm == api::kAnyAlgorithm, kNotSupported,
+    const bool bytes =
+        compute == api::kComputeI32 && a.type == api::kRealI8 && c.type == api::kRealI32;
+    // The manual asks this of integer tensor cores, and some cards have no other kernels.
+    Require(!bytes || (a.layout.transposed && !b.layout.transposed &&
+                       (m | k | a.layout.leading | b.layout.leading | c.layout.leading) % 4 == 0),
+            kNotSupported, "bytes must be in the TN format, and in multiples of 4");
+    Require((fits || bytes) && b.type == a.type && algorithm == api::kAnyAlgorithm, kNotSupported,
             "these types and this algorithm do not go together");
     Require(std::min({m, n, k, batches}) >= 0, kInvalidValue, "a size is negative");
     gemm_ = {m,
@@ -122,8 +134,8 @@ class Batch {
              a.layout,
              b.layout,
              c.layout,
-             Scalar(alpha, f64),
-             Scalar(beta, f64),
+             Scalar(alpha, compute),
+             Scalar(beta, compute),
              tf32,
              (blas.math_mode & api::kNoNarrowSums) == 0};
   }
@@ -143,6 +155,7 @@ class Batch {
       std::memset(workspace_->Open(), kPoison, workspace_->size());
     const bool widens = c_.type != a_.type;
     for (const Memory& memory : all) {
+      if (a_.type == api::kRealI8) RunOne<int8_t, int32_t>(memory);
       if (a_.type == api::kRealF64) RunOne<double, double>(memory);
       if (a_.type == api::kRealF32) RunOne<float, float>(memory);
       if (a_.type == api::kRealF16)

@@ -1,6 +1,7 @@
 // C = alpha op(A) op(B) + beta C, for one set of column-major matrices.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -48,7 +49,7 @@ using Brain = Narrow<ToBrain, FromBrain>;
 
 template <class T, class Result>
 void Multiply(const Gemm& gemm, const T* a, const T* b, Result* c) {
-  using Sum = std::conditional_t<sizeof(T) == 8, double, float>;
+  using Sum = std::conditional_t<sizeof(T) == 8 || std::is_integral_v<T>, double, float>;
   const auto input = [&](Sum value) -> Sum { return gemm.tf32 ? RoundToTf32(value) : value; };
   const int64_t m = gemm.m, k = gemm.alpha == 0 ? 0 : gemm.k;
   std::vector<Sum> packed(m * k), sums;
@@ -67,7 +68,10 @@ void Multiply(const Gemm& gemm, const T* a, const T* b, Result* c) {
     }
     Result* column = c + gemm.c.Index(0, j);
     for (int64_t i = 0; i < m; ++i) {
-      column[i] = beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * column[i];
+      Sum value = beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * column[i];
+      // The manual leaves overflow open. The engine needs it to wrap, so here it does not.
+      if constexpr (std::is_integral_v<T>) value = std::clamp<Sum>(value, INT32_MIN, INT32_MAX);
+      column[i] = value;
     }
   }
 }
