@@ -199,18 +199,18 @@ TEST(Context, TheCallersOutputTakesNewSizesWithinItsRoom) {
 TEST(Context, AnOutputThatARunMadeIsReplacedWhenItIsOutgrown) {
   for (const bool branches : {false, true}) {
     Context context(Doubling(branches, 1 << 20));
-    Tensor output;
-    const auto run = [&](int64_t rows) {
-      return context.Run({Repeated(T("i32 [[1, 2]]"), rows)}, {&output, 1});
+    const auto run = [&](int64_t rows, Tensor& into) {
+      return context.Run({Repeated(T("i32 [[1, 2]]"), rows)}, {&into, 1});
     };
+    Tensor output;
     for (const auto& [rows, stays] : {std::pair{3, false}, {1, true}, {3, true}, {50, false}}) {
       const Tensor before = output;
-      ASSERT_EQ(run(rows), absl::OkStatus());
+      ASSERT_EQ(run(rows, output), absl::OkStatus());
       EXPECT_TRUE(Same(output, Repeated(T("i32 [[2, 4]]"), rows)));
       EXPECT_EQ(output.data() == before.data(), stays);
     }
-    EXPECT_TRUE(absl::IsResourceExhausted(run(200000)));
-    ASSERT_EQ(run(2), absl::OkStatus());
+    EXPECT_TRUE(absl::IsResourceExhausted(run(200000, output)));
+    ASSERT_EQ(run(2, output), absl::OkStatus());
     EXPECT_TRUE(Same(output, T("i32 [[2, 4], [2, 4]]")));
   }
 }
