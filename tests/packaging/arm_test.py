@@ -66,6 +66,18 @@ def test_its_files_suit_gcc_12s_libraries_and_pages_of_64_kib(archive):
         assert {(int(at, 16) - int(offset, 16)) % 2**16 for offset, at in loads} == {0}, file
 
 
+def test_it_links_and_runs_on_debian_with_its_gcc(archive, cross, tmp_path):
+    project, lib = project_in(tmp_path), archive / "lib"
+    debian = [cross / "bin/qemu-execve-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    debian += ["-E", "LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib"]
+    printed = run(*debian, archive / "bin/stillgraph", *BUCKETS, cwd=project)
+    assert printed == "bin: i64[1,3] [[0, 1, 3]]\n"
+    headers = [f"-I{archive}/include", f"-I{archive}/include/stillgraph/abseil"]
+    libraries = [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lstillgraph", "-lstillgraph_abseil"]
+    run("aarch64-linux-gnu-g++", "-std=c++20", "main.cc", *headers, *libraries, cwd=project)
+    assert run(*debian, project / "a.out").splitlines()[0] == "i64[3] [0, 1, 3]"
+
+
 def test_programs_in_c_and_cpp(archive, cross, on_arm, tmp_path):
     project, lib = project_in(tmp_path), archive / "lib"
     options = [f"-I{archive}/include", f"-L{lib}", f"-Wl,-rpath,{lib}", "-pthread"]

@@ -3,6 +3,7 @@
 import argparse
 import re
 import shutil
+import struct
 import tarfile
 import tempfile
 from pathlib import Path
@@ -91,6 +92,31 @@ def rename_symbols(files: list[Path], private: list[Path], scratch: Path) -> Non
             tool("patchelf", "--rename-dynamic-symbols", renames, file)
 
 
+def suit_gcc_12(library: Path, scratch: Path) -> None:
+    """Takes out the mark by which GCC 13 makes a library refuse an older libstdc++.
+
+    The mark is a symbol that is never called. It ensures that std::cerr and its like have been
+    constructed, which our own binaries see to. conda-forge's libraries have it only for Arm.
+    """
+    mark, version = "_ZSt21ios_base_library_initv", "GLIBCXX_3.4.32"
+    symbols = tool("nm", "--dynamic", "--undefined-only", library)
+    if re.findall(rf"(\w+)@{version}\b", symbols) != [mark]:
+        return
+    renames = scratch / "renames"
+    renames.write_text(f"{mark} _ZNSt8ios_base4InitC1Ev\n")
+    tool("patchelf", "--rename-dynamic-symbols", renames, library)
+    # patchelf cannot drop a needed version, so this one becomes the oldest, in its name and in the
+    # hash with which its record begins.
+    oldest, its_hash = b"GLIBCXX_3.4", 0x08922974
+    needs = tool("readelf", "--wide", "--version-info", library).split("Version needs")[1]
+    section, record = re.findall(rf"Offset: (\w+).*?(\w+): +Name: {version}", needs, re.S)[0]
+    data = bytearray(
+        library.read_bytes().replace(version.encode(), oldest.ljust(len(version), b"\0"))
+    )
+    struct.pack_into("<I", data, int(section, 16) + int(record, 16), its_hash)
+    library.write_bytes(data)
+
+
 def lay_out(root: Path, outputs: Path) -> None:
     files = []
     for name, folder in BINARIES.items():
@@ -110,6 +136,8 @@ def lay_out(root: Path, outputs: Path) -> None:
     )
     copy_dependencies(files, root / "lib", zip_folder)
     rename_symbols(files, files[first_private:], root.parent)
+    for file in files:
+        suit_gcc_12(file, root.parent)
 
     copy_headers(root / "include")
     copy_licences(root / "share/stillgraph/licences")
