@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "stillgraph/engine/ir/primitive.h"
 
@@ -49,6 +50,9 @@ struct TargetDescription {
   bool byte_matmul = false;
   // Whether its convolution wants contiguous weights with their channels last, like the image's.
   bool conv_weights_channels_last = false;
+  // Whether its convolution of 16-bit floats should add the bias, as a third operand. This is asked
+  // only of a program that has one, since the answer may take loading a library.
+  std::function<bool()> half_conv_adds_bias = [] { return false; };
 
   // The rest applies only to a back end that calls MakePlan.
 

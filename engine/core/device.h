@@ -35,7 +35,8 @@ struct CpuOptions {
 };
 
 struct CudaOptions {
-  // Lets an f32 MatMul round its operands to 10 bits of mantissa, for the sake of tensor cores.
+  // Lets an f32 MatMul or Conv round its operands to 10 bits of mantissa, for the sake of tensor
+  // cores.
   bool tf32 = false;
 
   // Runs whose sizes and addresses repeat are replayed as CUDA graphs. Turn this off if another
@@ -48,6 +49,10 @@ struct CudaOptions {
   // The folder for compiled kernels; "" for none. By default $STILLGRAPH_KERNEL_CACHE, or else
   // stillgraph/kernels in the user's cache folder.
   std::optional<std::string> kernel_cache{};
+
+  // Convolutions on tensor cores go to cuDNN if it is installed. Turn this off for last bits that
+  // do not depend on whether it is.
+  bool cudnn = true;
 };
 
 struct AscendOptions {

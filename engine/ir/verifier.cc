@@ -108,7 +108,8 @@ class Rules {
     if (composite.form == prim::Composite::kProduct)
       return arity_ >= 3 && rank_ >= 2 && Rank(0) == rank_;
     if (composite.form == prim::Composite::kChannelsLast)
-      return arity_ == 2 && HasRanks({rank_, rank_}, rank_) && IsFactor(0) && IsFactor(1);
+      return (arity_ == 2 || (arity_ == 3 && In(2) == primitive_.type)) && Rank(0) == rank_ &&
+             Rank(1) == rank_ && IsFactor(0) && IsFactor(1);
     if (composite.form == prim::Composite::kAlongAxis)
       return arity_ >= 1 && Rank(0) == rank_ && (dtype_ == DType::kF32 || dtype_ == In(0).dtype);
     if (composite.form == prim::Composite::kElementWise) {

@@ -273,6 +273,17 @@ TEST_P(NetworkPaths, ConvolutionsOfSixteenBits) {
   }
 }
 
+// A vendor's kernel with a bias could lose these in the activation that it also offers.
+TEST_P(NetworkPaths, ConvolutionsOfSixteenBitsKeepInfinitiesAndNan) {
+  const Tensor weights = As(kF16, Whole({16, 16, 3, 3})), bias = As(kF16, Whole({16}));
+  for (const float odd : {INFINITY, -INFINITY, NAN}) {
+    const Tensor image = Whole({2, 16, 6, 5});
+    image.mutable_data<float>()[7] = odd;
+    EXPECT_TRUE(
+        Agrees(OP(Conv(x[0], weights, bias, {.before = {1}, .after = {1}})), {As(kF16, image)}));
+  }
+}
+
 TEST_P(NetworkPaths, MoreWindowsThanAreCopiedOutAtOnce) {
   EXPECT_TRUE(Agrees(OP(Conv(x[0], x[1])), {Whole({3, 64, 1500}), Whole({2, 64, 33})}, 0, 0b10));
 }

@@ -99,7 +99,9 @@ def test_through_the_cuda_double(name, tmp_path):
         feeds = tokens(names, 2, 5)
     np.savez(tmp_path / "feeds.npz", **feeds)
     double = str(Path("bazel-bin/tests/fakes/cuda/libcuda_double.so").resolve())
-    libraries = {f"STILLGRAPH_{each}": double for each in ("CUDA_DRIVER", "NVRTC", "CUBLAS")}
+    libraries = {
+        f"STILLGRAPH_{each}": double for each in ("CUDA_DRIVER", "NVRTC", "CUBLAS", "CUDNN")
+    }
     files = "--inputs", tmp_path / "feeds.npz", "-o", tmp_path / "ours.npz"
     subprocess.run(
         ["bazel-bin/tools/stillgraph", "run", path, "--device", "cuda:0", *files],

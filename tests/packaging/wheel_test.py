@@ -53,8 +53,8 @@ def check_install(python, source, folder):
     }
     assert installed - {"pip", "setuptools"} == {"numpy", "stillgraph"}
     needs = "import importlib.metadata as m; print(*m.requires('stillgraph'), sep='\\n')"
-    extra = re.findall(r'(.*)>=13; extra == "cuda"', run(programs / "python", "-c", needs))
-    assert extra == ["nvidia-cublas", "nvidia-cuda-nvrtc"]
+    extra = re.findall(r'(.*)>=\d+; extra == "cuda"', run(programs / "python", "-c", needs))
+    assert extra == ["nvidia-cublas", "nvidia-cuda-nvrtc", "nvidia-cudnn-cu13"]
 
     shown = re.findall(r"print\(.*\)  # (.*)", README)
     assert run(programs / "python", "-c", README, cwd=project).splitlines() == shown != []

@@ -15,7 +15,7 @@ PROGRAM = ROOT / "tools/stillgraph"
 EMULATOR = [path for path in [os.environ.get("STILLGRAPH_EMULATOR")] if path]
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "BUILD_WORKING_DIRECTORY"}
 
-LIBRARIES = ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"]
+LIBRARIES = ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS", "STILLGRAPH_CUDNN"]
 WITH_CUDA_DOUBLE = {
     **ENVIRONMENT,
     **dict.fromkeys(LIBRARIES, str(ROOT / "tests/fakes/cuda/libcuda_double.so")),

@@ -16,7 +16,7 @@ import pytest
 # Bazel starts a test at the root of its files.
 DOUBLE = str(Path("tests/fakes/cuda/libcuda_double.so").resolve())
 THROUGH_DOUBLE = dict.fromkeys(
-    ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"], DOUBLE
+    ["STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS", "STILLGRAPH_CUDNN"], DOUBLE
 )
 CANN = Path("tests/fakes/ascend/split").absolute()
 # As after CANN's set_env.sh, on a machine with no GPU.
@@ -287,7 +287,7 @@ def test_every_library_is_the_bundles_own_or_glibcs(bundle):
             else:
                 assert Path(path).resolve().parent == (bundle / "lib").resolve()
     libraries = [file.name for file in (bundle / "lib").iterdir()]
-    assert not [name for name in libraries if re.search("cuda|nvrtc|cublas|acl|ascend", name)]
+    assert not [name for name in libraries if re.search("cuda|nvrtc|cublas|cudnn|acl|ascend", name)]
 
 
 def test_the_cli_reads_the_examples(bundle):

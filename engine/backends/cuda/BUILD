@@ -2,7 +2,7 @@ load("//tools/build:defs.bzl", "sg_library")
 
 sg_library(
     name = "api",
-    hdrs = ["driver/api.h"],
+    hdrs = glob(["driver/*api.h"]),
     visibility = ["//tests:__subpackages__"],
 )
 
@@ -19,7 +19,7 @@ sg_library(
     srcs = glob(["**/*.cc"]) + ["kernel_text.cc"],
     hdrs = glob(
         ["**/*.h"],
-        exclude = ["driver/api.h"],
+        exclude = ["driver/*api.h"],
     ),
     linkopts = ["-ldl"],
     precompiled = "accelerator",

@@ -19,7 +19,7 @@ class CudaBackend : public Backend {
     return CudaModule::Compile(program, services_, weights, blame);
   }
 
-  TargetDescription target() const override { return CudaModule::DescribeTarget(); }
+  TargetDescription target() const override { return CudaModule::DescribeTarget(services_); }
 
   absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) const override {
     return services_.accelerator->Allocate(bytes);
@@ -36,9 +36,12 @@ absl::StatusOr<Device> Open(int number, const CudaOptions& options) {
   SG_ASSIGN_OR_RETURN(const Target target, Target::For(*nvrtc, gpu->info()));
   const std::shared_ptr<Accelerator> accelerator = NewAccelerator(gpu, options.pool_bytes);
   Services services{
-      gpu, accelerator,
+      gpu,
+      accelerator,
       std::make_unique<SourceLoader>(gpu, std::move(nvrtc), target, options.kernel_cache),
-      std::make_unique<Products>(gpu, options.tf32), options.replay};
+      std::make_unique<Products>(gpu, options.tf32),
+      std::make_unique<Convolutions>(gpu, options),
+      options.replay};
   return Device(accelerator->name(), std::make_shared<CudaBackend>(std::move(services)),
                 accelerator);
 }

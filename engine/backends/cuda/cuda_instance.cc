@@ -142,6 +142,8 @@ class CudaInstance final : public Instance, Replays::Steps {
     return step_key_;
   }
 
+  std::shared_ptr<const void> NeededBy(size_t step) override { return steps_[step]->plan(); }
+
   absl::Status FillSymbolic(StreamHandle stream) {
     Launcher launcher = LauncherOn(stream);
     for (const int id : memory_.symbolic()) {

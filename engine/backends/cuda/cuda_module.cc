@@ -43,7 +43,8 @@ absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& mod
       },
       [&](const prim::Composite& kind) -> Result {
         if (kind.name == "attention") return CompileAttention(call, kind, kernels);
-        if (kind.name == "conv") return CompileConv(call, kind, products, kernels);
+        if (kind.name == "conv")
+          return CompileConv(call, kind, products, *module.services.convolutions, kernels);
         return CompilePackedMatMul(call, kind, products, kernels);
       },
       [&](const prim::Search& kind) -> Result { return CompileSearch(call, kind, kernels); },
@@ -94,12 +95,15 @@ absl::Status PlaceConstants(CudaModule& module, Weights& weights) {
 
 }  // namespace
 
-TargetDescription CudaModule::DescribeTarget() {
+TargetDescription CudaModule::DescribeTarget(const Services& services) {
   return {.has_kernel = HasKernel,
           .raises_patterns = true,
           .half_matmul = TargetDescription::HalfMatMul::kOperands,
           .byte_matmul = true,
           .conv_weights_channels_last = true,
+          // cuDNN gives no f32 result from 16-bit operands, to which a later pass could add a bias.
+          // After an error, compiling the convolution tries again and reports it.
+          .half_conv_adds_bias = [&] { return services.convolutions->Prepare().value_or(true); },
           .strided_matmul_results = true,
           .strided_matmul_operands = true,
           .rows_in_regions = true,
@@ -111,7 +115,7 @@ TargetDescription CudaModule::DescribeTarget() {
 CudaModule::CudaModule(Program own, const Services& services)
     : services(services),
       program(std::move(own)),
-      plan(MakePlan(program, DescribeTarget())),
+      plan(MakePlan(program, DescribeTarget(services))),
       checks(ChecksOf(program)),
       constants(plan.buffers.size()) {}
 

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/backends/cuda/steps/cublas.h"
+#include "stillgraph/engine/backends/cuda/steps/cudnn.h"
 #include "stillgraph/engine/backends/cuda/steps/step.h"
 
 namespace stillgraph::internal::cuda {
@@ -16,11 +17,12 @@ struct Services {
   std::shared_ptr<Accelerator> accelerator;
   std::unique_ptr<SourceLoader> loader;
   std::unique_ptr<Products> products;
+  std::unique_ptr<Convolutions> convolutions;
   bool replay;
 };
 
 struct CudaModule : Module {
-  static TargetDescription DescribeTarget();
+  static TargetDescription DescribeTarget(const Services& services);
   static absl::StatusOr<std::unique_ptr<Module>> Compile(const Program& program,
                                                          const Services& services, Weights& weights,
                                                          const Blame& blame);

@@ -122,6 +122,48 @@ void Narrow(Primitive& product, DType use, HalfMatMul mode, Program& program) {
   }
 }
 
+// Whether a value is a broadcast along all its axes but the last.
+bool RepeatsOneRow(const Program& program, PrimitiveId id) {
+  constexpr int kMaxViews = 4;
+  AxisSet leading = AllAxes(static_cast<int>(program[id].type.shape.size()) - 1);
+  for (int i = 0; i < kMaxViews && program[id].As<prim::View>(); ++i, id = program[id].inputs[0]) {
+    AxisSet beneath = 0;
+    for (int axis = 0; const int source : program[id].As<prim::View>()->source) {
+      if (Contains(leading, axis++) && source != prim::kNoAxis) beneath |= AxisSet{1} << source;
+    }
+    leading = beneath;
+  }
+  const Primitive& base = program[id];
+  for (int axis = 0; axis < std::ssize(base.type.shape); ++axis) {
+    const bool repeats = base.type.shape[axis] == 1 ||
+                         (base.As<prim::Constant>() && base.known.strides()[axis] == 0);
+    if (Contains(leading, axis) && !repeats) return false;
+  }
+  return true;
+}
+
+// If `sum` adds a bias to a convolution of 16-bit floats, and its users cast it back to those,
+// gives one convolution that does all three.
+std::optional<Primitive> ConvWithBias(const Primitive& sum, DType use,
+                                      const TargetDescription& target, Program& program) {
+  const auto* map = sum.As<prim::Map>();
+  if (map == nullptr || map->fn != MapFn::kAdd || !IsHalf(use)) return std::nullopt;
+  const auto* composite = program[sum.inputs[0]].As<prim::Composite>();
+  if (composite == nullptr || composite->form != prim::Composite::kChannelsLast)
+    return std::nullopt;
+  Primitive conv = program[sum.inputs[0]];
+  if (conv.type.dtype != DType::kF32 || program[conv.inputs[0]].type.dtype != use ||
+      !RepeatsOneRow(program, sum.inputs[1]) || !target.half_conv_adds_bias()) {
+    return std::nullopt;
+  }
+  const std::optional<PrimitiveId> bias = Narrowed(program, sum.inputs[1], use);
+  if (!bias) return std::nullopt;
+  conv.inputs.push_back(*bias);
+  conv.type.dtype = use;
+  conv.origin = sum.origin;
+  return conv;
+}
+
 }  // namespace
 
 void NarrowMatMuls(Program& program, const TargetDescription& target) {
@@ -135,7 +177,9 @@ void NarrowMatMuls(Program& program, const TargetDescription& target) {
   if (!has_halves && std::ranges::none_of(program.primitives, may_take_bytes)) return;
   const std::vector<std::optional<DType>> uses = DTypesOfUses(program);
   Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
-    if (may_take_bytes(primitive)) {
+    if (auto conv = ConvWithBias(primitive, uses[id].value_or(DType::kF32), target, result)) {
+      primitive = *std::move(conv);
+    } else if (may_take_bytes(primitive)) {
       NarrowFactors(primitive, DType::kI8, result);
     } else if (has_halves && FactorCount(primitive) > 0 && primitive.type.dtype == DType::kF32) {
       Narrow(primitive, uses[id].value_or(DType::kF32), target.half_matmul, result);

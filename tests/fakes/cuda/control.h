@@ -1,5 +1,5 @@
-// What a test can ask of the CUDA double. One shared library stands in for the driver, NVRTC and
-// cuBLAS, and exports `stillgraph_cuda_double`, a function that returns its Control.
+// What a test can ask of the CUDA double. One shared library stands in for the driver, NVRTC,
+// cuBLAS and cuDNN, and exports `stillgraph_cuda_double`, a function that returns its Control.
 #pragma once
 
 #include <cstdint>

@@ -7,11 +7,15 @@
 #if __has_include(<cublas_v2.h>)
 #include <cublas_v2.h>
 #endif
+#if __has_include(<cudnn_graph.h>)
+#include <cudnn_graph.h>
+#endif
 
 #include <cstdlib>
 #include <string_view>
 
 #include "stillgraph/engine/backends/cuda/driver/api.h"
+#include "stillgraph/engine/backends/cuda/driver/cudnn_api.h"
 #include "stillgraph/tests/fakes/cuda/double.h"
 #include "stillgraph/tests/fakes/prototypes.h"
 
@@ -37,6 +41,10 @@ constexpr bool kSameHandle<cuda::ProgramHandle, nvrtcProgram> = true;
 #ifdef CUBLAS_VER_MAJOR
 template <>
 constexpr bool kSameHandle<cuda::BlasHandle, cublasHandle_t> = true;
+#endif
+#ifdef CUDNN_MAJOR
+template <>
+constexpr bool kSameHandle<cuda::dnn::Handle, cudnnHandle_t> = true;
 #endif
 
 namespace cuda {
@@ -80,6 +88,18 @@ TEST(Declarations, AgreeWithCublas) {
 #endif
 }
 
+TEST(Declarations, AgreeWithCudnn) {
+#ifdef CUDNN_MAJOR
+  using namespace dnn;  // NOLINT(google-build-using-namespace): the list has bare names.
+  SG_CUDNN_FUNCTIONS(SG_CHECK_FUNCTION)
+  SG_CUDNN_CONSTANTS(SG_CHECK_CONSTANT)
+  EXPECT_TRUE((kAgree<const char*(int), decltype(cudnnGetErrorString)>));
+  EXPECT_TRUE((kAgree<size_t(), decltype(cudnnGetCudartVersion)>));
+#else
+  GTEST_SKIP() << "no CUDA toolkit with cuDNN is installed";
+#endif
+}
+
 TEST(Declarations, AreAllInTheDouble) {
   test::CudaDouble();
   void* library = dlopen(std::getenv("STILLGRAPH_CUDA_DRIVER"), RTLD_NOW);
@@ -87,6 +107,7 @@ TEST(Declarations, AreAllInTheDouble) {
   SG_CUDA_DRIVER_FUNCTIONS(SG_EXPECT_SYMBOL)
   SG_NVRTC_FUNCTIONS(SG_EXPECT_SYMBOL)
   SG_CUBLAS_FUNCTIONS(SG_EXPECT_SYMBOL)
+  SG_CUDNN_FUNCTIONS(SG_EXPECT_SYMBOL)
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ CudaControl* Load() {
   // A test starts in its runfiles.
   const std::filesystem::path path =
       std::filesystem::absolute("tests/fakes/cuda/libcuda_double.so");
-  for (const char* name : {"STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS"}) {
+  for (const char* name :
+       {"STILLGRAPH_CUDA_DRIVER", "STILLGRAPH_NVRTC", "STILLGRAPH_CUBLAS", "STILLGRAPH_CUDNN"}) {
     setenv(name, path.c_str(), 1);
   }
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);

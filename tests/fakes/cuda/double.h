@@ -1,4 +1,4 @@
-// Puts the CUDA double in the place of the driver, NVRTC and cuBLAS.
+// Puts the CUDA double in the place of the driver, NVRTC, cuBLAS and cuDNN.
 //
 // Until Reset is called, STILLGRAPH_DOUBLE_CAPABILITY and STILLGRAPH_DOUBLE_DRIVER_VERSION give
 // those two settings, which is how a subprocess gets them.
@@ -8,8 +8,8 @@
 
 namespace stillgraph::test {
 
-// The first call sets STILLGRAPH_CUDA_DRIVER, STILLGRAPH_NVRTC and STILLGRAPH_CUBLAS, so it must
-// come before the engine looks for CUDA, and before the test changes its working folder.
+// The first call sets the variables that name those libraries, so it must come before the engine
+// looks for CUDA, and before the test changes its working folder.
 CudaControl& CudaDouble();
 
 }  // namespace stillgraph::test

@@ -9,10 +9,11 @@ import pytest
 from cli import ENVIRONMENT, PROGRAM, ROOT, stillgraph
 
 DOUBLE = str(ROOT / "tests/fakes/cuda/libcuda_double.so")
-DRIVER, NVRTC, CUBLAS = LIBRARIES = (
+DRIVER, NVRTC, CUBLAS, CUDNN = LIBRARIES = (
     "STILLGRAPH_CUDA_DRIVER",
     "STILLGRAPH_NVRTC",
     "STILLGRAPH_CUBLAS",
+    "STILLGRAPH_CUDNN",
 )
 
 LOOKUP = """
@@ -74,6 +75,7 @@ def test_devices_describes_each_gpu():
         (DRIVER, ["cuda"], False, "cannot load the NVIDIA driver (/absent/library.so"),
         (NVRTC, ["cuda:0", "cuda:1"], False, "cannot load NVRTC (/absent/library.so"),
         (CUBLAS, ["cuda:0", "cuda:1"], True, "; no float MatMul: cannot load cuBLAS"),
+        (CUDNN, ["cuda:0", "cuda:1"], True, "; no cuDNN: cannot load cuDNN"),
     ],
 )
 def test_devices_says_what_is_missing(missing, names, available, words):
@@ -82,7 +84,7 @@ def test_devices_says_what_is_missing(missing, names, available, words):
     for is_available, description in gpus.values():
         assert is_available == available
         assert words in description
-        assert description.endswith(f"check {missing}")
+        assert f"); check {missing}" in description
 
 
 @pytest.mark.parametrize("device", ["cuda", "cuda:0", "cuda:1"])
@@ -150,4 +152,6 @@ def test_the_program_links_no_nvidia_library():
     linked = subprocess.check_output(["ldd", PROGRAM], text=True)
     names = [line.split()[0] for line in linked.splitlines()]
     assert "libc.so.6" in names
-    assert not [name for name in names if name.startswith(("libcuda", "libcublas", "libnv"))]
+    assert not [
+        name for name in names if name.startswith(("libcuda", "libcublas", "libcudnn", "libnv"))
+    ]

@@ -1,4 +1,4 @@
-"""Which NVRTC and cuBLAS are found, among copies of the double that each test lays out."""
+"""Which NVRTC, cuBLAS and cuDNN are found, among copies of the double that each test lays out."""
 
 import json
 import re
@@ -31,7 +31,8 @@ def install(folder, names, source=DOUBLE):
 
 
 def start(*arguments, program=PROGRAM, **variables):
-    environment = {"STILLGRAPH_CUDA_DRIVER": DOUBLE, "STILLGRAPH_CANN": "/nowhere", **variables}
+    absent = dict.fromkeys(["STILLGRAPH_CANN", "STILLGRAPH_CUDNN"], "/nowhere")
+    environment = {"STILLGRAPH_CUDA_DRIVER": DOUBLE, **absent, **variables}
     environment = {name: str(value) for name, value in environment.items()}
     return subprocess.run(
         [program, *arguments], env=environment, capture_output=True, text=True, check=True
@@ -77,6 +78,12 @@ def test_the_environment_of_our_python_package_is_searched(folder, names):
     assert not any_are_here(found(program=program))
     Path(f"env/{SITE}/stillgraph/__init__.py").touch()
     assert found(program=program) == files
+
+
+@pytest.mark.parametrize("folder", [f"{SITE}/nvidia/cudnn/lib", "lib"])
+def test_cudnn_is_found_in_its_wheel_and_from_conda(folder):
+    files = install(f"env/{SITE}", WHEELS[13]) + install(f"env/{folder}", ["libcudnn_graph.so.9"])
+    assert found(CONDA_PREFIX=Path("env").absolute(), STILLGRAPH_CUDNN="") == files
 
 
 def test_the_current_directory_is_never_searched():

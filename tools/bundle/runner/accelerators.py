@@ -41,6 +41,7 @@ KINDS = {
         packaged_libraries={
             "STILLGRAPH_NVRTC": "nvidia/*/lib/libnvrtc.so.*",
             "STILLGRAPH_CUBLAS": "nvidia/*/lib/libcublas.so.*",
+            "STILLGRAPH_CUDNN": "nvidia/cudnn/lib/libcudnn_graph.so.9",
         },
         driver_query=[
             "nvidia-smi",

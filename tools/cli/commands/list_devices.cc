@@ -29,12 +29,15 @@ absl::StatusOr<std::string> DescribeGpu(const cuda::Driver& driver, int number) 
   SG_ASSIGN_OR_RETURN(const auto nvrtc, cuda::Nvrtc::Load(driver.version, gpu.capability));
   SG_RETURN_IF_ERROR(cuda::Target::For(*nvrtc, gpu).status());
   const auto blas = cuda::Blas::Load(driver.version, gpu.capability);
+  const auto cudnn = cuda::Cudnn::Load(driver.version);
   return absl::StrFormat(
-      "%s, compute capability %d.%d, %.1f GiB; driver for CUDA %s, NVRTC %s at %s; %s", gpu.model,
-      gpu.capability / 10, gpu.capability % 10, gpu.bytes / 0x1p30,
+      "%s, compute capability %d.%d, %.1f GiB; driver for CUDA %s, NVRTC %s at %s; %s; %s",
+      gpu.model, gpu.capability / 10, gpu.capability % 10, gpu.bytes / 0x1p30,
       cuda::FormatVersion(driver.version), cuda::FormatVersion(nvrtc->version), nvrtc->file(),
       blas.ok() ? "cuBLAS at " + (*blas)->file()
-                : absl::StrCat("no float MatMul: ", blas.status().message()));
+                : absl::StrCat("no float MatMul: ", blas.status().message()),
+      cudnn.ok() ? "cuDNN at " + (*cudnn)->file()
+                 : absl::StrCat("no cuDNN: ", cudnn.status().message()));
 }
 
 absl::Status AddGpus(Json& devices) {

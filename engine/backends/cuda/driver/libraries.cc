@@ -16,6 +16,7 @@ namespace {
 
 // CUDA 12.1 is the first version to let a kernel have more than 4 KiB of arguments.
 constexpr int kOldestVersion = 12010;
+constexpr char kCudnnVariable[] = "STILLGRAPH_CUDNN";
 
 template <class... Pieces>
 absl::Status Unavailable(const Pieces&... pieces) {
@@ -26,6 +27,19 @@ absl::Status CheckVersion(std::string_view subject, int version) {
   if (version >= kOldestVersion) return absl::OkStatus();
   return Unavailable(subject, " is of CUDA ", FormatVersion(version), ", but ",
                      FormatVersion(kOldestVersion), " or later is needed");
+}
+
+absl::Status CheckDriverRuns(const Library& library, int version, int driver_version,
+                             std::string_view variable) {
+  if (version / 1000 <= driver_version / 1000) return absl::OkStatus();
+  return Unavailable(library.file(), " is of CUDA ", FormatVersion(version),
+                     ", whose code a driver for CUDA ", FormatVersion(driver_version),
+                     " cannot run; set ", variable, " to an older one");
+}
+
+const char* NamedFile(const char* variable) {
+  const char* const named = secure_getenv(variable);
+  return named != nullptr && *named != '\0' ? named : nullptr;
 }
 
 // The major versions of the toolkit that can serve, newest first. A driver runs the machine code of
@@ -53,8 +67,8 @@ absl::Status Library::Failure(std::string_view symbol, int code) const {
 absl::Status Library::Open(std::string_view title, const char* variable,
                            const std::vector<std::string>& files,
                            absl::FunctionRef<absl::Status()> adopt) {
-  const char* const named = secure_getenv(variable);
-  const bool is_named = named != nullptr && *named != '\0';
+  const char* const named = NamedFile(variable);
+  const bool is_named = named != nullptr;
   std::string first_error;
   absl::Status first_refusal;
   for (const int flags : {RTLD_NOLOAD, 0}) {
@@ -123,11 +137,8 @@ absl::StatusOr<std::unique_ptr<const Nvrtc>> Nvrtc::Load(int driver_version, int
     int major = 0, minor = 0;
     SG_RETURN_IF_ERROR(library->nvrtcVersion(&major, &minor));
     library->version = 1000 * major + 10 * minor;
-    if (major > driver_version / 1000) {
-      return Unavailable(library->file(), " is of CUDA ", FormatVersion(library->version),
-                         ", whose code a driver for CUDA ", FormatVersion(driver_version),
-                         " cannot run; set STILLGRAPH_NVRTC to an older one");
-    }
+    SG_RETURN_IF_ERROR(
+        CheckDriverRuns(*library, library->version, driver_version, "STILLGRAPH_NVRTC"));
     return CheckVersion(library->file(), library->version);
   };
   SG_RETURN_IF_ERROR(library->Open(
@@ -159,5 +170,24 @@ absl::StatusOr<std::unique_ptr<const Blas>> Blas::Load(int driver_version, int c
 std::string Blas::Words(int code) const {
   return absl::StrCat(status_name_(code), ": ", status_string_(code));
 }
+
+// We open the graph API's own library. libcudnn.so.9 only forwards to it, and ends the process if
+// it is missing.
+absl::StatusOr<std::unique_ptr<const Cudnn>> Cudnn::Load(int driver_version) {
+  auto library = std::make_unique<Cudnn>();
+  const auto adopt = [&]() -> absl::Status {
+    size_t (*cuda_version)() = nullptr;
+    SG_RETURN_IF_ERROR(library->Find("cudnnGetCudartVersion", cuda_version));
+    SG_RETURN_IF_ERROR(library->Find("cudnnGetErrorString", library->error_string_));
+    SG_CUDNN_FUNCTIONS(SG_FIND_FUNCTION)
+    return CheckDriverRuns(*library, static_cast<int>(cuda_version()), driver_version,
+                           kCudnnVariable);
+  };
+  SG_RETURN_IF_ERROR(library->Open("cuDNN", kCudnnVariable,
+                                   ToolkitFiles("libcudnn_graph.so.", "cudnn", {9}), adopt));
+  return library;
+}
+
+bool Cudnn::IsNamed() { return NamedFile(kCudnnVariable) != nullptr; }
 
 }  // namespace stillgraph::internal::cuda

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/backends/cuda/driver/api.h"
+#include "stillgraph/engine/backends/cuda/driver/cudnn_api.h"
 
 namespace stillgraph::internal::cuda {
 
@@ -102,6 +103,23 @@ class Blas : public Library {
 
   const char* (*status_name_)(int) = nullptr;
   const char* (*status_string_)(int) = nullptr;
+};
+
+class Cudnn : public Library {
+ public:
+  static absl::StatusOr<std::unique_ptr<const Cudnn>> Load(int driver_version);
+  // Whether the environment names its file, which shows that the user counts on it.
+  static bool IsNamed();
+
+  SG_CUDNN_FUNCTIONS(SG_DECLARE_FUNCTION)
+
+ private:
+  std::string Words(int code) const override { return error_string_(code); }
+  bool IsOutOfMemory(int code) const override {
+    return code == dnn::kNoHostMemory || code == dnn::kNoDeviceMemory;
+  }
+
+  const char* (*error_string_)(int) = nullptr;
 };
 
 #undef SG_DECLARE_FUNCTION

@@ -53,10 +53,10 @@ struct Search {
     for (const int major : majors) InFolder(folder, major);
   }
 
-  // From CUDA 13 on, all the wheels of a version share one folder.
+  // From CUDA 13 on, the wheels of a version share one folder. cuDNN, at version 9, keeps its own.
   void InWheels(const fs::path& site_packages) {
     for (const int major : majors) {
-      const std::string name = major == 12 ? std::string(wheel) : absl::StrCat("cu", major);
+      const std::string name = major <= 12 ? std::string(wheel) : absl::StrCat("cu", major);
       InFolder(site_packages / "nvidia" / name / "lib", major);
     }
   }

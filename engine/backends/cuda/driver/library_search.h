@@ -1,4 +1,4 @@
-// Where NVRTC and cuBLAS may be installed.
+// Where NVRTC, cuBLAS and cuDNN may be installed.
 #pragma once
 
 #include <string>

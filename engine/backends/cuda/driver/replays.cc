@@ -61,7 +61,8 @@ absl::Status Replays::Repeat(size_t begin, Stretch& stretch, StreamHandle stream
   if (stretch.launches > 1 && stretch.graph == nullptr) {
     SG_ASSIGN_OR_RETURN(stretch.graph, Capture(begin, stretch.end));
   }
-  if (stretch.graph != nullptr) return gpu_->driver().cuGraphLaunch(stretch.graph->get(), stream);
+  if (stretch.graph != nullptr)
+    return gpu_->driver().cuGraphLaunch(stretch.graph->executable.get(), stream);
   return steps_.Enqueue(begin, stretch.end, stream).status();
 }
 
@@ -79,7 +80,11 @@ absl::StatusOr<std::unique_ptr<Replays::Graph>> Replays::Capture(size_t begin, s
   SG_RETURN_IF_ERROR(status);
   if (ended != 0) return driver.Failure("cuStreamEndCapture", ended);
   auto graph = std::make_unique<Graph>(gpu_);
-  SG_RETURN_IF_ERROR(driver.cuGraphInstantiateWithFlags(graph->place(), captured.get(), 0));
+  for (size_t i = begin; i < end; ++i) {
+    if (auto need = steps_.NeededBy(i)) graph->needs.push_back(std::move(need));
+  }
+  SG_RETURN_IF_ERROR(
+      driver.cuGraphInstantiateWithFlags(graph->executable.place(), captured.get(), 0));
   return graph;
 }
 

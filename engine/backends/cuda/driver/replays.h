@@ -24,6 +24,8 @@ class Replays {
     virtual absl::StatusOr<int64_t> Enqueue(size_t begin, size_t end, StreamHandle stream) = 0;
     // Gives all that one step's work depends on. It is valid until the next call.
     virtual absl::Span<const int64_t> KeyOf(size_t step) = 0;
+    // Gives what must outlive a capture of the step, as it was last queued. It may be null.
+    virtual std::shared_ptr<const void> NeededBy(size_t step) = 0;
 
    protected:
     ~Steps() = default;
@@ -39,7 +41,12 @@ class Replays {
  private:
   static constexpr size_t kMaxKept = 16;
 
-  using Graph = Owned<GraphExecHandle, &Driver::cuGraphExecDestroy>;
+  struct Graph {
+    explicit Graph(std::shared_ptr<const Gpu> gpu) : executable(std::move(gpu)) {}
+
+    std::vector<std::shared_ptr<const void>> needs;
+    Owned<GraphExecHandle, &Driver::cuGraphExecDestroy> executable;
+  };
   // Some steps that have run once.
   struct Stretch {
     size_t end = 0;

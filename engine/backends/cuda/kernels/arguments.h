@@ -220,6 +220,8 @@ struct ConvAxis {
 struct ConvArguments {
   const void* image;
   const void* weights;
+  const void* bias;  // Null if there is none.
+  i64 bias_stride;
   void* to;
   i64 count;  // The elements or words to write.
   i64 first_pixel;

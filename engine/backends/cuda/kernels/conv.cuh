@@ -33,6 +33,21 @@ void Im2Col(const ConvArguments& a) {
   }
 }
 
+template <class T>
+__forceinline__ T BiasOf(const ConvArguments& a, i64 group, i64 filter) {
+  return static_cast<const T*>(a.bias)[(group * a.filters.by + filter) * a.bias_stride];
+}
+
+// Fills the result with the bias, for cuBLAS to add the products to.
+template <class T>
+void SpreadBias(const ConvArguments& a) {
+  for (i64 i = ThreadInGrid(); i < a.count; i += ThreadsInGrid()) {
+    i64 rest = i;
+    const i64 filter = TakeDigit(rest, a.filters), group = TakeDigit(rest, a.groups);
+    static_cast<T*>(a.to)[i] = BiasOf<T>(a, group, filter);
+  }
+}
+
 // A thread takes one element of the result. This suits groups of few filters, as in a depthwise
 // convolution.
 template <class T, class Result>
@@ -55,6 +70,7 @@ void DirectConv(const ConvArguments& a) {
         }
       }
     }
+    if (a.bias != nullptr) sum += Cast<f32>(BiasOf<T>(a, group, filter));
     static_cast<Result*>(a.to)[i] = Cast<Result>(sum);
   }
 }

@@ -1,7 +1,9 @@
-// The composite "conv", as a matrix product with a row for each pixel of the result. The windows
-// are copied out (im2col) for a block of pixels at a time, so the scratch has a bound.
+// The composite "conv": by cuDNN if it can, and else as a matrix product with a row for each pixel
+// of the result. The windows are copied out (im2col) for a block of pixels at a time, so the
+// scratch has a bound.
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/backends/cuda/steps/cublas.h"
+#include "stillgraph/engine/backends/cuda/steps/cudnn.h"
 #include "stillgraph/engine/backends/cuda/steps/step.h"
 #include "stillgraph/engine/backends/cuda/steps/walks.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -17,16 +19,17 @@ constexpr int64_t kWideWord = 16;
 
 struct ConvKernels {
   const Kernel* direct = nullptr;  // If set, the only one.
-  const Kernel *copy_elements = nullptr, *copy_wide_words = nullptr;
+  const Kernel *copy_elements = nullptr, *copy_wide_words = nullptr, *spread_bias = nullptr;
 };
 
 class ConvStep : public Step {
  public:
   ConvStep(const KernelCall& call, const prim::Composite& composite, Products& products,
-           ConvKernels kernels)
+           Convolutions* cudnn, ConvKernels kernels)
       : call_(call),
         composite_(composite),
         products_(products),
+        cudnn_(cudnn),
         kernels_(kernels),
         width_(ByteSize(call.inputs[0].access.dtype)) {}
 
@@ -54,8 +57,60 @@ class ConvStep : public Step {
     a.filters = DivideBy(weights[0] / groups);
     channels_ = weights.back();
     pixels_ = CountOf(result) / weights[0];
-    if (kernels_.direct != nullptr) return 0;
+    if (has_bias()) {
+      bias_ = {call_.inputs[2].access, size_of};
+      a.bias_stride = size_of(call_.inputs[2].access.strides.back());
+    }
+    return std::max(cudnn_ != nullptr ? BindCudnn(image[0]) : 0,
+                    kernels_.direct != nullptr ? 0 : BindProduct(weights));
+  }
 
+  absl::Status Run(Launcher& launcher) override {
+    if (pixels_ == 0) return absl::OkStatus();
+    ConvArguments& a = arguments_;
+    std::byte* const result = result_.In(launcher);
+    a.image = image_.In(launcher);
+    a.weights = weights_.In(launcher);
+    a.bias = has_bias() ? bias_.In(launcher) : nullptr;
+    if (cudnn_ != nullptr && (!has_bias() || a.bias_stride == 1)) {
+      const ConvAddresses addresses{a.image, a.weights, result, a.bias, launcher.scratch};
+      SG_ASSIGN_OR_RETURN(plan_, cudnn_->Convolve(problem_, addresses, launcher.stream));
+      launcher.launches += plan_ != nullptr;
+      if (plan_ != nullptr) return absl::OkStatus();
+    }
+    a.channels = DivideBy(channels_);
+    a.to = result;
+    a.count = pixels_ * a.groups.by * a.filters.by;
+    if (kernels_.direct != nullptr) return launcher.Launch(kernels_.direct, BlocksFor(a.count), &a);
+    if (has_bias())
+      SG_RETURN_IF_ERROR(launcher.Launch(kernels_.spread_bias, BlocksFor(a.count), &a));
+    return RunProducts(launcher, result);
+  }
+
+  std::shared_ptr<const void> plan() const override { return plan_; }
+
+ private:
+  bool has_bias() const { return call_.inputs.size() > 2; }
+
+  // These two give the bytes of scratch that they need.
+  int64_t BindCudnn(int64_t batch) {
+    const auto &down = arguments_.down, &across = arguments_.across;
+    const int64_t groups = arguments_.groups.by, filters = groups * arguments_.filters.by;
+    problem_ = {.dtype = call_.result.access.dtype,
+                .has_bias = has_bias(),
+                .image = {batch, down.size, across.size, groups * channels_},
+                .weights = {filters, down.taps.by, across.taps.by, channels_},
+                .result = {batch, down.results.by, across.results.by, filters},
+                .stride = {down.stride, across.stride},
+                .dilation = {down.dilation, across.dilation},
+                .before = {down.before, across.before},
+                .workspace_bytes = Products::WorkspaceBytes(pixels_ * filters)};
+    return problem_.workspace_bytes;
+  }
+
+  int64_t BindProduct(const Sizes& weights) {
+    const ConvArguments& a = arguments_;
+    const int64_t groups = a.groups.by;
     const int64_t depth = CountOf(weights) / weights[0], row_bytes = groups * depth * width_;
     product_ = {.operands = call_.inputs[0].access.dtype,
                 .results = call_.result.access.dtype,
@@ -64,28 +119,20 @@ class ConvStep : public Step {
                 .n = a.filters.by,
                 .x = {false, groups * depth, depth},
                 .y = {true, depth, a.filters.by * depth},
-                .result = {false, weights[0], a.filters.by}};
+                .result = {false, weights[0], a.filters.by},
+                .accumulates = has_bias()};
     const int64_t most_pixels = std::max<int64_t>(kMaxWindowBytes / row_bytes, 1);
     const int64_t blocks = is_pointwise_ ? 1 : std::max<int64_t>(DivideUp(pixels_, most_pixels), 1);
     block_pixels_ = DivideUp(pixels_, blocks);
     Offsets scratch(kAlignment);
-    workspace_bytes_ = std::min(Products::WorkspaceBytes(CountOf(result)), kMaxWorkspaceBytes);
+    workspace_bytes_ = std::min(Products::WorkspaceBytes(pixels_ * weights[0]), kMaxWorkspaceBytes);
     scratch.Take(workspace_bytes_);
     windows_ = scratch.Take(is_pointwise_ ? 0 : std::min(pixels_, most_pixels) * row_bytes);
     return scratch.bytes();
   }
 
-  absl::Status Run(Launcher& launcher) override {
+  absl::Status RunProducts(Launcher& launcher, std::byte* result) {
     ConvArguments& a = arguments_;
-    std::byte* const result = result_.In(launcher);
-    a.image = image_.In(launcher);
-    a.weights = weights_.In(launcher);
-    if (kernels_.direct != nullptr) {
-      a.channels = DivideBy(channels_);
-      a.to = result;
-      a.count = pixels_ * a.groups.by * a.filters.by;
-      return launcher.Launch(kernels_.direct, BlocksFor(a.count), &a);
-    }
     const bool wide = (OnDevice(a.image) | channels_ * width_) % kWideWord == 0;
     const int64_t word = wide ? kWideWord : width_;
     a.channels = DivideBy(channels_ * width_ / word);
@@ -104,14 +151,16 @@ class ConvStep : public Step {
     return absl::OkStatus();
   }
 
- private:
   const KernelCall& call_;
   const prim::Composite& composite_;
   Products& products_;
+  Convolutions* const cudnn_;  // Null if it is missing, or does not suit.
   const ConvKernels kernels_;
   const int64_t width_;  // The bytes in an element of the image.
-  Origin image_, weights_, result_;
+  Origin image_, weights_, bias_, result_;
   ConvArguments arguments_{};
+  ConvProblem problem_{};
+  std::shared_ptr<const Convolutions::Plan> plan_;
   Product product_{};
   bool is_pointwise_ = false;  // Whether the image is already the matrix of its windows.
   int64_t channels_ = 0, pixels_ = 0, block_pixels_ = 0;
@@ -121,7 +170,8 @@ class ConvStep : public Step {
 }  // namespace
 
 absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Composite& composite,
-                                      Products& products, KernelSet& kernels) {
+                                      Products& products, Convolutions& convolutions,
+                                      KernelSet& kernels) {
   const DType dtype = call.inputs[0].access.dtype;
   const int64_t groups = composite.Get<int64_t>("groups");
   const auto add = [&](std::string_view function, const std::string& parameters) {
@@ -134,9 +184,15 @@ absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Compos
     SG_RETURN_IF_ERROR(products.Prepare());
     chosen.copy_elements = add("Im2Col", absl::StrCat("u", 8 * ByteSize(dtype)));
     chosen.copy_wide_words = add("Im2Col", "uint4");
+    if (call.inputs.size() > 2) chosen.spread_bias = add("SpreadBias", "u16");
   }
-  return StepMaker([&call, &composite, &products, chosen] {
-    return std::make_unique<ConvStep>(call, composite, products, chosen);
+  Convolutions* cudnn = nullptr;
+  if (convolutions.Suits(dtype, call.result.access.dtype)) {
+    SG_ASSIGN_OR_RETURN(const bool is_there, convolutions.Prepare());
+    if (is_there) cudnn = &convolutions;
+  }
+  return StepMaker([&call, &composite, &products, cudnn, chosen] {
+    return std::make_unique<ConvStep>(call, composite, products, cudnn, chosen);
   });
 }
 

@@ -61,7 +61,7 @@ absl::Status Products::Multiply(const Product& p, const void* x, const void* y, 
   const int type = TypeOf(p.operands);
   return blas_->cublasGemmStridedBatchedEx_64(
       handle_, OperationFor(p.y), OperationFor(p.x), p.n, p.m, p.k, Factor(p, 1), y, type,
-      p.y.leading, p.y.apart, x, type, p.x.leading, p.x.apart, Factor(p, 0), result,
+      p.y.leading, p.y.apart, x, type, p.x.leading, p.x.apart, Factor(p, p.accumulates), result,
       TypeOf(p.results), p.result.leading, p.result.apart, p.batch, ComputeType(p), kAnyAlgorithm);
 }
 
@@ -70,10 +70,10 @@ absl::Status Products::MultiplyListed(const Product& p, const MatrixLists& lists
   const std::lock_guard lock(mutex_);
   SG_RETURN_IF_ERROR(Direct(workspace, stream));
   const int type = TypeOf(p.operands);
-  return blas_->cublasGemmBatchedEx_64(handle_, OperationFor(p.y), OperationFor(p.x), p.n, p.m, p.k,
-                                       Factor(p, 1), lists.y, type, p.y.leading, lists.x, type,
-                                       p.x.leading, Factor(p, 0), lists.result, TypeOf(p.results),
-                                       p.result.leading, p.batch, ComputeType(p), kAnyAlgorithm);
+  return blas_->cublasGemmBatchedEx_64(
+      handle_, OperationFor(p.y), OperationFor(p.x), p.n, p.m, p.k, Factor(p, 1), lists.y, type,
+      p.y.leading, lists.x, type, p.x.leading, Factor(p, p.accumulates), lists.result,
+      TypeOf(p.results), p.result.leading, p.batch, ComputeType(p), kAnyAlgorithm);
 }
 
 }  // namespace stillgraph::internal::cuda

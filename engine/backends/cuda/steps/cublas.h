@@ -30,6 +30,7 @@ struct Product {
   DType operands, results;
   int64_t batch, m, k, n;
   BlasLayout x, y, result;
+  bool accumulates = false;  // Whether it is added to what the result holds.
 };
 
 // Any number of threads may use one.

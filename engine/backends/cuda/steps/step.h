@@ -51,6 +51,8 @@ class Step {
   // Before each run, even one that is replayed: lets a buffer stand for another.
   virtual void Redirect(Launcher& /*launcher*/) const {}
   virtual absl::Status Run(Launcher& launcher) = 0;
+  // A library's plan, if the latest Run used one. A CUDA graph of that work must keep it alive.
+  virtual std::shared_ptr<const void> plan() const { return nullptr; }
 };
 
 // Makes a Step for each Context. It owns what those steps share.
@@ -70,11 +72,13 @@ struct Origin {
 };
 
 // These compile the primitives that are kernel calls. Each adds its kernels to the set.
+class Convolutions;
 class Products;
 StepMaker CompileMatMul(const KernelCall& call, Products* products, KernelSet& kernels);
 StepMaker CompileNonZero(const KernelCall& call, KernelSet& kernels);
 absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Composite& composite,
-                                      Products& products, KernelSet& kernels);
+                                      Products& products, Convolutions& convolutions,
+                                      KernelSet& kernels);
 absl::StatusOr<StepMaker> CompilePackedMatMul(const KernelCall& call,
                                               const prim::Composite& composite, Products& products,
                                               KernelSet& kernels);

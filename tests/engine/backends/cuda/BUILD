@@ -21,6 +21,7 @@ sg_library(
     )
     for name in [
         "availability_test",
+        "cudnn_test",
         "failure_test",
         "kernel_cache_test",
         "memory_test",
