@@ -6,7 +6,6 @@
 #include "stillgraph/engine/core/error_details.h"
 #include "stillgraph/engine/core/internal/text.h"
 #include "stillgraph/engine/graph/internal/loop_ops.h"
-#include "stillgraph/engine/runtime/internal/transfers.h"
 
 namespace stillgraph::internal {
 
@@ -72,8 +71,7 @@ absl::StatusOr<int> ControlFlow::Advance(Frame& frame) {
 // After the condition has been read, the step is 1 more than the number of the chosen input.
 absl::StatusOr<int> ControlFlow::AdvanceIf(const Segment& segment, Frame& frame) {
   if (frame.step == 1) {
-    SG_ASSIGN_OR_RETURN(const Tensor* const condition, run_->tensor_at(segment.operands[0]));
-    SG_ASSIGN_OR_RETURN(const uint8_t truth, ReadElement<uint8_t>(*condition, run_->work));
+    SG_ASSIGN_OR_RETURN(const uint8_t truth, run_->Read<uint8_t>(segment.operands[0]));
     frame.step = truth != 0 ? 2 : 3;
     return segment.needs[frame.step - 1];
   }

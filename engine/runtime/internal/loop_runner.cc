@@ -1,6 +1,7 @@
 #include "stillgraph/engine/runtime/internal/loop_runner.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -35,7 +36,7 @@ LoopRunner::LoopRunner(const Compilation& compilation, const Segment& segment,
       body_operands_(absl::MakeConstSpan(segment.operands).subspan(first_operands_.size())),
       values_(values),
       tensors_(tensors),
-      buffers_(1 + states_ + results_),
+      buffers_(2 + states_ + results_),
       rows_(slices_),
       row_bytes_(slices_) {}
 
@@ -73,8 +74,7 @@ absl::StatusOr<bool> LoopRunner::Begin(ControlContext& run) {
   iteration_ = 0;
   limit_ = INT64_MAX;
   if (first_operands_[0].phase != Phase::kAbsent) {
-    SG_ASSIGN_OR_RETURN(const Tensor* const count, run.tensor_at(first_operands_[0]));
-    SG_ASSIGN_OR_RETURN(limit_, ReadElement<int64_t>(*count, run.work));
+    SG_ASSIGN_OR_RETURN(limit_, run.Read<int64_t>(first_operands_[0]));
   }
   SG_RETURN_IF_ERROR(Fit(buffers_[0], DType::kI64, {}, 0, 0, run));
   tensors_[0] = &buffers_[0].tensor;
@@ -158,8 +158,7 @@ absl::StatusOr<bool> LoopRunner::Advance(Phase::Source condition, ControlContext
   bool goes_on = iteration_ < limit_;
   // The condition may be a state or a slice, so it is read before those move on.
   if (goes_on && condition.phase != Phase::kAbsent) {
-    SG_ASSIGN_OR_RETURN(const Tensor* const truth, run.tensor_at(condition));
-    SG_ASSIGN_OR_RETURN(const uint8_t byte, ReadElement<uint8_t>(*truth, run.work));
+    SG_ASSIGN_OR_RETURN(const uint8_t byte, run.Read<uint8_t>(condition));
     goes_on = byte != 0;
   }
   for (int i = 0; i < states_; ++i) {
@@ -173,9 +172,8 @@ absl::StatusOr<bool> LoopRunner::Advance(Phase::Source condition, ControlContext
   if (run.interruption.Poll()) return run.interruption.status();
   for (int i = 0; i < slices_ && iteration_ > 0; ++i)
     TensorAccess::SetAddress(rows_[i], TensorAccess::Address(rows_[i]) + row_bytes_[i]);
-  std::byte* const counter = TensorAccess::Address(buffers_[0].tensor);
   if (run.work == nullptr) {
-    std::memcpy(counter, &iteration_, sizeof(iteration_));
+    std::memcpy(TensorAccess::Address(buffers_[0].tensor), &iteration_, sizeof(iteration_));
     // Another thread may have written the next slices, and a short iteration would wait for them.
     constexpr int64_t kMaxPrefetched = 8 << 10;
     for (int i = 0; i < slices_ && iteration_ + 1 < limit_; ++i) {
@@ -183,9 +181,25 @@ absl::StatusOr<bool> LoopRunner::Advance(Phase::Source condition, ControlContext
         __builtin_prefetch(TensorAccess::Address(rows_[i]) + row_bytes_[i] + at);
     }
   } else if (segment_.reads_iteration) {
-    SG_RETURN_IF_ERROR(run.work->staging().ToDevice(counter, &iteration_, sizeof(iteration_)));
+    SG_RETURN_IF_ERROR(CountOnDevice(run));
   }
   return true;
+}
+
+// A copy from the host waits for an earlier one, so the numbers go there many at a time.
+absl::Status LoopRunner::CountOnDevice(ControlContext& run) {
+  constexpr int64_t kAtATime = 256, kWidth = sizeof(iteration_);
+  Buffer& table = buffers_.back();
+  if (iteration_ % kAtATime == 0) {
+    int64_t counts[kAtATime];
+    std::iota(counts, counts + kAtATime, iteration_);
+    SG_RETURN_IF_ERROR(Fit(table, DType::kI64, {kAtATime}, 0, 0, run));
+    SG_RETURN_IF_ERROR(
+        run.work->staging().ToDevice(TensorAccess::Address(table.tensor), counts, sizeof(counts)));
+  }
+  return CopyOnDevice(TensorAccess::Address(buffers_[0].tensor),
+                      TensorAccess::Address(table.tensor) + iteration_ % kAtATime * kWidth, kWidth,
+                      run.work);
 }
 
 absl::Status LoopRunner::Finish(ControlContext& run) {

@@ -6,15 +6,26 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "stillgraph/engine/runtime/internal/check_log.h"
 #include "stillgraph/engine/runtime/internal/feeds.h"
+#include "stillgraph/engine/runtime/internal/transfers.h"
 
 namespace stillgraph::internal {
 
 // What Ifs and loops need of the run that they are in.
 struct ControlContext {
+  // Reads a condition or a count, which is trusted only once the checks before it have passed.
+  template <class T>
+  absl::StatusOr<T> Read(Phase::Source source) const {
+    SG_ASSIGN_OR_RETURN(const Tensor* const tensor, tensor_at(source));
+    if (work != nullptr) SG_RETURN_IF_ERROR(check_log.Settle(work));
+    return ReadElement<T>(*tensor, work);
+  }
+
   Bindings& bindings;
   Interruption& interruption;
   WorkQueue* work;
+  CheckLog& check_log;
   // Fails if it is a feed that is missing.
   absl::FunctionRef<absl::StatusOr<const Tensor*>(Phase::Source)> tensor_at;
   // Counts more bytes against the memory limit, and blames the node if they pass it.
@@ -67,6 +78,7 @@ class LoopRunner {
                    ControlContext& run) const;
   absl::Status Append(int result, const Tensor& piece, ControlContext& run);
   absl::StatusOr<bool> Advance(Phase::Source condition, ControlContext& run);
+  absl::Status CountOnDevice(ControlContext& run);
   absl::Status Finish(ControlContext& run);
   absl::Status Refuse(std::string_view words, const Bindings& bindings) const;
 
@@ -78,7 +90,8 @@ class LoopRunner {
   const ControlValue* const values_;
   const Tensor** const tensors_;
 
-  // The iteration, two for each state that take turns, and the wholes.
+  // The iteration, two for each state that take turns, the wholes, and on an accelerator the
+  // numbers of the coming iterations.
   std::vector<Buffer> buffers_;
   std::vector<Tensor> rows_;
   std::vector<int64_t> row_bytes_;

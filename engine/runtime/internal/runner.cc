@@ -197,9 +197,6 @@ absl::Status Runner::BindInRun(size_t at, WorkQueue* work) {
   runner.Unbind();
   for (const Phase::Source source : runner.phase().sources) SG_RETURN_IF_ERROR(RequireFed(source));
   SG_RETURN_IF_ERROR(CheckGuards(runner.phase()));
-  // An earlier iteration may still be working in the arena.
-  if (compilation_->segments[runner.phase().segment].loop != kOmitted)
-    SG_RETURN_IF_ERROR(Drain(work));
   SG_RETURN_IF_ERROR(runner.Bind(bindings_));
   // The largest value of a size need not take the most memory, as in `100 - count`.
   const Footprint& own = runner.footprint();
@@ -208,8 +205,15 @@ absl::Status Runner::BindInRun(size_t at, WorkQueue* work) {
     SG_RETURN_IF_ERROR(Charge(own.bytes - runner.arena().max_bytes));
     runner.arena().max_bytes = own.bytes;
   }
+  // An earlier iteration may still be working in the arena that is to be replaced.
+  if (own.bytes > runner.arena().capacity && IsInLoop(runner.phase()))
+    SG_RETURN_IF_ERROR(Drain(work));
   const absl::Status status = runner.Place();
   return status.ok() ? status : compilation_->graph->Blame(own.largest_node, status, bindings_);
+}
+
+bool Runner::IsInLoop(const Phase& phase) const {
+  return compilation_->segments[phase.segment].loop != kOmitted;
 }
 
 absl::Status Runner::Charge(int64_t bytes) {
@@ -366,8 +370,16 @@ absl::Status Runner::RunAll(absl::Span<Tensor> outputs, Interruption& interrupti
   const auto run_phases = [&](const Segment& segment) {
     return RunPhases(segment.first_phase, segment.end_phase, outputs, interruption, work);
   };
-  ControlContext context{bindings_, interruption, work, tensor_at, charge, run_phases};
-  return control_->Run(context);
+  ControlContext context{bindings_, interruption, work, check_log_, tensor_at, charge, run_phases};
+  // A loop does not wait for the checks of each iteration. A message needs the values of the one
+  // that failed, so then the run is repeated, this time waiting. A user's kernel must see neither
+  // that repetition, nor what follows a failed check.
+  const auto is_kernel = [](const Phase& phase) { return phase.kernel >= 0; };
+  logs_checks_ = work != nullptr && std::ranges::none_of(compilation_->phases, is_kernel);
+  absl::Status status = control_->Run(context);
+  status.Update(check_log_.Settle(work));
+  logs_checks_ = false;
+  return check_log_.TakeFailure() ? control_->Run(context) : status;
 }
 
 absl::Status Runner::RunPhases(size_t first, size_t end, absl::Span<Tensor> outputs,
@@ -377,7 +389,11 @@ absl::Status Runner::RunPhases(size_t first, size_t end, absl::Span<Tensor> outp
     const CompiledPhase& phase = runner.phase();
     SG_ASSIGN_OR_RETURN(Fault fault, Start(at, outputs, interruption, work));
     if (interruption.happened()) return interruption.status();
-    if (work != nullptr) {
+    if (logs_checks_ && phase.checks > 0 && phase.checks <= CheckLog::kMaxChecks &&
+        IsInLoop(phase)) {
+      SG_RETURN_IF_ERROR(check_log_.Add(runner.instance().error_record(), phase.checks,
+                                        *compilation_->device.accelerator(), *work));
+    } else if (work != nullptr) {
       SG_ASSIGN_OR_RETURN(
           fault, ReadFault(phase.program, runner.instance(), *work, absl::MakeSpan(runner.record)));
     }
@@ -387,6 +403,7 @@ absl::Status Runner::RunPhases(size_t first, size_t end, absl::Span<Tensor> outp
           [&](PrimitiveId origin) { return GivenValueOf(origin); }, SpareBytes(), interruption);
     }
     for (const auto& [measure, output] : phase.measured) {
+      SG_RETURN_IF_ERROR(check_log_.Settle(work));
       SG_ASSIGN_OR_RETURN(const int64_t size, ReadElement<int64_t>(*runner.outputs[output], work));
       bindings_[measure.symbol] = size;
     }

@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "stillgraph/engine/core/internal/work_queue.h"
 #include "stillgraph/engine/core/stream.h"
+#include "stillgraph/engine/runtime/internal/check_log.h"
 #include "stillgraph/engine/runtime/internal/feeds.h"
 #include "stillgraph/engine/runtime/internal/fetches.h"
 #include "stillgraph/engine/runtime/internal/overlaps.h"
@@ -64,6 +65,7 @@ class Runner {
   absl::Status BindAtMost(PhaseRunner& runner, absl::Span<Tensor> outputs);
   absl::Status CheckGuards(const CompiledPhase& phase);
   absl::Status BindInRun(size_t at, WorkQueue* work);
+  bool IsInLoop(const Phase& phase) const;
   // Frees the working memory, which the next run allocates again.
   void Release();
 
@@ -101,6 +103,8 @@ class Runner {
   Bindings bindings_;
   int64_t held_bytes_ = 0;
   std::unique_ptr<ControlFlow> control_;  // Null if there is no If and no loop.
+  CheckLog check_log_;
+  bool logs_checks_ = false;  // Whether the bodies of loops now put their error records there.
 
   // The arenas are busy until the last run on a stream has reached this event.
   std::shared_ptr<Event> queued_;

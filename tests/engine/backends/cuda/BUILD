@@ -29,6 +29,7 @@ sg_library(
         "networks_test",
         "quantized_test",
         "replay_test",
+        "round_trips_test",
         "stream_error_test",
         "stream_test",
         "synchronisation_test",
