@@ -11,6 +11,7 @@
 #include "stillgraph/engine/compiler/passes/narrow_matmuls.h"
 #include "stillgraph/engine/compiler/passes/push_stretches.h"
 #include "stillgraph/engine/compiler/passes/push_views.h"
+#include "stillgraph/engine/compiler/passes/raise_attention.h"
 #include "stillgraph/engine/compiler/passes/raise_patterns.h"
 #include "stillgraph/engine/core/internal/made_once.h"
 #include "stillgraph/engine/core/internal/status.h"
@@ -48,8 +49,11 @@ absl::Status RunPipeline(Program& program, const TargetDescription& target,
   run("narrow_matmuls", [&] { NarrowMatMuls(program, target); });
   if (evaluate) run("constant_folding", [&] { status = FoldConstants(program, *evaluate); });
   // The patterns have numbers in them, which are visible only after folding.
-  if (target.raises_patterns) run("raise_patterns", [&] { RaisePatterns(program, target); });
-  if (target.fuses_views) run("push_stretches", [&] { PushStretches(program); });
+  if (target.raises_patterns) {
+    run("raise_patterns", [&] { RaisePatterns(program, target); });
+    run("push_stretches", [&] { PushStretches(program); });
+    run("raise_attention", [&] { RaiseAttention(program, target); });
+  }
   if (target.runs_epilogues) run("epilogues", [&] { FuseEpilogues(program); });
   if (target.fuses_views) run("push_views", [&] { PushViews(program); });
   return status;

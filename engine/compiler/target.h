@@ -35,7 +35,8 @@ struct TargetDescription {
   // the decomposition is faster.
   bool (*has_kernel)(const prim::Composite&, const Shape&) = [](const prim::Composite&,
                                                                 const Shape&) { return false; };
-  // Whether exporters' decompositions of Softmax, LayerNorm and Gelu should be recognised.
+  // Whether exporters' decompositions of Softmax, LayerNorm, Gelu and attention should be
+  // recognised.
   bool raises_patterns = false;
   // Whether its MatMul and composite kernels can run an Epilogue.
   bool runs_epilogues = false;

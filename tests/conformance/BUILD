@@ -94,7 +94,7 @@ device_test(
     hdrs = ["network_paths.h"],
     # To Ascend, these are the plain primitives that the other tests cover.
     doubles = ["cuda"],
-    quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*:*.AttentionOverMany*:*.AttentionKeeps*:*.BatchesOf*:*.ConvolutionsOfSixteen*"},
+    quick_on_double = {"GTEST_FILTER": "*.SoftmaxAndLayerNorm*:*.AttentionOverMany*:*.AttentionKeeps*:*.WrittenAttention*:*.BatchesOf*:*.ConvolutionsOfSixteen*"},
     slow_on = ["cuda"],
     deps = [":harness"],
 )

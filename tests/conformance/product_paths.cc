@@ -1,4 +1,6 @@
 // The ways through attention, batched products and products of 16-bit floats.
+#include <cfloat>
+
 #include "stillgraph/tests/conformance/network_paths.h"
 
 namespace stillgraph::test {
@@ -127,6 +129,71 @@ TEST_P(NetworkPaths, AttentionKeepsTinyWeightsTinyBesideHugeValues) {
     EXPECT_TRUE(Agrees(OP(Attention(x[0], x[1], x[2])),
                        {As(dtype, T("f32 [[1]]")), As(dtype, keys), As(dtype, values)}, 0x1p-7));
   }
+}
+
+// With a symbol of its own for each operand's batch, the steps would not be recognised as
+// attention.
+constexpr int kAllFixed = 0b1111;
+
+// The operands are a query, a key, a value and a mask.
+Value WrittenOut(In x, bool zeroes_nans) {
+  const Value weights = Softmax(MatMul(x[0], Transpose(x[1], {0, 2, 1})) / 4 + x[3]);
+  return MatMul(zeroes_nans ? Where(IsNan(weights), 0, weights) : weights, x[2]);
+}
+
+// With whole numbers the scores are exact until they are rounded, which in 16 bits changes the
+// weights by far more than the share. The weights themselves need not be rounded, so that has two
+// units.
+TEST_P(NetworkPaths, WrittenAttentionRoundsItsScoresAsItsStepsDo) {
+  const Op op = [](In x) {
+    const Value scores = MatMul(x[0] * 9, Transpose(x[1], {0, 2, 1}) * 7 + 1);
+    return MatMul(Softmax(x[3] + 0.0078125 * scores), x[2]);
+  };
+  const Op divided = [](In x) {
+    return MatMul(Softmax(MatMul(x[0], Transpose(x[1], {0, 2, 1})) / 0.5 + x[3] * 50), x[2]);
+  };
+  for (const auto& [dtype, share] : kShares) {
+    for (const auto& [queries, keys] : {std::pair<int64_t, int64_t>(1, 300), {19, 70}, {3, 0}}) {
+      const std::vector inputs = {As(dtype, Whole({2, queries, 24})),
+                                  As(dtype, Whole({2, keys, 24})), As(dtype, Normal({2, keys, 5})),
+                                  As(dtype, Normal({keys}))};
+      EXPECT_TRUE(Agrees(op, inputs, 2 * share, kAllFixed)) << DTypeName(dtype) << ", " << keys;
+      EXPECT_TRUE(Agrees(divided, inputs, 2 * share, kAllFixed))
+          << DTypeName(dtype) << ", " << keys;
+    }
+  }
+}
+
+TEST_P(NetworkPaths, WrittenAttentionHasTheNansOfItsSteps) {
+  for (const auto& [dtype, share] : {kShares[0], kShares[1]}) {
+    for (const int64_t keys : {5, 300}) {
+      for (int variant = 0; variant < 4; ++variant) {
+        const Tensor value = Normal({1, keys, 3}), mask = Normal({5, keys});
+        // The first query sees no key, the next two have a score that is not finite, and the fourth
+        // has all its keys hidden as older exporters do it.
+        float* const terms = mask.mutable_data<float>();
+        std::fill_n(terms, keys, -INFINITY);
+        terms[keys + 1] = NAN;
+        terms[3 * keys - 1] = INFINITY;
+        std::fill_n(terms + 3 * keys, keys, dtype == kF16 ? -65504 : -FLT_MAX);
+        if (variant / 2 == 1) value.mutable_data<float>()[4] = INFINITY;
+        EXPECT_TRUE(Agrees([&](In x) { return WrittenOut(x, variant % 2 == 1); },
+                           {As(dtype, Whole({1, 5, 2})), As(dtype, Whole({1, keys, 2})),
+                            As(dtype, value), As(dtype, mask)},
+                           2 * share, kAllFixed))
+            << DTypeName(dtype) << ", " << keys << " keys, variant " << variant;
+      }
+    }
+  }
+}
+
+TEST_P(NetworkPaths, WrittenAttentionWhoseWeightsAreFetchedOrThatFeedsAnother) {
+  const Op op = [](In x) {
+    const Value weights = Softmax(MatMul(x[0], Transpose(x[0], {0, 2, 1})));
+    const Value once = MatMul(Softmax(MatMul(x[0] * 0.5, Transpose(x[1], {0, 2, 1}))), x[1]);
+    return Out{weights, MatMul(weights, x[1]), MatMul(Softmax(once), x[1])};
+  };
+  EXPECT_TRUE(Agrees(op, {Normal({2, 6, 6}), Normal({2, 6, 6})}, 4e-6, kAllFixed));
 }
 
 TEST_P(NetworkPaths, BatchesOfProductsThatDoNotMergeIntoOneAxis) {

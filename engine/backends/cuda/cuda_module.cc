@@ -12,7 +12,7 @@ namespace stillgraph::internal::cuda {
 namespace {
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
-  if (composite.name == "attention") return HasAttentionKernel(composite, shape);
+  if (composite.form == prim::Composite::kAttention) return HasAttentionKernel(composite, shape);
   if (composite.name == "conv") return shape.size() <= 4;
   // The decomposition of one that quantizes x does that, and then has one that does not.
   if (composite.name == "matmul_quantized") return !composite.Get<bool>("quantize_x");
@@ -42,7 +42,7 @@ absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& mod
         return CompileMatMul(call, by_cublas ? &products : nullptr, kernels);
       },
       [&](const prim::Composite& kind) -> Result {
-        if (kind.name == "attention") return CompileAttention(call, kind, kernels);
+        if (kind.form == prim::Composite::kAttention) return CompileAttention(call, kind, kernels);
         if (kind.name == "conv")
           return CompileConv(call, kind, products, *module.services.convolutions, kernels);
         return CompilePackedMatMul(call, kind, products, kernels);

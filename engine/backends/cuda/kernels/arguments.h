@@ -246,6 +246,8 @@ struct AttentionArguments {
   int depth;
   Divider columns;  // Of the value.
   float scale;
+  // These serve "exported_attention", and compiler/passes/raise_attention.h explains them.
+  bool is_exported, zeroes_nans, rounds_product, rounds_scaled, rounds_masked;
   i64 pieces, part_length;
   Divider bands, parts;
   AttentionState* states;

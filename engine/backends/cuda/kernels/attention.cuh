@@ -76,6 +76,10 @@ struct Queries {
     }
   }
 
+  __forceinline__ static f32 Rounded(bool rounds, f32 score) {
+    return kIsHalf<T> && rounds ? Cast<f32>(Cast<T>(score)) : score;
+  }
+
   // Turns a query's scores for the keys from `first` on into weights.
   __forceinline__ void Weigh(int row, i64 first, i64 end, f32 (&scores)[kScores]) {
     const i64 query = upper + 8 * row;
@@ -86,16 +90,16 @@ struct Queries {
     for (int i = 0; i < kScores; ++i) {
       const int key = PlaceInQuad(i, Products::kKeyRun);
       bool sees = key < visible;
-      f32 score = scores[i] * a.scale;
+      f32 score = Rounded(a.rounds_scaled, Rounded(a.rounds_product, scores[i]) * a.scale);
       if constexpr (kSame<Mask, bool>) sees = sees && mask(query, first + key);
       if (!sees) score = Lowest<f32>();
       if constexpr (kSame<Mask, f32> || kIsHalf<Mask>) {
         const f32 term = sees ? Cast<f32>(mask(query, first + key)) : Lowest<f32>();
         score += term;
-        sees = term != Lowest<f32>();
+        sees = sees && (a.is_exported || term != Lowest<f32>());
       }
       seen[row] |= sees;
-      most = fmaxf(most, scores[i] = score);
+      most = fmaxf(most, scores[i] = Rounded(a.rounds_masked, score));
     }
     most = OverQuad(most, [](f32 x, f32 y) { return fmaxf(x, y); });
     const f32 decay = WeightOf(largest[row], most), old_unit = UnitFor(totals[row]);
@@ -111,9 +115,23 @@ struct Queries {
     for (int i = 0; i < kDepth / 4; ++i) sums[row][i] *= rescale;
   }
 
+  // Goes over the values again, since 0 times an infinity is NaN.
+  __forceinline__ void ZeroWeights(int row, i64 batch) {
+    const Matrix<const T> value(a.value, batch);
+#pragma unroll 1
+    for (i64 key = 0; key < a.keys; ++key) {
+#pragma unroll
+      for (int i = 0; i < kDepth / 4; ++i) {
+        const int column = Minimum<int>(PlaceInQuad(i, kRun), a.columns.by - 1);
+        sums[row][i] = fmaf(0, Cast<f32>(value(key, column)), key == 0 ? 0 : sums[row][i]);
+      }
+    }
+  }
+
   template <class Result>
-  __forceinline__ void Write(int row, i64 batch, i64 part) const {
-    const f32 unit = UnitFor(totals[row]), total = totals[row] * unit;
+  __forceinline__ void Write(int row, i64 batch, i64 part) {
+    const f32 unit = UnitFor(totals[row]);
+    f32 total = totals[row] * unit;
     const bool any = OverQuad(int{seen[row]}, [](int x, int y) { return x | y; });
     const i64 query = upper + 8 * row;
     if (query >= a.queries) return;
@@ -126,6 +144,11 @@ struct Queries {
         if (column < a.columns.by) a.sums[state * a.columns.by + column] = sums[row][i];
       }
       return;
+    }
+    if (a.zeroes_nans && !(total > 0)) {
+      // If all the scores were -inf, the weights were 0 already.
+      if (total != 0) ZeroWeights(row, batch);
+      total = 1;
     }
     const Matrix<Result> result(a.result, batch);
 #pragma unroll
@@ -191,7 +214,7 @@ void Attention(const AttentionArguments& a) {
 }
 
 // A thread takes one element of the result, over all the parts.
-template <class Result>
+template <class T, class Result>
 void MergeAttention(const AttentionArguments& a) {
   for (i64 i = ThreadInGrid(); i < a.pieces; i += ThreadsInGrid()) {
     i64 row = i;
@@ -207,6 +230,11 @@ void MergeAttention(const AttentionArguments& a) {
     for (i64 part = first; part < first + a.parts.by; ++part) {
       const f32 share = WeightOf(a.states[part].largest, largest) / (a.states[part].unit * total);
       sum = fmaf(a.sums[part * a.columns.by + column], share, sum);
+    }
+    if (a.zeroes_nans && !(total > 0)) {
+      const Matrix<const T> value(a.value, row / a.queries);
+      sum = 0;
+      for (i64 key = 0; key < a.keys; ++key) sum = fmaf(0, Cast<f32>(value(key, column)), sum);
     }
     Matrix<Result>(a.result, row / a.queries)(row % a.queries, column) =
         Cast<Result>(seen ? sum : 0);

@@ -1,4 +1,4 @@
-// The composite "attention", as the kernels of kernels/attention.cuh.
+// The composites "attention" and "exported_attention", as the kernels of kernels/attention.cuh.
 #include "absl/strings/str_cat.h"
 #include "stillgraph/engine/backends/cuda/steps/step.h"
 #include "stillgraph/engine/backends/cuda/steps/walks.h"
@@ -17,9 +17,17 @@ class AttentionStep : public Step {
  public:
   AttentionStep(const KernelCall& call, const prim::Composite& composite, const Kernel* attend,
                 const Kernel* merge)
-      : call_(call), causal_(composite.Get<bool>("causal")), attend_(attend), merge_(merge) {
-    arguments_.scale = static_cast<float>(composite.Get<double>("scale"));
-    arguments_.depth = static_cast<int>(composite.Get<int64_t>("depth"));
+      : call_(call), attend_(attend), merge_(merge) {
+    AttentionArguments& a = arguments_;
+    a.scale = static_cast<float>(composite.Get<double>("scale"));
+    a.depth = static_cast<int>(composite.Get<int64_t>("depth"));
+    a.is_exported = composite.name == "exported_attention";
+    causal_ = !a.is_exported && composite.Get<bool>("causal");
+    if (!a.is_exported) return;
+    a.zeroes_nans = composite.Get<bool>("zeroes_nans");
+    a.rounds_product = composite.Get<bool>("rounds_product");
+    a.rounds_scaled = composite.Get<bool>("rounds_scaled");
+    a.rounds_masked = composite.Get<bool>("rounds_masked");
   }
 
   int64_t Bind(DimSizer& size_of) override {
@@ -71,7 +79,7 @@ class AttentionStep : public Step {
 
  private:
   const KernelCall& call_;
-  const bool causal_;
+  bool causal_ = false;
   const Kernel *const attend_, *const merge_;
   AttentionArguments arguments_{};
   // The result, and then the operands.
@@ -92,17 +100,17 @@ bool HasAttentionKernel(const prim::Composite& composite, const Shape& shape) {
 StepMaker CompileAttention(const KernelCall& call, const prim::Composite& composite,
                            KernelSet& kernels) {
   const int64_t depth = std::max(*call.result.shape.back().size(), composite.Get<int64_t>("depth"));
-  const std::string_view result = DTypeName(call.result.access.dtype);
+  const std::string dtypes =
+      absl::StrCat(call.inputs[0].access.dtype, ", ", call.result.access.dtype);
   const std::string_view mask =
       call.inputs.size() > 3 ? DTypeName(call.inputs[3].access.dtype) : "NoMask";
   static constexpr std::string_view kFiles[] = {"transcendental.cuh", "matmul.cuh",
                                                 "warp_products.cuh", "attention.cuh"};
-  const Kernel* attend =
-      kernels.AddStock(kFiles, "Attention",
-                       absl::StrCat(call.inputs[0].access.dtype, ", ", result, ", ", mask, ", ",
-                                    DivideUp(depth, kDepthUnit) * kDepthUnit),
-                       "AttentionArguments");
-  const Kernel* merge = kernels.AddStock(kFiles, "MergeAttention", result, "AttentionArguments");
+  const Kernel* attend = kernels.AddStock(
+      kFiles, "Attention",
+      absl::StrCat(dtypes, ", ", mask, ", ", DivideUp(depth, kDepthUnit) * kDepthUnit),
+      "AttentionArguments");
+  const Kernel* merge = kernels.AddStock(kFiles, "MergeAttention", dtypes, "AttentionArguments");
   return [&call, &composite, attend, merge] {
     return std::make_unique<AttentionStep>(call, composite, attend, merge);
   };

@@ -14,8 +14,19 @@ Value Weights(Builder& b, DType dtype, const Sizes& sizes) {
   return b.Constant(SmallNumbers(dtype, sizes, random));
 }
 
-// BERT's layers in f16, with two heads. Exporters write attention out as products and a Softmax.
-Graph Bert(int layers, bool written_out) {
+// Exporters write attention out as products and a Softmax. Capped scores fit no kernel of
+// attention.
+enum Spelling { kOneOp, kWrittenOut, kCapped };
+
+Value Attend(const Value& query, const Value& key, const Value& value, Spelling spelling) {
+  if (spelling == kOneOp) return Attention(query, key, value);
+  const Value columns = key.shape().size() == 2 ? Transpose(key) : Transpose(key, {0, 1, 3, 2});
+  const Value scores = MatMul(query, columns) / 4;
+  return MatMul(Softmax(spelling == kCapped ? Tanh(scores) : scores), value);
+}
+
+// BERT's layers in f16, with two heads.
+Graph Bert(int layers, Spelling spelling) {
   constexpr int64_t kLength = 8, kWidth = 32;
   Builder b;
   const auto dense = [&](const Value& x) {
@@ -27,9 +38,7 @@ Graph Bert(int layers, bool written_out) {
   Value x = b.Placeholder("x", kF16, {"n", kLength, kWidth});
   for (int layer = 0; layer < layers; ++layer) {
     const Value query = heads(x), key = heads(x), value = heads(x);
-    const Value mixed =
-        written_out ? MatMul(Softmax(MatMul(query, Transpose(key, {0, 1, 3, 2})) / 4), value)
-                    : Attention(query, key, value);
+    const Value mixed = Attend(query, key, value, spelling);
     x = LayerNorm(x + dense(Reshape(Transpose(mixed, {0, 2, 1, 3}), {"n", kLength, kWidth})));
     x = LayerNorm(x + dense(Gelu(dense(x))));
   }
@@ -46,28 +55,28 @@ int64_t Launches() { return CallsOf("cuLaunchKernel") + std::ssize(CudaDouble().
 
 TEST_F(Networks, AnF16BertHasOnlySixteenBitProductsAndNoMoreCallsInALargerBatch) {
   const Device gpu = Gpu();
-  for (const bool written_out : {false, true}) {
-    Context context(Must(Compile(Bert(1, written_out), gpu)));
+  for (const Spelling spelling : {kOneOp, kWrittenOut, kCapped}) {
+    Context context(Must(Compile(Bert(1, spelling), gpu)));
     std::vector<int64_t> launches;
     for (const int64_t batch : {2, 130}) {
       const Tensor x = Tokens(gpu, batch);
       Restart();
       ASSERT_OK(RunOne(context, x).status());
       EXPECT_EQ(CudaDouble().OperandTypes(),
-                std::vector<int>(written_out ? 8 : 6, internal::cuda::kRealF16));
+                std::vector<int>(spelling == kCapped ? 8 : 6, internal::cuda::kRealF16));
       launches.push_back(Launches());
     }
     EXPECT_EQ(launches[0], launches[1]);
     // Beside the products: the biases of the heads, Gelu, and each LayerNorm with its residual.
     // Then attention; or else its Softmax, the value's bias, and a list of matrices for each
     // product.
-    EXPECT_EQ(launches[0], written_out ? 8 + 4 + 4 : 6 + 4 + 1);
+    EXPECT_EQ(launches[0], spelling == kCapped ? 8 + 4 + 4 : 6 + 4 + 1);
   }
 }
 
 TEST_F(Networks, AreReplayedUnderADeadline) {
   const Device gpu = Gpu();
-  Context context(Must(Compile(Bert(4, false), gpu)));
+  Context context(Must(Compile(Bert(4, kOneOp), gpu)));
   const Tensor x = Tokens(gpu, 1), expected = Must(Must(RunOne(context, x)).ToHost());
   Tensor y;
   for (int i = 0; i < 3; ++i) {
@@ -82,16 +91,14 @@ TEST_F(Networks, AreReplayedUnderADeadline) {
 }
 
 // One token goes through two layers, which share a cache that gains a row.
-Graph Decoder(bool written_out) {
+Graph Decoder(Spelling spelling) {
   Builder b;
   const auto dense = [&](const Value& x) { return Tanh(MatMul(x, Weights(b, kF32, {8, 8})) / 16); };
   const Value token = dense(dense(b.Placeholder("token", kF32, {1, 8})));
   const Value cache = Concat({b.Placeholder("past", kF32, {"length", 8}), token});
   Value x = token;
   for (int layer = 0; layer < 2; ++layer) {
-    x = written_out ? MatMul(Softmax(MatMul(x, Transpose(cache))), cache)
-                    : Attention(x, cache, cache);
-    x = dense(dense(dense(x)));
+    x = dense(dense(dense(Attend(x, cache, cache, spelling))));
   }
   b.Fetch("next", x);
   b.Fetch("present", cache);
@@ -116,8 +123,8 @@ std::vector<float> Decode(const Graph& graph, const Device& device, int64_t toke
 
 TEST_F(Networks, ADecoderKeepsItsCacheInPlaceAndReplaysWhatTheLengthDoesNotChange) {
   constexpr int64_t kTokens = 96;
-  for (const bool written_out : {false, true}) {
-    const Graph graph = Decoder(written_out);
+  for (const Spelling spelling : {kOneOp, kWrittenOut, kCapped}) {
+    const Graph graph = Decoder(spelling);
     const std::vector<float> launched = Decode(graph, Gpu(0, {.replay = false}), kTokens);
     const int64_t all_launches = CallsOf("cuLaunchKernel");
     EXPECT_EQ(Decode(graph, Gpu(), kTokens), launched);
@@ -162,6 +169,19 @@ TEST_F(Networks, AttentionNeedsNoMemoryForItsScores) {
     b.Fetch("y", Attention(x, x, x, std::nullopt, {.causal = true}));
     // The scores would take 34 GB.
     EXPECT_OK(Reserve(Must(b.Build()), 65536, 30'000'000));
+  }
+}
+
+TEST_F(Networks, NorDoesAttentionAsExportersWriteIt) {
+  for (const DType dtype : {kF32, kF16, kBF16}) {
+    Builder b;
+    const Value x = b.Placeholder("x", dtype, {2, "n", 32});
+    // Exporters often cannot tell that a mask is as long as the keys.
+    const Value mask = b.Placeholder("mask", dtype, {"m"});
+    const Value weights = Softmax(mask + 0.25 * MatMul(x, Transpose(x, {0, 2, 1})));
+    b.Fetch("y", MatMul(Where(IsNan(weights), 0, weights), x));
+    Context context(Must(Compile(Must(b.Build()), Gpu(), {.memory_limit = 30'000'000})));
+    EXPECT_OK(context.Reserve({{"n", 65536}, {"m", 65536}}));
   }
 }
 
