@@ -14,7 +14,7 @@ namespace stillgraph {
 struct ConvOptions {
   std::vector<int64_t> stride{};    // By default, 1.
   std::vector<int64_t> dilation{};  // By default, 1.
-  Shape before;                     // The zero padding{}; by default, none.
+  Shape before;                     // The zero padding; by default, none.
   Shape after;
   // The channels are cut into this many groups, each with its own share of the filters.
   int64_t groups = 1;

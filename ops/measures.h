@@ -36,7 +36,7 @@ Value Integral(const Operand& image, const IntegralOptions& options = {});
 
 struct ComponentsOptions {
   int64_t connectivity = 8;           // With 4, pixels that share only a corner do not touch.
-  std::optional<std::string> symbol;  // A name for their number{}; by default one is made up.
+  std::optional<std::string> symbol;  // A name for their number; by default one is made up.
 };
 
 struct ComponentsResult {

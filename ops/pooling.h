@@ -21,7 +21,7 @@ Value Windows(const Operand& x, const Dim& size, const WindowsOptions& options =
 struct PoolOptions {
   std::vector<int64_t> stride{};    // By default, the window's size.
   std::vector<int64_t> dilation{};  // By default, 1.
-  Shape before;                     // The padding{}; by default, none.
+  Shape before;                     // The padding; by default, none.
   Shape after;
   // Adds a last window that runs over the end, unless it would begin beyond the elements.
   bool ceil = false;

@@ -19,7 +19,7 @@ Value Remap(const Operand& image, const Operand& x, const Operand& y,
             const RemapOptions& options = {});
 
 struct WarpOptions {
-  Shape size;            // The height and the width of the result{}; by default, the image's.
+  Shape size;            // The height and the width of the result; by default, the image's.
   bool inverse = false;  // Whether the matrix leads from the result to the image.
   Filter filter = Filter::kLinear;
   PadMode border = PadMode::kConstant;

@@ -1,6 +1,7 @@
 #include "stillgraph/ops/internal/matmul_rules.h"
 
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 
 namespace stillgraph::internal {
@@ -45,18 +46,16 @@ Expr EmitByteProduct(Expr rows, Expr columns, Expr rows_zero, Expr columns_zero)
   const int last = columns.rank() - 1;
   const Expr product =
       EmitMatMul(rows.Cast(DType::kI32), columns.Cast(DType::kI32).MoveAxis(last, last - 1));
-  const auto sums = [](Expr lines, int new_axis_from_end) {
-    const Expr totals = lines.Reduce(ReduceFn::kSum, AxisSet{1} << (lines.rank() - 1));
-    Shape shape = totals.shape();
-    shape.insert(shape.end() - new_axis_from_end, 1);
-    return totals.Reshape(shape);
+  const auto sums = [](Expr lines) {
+    const AxisSet depth = AxisSet{1} << (lines.rank() - 1);
+    return KeepDims(lines.Reduce(ReduceFn::kSum, depth), lines, depth);
   };
   // What belongs to the columns folds if they are constant. What belongs to the rows takes the
   // product's shape at once, so that it needs no region of its own.
   const Expr zero = WithoutOffset(columns_zero);
   const Expr depth = rows.emitter->FromDims({rows.shape().back()}, {}).Cast(DType::kI32);
-  const Expr of_columns = sums(columns, 1).Cast(DType::kI32) - depth * zero;
-  const Expr of_rows = sums(rows, 0).BroadcastTo(product.shape()).Cast(DType::kI32);
+  const Expr of_columns = sums(columns).MoveAxis(last, last - 1).Cast(DType::kI32) - depth * zero;
+  const Expr of_rows = sums(rows).BroadcastTo(product.shape()).Cast(DType::kI32);
   return product - WithoutOffset(rows_zero.BroadcastTo(product.shape())) * of_columns -
          of_rows * zero;
 }

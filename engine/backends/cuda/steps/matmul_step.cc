@@ -82,7 +82,7 @@ class MatMulStep : public Step {
     a.result.batch.first = result_.In(launcher);
     if (!product_) return RunOwnKernel(launcher);
     if (product_->operands != DType::kI8) return RunCublas(launcher);
-    if ((OnDevice(a.x.batch.first) | OnDevice(a.y.batch.first)) % 4 != 0)
+    if (!SuitsBytes(*product_) || (OnDevice(a.x.batch.first) | OnDevice(a.y.batch.first)) % 4 != 0)
       return RunOwnKernel(launcher);
     // Which shapes of bytes cuBLAS takes depends on the card, and our kernel gives the same sums.
     const absl::Status status = RunCublas(launcher);
@@ -160,7 +160,6 @@ class MatMulStep : public Step {
                 .x = *of_x,
                 .y = *of_y,
                 .result = *LayoutOf(a.result, a.m, a.n)};
-    if (product_->operands == DType::kI8 && !SuitsBytes(*product_)) product_.reset();
   }
 
   absl::Status RunOwnKernel(Launcher& launcher) {
