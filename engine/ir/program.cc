@@ -27,6 +27,15 @@ void Rewrite(Program& program, Rewriter rewrite) {
   for (PrimitiveId& id : program.outputs) id = renumbered[id];
 }
 
+std::vector<int> UseCounts(const Program& program) {
+  std::vector<int> uses(program.size());
+  for (const PrimitiveId output : program.outputs) ++uses[output];
+  for (const Primitive& user : program.primitives) {
+    for (const PrimitiveId input : user.inputs) ++uses[input];
+  }
+  return uses;
+}
+
 void Prune(Program& program) {
   std::vector<bool> live(program.size());
   for (PrimitiveId id = 0; id < program.size(); ++id) {

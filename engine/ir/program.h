@@ -35,6 +35,9 @@ void Rewrite(Program& program, Rewriter rewrite);
 // Drops what no output or effect needs.
 void Prune(Program& program);
 
+// For each primitive, how many inputs of others and outputs of the program it is.
+std::vector<int> UseCounts(const Program& program);
+
 // The ids of the program's Checks, in order.
 std::vector<PrimitiveId> ChecksOf(const Program& program);
 

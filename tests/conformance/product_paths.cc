@@ -196,6 +196,14 @@ TEST_P(NetworkPaths, WrittenAttentionWhoseWeightsAreFetchedOrThatFeedsAnother) {
   EXPECT_TRUE(Agrees(op, {Normal({2, 6, 6}), Normal({2, 6, 6})}, 4e-6, kAllFixed));
 }
 
+TEST_P(NetworkPaths, WrittenAttentionOfOtherDTypesAroundASoftmaxInF32) {
+  for (const DType dtype : {kF64, kI32}) {
+    const Op op = OP(MatMul(Cast(Softmax(Cast(MatMul(x[0], x[0]), kF32)), dtype), x[0]));
+    // The weights are a half, which as an integer is 0.
+    EXPECT_TRUE(Agrees(op, {As(dtype, T("f32 [[2, 2], [4, 4]]"))}, 0, kAllFixed));
+  }
+}
+
 TEST_P(NetworkPaths, BatchesOfProductsThatDoNotMergeIntoOneAxis) {
   const Op op = [](In x) {
     const Value left = Transpose(x[0], {0, 2, 1, 3}), right = Transpose(x[1], {0, 2, 3, 1});

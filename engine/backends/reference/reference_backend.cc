@@ -31,7 +31,7 @@ class ReferenceInstance : public Instance {
                             WorkQueue*) override {
     std::vector<Tensor> values(program_.primitives.size());
     for (size_t i = 0; i < inputs.size(); ++i) values[program_.inputs[i]] = *inputs[i];
-    std::vector<int> uses_left = CountUses();
+    std::vector<int> uses_left = UseCounts(program_);
     for (PrimitiveId id = 0; id < values.size(); ++id) {
       if (interruption.Poll()) return Fault();
       const Primitive& primitive = program_[id];
@@ -80,15 +80,6 @@ class ReferenceInstance : public Instance {
       bytes += read * ByteSize(input.type.dtype);
     }
     return bytes;
-  }
-
-  std::vector<int> CountUses() const {
-    std::vector<int> uses(program_.primitives.size());
-    for (const PrimitiveId output : program_.outputs) ++uses[output];
-    for (const Primitive& primitive : program_.primitives) {
-      for (const PrimitiveId input : primitive.inputs) ++uses[input];
-    }
-    return uses;
   }
 
   const Program& program_;

@@ -176,13 +176,20 @@ void NarrowMatMuls(Program& program, const TargetDescription& target) {
       target.half_matmul != HalfMatMul::kNone && std::ranges::any_of(program.primitives, is_half);
   if (!has_halves && std::ranges::none_of(program.primitives, may_take_bytes)) return;
   const std::vector<std::optional<DType>> uses = DTypesOfUses(program);
+  // A convolution that something else reads too would be computed twice if it took its bias.
+  const std::vector<int> counts = UseCounts(program);
+  std::vector<bool> owns_first_input;
+  for (const Primitive& each : program.primitives)
+    owns_first_input.push_back(!each.inputs.empty() && counts[each.inputs[0]] == 1);
   Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {
-    if (auto conv = ConvWithBias(primitive, uses[id].value_or(DType::kF32), target, result)) {
+    const DType use = uses[id].value_or(DType::kF32);
+    if (auto conv =
+            owns_first_input[id] ? ConvWithBias(primitive, use, target, result) : std::nullopt) {
       primitive = *std::move(conv);
     } else if (may_take_bytes(primitive)) {
       NarrowFactors(primitive, DType::kI8, result);
     } else if (has_halves && FactorCount(primitive) > 0 && primitive.type.dtype == DType::kF32) {
-      Narrow(primitive, uses[id].value_or(DType::kF32), target.half_matmul, result);
+      Narrow(primitive, use, target.half_matmul, result);
     } else if (primitive.is_alias()) {
       primitive.type.dtype = result[primitive.inputs[0]].type.dtype;
     } else if (IsCast(primitive) &&

@@ -51,11 +51,7 @@ Shape OperandShape(const Primitive& user, size_t operand, const Shape& own, Shap
 }  // namespace
 
 void PushStretches(Program& program) {
-  std::vector<int> uses(program.size());
-  for (const PrimitiveId output : program.outputs) ++uses[output];
-  for (const Primitive& user : program.primitives) {
-    for (const PrimitiveId input : user.inputs) ++uses[input];
-  }
+  const std::vector<int> uses = UseCounts(program);
   // The shape in which a primitive is now to be computed.
   std::vector<std::optional<Shape>> wanted(program.size());
   bool any = false;

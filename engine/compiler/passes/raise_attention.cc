@@ -21,7 +21,7 @@ class Matcher {
   // The scores are this operand of the sum with the mask.
   bool Match(int scores_side) {
     at_ = program_[root_].inputs[0];
-    if (!PassWeights()) return false;
+    if ((dtype_ != DType::kF32 && !IsHalf(dtype_)) || !PassWeights()) return false;
     rounds_masked_ = PassCasts();
     if (Is(kAdd)) {
       mask_ = Input(1 - scores_side);
@@ -37,7 +37,7 @@ class Matcher {
 
   // Whether all that it has passed is read only on the way to the root.
   bool IsSelfContained(absl::Span<const int> uses) const {
-    int elsewhere = -1;
+    int elsewhere = -1;  // The root reads the weights once.
     for (const PrimitiveId id : inside_) {
       elsewhere += uses[id];
       for (const PrimitiveId input : program_[id].inputs) elsewhere -= inside_.contains(input);
@@ -147,11 +147,7 @@ PrimitiveId AppendTransposed(Program& program, PrimitiveId id) {
 }  // namespace
 
 void RaiseAttention(Program& program, const TargetDescription& target) {
-  std::vector<int> uses(program.size());
-  for (const PrimitiveId output : program.outputs) ++uses[output];
-  for (const Primitive& user : program.primitives) {
-    for (const PrimitiveId input : user.inputs) ++uses[input];
-  }
+  const std::vector<int> uses = UseCounts(program);
   // These are rewritten in place, so that a later match cannot take one for its first product.
   std::vector<bool> is_raised(program.size());
   for (PrimitiveId id = 0; id < program.size(); ++id) {

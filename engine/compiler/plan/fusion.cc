@@ -60,13 +60,8 @@ class Fuser {
         schedule_(MakeSchedule(program, rules_)),
         buffers_(buffers),
         storage_(program.size()),
-        uses_(program.size()),
-        registers_(program.size()) {
-    for (const Primitive& user : program.primitives) {
-      for (const PrimitiveId input : user.inputs) ++uses_[input];
-    }
-    for (const PrimitiveId output : program.outputs) ++uses_[output];
-  }
+        uses_(UseCounts(program)),
+        registers_(program.size()) {}
 
   std::vector<FusionGroup> Make() && {
     for (int input = 0; input < program_.inputs.size(); ++input) AddInput(input);

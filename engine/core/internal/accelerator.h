@@ -30,6 +30,8 @@ class Event {
 class Queue {
  public:
   enum Direction { kToDevice, kToHost, kWithinDevice };
+  // On some devices a copy waits for the queue unless both its ends are aligned to this many bytes.
+  static constexpr int64_t kCopyAlignment = 64;
 
   virtual ~Queue() = default;
 

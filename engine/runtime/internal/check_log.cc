@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stillgraph/engine/core/internal/memory.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal {
@@ -13,9 +14,11 @@ absl::Status CheckLog::Add(const void* record, int64_t checks, Accelerator& acce
     SG_ASSIGN_OR_RETURN(entries_, accelerator.AllocatePinned(kMaxChecks * kWidth));
   }
   if (count_ + checks > kMaxChecks) SG_RETURN_IF_ERROR(Settle(&work));
-  SG_RETURN_IF_ERROR(
-      work.queue().Copy(Queue::kToHost, entries_.get() + count_ * kWidth, record, checks * kWidth));
-  count_ += checks;
+  auto* const entries = reinterpret_cast<uint64_t*>(entries_.get()) + count_;
+  const int64_t room = RoundUp(checks, Queue::kCopyAlignment / kWidth);
+  std::fill_n(entries, room, kPassed);
+  SG_RETURN_IF_ERROR(work.queue().Copy(Queue::kToHost, entries, record, checks * kWidth));
+  count_ += room;
   return absl::OkStatus();
 }
 

@@ -1,7 +1,6 @@
 #include "stillgraph/engine/runtime/internal/loop_runner.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/text.h"
@@ -188,18 +187,19 @@ absl::StatusOr<bool> LoopRunner::Advance(Phase::Source condition, ControlContext
 
 // A copy from the host waits for an earlier one, so the numbers go there many at a time.
 absl::Status LoopRunner::CountOnDevice(ControlContext& run) {
-  constexpr int64_t kAtATime = 256, kWidth = sizeof(iteration_);
+  constexpr int64_t kAtATime = 256, kWidth = sizeof(iteration_),
+                    kApart = Queue::kCopyAlignment / kWidth;
   Buffer& table = buffers_.back();
   if (iteration_ % kAtATime == 0) {
-    int64_t counts[kAtATime];
-    std::iota(counts, counts + kAtATime, iteration_);
-    SG_RETURN_IF_ERROR(Fit(table, DType::kI64, {kAtATime}, 0, 0, run));
+    int64_t counts[kAtATime * kApart];
+    for (int64_t i = 0; i < std::ssize(counts); ++i) counts[i] = iteration_ + i / kApart;
+    SG_RETURN_IF_ERROR(Fit(table, DType::kI64, {std::ssize(counts)}, 0, 0, run));
     SG_RETURN_IF_ERROR(
         run.work->staging().ToDevice(TensorAccess::Address(table.tensor), counts, sizeof(counts)));
   }
   return CopyOnDevice(TensorAccess::Address(buffers_[0].tensor),
-                      TensorAccess::Address(table.tensor) + iteration_ % kAtATime * kWidth, kWidth,
-                      run.work);
+                      TensorAccess::Address(table.tensor) + iteration_ % kAtATime * kApart * kWidth,
+                      kWidth, run.work);
 }
 
 absl::Status LoopRunner::Finish(ControlContext& run) {

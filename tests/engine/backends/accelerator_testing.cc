@@ -77,6 +77,15 @@ Graph Positives() {
   return Must(b.Build());
 }
 
+Value SumOfLookUps(Builder& b, const Value& x) {
+  const Value table = b.Constant(T("i64 [10, 20, 30]"));
+  return Loop(b, {.state = {T("i64 0")}, .sliced = {x}},
+              [&](const Iteration& now) {
+                return LoopStep{.state = {now.state[0] + Gather(table, Gather(x, now.index))}};
+              })
+      .state[0];
+}
+
 void OnFourThreads(const std::function<void(int thread)>& work) {
   std::jthread threads[4];
   for (int i = 0; i < 4; ++i) threads[i] = std::jthread(work, i);

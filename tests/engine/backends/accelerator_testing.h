@@ -34,6 +34,9 @@ Graph Lookup();     // Gather([0, 10, 20, 30], x), for i32. It checks values.
 Graph Product();    // MatMul(x, [[1, 2], [3, 4]]) + 1.
 Graph Positives();  // The elements above 0, doubled. Its size depends on values.
 
+// A loop that adds up [10, 20, 30][x[i]], for i64, with a check of both indices in each iteration.
+Value SumOfLookUps(Builder& b, const Value& x);
+
 void OnFourThreads(const std::function<void(int thread)>& work);
 
 // Sets an environment variable, or unsets it, while this lives.

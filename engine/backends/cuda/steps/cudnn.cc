@@ -164,6 +164,8 @@ absl::StatusOr<std::shared_ptr<const Convolutions::Plan>> Convolutions::Convolve
   if (!std::ranges::all_of(pointers, is_aligned)) return nullptr;
 
   const std::lock_guard lock(mutex_);
+  // This comes before planning too, since the stream that the handle had may be gone.
+  SG_RETURN_IF_ERROR(cudnn_->cudnnSetStream(handle_, stream));
   auto found = plans_.find(problem);
   if (found == plans_.end()) {
     SG_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan, PlanFor(problem));
@@ -178,10 +180,9 @@ absl::StatusOr<std::shared_ptr<const Convolutions::Plan>> Convolutions::Convolve
                                     {kPackPointers, kTypePointer, absl::Span(pointers, count)},
                                     {kPackWorkspace, kTypePointer, at.workspace}});
   SG_RETURN_IF_ERROR(d.status());
-  SG_RETURN_IF_ERROR(cudnn_->cudnnSetStream(handle_, stream));
   const int code = cudnn_->cudnnBackendExecute.address(handle_, found->second->handle, pack);
   // Some engines decline only now. The thousands of a code are its category.
-  if (code / 1000 == kNotSupported / 1000) return nullptr;
+  if (code / 1000 == kNotSupported / 1000) return found->second = nullptr;
   if (code != 0) return cudnn_->Failure("cudnnBackendExecute", code);
   return found->second;
 }

@@ -30,6 +30,7 @@ double_test(
 double_test(
     name = "launch_test",
     srcs = [
+        "loop_test.cc",
         "places_test.cc",
         "stream_test.cc",
     ],

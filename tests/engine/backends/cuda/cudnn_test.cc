@@ -76,6 +76,15 @@ TEST_F(Cudnn, TakesSixteenBitsWithTheirBias) {
   }
 }
 
+TEST_F(Cudnn, DoesNotSplitAConvolutionThatTwoBiasesShare) {
+  Builder b;
+  const Value x = b.Placeholder("x", kF16, {1, 2, 1}), weights = b.Constant(T("f16 [[[1], [1]]]"));
+  b.Fetch("y", Conv(x, weights, T("f16 [1]")) * Conv(x, weights, T("f16 [2]")));
+  const auto fetched = Executor(Gpu()).Run(Must(b.Build()), {{"x", T("f16 [[[1], [2]]]")}});
+  EXPECT_TRUE(Holds(Must(fetched)["y"], "f16 [[[20]]]"));
+  EXPECT_EQ(Convolutions() + std::ssize(CudaDouble().OperandTypes()), 1);
+}
+
 TEST_F(Cudnn, TakesF32OnlyIfItMayBeRounded) {
   const Layer layer{.dtype = kF32};
   EXPECT_TRUE(layer.IsRightOn(Gpu()));

@@ -31,16 +31,6 @@ int64_t Waits(const Graph& graph, const Tensor& x) {
   return waits;
 }
 
-// Adds up table[x[i]], with a check of both indices in each iteration.
-Value SumOfLookUps(Builder& b, const Value& x) {
-  const Value table = b.Constant(T("i64 [10, 20, 30]"));
-  return Loop(b, {.state = {T("i64 0")}, .sliced = {x}},
-              [&](const Iteration& now) {
-                return LoopStep{.state = {now.state[0] + Gather(table, Gather(x, now.index))}};
-              })
-      .state[0];
-}
-
 Tensor Indices(int64_t count) { return Repeated(T("i64 [0, 2, 1]"), count); }
 
 TEST_F(RoundTrips, ALoopDoesNotWaitForItsIndexOrItsChecks) {
