@@ -179,6 +179,7 @@ void NarrowMatMuls(Program& program, const TargetDescription& target) {
   // A convolution that something else reads too would be computed twice if it took its bias.
   const std::vector<int> counts = UseCounts(program);
   std::vector<bool> owns_first_input;
+  owns_first_input.reserve(program.size());
   for (const Primitive& each : program.primitives)
     owns_first_input.push_back(!each.inputs.empty() && counts[each.inputs[0]] == 1);
   Rewrite(program, [&](PrimitiveId id, Primitive primitive, Program& result) {

@@ -15,10 +15,13 @@ namespace stillgraph::internal::cuda::dnn {
 struct Attribute {
   template <class T>
   Attribute(int name, int type, const T& value)
-      : name(name), type(type), count(1), values(&value) {}
+      : name(name), type(type), count(1), values(static_cast<const void*>(&value)) {}
   template <class T>
   Attribute(int name, int type, absl::Span<T> list)
-      : name(name), type(type), count(std::ssize(list)), values(list.data()) {}
+      : name(name),
+        type(type),
+        count(std::ssize(list)),
+        values(static_cast<const void*>(list.data())) {}
 
   int name, type;
   int64_t count;
