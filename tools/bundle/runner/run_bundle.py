@@ -35,6 +35,7 @@ QUICK_CASES = [
     "Sweep.NarrowSumsDoNotOverflow/*",
     "KernelPaths.TheHighestRank/*",
     "NetworkPaths.SoftmaxAndLayerNormOfViews/*",
+    "QuantizedPaths.RowsThatHardlyFitSixteenBits/*",
     "Conformance.TheLowestFailingElementIsReported/*",
     "Ulp.AFunctionGivesTheSameBits*",
 ]
