@@ -10,8 +10,10 @@
 namespace stillgraph::internal::ascend {
 namespace {
 
+static_assert(Queue::kCopyAlignment % kAlignment == 0);
+
 bool IsAligned(const void* address) {
-  return reinterpret_cast<uintptr_t>(address) % kAlignment == 0;
+  return reinterpret_cast<uintptr_t>(address) % Queue::kCopyAlignment == 0;
 }
 
 class AscendEvent : public Event {

@@ -185,21 +185,26 @@ absl::StatusOr<bool> LoopRunner::Advance(Phase::Source condition, ControlContext
   return true;
 }
 
-// A copy from the host waits for an earlier one, so the numbers go there many at a time.
+// A copy from the host waits for an earlier one, so the numbers go there many at a time. A loop
+// with a condition waits in each iteration anyway.
 absl::Status LoopRunner::CountOnDevice(ControlContext& run) {
-  constexpr int64_t kAtATime = 256, kWidth = sizeof(iteration_),
+  constexpr int64_t kMaxAtATime = 256, kWidth = sizeof(iteration_),
                     kApart = Queue::kCopyAlignment / kWidth;
+  const bool has_condition = body_operands_[kLoopCondition].phase != Phase::kAbsent;
+  const int64_t at_a_time = has_condition ? 1 : std::min(limit_, kMaxAtATime);
   Buffer& table = buffers_.back();
-  if (iteration_ % kAtATime == 0) {
-    int64_t counts[kAtATime * kApart];
-    for (int64_t i = 0; i < std::ssize(counts); ++i) counts[i] = iteration_ + i / kApart;
-    SG_RETURN_IF_ERROR(Fit(table, DType::kI64, {std::ssize(counts)}, 0, 0, run));
+  if (iteration_ % at_a_time == 0) {
+    int64_t counts[kMaxAtATime * kApart];
+    const int64_t length = (at_a_time - 1) * kApart + 1;
+    for (int64_t i = 0; i < length; ++i) counts[i] = iteration_ + i / kApart;
+    SG_RETURN_IF_ERROR(Fit(table, DType::kI64, {length}, 0, 0, run));
     SG_RETURN_IF_ERROR(
-        run.work->staging().ToDevice(TensorAccess::Address(table.tensor), counts, sizeof(counts)));
+        run.work->staging().ToDevice(TensorAccess::Address(table.tensor), counts, length * kWidth));
   }
-  return CopyOnDevice(TensorAccess::Address(buffers_[0].tensor),
-                      TensorAccess::Address(table.tensor) + iteration_ % kAtATime * kApart * kWidth,
-                      kWidth, run.work);
+  return CopyOnDevice(
+      TensorAccess::Address(buffers_[0].tensor),
+      TensorAccess::Address(table.tensor) + iteration_ % at_a_time * kApart * kWidth, kWidth,
+      run.work);
 }
 
 absl::Status LoopRunner::Finish(ControlContext& run) {

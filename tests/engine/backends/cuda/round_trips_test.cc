@@ -39,6 +39,12 @@ TEST_F(RoundTrips, ALoopDoesNotWaitForItsIndexOrItsChecks) {
   EXPECT_LE(Waits(graph, Indices(2500)), 25);
 }
 
+TEST_F(RoundTrips, AShortLoopNeedsLittleMemoryForItsIndex) {
+  const Device gpu = Gpu();
+  Context context(Must(Compile(GraphOf(kI64, {"n"}, SumOfLookUps), gpu, {.memory_limit = 4096})));
+  EXPECT_TRUE(Holds(Must(RunOne(context, On(gpu, "i64 [0, 2, 1]"))), "i64 60"));
+}
+
 TEST_F(RoundTrips, ALoopWhoseStateGrowsWaitsOnlyForMoreRoom) {
   const Graph graph = GraphOf(kI64, {"n"}, [](Builder& b, const Value& x) {
     const LoopOptions options{.state = {T("i64 [1]")}, .sliced = {x}, .varying = {{0, 0}}};
