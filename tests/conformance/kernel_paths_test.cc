@@ -147,6 +147,19 @@ TEST_P(KernelPaths, TheLowestFailureBesideAReductionOfScatteredAxes) {
                     "at y[1,3,7]"));
 }
 
+TEST_P(KernelPaths, CopiesToJustPastTheirSourceWithinAPage) {
+  Builder b;
+  b.Fetch("y", Slice(b.Placeholder("x", kU8, {3001}), {.end = 2999}));
+  Context context(Must(Compile(Must(b.Build()), device_)));
+  const Tensor host = Any(kU8, {8192});
+  for (const int64_t gap : {0, 1, 16, 31, 32}) {
+    const Tensor both = Must(Must(host.Copy()).ToDevice(device_));
+    Tensor y = Must(both.Slice(0, 4096 + gap, 4096 + gap + 2999));
+    ASSERT_TRUE(context.Run({Must(both.Slice(0, 0, 3001))}, {&y, 1}).ok());
+    EXPECT_TRUE(Same(Must(y.ToHost()), Must(host.Slice(0, 0, 2999)))) << gap;
+  }
+}
+
 TEST_P(KernelPaths, Transposes) {
   for (const DType dtype : {kU8, kF32}) {
     for (const Sizes& sizes : {Sizes{1, 15, 40}, {1, 16, 16}, {3, 33, 95}, {2100, 16, 17}}) {

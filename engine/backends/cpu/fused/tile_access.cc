@@ -1,7 +1,6 @@
 #include "stillgraph/engine/backends/cpu/fused/tile_access.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 
@@ -90,7 +89,7 @@ void TileAccess::ForEachPlane(const Tile& tile, const int64_t* slot_strides,
 }
 
 void TileAccess::Gather(const Tile& tile, const std::byte* memory, std::byte* slot) const {
-  if (dense_) return void(std::memcpy(slot, memory, tile.elements * width_));
+  if (dense_) return kernels_.copy_bytes(memory, slot, tile.elements * width_);
   ForEachPlane(tile, nullptr, [&](int64_t in_memory, int64_t in_slot, const Plane& plane) {
     kernels_.copy_plane(memory + in_memory, slot + in_slot, plane);
   });
@@ -107,7 +106,7 @@ void TileAccess::CopyTo(const Tile& tile, const std::byte* memory, const TileAcc
 void TileAccess::Scatter(const Tile& tile, const std::byte* slot, std::byte* memory,
                          bool stream) const {
   if (dense_ && stream) return kernels_.stream(slot, memory, tile.elements * width_);
-  if (dense_) return void(std::memcpy(memory, slot, tile.elements * width_));
+  if (dense_) return kernels_.copy_bytes(slot, memory, tile.elements * width_);
   ForEachPlane(tile, nullptr, [&](int64_t in_memory, int64_t in_slot, const Plane& plane) {
     kernels_.copy_plane(slot + in_slot, memory + in_memory,
                         {plane.rows, plane.columns, plane.to, plane.from, stream});

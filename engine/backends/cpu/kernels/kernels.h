@@ -165,6 +165,7 @@ struct MoveKernels {
   // column. With `stream`, the matrix may be written with non-temporal stores.
   void (*deinterleave)(const void* from, void* const* to, int columns, int64_t rows);
   void (*interleave)(const void* const* from, void* to, int columns, int64_t rows, bool stream);
+  void (*copy_bytes)(const void* from, void* to, int64_t bytes);
   // Copies bytes with non-temporal stores. Other threads may not see them until FlushStreams().
   void (*stream)(const void* from, void* to, int64_t bytes);
 };

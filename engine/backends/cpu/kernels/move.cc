@@ -138,9 +138,21 @@ void WriteRows(const T* from, T* to, const Plane& plane) {
   }
 }
 
+// Shorter rows do not repay a call, and have few whole cache lines to stream.
+constexpr int64_t kMinToStream = 512, kMinToCall = 2048;
+
+// On Zen 3, memcpy is eight times slower if the target lies just after the source within a page.
+// That is where malloc puts the second of two tensors whose size is a multiple of a page.
+void CopyBytes(const void* from, void* to, int64_t bytes) {
+  constexpr uintptr_t kPage = 4096, kSlowGap = 32;
+  const uintptr_t gap =
+      (reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from)) % kPage;
+  if (bytes < kMinToCall || gap == 0 || gap >= kSlowGap) return void(std::memcpy(to, from, bytes));
+  WriteRows</*kFills=*/false>(static_cast<const uint8_t*>(from), static_cast<uint8_t*>(to),
+                              {1, bytes});
+}
+
 void CopyRowsOfBytes(const void* source, void* target, const Plane& plane) {
-  // Shorter rows do not repay a call, and have few whole cache lines to stream.
-  constexpr int64_t kMinToStream = 512, kMinToCall = 2048;
   const auto* from = static_cast<const uint8_t*>(source);
   auto* to = static_cast<uint8_t*>(target);
   if (plane.columns < (plane.stream ? kMinToStream : kMinToCall))
@@ -149,7 +161,7 @@ void CopyRowsOfBytes(const void* source, void* target, const Plane& plane) {
     if (plane.stream) {
       Stream(from + row * plane.from.row, to + row * plane.to.row, plane.columns);
     } else {
-      std::memcpy(to + row * plane.to.row, from + row * plane.from.row, plane.columns);
+      CopyBytes(from + row * plane.from.row, to + row * plane.to.row, plane.columns);
     }
   }
 }
@@ -281,7 +293,8 @@ int64_t Target() { return HWY_TARGET; }
 
 MoveKernels Find(int width) {
   return VisitWidth(width, []<class T>() {
-    return MoveKernels{CopyPlane<T>, CopyLine<T>, Deinterleave<T>, Interleave<T>, Stream};
+    return MoveKernels{CopyPlane<T>,  CopyLine<T>, Deinterleave<T>,
+                       Interleave<T>, CopyBytes,   Stream};
   });
 }
 
