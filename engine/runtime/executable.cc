@@ -164,8 +164,7 @@ absl::Status Context::Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> out
 absl::Status Context::Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes) {
   if (!runner_) return MovedFrom();
   SG_RETURN_IF_ERROR(runner_->Reserve(sizes));
-  if (state_) state_->Reserve({sizes.begin(), sizes.end()});
-  return absl::OkStatus();
+  return state_ ? state_->Reserve({sizes.begin(), sizes.end()}) : absl::OkStatus();
 }
 
 int64_t Context::bytes() const {

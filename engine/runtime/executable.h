@@ -153,8 +153,8 @@ class Context {
                    const Stream& stream);
 
   // Gets the memory and threads for runs in which each symbol of the feeds is at most as given:
-  // `context.Reserve({{"rows", 1000}})`. Memory for what follows a fed size, and for a graph with
-  // an If or a loop, is left to the runs.
+  // `context.Reserve({{"rows", 1000}})`. Memory for what follows a fed size, for a graph with an
+  // If or a loop, and for states that do not grow in place, is left to the runs.
   absl::Status Reserve(absl::Span<const std::pair<std::string_view, int64_t>> sizes);
 
   // About how much memory it holds between runs, with its states.

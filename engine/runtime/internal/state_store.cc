@@ -1,6 +1,7 @@
 #include "stillgraph/engine/runtime/internal/state_store.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/tensor_access.h"
@@ -242,12 +243,27 @@ absl::Status StateStore::Truncate(int64_t length) {
   return absl::OkStatus();
 }
 
-void StateStore::Reserve(const Bindings& sizes) {
+absl::Status StateStore::Reserve(const Bindings& sizes) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const StatePlan::Entry& entry = plan_->entries[i];
-    if (entry.grows)
-      slots_[i].reserved = Evaluate(entry.next.shape[entry.length_axis], sizes).value_or(0);
+    if (!entry.grows) continue;
+    Slot& slot = slots_[i];
+    const int64_t length = Evaluate(entry.next.shape[entry.length_axis], sizes).value_or(0);
+    const int64_t before = std::exchange(slot.reserved, length);
+    const std::optional<Sizes> whole = Evaluate(entry.next.shape, sizes);
+    absl::Status status;
+    if (!slot.value.is_null()) {
+      status = MakeRoom(i, length);
+    } else if (whole && (slot.whole.is_null() || slot.whole.sizes() != *whole)) {
+      const absl::StatusOr<Tensor> room = Allocate(i, *whole, slot.whole);
+      status = room.status();
+      slot.whole = room.value_or(slot.whole);
+    }
+    if (status.ok()) continue;
+    slot.reserved = before;
+    return Within("state " + Quoted(entry.feed.name), status);
   }
+  return absl::OkStatus();
 }
 
 int64_t StateStore::bytes() const {

@@ -28,7 +28,7 @@ class StateStore {
   absl::Status Set(std::string_view feed, const Tensor& value);
   void Reset();
   absl::Status Truncate(int64_t length);
-  void Reserve(const Bindings& sizes);
+  absl::Status Reserve(const Bindings& sizes);
 
   int64_t bytes() const;
 

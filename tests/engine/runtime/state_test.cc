@@ -97,11 +97,25 @@ TEST(State, AReservedCacheNeverAllocates) {
   ASSERT_TRUE(context.Reserve({{"rows", 2}, {"new", 1}, {"length", 300}}).ok());
   const Tensor x = T("i32 [[1], [2]]");
   Tensor sums;
+  const int64_t reserved = budget->given;
   for (int i = 0; i < 2; ++i) ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
+  // The first runs get the memory for the output, and for the states that do not grow.
+  EXPECT_LT(budget->given - reserved, 2 * 300 * sizeof(int32_t));
   budget->calls = 0;
   for (int i = 2; i < 300; ++i) ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
   EXPECT_EQ(budget->calls, 0);
   EXPECT_TRUE(Same(sums, T("i64 [300, 600]")));
+}
+
+TEST(State, ACacheThatIsReservedLaterKeepsItsValue) {
+  Context context(Must(Compile(Decoder(), Device::Cpu(), {.state = kStates})));
+  const Tensor x = T("i32 [[1], [2]]");
+  Tensor sums;
+  ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
+  ASSERT_TRUE(context.Reserve({{"rows", 2}, {"new", 1}, {"length", 3000}}).ok());
+  EXPECT_GE(context.bytes(), 2 * 3000 * sizeof(int32_t));
+  ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
+  EXPECT_TRUE(Same(sums, T("i64 [2, 4]")));
 }
 
 TEST(State, OnlyWhatRunsAddToIsTruncated) {
