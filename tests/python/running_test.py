@@ -154,6 +154,25 @@ def test_devices():
         sg.Device("cuda:99")
     with pytest.raises(ValueError, match="from 1 to 1024"):
         sg.Device(threads=0)
+    with pytest.raises(ValueError, match="pool_bytes must be from 0"):
+        sg.Device(pool_bytes=-1)
+
+
+def test_a_device_pickled_with_only_its_first_four_options_opens():
+    stored = b"cstillgraph._device\nDevice\n)\x81(Vcpu\nI2\nI00\nI00\ntb."
+    assert pickle.loads(stored).name == "cpu"
+
+
+@pytest.mark.skipif(not DEVICE.startswith("cuda"), reason="the option is CUDA's")
+def test_a_gpu_may_do_without_cudnn(monkeypatch):
+    b = sg.Builder()
+    b.fetch("y", sg.conv(b.placeholder("x", "f16", [1, 1, 2]), np.float16([[[3]]])))
+    feeds = {"x": np.float16([[[1, 2]]])}
+    monkeypatch.setenv("STILLGRAPH_CUDNN", "/absent/libcudnn.so")
+    with pytest.raises(sg.Error, match="cannot load cuDNN"):
+        sg.Executor(sg.Device(DEVICE)).run(b.build(), feeds)
+    device = pickle.loads(pickle.dumps(sg.Device(DEVICE, cudnn=False, replay=False, pool_bytes=0)))
+    assert_array_equal(sg.Executor(device).run(b.build(), feeds)["y"], [[[3, 6]]])
 
 
 def test_a_compiled_graph(graph):

@@ -18,13 +18,14 @@ using NamePairs = std::vector<std::pair<std::string, std::string>>;
 
 Names NamesOf(const NameList& list) { return list ? Names(*list) : Names::Default(); }
 
-Device OpenDevice(std::string_view text, int threads, bool tf32, bool f32_matmul_in_f16) {
+Device OpenDevice(std::string_view text, int threads, bool tf32, bool f32_matmul_in_f16, bool cudnn,
+                  bool replay, std::optional<int64_t> pool_bytes) {
   const auto name = Check(internal::DeviceName::Parse(text), Stage::kDevice);
-  return CheckWithoutGil(Stage::kDevice, [&] {
-    return name.Open({.cpu = {.threads = threads},
-                      .cuda = {.tf32 = tf32},
-                      .ascend = {.f32_matmul_in_f16 = f32_matmul_in_f16}});
-  });
+  internal::DeviceOptions options{.cpu = {.threads = threads},
+                                  .cuda = {.tf32 = tf32, .replay = replay, .cudnn = cudnn},
+                                  .ascend = {.f32_matmul_in_f16 = f32_matmul_in_f16}};
+  if (pool_bytes) options.cuda.pool_bytes = options.ascend.pool_bytes = *pool_bytes;
+  return CheckWithoutGil(Stage::kDevice, [&] { return name.Open(options); });
 }
 
 Tensor FeedOf(nb::handle object, std::string_view name, std::optional<DType> dtype) {
@@ -194,7 +195,9 @@ struct OwnContext {
 
 void BindRunning(nb::module_& module) {
   nb::class_<Device>(module, "Device").def("name", &Device::name);
-  module.def("open_device", OpenDevice);
+  // A pickled Device is these arguments, and may lack the last three.
+  module.def("open_device", OpenDevice, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg() = true, nb::arg() = true, nb::arg() = nb::none());
   nb::class_<Profile>(module, "Profile")
       .def(nb::init<>())
       .def("steps", [](const Profile& self) { return StepsOf(self.steps); })
