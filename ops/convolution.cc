@@ -65,44 +65,20 @@ Expr WindowsOf(Expr x, absl::Span<const Slide> slides) {
   return x.Emit(std::move(windows), {x.dtype(), shape});
 }
 
-// The sizes of a convolution as a matrix product.
-struct Unrolled {
-  Unrolled(const Convolution& c, Expr windows)
-      : batch(c.x.shape()[0]),
-        filters(c.weights.shape()[0] / c.groups),
-        depth(ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1))),
-        result(windows.shape().begin() + c.x.rank(), windows.shape().end()),
-        pixels(ElementCount(result)) {
-    result.insert(result.begin(), {batch, filters * c.groups});
-  }
-
-  Dim batch, filters, depth;  // The last two are those of one group.
-  Shape result;
-  Dim pixels;
-};
+Dim DepthOf(const Convolution& c) {
+  return ElementCount(absl::MakeConstSpan(c.weights.shape()).subspan(1));
+}
 
 // The decomposition of a Conv: each window becomes a column of a matrix, which the weights
 // multiply.
 Expr Im2Col(const Convolution& c) {
-  const Expr windows = WindowsOf(WithAllPadding(c.x, c.slides, c.x.Like(0)), c.slides);
-  const Unrolled u(c, windows);
-  const Expr columns = windows.Reshape({u.batch, c.groups, u.depth, u.pixels});
-  return EmitMatMul(c.weights.Reshape({c.groups, u.filters, u.depth}), columns).Reshape(u.result);
-}
-
-// That of an IntegerConv. Here each window is a row, since bytes are multiplied along the depth.
-Expr Im2Row(const Convolution& c, Expr x_zero, Expr weights_zero) {
-  Shape for_each_item(c.x.rank(), 1);
-  for_each_item[0] = c.x.shape()[0];
-  Expr windows = WindowsOf(WithAllPadding(c.x, c.slides, x_zero.Reshape(for_each_item)), c.slides);
-  const Unrolled u(c, windows);
-  for (int i = 0; i < std::ssize(c.slides); ++i) windows = windows.MoveAxis(c.x.rank() + i, 1 + i);
-  const Expr rows =
-      SignedBytes(windows).Reshape({u.batch, u.pixels, c.groups, u.depth}).MoveAxis(2, 0);
-  const Expr product = EmitByteProduct(
-      rows, SignedBytes(c.weights).Reshape({c.groups, 1, u.filters, u.depth}),
-      x_zero.Reshape({u.batch, 1, 1}), weights_zero.Reshape({c.groups, 1, 1, u.filters}));
-  return product.View({1, 0, 3, 2}, {u.batch, c.groups, u.filters, u.pixels}).Reshape(u.result);
+  const Expr x = ForMatMul(c.x), weights = ForMatMul(c.weights);
+  const Expr windows = WindowsOf(WithAllPadding(x, c.slides, x.Like(0)), c.slides);
+  const Dim batch = x.shape()[0], filters = weights.shape()[0] / c.groups, depth = DepthOf(c);
+  Shape shape(windows.shape().begin() + x.rank(), windows.shape().end());
+  const Expr columns = windows.Reshape({batch, c.groups, depth, ElementCount(shape)});
+  shape.insert(shape.begin(), {batch, filters * c.groups});
+  return EmitMatMul(weights.Reshape({c.groups, filters, depth}), columns).Reshape(shape);
 }
 
 // The kernels take weights of a fixed shape, and need the leading padding as numbers.
@@ -119,10 +95,40 @@ std::optional<prim::Composite> KernelFor(std::string_view name, const Convolutio
 Expr EmitKernel(std::string_view name, const Convolution& c,
                 absl::FunctionRef<Expr(const Convolution&)> decompose) {
   std::optional<prim::Composite> kernel = KernelFor(name, c);
-  if (!kernel || c.x.dtype() != DType::kF32) return decompose(c);
+  if (!kernel || (c.x.dtype() != DType::kF32 && c.x.dtype() != DType::kI8)) return decompose(c);
   return EmitComposite(*std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
     return decompose({in[0], in[1], c.groups, c.slides});
   });
+}
+
+// Moves the margins into x.
+Convolution Padded(Convolution c, Expr value) {
+  c.x = WithAllPadding(c.x, c.slides, value);
+  for (Slide& slide : c.slides) slide.before = slide.after = 0;
+  return c;
+}
+
+// The decomposition of an IntegerConv: a convolution of signed bytes, from which the zero points
+// then come off.
+Expr ConvOfSignedBytes(Convolution c, Expr x_zero, Expr weights_zero) {
+  const auto along = [&](int axis, Expr list) {
+    Shape shape(c.x.rank(), 1);
+    shape[axis] = list.shape()[0];
+    return list.Reshape(shape);
+  };
+  c.x = SignedBytes(c.x);
+  c.weights = SignedBytes(c.weights);
+  c = Padded(c, SignedBytes(along(0, x_zero)));
+  // The sums of the windows are a convolution by ones. With a single group, all filters share them.
+  const auto window_sums = [&] {
+    Shape shape = c.weights.shape();
+    if (c.groups == 1) shape[0] = 1;
+    return EmitKernel("conv_bytes", {c.x, c.x.Like(1).BroadcastTo(shape), c.groups, c.slides},
+                      Im2Col);
+  };
+  return LessZeroPoints(EmitKernel("conv_bytes", c, Im2Col), DepthOf(c), along(0, x_zero),
+                        along(1, weights_zero), window_sums,
+                        along(1, c.weights.Reduce(ReduceFn::kSum, AllAxes(c.x.rank()) - 1)));
 }
 
 absl::StatusOr<Outputs> WithBias(Lowering& op, Expr result) {
@@ -147,10 +153,7 @@ absl::Status RequireFit(Lowering& op, const Convolution& c) {
 absl::StatusOr<Outputs> LowerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Convolution c, ReadConvolution(op));
   SG_RETURN_IF_ERROR(RequireFit(op, c));
-  if (!HaveFixedMargins(c.slides)) {
-    c.x = WithAllPadding(c.x, c.slides, c.x.Like(0));
-    for (Slide& slide : c.slides) slide.before = slide.after = 0;
-  }
+  if (!HaveFixedMargins(c.slides)) c = Padded(c, c.x.Like(0));
   return WithBias(op, EmitKernel("conv", c, Im2Col));
 }
 
@@ -163,7 +166,7 @@ absl::StatusOr<Outputs> LowerIntegerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(weights_zero,
                       op.Broadcast(weights_zero, {c.weights.shape()[0]}, "weights_zero"));
   const auto decompose = [&](absl::Span<const Expr> in) {
-    return Im2Row({in[0], in[1], c.groups, c.slides}, in[2], in[3]);
+    return ConvOfSignedBytes({in[0], in[1], c.groups, c.slides}, in[2], in[3]);
   };
   const Expr operands[] = {c.x, c.weights, x_zero, weights_zero};
   std::optional<prim::Composite> kernel = KernelFor("conv_integer", c);

@@ -135,6 +135,22 @@ Shape Narrowed(Shape shape, int from_end) {
   return shape;
 }
 
+// The operands are the two factors and their zero points. Both factors are laid out along the
+// depth, since that is how hardware multiplies bytes.
+Expr DecomposedIntegerMatMul(absl::Span<const Expr> in) {
+  const auto transposed = [](Expr y) { return y.MoveAxis(y.rank() - 1, y.rank() - 2); };
+  const auto sums = [](Expr lines) {
+    const AxisSet depth = AxisSet{1} << (lines.rank() - 1);
+    return KeepDims(lines.Reduce(ReduceFn::kSum, depth), lines, depth);
+  };
+  const Expr rows = SignedBytes(in[0]), columns = SignedBytes(transposed(in[1]));
+  return LessZeroPoints(
+      EmitMatMul(rows.Cast(DType::kI32), transposed(columns.Cast(DType::kI32))),
+      rows.shape().back(), in[2].Reshape(Narrowed(in[0].shape(), 1)),
+      in[3].Reshape(Narrowed(in[1].shape(), 2)), [&] { return sums(rows); },
+      transposed(sums(columns)));
+}
+
 absl::StatusOr<Outputs> LowerIntegerMatMul(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Expr x_zero, ZeroPointOf(op, 0, 2));
   SG_ASSIGN_OR_RETURN(Expr y_zero, ZeroPointOf(op, 1, 3));
@@ -153,14 +169,8 @@ absl::StatusOr<Outputs> LowerIntegerMatMul(Lowering& op) {
   };
   SG_ASSIGN_OR_RETURN(x_zero, spread(x_zero, x, 1, 2));
   SG_ASSIGN_OR_RETURN(y_zero, spread(y_zero, y, 2, 3));
-  const Expr product = EmitComposite(
-      {"matmul_integer", prim::Composite::kProduct}, {x, y, x_zero, y_zero},
-      [](absl::Span<const Expr> in) {
-        const int last = in[1].rank() - 1;
-        return EmitByteProduct(SignedBytes(in[0]), SignedBytes(in[1].MoveAxis(last, last - 1)),
-                               in[2].Reshape(Narrowed(in[0].shape(), 1)),
-                               in[3].Reshape(Narrowed(in[1].shape(), 2)));
-      });
+  const Expr product = EmitComposite({"matmul_integer", prim::Composite::kProduct},
+                                     {x, y, x_zero, y_zero}, DecomposedIntegerMatMul);
   Shape shape = product.shape();
   if (op.input(0).rank() == 1) shape = Without(shape, 2);
   if (op.input(1).rank() == 1) shape = Without(shape, 1);

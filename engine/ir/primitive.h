@@ -238,7 +238,7 @@ struct Composite {
     kForest,
     // Nothing is assumed.
     kOpaque,
-    // The operands are a query, a key, a value and perhaps a mask, not yet broadcast.
+    // The operands are a query, a key, a value and any masks, not yet broadcast.
     kAttention,
   };
   struct Attribute {

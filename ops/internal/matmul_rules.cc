@@ -1,7 +1,10 @@
 #include "stillgraph/ops/internal/matmul_rules.h"
 
+#include <algorithm>
+
+#include "stillgraph/engine/core/internal/extents.h"
+#include "stillgraph/engine/core/internal/mapped_file.h"
 #include "stillgraph/engine/core/internal/status.h"
-#include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/operands.h"
 
 namespace stillgraph::internal {
@@ -11,6 +14,16 @@ namespace {
 Expr WithoutOffset(Expr bytes) {
   const Expr wide = bytes.Cast(DType::kI32);
   return wide - wide.Like(bytes.dtype() == DType::kU8 ? 128 : 0);
+}
+
+// Whether SignedBytes of these zero points is known to be 0, as it is for most weights.
+bool IsSymmetric(Expr zero_points) {
+  if (!zero_points.is_known()) return false;
+  const Tensor& known = zero_points.primitive().known;
+  const Extent extent(known);
+  const auto middle = static_cast<std::byte>(known.dtype() == DType::kU8 ? 128 : 0);
+  return !IsMapped(known) &&
+         std::count(extent.data(), extent.data() + extent.bytes(), middle) == extent.bytes();
 }
 
 }  // namespace
@@ -42,22 +55,16 @@ Expr SignedBytes(Expr x) { return WithoutOffset(x).Cast(DType::kI8); }
 
 // Hardware multiplies signed bytes, and a difference of two needs nine bits. So the zero points
 // come off afterwards, through the sums of the rows and of the columns.
-Expr EmitByteProduct(Expr rows, Expr columns, Expr rows_zero, Expr columns_zero) {
-  const int last = columns.rank() - 1;
-  const Expr product =
-      EmitMatMul(rows.Cast(DType::kI32), columns.Cast(DType::kI32).MoveAxis(last, last - 1));
-  const auto sums = [](Expr lines) {
-    const AxisSet depth = AxisSet{1} << (lines.rank() - 1);
-    return KeepDims(lines.Reduce(ReduceFn::kSum, depth), lines, depth);
-  };
+Expr LessZeroPoints(Expr product, const Dim& depth, Expr rows_zero, Expr columns_zero,
+                    absl::FunctionRef<Expr()> row_sums, Expr column_sums) {
   // What belongs to the columns folds if they are constant. What belongs to the rows takes the
   // product's shape at once, so that it needs no region of its own.
   const Expr zero = WithoutOffset(columns_zero);
-  const Expr depth = rows.emitter->FromDims({rows.shape().back()}, {}).Cast(DType::kI32);
-  const Expr of_columns = sums(columns).MoveAxis(last, last - 1).Cast(DType::kI32) - depth * zero;
-  const Expr of_rows = sums(rows).BroadcastTo(product.shape()).Cast(DType::kI32);
-  return product - WithoutOffset(rows_zero.BroadcastTo(product.shape())) * of_columns -
-         of_rows * zero;
+  const Expr of_columns = column_sums.Cast(DType::kI32) -
+                          product.emitter->FromDims({depth}, {}).Cast(DType::kI32) * zero;
+  const Expr result = product - WithoutOffset(rows_zero.BroadcastTo(product.shape())) * of_columns;
+  if (IsSymmetric(columns_zero)) return result;
+  return result - row_sums().BroadcastTo(product.shape()).Cast(DType::kI32) * zero;
 }
 
 absl::Status RequireBytes(Lowering& op, int index) {

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "stillgraph/engine/graph/internal/lowering.h"
 
@@ -27,9 +28,10 @@ absl::StatusOr<Expr> ZeroPointOf(Lowering& op, int factor, int zero_point);
 // Gives u8 or i8 as i8, with 128 taken off u8. Doing that to a factor and to its zero point keeps
 // their difference. The result is contiguous, whatever view x is.
 Expr SignedBytes(Expr x);
-// Multiplies `rows` [..., m, k] by `columns` [..., n, k], each less its zero points, which
-// broadcast to the result. The factors are of SignedBytes, and the zero points are not yet.
-Expr EmitByteProduct(Expr rows, Expr columns, Expr rows_zero, Expr columns_zero);
+// Turns a product of SignedBytes into that of the factors less their zero points. The sums are
+// those of SignedBytes along the depth. They and the zero points broadcast to the product.
+Expr LessZeroPoints(Expr product, const Dim& depth, Expr rows_zero, Expr columns_zero,
+                    absl::FunctionRef<Expr()> row_sums, Expr column_sums);
 
 absl::StatusOr<Outputs> LowerEinsum(Lowering& op);
 

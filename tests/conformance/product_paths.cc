@@ -46,8 +46,14 @@ TEST_P(NetworkPaths, AttentionOfAnyLengths) {
 
 TEST_P(NetworkPaths, AttentionOfAnyDepthsAndStrides) {
   for (const auto& [dtype, share] : kShares) {
-    for (const auto& [depth, columns] :
-         {std::pair<int64_t, int64_t>(1, 3), {64, 64}, {80, 33}, {128, 128}, {130, 8}}) {
+    for (const auto& [depth, columns] : {std::pair<int64_t, int64_t>(1, 3),
+                                         {64, 64},
+                                         {80, 33},
+                                         {128, 128},
+                                         {130, 8},
+                                         {8, 261},
+                                         {256, 256},
+                                         {513, 8}}) {
       const auto input = [&](int64_t rows, int64_t width) {
         const Tensor dense = As(dtype, Normal({2, rows, width}));
         return depth % 64 == 0 ? dense : Scrambled(dense, random_);
@@ -182,6 +188,37 @@ TEST_P(NetworkPaths, WrittenAttentionHasTheNansOfItsSteps) {
                             As(dtype, value), As(dtype, mask)},
                            2 * share, kAllFixed))
             << DTypeName(dtype) << ", " << keys << " keys, variant " << variant;
+      }
+    }
+  }
+}
+
+// The first query has all its keys replaced, and the others some.
+TEST_P(NetworkPaths, WrittenAttentionThatReplacesScores) {
+  const auto scores = [](In x) { return MatMul(x[0], Transpose(x[1], {0, 2, 1})) / 4; };
+  const auto mixed = [](In x, const Value& masked) {
+    return MatMul(Cast(Softmax(masked), x[2].dtype()), x[2]);
+  };
+  const Op forms[] = {
+      [&](In x) { return mixed(x, Where(x[3] > 0, scores(x), -3) + x[3]); },
+      [&](In x) { return mixed(x, Where(x[3] <= 0, -3, scores(x) + x[3])); },
+      [&](In x) { return mixed(x, Where(x[3] > 0, scores(x), -INFINITY)); },
+      // In 16 bits this number would be an infinity, and the first query's weights NaN.
+      [&](In x) { return mixed(x, Where(x[3] > 0, Cast(scores(x), kF32), -FLT_MAX)); },
+      [&](In x) {
+        return mixed(x, Cast(Where(x[3] > 0, Cast(scores(x), kF32), -FLT_MAX), x[0].dtype()));
+      }};
+  for (const auto& [dtype, share] : {kShares[0], kShares[1]}) {
+    for (const auto& [keys, depth] : {std::pair<int64_t, int64_t>(7, 8), {300, 136}}) {
+      const Tensor mask = Whole({3, keys});
+      std::fill_n(mask.mutable_data<float>(), keys, -1);
+      mask.mutable_data<float>()[1] = -2;
+      const std::vector inputs = {As(dtype, Whole({2, 3, depth})),
+                                  As(dtype, Whole({2, keys, depth})),
+                                  As(dtype, Normal({2, keys, depth})), As(dtype, mask)};
+      for (const Op& form : forms) {
+        EXPECT_TRUE(Agrees(form, inputs, 2 * share, kAllFixed))
+            << DTypeName(dtype) << ", " << keys << " keys, form " << &form - forms;
       }
     }
   }

@@ -13,9 +13,9 @@ namespace {
 
 bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   if (composite.form == prim::Composite::kAttention) return HasAttentionKernel(composite, shape);
-  if (composite.name == "conv") return shape.size() <= 4;
   // The decomposition of one that quantizes x does that, and then has one that does not.
   if (composite.name == "matmul_quantized") return !composite.Get<bool>("quantize_x");
+  if (composite.name == "conv" || composite.name == "conv_bytes") return true;
   // Each of these is a function in kernels/rows.cuh.
   constexpr std::string_view kOthers[] = {"layer_norm", "layer_norm_f32", "log_softmax", "rms_norm",
                                           "softmax"};
@@ -32,18 +32,10 @@ absl::StatusOr<StepMaker> CompileGroup(const FusionGroup& group, CudaModule& mod
   Products& products = *module.services.products;
   using Result = absl::StatusOr<StepMaker>;
   const absl::Overload compile{
-      [&](const prim::MatMul&) -> Result {
-        if (IsFloat(primitive.type.dtype)) {
-          SG_RETURN_IF_ERROR(products.Prepare());
-          return CompileMatMul(call, &products, kernels);
-        }
-        // Sums of integers are exact, so without cuBLAS our own kernel gives the same answer.
-        const bool by_cublas = call.inputs[0].access.dtype == DType::kI8 && products.Prepare().ok();
-        return CompileMatMul(call, by_cublas ? &products : nullptr, kernels);
-      },
+      [&](const prim::MatMul&) { return CompileMatMul(call, products, kernels); },
       [&](const prim::Composite& kind) -> Result {
         if (kind.form == prim::Composite::kAttention) return CompileAttention(call, kind, kernels);
-        if (kind.name == "conv")
+        if (kind.form == prim::Composite::kChannelsLast)
           return CompileConv(call, kind, products, *module.services.convolutions, kernels);
         return CompilePackedMatMul(call, kind, products, kernels);
       },

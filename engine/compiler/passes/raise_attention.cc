@@ -23,11 +23,14 @@ class Matcher {
     at_ = program_[root_].inputs[0];
     if ((dtype_ != DType::kF32 && !IsHalf(dtype_)) || !PassWeights()) return false;
     rounds_masked_ = PassCasts();
+    replaces_last_ = PassChoice(rounds_masked_);
+    rounds_masked_ |= PassCasts();
     if (Is(kAdd)) {
       mask_ = Input(1 - scores_side);
       Pass(scores_side);
     }
     rounds_scaled_ = PassCasts();
+    if (!replaces_last_ && PassChoice(rounds_scaled_)) rounds_scaled_ |= PassCasts();
     PassScale();
     rounds_product_ = PassCasts();
     inside_.insert(at_);
@@ -52,16 +55,22 @@ class Matcher {
                            prim::Composite::kAttention,
                            {{"depth", depth},
                             {"scale", scale_},
+                            {"causal", false},
                             {"zeroes_nans", zeroes_nans_},
+                            {"filler", filler_},
+                            {"replaces_if", replaces_if_},
+                            {"replaces_last", replaces_last_},
+                            {"rounds_filler", rounds_filler_},
                             {"rounds_product", rounds_product_},
                             {"rounds_scaled", rounds_scaled_},
                             {"rounds_masked", rounds_masked_}}};
   }
 
-  // The query, the key with its last two axes swapped, the value and perhaps the mask.
+  // The query, the key with its last two axes swapped, the value, and any mask and choice.
   std::vector<PrimitiveId> Operands() const {
     std::vector operands = {Input(0), Input(1), program_[root_].inputs[1]};
     if (mask_ >= 0) operands.push_back(IsCast(mask_) ? program_[mask_].inputs[0] : mask_);
+    if (choice_ >= 0) operands.push_back(choice_);
     return operands;
   }
 
@@ -113,6 +122,17 @@ class Matcher {
     return true;
   }
 
+  // A Select between the scores and a number. `is_rounded` says whether its result is.
+  bool PassChoice(bool is_rounded) {
+    if (!Is(kSelect) || (!Number(1) && !Number(2))) return false;
+    replaces_if_ = Number(1).has_value();
+    filler_ = Number(replaces_if_ ? 1 : 2).value_or(0);
+    rounds_filler_ = is_rounded;
+    choice_ = Input(0);
+    Pass(replaces_if_ ? 2 : 1);
+    return true;
+  }
+
   void PassScale() {
     if (!Is(kMultiply) && !Is(kDivide)) return;
     const int side = Is(kMultiply) && Number(0) ? 1 : 0;
@@ -126,11 +146,12 @@ class Matcher {
   const Program& program_;
   const PrimitiveId root_;
   const DType dtype_;  // Of the values.
-  PrimitiveId at_ = -1, mask_ = -1;
+  PrimitiveId at_ = -1, mask_ = -1, choice_ = -1;
   std::set<PrimitiveId> inside_;
-  double scale_ = 1;
-  bool zeroes_nans_ = false, rounds_product_ = false, rounds_scaled_ = false,
-       rounds_masked_ = false;
+  double scale_ = 1, filler_ = 0;
+  bool zeroes_nans_ = false, replaces_if_ = false, replaces_last_ = false;
+  bool rounds_product_ = false, rounds_scaled_ = false, rounds_masked_ = false,
+       rounds_filler_ = false;
 };
 
 PrimitiveId AppendTransposed(Program& program, PrimitiveId id) {

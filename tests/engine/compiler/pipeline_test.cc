@@ -57,6 +57,17 @@ TEST(Pipeline, DecompositionsShareWhatTheyHaveInCommon) {
   EXPECT_EQ(text.find("= exp"), text.rfind("= exp")) << text;
 }
 
+TEST(Pipeline, TheRowsOfAnIntegerProductAreSummedOnlyIfItsWeightsHaveAZeroPoint) {
+  for (const auto& [zero, is_summed] :
+       {std::pair("i8 [0]", false), {"u8 [128]", false}, {"u8 [0]", true}, {"i8 [0, 1]", true}}) {
+    Builder b;
+    const Tensor zeros = Repeated(T(zero), 100);
+    const Value x = b.Placeholder("x", kU8, {"n", 8});
+    const Value y = IntegerMatMul(x, b.Placeholder("weights", zeros.dtype(), {8, 100}), 3, zeros);
+    EXPECT_EQ(absl::StrContains(Compiled(b, y, {}), "i64[n] = "), is_summed) << zero;
+  }
+}
+
 TEST(Pipeline, AMatMulOfHalvesLosesTheCastsThatTheTargetDoesNotNeed) {
   using enum TargetDescription::HalfMatMul;
   Builder b;

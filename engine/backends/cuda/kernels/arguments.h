@@ -217,6 +217,8 @@ struct ConvAxis {
   i64 size, stride, dilation, before;
 };
 
+inline constexpr int kMaxConvAxes = 3;
+
 struct ConvArguments {
   const void* image;
   const void* weights;
@@ -225,7 +227,8 @@ struct ConvArguments {
   void* to;
   i64 count;  // The elements or words to write.
   i64 first_pixel;
-  ConvAxis down, across;
+  ConvAxis axes[kMaxConvAxes];
+  i64 taps;  // In a whole window.
   Divider groups;
   Divider channels, filters;  // In each group.
 };
@@ -237,19 +240,22 @@ struct AttentionState {
   bool seen;
 };
 
-// A piece is one part of the keys for one band of queries, or when merging an element of the
-// result.
+// A piece is one part of the keys for one band of queries and one slice of the result's columns, or
+// when merging an element of the result.
 struct AttentionArguments {
-  Matrices query, key, value, mask, result;
+  Matrices query, key, value, result;
+  Matrices mask, choice;  // Floats to add to the scores, and bools that say which to replace.
   i64 queries, keys;
   i64 reach;  // Query i sees the keys before i + reach.
   int depth;
-  Divider columns;  // Of the value.
-  float scale;
+  Divider columns;      // Of the value.
+  float scale, filler;  // A score whose choice is `replaces_if` becomes the filler.
+  bool replaces_if;
   // These serve "exported_attention", and compiler/passes/raise_attention.h explains them.
-  bool is_exported, zeroes_nans, rounds_product, rounds_scaled, rounds_masked;
+  bool is_exported, zeroes_nans, replaces_last;
+  bool rounds_product, rounds_scaled, rounds_masked, rounds_filler;
   i64 pieces, part_length;
-  Divider bands, parts;
+  Divider bands, parts, slices;
   AttentionState* states;
   float* sums;
 };

@@ -1,33 +1,42 @@
 // Convolutions of images with their channels last.
 
 // Where the window of a pixel of the result lies in the image.
+template <int kAxes>
 struct Window {
   __forceinline__ Window(const ConvArguments& a, i64 pixel) : a(a) {
-    left = TakeDigit(pixel, a.across.results) * a.across.stride - a.across.before;
-    top = TakeDigit(pixel, a.down.results) * a.down.stride - a.down.before;
+#pragma unroll
+    for (int i = kAxes - 1; i >= 0; --i)
+      corner[i] = TakeDigit(pixel, a.axes[i].results) * a.axes[i].stride - a.axes[i].before;
     image = pixel;
   }
 
   // The pixel of the image under a tap, or -1 if that is in the padding.
-  __forceinline__ i64 PixelAt(i64 tap_down, i64 tap_across) const {
-    const i64 y = top + tap_down * a.down.dilation, x = left + tap_across * a.across.dilation;
-    if (u64(y) >= a.down.size || u64(x) >= a.across.size) return -1;
-    return (image * a.down.size + y) * a.across.size + x;
+  __forceinline__ i64 PixelAt(const i64 (&tap)[kAxes]) const {
+    i64 pixel = image;
+#pragma unroll
+    for (int i = 0; i < kAxes; ++i) {
+      const i64 at = corner[i] + tap[i] * a.axes[i].dilation;
+      if (u64(at) >= a.axes[i].size) return -1;
+      pixel = pixel * a.axes[i].size + at;
+    }
+    return pixel;
   }
 
   const ConvArguments& a;
-  i64 image, top, left;
+  i64 image, corner[kAxes];
 };
 
 // Copies windows out as [pixels, groups, taps, channels]. Here the channels are counted in words.
-template <class Word>
+template <class Word, int kAxes>
 void Im2Col(const ConvArguments& a) {
   for (i64 i = ThreadInGrid(); i < a.count; i += ThreadsInGrid()) {
     i64 rest = i;
     const i64 channel = TakeDigit(rest, a.channels);
-    const i64 across = TakeDigit(rest, a.across.taps), down = TakeDigit(rest, a.down.taps);
+    i64 tap[kAxes];
+#pragma unroll
+    for (int axis = kAxes - 1; axis >= 0; --axis) tap[axis] = TakeDigit(rest, a.axes[axis].taps);
     const i64 group = TakeDigit(rest, a.groups);
-    const i64 pixel = Window(a, a.first_pixel + rest).PixelAt(down, across);
+    const i64 pixel = Window<kAxes>(a, a.first_pixel + rest).PixelAt(tap);
     const i64 from = (pixel * a.groups.by + group) * a.channels.by + channel;
     static_cast<Word*>(a.to)[i] = pixel < 0 ? Word{} : static_cast<const Word*>(a.image)[from];
   }
@@ -50,27 +59,32 @@ void SpreadBias(const ConvArguments& a) {
 
 // A thread takes one element of the result. This suits groups of few filters, as in a depthwise
 // convolution.
-template <class T, class Result>
+template <class T, class Result, int kAxes>
 void DirectConv(const ConvArguments& a) {
-  const i64 channels = a.channels.by, depth = a.down.taps.by * a.across.taps.by * channels;
+  using Sum = SumOf<Result>;
+  const i64 channels = a.channels.by, depth = a.taps * channels;
   for (i64 i = ThreadInGrid(); i < a.count; i += ThreadsInGrid()) {
     i64 rest = i;
     const i64 filter = TakeDigit(rest, a.filters), group = TakeDigit(rest, a.groups);
-    const Window window(a, rest);
+    const Window<kAxes> window(a, rest);
     const T* const image = static_cast<const T*>(a.image) + group * channels;
     const T* weight = static_cast<const T*>(a.weights) + (group * a.filters.by + filter) * depth;
-    f32 sum = 0;
-    for (i64 down = 0; down < a.down.taps.by; ++down) {
-      for (i64 across = 0; across < a.across.taps.by; ++across) {
-        const i64 pixel = window.PixelAt(down, across);
+    Sum sum = 0;
+    i64 tap[kAxes] = {};
+    for (i64 count = 0; count < a.taps; ++count) {
+      const i64 pixel = window.PixelAt(tap);
 #pragma unroll 1
-        for (i64 channel = 0; channel < channels; ++channel) {
-          const T x = pixel < 0 ? T{} : image[pixel * a.groups.by * channels + channel];
-          sum = fmaf(Cast<f32>(x), Cast<f32>(*weight++), sum);
-        }
+      for (i64 channel = 0; channel < channels; ++channel) {
+        const T x = pixel < 0 ? T{} : image[pixel * a.groups.by * channels + channel];
+        sum = MultiplyAdd(Cast<Sum>(x), Cast<Sum>(*weight++), sum);
+      }
+#pragma unroll
+      for (int axis = kAxes - 1; axis >= 0; --axis) {
+        if (++tap[axis] < a.axes[axis].taps.by) break;
+        tap[axis] = 0;
       }
     }
-    if (a.bias != nullptr) sum += Cast<f32>(BiasOf<T>(a, group, filter));
+    if (a.bias != nullptr) sum += Cast<Sum>(BiasOf<T>(a, group, filter));
     static_cast<Result*>(a.to)[i] = Cast<Result>(sum);
   }
 }

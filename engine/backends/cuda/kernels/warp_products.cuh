@@ -1,6 +1,6 @@
 // The two products of attention, as one warp does them for sixteen queries. Each four threads, a
 // quad, hold two queries eight apart: each thread has a quarter of their columns, and of their
-// scores.
+// scores. Both products add to what is there.
 
 // The threads of a quad take turns, each with `run` neighbours. This gives a thread's i-th place.
 __forceinline__ int PlaceInQuad(int i, int run) {
@@ -41,7 +41,7 @@ struct PlainProducts {
 #pragma unroll
       for (int row = 0; row < 2; ++row) {
         const f32 early = trade(1, sums[row][0], sums[row][1]);
-        scores[row][i] = trade(2, early, trade(1, sums[row][2], sums[row][3]));
+        scores[row][i] += trade(2, early, trade(1, sums[row][2], sums[row][3]));
       }
     }
   }

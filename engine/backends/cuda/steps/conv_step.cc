@@ -1,10 +1,11 @@
-// The composite "conv": by cuDNN if it can, and else as a matrix product with a row for each pixel
-// of the result. The windows are copied out (im2col) for a block of pixels at a time, so the
-// scratch has a bound.
+// The composites "conv" and "conv_bytes": by cuDNN if it can, and else as a matrix product with a
+// row for each pixel of the result. The windows are copied out (im2col) for a block of pixels at a
+// time, so the scratch has a bound.
+#include <optional>
+
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/backends/cuda/steps/cublas.h"
 #include "stillgraph/engine/backends/cuda/steps/cudnn.h"
-#include "stillgraph/engine/backends/cuda/steps/step.h"
+#include "stillgraph/engine/backends/cuda/steps/matmul_kernels.h"
 #include "stillgraph/engine/backends/cuda/steps/walks.h"
 #include "stillgraph/engine/core/internal/status.h"
 
@@ -13,18 +14,19 @@ namespace {
 
 // A block of windows should stay in the L2 cache, and yet give cuBLAS enough rows to fill the GPU.
 constexpr int64_t kMaxWindowBytes = 32 << 20, kMaxWorkspaceBytes = 4 << 20;
-// With so few filters in each of several groups, a matrix product is mostly idle.
+// With so few filters in each group, a matrix product is mostly idle.
 constexpr int64_t kMaxDirectFilters = 4;
 constexpr int64_t kWideWord = 16;
 
 struct ConvKernels {
   const Kernel* direct = nullptr;  // If set, the only one.
   const Kernel *copy_elements = nullptr, *copy_wide_words = nullptr, *spread_bias = nullptr;
+  std::optional<MatMulKernels> multiply_bytes;
 };
 
 class ConvStep : public Step {
  public:
-  ConvStep(const KernelCall& call, const prim::Composite& composite, Products& products,
+  ConvStep(const KernelCall& call, const prim::Composite& composite, Products* products,
            Convolutions* cudnn, ConvKernels kernels)
       : call_(call),
         composite_(composite),
@@ -42,17 +44,15 @@ class ConvStep : public Step {
     const int64_t groups = composite_.Get<int64_t>("groups");
     ConvArguments& a = arguments_;
     is_pointwise_ = true;
-    const auto slide_along = [&](size_t axis) -> ConvAxis {
-      // An image of one axis is a single line.
-      if (axis == 0) return {DivideBy(1), DivideBy(1), 1, 1, 1, 0};
+    a.taps = 1;
+    for (size_t axis = 1; axis + 1 < image.size(); ++axis) {
       const auto of = [&](std::string_view name) { return composite_.Get<Sizes>(name)[axis - 1]; };
       is_pointwise_ &= weights[axis] == 1 && of("stride") == 1 && of("before") == 0 &&
                        result[axis] == image[axis];
-      return {DivideBy(result[axis]), DivideBy(weights[axis]), image[axis],
-              of("stride"),           of("dilation"),          of("before")};
-    };
-    a.down = slide_along(image.size() - 3);
-    a.across = slide_along(image.size() - 2);
+      a.axes[axis - 1] = {DivideBy(result[axis]), DivideBy(weights[axis]), image[axis],
+                          of("stride"),           of("dilation"),          of("before")};
+      a.taps *= weights[axis];
+    }
     a.groups = DivideBy(groups);
     a.filters = DivideBy(weights[0] / groups);
     channels_ = weights.back();
@@ -61,7 +61,7 @@ class ConvStep : public Step {
       bias_ = {call_.inputs[2].access, size_of};
       a.bias_stride = size_of(call_.inputs[2].access.strides.back());
     }
-    return std::max(cudnn_ != nullptr ? BindCudnn(image[0]) : 0,
+    return std::max(cudnn_ != nullptr ? BindCudnn(image, weights, result) : 0,
                     kernels_.direct != nullptr ? 0 : BindProduct(weights));
   }
 
@@ -93,18 +93,23 @@ class ConvStep : public Step {
   bool has_bias() const { return call_.inputs.size() > 2; }
 
   // These two give the bytes of scratch that they need.
-  int64_t BindCudnn(int64_t batch) {
-    const auto &down = arguments_.down, &across = arguments_.across;
-    const int64_t groups = arguments_.groups.by, filters = groups * arguments_.filters.by;
+  int64_t BindCudnn(const Sizes& image, const Sizes& weights, const Sizes& result) {
     problem_ = {.dtype = call_.result.access.dtype,
                 .has_bias = has_bias(),
-                .image = {batch, down.size, across.size, groups * channels_},
-                .weights = {filters, down.taps.by, across.taps.by, channels_},
-                .result = {batch, down.results.by, across.results.by, filters},
-                .stride = {down.stride, across.stride},
-                .dilation = {down.dilation, across.dilation},
-                .before = {down.before, across.before},
-                .workspace_bytes = Products::WorkspaceBytes(pixels_ * filters)};
+                .image = image,
+                .weights = weights,
+                .result = result,
+                .stride = composite_.Get<Sizes>("stride"),
+                .dilation = composite_.Get<Sizes>("dilation"),
+                .before = composite_.Get<Sizes>("before"),
+                .workspace_bytes = Products::WorkspaceBytes(CountOf(result))};
+    if (image.size() == 3) {
+      // cuDNN wants two axes or three, so an image of one becomes a single line.
+      for (Sizes* shape : {&problem_.image, &problem_.weights, &problem_.result})
+        shape->insert(shape->begin() + 1, 1);
+      for (Sizes* steps : {&problem_.stride, &problem_.dilation}) steps->insert(steps->begin(), 1);
+      problem_.before.insert(problem_.before.begin(), 0);
+    }
     return problem_.workspace_bytes;
   }
 
@@ -142,18 +147,32 @@ class ConvStep : public Step {
       a.count = is_pointwise_ ? 0 : product_.m * product_.x.leading * width_ / word;
       SG_RETURN_IF_ERROR(launcher.Launch(wide ? kernels_.copy_wide_words : kernels_.copy_elements,
                                          BlocksFor(a.count), &a));
-      ++launcher.launches;
-      SG_RETURN_IF_ERROR(products_.Multiply(
-          product_, is_pointwise_ ? a.image : a.to, a.weights,
-          result + a.first_pixel * product_.result.leading * ByteSize(product_.results),
-          absl::Span(launcher.scratch, workspace_bytes_), launcher.stream));
+      SG_RETURN_IF_ERROR(
+          Multiply(launcher, is_pointwise_ ? a.image : a.to,
+                   result + a.first_pixel * product_.result.leading * ByteSize(product_.results)));
     }
     return absl::OkStatus();
   }
 
+  absl::Status Multiply(Launcher& launcher, const void* windows, void* result) {
+    const void* const weights = arguments_.weights;
+    const auto by_kernel = [&] {
+      return kernels_.multiply_bytes
+                 ? kernels_.multiply_bytes->Launch(product_, windows, weights, result, launcher)
+                 : absl::InternalError("a convolution of floats needs cuBLAS");
+    };
+    const auto by_cublas = [&] {
+      ++launcher.launches;
+      return products_->Multiply(product_, windows, weights, result,
+                                 absl::Span(launcher.scratch, workspace_bytes_), launcher.stream);
+    };
+    if (products_ == nullptr) return by_kernel();
+    return MultiplyEitherWay(product_, windows, weights, by_cublas, by_kernel);
+  }
+
   const KernelCall& call_;
   const prim::Composite& composite_;
-  Products& products_;
+  Products* const products_;   // Null if the kernels do without it.
   Convolutions* const cudnn_;  // Null if it is missing, or does not suit.
   const ConvKernels kernels_;
   const int64_t width_;  // The bytes in an element of the image.
@@ -172,27 +191,32 @@ class ConvStep : public Step {
 absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Composite& composite,
                                       Products& products, Convolutions& convolutions,
                                       KernelSet& kernels) {
-  const DType dtype = call.inputs[0].access.dtype;
+  const DType dtype = call.inputs[0].access.dtype, results = call.result.access.dtype;
   const int64_t groups = composite.Get<int64_t>("groups");
+  const size_t axes = call.result.shape.size() - 2;
   const auto add = [&](std::string_view function, const std::string& parameters) {
-    return kernels.AddStock({"conv.cuh"}, function, parameters, "ConvArguments");
+    return kernels.AddStock({"matmul.cuh", "conv.cuh"}, function, parameters, "ConvArguments");
   };
   ConvKernels chosen;
-  if (groups > 1 && *call.inputs[1].shape[0].size() / groups <= kMaxDirectFilters) {
-    chosen.direct = add("DirectConv", absl::StrCat(dtype, ", ", call.result.access.dtype));
+  Products* cublas = nullptr;
+  // cuBLAS has kernels for one group of a few filters, but not for bytes.
+  if ((groups > 1 || dtype == DType::kI8) &&
+      *call.inputs[1].shape[0].size() / groups <= kMaxDirectFilters) {
+    chosen.direct = add("DirectConv", absl::StrCat(dtype, ", ", results, ", ", axes));
   } else {
-    SG_RETURN_IF_ERROR(products.Prepare());
-    chosen.copy_elements = add("Im2Col", absl::StrCat("u", 8 * ByteSize(dtype)));
-    chosen.copy_wide_words = add("Im2Col", "uint4");
+    SG_ASSIGN_OR_RETURN(cublas, ProductsFor(dtype, products));
+    if (dtype == DType::kI8) chosen.multiply_bytes.emplace(dtype, results, kernels);
+    chosen.copy_elements = add("Im2Col", absl::StrCat("u", 8 * ByteSize(dtype), ", ", axes));
+    chosen.copy_wide_words = add("Im2Col", absl::StrCat("uint4, ", axes));
     if (call.inputs.size() > 2) chosen.spread_bias = add("SpreadBias", "u16");
   }
   Convolutions* cudnn = nullptr;
-  if (convolutions.Suits(dtype, call.result.access.dtype)) {
+  if (convolutions.Suits(dtype, results)) {
     SG_ASSIGN_OR_RETURN(const bool is_there, convolutions.Prepare());
     if (is_there) cudnn = &convolutions;
   }
-  return StepMaker([&call, &composite, &products, cudnn, chosen] {
-    return std::make_unique<ConvStep>(call, composite, products, cudnn, chosen);
+  return StepMaker([&call, &composite, cublas, cudnn, chosen] {
+    return std::make_unique<ConvStep>(call, composite, cublas, cudnn, chosen);
   });
 }
 

@@ -23,15 +23,18 @@ int TypeOf(DType dtype) {
   return dtype == DType::kF32 ? kF32 : dtype == DType::kF16 ? kF16 : kBF16;
 }
 
-void* DescribeTensor(Descriptors& d, int64_t id, int type, const std::array<int64_t, 4>& shape) {
-  const auto [batch, height, width, channels] = shape;
-  const int64_t sizes[] = {batch, channels, height, width};
-  const int64_t strides[] = {height * width * channels, 1, width * channels, channels};
+void* DescribeTensor(Descriptors& d, int64_t id, int type, Sizes sizes) {
+  Sizes strides(sizes.size(), 1);
+  for (size_t axis = sizes.size() - 1; axis > 0; --axis)
+    strides[axis - 1] = strides[axis] * sizes[axis];
+  // cuDNN lists the channels second, wherever they lie.
+  for (Sizes* list : {&sizes, &strides})
+    std::rotate(list->begin() + 1, list->end() - 1, list->end());
   return d.Make(kTensor, {{kTensorId, kTypeInt64, id},
                           {kTensorDataType, kTypeDataType, type},
                           {kTensorAlignment, kTypeInt64, kTensorAlignmentBytes},
-                          {kTensorSizes, kTypeInt64, absl::Span(sizes, 4)},
-                          {kTensorStrides, kTypeInt64, absl::Span(strides, 4)},
+                          {kTensorSizes, kTypeInt64, absl::MakeConstSpan(sizes)},
+                          {kTensorStrides, kTypeInt64, absl::MakeConstSpan(strides)},
                           {kTensorIsVirtual, kTypeBool, id == kSums}});
 }
 
@@ -47,10 +50,11 @@ int64_t MarginAfter(const ConvProblem& p, int axis) {
 // The sums and the addition of the bias are in f32, and the result is rounded once.
 void* DescribeGraph(Descriptors& d, const ConvProblem& p, Handle handle) {
   const int type = TypeOf(p.dtype);
-  const int64_t after[] = {MarginAfter(p, 0), MarginAfter(p, 1)};
+  Sizes after(p.before.size());
+  for (int axis = 0; axis < std::ssize(after); ++axis) after[axis] = MarginAfter(p, axis);
   void* const conv = d.Make(kConv, {{kConvComputeType, kTypeDataType, kF32},
                                     {kConvMode, kTypeConvMode, kCrossCorrelation},
-                                    {kConvAxes, kTypeInt64, int64_t{2}},
+                                    {kConvAxes, kTypeInt64, int64_t{std::ssize(after)}},
                                     {kConvStrides, kTypeInt64, absl::MakeConstSpan(p.stride)},
                                     {kConvDilations, kTypeInt64, absl::MakeConstSpan(p.dilation)},
                                     {kConvBefore, kTypeInt64, absl::MakeConstSpan(p.before)},
@@ -67,7 +71,9 @@ void* DescribeGraph(Descriptors& d, const ConvProblem& p, Handle handle) {
   if (p.has_bias) {
     void* const add = d.Make(kPointwise, {{kPointwiseMode, kTypePointwiseMode, kAdd},
                                           {kPointwiseComputeType, kTypeDataType, kF32}});
-    void* const bias = DescribeTensor(d, kBias, type, {1, 1, 1, p.result.back()});
+    Sizes one_pixel(p.result.size(), 1);
+    one_pixel.back() = p.result.back();
+    void* const bias = DescribeTensor(d, kBias, type, one_pixel);
     ops[1] = d.Make(kPointwiseOp, {{kPointwiseOpPointwise, kTypeDescriptor, add},
                                    {kPointwiseOpX, kTypeDescriptor, sums},
                                    {kPointwiseOpB, kTypeDescriptor, bias},

@@ -1,7 +1,7 @@
 // Convolutions on tensor cores, through cuDNN.
 #pragma once
 
-#include <array>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -14,18 +14,19 @@
 #include "stillgraph/engine/backends/cuda/driver/gpu.h"
 #include "stillgraph/engine/core/device.h"
 #include "stillgraph/engine/core/dtype.h"
+#include "stillgraph/engine/core/tensor.h"
 
 namespace stillgraph::internal::cuda {
 
-// A convolution on two axes. Its tensors are contiguous, with their channels last, and have one
-// dtype.
+// A convolution on two or three axes. Its tensors are contiguous, with their channels last, and
+// have one dtype.
 struct ConvProblem {
-  auto operator<=>(const ConvProblem&) const = default;
+  std::strong_ordering operator<=>(const ConvProblem&) const = default;
 
   DType dtype;
   bool has_bias;
-  std::array<int64_t, 4> image, weights, result;
-  std::array<int64_t, 2> stride, dilation, before;
+  Sizes image, weights, result;
+  Sizes stride, dilation, before;
   int64_t workspace_bytes;
 };
 

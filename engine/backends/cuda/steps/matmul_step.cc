@@ -2,25 +2,17 @@
 #include <optional>
 
 #include "absl/strings/str_cat.h"
-#include "stillgraph/engine/backends/cuda/steps/cublas.h"
-#include "stillgraph/engine/backends/cuda/steps/step.h"
+#include "stillgraph/engine/backends/cuda/steps/matmul_kernels.h"
 #include "stillgraph/engine/backends/cuda/steps/walks.h"
-#include "stillgraph/engine/core/device_failure.h"
 #include "stillgraph/engine/core/internal/status.h"
 
 namespace stillgraph::internal::cuda {
 namespace {
 
-// A shorter side leaves most of a tile's threads idle.
-constexpr int64_t kMinTiledSide = 8;
 // cuBLAS cannot see the addresses in a list, and takes them to be aligned to this many bytes.
 constexpr int64_t kListedAlignment = 16;
 // This bounds the scratch. Matrices that are more numerous are small, and suit our own kernels.
 constexpr int64_t kMaxListed = 1 << 20;
-
-struct MatMulKernels {
-  const Kernel *thin, *tiled, *list;
-};
 
 // How cuBLAS sees these matrices, if it can.
 std::optional<BlasLayout> LayoutOf(const Matrices& all, int64_t rows, int64_t columns) {
@@ -42,19 +34,10 @@ bool CanBeListed(const AnyWalk& batch, DType dtype) {
   return (OnDevice(batch.first) | strides * ByteSize(dtype)) % kListedAlignment == 0;
 }
 
-// cuBLAS multiplies bytes four at a time, and wants both operands to run along the depth. It does
-// not say whether a sum wraps or saturates, so ours stay too short to do either.
-bool SuitsBytes(const Product& p) {
-  constexpr int64_t kMaxDepth = (1 << 17) - 1;
-  const int64_t counts = p.k | p.n | p.x.leading | p.y.leading | p.result.leading | p.x.apart |
-                         p.y.apart | p.result.apart;
-  return !p.x.by_columns && p.y.by_columns && counts % 4 == 0 && p.k <= kMaxDepth;
-}
-
 class MatMulStep : public Step {
  public:
-  MatMulStep(const KernelCall& call, Products* products, MatMulKernels kernels)
-      : call_(call), products_(products), kernels_(kernels) {}
+  MatMulStep(const KernelCall& call, Products* products, MatMulKernels own, const Kernel* list)
+      : call_(call), products_(products), own_(own), list_(list) {}
 
   int64_t Bind(DimSizer& size_of) override {
     x_ = {call_.inputs[0].access, size_of};
@@ -81,13 +64,9 @@ class MatMulStep : public Step {
     a.y.batch.first = y_.In(launcher);
     a.result.batch.first = result_.In(launcher);
     if (!product_) return RunOwnKernel(launcher);
-    if (product_->operands != DType::kI8) return RunCublas(launcher);
-    if (!SuitsBytes(*product_) || (OnDevice(a.x.batch.first) | OnDevice(a.y.batch.first)) % 4 != 0)
-      return RunOwnKernel(launcher);
-    // Which shapes of bytes cuBLAS takes depends on the card, and our kernel gives the same sums.
-    const absl::Status status = RunCublas(launcher);
-    const std::optional<DeviceFailure> failure = DeviceFailureOf(status);
-    return failure && failure->code == kBlasNotSupported ? RunOwnKernel(launcher) : status;
+    return MultiplyEitherWay(
+        *product_, a.x.batch.first, a.y.batch.first, [&] { return RunCublas(launcher); },
+        [&] { return RunOwnKernel(launcher); });
   }
 
  private:
@@ -108,7 +87,7 @@ class MatMulStep : public Step {
     a.pieces = batch_;
     const auto list = [&](int i) { return reinterpret_cast<void**>(launcher.scratch + lists_[i]); };
     a.lists = {list(0), list(1), list(2)};
-    SG_RETURN_IF_ERROR(launcher.Launch(kernels_.list, BlocksFor(batch_), &a));
+    SG_RETURN_IF_ERROR(launcher.Launch(list_, BlocksFor(batch_), &a));
     ++launcher.launches;
     return products_->MultiplyListed(*product_, a.lists, workspace, launcher.stream);
   }
@@ -163,19 +142,13 @@ class MatMulStep : public Step {
   }
 
   absl::Status RunOwnKernel(Launcher& launcher) {
-    MatMulArguments& a = arguments_;
-    const bool tiled = std::min(a.m, a.n) >= kMinTiledSide;
-    const int64_t side = tiled ? kMatMulTile : 1;
-    a.down = DivideBy(DivideUp(a.m, side));
-    a.across = DivideBy(DivideUp(a.n, side));
-    a.pieces = batch_ * a.down.by * a.across.by;
-    return tiled ? launcher.Launch(kernels_.tiled, BlocksFor(a.pieces * kBlock), &a)
-                 : launcher.Launch(kernels_.thin, BlocksFor(a.pieces), &a);
+    return own_.Launch(arguments_, batch_, launcher);
   }
 
   const KernelCall& call_;
   Products* const products_;
-  const MatMulKernels kernels_;
+  const MatMulKernels own_;
+  const Kernel* const list_;
   Origin x_, y_, result_;
   MatMulArguments arguments_{};
   int64_t batch_ = 0;                            // 0 if the result is empty.
@@ -185,14 +158,15 @@ class MatMulStep : public Step {
 
 }  // namespace
 
-StepMaker CompileMatMul(const KernelCall& call, Products* products, KernelSet& kernels) {
-  const std::string dtypes =
-      absl::StrCat(call.inputs[0].access.dtype, ", ", call.result.access.dtype);
-  const auto add = [&](std::string_view function) {
-    return kernels.AddStock({"matmul.cuh"}, function, dtypes, "MatMulArguments");
-  };
-  const MatMulKernels own{add("ThinMatMul"), add("TiledMatMul"), add("ListMatrices")};
-  return [&call, products, own] { return std::make_unique<MatMulStep>(call, products, own); };
+absl::StatusOr<StepMaker> CompileMatMul(const KernelCall& call, Products& products,
+                                        KernelSet& kernels) {
+  const DType operands = call.inputs[0].access.dtype, results = call.result.access.dtype;
+  SG_ASSIGN_OR_RETURN(Products* const cublas, ProductsFor(operands, products));
+  const MatMulKernels own(operands, results, kernels);
+  const Kernel* const list = kernels.AddStock(
+      {"matmul.cuh"}, "ListMatrices", absl::StrCat(operands, ", ", results), "MatMulArguments");
+  return StepMaker(
+      [&call, cublas, own, list] { return std::make_unique<MatMulStep>(call, cublas, own, list); });
 }
 
 }  // namespace stillgraph::internal::cuda

@@ -74,7 +74,8 @@ struct Origin {
 // These compile the primitives that are kernel calls. Each adds its kernels to the set.
 class Convolutions;
 class Products;
-StepMaker CompileMatMul(const KernelCall& call, Products* products, KernelSet& kernels);
+absl::StatusOr<StepMaker> CompileMatMul(const KernelCall& call, Products& products,
+                                        KernelSet& kernels);
 StepMaker CompileNonZero(const KernelCall& call, KernelSet& kernels);
 absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Composite& composite,
                                       Products& products, Convolutions& convolutions,

@@ -63,6 +63,7 @@ TEST_F(Cudnn, TakesSixteenBitsWithTheirBias) {
            {.has_bias = false},
            {.weights = {8, 4, 1, 1}, .options = {}},
            {.weights = {8, 4, 3}},
+           {.weights = {8, 4, 2, 3, 1}, .options = {.stride = {1, 2, 3}, .dilation = {2, 1, 1}}},
            {.weights = {6, 1, 3, 3}, .options = {.groups = 6}},
            {.weights = {12, 2, 2, 3},
             .options = {.stride = {1, 2}, .dilation = {3, 1}, .groups = 2}},

@@ -163,12 +163,12 @@ absl::Status Reserve(const Graph& graph, int64_t batch, int64_t limit) {
 }
 
 TEST_F(Networks, AttentionNeedsNoMemoryForItsScores) {
-  for (const DType dtype : {kF32, kF16}) {
+  for (const auto& [dtype, depth] : {std::pair(kF32, 32), {kF16, 32}, {kF16, 512}}) {
     Builder b;
-    const Value x = b.Placeholder("x", dtype, {2, "n", 32});
+    const Value x = b.Placeholder("x", dtype, {2, "n", depth});
     b.Fetch("y", Attention(x, x, x, std::nullopt, {.causal = true}));
     // The scores would take 34 GB.
-    EXPECT_OK(Reserve(Must(b.Build()), 65536, 30'000'000));
+    EXPECT_OK(Reserve(Must(b.Build()), 65536, depth * 1'000'000));
   }
 }
 
@@ -182,6 +182,34 @@ TEST_F(Networks, NorDoesAttentionAsExportersWriteIt) {
     b.Fetch("y", MatMul(Where(IsNan(weights), 0, weights), x));
     Context context(Must(Compile(Must(b.Build()), Gpu(), {.memory_limit = 30'000'000})));
     EXPECT_OK(context.Reserve({{"n", 65536}, {"m", 65536}}));
+  }
+}
+
+TEST_F(Networks, NorDoesAttentionThatHidesKeysWithWhere) {
+  for (const bool replaces_last : {false, true}) {
+    Builder b;
+    const Value x = b.Placeholder("x", kF16, {2, "n", 32});
+    const Value hidden = b.Placeholder("hidden", kBool, {"n"}),
+                mask = b.Placeholder("mask", kF16, {"n"});
+    const Value scores = MatMul(x, Transpose(x, {0, 2, 1})) / 4;
+    b.Fetch("y", MatMul(Softmax(replaces_last ? Where(hidden, -1e4, scores + mask)
+                                              : Where(hidden, scores, -1e4) + mask),
+                        x));
+    EXPECT_OK(Reserve(Must(b.Build()), 65536, 30'000'000));
+  }
+}
+
+TEST_F(Networks, ConvolutionsOfClipsAndOfBytesCopyOutABoundedPartOfTheirWindows) {
+  // The windows of each would take over 600 MB, and its image under 30.
+  Builder clips;
+  clips.Fetch("y", Conv(clips.Placeholder("x", kF32, {"n", 16, 16, 56, 56}),
+                        Weights(clips, kF32, {8, 16, 3, 3, 3})));
+  EXPECT_OK(Reserve(Must(clips.Build()), 9, 120'000'000));
+  for (const int weights_zero : {0, 5}) {
+    Builder bytes;
+    bytes.Fetch("y", IntegerConv(bytes.Placeholder("x", kU8, {"n", 64, 56, 56}),
+                                 Weights(bytes, kI8, {8, 64, 7, 7}), 3, weights_zero));
+    EXPECT_OK(Reserve(Must(bytes.Build()), 96, 120'000'000));
   }
 }
 

@@ -110,6 +110,23 @@ TEST_F(Quantized, AnIntegerConvIsOneProductOfBytesAtAnyBatch) {
   }
 }
 
+TEST_F(Quantized, IntegerConvsThatCublasCannotTakeHaveOurKernels) {
+  const auto agrees = [](const Sizes& weights, int64_t groups) {
+    Builder b;
+    const int64_t channels = weights[1] * groups;
+    b.Fetch("y", IntegerConv(b.Placeholder("x", kU8, {"n", channels, 7, 7}),
+                             b.Constant(Numbers(kI8, weights)), 3, 5,
+                             {.before = {1}, .groups = groups}));
+    EXPECT_TRUE(GivesWhatTheCpuDoes(Must(b.Build()), Numbers(kU8, {2, channels, 7, 7})));
+    EXPECT_EQ(CudaDouble().OperandTypes(), Types{});
+  };
+  agrees({8, 3, 3, 3}, 1);
+  agrees({18, 4, 3, 3}, 2);
+  agrees({6, 1, 3, 3}, 6);
+  const ScopedVariable blas("STILLGRAPH_CUBLAS", "/absent/libcublas.so");
+  agrees({8, 4, 3, 3}, 1);
+}
+
 TEST_F(Quantized, WindowsThatCouldBeAViewAreCopiedForCublas) {
   for (const Sizes& filters : {Sizes{8, 12, 1}, Sizes{8, 1, 12}}) {
     Builder b;

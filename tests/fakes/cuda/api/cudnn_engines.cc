@@ -34,14 +34,11 @@ std::vector<Engine> Engines() {
           {nullptr, {0}, {3}, 4096}};
 }
 
-template <size_t kCount>
-std::array<int64_t, kCount> Numbers(const Descriptor& descriptor, int name, int64_t least) {
-  const auto list = descriptor.List<int64_t>(name, kTypeInt64);
-  Require(list.size() == kCount && std::ranges::min(list) >= least, kBadParam, "attribute ", name,
-          " must be ", kCount, " numbers from ", least, " up");
-  std::array<int64_t, kCount> numbers{};
-  std::ranges::copy(list, numbers.begin());
-  return numbers;
+Numbers NumbersOf(const Descriptor& descriptor, int name, size_t count, int64_t least) {
+  Numbers list = descriptor.List<int64_t>(name, kTypeInt64);
+  Require(list.size() == count && std::ranges::min(list) >= least, kBadParam, "attribute ", name,
+          " must be ", count, " numbers from ", least, " up");
+  return list;
 }
 
 struct Tensor {
@@ -50,8 +47,11 @@ struct Tensor {
         alignment(d.One<int64_t>(kTensorAlignment, kTypeInt64)),
         type(d.One<int>(kTensorDataType, kTypeDataType)),
         is_virtual(d.attributes.contains(kTensorIsVirtual) &&
-                   d.One<char>(kTensorIsVirtual, kTypeBool) != 0),
-        layout{Numbers<4>(d, kTensorSizes, 1), Numbers<4>(d, kTensorStrides, 1)} {}
+                   d.One<char>(kTensorIsVirtual, kTypeBool) != 0) {
+    const size_t rank = d.List<int64_t>(kTensorSizes, kTypeInt64).size();
+    Require(rank == 4 || rank == 5, kNotSupported, "the double has no tensors of rank ", rank);
+    layout = {NumbersOf(d, kTensorSizes, rank, 1), NumbersOf(d, kTensorStrides, rank, 1)};
+  }
 
   DeviceRange In(const Descriptor& pack) const {
     const auto ids = pack.List<int64_t>(kPackIds, kTypeInt64);
@@ -89,22 +89,23 @@ struct Graph {
     const Descriptor& conv = op.Part(kConvOpConv, kConv);
     Require(conv.One<int>(kConvComputeType, kTypeDataType) == kF32 &&
                 conv.One<int>(kConvMode, kTypeConvMode) == kCrossCorrelation &&
-                conv.One<int64_t>(kConvAxes, kTypeInt64) == 2 &&
                 op.One<float>(kConvOpAlpha, kTypeFloat) == 1 &&
                 op.One<float>(kConvOpBeta, kTypeFloat) == 0,
             kNotSupported, "the double has no such convolution");
     Convolution& c = convolution;
-    c.stride = Numbers<2>(conv, kConvStrides, 1);
-    c.dilation = Numbers<2>(conv, kConvDilations, 1);
-    c.before = Numbers<2>(conv, kConvBefore, 0);
-    const auto after = Numbers<2>(conv, kConvAfter, 0);
     const auto &in = x.layout.sizes, &taps = w.layout.sizes;
-    const auto count = [&](int i) {
+    const size_t axes = conv.One<int64_t>(kConvAxes, kTypeInt64);
+    Require(in.size() == axes + 2 && taps.size() == axes + 2, kBadParam, "the ranks differ");
+    c.stride = NumbersOf(conv, kConvStrides, axes, 1);
+    c.dilation = NumbersOf(conv, kConvDilations, axes, 1);
+    c.before = NumbersOf(conv, kConvBefore, axes, 0);
+    const Numbers after = NumbersOf(conv, kConvAfter, axes, 0);
+    Numbers out = {in[0], taps[0]};
+    for (size_t i = 0; i < axes; ++i) {
       const int64_t padded = c.before[i] + in[i + 2] + after[i];
-      return 1 + (padded - ((taps[i + 2] - 1) * c.dilation[i] + 1)) / c.stride[i];
-    };
-    Require(in[1] % taps[1] == 0 && taps[0] % (in[1] / taps[1]) == 0 &&
-                y.layout.sizes == std::array{in[0], taps[0], count(0), count(1)},
+      out.push_back(1 + (padded - ((taps[i + 2] - 1) * c.dilation[i] + 1)) / c.stride[i]);
+    }
+    Require(in[1] % taps[1] == 0 && taps[0] % (in[1] / taps[1]) == 0 && y.layout.sizes == out,
             kBadParam, "the tensors do not make a convolution");
     // Real engines decline cases too. This one gives the suites both ways.
     has_engines = c.before == after;
@@ -114,11 +115,12 @@ struct Graph {
     const Descriptor& add = op.Part(kPointwiseOpPointwise, kPointwise);
     const Tensor sums = std::exchange(y, Tensor(op.Part(kPointwiseOpY, kTensor)));
     bias.emplace(op.Part(kPointwiseOpB, kTensor));
+    Numbers one_pixel(y.layout.sizes.size(), 1);
+    one_pixel[1] = y.layout.sizes[1];
     Require(add.One<int>(kPointwiseMode, kTypePointwiseMode) == kAdd &&
                 add.One<int>(kPointwiseComputeType, kTypeDataType) == kF32 && sums.is_virtual &&
                 sums.type == kF32 && Tensor(op.Part(kPointwiseOpX, kTensor)).id == sums.id &&
-                y.layout.sizes == sums.layout.sizes &&
-                bias->layout.sizes == std::array<int64_t, 4>{1, y.layout.sizes[1], 1, 1},
+                y.layout.sizes == sums.layout.sizes && bias->layout.sizes == one_pixel,
             kNotSupported, "the double has no such addition");
     has_engines &= bias->type == x.type;
     convolution.bias = bias->layout;

@@ -3,27 +3,45 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
+#include <numeric>
 #include <type_traits>
+#include <vector>
 
 #include "stillgraph/tests/fakes/cuda/device/gemm.h"
 
 namespace stillgraph::test::cuda {
 
-// The axes are the batch, the channels, the height and the width, wherever they lie in memory.
-struct ImageLayout {
-  std::array<int64_t, 4> sizes, strides;
+using Numbers = std::vector<int64_t>;
 
-  int64_t Index(int64_t n, int64_t c, int64_t h, int64_t w) const {
-    return n * strides[0] + c * strides[1] + h * strides[2] + w * strides[3];
-  }
+// The axes are the batch, the channels and then those of space, wherever they lie in memory.
+struct ImageLayout {
+  Numbers sizes, strides;
+
   int64_t Extent() const {
-    return Index(sizes[0] - 1, sizes[1] - 1, sizes[2] - 1, sizes[3] - 1) + 1;
+    int64_t last = 0;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) last += (sizes[axis] - 1) * strides[axis];
+    return last + 1;
+  }
+  int64_t Positions() const {
+    return std::reduce(sizes.begin() + 2, sizes.end(), int64_t{1}, std::multiplies());
+  }
+  // The coordinates of a position in space, in row-major order.
+  std::array<int64_t, 3> At(int64_t position) const {
+    std::array<int64_t, 3> at{};
+    for (size_t axis = sizes.size() - 1; axis >= 2; position /= sizes[axis--])
+      at[axis - 2] = position % sizes[axis];
+    return at;
+  }
+  int64_t Index(int64_t n, int64_t c, const std::array<int64_t, 3>& at) const {
+    return std::inner_product(strides.begin() + 2, strides.end(), at.begin(),
+                              n * strides[0] + c * strides[1]);
   }
 };
 
 struct Convolution {
   ImageLayout x, w, y, bias;
-  std::array<int64_t, 2> stride, dilation, before;
+  Numbers stride, dilation, before;
 };
 
 // `bias` may be null. Tensor cores round f32 operands to TF32.
@@ -32,24 +50,27 @@ void Convolve(const Convolution& c, const T* x, const T* w, const T* bias, T* y)
   const auto input = [](float value) {
     return std::is_same_v<T, float> ? RoundToTf32(value) : value;
   };
-  const auto [batch, filters, height, width] = c.y.sizes;
+  const int64_t filters = c.y.sizes[1], pixels = c.y.Positions(), taps = c.w.Positions();
   const int64_t channels = c.w.sizes[1], filters_in_group = filters / (c.x.sizes[1] / channels);
-  for (int64_t i = 0; i < batch * filters * height * width; ++i) {
-    const int64_t q = i % width, p = i / width % height, k = i / width / height % filters,
-                  n = i / width / height / filters;
+  for (int64_t i = 0; i < c.y.sizes[0] * filters * pixels; ++i) {
+    const int64_t k = i / pixels % filters, n = i / pixels / filters;
+    const auto pixel = c.y.At(i % pixels);
     float sum = 0;
-    for (int64_t tap = 0; tap < c.w.sizes[2] * c.w.sizes[3]; ++tap) {
-      const int64_t r = tap / c.w.sizes[3], s = tap % c.w.sizes[3];
-      const int64_t row = p * c.stride[0] + r * c.dilation[0] - c.before[0],
-                    column = q * c.stride[1] + s * c.dilation[1] - c.before[1];
-      const bool inside = row >= 0 && row < c.x.sizes[2] && column >= 0 && column < c.x.sizes[3];
+    for (int64_t t = 0; t < taps; ++t) {
+      const auto tap = c.w.At(t);
+      std::array<int64_t, 3> under{};
+      bool inside = true;
+      for (size_t axis = 0; axis < c.stride.size(); ++axis) {
+        under[axis] = pixel[axis] * c.stride[axis] + tap[axis] * c.dilation[axis] - c.before[axis];
+        inside &= under[axis] >= 0 && under[axis] < c.x.sizes[axis + 2];
+      }
       for (int64_t j = 0; j < channels; ++j) {
         const int64_t channel = k / filters_in_group * channels + j;
-        const float pixel = inside ? input(x[c.x.Index(n, channel, row, column)]) : 0;
-        sum += pixel * input(w[c.w.Index(k, j, r, s)]);
+        const float value = inside ? input(x[c.x.Index(n, channel, under)]) : 0;
+        sum += value * input(w[c.w.Index(k, j, tap)]);
       }
     }
-    y[c.y.Index(n, k, p, q)] = bias != nullptr ? sum + bias[c.bias.Index(0, k, 0, 0)] : sum;
+    y[c.y.Index(n, k, pixel)] = bias != nullptr ? sum + bias[c.bias.Index(0, k, {})] : sum;
   }
 }
 
