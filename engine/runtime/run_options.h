@@ -12,7 +12,7 @@ namespace stillgraph {
 struct Profile;
 
 // A run looks at the first three between pieces of its work, which on the CPU take a few
-// milliseconds at most, and on a GPU are its kernels. It then returns Cancelled or
+// milliseconds at most, and on a GPU are up to 32 steps. It then returns Cancelled or
 // DeadlineExceeded, with no thread left working. Compiling and binding new sizes are not cut short.
 struct RunOptions {
   std::stop_token stop{};

@@ -20,7 +20,7 @@
 namespace stillgraph {
 
 struct OnnxOptions {
-  // Turns symbols of the inputs into numbers. A recurrent layer needs that for its length.
+  // Turns symbols of the inputs into numbers.
   std::map<std::string, int64_t> sizes{};
   // Where the model's external data is, and whether runs may read it there. Both are as in
   // LoadOptions, in graph_file.h.

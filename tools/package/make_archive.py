@@ -38,7 +38,7 @@ BINARIES = {
     "libstillgraph_tensor_file.so": "lib",
 }
 # With what its pages link to.
-MANUAL = ["docs/*", "examples/**/*", "proto/graph.proto", "MODULE.bazel", "README.md"]
+MANUAL = ["docs/*", "examples/**/*", "proto/graph.proto", "MODULE.bazel", "*.md", "LICENSE"]
 # These belong to the machine, and a process must not have two of any.
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+))\.so\.\d+")
 

@@ -24,7 +24,7 @@ bool HandlerRaises() {
 }  // namespace
 
 const RunOptions& InterruptibleOn(const Device& device) {
-  // On an accelerator, a run that can be stopped has to wait for each kernel in turn.
+  // On an accelerator, a run that can be stopped has to wait for each few steps in turn.
   if (device.accelerator() != nullptr) return internal::MadeOnce([] { return RunOptions(); });
   return internal::MadeOnce([] { return RunOptions{.should_stop = HandlerRaises}; });
 }
