@@ -103,11 +103,15 @@ def test_through_the_cuda_double(name, tmp_path):
         f"STILLGRAPH_{each}": double for each in ("CUDA_DRIVER", "NVRTC", "CUBLAS", "CUDNN")
     }
     files = "--inputs", tmp_path / "feeds.npz", "-o", tmp_path / "ours.npz"
-    subprocess.run(
+    passes = subprocess.run(
         ["bazel-bin/tools/stillgraph", "run", path, "--device", "cuda:0", *files],
-        env=os.environ | libraries | {"STILLGRAPH_KERNEL_CACHE": ""},
+        env=os.environ | libraries | {"STILLGRAPH_KERNEL_CACHE": "", "STILLGRAPH_PASSES": "print"},
         check=True,
-    )
+        stderr=subprocess.PIPE,
+        text=True,
+    ).stderr
+    # Each of the six layers of either transformer has its attention as one kernel.
+    assert passes.count("= exported_attention ") == (0 if name == "resnet18" else 6)
     ours = np.load(tmp_path / "ours.npz").values()
     for actual, expected in zip(ours, theirs.run(None, feeds), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4 * abs(expected).max())
