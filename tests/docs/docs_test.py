@@ -132,9 +132,26 @@ def test_the_table_of_support_is_current():
     assert (ROOT / "docs/support.md").read_text() == generated, hint
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_to_headings(page):
     for target, anchor in re.findall(r"\]\(([\w/.-]*)#([\w-]+)\)", page.read_text()):
         text = (page.parent / target if target else page).read_text()
         headings = re.findall(r"^#+ (.*)", text, re.M)
-        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+        assert anchor in map(anchor_of, headings)
+
+
+def test_the_readmes_speed_ups_are_those_of_the_sections_that_it_links_to():
+    rows = re.findall(
+        r"^\| \[.*?\]\((.*?)#(.*?)\).*\| ([\d.]+)(?: to |, )?([\d.]*) \|$",
+        PAGES[0].read_text(),
+        re.M,
+    )
+    assert len(rows) >= 12
+    for page, anchor, *figures in rows:
+        sections = re.split(r"^## ", (ROOT / page).read_text(), flags=re.M)
+        (section,) = (s for s in sections if anchor_of(s.splitlines()[0]) == anchor)
+        assert all(f" {figure}x" in section for figure in figures if figure), (anchor, figures)

@@ -79,7 +79,7 @@ def main() -> None:
         "--seconds", type=float, help="for each contender and round: 0.3 in rows 7 to 12, else 1"
     )
     parser.add_argument(
-        "--publish", action="store_true", help="rewrite the figures in docs/ and README.md"
+        "--publish", action="store_true", help="rewrite the figures in docs/performance.md"
     )
     options = parser.parse_args()
     if options.publish and options.only:
@@ -106,7 +106,6 @@ def main() -> None:
         results.add(report.LIMITS_HEAD, *line)
     if options.publish:
         publish.replace_tables(publish.PAGE, ["\n".join(t) for t in results.tables.values()])
-        publish.update_readme()
         publish.draw(results.speed_ups)
     for miss in results.misses:
         print(f"missed: {miss}")

@@ -1,4 +1,4 @@
-"""Puts a whole run's figures into docs/performance.md and the README, and draws their chart."""
+"""Puts a whole run's figures into docs/performance.md, and draws their chart."""
 
 import re
 from pathlib import Path
@@ -6,24 +6,8 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-ROOT = Path(__file__).parents[2]
-DOCS = ROOT / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 PAGE = DOCS / "performance.md"
-
-# The README's table: each line's title, and the rows of the page that it sums up.
-HEADLINES = {
-    "ResNet-50, ResNet-18": [14],
-    "distilgpt2, a token at a time": [15],
-    "MiniLM, on 16, 128 and 32 x 128 tokens": [13],
-    "ViT and DistilBERT, on which nothing was tuned": [16],
-    "One Add, and a chain of 100 ops, on 16 floats": [9, 10],
-    "Ranking features and a small network, at batches of 1, 100 and 1,000": [11],
-    "A fused chain on 2^24 floats, and an inspection of two images": [7, 8],
-    "SearchSorted": [1, 2],
-    "SparseReshape": [6],
-    "MatMul by constant weights": [12],
-    "Image reductions, IsInf and division, which are bound by memory": [3, 4, 5],
-}
 
 
 def replace_tables(page: Path, tables: list[str]) -> None:
@@ -35,22 +19,6 @@ def replace_tables(page: Path, tables: list[str]) -> None:
             raise SystemExit(f"{page} has no table that begins {table.splitlines()[0]}")
         text = text[: old.start()] + table + text[old.end() :]
     page.write_text(text)
-
-
-def update_readme() -> None:
-    """Copies the headline figures from the page, so that the two cannot disagree."""
-    page = PAGE.read_text()
-    rows = re.findall(r"^\| (\d+) \|(?:[^|]*\|){3} ([\d.]+)x[^|]*\|[^|]*\|$", page, re.M)
-    lines = ["| Workload | Times as fast |", "|---|--:|"]
-    for title, numbers in HEADLINES.items():
-        ratios = [float(ratio) for row, ratio in rows if int(row) in numbers]
-        few = len(ratios) <= 3
-        shown = (f"{ratio:.3g}" for ratio in (ratios if few else [min(ratios), max(ratios)]))
-        lines.append(f"| {title} | {(', ' if few else ' to ').join(shown)} |")
-    readme = ROOT / "README.md"
-    replace_tables(readme, ["\n".join(lines)])
-    (size,) = re.findall(r"Stripped CPU engine and ops \| ([\d.]+ MB)", page)
-    readme.write_text(re.sub(r"(?<=with its ops is )[\d.]+ MB", size, readme.read_text()))
 
 
 def draw(speed_ups: dict[str, float]) -> None:
