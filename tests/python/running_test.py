@@ -328,6 +328,10 @@ def test_a_context_keeps_a_state():
     past, x = b.placeholder("past", "f32", ["n", 2]), b.placeholder("x", "f32", ["rows", 2])
     b.fetch("total", sg.sum(b.name("present", sg.concat([past, x]))))
     context = sg.Context(sg.compile(b.build(), DEVICE, state={"past": "present"}))
+    context.reserve({"n": 5000, "rows": 3})
+    assert context.bytes >= 5000 * 2 * 4
+    with pytest.raises(sg.Error, match="length"):
+        context.reserve({"length": 1})
     assert context.get_state("past") is None
     assert [context(X)[0] for _ in range(3)] == [21, 42, 63]
     context.truncate_state(2)

@@ -21,15 +21,20 @@ int64_t RoomInBytes(const Tensor& tensor) {
 // Copies the first `length` positions of an axis between two dense tensors that differ only in the
 // size of that axis.
 absl::Status CopyStart(const Tensor& from, const Tensor& to, int axis, int64_t length,
-                       WorkQueue* work) {
+                       Accelerator* accelerator) {
   const absl::Span<const int64_t> sizes = from.sizes();
   const int64_t position = CountOf(sizes.subspan(axis + 1)) * ByteSize(from.dtype());
-  for (int64_t row = 0; length * position > 0 && row < CountOf(sizes.first(axis)); ++row) {
-    SG_RETURN_IF_ERROR(CopyOnDevice(TensorAccess::Address(to) + row * to.sizes()[axis] * position,
-                                    TensorAccess::Address(from) + row * sizes[axis] * position,
-                                    length * position, work));
-  }
-  return absl::OkStatus();
+  if (length * position == 0) return absl::OkStatus();
+  const auto copy = [&](WorkQueue* work) -> absl::Status {
+    for (int64_t row = 0; row < CountOf(sizes.first(axis)); ++row) {
+      SG_RETURN_IF_ERROR(CopyOnDevice(TensorAccess::Address(to) + row * to.sizes()[axis] * position,
+                                      TensorAccess::Address(from) + row * sizes[axis] * position,
+                                      length * position, work));
+    }
+    return absl::OkStatus();
+  };
+  if (accelerator == nullptr) return copy(nullptr);
+  return accelerator->RunAndWait([&](WorkQueue& work) { return copy(&work); });
 }
 
 }  // namespace
@@ -150,12 +155,8 @@ absl::Status StateStore::MakeRoom(size_t i, int64_t length) {
   sizes[axis] = length <= slot.reserved ? slot.reserved : CappedSum(length, length / 2 + kMore);
   SG_ASSIGN_OR_RETURN(const Tensor larger, Allocate(i, sizes, slot.whole));
   const int64_t kept = slot.value.sizes()[axis];
-  Accelerator* const accelerator = compilation_->device.accelerator().get();
-  const auto copy = [&](WorkQueue& work) {
-    return CopyStart(slot.whole, larger, axis, kept, &work);
-  };
-  SG_RETURN_IF_ERROR(accelerator != nullptr ? accelerator->RunAndWait(copy)
-                                            : CopyStart(slot.whole, larger, axis, kept, nullptr));
+  SG_RETURN_IF_ERROR(
+      CopyStart(slot.whole, larger, axis, kept, compilation_->device.accelerator().get()));
   SG_ASSIGN_OR_RETURN(slot.value, larger.Slice(axis, 0, kept));
   slot.whole = larger;
   return absl::OkStatus();
@@ -205,13 +206,26 @@ absl::Status StateStore::Set(std::string_view feed, const Tensor& value) {
                    TensorAccess::WhyNull(value));
   SG_RETURN_IF_ERROR(Within("state " + Quoted(feed), MatchType(entry.feed.type, value, alone)));
   Slot& slot = slots_[i];
-  // An empty cache fits the room that an earlier one had.
-  if (entry.grows && !slot.whole.is_null()) {
-    SG_ASSIGN_OR_RETURN(const Tensor start, slot.whole.Slice(entry.length_axis, 0, 0));
-    if (start.sizes() == value.sizes()) {
-      slot.value = start;
-      return absl::OkStatus();
+  // A cache keeps the room that Reserve or an earlier sequence got, also for another batch.
+  if (entry.grows &&
+      TensorAccess::Room(slot.whole) >= std::max<int64_t>(value.element_count(), 1)) {
+    const int axis = entry.length_axis;
+    Sizes sizes = value.sizes();
+    const int64_t length = std::exchange(sizes[axis], 1), position = CountOf(sizes);
+    sizes[axis] = position == 0 ? length : TensorAccess::Room(slot.whole) / position;
+    Tensor whole = slot.whole;
+    TensorAccess::Resize(whole, sizes);
+    if (value.element_count() > 0) {
+      // A copy straight into a view on a device would take its gaps through the host.
+      SG_ASSIGN_OR_RETURN(const Tensor dense,
+                          compilation_->NewTensor(value.dtype(), value.sizes()));
+      SG_RETURN_IF_ERROR(value.CopyTo(dense));
+      SG_RETURN_IF_ERROR(
+          CopyStart(dense, whole, axis, length, compilation_->device.accelerator().get()));
     }
+    SG_ASSIGN_OR_RETURN(slot.value, whole.Slice(axis, 0, length));
+    slot.whole = whole;
+    return absl::OkStatus();
   }
   SG_ASSIGN_OR_RETURN(const Tensor copy, Allocate(i, value.sizes(), slot.whole));
   SG_RETURN_IF_ERROR(value.CopyTo(copy));
@@ -254,7 +268,8 @@ absl::Status StateStore::Reserve(const Bindings& sizes) {
     absl::Status status;
     if (!slot.value.is_null()) {
       status = MakeRoom(i, length);
-    } else if (whole && (slot.whole.is_null() || slot.whole.sizes() != *whole)) {
+    } else if (whole && (!CheckSizes(entry.next.dtype, *whole).ok() ||
+                         TensorAccess::Room(slot.whole) < CountOf(*whole))) {
       const absl::StatusOr<Tensor> room = Allocate(i, *whole, slot.whole);
       status = room.status();
       slot.whole = room.value_or(slot.whole);

@@ -107,6 +107,18 @@ TEST(State, AReservedCacheNeverAllocates) {
   EXPECT_TRUE(Same(sums, T("i64 [300, 600]")));
 }
 
+TEST_P(States, AReservedCacheServesASmallerBatchAndAValueThatIsSet) {
+  Context context = Make();
+  ASSERT_TRUE(context.Reserve({{"rows", 8}, {"new", 1}, {"length", 3000}}).ok());
+  const auto is_held = [&] { return context.bytes() >= 8 * 3000 * sizeof(int32_t); };
+  EXPECT_TRUE(Same(Must(Step(context, "i32 [[5]]")), T("i64 [5]")));
+  EXPECT_TRUE(is_held());
+  ASSERT_TRUE(context.SetState("past", T("i32 [[1, 2], [3, 4]]")).ok());
+  EXPECT_TRUE(Same(Must(Step(context, "i32 [[10], [20]]")), T("i64 [13, 27]")));
+  EXPECT_TRUE(Same(StateOf(context, "past"), T("i32 [[1, 2, 10], [3, 4, 20]]")));
+  EXPECT_TRUE(is_held());
+}
+
 TEST(State, ACacheThatIsReservedLaterKeepsItsValue) {
   Context context(Must(Compile(Decoder(), Device::Cpu(), {.state = kStates})));
   const Tensor x = T("i32 [[1], [2]]");

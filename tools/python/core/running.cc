@@ -246,6 +246,12 @@ void BindRunning(nb::module_& module) {
              return self.compiled.Call(arguments, given, &asked, &self.context);
            })
       .def("bytes", [](const OwnContext& self) { return self.context.bytes(); })
+      .def("reserve",
+           [](OwnContext& self, const std::vector<std::pair<std::string, int64_t>>& sizes) {
+             const std::vector<std::pair<std::string_view, int64_t>> views(sizes.begin(),
+                                                                           sizes.end());
+             CheckWithoutGil(Stage::kRun, [&] { return self.context.Reserve(views); });
+           })
       .def("get_state", &OwnContext::GetState)
       .def("set_state", &OwnContext::SetState)
       .def("reset_state", [](OwnContext& self) { self.context.ResetState(); })

@@ -2,6 +2,7 @@
 
 import operator
 import threading
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -53,6 +54,11 @@ class Context:
         """About how much memory it holds between calls, with its states."""
         with self._turn():
             return self._core.bytes()
+
+    def reserve(self, sizes: Mapping[str, int]) -> None:
+        """Gets the memory for calls in which each symbol of the feeds is at most as given."""
+        with self._turn():
+            self._core.reserve([(name, operator.index(size)) for name, size in sizes.items()])
 
     def get_state(self, feed: str) -> Array | None:
         """A copy. Before the first call, one that has no default is None."""
