@@ -5,6 +5,7 @@
 
 #include "stillgraph/engine/core/internal/shape_math.h"
 #include "stillgraph/engine/core/internal/status.h"
+#include "stillgraph/engine/core/internal/tensor_elements.h"
 #include "stillgraph/engine/graph/internal/apply.h"
 #include "stillgraph/ops/internal/axis_rules.h"
 #include "stillgraph/ops/internal/index_rules.h"
@@ -21,6 +22,7 @@ struct Convolution {
   Expr x, weights;
   int64_t groups;
   std::vector<Slide> slides;
+  int64_t margin = 0;  // The value of the padding. Only that of bytes may be another.
 };
 
 absl::StatusOr<Convolution> ConvolutionOf(Lowering& op, Expr x, Expr weights) {
@@ -73,7 +75,7 @@ Dim DepthOf(const Convolution& c) {
 // multiply.
 Expr Im2Col(const Convolution& c) {
   const Expr x = ForMatMul(c.x), weights = ForMatMul(c.weights);
-  const Expr windows = WindowsOf(WithAllPadding(x, c.slides, x.Like(0)), c.slides);
+  const Expr windows = WindowsOf(WithAllPadding(x, c.slides, x.Like(c.margin)), c.slides);
   const Dim batch = x.shape()[0], filters = weights.shape()[0] / c.groups, depth = DepthOf(c);
   Shape shape(windows.shape().begin() + x.rank(), windows.shape().end());
   const Expr columns = windows.Reshape({batch, c.groups, depth, ElementCount(shape)});
@@ -89,6 +91,7 @@ std::optional<prim::Composite> KernelFor(std::string_view name, const Convolutio
   prim::Composite kernel{
       name, prim::Composite::kChannelsLast, {{"weights", *weights}, {"groups", c.groups}}};
   AddSlideAttributes(c.slides, kernel);
+  if (name == "conv_bytes") kernel.attributes.push_back({"margin", c.margin});
   return kernel;
 }
 
@@ -97,7 +100,7 @@ Expr EmitKernel(std::string_view name, const Convolution& c,
   std::optional<prim::Composite> kernel = KernelFor(name, c);
   if (!kernel || (c.x.dtype() != DType::kF32 && c.x.dtype() != DType::kI8)) return decompose(c);
   return EmitComposite(*std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
-    return decompose({in[0], in[1], c.groups, c.slides});
+    return decompose({in[0], in[1], c.groups, c.slides, c.margin});
   });
 }
 
@@ -109,26 +112,28 @@ Convolution Padded(Convolution c, Expr value) {
 }
 
 // The decomposition of an IntegerConv: a convolution of signed bytes, from which the zero points
-// then come off.
+// then come off. `x_zero` is a constant of rank 0, or has a number for each item of the batch.
 Expr ConvOfSignedBytes(Convolution c, Expr x_zero, Expr weights_zero) {
   const auto along = [&](int axis, Expr list) {
     Shape shape(c.x.rank(), 1);
-    shape[axis] = list.shape()[0];
+    shape[axis] = ElementCount(list.shape());
     return list.Reshape(shape);
   };
-  c.x = SignedBytes(c.x);
-  c.weights = SignedBytes(c.weights);
-  c = Padded(c, SignedBytes(along(0, x_zero)));
-  // The sums of the windows are a convolution by ones. With a single group, all filters share them.
-  const auto window_sums = [&] {
-    Shape shape = c.weights.shape();
-    if (c.groups == 1) shape[0] = 1;
-    return EmitKernel("conv_bytes", {c.x, c.x.Like(1).BroadcastTo(shape), c.groups, c.slides},
-                      Im2Col);
+  const auto by = [&](Expr weights) {
+    c.weights = weights;
+    return EmitKernel("conv_bytes", c, Im2Col);
   };
-  return LessZeroPoints(EmitKernel("conv_bytes", c, Im2Col), DepthOf(c), along(0, x_zero),
-                        along(1, weights_zero), window_sums,
-                        along(1, c.weights.Reduce(ReduceFn::kSum, AllAxes(c.x.rank()) - 1)));
+  const Expr weights = SignedBytes(c.weights), margin = SignedBytes(along(0, x_zero));
+  c.x = SignedBytes(c.x);
+  if (x_zero.rank() == 0 && HaveFixedMargins(c.slides)) {
+    c.margin = *margin.primitive().known.data<int8_t>();
+  } else {
+    c = Padded(c, margin);
+  }
+  const Expr sums = weights.Reduce(ReduceFn::kSum, AllAxes(weights.rank()) - 1);
+  return LessZeroPoints(
+      by(weights), DepthOf(c), along(0, x_zero), along(1, weights_zero), along(1, sums),
+      [&](Expr zero) { return by(along(0, zero.Cast(DType::kI8)).BroadcastTo(weights.shape())); });
 }
 
 absl::StatusOr<Outputs> WithBias(Lowering& op, Expr result) {
@@ -162,11 +167,14 @@ absl::StatusOr<Outputs> LowerIntegerConv(Lowering& op) {
   SG_ASSIGN_OR_RETURN(Expr weights_zero, ZeroPointOf(op, 1, 3));
   SG_ASSIGN_OR_RETURN(Convolution c, ConvolutionOf(op, op.input(0), op.input(1)));
   SG_RETURN_IF_ERROR(RequireFit(op, c));
+  const Tensor one_zero =
+      x_zero.is_known() && ElementCount(x_zero.shape()) == 1 ? x_zero.primitive().known : Tensor();
   SG_ASSIGN_OR_RETURN(x_zero, op.Broadcast(x_zero, {c.x.shape()[0]}, "x_zero"));
   SG_ASSIGN_OR_RETURN(weights_zero,
                       op.Broadcast(weights_zero, {c.weights.shape()[0]}, "weights_zero"));
   const auto decompose = [&](absl::Span<const Expr> in) {
-    return ConvOfSignedBytes({in[0], in[1], c.groups, c.slides}, in[2], in[3]);
+    return ConvOfSignedBytes({in[0], in[1], c.groups, c.slides},
+                             one_zero.is_null() ? in[2] : in[0].Like(ScalarAt(one_zero, 0)), in[3]);
   };
   const Expr operands[] = {c.x, c.weights, x_zero, weights_zero};
   std::optional<prim::Composite> kernel = KernelFor("conv_integer", c);

@@ -144,11 +144,11 @@ Expr DecomposedIntegerMatMul(absl::Span<const Expr> in) {
     return KeepDims(lines.Reduce(ReduceFn::kSum, depth), lines, depth);
   };
   const Expr rows = SignedBytes(in[0]), columns = SignedBytes(transposed(in[1]));
+  const Expr product = EmitMatMul(rows.Cast(DType::kI32), transposed(columns.Cast(DType::kI32)));
   return LessZeroPoints(
-      EmitMatMul(rows.Cast(DType::kI32), transposed(columns.Cast(DType::kI32))),
-      rows.shape().back(), in[2].Reshape(Narrowed(in[0].shape(), 1)),
-      in[3].Reshape(Narrowed(in[1].shape(), 2)), [&] { return sums(rows); },
-      transposed(sums(columns)));
+      product, rows.shape().back(), in[2].Reshape(Narrowed(in[0].shape(), 1)),
+      in[3].Reshape(Narrowed(in[1].shape(), 2)), transposed(sums(columns)),
+      [&](Expr zero) { return sums(rows).BroadcastTo(product.shape()).Cast(DType::kI32) * zero; });
 }
 
 absl::StatusOr<Outputs> LowerIntegerMatMul(Lowering& op) {

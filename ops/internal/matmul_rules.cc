@@ -56,15 +56,15 @@ Expr SignedBytes(Expr x) { return WithoutOffset(x).Cast(DType::kI8); }
 // Hardware multiplies signed bytes, and a difference of two needs nine bits. So the zero points
 // come off afterwards, through the sums of the rows and of the columns.
 Expr LessZeroPoints(Expr product, const Dim& depth, Expr rows_zero, Expr columns_zero,
-                    absl::FunctionRef<Expr()> row_sums, Expr column_sums) {
-  // What belongs to the columns folds if they are constant. What belongs to the rows takes the
-  // product's shape at once, so that it needs no region of its own.
+                    Expr column_sums, absl::FunctionRef<Expr(Expr)> rows_by) {
+  // What belongs to the columns folds if they are constant. What belongs to the rows is broadcast
+  // at once, so that it needs no region of its own.
   const Expr zero = WithoutOffset(columns_zero);
   const Expr of_columns = column_sums.Cast(DType::kI32) -
                           product.emitter->FromDims({depth}, {}).Cast(DType::kI32) * zero;
-  const Expr result = product - WithoutOffset(rows_zero.BroadcastTo(product.shape())) * of_columns;
-  if (IsSymmetric(columns_zero)) return result;
-  return result - row_sums().BroadcastTo(product.shape()).Cast(DType::kI32) * zero;
+  const Shape both = CommonShape({rows_zero.shape(), of_columns.shape()});
+  const Expr result = product - WithoutOffset(rows_zero.BroadcastTo(both)) * of_columns;
+  return IsSymmetric(columns_zero) ? result : result - rows_by(zero);
 }
 
 absl::Status RequireBytes(Lowering& op, int index) {

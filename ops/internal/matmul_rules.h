@@ -28,10 +28,11 @@ absl::StatusOr<Expr> ZeroPointOf(Lowering& op, int factor, int zero_point);
 // Gives u8 or i8 as i8, with 128 taken off u8. Doing that to a factor and to its zero point keeps
 // their difference. The result is contiguous, whatever view x is.
 Expr SignedBytes(Expr x);
-// Turns a product of SignedBytes into that of the factors less their zero points. The sums are
-// those of SignedBytes along the depth. They and the zero points broadcast to the product.
+// Turns a product of SignedBytes into that of the factors less their zero points. `column_sums` are
+// those of SignedBytes along the depth; they and the zero points broadcast to the product.
+// `rows_by` gives the product of the rows with columns that each repeat one of its i32 numbers.
 Expr LessZeroPoints(Expr product, const Dim& depth, Expr rows_zero, Expr columns_zero,
-                    absl::FunctionRef<Expr()> row_sums, Expr column_sums);
+                    Expr column_sums, absl::FunctionRef<Expr(Expr)> rows_by);
 
 absl::StatusOr<Outputs> LowerEinsum(Lowering& op);
 

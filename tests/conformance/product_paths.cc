@@ -58,9 +58,11 @@ TEST_P(NetworkPaths, AttentionOfAnyDepthsAndStrides) {
         const Tensor dense = As(dtype, Normal({2, rows, width}));
         return depth % 64 == 0 ? dense : Scrambled(dense, random_);
       };
-      EXPECT_TRUE(Agrees(OP(Attention(x[0], x[1], x[2])),
-                         {input(19, depth), input(70, depth), input(70, columns)}, share))
-          << DTypeName(dtype) << ", " << depth;
+      for (const bool causal : {false, true}) {
+        EXPECT_TRUE(Agrees(OP(Attention(x[0], x[1], x[2], std::nullopt, {.causal = causal})),
+                           {input(39, depth), input(70, depth), input(70, columns)}, share))
+            << DTypeName(dtype) << ", " << depth;
+      }
     }
   }
 }

@@ -15,7 +15,8 @@ bool HasKernel(const prim::Composite& composite, const Shape& shape) {
   if (composite.form == prim::Composite::kAttention) return HasAttentionKernel(composite, shape);
   // The decomposition of one that quantizes x does that, and then has one that does not.
   if (composite.name == "matmul_quantized") return !composite.Get<bool>("quantize_x");
-  if (composite.name == "conv" || composite.name == "conv_bytes") return true;
+  if (composite.name == "conv" || composite.name == "conv_bytes")
+    return shape.size() <= 2 + kMaxConvAxes;
   // Each of these is a function in kernels/rows.cuh.
   constexpr std::string_view kOthers[] = {"layer_norm", "layer_norm_f32", "log_softmax", "rms_norm",
                                           "softmax"};

@@ -13,7 +13,8 @@ namespace stillgraph::internal {
 //
 // It differs from "attention" in what the written steps decide. A query that sees no key gives NaN,
 // unless `zeroes_nans`. With 16-bit operands, `rounds_product`, `rounds_scaled` and `rounds_masked`
-// say after which steps the scores are rounded to that dtype, and `rounds_filler` whether that is.
+// say after which steps the scores are rounded to that dtype. `rounds_filler` says whether the
+// filler is rounded too.
 void RaiseAttention(Program& program, const TargetDescription& target);
 
 }  // namespace stillgraph::internal

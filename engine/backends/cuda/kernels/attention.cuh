@@ -258,16 +258,19 @@ void DeepAttention(const AttentionArguments& a) {
         __syncthreads();  // The slice is there.
       };
       f32 weights[2][Products::kKeys / 4] = {};
+      const bool needs_scores = top < a.queries && first < top + 15 + a.reach;
 #pragma unroll 1
       for (int from = 0; from < a.depth; from += kDepth) {
-        queries.Load(from);
+        if (needs_scores) queries.Load(from);
         stage(a.key, from, a.depth);
-        if (top < a.queries) queries.products.Score(tile, 0, weights);
+        if (needs_scores) queries.products.Score(tile, 0, weights);
       }
       stage(a.value, left, a.columns.by);
       if (top >= a.queries) continue;
-      queries.Weigh(0, first, end, weights[0]);
-      queries.Weigh(1, first, end, weights[1]);
+      if (needs_scores) {
+        queries.Weigh(0, first, end, weights[0]);
+        queries.Weigh(1, first, end, weights[1]);
+      }
       PlainProducts<T, kDepth>::template Mix<Products::kKeyRun>(tile, 0, weights, queries.sums);
     }
     queries.template Write<Result>(0, part, left);

@@ -14,7 +14,7 @@ namespace {
 
 // A block of windows should stay in the L2 cache, and yet give cuBLAS enough rows to fill the GPU.
 constexpr int64_t kMaxWindowBytes = 32 << 20, kMaxWorkspaceBytes = 4 << 20;
-// With so few filters in each group, a matrix product is mostly idle.
+// With so few filters in each of several groups, a matrix product is mostly idle.
 constexpr int64_t kMaxDirectFilters = 4;
 constexpr int64_t kWideWord = 16;
 
@@ -33,7 +33,10 @@ class ConvStep : public Step {
         products_(products),
         cudnn_(cudnn),
         kernels_(kernels),
-        width_(ByteSize(call.inputs[0].access.dtype)) {}
+        width_(ByteSize(call.inputs[0].access.dtype)) {
+    if (composite.name == "conv_bytes")
+      arguments_.margin = static_cast<int>(composite.Get<int64_t>("margin"));
+  }
 
   int64_t Bind(DimSizer& size_of) override {
     image_ = {call_.inputs[0].access, size_of};
@@ -199,9 +202,7 @@ absl::StatusOr<StepMaker> CompileConv(const KernelCall& call, const prim::Compos
   };
   ConvKernels chosen;
   Products* cublas = nullptr;
-  // cuBLAS has kernels for one group of a few filters, but not for bytes.
-  if ((groups > 1 || dtype == DType::kI8) &&
-      *call.inputs[1].shape[0].size() / groups <= kMaxDirectFilters) {
+  if (groups > 1 && *call.inputs[1].shape[0].size() / groups <= kMaxDirectFilters) {
     chosen.direct = add("DirectConv", absl::StrCat(dtype, ", ", results, ", ", axes));
   } else {
     SG_ASSIGN_OR_RETURN(cublas, ProductsFor(dtype, products));

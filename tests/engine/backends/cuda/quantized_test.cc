@@ -110,6 +110,25 @@ TEST_F(Quantized, AnIntegerConvIsOneProductOfBytesAtAnyBatch) {
   }
 }
 
+TEST_F(Quantized, PaddedIntegerConvsHaveOnePassBetweenThem) {
+  for (const int weights_zero : {0, 5}) {
+    Builder b;
+    Value x = b.Placeholder("x", kU8, {"n", 16, 5, 5});
+    for (int layer = 0; layer < 2; ++layer) {
+      x = Cast(IntegerConv(x, b.Constant(Numbers(kI8, {16, 16, 3, 3})), 3, weights_zero,
+                           {.before = {1}, .after = {1}}),
+               kU8);
+    }
+    b.Fetch("y", x);
+    EXPECT_TRUE(GivesWhatTheCpuDoes(Must(b.Build()), Numbers(kU8, {2, 16, 5, 5})));
+    const size_t products = weights_zero == 0 ? 2 : 4;
+    EXPECT_EQ(CudaDouble().OperandTypes(), Types(products, kRealI8));
+    // Each product has its im2col, and each layer a pass. The image takes a pass and two
+    // transposes.
+    EXPECT_EQ(CudaDouble().KernelsRun().size(), products + 2 + 3);
+  }
+}
+
 TEST_F(Quantized, IntegerConvsThatCublasCannotTakeHaveOurKernels) {
   const auto agrees = [](const Sizes& weights, int64_t groups) {
     Builder b;
