@@ -329,7 +329,8 @@ def test_a_context_keeps_a_state():
     b.fetch("total", sg.sum(b.name("present", sg.concat([past, x]))))
     context = sg.Context(sg.compile(b.build(), DEVICE, state={"past": "present"}))
     context.reserve({"n": 5000, "rows": 3})
-    assert context.bytes >= 5000 * 2 * 4
+    # On Ascend a state does not grow in place, so its memory is left to the calls.
+    assert (context.bytes >= 5000 * 2 * 4) != DEVICE.startswith("ascend")
     with pytest.raises(sg.Error, match="length"):
         context.reserve({"length": 1})
     assert context.get_state("past") is None
