@@ -24,7 +24,7 @@ absl::Status CopyStart(const Tensor& from, const Tensor& to, int axis, int64_t l
                        Accelerator* accelerator) {
   const absl::Span<const int64_t> sizes = from.sizes();
   const int64_t position = CountOf(sizes.subspan(axis + 1)) * ByteSize(from.dtype());
-  if (length * position == 0) return absl::OkStatus();
+  if (length == 0 || from.element_count() == 0) return absl::OkStatus();
   const auto copy = [&](WorkQueue* work) -> absl::Status {
     for (int64_t row = 0; row < CountOf(sizes.first(axis)); ++row) {
       SG_RETURN_IF_ERROR(CopyOnDevice(TensorAccess::Address(to) + row * to.sizes()[axis] * position,
@@ -162,6 +162,25 @@ absl::Status StateStore::MakeRoom(size_t i, int64_t length) {
   return absl::OkStatus();
 }
 
+absl::Status StateStore::PutInRoom(size_t i, Tensor value, Tensor room) {
+  const int axis = plan_->entries[i].length_axis;
+  Sizes sizes = value.sizes();
+  const int64_t length = std::exchange(sizes[axis], 1), position = CountOf(sizes);
+  sizes[axis] = position == 0 ? length : TensorAccess::Room(room) / position;
+  TensorAccess::Resize(room, sizes);
+  // A copy straight into a view on a device would take its gaps through the host.
+  if (value.element_count() > 0 && !(value.is_dense() && value.on_host() && room.on_host())) {
+    SG_ASSIGN_OR_RETURN(const Tensor dense, compilation_->NewTensor(value.dtype(), value.sizes()));
+    SG_RETURN_IF_ERROR(value.CopyTo(dense));
+    value = dense;
+  }
+  SG_RETURN_IF_ERROR(
+      CopyStart(value, room, axis, length, compilation_->device.accelerator().get()));
+  SG_ASSIGN_OR_RETURN(slots_[i].value, room.Slice(axis, 0, length));
+  slots_[i].whole = room;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Tensor> StateStore::Allocate(size_t i, const Sizes& sizes,
                                             const Tensor& replaced) const {
   const DType dtype = plan_->entries[i].next.dtype;
@@ -207,26 +226,8 @@ absl::Status StateStore::Set(std::string_view feed, const Tensor& value) {
   SG_RETURN_IF_ERROR(Within("state " + Quoted(feed), MatchType(entry.feed.type, value, alone)));
   Slot& slot = slots_[i];
   // A cache keeps the room that Reserve or an earlier sequence got, also for another batch.
-  if (entry.grows &&
-      TensorAccess::Room(slot.whole) >= std::max<int64_t>(value.element_count(), 1)) {
-    const int axis = entry.length_axis;
-    Sizes sizes = value.sizes();
-    const int64_t length = std::exchange(sizes[axis], 1), position = CountOf(sizes);
-    sizes[axis] = position == 0 ? length : TensorAccess::Room(slot.whole) / position;
-    Tensor whole = slot.whole;
-    TensorAccess::Resize(whole, sizes);
-    if (value.element_count() > 0) {
-      // A copy straight into a view on a device would take its gaps through the host.
-      SG_ASSIGN_OR_RETURN(const Tensor dense,
-                          compilation_->NewTensor(value.dtype(), value.sizes()));
-      SG_RETURN_IF_ERROR(value.CopyTo(dense));
-      SG_RETURN_IF_ERROR(
-          CopyStart(dense, whole, axis, length, compilation_->device.accelerator().get()));
-    }
-    SG_ASSIGN_OR_RETURN(slot.value, whole.Slice(axis, 0, length));
-    slot.whole = whole;
-    return absl::OkStatus();
-  }
+  if (entry.grows && TensorAccess::Room(slot.whole) >= std::max<int64_t>(value.element_count(), 1))
+    return PutInRoom(i, value, slot.whole);
   SG_ASSIGN_OR_RETURN(const Tensor copy, Allocate(i, value.sizes(), slot.whole));
   SG_RETURN_IF_ERROR(value.CopyTo(copy));
   slot.value = slot.whole = copy;
@@ -261,24 +262,32 @@ absl::Status StateStore::Reserve(const Bindings& sizes) {
   for (size_t i = 0; i < slots_.size(); ++i) {
     const StatePlan::Entry& entry = plan_->entries[i];
     if (!entry.grows) continue;
-    Slot& slot = slots_[i];
     const int64_t length = Evaluate(entry.next.shape[entry.length_axis], sizes).value_or(0);
-    const int64_t before = std::exchange(slot.reserved, length);
-    const std::optional<Sizes> whole = Evaluate(entry.next.shape, sizes);
-    absl::Status status;
-    if (!slot.value.is_null()) {
-      status = MakeRoom(i, length);
-    } else if (whole && (!CheckSizes(entry.next.dtype, *whole).ok() ||
-                         TensorAccess::Room(slot.whole) < CountOf(*whole))) {
-      const absl::StatusOr<Tensor> room = Allocate(i, *whole, slot.whole);
-      status = room.status();
-      slot.whole = room.value_or(slot.whole);
-    }
+    const int64_t before = std::exchange(slots_[i].reserved, length);
+    const absl::Status status = ReserveRoom(i, sizes);
     if (status.ok()) continue;
-    slot.reserved = before;
+    slots_[i].reserved = before;
     return Within("state " + Quoted(entry.feed.name), status);
   }
   return absl::OkStatus();
+}
+
+absl::Status StateStore::ReserveRoom(size_t i, const Bindings& sizes) {
+  const TensorType& type = plan_->entries[i].next;
+  Slot& slot = slots_[i];
+  if (const std::optional<Sizes> largest = Evaluate(type.shape, sizes)) {
+    SG_RETURN_IF_ERROR(CheckSizes(type.dtype, *largest));
+    if (TensorAccess::Room(slot.whole) < CountOf(*largest)) {
+      SG_ASSIGN_OR_RETURN(const Tensor room, Allocate(i, *largest, slot.whole));
+      if (slot.value.is_null()) {
+        slot.whole = room;
+      } else {
+        SG_RETURN_IF_ERROR(PutInRoom(i, slot.value, room));
+      }
+    }
+  }
+  // The present value may have a larger batch than was asked for.
+  return slot.value.is_null() ? absl::OkStatus() : MakeRoom(i, slot.reserved);
 }
 
 int64_t StateStore::bytes() const {

@@ -46,6 +46,10 @@ class StateStore {
   absl::Status Prepare(size_t i);
   absl::Status Begin(size_t i);
   absl::Status MakeRoom(size_t i, int64_t length);
+  absl::Status ReserveRoom(size_t i, const Bindings& sizes);
+  // Copies a value into `room`, which becomes the memory of a state that grows. Whatever the value
+  // leaves of it is for the length to grow into.
+  absl::Status PutInRoom(size_t i, Tensor value, Tensor room);
   absl::StatusOr<Tensor> Allocate(size_t i, const Sizes& sizes, const Tensor& replaced) const;
 
   const std::shared_ptr<const StatePlan> plan_;

@@ -119,15 +119,34 @@ TEST_P(States, AReservedCacheServesASmallerBatchAndAValueThatIsSet) {
   EXPECT_TRUE(is_held());
 }
 
-TEST(State, ACacheThatIsReservedLaterKeepsItsValue) {
-  Context context(Must(Compile(Decoder(), Device::Cpu(), {.state = kStates})));
-  const Tensor x = T("i32 [[1], [2]]");
-  Tensor sums;
-  ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
-  ASSERT_TRUE(context.Reserve({{"rows", 2}, {"new", 1}, {"length", 3000}}).ok());
-  EXPECT_GE(context.bytes(), 2 * 3000 * sizeof(int32_t));
-  ASSERT_TRUE(context.Run({x}, {&sums, 1}).ok());
-  EXPECT_TRUE(Same(sums, T("i64 [2, 4]")));
+TEST_P(States, ACacheThatIsReservedLaterKeepsItsValue) {
+  for (const int64_t rows : {1, 2, 7}) {
+    Context context = Make();
+    ASSERT_TRUE(Step(context, "i32 [[1, 3], [2, 5]]").ok());
+    ASSERT_TRUE(context.Reserve({{"rows", rows}, {"new", 1}, {"length", 3000}}).ok());
+    EXPECT_TRUE(Same(Must(Step(context, "i32 [[10], [20]]")), T("i64 [14, 27]")));
+    EXPECT_TRUE(Same(StateOf(context, "past"), T("i32 [[1, 3, 10], [2, 5, 20]]")));
+  }
+}
+
+TEST(State, ALaterReserveAlsoServesALargerBatch) {
+  const Tensor present = T("i32 [[1], [2]]");
+  for (const int64_t rows : {2, 8}) {
+    const auto budget = std::make_shared<Budget>();
+    Context context(Must(Compile(Decoder(), Device::Cpu({.memory = budget}), {.state = kStates})));
+    Tensor sums, other_sums = Must(Tensor::Empty(kI64, {rows}));
+    for (int i = 0; i < 2; ++i) ASSERT_TRUE(context.Run({present}, {&sums, 1}).ok());
+    ASSERT_TRUE(context.Reserve({{"rows", rows}, {"new", 1}, {"length", 3000}}).ok());
+    const int64_t reserved = budget->given;
+    for (int i = 2; i < 3000; ++i) ASSERT_TRUE(context.Run({present}, {&sums, 1}).ok());
+    EXPECT_TRUE(Same(sums, T("i64 [3000, 6000]")));
+    context.ResetState();
+    const Tensor other = Repeated(T("i32 [[1]]"), rows);
+    for (int i = 0; i < 3000; ++i) ASSERT_TRUE(context.Run({other}, {&other_sums, 1}).ok());
+    EXPECT_TRUE(Same(other_sums, Repeated(T("i64 [3000]"), rows)));
+    // The state that does not grow begins anew, which takes far less than a row of the cache.
+    EXPECT_LT(budget->given - reserved, 3000 * sizeof(int32_t)) << rows;
+  }
 }
 
 TEST(State, OnlyWhatRunsAddToIsTruncated) {
