@@ -22,7 +22,7 @@ struct Convolution {
   Expr x, weights;
   int64_t groups;
   std::vector<Slide> slides;
-  int64_t margin = 0;  // The value of the padding. Only that of bytes may be another.
+  int64_t padding_value = 0;  // Only a convolution of bytes has another.
 };
 
 absl::StatusOr<Convolution> ConvolutionOf(Lowering& op, Expr x, Expr weights) {
@@ -75,7 +75,7 @@ Dim DepthOf(const Convolution& c) {
 // multiply.
 Expr Im2Col(const Convolution& c) {
   const Expr x = ForMatMul(c.x), weights = ForMatMul(c.weights);
-  const Expr windows = WindowsOf(WithAllPadding(x, c.slides, x.Like(c.margin)), c.slides);
+  const Expr windows = WindowsOf(WithAllPadding(x, c.slides, x.Like(c.padding_value)), c.slides);
   const Dim batch = x.shape()[0], filters = weights.shape()[0] / c.groups, depth = DepthOf(c);
   Shape shape(windows.shape().begin() + x.rank(), windows.shape().end());
   const Expr columns = windows.Reshape({batch, c.groups, depth, ElementCount(shape)});
@@ -91,7 +91,7 @@ std::optional<prim::Composite> KernelFor(std::string_view name, const Convolutio
   prim::Composite kernel{
       name, prim::Composite::kChannelsLast, {{"weights", *weights}, {"groups", c.groups}}};
   AddSlideAttributes(c.slides, kernel);
-  if (name == "conv_bytes") kernel.attributes.push_back({"margin", c.margin});
+  if (name == "conv_bytes") kernel.attributes.push_back({"padding_value", c.padding_value});
   return kernel;
 }
 
@@ -100,7 +100,7 @@ Expr EmitKernel(std::string_view name, const Convolution& c,
   std::optional<prim::Composite> kernel = KernelFor(name, c);
   if (!kernel || (c.x.dtype() != DType::kF32 && c.x.dtype() != DType::kI8)) return decompose(c);
   return EmitComposite(*std::move(kernel), {c.x, c.weights}, [&](absl::Span<const Expr> in) {
-    return decompose({in[0], in[1], c.groups, c.slides, c.margin});
+    return decompose({in[0], in[1], c.groups, c.slides, c.padding_value});
   });
 }
 
@@ -119,17 +119,16 @@ Expr ConvOfSignedBytes(Convolution c, Expr x_zero, Expr weights_zero) {
     shape[axis] = ElementCount(list.shape());
     return list.Reshape(shape);
   };
-  const auto by = [&](Expr weights) {
-    c.weights = weights;
-    return EmitKernel("conv_bytes", c, Im2Col);
-  };
-  const Expr weights = SignedBytes(c.weights), margin = SignedBytes(along(0, x_zero));
+  const Expr weights = SignedBytes(c.weights), padding = SignedBytes(along(0, x_zero));
   c.x = SignedBytes(c.x);
   if (x_zero.rank() == 0 && HaveFixedMargins(c.slides)) {
-    c.margin = *margin.primitive().known.data<int8_t>();
+    c.padding_value = *padding.primitive().known.data<int8_t>();
   } else {
-    c = Padded(c, margin);
+    c = Padded(c, padding);
   }
+  const auto by = [&c](Expr filters) {
+    return EmitKernel("conv_bytes", {c.x, filters, c.groups, c.slides, c.padding_value}, Im2Col);
+  };
   const Expr sums = weights.Reduce(ReduceFn::kSum, AllAxes(weights.rank()) - 1);
   return LessZeroPoints(
       by(weights), DepthOf(c), along(0, x_zero), along(1, weights_zero), along(1, sums),

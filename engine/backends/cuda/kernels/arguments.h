@@ -228,8 +228,8 @@ struct ConvArguments {
   i64 count;  // The elements or words to write.
   i64 first_pixel;
   ConvAxis axes[kMaxConvAxes];
-  i64 taps;    // In a whole window.
-  int margin;  // The value of the padding, which is 0 unless the image is of bytes.
+  i64 taps;           // In a whole window.
+  int padding_value;  // It is 0 unless the image is of bytes.
   Divider groups;
   Divider channels, filters;  // In each group.
 };

@@ -29,12 +29,12 @@ struct Window {
 // Copies windows out as [pixels, groups, taps, channels]. Here the channels are counted in words.
 template <class Word, int kAxes>
 void Im2Col(const ConvArguments& a) {
-  const u32 bytes = u8(a.margin) * 0x01010101U;
-  Word margin;
+  const u32 bytes = u8(a.padding_value) * 0x01010101U;
+  Word padding;
   if constexpr (kSame<Word, uint4>)
-    margin = {bytes, bytes, bytes, bytes};
+    padding = {bytes, bytes, bytes, bytes};
   else
-    margin = bytes;
+    padding = bytes;
   for (i64 i = ThreadInGrid(); i < a.count; i += ThreadsInGrid()) {
     i64 rest = i;
     const i64 channel = TakeDigit(rest, a.channels);
@@ -44,7 +44,7 @@ void Im2Col(const ConvArguments& a) {
     const i64 group = TakeDigit(rest, a.groups);
     const i64 pixel = Window<kAxes>(a, a.first_pixel + rest).PixelAt(tap);
     const i64 from = (pixel * a.groups.by + group) * a.channels.by + channel;
-    static_cast<Word*>(a.to)[i] = pixel < 0 ? margin : static_cast<const Word*>(a.image)[from];
+    static_cast<Word*>(a.to)[i] = pixel < 0 ? padding : static_cast<const Word*>(a.image)[from];
   }
 }
 
@@ -81,8 +81,8 @@ void DirectConv(const ConvArguments& a) {
       const i64 pixel = window.PixelAt(tap);
 #pragma unroll 1
       for (i64 channel = 0; channel < channels; ++channel) {
-        const Sum x =
-            pixel < 0 ? a.margin : Cast<Sum>(image[pixel * a.groups.by * channels + channel]);
+        const Sum x = pixel < 0 ? a.padding_value
+                                : Cast<Sum>(image[pixel * a.groups.by * channels + channel]);
         sum = MultiplyAdd(x, Cast<Sum>(*weight++), sum);
       }
 #pragma unroll

@@ -35,7 +35,7 @@ class ConvStep : public Step {
         kernels_(kernels),
         width_(ByteSize(call.inputs[0].access.dtype)) {
     if (composite.name == "conv_bytes")
-      arguments_.margin = static_cast<int>(composite.Get<int64_t>("margin"));
+      arguments_.padding_value = static_cast<int>(composite.Get<int64_t>("padding_value"));
   }
 
   int64_t Bind(DimSizer& size_of) override {
@@ -159,15 +159,14 @@ class ConvStep : public Step {
 
   absl::Status Multiply(Launcher& launcher, const void* windows, void* result) {
     const void* const weights = arguments_.weights;
-    const auto by_kernel = [&] {
-      return kernels_.multiply_bytes
-                 ? kernels_.multiply_bytes->Launch(product_, windows, weights, result, launcher)
-                 : absl::InternalError("a convolution of floats needs cuBLAS");
-    };
     const auto by_cublas = [&] {
       ++launcher.launches;
       return products_->Multiply(product_, windows, weights, result,
                                  absl::Span(launcher.scratch, workspace_bytes_), launcher.stream);
+    };
+    if (!kernels_.multiply_bytes) return by_cublas();
+    const auto by_kernel = [&, &own = *kernels_.multiply_bytes] {
+      return own.Launch(product_, windows, weights, result, launcher);
     };
     if (products_ == nullptr) return by_kernel();
     return MultiplyEitherWay(product_, windows, weights, by_cublas, by_kernel);
